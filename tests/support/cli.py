@@ -1,0 +1,86 @@
+"""Runs perfwalk and the tools that tests compare it with."""
+import functools
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+FIXTURES = ROOT / "tests/fixtures"
+PERFWALK = Path(os.environ.get("PERFWALK", ROOT / "build/perfwalk"))
+CORPUS = Path(os.environ.get("PERFWALK_CORPUS", ROOT.parent / "shared/corpus"))
+
+
+def perfwalk(*arguments, status=0, stdin=b"", env=None, cwd=None, timeout=120):
+    """Runs the program and checks its exit status, unless that is None. Its output must be UTF-8."""
+    result = subprocess.run([PERFWALK, *map(str, arguments)], input=stdin, capture_output=True, cwd=cwd,
+                            env={**os.environ, **(env or {})}, timeout=timeout)
+    result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
+    assert "Sanitizer" not in result.stderr and "runtime error:" not in result.stderr, result.stderr
+    assert status is None or result.returncode == status, result.stderr
+    return result
+
+
+def report(command, *arguments, **options):
+    return json.loads(perfwalk(command, "--json", *arguments, **options).stdout)
+
+
+def functions(*arguments, **options):
+    """The rows of `top` by name."""
+    return {row["name"]: row for row in report("top", *arguments, **options)["functions"]}
+
+
+def stacks(*arguments, **options):
+    """Self weight for each path of `tree`, as a tuple of names from the root."""
+    found, path = {}, []
+    for node in report("tree", *arguments, **options)["nodes"]:
+        path[node["depth"]:] = [node["name"]]
+        if node["self"]:
+            found[tuple(path)] = found.get(tuple(path), 0) + node["self"]
+    return found
+
+
+def tool(*arguments, **options):
+    """Runs another program, which must be installed and succeed, and returns its output."""
+    need(str(arguments[0]))
+    result = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, errors="replace", **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+def corpus(path):
+    if not (CORPUS / path).exists():
+        pytest.skip("the corpus is absent; set PERFWALK_CORPUS")
+    return CORPUS / path
+
+
+@functools.cache
+def perf_can_record():
+    if not shutil.which("perf"):
+        return False
+    with tempfile.TemporaryDirectory() as scratch:
+        command = ["perf", "record", "-N", "-e", "cpu-clock", "-o", f"{scratch}/probe.data", "true"]
+        return subprocess.run(command, capture_output=True).returncode == 0
+
+
+def need_perf():
+    if not perf_can_record():
+        pytest.skip("perf cannot record here")
+
+
+def record(output, command, *perf_options, event="cpu-clock", **options):
+    """Records `command`, a list, without copying binaries to perf's cache."""
+    need_perf()
+    tool("perf", "record", "-q", "-N", "--no-bpf-event", "-e", event, *perf_options, "-o", output, "--", *command,
+         **options)
+    return output
