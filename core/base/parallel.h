@@ -1,0 +1,14 @@
+// Spreads independent pieces of work over the cores. Results must not depend on which thread ran which piece.
+#pragma once
+
+#include <stddef.h>
+
+// PERFWALK_THREADS if it is set, or else the number of cores that this process may use. At least 1.
+size_t parallel_threads(void);
+
+// `thread` is below parallel_threads(), and no two running calls of one parallel_for share it.
+typedef void ParallelTask(void *context, size_t index, size_t thread);
+
+// Calls `task` once for each index below `count`, handing them out in order, and returns when all have ended.
+// The caller's thread takes part.
+void parallel_for(size_t count, ParallelTask *task, void *context);

@@ -1,0 +1,38 @@
+// Growable arrays. A zeroed vector is empty and ready. The macros evaluate `vec` more than once.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#define VEC(type)                                                                                                      \
+    struct {                                                                                                           \
+        type *items;                                                                                                   \
+        size_t count, capacity;                                                                                        \
+    }
+
+// Tables refer to each other's rows by 32-bit ids. This one means "no row".
+#define NO_ID UINT32_MAX
+typedef VEC(uint32_t) IdVec;
+
+// Returns `items` moved to a block of at least `needed` elements, and updates `capacity`.
+__attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+
+#define vec_reserve(vec, needed)                                                                                       \
+    ((needed) > (vec)->capacity || !(vec)->items                                                                       \
+         ? (void)((vec)->items = vec_grow((vec)->items, &(vec)->capacity, (needed), sizeof(*(vec)->items)))            \
+         : (void)0)
+
+// The value is evaluated after the vector has grown; it must not read the vector's own count.
+#define vec_push(vec, ...) (vec_reserve(vec, (vec)->count + 1), (void)((vec)->items[(vec)->count++] = (__VA_ARGS__)))
+#define vec_pop(vec) ((vec)->items[--(vec)->count])
+#define vec_last(vec) ((vec)->items[(vec)->count - 1])
+#define vec_sort(vec, compare)                                                                                         \
+    ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
+#define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))
+
+// A block of `count` ids, each NO_ID. Released with free().
+__attribute__((returns_nonnull)) uint32_t *ids_new(size_t count);
+
+// -1, 0 or 1, for comparison functions.
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

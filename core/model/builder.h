@@ -1,0 +1,75 @@
+// The one sink that every loader feeds. It interns what it is given, so equal rows get equal ids, in order of first
+// appearance. One thread uses a builder at a time.
+#pragma once
+
+#include "core/base/error.h"
+#include "core/model/recording.h"
+
+typedef struct Builder Builder;
+
+Builder *builder_new(void);
+
+// What has been built so far. Pointers into its tables last until the next call that adds to them.
+const Recording *builder_recording(const Builder *builder);
+
+// Starts an input file. Everything added from now on belongs to it.
+void builder_begin_source(Builder *builder, const char *path, const char *format);
+
+// The current source, for the loader to describe.
+Source *builder_source(Builder *builder);
+
+StrId builder_string(Builder *builder, Str text);
+PRINTF_LIKE(3, 4) void builder_fact(Builder *builder, const char *label, const char *format, ...);
+
+// Tells the user, in a sentence, what was skipped, repaired or assumed. Count repeats and say it once.
+PRINTF_LIKE(2, 3) void builder_note(Builder *builder, const char *format, ...);
+
+// Modules are the same if every field is. Where identities arrive after the samples, complete the row in place.
+ModuleId builder_module(Builder *builder, const Module *module);
+Module *builder_module_row(Builder *builder, ModuleId module);
+
+LocationId builder_location(Builder *builder, const Location *location);
+
+// A location that has only a name and perhaps a module.
+LocationId builder_named_location(Builder *builder, ModuleId module, Str name);
+
+// `parent` is NO_ID for the outermost frame.
+StackId builder_stack(Builder *builder, StackId parent, LocationId location);
+
+// The parent for the outermost known frame of a stack that does not reach its thread's root.
+StackId builder_broken_root(Builder *builder, Cause cause, ModuleId blamed);
+
+ThreadId builder_thread(Builder *builder, uint32_t pid, uint32_t tid, Str process, Str name);
+
+// Adds an event. If an earlier source has one of the same name and unit, that one is returned and the samples merge.
+EventId builder_event(Builder *builder, Str name, Unit unit, uint32_t flags);
+
+// For completing the name, the flags and `lost_samples`.
+Event *builder_event_row(Builder *builder, EventId event);
+
+// Events added from now on never merge with earlier ones. This keeps the sides of a diff apart.
+void builder_separate_events(Builder *builder);
+void builder_set_diff(Builder *builder, EventId before, EventId after);
+
+typedef struct {
+    StackId stack;   // NO_ID for a sample without frames: it is kept, under a marked node.
+    ThreadId thread; // NO_ID if unknown.
+    double weight;   // Finite, and not negative.
+    uint64_t time;   // Nanoseconds on any clock. Read only if the event has EVENT_HAS_TIME.
+    uint64_t merged; // How many samples this stands for; 0 means one.
+    uint64_t calls, memory;
+    MemoryAccess access;
+} Sample;
+
+void builder_sample(Builder *builder, EventId event, const Sample *sample);
+
+// Keeps an explanation that came with the input. Its texts are builder strings.
+void builder_diagnosis(Builder *builder, const Diagnosis *diagnosis);
+
+// False once a limit of bounds.h has been passed: a name's length, a stack's depth, or the rows of a table. The builder
+// stays safe to use after that, and builder_finish fails, so a loader asks only in order to stop early.
+bool builder_check(const Builder *builder, Error *error);
+
+// Both release the builder. The recording is the caller's to release.
+Recording *builder_finish(Builder *builder, Error *error);
+void builder_abandon(Builder *builder);

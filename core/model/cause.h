@@ -1,0 +1,65 @@
+// Why a frame has no name, or a stack no root, and what to do about it.
+#pragma once
+
+#include "core/base/strpool.h"
+
+// The ids that cause_id gives are a stable interface.
+typedef enum {
+    CAUSE_NONE,
+    // A frame has no name.
+    CAUSE_STRIPPED,
+    CAUSE_FILE_MISSING,
+    CAUSE_UNREADABLE,
+    CAUSE_BUILD_ID_MISMATCH,
+    CAUSE_SYMBOL_GAP, // The file has a full symbol table, and no symbol covers the address.
+    CAUSE_JIT_NO_MAP,
+    CAUSE_JIT_MAP_INCOMPLETE,
+    CAUSE_KERNEL_HIDDEN,
+    CAUSE_KERNEL_MISMATCH,
+    CAUSE_VDSO_MISMATCH,
+    CAUSE_GUEST_CODE,
+    CAUSE_NO_MAPPING,
+    CAUSE_PDB_MISSING,
+    CAUSE_PDB_MISMATCH,
+    CAUSE_SYMBOLS_DISABLED,
+    CAUSE_UNMERGED_TRACE,
+    CAUSE_GENERATED_CODE,
+    CAUSE_UNNAMED_IN_INPUT,
+    // A frame has a name, with a reservation.
+    CAUSE_UNVERIFIED_BINARY,
+    CAUSE_DEBUG_INFO_INCOMPLETE, // A dwz or .dwo file is missing, so inline frames and lines are.
+    // A stack does not reach its thread's root.
+    CAUSE_NO_CALL_GRAPH,
+    CAUSE_NO_FRAME_POINTERS,
+    CAUSE_STACK_COPY_EXHAUSTED,
+    CAUSE_DEPTH_LIMIT,
+    CAUSE_NO_UNWIND_INFO,
+    CAUSE_BROKEN_STACK, // The input shows that the stack is broken, and not why.
+    CAUSE_COUNT
+} Cause;
+
+typedef enum {
+    CAUSE_CLASS_NONE,
+    CAUSE_CLASS_UNNAMED,
+    CAUSE_CLASS_RESERVATION,
+    CAUSE_CLASS_STACK
+} CauseClass;
+
+const char *cause_id(Cause cause);
+// Returns CAUSE_NONE for an unknown id.
+Cause cause_from_id(Str id);
+CauseClass cause_class(Cause cause);
+// What the cause means in general, as one sentence.
+const char *cause_meaning(Cause cause);
+
+// One cause in one module, explained for that case. Texts are sentences and may hold newlines; a command to run
+// stands on a line of its own, indented by two spaces, with its paths quoted for the shell.
+typedef struct {
+    Cause cause;
+    uint32_t module; // A ModuleId of the recording, or NO_ID.
+    bool likely;     // The input cannot prove the cause.
+    bool rerecord;   // The fix needs a new recording.
+    StrId reason;
+    StrId fix;
+    StrId evidence; // One fact on each line: build ids, and every path tried with why it was refused.
+} Diagnosis;

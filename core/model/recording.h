@@ -1,0 +1,202 @@
+// The facts of one or more profiles, as flat tables. Loaders fill a Recording through builder.h; after that it never
+// changes, and any thread may read it.
+#pragma once
+
+#include "core/model/cause.h"
+
+#include <stdatomic.h>
+
+typedef uint32_t SourceId, ModuleId, LocationId, StackId, ThreadId, EventId;
+
+typedef enum {
+    PLATFORM_UNKNOWN,
+    PLATFORM_LINUX,
+    PLATFORM_WINDOWS
+} Platform;
+
+// One input file.
+typedef struct {
+    StrId path, format;
+    Platform platform;
+    StrId host, kernel_release, architecture; // As the input spells them; empty if it does not.
+    int64_t recorded_at;                      // When the recording ended, in seconds since 1970, or 0.
+    uint64_t lost_records;
+    uint64_t time_origin; // The input's own time of its first sample; sample times count from here.
+} Source;
+
+// A line of the information page, such as "Command".
+typedef struct {
+    SourceId source;
+    StrId label, value;
+} Fact;
+
+// The kind decides what a location's address means.
+typedef enum {
+    MODULE_LABEL,         // Only a name, from a text format. An address cannot be looked up.
+    MODULE_ELF,           // An offset in the file.
+    MODULE_VDSO,          // An offset in the image.
+    MODULE_KERNEL,        // A run-time address.
+    MODULE_KERNEL_MODULE, // An offset from the start of its mapping, which lay at `base`.
+    MODULE_JIT,           // A run-time address in the process `pid`.
+    MODULE_PE,            // An offset from the image base (RVA).
+} ModuleKind;
+
+enum {
+    MODULE_IN_KERNEL = 1 << 0, // Runs in kernel mode, whatever its kind.
+    MODULE_DELETED = 1 << 1,   // The file was already deleted when it was mapped or listed.
+    MODULE_32_BIT = 1 << 2,    // Belongs to a 32-bit process.
+};
+
+typedef struct {
+    uint8_t bytes[32];
+    uint8_t length; // 0 if none was recorded.
+} BuildId;
+
+typedef struct {
+    uint8_t guid[16]; // As it is stored in a PDB. All zero if none was recorded.
+    uint32_t age;
+    StrId name;
+} PdbIdentity;
+
+typedef struct {
+    ModuleKind kind;
+    uint32_t flags;
+    SourceId source; // Set by the builder.
+    StrId path;
+    StrId name; // Shown to the user. The builder makes it from the path if it is empty.
+    BuildId build_id;
+    PdbIdentity pdb;
+    uint32_t pid;                     // MODULE_JIT.
+    StrId base_symbol;                // MODULE_KERNEL: the symbol that lay at `base`.
+    uint64_t base;                    // Kernel kinds. 0 if it was hidden.
+    uint64_t inode, inode_generation; // 0 if not recorded.
+    uint32_t image_size, link_time;   // MODULE_PE. 0 if not recorded.
+} Module;
+
+// These flags pass from a location to its frames and on to the nodes of a tree.
+enum {
+    FRAME_INLINED = 1 << 0,
+    FRAME_KERNEL = 1 << 1,
+    FRAME_JIT = 1 << 2,
+    FRAME_JOINED = 1 << 3,   // The innermost of the callers that were taken from another sample's stack.
+    FRAME_INFERRED = 1 << 4, // The name is a guess.
+    FRAME_PARALLEL = 1 << 5, // Ran beside its caller: its weight is shown, but is not part of any total above it.
+    FRAME_HIDDEN = 1 << 6,   // Stands for frames that the recording tool hid, such as [External Code].
+    FRAME_LABEL = 1 << 7,    // Not a function but a heading, such as a crate. Left out of function lists.
+    FRAME_SHOWN_FLAGS = 0xff,
+    LOCATION_HAS_ADDRESS = 1 << 8,
+    LOCATION_RETURN = 1 << 9,    // `address` is a return address less one, so it lies inside the call.
+    LOCATION_EXACT_IP = 1 << 10, // The sampled instruction is the one that caused the event.
+};
+
+// A place in code. There are three forms:
+//  - named by the input: `name` is set, and `cause` is none or a reservation;
+//  - unnamed: it is looked up if it has an address and its module's kind allows. `cause` is what the loader knows, and
+//    stands if no file is found for the module. `name` may then hold the input's spelling of the gap;
+//  - the root of a broken stack: `cause` is a stack cause, and `module` is the one to blame.
+typedef struct {
+    uint64_t address;
+    ModuleId module; // NO_ID for none.
+    StrId name, file;
+    uint32_t line;
+    StrId remark; // One line about this function for the footer.
+    uint16_t flags;
+    uint8_t cause;
+} Location;
+
+// A stack is its innermost frame. A parent's id is always below its child's.
+typedef struct {
+    StackId parent; // NO_ID at the outermost frame.
+    LocationId location;
+} Stack;
+
+// A thread under one name: one that is renamed, or calls exec, becomes another row.
+typedef struct {
+    SourceId source;   // Set by the builder.
+    uint32_t pid, tid; // NO_ID if unknown.
+    StrId process, name;
+} Thread;
+
+typedef enum {
+    UNIT_SAMPLES,
+    UNIT_EVENTS, // Cycles, cache misses, objects: whatever the event's name says.
+    UNIT_NANOSECONDS,
+    UNIT_BYTES
+} Unit;
+
+enum {
+    EVENT_HAS_TIME = 1 << 0,
+    EVENT_SPANS = 1 << 1,       // A sample is an interval that starts at its time and lasts its weight.
+    EVENT_KNOWS_ROOTS = 1 << 2, // Broken stacks are marked, so the others are known to be complete.
+    EVENT_OWN_ROOTS = 1 << 3,   // Threads serve the timeline and filters only; they are no level of the tree.
+    EVENT_MEASURED = 1 << 4,    // Weights were measured, not sampled, so there is no sampling noise.
+    EVENT_TIMER = 1 << 5,       // Sampled by a timer: the IP is that of the instruction after the slow one.
+    EVENT_PREFERRED = 1 << 6,   // The input says to open on this event.
+    EVENT_EXACT_IP = 1 << 7,    // Every IP is exact by the event's nature, as for page faults.
+};
+
+typedef struct {
+    uint64_t address;
+    uint64_t source;  // perf's data source bits, or 0.
+    uint32_t latency; // In cycles, or 0.
+} MemoryAccess;
+
+// Samples as columns of `count` rows. The last five are NULL unless some sample has a value for them.
+typedef struct {
+    StrId name;
+    Unit unit;
+    uint32_t flags;
+    uint64_t lost_samples;
+    uint64_t samples;   // What the rows stand for: one row of a text format can be many samples.
+    double weight;      // Of all rows, without those under a parallel frame.
+    uint64_t last_time; // When the last sample ends.
+
+    size_t count, capacity;
+    StackId *stack;
+    ThreadId *thread; // NO_ID where the input knows no threads.
+    double *weights;
+    uint64_t *time;   // Nanoseconds since the source's first sample.
+    uint64_t *merged; // How many samples the row stands for; 0 means one.
+    uint64_t *calls;  // Exact calls of the innermost frame.
+    uint64_t *memory; // Resident bytes.
+    MemoryAccess *access;
+} Event;
+
+typedef struct {
+    atomic_uint references;
+    StrPool strings;
+    VEC(Source) sources;
+    VEC(Fact) facts;
+    VEC(StrId) notes; // What was skipped, repaired or assumed.
+    VEC(Module) modules;
+    VEC(Location) locations;
+    VEC(Stack) stacks;
+    VEC(Thread) threads;
+    VEC(Event) events;
+    VEC(Diagnosis) diagnoses; // Those that came with the input.
+    EventId before, after;    // The two sides of a diff, or NO_ID.
+} Recording;
+
+static inline const char *recording_text(const Recording *recording, StrId id) {
+    return strpool_text(&recording->strings, id);
+}
+
+// The event that the input prefers, or else the one with the most samples.
+EventId recording_busiest_event(const Recording *recording);
+
+// By whole name, then by the only name that starts so, then by index. Returns NO_ID if there is none.
+EventId recording_find_event(const Recording *recording, const char *name);
+
+// "samples", "events", "nanoseconds" or "bytes".
+const char *unit_name(Unit unit);
+
+// Lower-case hex, and back. `hex` has room for BUILD_ID_HEX_SIZE bytes.
+#define BUILD_ID_HEX_SIZE 65
+void build_id_to_hex(const BuildId *id, char *hex);
+bool build_id_from_hex(Str hex, BuildId *id);
+
+// True if both are present and equal but for zero padding, which perf adds to short ids.
+bool build_id_equal(const BuildId *a, const BuildId *b);
+
+Recording *recording_retain(Recording *recording);
+void recording_release(Recording *recording);

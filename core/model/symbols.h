@@ -1,0 +1,105 @@
+// Names for a recording's locations. Symbols are built once and then never change; better ones replace them whole.
+#pragma once
+
+#include "core/model/recording.h"
+
+typedef uint32_t FunctionId, DiagnosisId;
+
+typedef enum {
+    FUNCTION_CODE,
+    FUNCTION_UNRESOLVED, // Code without a name. Its `name` is a stand-in such as "fn@0x15a40".
+    FUNCTION_BROKEN,     // The node under which broken stacks hang.
+    FUNCTION_LABEL,      // The root, or a heading from the input.
+    FUNCTION_PROCESS,
+    FUNCTION_THREAD,
+} FunctionKind;
+
+// A row of the tree. Frames of the same kind, name, module name and cause share one, whatever their addresses.
+typedef struct {
+    FunctionKind kind;
+    StrId name, module; // The module's name, not its path.
+    StrId file;         // Of the first frame that has one.
+    uint32_t line;      // The lowest sampled line in that file, or 0.
+    StrId remark;
+    uint16_t flags; // FRAME_ flags that describe the function, not one call of it.
+    uint8_t cause;
+    DiagnosisId diagnosis; // NO_ID if there is no cause.
+    LocationId example;    // The first location that holds it, or NO_ID.
+} Function;
+
+typedef struct {
+    FunctionId function;
+    StrId file;
+    uint32_t line;
+    uint16_t flags;
+} Frame;
+
+// The frames at one location, outermost first. All but the first are inlined.
+typedef struct {
+    uint32_t first, count;
+} FrameRun;
+
+typedef struct {
+    FunctionId process, thread;
+} ThreadFunctions;
+
+// The first two functions of every Symbols.
+enum {
+    FUNCTION_ROOT,      // "all".
+    FUNCTION_ALL_HIDDEN // Takes the samples of which transforms hid every frame.
+};
+
+typedef struct {
+    StrPool strings;
+    VEC(Function) functions;
+    VEC(Frame) frames;
+    VEC(Diagnosis) diagnoses;
+    FrameRun *runs;           // For each location.
+    ThreadFunctions *threads; // For each thread.
+    bool has_inlines;         // Inline frames and lines were looked up.
+    HashIndex function_index;
+} Symbols;
+
+static inline const char *symbols_text(const Symbols *symbols, StrId id) {
+    return strpool_text(&symbols->strings, id);
+}
+
+static inline const Function *symbols_function(const Symbols *symbols, FunctionId id) {
+    return &symbols->functions.items[id];
+}
+
+static inline const char *symbols_name(const Symbols *symbols, FunctionId id) {
+    return symbols_text(symbols, symbols_function(symbols, id)->name);
+}
+
+static inline const char *symbols_module(const Symbols *symbols, FunctionId id) {
+    return symbols_text(symbols, symbols_function(symbols, id)->module);
+}
+
+// Code, as opposed to a heading of the tree.
+static inline bool function_is_code(const Function *function) {
+    return function->kind == FUNCTION_CODE || function->kind == FUNCTION_UNRESOLVED;
+}
+
+// Returns NO_ID if there is no such function.
+FunctionId symbols_find(const Symbols *symbols, FunctionKind kind, Str name, Str module, Cause cause);
+
+typedef struct {
+    Str name, file;
+    uint32_t line;
+} NamedFrame;
+
+// Building: symbols_new, symbols_set for the locations that were looked up, symbols_complete, then fill in the texts of
+// `diagnoses`.
+Symbols *symbols_new(const Recording *recording);
+
+// Gives a location its frames, outermost first. With an unnamed cause there is one frame, whose name is a stand-in
+// such as "fn@0x15a40", or no frame, and the location is then shown by its address.
+void symbols_set(Symbols *symbols, const Recording *recording, LocationId location, const NamedFrame *frames,
+                 size_t count, Cause cause);
+
+// Gives every other location what the recording says of it. `diagnoses` then has a row for each cause and module; its
+// texts are those of the recording's own diagnosis if there is one, and otherwise empty.
+void symbols_complete(Symbols *symbols, const Recording *recording);
+
+void symbols_free(Symbols *symbols);

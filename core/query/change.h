@@ -1,0 +1,19 @@
+// What a difference between two weights means.
+#pragma once
+
+#include "core/query/analysis.h"
+
+typedef enum {
+    CHANGE_NONE,
+    CHANGE_NOISE, // Sampling alone could give this difference.
+    CHANGE_GREW,
+    CHANGE_SHRANK,
+    CHANGE_NEW, // Absent before, and beyond noise; likewise CHANGE_VANISHED.
+    CHANGE_VANISHED
+} Change;
+
+// For a pair of weights from a diff's Cost.
+Change change_classify(const Analysis *analysis, double before, double after);
+
+// "same", "noise", "grew", "shrank", "new" or "vanished".
+const char *change_name(Change change);

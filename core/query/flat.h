@@ -1,0 +1,40 @@
+// Costs summed over the whole tree. Whatever a row stands for, a sample counts in its total once.
+#pragma once
+
+#include "core/query/analysis.h"
+
+typedef enum {
+    GROUP_FUNCTION,
+    GROUP_MODULE,
+    GROUP_FILE,
+    GROUP_NAMESPACE // The crate, or the outermost namespace or class.
+} Grouping;
+
+typedef enum {
+    SORT_SELF, // In a diff, by the size of the change; likewise SORT_TOTAL.
+    SORT_TOTAL,
+    SORT_NAME,
+    SORT_MODULE,
+    SORT_CALLS
+} FlatSort;
+
+typedef struct {
+    Str name;            // Borrowed from the analysis.
+    FunctionId function; // Of a group, its member with the most self cost.
+    uint32_t members;
+    Cost cost;
+    uint64_t calls, memory;
+} FlatRow;
+
+typedef VEC(FlatRow) FlatRows;
+
+// The rows that have weight, by falling self. Headings such as processes are left out. Released with vec_free.
+FlatRows flat_rows(const Analysis *analysis, Grouping grouping);
+void flat_sort(const Analysis *analysis, FlatRows *rows, FlatSort sort);
+
+// The group that a function belongs to. The text is borrowed from the symbols.
+Str flat_group_name(const Symbols *symbols, FunctionId function, Grouping grouping);
+
+// Direct callers and callees, by falling total. A row's total is the weight of the samples that hold that call.
+FlatRows flat_callers(const Analysis *analysis, FunctionId function);
+FlatRows flat_callees(const Analysis *analysis, FunctionId function);

@@ -1,0 +1,65 @@
+// What the user wants to see of a profile. A Query owns its texts and names things by text or by thread and event id,
+// so it stays valid when the symbols are replaced or the files are read again.
+#pragma once
+
+#include "core/model/profile.h"
+
+typedef enum {
+    BY_PROCESS,
+    BY_THREAD,
+    BY_NONE
+} TopLevel;
+
+typedef enum {
+    TRANSFORM_FOCUS,              // The function becomes the root, over all its callers.
+    TRANSFORM_MERGE,              // The function merges into its caller.
+    TRANSFORM_DROP,               // Samples through the function are left out.
+    TRANSFORM_COLLAPSE_MODULE,    // Calls within the module merge into the function that entered it.
+    TRANSFORM_COLLAPSE_RECURSION, // A function that is already on the stack continues from its outer call.
+    TRANSFORM_HIDE_KERNEL,
+    TRANSFORM_HIDE_RUNTIME,  // Standard libraries, start-up code and thread trampolines.
+    TRANSFORM_KEEP_MATCHING, // --focus: only samples through a function that matches the pattern.
+    TRANSFORM_HIDE_MATCHING, // --hide: matching frames merge into their callers.
+} TransformKind;
+
+typedef struct {
+    TransformKind kind;
+    char *name;   // A function's name or a pattern, if the kind takes one.
+    char *module; // A module's name, if the kind takes a function or a module.
+} Transform;
+
+// Which samples count. All conditions must hold.
+typedef struct {
+    char *comm;        // A pattern for the process's or the thread's name, or NULL.
+    uint32_t pid, tid; // NO_ID for any.
+    IdVec threads;     // Empty for any.
+    uint64_t from, to; // Nanoseconds, `to` not included. 0 and UINT64_MAX for any.
+} Filter;
+
+typedef struct {
+    EventId event;
+    EventId baseline; // The "before" of a diff, or NO_ID.
+    bool normalize;   // Scale the baseline to the event's total, which compares shares.
+    TopLevel by;
+    bool inlines;
+    Filter filter;
+    VEC(Transform) transforms; // Applied in order.
+} Query;
+
+// Everything, by process, with inline frames. The event is NO_ID until query_choose_event.
+Query query_default(void);
+
+// Sets the event to the busiest, or both sides if the recording is a diff.
+void query_choose_event(Query *query, const Recording *recording);
+
+// The texts are copied, and may be NULL.
+void query_add_transform(Query *query, TransformKind kind, const char *name, const char *module);
+void query_remove_transform(Query *query, size_t index);
+
+// Adds a phrase such as "focus on main". Names are whole and not yet inert.
+void transform_describe(const Transform *transform, StrBuf *out);
+
+bool filter_is_active(const Filter *filter);
+
+Query query_copy(const Query *query);
+void query_free(Query *query);

@@ -1,0 +1,33 @@
+// A call tree without weights, as columns in preorder. Node 0 is the root; the subtree of n is [n, end[n]).
+// No two children of a node share a function.
+#pragma once
+
+#include "core/model/symbols.h"
+
+typedef uint32_t NodeId;
+
+typedef struct {
+    uint32_t count;
+    NodeId *parent; // NO_ID for the root.
+    NodeId *end;
+    FunctionId *function;
+    uint8_t *flags; // FRAME_ flags. FRAME_INLINED holds only if every call was inlined.
+
+    // The nodes of function f, in preorder, are by_function[function_start[f] .. function_start[f + 1]).
+    uint32_t *function_start;
+    NodeId *by_function;
+} Shape;
+
+// A tree in which siblings may still share a function. Each node comes after its parent; node 0 is the root.
+typedef struct {
+    NodeId parent;
+    FunctionId function;
+    uint8_t flags;
+} DraftNode;
+
+typedef VEC(DraftNode) Draft;
+
+// Merges the siblings that share a function. Returns the shape's node for each draft node, to be released with free().
+NodeId *shape_from_draft(Shape *shape, const Draft *draft, size_t function_count);
+
+void shape_free(Shape *shape);

@@ -1,0 +1,25 @@
+// The words for a profile that both the reports and the explorer show. Texts are whole, and not yet inert.
+#pragma once
+
+#include "core/query/problems.h"
+
+// Adds "cpu-clock  38,397 samples  15.4 s".
+void describe_event(const Analysis *analysis, StrBuf *out);
+
+// Adds "named 88%  stacks 99%", without the second part if the format cannot tell.
+void describe_coverage(const Analysis *analysis, StrBuf *out);
+
+// Adds the active filters and transforms, separated by commas; nothing if there are none.
+void describe_selection(const Analysis *analysis, StrBuf *out);
+
+// Adds the marks for a row, such as "inlined" or "stripped", separated by commas; nothing if there are none.
+void describe_marks(const Symbols *symbols, FunctionId function, uint8_t frame_flags, StrBuf *out);
+
+// Receives one labelled paragraph, which may hold newlines. An empty label and text make a blank line.
+typedef void ParagraphSink(void *context, const char *label, const char *text);
+
+// Files, command, host, events, losses and load notes.
+void describe_recording(const Recording *recording, ParagraphSink *sink, void *context);
+
+// Why, the fix, whether to record again, the callers that lead into the gap, and the evidence.
+void describe_diagnosis(const Analysis *analysis, DiagnosisId diagnosis, ParagraphSink *sink, void *context);

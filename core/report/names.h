@@ -1,0 +1,9 @@
+// Fits a function's name into a column, giving up the least telling parts first.
+#pragma once
+
+#include "core/base/str.h"
+
+// Adds an inert form of `name` that is at most `width` columns wide. Arguments go first, then generics from the inside
+// out, then the path from the left; the function's own name is cut last. MSVC's spellings of Rust names are made
+// readable. With `ascii`, ".." stands for what was left out, in place of an ellipsis.
+void name_shorten(StrBuf *out, Str name, size_t width, bool ascii);

@@ -1,0 +1,29 @@
+// From the files that the user named to a Profile, and from an analysis back to a file. These calls block, so the
+// explorer makes them on a worker. One thread uses a Loader at a time.
+#pragma once
+
+#include "loaders/format.h"
+#include "loaders/symbols/resolve.h"
+
+typedef struct Loader Loader;
+
+// Copies the options. Nothing is opened yet.
+Loader *loader_new(const LoadOptions *options);
+
+// Reads every file and names its frames. Called again, it looks for binaries and debug files afresh and unwinds again,
+// which is how names and stacks are repaired; inputs are kept open, so this works for standard input too.
+Profile *loader_read(Loader *loader, Detail detail, Progress *progress, Error *error);
+
+// The profile's recording with new symbols, from the binaries that were found for it. Returns NULL when cancelled.
+Profile *loader_refine(Loader *loader, const Profile *profile, Detail detail, Progress *progress);
+
+// The loader's own copy. A change to it takes effect with the next loader_read.
+LoadOptions *loader_options(Loader *loader);
+
+void loader_free(Loader *loader);
+
+// Writes the analysis to `path`, whole or not at all; NULL or "-" is standard output. It refuses to replace an input.
+bool loader_export(Analysis *analysis, const Format *format, const char *path, Progress *progress, Error *error);
+
+LoadOptions load_options_copy(const LoadOptions *options);
+void load_options_free(LoadOptions *options);

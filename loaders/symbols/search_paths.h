@@ -1,0 +1,21 @@
+// Where the user says that binaries, debug files and sources are, beyond the usual places.
+#pragma once
+
+#include "core/base/vec.h"
+
+// The list owns its texts.
+typedef VEC(char *) PathList;
+
+typedef struct {
+    PathList debug;       // --debug-dir: directories, or single files.
+    PathList source_maps; // --source-map, as FROM=TO.
+    char *sysroot;        // Or NULL.
+    char *kallsyms;       // Or NULL.
+} SearchPaths;
+
+// Copies the text.
+void path_list_add(PathList *list, const char *path);
+void path_list_free(PathList *list);
+
+SearchPaths search_paths_copy(const SearchPaths *paths);
+void search_paths_free(SearchPaths *paths);

@@ -1,0 +1,35 @@
+// The command line, parsed. One table of options feeds the parser, --help and the completions.
+#pragma once
+
+#include "loaders/loader.h"
+
+enum {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1, // Unreadable input, or a check that failed.
+    EXIT_USAGE = 2
+};
+
+typedef struct {
+    const struct Command *command;
+    LoadOptions load;
+    Query query;          // Its event is chosen once the recording is known: see options_make_query.
+    const char *event;    // --event, or NULL. This and the texts below point into argv.
+    const char *function; // annotate's FUNCTION.
+    const char *output;   // -o, or NULL.
+    const char *to;       // export --to.
+    const char *show;     // annotate --show: "source", "asm" or "both"; or NULL.
+    char **arguments;     // What record and cargo pass on; NULL-terminated.
+    size_t limit;         // --limit, or 0.
+    double min_named;     // --min-named, in percent; negative if not given. Likewise fail_above.
+    double fail_above;
+    bool json, ascii, debuginfod, tag, no_mouse, bottom_up;
+    bool help, version;
+} Options;
+
+// Fails for wrong usage. The options are to be released either way.
+bool options_parse(Options *options, int argc, char **argv, Error *error);
+
+// The query that the options ask for, to be released with query_free. Fails if --event names no event.
+bool options_make_query(const Options *options, const Recording *recording, Query *query, Error *error);
+
+void options_free(Options *options);
