@@ -1,4 +1,4 @@
-// Text as a terminal shows it. Widths come from a table of our own, so that they hold without a locale.
+// Text as a terminal shows it. Widths come from the locale; without a UTF-8 one, every character takes one column.
 #pragma once
 
 #include "core/base/str.h"

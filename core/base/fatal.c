@@ -1,0 +1,70 @@
+#include "core/base/fatal.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_CLEANUPS = 16
+};
+
+// Signal handlers have no other way to find these.
+static _Atomic(FatalCleanup *) cleanups[MAX_CLEANUPS];
+
+void fatal_on_exit(FatalCleanup *cleanup) {
+    for (size_t i = 0; i < MAX_CLEANUPS; i++) {
+        FatalCleanup *found = NULL;
+        if (atomic_compare_exchange_strong(&cleanups[i], &found, cleanup) || found == cleanup)
+            return;
+    }
+    abort();
+}
+
+void fatal_clean_up(void) {
+    for (size_t i = MAX_CLEANUPS; i-- > 0;) {
+        FatalCleanup *cleanup = atomic_load(&cleanups[i]);
+        if (cleanup)
+            cleanup();
+    }
+}
+
+void fatal_raise(int signal_number) {
+    fatal_clean_up();
+    sigaction(signal_number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, signal_number);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    raise(signal_number);
+}
+
+void fatal_catch_signals(void) {
+    // A stack of its own lets the handler run after a stack overflow.
+    static char handler_stack[1 << 16];
+    stack_t current;
+    if (sigaltstack(NULL, &current) == 0 && (current.ss_flags & SS_DISABLE))
+        sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}, NULL);
+
+    static const int signals[] = {SIGHUP,  SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU,
+                                  SIGSEGV, SIGBUS, SIGILL,  SIGFPE,  SIGABRT};
+    for (size_t i = 0; i < sizeof signals / sizeof signals[0]; i++) {
+        struct sigaction old;
+        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(signals[i], &(struct sigaction){.sa_handler = fatal_raise, .sa_flags = SA_ONSTACK}, NULL);
+    }
+    // A write past the limit on file size then fails like one to a full disk, and is reported as such.
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+}
+
+void fatal_exit(const char *message) {
+    static atomic_flag exiting = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&exiting))
+        pause();
+    fatal_clean_up();
+    const char *parts[] = {"perfwalk: ", message, "\n"};
+    for (size_t i = 0; i < 3 && write(STDERR_FILENO, parts[i], strlen(parts[i])) >= 0; i++)
+        continue;
+    _exit(1);
+}

@@ -1,0 +1,32 @@
+#include "core/base/strpool.h"
+
+static StrId find(const StrPool *pool, Str text, uint64_t hash) {
+    HashProbe probe = hashindex_probe(&pool->index, hash);
+    StrId id;
+    while ((id = hashindex_next(&pool->index, &probe)) != NO_ID && !str_equal(strpool_str(pool, id), text))
+        continue;
+    return id;
+}
+
+StrId strpool_add(StrPool *pool, Str text) {
+    if (text.len == 0)
+        return 0;
+    uint64_t hash = hash_bytes(text.ptr, text.len);
+    StrId id = find(pool, text, hash);
+    if (id == NO_ID) {
+        vec_push(&pool->strings, (Str){arena_copy(&pool->arena, text), text.len});
+        id = (StrId)pool->strings.count;
+        hashindex_add(&pool->index, hash, id);
+    }
+    return id;
+}
+
+StrId strpool_find(const StrPool *pool, Str text) {
+    return text.len ? find(pool, text, hash_bytes(text.ptr, text.len)) : 0;
+}
+
+void strpool_free(StrPool *pool) {
+    arena_free(&pool->arena);
+    vec_free(&pool->strings);
+    hashindex_free(&pool->index);
+}
