@@ -175,17 +175,29 @@ typedef struct {
     VEC(Event) events;
     VEC(Diagnosis) diagnoses; // Those that came with the input.
     EventId before, after;    // The two sides of a diff, or NO_ID.
+    EventId first_after;      // In a diff, the events from this one on belong to the second side.
 } Recording;
 
 static inline const char *recording_text(const Recording *recording, StrId id) {
     return strpool_text(&recording->strings, id);
 }
 
+// How many samples a row stands for.
+static inline uint64_t event_samples_in(const Event *event, size_t row) {
+    return event->merged && event->merged[row] ? event->merged[row] : 1;
+}
+
+// When a row ends: at its time, unless it is a span. The event must have times.
+static inline uint64_t event_end_of(const Event *event, size_t row) {
+    return event->time[row] + (event->flags & EVENT_SPANS ? (uint64_t)MIN(event->weights[row], 0x1p61) : 0);
+}
+
 // The event that the input prefers, or else the one with the most samples.
 EventId recording_busiest_event(const Recording *recording);
+EventId recording_busiest_event_in(const Recording *recording, EventId from, EventId to);
 
-// By whole name, then by the only name that starts so, then by index. Returns NO_ID if there is none.
-EventId recording_find_event(const Recording *recording, const char *name);
+// Among the events [from, to): by whole name, then by the only name that starts so, then by index. Or NO_ID.
+EventId recording_find_event(const Recording *recording, const char *name, EventId from, EventId to);
 
 // "samples", "events", "nanoseconds" or "bytes".
 const char *unit_name(Unit unit);

@@ -58,6 +58,7 @@ typedef struct {
     ThreadFunctions *threads; // For each thread.
     bool has_inlines;         // Inline frames and lines were looked up.
     HashIndex function_index;
+    IdMap diagnosis_index;
 } Symbols;
 
 static inline const char *symbols_text(const Symbols *symbols, StrId id) {

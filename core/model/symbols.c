@@ -1,0 +1,217 @@
+#include "core/model/symbols.h"
+
+#include <inttypes.h>
+
+// The flags that are true of a function wherever it is called.
+enum {
+    FUNCTION_FLAGS = FRAME_KERNEL | FRAME_JIT | FRAME_INFERRED | FRAME_PARALLEL | FRAME_HIDDEN | FRAME_LABEL
+};
+
+static uint64_t function_hash(const Function *function) {
+    return hash_mix(hash_pair(function->name, function->module), hash_pair(function->kind, function->cause));
+}
+
+static FunctionId find_function(const Symbols *symbols, const Function *wanted) {
+    HashProbe probe = hashindex_probe(&symbols->function_index, function_hash(wanted));
+    for (FunctionId id; (id = hashindex_next(&symbols->function_index, &probe)) != NO_ID;) {
+        const Function *function = symbols_function(symbols, id);
+        if (function->name == wanted->name && function->module == wanted->module && function->kind == wanted->kind &&
+            function->cause == wanted->cause)
+            return id;
+    }
+    return NO_ID;
+}
+
+FunctionId symbols_find(const Symbols *symbols, FunctionKind kind, Str name, Str module, Cause cause) {
+    return find_function(symbols, &(Function){.kind = kind,
+                                              .name = strpool_find(&symbols->strings, name),
+                                              .module = strpool_find(&symbols->strings, module),
+                                              .cause = (uint8_t)cause});
+}
+
+static FunctionId intern_function(Symbols *symbols, const Function *function) {
+    FunctionId id = find_function(symbols, function);
+    if (id == NO_ID) {
+        id = (FunctionId)symbols->functions.count;
+        hashindex_add(&symbols->function_index, function_hash(function), id);
+        vec_push(&symbols->functions, *function);
+    }
+    return id;
+}
+
+static FunctionId intern_heading(Symbols *symbols, FunctionKind kind, Str name) {
+    Function function = {
+        .kind = kind, .name = strpool_add(&symbols->strings, name), .diagnosis = NO_ID, .example = NO_ID};
+    return intern_function(symbols, &function);
+}
+
+static StrId copy_text(Symbols *symbols, const Recording *recording, StrId text) {
+    return strpool_add(&symbols->strings, strpool_str(&recording->strings, text));
+}
+
+static DiagnosisId intern_diagnosis(Symbols *symbols, Cause cause, ModuleId module) {
+    if (cause == CAUSE_NONE)
+        return NO_ID;
+    DiagnosisId fresh = (DiagnosisId)symbols->diagnoses.count;
+    DiagnosisId id = idmap_intern(&symbols->diagnosis_index, hash_pair(cause, module), fresh);
+    if (id == fresh)
+        vec_push(&symbols->diagnoses, (Diagnosis){.cause = cause, .module = module});
+    return id;
+}
+
+Symbols *symbols_new(const Recording *recording) {
+    Symbols *symbols = memory_zeroed(1, sizeof *symbols);
+    symbols->runs = memory_zeroed(recording->locations.count, sizeof *symbols->runs);
+    symbols->threads = memory_zeroed(recording->threads.count, sizeof *symbols->threads);
+    intern_heading(symbols, FUNCTION_LABEL, STR("all"));
+    FunctionId hidden = intern_heading(symbols, FUNCTION_CODE, STR("[all frames hidden]"));
+    symbols->functions.items[hidden].flags = FRAME_HIDDEN;
+    return symbols;
+}
+
+static uint16_t location_flags(const Recording *recording, const Location *location) {
+    unsigned flags = location->flags & FRAME_SHOWN_FLAGS;
+    if (location->module != NO_ID) {
+        const Module *module = &recording->modules.items[location->module];
+        if (module->kind == MODULE_KERNEL || module->kind == MODULE_KERNEL_MODULE || (module->flags & MODULE_IN_KERNEL))
+            flags |= FRAME_KERNEL;
+        if (module->kind == MODULE_JIT)
+            flags |= FRAME_JIT;
+    }
+    return (uint16_t)flags;
+}
+
+static FunctionKind kind_for(Cause cause, unsigned flags) {
+    if (cause_class(cause) == CAUSE_CLASS_STACK)
+        return FUNCTION_BROKEN;
+    if (cause_class(cause) == CAUSE_CLASS_UNNAMED)
+        return FUNCTION_UNRESOLVED;
+    return flags & FRAME_LABEL ? FUNCTION_LABEL : FUNCTION_CODE;
+}
+
+// What the frames at one location have in common.
+static Function function_template(Symbols *symbols, const Recording *recording, LocationId id, Cause cause) {
+    const Location *location = &recording->locations.items[id];
+    uint16_t flags = location_flags(recording, location);
+    Function function = {.kind = kind_for(cause, flags), .flags = flags & FUNCTION_FLAGS, .example = id};
+    if (location->module != NO_ID)
+        function.module = copy_text(symbols, recording, recording->modules.items[location->module].name);
+    function.remark = copy_text(symbols, recording, location->remark);
+    function.cause = (uint8_t)cause;
+    function.diagnosis = intern_diagnosis(symbols, cause, location->module);
+    return function;
+}
+
+static void add_frame(Symbols *symbols, Function *wanted, const NamedFrame *named, unsigned flags) {
+    wanted->name = strpool_add(&symbols->strings, named->name);
+    Frame frame = {intern_function(symbols, wanted), strpool_add(&symbols->strings, named->file), named->line,
+                   (uint16_t)flags};
+    Function *function = &symbols->functions.items[frame.function];
+    if (!function->file)
+        function->file = frame.file;
+    if (frame.line && frame.file == function->file && (!function->line || frame.line < function->line))
+        function->line = frame.line;
+    vec_push(&symbols->frames, frame);
+}
+
+static void add_stand_in_name(const Recording *recording, const Location *location, Cause cause, StrBuf *out) {
+    const char *module =
+        location->module == NO_ID ? "" : recording_text(recording, recording->modules.items[location->module].name);
+    if (cause == CAUSE_NO_CALL_GRAPH)
+        strbuf_add_text(out, "[no callers recorded]");
+    else if (cause_class(cause) == CAUSE_CLASS_STACK)
+        strbuf_printf(out, "[stack broken%s%s]", *module ? " in " : "", module);
+    else if (location->name)
+        strbuf_add_text(out, recording_text(recording, location->name));
+    else if (location->flags & LOCATION_HAS_ADDRESS)
+        strbuf_printf(out, "0x%" PRIx64, location->address + (location->flags & LOCATION_RETURN ? 1 : 0));
+    else
+        strbuf_add_text(out, "[unknown]");
+}
+
+void symbols_set(Symbols *symbols, const Recording *recording, LocationId id, const NamedFrame *frames, size_t count,
+                 Cause cause) {
+    const Location *location = &recording->locations.items[id];
+    if (count == 0 && cause_class(cause) != CAUSE_CLASS_UNNAMED && cause_class(cause) != CAUSE_CLASS_STACK)
+        cause = location->module == NO_ID && (location->flags & LOCATION_HAS_ADDRESS) ? CAUSE_NO_MAPPING
+                                                                                      : CAUSE_UNNAMED_IN_INPUT;
+    Function function = function_template(symbols, recording, id, cause);
+    unsigned flags = location_flags(recording, location);
+    symbols->runs[id] = (FrameRun){(uint32_t)symbols->frames.count, (uint32_t)MAX(count, 1)};
+    for (size_t i = 0; i < count; i++)
+        add_frame(symbols, &function, &frames[i], i ? flags | FRAME_INLINED : flags);
+    if (count == 0) {
+        StrBuf name = {0};
+        add_stand_in_name(recording, location, cause, &name);
+        add_frame(symbols, &function, &(NamedFrame){.name = strbuf_str(&name)}, flags);
+        strbuf_free(&name);
+    }
+}
+
+static void set_as_recorded(Symbols *symbols, const Recording *recording, LocationId id) {
+    const Location *location = &recording->locations.items[id];
+    NamedFrame frame = {strpool_str(&recording->strings, location->name),
+                        strpool_str(&recording->strings, location->file), location->line};
+    symbols_set(symbols, recording, id, &frame, location->name ? 1 : 0, location->cause);
+}
+
+static void add_process_name(const Recording *recording, const Thread *thread, StrBuf *out) {
+    if (thread->process)
+        strbuf_add_text(out, recording_text(recording, thread->process));
+    else if (thread->pid != NO_ID)
+        strbuf_printf(out, "process %" PRIu32, thread->pid);
+}
+
+static void add_thread_name(const Recording *recording, const Thread *thread, StrBuf *out) {
+    const char *name = recording_text(recording, thread->name ? thread->name : thread->process);
+    strbuf_add_text(out, *name ? name : "thread");
+    if (thread->tid != NO_ID)
+        strbuf_printf(out, *name ? " (%" PRIu32 ")" : " %" PRIu32, thread->tid);
+}
+
+// A thread of no known process stands for its process too.
+static ThreadFunctions name_thread(Symbols *symbols, const Recording *recording, const Thread *thread) {
+    StrBuf name = {0};
+    add_thread_name(recording, thread, &name);
+    ThreadFunctions functions = {.thread = intern_heading(symbols, FUNCTION_THREAD, strbuf_str(&name))};
+    strbuf_truncate(&name, 0);
+    add_process_name(recording, thread, &name);
+    functions.process = name.len ? intern_heading(symbols, FUNCTION_PROCESS, strbuf_str(&name)) : functions.thread;
+    strbuf_free(&name);
+    return functions;
+}
+
+static void adopt_diagnosis(Symbols *symbols, const Recording *recording, const Diagnosis *given) {
+    DiagnosisId id = idmap_get(&symbols->diagnosis_index, hash_pair(given->cause, given->module));
+    if (id == NO_ID)
+        return;
+    Diagnosis *diagnosis = &symbols->diagnoses.items[id];
+    *diagnosis = *given;
+    diagnosis->reason = copy_text(symbols, recording, given->reason);
+    diagnosis->fix = copy_text(symbols, recording, given->fix);
+    diagnosis->evidence = copy_text(symbols, recording, given->evidence);
+}
+
+void symbols_complete(Symbols *symbols, const Recording *recording) {
+    for (LocationId id = 0; id < recording->locations.count; id++)
+        if (symbols->runs[id].count == 0)
+            set_as_recorded(symbols, recording, id);
+    for (ThreadId id = 0; id < recording->threads.count; id++)
+        symbols->threads[id] = name_thread(symbols, recording, &recording->threads.items[id]);
+    for (size_t i = 0; i < recording->diagnoses.count; i++)
+        adopt_diagnosis(symbols, recording, &recording->diagnoses.items[i]);
+}
+
+void symbols_free(Symbols *symbols) {
+    if (!symbols)
+        return;
+    strpool_free(&symbols->strings);
+    vec_free(&symbols->functions);
+    vec_free(&symbols->frames);
+    vec_free(&symbols->diagnoses);
+    free(symbols->runs);
+    free(symbols->threads);
+    hashindex_free(&symbols->function_index);
+    idmap_free(&symbols->diagnosis_index);
+    free(symbols);
+}
