@@ -3,7 +3,7 @@
 #pragma once
 
 #include "loaders/format.h"
-#include "loaders/symbols/resolve.h"
+#include "loaders/resolve.h"
 
 typedef struct Loader Loader;
 

@@ -1,0 +1,48 @@
+#include "loaders/symbols/binaries.h"
+
+struct Binaries {
+    SearchPaths paths;
+    DirectoryIndex index;
+
+    pthread_mutex_t lock;
+    StrPool keys;
+    VEC(Binary *) binaries; // For each key.
+};
+
+Binaries *binaries_new(const SearchPaths *paths) {
+    Binaries *binaries = memory_zeroed(1, sizeof *binaries);
+    binaries->paths = search_paths_copy(paths);
+    pthread_mutex_init(&binaries->lock, NULL);
+    return binaries;
+}
+
+const SearchPaths *binaries_paths(const Binaries *binaries) {
+    return &binaries->paths;
+}
+
+Binary *binaries_get(Binaries *binaries, const Recording *recording, const Module *module) {
+    Identity identity = identity_of(recording, module);
+    StrBuf key = {0};
+    identity_key(&identity, &key);
+    pthread_mutex_lock(&binaries->lock);
+    StrId id = strpool_add(&binaries->keys, strbuf_str(&key));
+    if (id > binaries->binaries.count)
+        vec_push(&binaries->binaries, binary_new(&identity, &binaries->paths, &binaries->index));
+    Binary *binary = binaries->binaries.items[id - 1];
+    pthread_mutex_unlock(&binaries->lock);
+    strbuf_free(&key);
+    return binary;
+}
+
+void binaries_free(Binaries *binaries) {
+    if (!binaries)
+        return;
+    for (size_t i = 0; i < binaries->binaries.count; i++)
+        binary_free(binaries->binaries.items[i]);
+    vec_free(&binaries->binaries);
+    strpool_free(&binaries->keys);
+    directory_index_free(&binaries->index);
+    search_paths_free(&binaries->paths);
+    pthread_mutex_destroy(&binaries->lock);
+    free(binaries);
+}

@@ -1,0 +1,29 @@
+// What a recording says about the file behind a module, and how that compares with this machine.
+#pragma once
+
+#include "core/model/recording.h"
+
+// A text that the recording does not give is empty.
+typedef struct {
+    ModuleKind kind;
+    uint32_t flags;
+    BuildId build_id; // Without the zeros with which perf pads a short one.
+    const char *path, *base_symbol;
+    uint64_t base, inode, inode_generation;
+    const char *recording_path, *host, *kernel_release, *architecture;
+    int64_t recorded_at;
+} Identity;
+
+// The texts are borrowed from the recording; they never move.
+Identity identity_of(const Recording *recording, const Module *module);
+
+// Adds a text that is the same for two identities exactly if they are equal.
+void identity_key(const Identity *identity, StrBuf *out);
+
+// Moves the texts to the arena.
+void identity_keep(Identity *identity, Arena *arena);
+
+// These are true only where the recording shows it.
+bool identity_is_other_host(const Identity *identity);
+bool identity_is_other_kernel(const Identity *identity);
+bool identity_excludes_machine(const Identity *identity, uint16_t elf_machine);
