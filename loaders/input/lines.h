@@ -7,23 +7,34 @@
 typedef struct {
     const Input *input;
     Progress *progress;
+    size_t end;
     size_t number;   // Of the line last returned, from 1.
     size_t position; // Of the next line.
     size_t released;
+    size_t ascii_end; // Bytes from the current line up to here are known to be ASCII.
+    char terminator;
     StrBuf recoded;
     bool too_long, cancelled;
     size_t skipped;
     StrBuf skipped_examples;
+    size_t first_skipped;
+    char first_reason[160];
 } Lines;
 
 Lines lines_open(const Input *input, Progress *progress);
 
-// The next line, without LF or CRLF. One that is not valid UTF-8 is read as code page 1252. The text lasts until the
+// Reads only the whole lines of input_head, for recognising a format.
+Lines lines_open_head(const Input *input);
+
+// The next line, without LF, CRLF or, in a file that has no LF, CR. One that is not valid UTF-8 is read as code page 1252. The text lasts until the
 // next call. Returns false at the end, and also when cancelled or at a line that is too long, which lines_close tells.
 bool lines_next(Lines *lines, Str *line);
 
 // Counts the current line as bad. The first few are reported with their numbers and `why`, a lower-case phrase.
 PRINTF_LIKE(2, 3) void lines_skip(Lines *lines, const char *why, ...);
+
+// Fails because the input holds no `what`, such as "stacks". The error names the first bad line, if there was one.
+bool lines_fail_empty(const Lines *lines, const char *what, const char *remedy, Error *error);
 
 // Releases the reader and, unless `builder` is NULL, notes the bad lines. Returns false if reading stopped early.
 bool lines_close(Lines *lines, Builder *builder, Error *error);
