@@ -1,0 +1,81 @@
+#include "loaders/text/frames.h"
+
+#include "loaders/symbols/demangle.h"
+
+Frames frames_open(const Load *load) {
+    return (Frames){.builder = load->builder, .bare_modules = !spelling_has_function_offsets(input_head(load->input))};
+}
+
+static ModuleId add_module(Frames *frames, const Spelling *spelling) {
+    if (!spelling->module.len)
+        return NO_ID;
+    Module module = {.kind = spelling->is_offset ? MODULE_PE : MODULE_LABEL,
+                     .path = builder_string(frames->builder, spelling->module)};
+    // One kind for each Windows module, or its named and its unnamed frames would be diagnosed apart.
+    if (spelling_is_windows_file(spelling->module) && (spelling->is_offset || !(spelling->flags & LOCATION_HAS_ADDRESS)))
+        module.kind = MODULE_PE;
+    if (str_ends_nocase(spelling->module, ".sys") || str_is_nocase(spelling->module, "ntoskrnl.exe") ||
+        str_is_nocase(spelling->module, "hal.dll"))
+        module.flags = MODULE_IN_KERNEL;
+    return builder_module(frames->builder, &module);
+}
+
+static Str function_name(Frames *frames, const Spelling *spelling) {
+    if (spelling->verbatim || spelling->cause != CAUSE_NONE)
+        return spelling->name;
+    strbuf_truncate(&frames->name, 0);
+    demangle(&frames->name, spelling->name);
+    return frames->name.len ? strbuf_str(&frames->name) : spelling->name;
+}
+
+LocationId frames_add(Frames *frames, Spelling spelling) {
+    Builder *builder = frames->builder;
+    if (spelling.windows)
+        builder_source(builder)->platform = PLATFORM_WINDOWS;
+    ModuleId module = add_module(frames, &spelling);
+    if (cause_class(spelling.cause) == CAUSE_CLASS_STACK) {
+        frames->marks_broken |= spelling.cause != CAUSE_NO_CALL_GRAPH;
+        StackId root = builder_broken_root(builder, spelling.cause, module);
+        return builder_recording(builder)->stacks.items[root].location;
+    }
+    Location location = {.address = spelling.address,
+                         .module = module,
+                         .name = builder_string(builder, function_name(frames, &spelling)),
+                         .flags = spelling.flags,
+                         .cause = (uint8_t)spelling.cause};
+    if (module != NO_ID && builder_module_row(builder, module)->flags & MODULE_IN_KERNEL)
+        location.flags |= FRAME_KERNEL;
+    return builder_location(builder, &location);
+}
+
+static Str restore_semicolons(Frames *frames, Str text) {
+    strbuf_truncate(&frames->restored, 0);
+    for (size_t at; (at = str_find(text, FRAMES_SEMICOLON)) != STR_NOT_FOUND;) {
+        strbuf_add(&frames->restored, str_slice(text, 0, at));
+        strbuf_add_char(&frames->restored, ';');
+        text = str_skip(text, at + strlen(FRAMES_SEMICOLON));
+    }
+    strbuf_add(&frames->restored, text);
+    return strbuf_str(&frames->restored);
+}
+
+LocationId frames_parse(Frames *frames, Str text) {
+    StrId id = strpool_add(&frames->spellings, text);
+    while (frames->locations.count <= id)
+        vec_push(&frames->locations, NO_ID);
+    if (frames->locations.items[id] == NO_ID)
+        frames->locations.items[id] =
+            frames_add(frames, spelling_parse(restore_semicolons(frames, text), frames->bare_modules));
+    return frames->locations.items[id];
+}
+
+StackId frames_left_out(Frames *frames, StackId parent) {
+    return builder_stack(frames->builder, parent, frames_parse(frames, STR("[rows left out]")));
+}
+
+void frames_close(Frames *frames) {
+    strpool_free(&frames->spellings);
+    vec_free(&frames->locations);
+    strbuf_free(&frames->name);
+    strbuf_free(&frames->restored);
+}
