@@ -3,6 +3,7 @@
 #pragma once
 
 #include "loaders/symbols/binary.h"
+#include "loaders/symbols/kallsyms.h"
 
 typedef struct Binaries Binaries;
 
@@ -14,6 +15,9 @@ const SearchPaths *binaries_paths(const Binaries *binaries);
 // recording may still be under construction, as long as it does not change during the call. It takes a lock: keep the
 // result.
 Binary *binaries_get(Binaries *binaries, const Recording *recording, const Module *module);
+
+// The kernel's symbol list at a path. Returns NULL and sets errno if it cannot be read.
+const Kallsyms *binaries_kallsyms(Binaries *binaries, const char *path);
 
 // Accepts NULL.
 void binaries_free(Binaries *binaries);

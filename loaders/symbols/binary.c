@@ -26,12 +26,13 @@ struct Binary {
     Found ran, debug, shared;
     Cause cause;
 
-    Once placements_once, symbols_once, stubs_once, ranges_once;
+    Once placements_once, symbols_once, stubs_once, ranges_once, debug_info_once;
     VEC(Placement) placements;
     ElfFile *mini;
     SymbolTable symbols;
     Stubs stubs;
     AddressRanges ranges;
+    DebugInfo *debug_info;
 };
 
 Binary *binary_new(const Identity *identity, const SearchPaths *paths, DirectoryIndex *index) {
@@ -266,6 +267,17 @@ bool binary_unwind_range_at(Binary *binary, uint64_t address, AddressRange *rang
     return true;
 }
 
+DebugInfo *binary_debug_info(Binary *binary) {
+    if (once_begin(&binary->debug_info_once)) {
+        const ElfFile *debug = binary_debug_file(binary);
+        if (debug && elf_file_has_dwarf(debug))
+            binary->debug_info =
+                debug_info_new(debug, binary_shared_file(binary), binary->identity.path, binary->paths);
+        once_end(&binary->debug_info_once);
+    }
+    return binary->debug_info;
+}
+
 void binary_add_evidence(Binary *binary, StrBuf *out) {
     char hex[BUILD_ID_HEX_SIZE];
     build_id_to_hex(&binary->identity.build_id, hex);
@@ -282,6 +294,7 @@ static void found_free(Found *found) {
 }
 
 void binary_free(Binary *binary) {
+    debug_info_free(binary->debug_info);
     vec_free(&binary->placements);
     vec_free(&binary->stubs);
     vec_free(&binary->ranges);

@@ -5,6 +5,7 @@
 // address is a Location's: see ModuleKind.
 #pragma once
 
+#include "loaders/symbols/debug_info.h"
 #include "loaders/symbols/directory_index.h"
 #include "loaders/symbols/identity.h"
 #include "loaders/symbols/symbol_table.h"
@@ -43,6 +44,9 @@ const SymbolTable *binary_symbols(Binary *binary);
 
 // The function that covers an address according to .eh_frame, which stripping leaves in place.
 bool binary_unwind_range_at(Binary *binary, uint64_t address, AddressRange *range);
+
+// Inline frames and lines, or NULL without DWARF.
+DebugInfo *binary_debug_info(Binary *binary);
 
 // Adds the build id and every path tried, one fact on each line.
 void binary_add_evidence(Binary *binary, StrBuf *out);

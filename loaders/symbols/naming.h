@@ -10,7 +10,7 @@ typedef struct {
     Cause cause;           // With no frames and no cause, what the recording says of the location stands.
 } NamedLocation;
 
-// One module's look-ups. Several modules are named at once, each on a thread of its own.
+// One module's look-ups or, for a large ELF module, a part of them. Several run at once, each on a thread of its own.
 typedef struct {
     const Recording *recording;
     const Module *module;
@@ -26,6 +26,16 @@ typedef struct {
     Arena arena;     // For the frames' texts.
     StrBuf evidence; // For the module's diagnoses: see Diagnosis.
 } Naming;
+
+static inline uint64_t naming_address(const Naming *naming, size_t index) {
+    return naming->recording->locations.items[naming->locations[index]].address;
+}
+
+// Gives a location one frame, without file or line. The text must outlive the Naming.
+void naming_set_name(Naming *naming, size_t index, Str name, Cause cause);
+
+// For a module of which nothing was found: every location gets `cause`, unless its loader gave it one.
+void naming_give_up(Naming *naming, Cause cause);
 
 // The texts for one diagnosis.
 typedef struct {

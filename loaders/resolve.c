@@ -1,0 +1,213 @@
+#include "loaders/resolve.h"
+
+#include "core/base/parallel.h"
+#include "loaders/pdb/windows.h"
+#include "loaders/symbols/advice.h"
+#include "loaders/symbols/linux_names.h"
+
+#pragma weak windows_name
+#pragma weak windows_advise
+
+// An ELF module is shared among threads only in pieces of at least this many addresses.
+#define PIECE_ADDRESSES 1000
+
+typedef struct {
+    uint64_t address;
+    LocationId location;
+} Wanted;
+
+typedef struct {
+    Naming naming;
+    size_t rank; // Among its module's pieces.
+} Piece;
+
+typedef struct {
+    const Recording *recording;
+    Binaries *binaries;
+    Detail detail;
+    Progress *progress;
+
+    LocationId *locations; // To be looked up, by module and then by address.
+    size_t *starts;        // Of each module's locations, and their end.
+    NamedLocation *results;
+    VEC(Piece) pieces; // By module and then by address.
+    Piece **schedule;
+    uint32_t *first_piece; // For each module, or NO_ID.
+    uint32_t *kernels;     // For each source, the module of its kernel, or NO_ID.
+} Resolver;
+
+static bool needs_name(const Recording *recording, const Location *location) {
+    if (location->module == NO_ID || !(location->flags & LOCATION_HAS_ADDRESS))
+        return false;
+    CauseClass class = cause_class(location->cause);
+    bool unnamed = class == CAUSE_CLASS_UNNAMED || (!location->name && class != CAUSE_CLASS_STACK);
+    return unnamed && location->cause != CAUSE_GUEST_CODE &&
+           recording->modules.items[location->module].kind != MODULE_LABEL;
+}
+
+static void collect_locations(Resolver *resolver) {
+    const Recording *recording = resolver->recording;
+    VEC(Wanted) wanted = {0};
+    size_t *next = memory_zeroed(recording->modules.count + 2, sizeof *next);
+    for (LocationId id = 0; id < recording->locations.count; id++) {
+        const Location *location = &recording->locations.items[id];
+        if (needs_name(recording, location)) {
+            vec_push(&wanted, (Wanted){location->address, id});
+            next[location->module + 2]++;
+        }
+    }
+    address_sort_vec(&wanted);
+    for (size_t i = 2; i < recording->modules.count + 2; i++)
+        next[i] += next[i - 1];
+    resolver->locations = memory_alloc(wanted.count, sizeof *resolver->locations);
+    for (size_t i = 0; i < wanted.count; i++) {
+        LocationId id = wanted.items[i].location;
+        resolver->locations[next[recording->locations.items[id].module + 1]++] = id;
+    }
+    resolver->starts = next;
+    resolver->results = memory_zeroed(wanted.count, sizeof *resolver->results);
+    vec_free(&wanted);
+}
+
+static void add_pieces(Resolver *resolver, ModuleId id) {
+    const Module *module = &resolver->recording->modules.items[id];
+    size_t start = resolver->starts[id], count = resolver->starts[id + 1] - start;
+    if (!count)
+        return;
+    size_t pieces = module->kind == MODULE_ELF ? MAX(1, MIN(parallel_threads(), count / PIECE_ADDRESSES)) : 1;
+    resolver->first_piece[id] = (uint32_t)resolver->pieces.count;
+    for (size_t i = 0; i < pieces; i++) {
+        size_t from = start + count * i / pieces, to = start + count * (i + 1) / pieces;
+        Naming naming = {resolver->recording,
+                         module,
+                         binaries_paths(resolver->binaries),
+                         resolver->detail.inlines,
+                         resolver->progress,
+                         resolver->locations + from,
+                         to - from,
+                         .results = resolver->results + from};
+        vec_push(&resolver->pieces, (Piece){naming, i});
+    }
+}
+
+// A module's first piece opens and indexes its files, which its other pieces would only wait for. So all first pieces
+// go ahead, the largest in front.
+static int compare_pieces(const void *a, const void *b) {
+    const Piece *left = *(Piece *const *)a, *right = *(Piece *const *)b;
+    int order = COMPARE(left->rank, right->rank);
+    return order ? order : COMPARE(right->naming.count, left->naming.count);
+}
+
+static void plan(Resolver *resolver) {
+    const Recording *recording = resolver->recording;
+    collect_locations(resolver);
+    resolver->first_piece = ids_new(recording->modules.count);
+    resolver->kernels = ids_new(recording->sources.count);
+    for (ModuleId id = 0; id < recording->modules.count; id++) {
+        const Module *module = &recording->modules.items[id];
+        add_pieces(resolver, id);
+        if (module->kind == MODULE_KERNEL && resolver->kernels[module->source] == NO_ID)
+            resolver->kernels[module->source] = id;
+    }
+    resolver->schedule = memory_alloc(resolver->pieces.count, sizeof *resolver->schedule);
+    for (size_t i = 0; i < resolver->pieces.count; i++)
+        resolver->schedule[i] = &resolver->pieces.items[i];
+    qsort(resolver->schedule, resolver->pieces.count, sizeof *resolver->schedule, compare_pieces);
+}
+
+static void name_piece(void *context, size_t index, size_t thread) {
+    (void)thread;
+    Resolver *resolver = context;
+    Naming *naming = &resolver->schedule[index]->naming;
+    if (progress_cancelled(resolver->progress))
+        return;
+    ModuleId kernel = resolver->kernels[naming->module->source];
+    if (naming->module->kind != MODULE_PE)
+        linux_name(naming, resolver->binaries, kernel == NO_ID ? NULL : &resolver->recording->modules.items[kernel]);
+    else if (windows_name)
+        windows_name(naming);
+    progress_add(resolver->progress, naming->count);
+}
+
+static void store_names(Symbols *symbols, const Naming *naming) {
+    for (size_t i = 0; i < naming->count; i++) {
+        NamedLocation result = naming->results[i];
+        if (result.count || result.cause)
+            symbols_set(symbols, naming->recording, naming->locations[i],
+                        result.count ? naming->frames.items + result.first : NULL, result.count, result.cause);
+    }
+}
+
+static StrId keep_text(Symbols *symbols, StrBuf *text) {
+    StrId id = strpool_add(&symbols->strings, str_trim(strbuf_str(text)));
+    strbuf_free(text);
+    return id;
+}
+
+// A cause that is about no module is taken to be the first source's.
+static void explain(const Resolver *resolver, Adviser *adviser, Symbols *symbols, Diagnosis *diagnosis) {
+    const Recording *recording = resolver->recording;
+    const Module *module = diagnosis->module == NO_ID ? NULL : &recording->modules.items[diagnosis->module];
+    Advice advice = {recording, module, &recording->sources.items[module ? module->source : 0],
+                     binaries_paths(resolver->binaries), .cause = diagnosis->cause};
+    uint32_t piece = module ? resolver->first_piece[diagnosis->module] : NO_ID;
+    if (piece != NO_ID)
+        strbuf_add(&advice.evidence, strbuf_str(&resolver->pieces.items[piece].naming.evidence));
+    if (((module && module->kind == MODULE_PE) || advice.source->platform == PLATFORM_WINDOWS) && windows_advise)
+        windows_advise(&advice);
+    else
+        advice_give(adviser, &advice);
+    diagnosis->likely = advice.likely;
+    diagnosis->rerecord = advice.rerecord;
+    diagnosis->reason = keep_text(symbols, &advice.reason);
+    diagnosis->fix = keep_text(symbols, &advice.fix);
+    diagnosis->evidence = keep_text(symbols, &advice.evidence);
+}
+
+static void explain_all(const Resolver *resolver, Symbols *symbols) {
+    Adviser adviser = {.binaries = resolver->binaries};
+    for (size_t i = 0; i < symbols->diagnoses.count && !progress_cancelled(resolver->progress); i++) {
+        Diagnosis *diagnosis = &symbols->diagnoses.items[i];
+        if (!diagnosis->reason && !diagnosis->fix)
+            explain(resolver, &adviser, symbols, diagnosis);
+    }
+    adviser_free(&adviser);
+}
+
+static void resolver_free(Resolver *resolver) {
+    for (size_t i = 0; i < resolver->pieces.count; i++) {
+        Naming *naming = &resolver->pieces.items[i].naming;
+        vec_free(&naming->frames);
+        arena_free(&naming->arena);
+        strbuf_free(&naming->evidence);
+    }
+    vec_free(&resolver->pieces);
+    free(resolver->locations);
+    free(resolver->starts);
+    free(resolver->results);
+    free(resolver->schedule);
+    free(resolver->first_piece);
+    free(resolver->kernels);
+}
+
+Symbols *resolve_symbols(const Recording *recording, Binaries *binaries, Detail detail, Progress *progress) {
+    Resolver resolver = {recording, binaries, detail, .progress = progress};
+    plan(&resolver);
+    progress_begin(progress, detail.inlines ? "Reading debug info" : "Naming functions",
+                   resolver.starts[recording->modules.count]);
+    parallel_for(resolver.pieces.count, name_piece, &resolver);
+
+    Symbols *symbols = symbols_new(recording);
+    symbols->has_inlines = detail.inlines;
+    for (size_t i = 0; i < resolver.pieces.count && !progress_cancelled(progress); i++)
+        store_names(symbols, &resolver.pieces.items[i].naming);
+    if (!progress_cancelled(progress))
+        symbols_complete(symbols, recording);
+    if (detail.advice)
+        explain_all(&resolver, symbols);
+    resolver_free(&resolver);
+    if (!progress_cancelled(progress))
+        return symbols;
+    symbols_free(symbols);
+    return NULL;
+}
