@@ -1,0 +1,32 @@
+// Turns the location ids of pprof's samples into stacks. Each mapping and location is read once, when first used.
+#pragma once
+
+#include "loaders/interchange/snapshot_read.h"
+
+typedef struct {
+    uint64_t location; // pprof's id.
+    StackId stack;
+} PprofStep;
+
+// Set the first three and zero the rest.
+typedef struct {
+    const PprofFile *file;
+    const Snapshot *snapshot; // NULL for another tool's file.
+    Builder *builder;
+
+    IdMap modules;       // By row of the mappings.
+    IdMap runs;          // From a location's id to where its frames start in `frames`.
+    IdVec frames;        // For each location a count, then that many of our locations, innermost first.
+    IdMap strings;       // From pprof's index to a builder string.
+    IdMap names;         // From pprof's index to a location that has only that name, made readable.
+    VEC(PprofStep) last; // The stack before, outermost first: the next one mostly starts alike.
+    size_t missing;      // References to rows that are not in the file.
+} PprofStacks;
+
+// `ids` are innermost first. Returns NO_ID if there are none.
+StackId pprof_stacks_find(PprofStacks *stacks, const ProtoNumbers *ids);
+
+// A string of the file, as a builder string.
+StrId pprof_stacks_string(PprofStacks *stacks, uint64_t index);
+
+void pprof_stacks_free(PprofStacks *stacks);

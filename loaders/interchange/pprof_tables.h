@@ -1,0 +1,53 @@
+// The strings, mappings, functions and locations of a pprof file that is being written. Each gets its row when a sample
+// first needs it, so the file says nothing of code that the filters leave out.
+#pragma once
+
+#include "core/query/analysis.h"
+
+// The locations whose outermost frames have the same marks, cause and remark.
+typedef struct {
+    Frame example;
+    IdVec locations; // pprof's ids.
+} FrameGroup;
+
+typedef struct {
+    ModuleId module;
+    uint64_t last_address;
+} PprofMapping;
+
+// One frame of a sample's stack.
+typedef struct {
+    LocationId location; // NO_ID for a frame that a transform made up.
+    Frame frame;
+} PlacedFrame;
+
+typedef struct {
+    const Profile *profile;
+    StrPool strings; // The string table: a StrId is an index of it.
+
+    VEC(PprofMapping) mappings; // The id of each is its index plus one.
+    uint32_t *mapping_ids;      // For each module, or 0.
+    StrPool locations;          // Each is its group's index, then its message without the id, which is its StrId.
+    uint32_t *whole_locations;  // For each of our locations, the id that has all its frames, or 0.
+    VEC(Frame) functions;       // The id of each is its index plus one.
+    IdMap function_ids;         // By function and file.
+    VEC(FrameGroup) groups;
+    IdMap group_ids;
+
+    VEC(PlacedFrame) frames;
+    StrBuf message, part;
+} PprofTables;
+
+PprofTables pprof_tables_new(const Profile *profile);
+
+// pprof's strings are UTF-8, so a byte that is not becomes U+FFFD.
+uint32_t pprof_tables_string(PprofTables *tables, const char *text);
+
+// Adds the packed location ids of the frames that the analysis leaves of a sample, which ends at `node`. Returns
+// whether one of them ran in parallel with its caller.
+bool pprof_tables_add_stack(PprofTables *tables, const Analysis *analysis, size_t sample, NodeId node, StrBuf *out);
+
+// Adds the mappings, locations and functions as fields of the profile, and returns the CRC-32 of their messages.
+uint32_t pprof_tables_encode(PprofTables *tables, StrBuf *out);
+
+void pprof_tables_free(PprofTables *tables);
