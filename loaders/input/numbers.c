@@ -1,8 +1,8 @@
 #include "loaders/input/numbers.h"
 
 #define MAX_NUMBER_BYTES 400
-// Sums of any number of rows, in any unit, stay finite below this.
-#define MAX_NUMBER 1e100
+// Above any 64-bit count, and still a weight when it is a time in seconds.
+#define MAX_NUMBER 1e20
 
 // Takes one thousands mark off the text. Spaces, no-break spaces and apostrophes group in every locale.
 static bool eat_group_mark(Str *text, char decimal) {

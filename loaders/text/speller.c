@@ -90,7 +90,7 @@ static void spell_function(Speller *speller, const Function *function) {
     Str module = unresolved || speller->modules ? strpool_str(&symbols->strings, function->module) : (Str){0};
     strbuf_truncate(&speller->text, 0);
     if (function->kind == FUNCTION_BROKEN) {
-        strbuf_printf(&speller->text, "[stack:%s]", cause_id(function->cause));
+        strbuf_add(&speller->text, name);
     } else if (!spell_offset(speller, function, module) && !spell_plainly(speller, function, module, name)) {
         if (str_find_char(module, '!') != STR_NOT_FOUND || str_starts(module, "#"))
             module.len = 0;

@@ -31,12 +31,15 @@ static const Gap frame_gaps[] = {
     {"BROKEN", CAUSE_BROKEN_STACK, true},
     {"[Broken]", CAUSE_BROKEN_STACK, false},
     {"[Unwalkable]", CAUSE_BROKEN_STACK, true},
+    {"[stack broken]", CAUSE_BROKEN_STACK, false},
     {"n/a", CAUSE_NO_CALL_GRAPH, true},
+    {"[no callers recorded]", CAUSE_NO_CALL_GRAPH, false},
     {"[External Code]", CAUSE_NONE, true},
     {"[External Call]", CAUSE_NONE, true},
     {"[System Code]", CAUSE_NONE, true},
     {"[Native]", CAUSE_NONE, false},
     {"[rows left out]", CAUSE_NONE, false},
+    {"[all frames hidden]", CAUSE_NONE, false},
 };
 
 // UIforETW turns spaces into underscores. Case matters only in a plain word, which might be a function's name.
@@ -182,13 +185,13 @@ static bool parse_blondie_gap(Str text, Spelling *spelling) {
     return spelling->windows = true;
 }
 
-// stackcollapse-perf writes [module] for a frame without a symbol; we write [stack:CAUSE] for a broken stack.
+// stackcollapse-perf writes [module] for a frame without a symbol; the other spelling is our own.
 static void classify_bracketed(Str text, Spelling *spelling) {
     if (!str_eat(&text, "[") || !str_eat_suffix(&text, "]"))
         return;
-    if (str_eat(&text, "stack:")) {
-        if (cause_class(cause_from_id(text)) == CAUSE_CLASS_STACK)
-            spelling->cause = cause_from_id(text);
+    if (str_eat(&text, "stack broken in ")) {
+        spelling->module = text;
+        spelling->cause = CAUSE_BROKEN_STACK;
     } else if (text.len && !holds_any(text, " =:,<>()")) {
         spelling->module = text;
         spelling->cause = CAUSE_UNNAMED_IN_INPUT;

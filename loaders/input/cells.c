@@ -1,0 +1,79 @@
+#include "loaders/input/cells.h"
+
+static size_t skip_spaces(Str line, size_t at) {
+    while (at < line.len && line.ptr[at] == ' ')
+        at++;
+    return at;
+}
+
+// Where the next delimiter is, or the line's length.
+static size_t find_delimiter(Str line, size_t from, const char *delimiter) {
+    for (; from < line.len; from++)
+        if (line.ptr[from] == delimiter[0] &&
+            (!delimiter[1] || from + 1 == line.len || line.ptr[from + 1] == delimiter[1]))
+            break;
+    return from;
+}
+
+// Returns where the cell ends, or STR_NOT_FOUND if the quote at `open` does not enclose one.
+static size_t read_quoted(Cells *cells, size_t open, Cell *cell) {
+    Str line = cells->line;
+    char *text = cells->unquoted.items + open;
+    size_t length = 0;
+    for (size_t at = open + 1; at < line.len; at++) {
+        if (line.ptr[at] == '"' && (++at == line.len || line.ptr[at] != '"')) {
+            size_t end = skip_spaces(line, at);
+            if (end < line.len && line.ptr[end] != cells->delimiter[0])
+                break;
+            cell->indent += skip_spaces((Str){text, length}, 0);
+            cell->text = str_trim((Str){text, length});
+            cell->quoted = true;
+            return end;
+        }
+        text[length++] = line.ptr[at];
+    }
+    return STR_NOT_FOUND;
+}
+
+void cells_split(Cells *cells, Str line, const char *delimiter) {
+    cells->line = line;
+    cells->delimiter = delimiter;
+    cells->cells.count = 0;
+    vec_reserve(&cells->unquoted, line.len);
+    for (size_t start = 0; start <= line.len;) {
+        size_t first = skip_spaces(line, start);
+        Cell cell = {.indent = first - start, .start = start};
+        size_t end = first < line.len && line.ptr[first] == '"' ? read_quoted(cells, first, &cell) : STR_NOT_FOUND;
+        if (end == STR_NOT_FOUND) {
+            end = find_delimiter(line, first, delimiter);
+            cell.text = str_trim(str_slice(line, first, end));
+        }
+        vec_push(&cells->cells, cell);
+        start = end + 1 + (delimiter[1] && end + 1 < line.len && line.ptr[end + 1] == delimiter[1]);
+    }
+}
+
+size_t cells_filled(const Cells *cells) {
+    size_t count = cells->cells.count;
+    while (count && !cells->cells.items[count - 1].text.len)
+        count--;
+    return count;
+}
+
+void cells_join(Cells *cells, size_t first, size_t count) {
+    Cell *items = cells->cells.items;
+    size_t after = first + count;
+    if (count < 2 || after > cells->cells.count)
+        return;
+    Str text = str_slice(cells->line, items[first].start, after < cells->cells.count ? items[after].start : SIZE_MAX);
+    if (after < cells->cells.count && !str_eat_suffix(&text, cells->delimiter))
+        text.len--;
+    items[first].text = str_trim(text);
+    memmove(items + first + 1, items + after, (cells->cells.count - after) * sizeof *items);
+    cells->cells.count -= count - 1;
+}
+
+void cells_free(Cells *cells) {
+    vec_free(&cells->cells);
+    vec_free(&cells->unquoted);
+}
