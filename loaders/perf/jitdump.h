@@ -1,0 +1,21 @@
+// Reads jit-PID.dump, in which a JIT compiler lists the code that it generates, so that `perf inject` is not needed.
+#pragma once
+
+#include "loaders/format.h"
+#include "loaders/perf/history.h"
+#include "loaders/perf/survey.h"
+#include "loaders/unwind/spaces.h"
+
+// The mapping by which a process announced its dump.
+typedef struct {
+    Str path;
+    uint32_t pid;
+    bool monotonic; // The recording's times are of CLOCK_MONOTONIC, as a dump's are.
+    const CycleClock *cycle_clock;
+} JitDump;
+
+bool jitdump_is_announced_by(Str path);
+
+// Gives `code`, under the process's id, the space of named mappings that held at each time. A dump that is missing or
+// damaged gets a note.
+void jitdump_read(const Load *load, const JitDump *dump, Spaces *spaces, History *code);

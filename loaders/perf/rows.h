@@ -1,0 +1,18 @@
+// What one sample record adds to the recording: a row for its event, or with leader sampling for several.
+#pragma once
+
+#include "core/model/builder.h"
+
+typedef struct {
+    EventId event;
+    Sample sample; // Without its stack.
+} Row;
+
+typedef VEC(Row) Rows;
+
+static inline void rows_emit(Row *rows, size_t count, StackId stack, Builder *builder) {
+    for (size_t i = 0; i < count; i++) {
+        rows[i].sample.stack = stack;
+        builder_sample(builder, rows[i].event, &rows[i].sample);
+    }
+}
