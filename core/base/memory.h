@@ -14,3 +14,7 @@ __attribute__((returns_nonnull, malloc)) void *memory_zeroed(size_t count, size_
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t count, size_t size);
 __attribute__((returns_nonnull, malloc)) char *memory_strdup(const char *text);
 __attribute__((returns_nonnull, malloc)) PRINTF_LIKE(1, 2) char *memory_printf(const char *format, ...);
+
+static inline char *memory_strdup_or_null(const char *text) {
+    return text ? memory_strdup(text) : NULL;
+}

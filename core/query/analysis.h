@@ -5,29 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/progress.h"
 #include "core/query/query.h"
-#include "core/query/shape.h"
-
-// `before` is the baseline's side of a diff, already scaled if the query normalizes; otherwise it is zero.
-typedef struct {
-    double self, total;
-    double self_before, total_before;
-} Cost;
-
-// One side's columns, for each node of a shape.
-typedef struct {
-    double *self, *total;
-    uint64_t *calls;  // NULL unless the event has them.
-    uint64_t *memory; // The most in the subtree. NULL unless the event has it.
-} Weights;
-
-// How far the picture can be trusted, as weights of the samples that pass the filter, before any transform.
-typedef struct {
-    double weight;
-    double named;    // The innermost frame has a name.
-    double complete; // The stack reaches its root. Has meaning only with EVENT_KNOWS_ROOTS.
-    double joined;   // Part of the stack was taken from another sample.
-    uint64_t samples;
-} Coverage;
+#include "core/query/weights.h"
 
 typedef struct {
     atomic_uint references;
@@ -37,15 +15,19 @@ typedef struct {
     const Shape *shape;
     Weights weights;
     Weights before;  // NULL columns unless this is a diff.
-    Cost *functions; // For each function. A recursive one counts once.
+    Cost *functions; // For each function. A recursive one counts once; a parallel one has no self cost.
 
     double whole;        // The event's weight. Percentages are of this.
     double whole_before; // The baseline's, scaled like its weights.
     Coverage coverage;
 
-    struct Stage *stage;     // The tree before transforms, which later analyses reuse.
-    struct Reshape *reshape; // What the transforms made of it, or NULL if there are none.
-    bool *thread_passes;     // For each thread, by the filter.
+    // For a diff: the weight of a typical sample on each side, and how many standard errors noise can reach.
+    double grain, grain_before, noise_limit;
+
+    // The steps on the way here, which later analyses reuse.
+    struct Stage *stage;
+    struct Tally *tally;
+    struct Reshape *reshape; // NULL if there are no transforms.
 } Analysis;
 
 // `previous` may be NULL; whatever of it still holds is reused. Returns NULL for a bad pattern, a filter that the event
@@ -69,6 +51,12 @@ static inline bool analysis_is_diff(const Analysis *analysis) {
     return analysis->query.baseline != NO_ID;
 }
 
+// Whether the node has anything to show on either side.
+static inline bool analysis_node_counts(const Analysis *analysis, NodeId node) {
+    return analysis->weights.total[node] > 0 || (analysis->before.total && analysis->before.total[node] > 0) ||
+           (analysis->weights.calls && analysis->weights.calls[node]);
+}
+
 // The weight that the filter and the transforms leave.
 static inline double analysis_selected(const Analysis *analysis) {
     return analysis->weights.total[0];
@@ -85,6 +73,13 @@ static inline Cost analysis_cost(const Analysis *analysis, NodeId node) {
 
 // The node at which a sample of the event ends, or NO_ID if the filter or a transform leaves it out.
 NodeId analysis_sample_node(const Analysis *analysis, size_t sample);
+
+// Where the transforms send a sample of the event, whatever the filter says of it.
+NodeId analysis_unfiltered_sample_node(const Analysis *analysis, size_t sample);
+
+// Sums the costs of the functions by `keys`, which has a key below `key_count`, or NO_ID, for each function. A sample
+// counts once in each key's total. Released with free().
+Cost *analysis_sum_by(const Analysis *analysis, const uint32_t *keys, size_t key_count);
 
 // The part of a sample's weight that counts: all of it, unless it is a span that the time range cuts.
 double analysis_sample_weight(const Analysis *analysis, size_t sample);

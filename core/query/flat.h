@@ -38,3 +38,6 @@ Str flat_group_name(const Symbols *symbols, FunctionId function, Grouping groupi
 // Direct callers and callees, by falling total. A row's total is the weight of the samples that hold that call.
 FlatRows flat_callers(const Analysis *analysis, FunctionId function);
 FlatRows flat_callees(const Analysis *analysis, FunctionId function);
+
+// Sums nodes, which must be in preorder, by their function or by their caller's; by falling total.
+FlatRows flat_sum_nodes(const Analysis *analysis, const IdVec *nodes, bool by_caller);

@@ -20,6 +20,7 @@ typedef enum {
     TRANSFORM_HIDE_RUNTIME,  // Standard libraries, start-up code and thread trampolines.
     TRANSFORM_KEEP_MATCHING, // --focus: only samples through a function that matches the pattern.
     TRANSFORM_HIDE_MATCHING, // --hide: matching frames merge into their callers.
+    TRANSFORM_KEEP_MODULE,   // Only samples whose innermost frame is in the module.
 } TransformKind;
 
 typedef struct {
@@ -59,7 +60,10 @@ void query_remove_transform(Query *query, size_t index);
 // Adds a phrase such as "focus on main". Names are whole and not yet inert.
 void transform_describe(const Transform *transform, StrBuf *out);
 
+bool transform_equal(const Transform *a, const Transform *b);
+
 bool filter_is_active(const Filter *filter);
+bool filter_equal(const Filter *a, const Filter *b);
 
 Query query_copy(const Query *query);
 void query_free(Query *query);

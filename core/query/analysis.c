@@ -1,0 +1,177 @@
+#include "core/query/analysis.h"
+
+#include "core/query/reshape.h"
+#include "core/query/tally.h"
+
+#include <math.h>
+
+static bool check_sides(const Recording *recording, const Query *query, Error *error) {
+    if (query->baseline == NO_ID || query->normalize)
+        return true;
+    const Event *before = &recording->events.items[query->baseline], *after = &recording->events.items[query->event];
+    bool same_thing = before->unit != UNIT_EVENTS || before->name == after->name;
+    if (before->unit == after->unit && same_thing)
+        return true;
+    return error_set(error, "compare their shares with --normalize",
+                     "the two profiles have unlike units: %s in %s, and %s in %s",
+                     recording_text(recording, before->name), unit_name(before->unit),
+                     recording_text(recording, after->name), unit_name(after->unit));
+}
+
+// The link of the previous chain that covers the transforms with which both queries start. Sets `count` to their
+// number.
+static Reshape *shared_reshape(const Analysis *previous, const Query *query, size_t *count) {
+    const Query *old = &previous->query;
+    while (*count < MIN(old->transforms.count, query->transforms.count) &&
+           transform_equal(&old->transforms.items[*count], &query->transforms.items[*count]))
+        ++*count;
+    Reshape *reshape = previous->reshape;
+    for (size_t i = *count; i < old->transforms.count; i++)
+        reshape = reshape->earlier;
+    return reshape_retain(reshape);
+}
+
+static bool transform(Analysis *analysis, const Analysis *previous, Progress *progress, Error *error) {
+    const Query *query = &analysis->query;
+    size_t done = 0;
+    analysis->reshape = previous ? shared_reshape(previous, query, &done) : NULL;
+    progress_begin(progress, "Transforming", query->transforms.count);
+    for (; done < query->transforms.count; done++) {
+        if (!progress_set(progress, done))
+            return error_set_cancelled(error);
+        Reshape *next = reshape_apply(analysis_symbols(analysis), analysis->stage, analysis->reshape,
+                                      &query->transforms.items[done], error);
+        if (!next)
+            return false;
+        reshape_release(analysis->reshape);
+        analysis->reshape = next;
+    }
+    analysis->shape = analysis->reshape ? &analysis->reshape->shape : &analysis->stage->shape;
+    return true;
+}
+
+// The more functions are compared, the further the luckiest one strays.
+static double find_noise_limit(const Analysis *analysis) {
+    double compared = 1;
+    for (FunctionId id = 0; id < analysis_symbols(analysis)->functions.count; id++)
+        compared += analysis->functions[id].total > 0 || analysis->functions[id].total_before > 0;
+    return MAX(3, sqrt(2 * log(compared)) + 0.75);
+}
+
+static void weigh(Analysis *analysis) {
+    const Tally *tally = analysis->tally;
+    const Event *baseline = analysis->stage->sides[SIDE_BASELINE].event;
+    const NodeId *map = analysis->reshape ? analysis->reshape->map : NULL;
+    size_t rows = analysis->stage->shape.count;
+    analysis->whole = analysis_event(analysis)->weight;
+    analysis->coverage = tally->coverage;
+    analysis->weights = weights_sum(analysis->shape, &tally->own[SIDE_EVENT], map, rows, 1);
+    if (baseline) {
+        double scale = analysis->query.normalize && baseline->weight > 0 ? analysis->whole / baseline->weight : 1;
+        analysis->before = weights_sum(analysis->shape, &tally->own[SIDE_BASELINE], map, rows, scale);
+        analysis->whole_before = baseline->weight * scale;
+        analysis->grain = tally->grain[SIDE_EVENT];
+        analysis->grain_before = tally->grain[SIDE_BASELINE] * scale;
+    }
+    analysis->functions = analysis_sum_by(analysis, NULL, analysis_symbols(analysis)->functions.count);
+    analysis->noise_limit = find_noise_limit(analysis);
+}
+
+static bool run_steps(Analysis *analysis, const Analysis *previous, Progress *progress, Error *error) {
+    const Query *query = &analysis->query;
+    analysis->stage = previous ? stage_retain(previous->stage) : stage_build(analysis->profile, query, progress);
+    if (!analysis->stage)
+        return error_set_cancelled(error);
+    if (previous && filter_equal(&previous->query.filter, &query->filter))
+        analysis->tally = tally_retain(previous->tally);
+    else
+        analysis->tally = tally_count(analysis_recording(analysis), analysis->stage, &query->filter, progress, error);
+    if (!analysis->tally || !transform(analysis, previous, progress, error))
+        return false;
+    weigh(analysis);
+    return true;
+}
+
+Analysis *analysis_run(Profile *profile, const Query *query, const Analysis *previous, Progress *progress,
+                       Error *error) {
+    if (!check_sides(profile->recording, query, error))
+        return NULL;
+    if (previous && (previous->profile != profile || !stage_is_shared(&previous->query, query)))
+        previous = NULL;
+    Analysis *analysis = memory_alloc(1, sizeof *analysis);
+    *analysis = (Analysis){.references = 1, .profile = profile_retain(profile), .query = query_copy(query)};
+    if (run_steps(analysis, previous, progress, error))
+        return analysis;
+    analysis_release(analysis);
+    return NULL;
+}
+
+NodeId analysis_unfiltered_sample_node(const Analysis *analysis, size_t sample) {
+    NodeId node = analysis->stage->sides[SIDE_EVENT].nodes[sample];
+    if (!analysis->reshape)
+        return node;
+    node = analysis->reshape->map[node];
+    return node == NO_ID ? NO_ID : node & ~MAP_MERGED;
+}
+
+NodeId analysis_sample_node(const Analysis *analysis, size_t sample) {
+    bool passes = tally_weight(analysis->tally, analysis_event(analysis), sample) >= 0;
+    return passes ? analysis_unfiltered_sample_node(analysis, sample) : NO_ID;
+}
+
+double analysis_sample_weight(const Analysis *analysis, size_t sample) {
+    double weight = tally_weight(analysis->tally, analysis_event(analysis), sample);
+    return MAX(weight, 0);
+}
+
+// A total is taken at the outermost nodes of a key. What runs in parallel is taken for itself alone.
+Cost *analysis_sum_by(const Analysis *analysis, const uint32_t *keys, size_t key_count) {
+    const Shape *shape = analysis->shape;
+    Cost *sums = memory_zeroed(key_count, sizeof *sums);
+    NodeId *covered_until = memory_zeroed(key_count, sizeof *covered_until), parallel_until = 0;
+    for (NodeId node = 0; node < shape->count; node++) {
+        if (shape->flags[node] & FRAME_PARALLEL)
+            parallel_until = MAX(parallel_until, shape->end[node]);
+        uint32_t key = keys ? keys[shape->function[node]] : shape->function[node];
+        if (key == NO_ID)
+            continue;
+        Cost cost = analysis_cost(analysis, node);
+        if (node < parallel_until)
+            cost.self = cost.self_before = 0;
+        cost_add(&sums[key], node < covered_until[key] ? cost_self_only(cost) : cost);
+        covered_until[key] = MAX(covered_until[key], shape->end[node]);
+    }
+    free(covered_until);
+    return sums;
+}
+
+NodeId analysis_heaviest_node(const Analysis *analysis, FunctionId function) {
+    const Shape *shape = analysis->shape;
+    NodeId best = NO_ID;
+    for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++) {
+        NodeId node = shape->by_function[i];
+        if (analysis_node_counts(analysis, node) &&
+            (best == NO_ID || analysis->weights.total[node] > analysis->weights.total[best]))
+            best = node;
+    }
+    return best;
+}
+
+Analysis *analysis_retain(Analysis *analysis) {
+    atomic_fetch_add(&analysis->references, 1);
+    return analysis;
+}
+
+void analysis_release(Analysis *analysis) {
+    if (!analysis || atomic_fetch_sub(&analysis->references, 1) != 1)
+        return;
+    weights_free(&analysis->weights);
+    weights_free(&analysis->before);
+    free(analysis->functions);
+    reshape_release(analysis->reshape);
+    tally_release(analysis->tally);
+    stage_release(analysis->stage);
+    query_free(&analysis->query);
+    profile_release(analysis->profile);
+    free(analysis);
+}

@@ -1,0 +1,190 @@
+#include "core/query/flat.h"
+
+#include "core/model/name_parts.h"
+
+#include <math.h>
+
+Str flat_group_name(const Symbols *symbols, FunctionId id, Grouping grouping) {
+    const Function *function = symbols_function(symbols, id);
+    Str name = strpool_str(&symbols->strings, function->name);
+    switch (grouping) {
+    case GROUP_MODULE:
+        return function->module ? strpool_str(&symbols->strings, function->module) : STR("[no module]");
+    case GROUP_FILE:
+        return function->file ? strpool_str(&symbols->strings, function->file) : STR("[no source file]");
+    case GROUP_NAMESPACE:
+        name = function->kind == FUNCTION_CODE ? name_namespace(name) : STR("");
+        return name.len ? name : STR("[no namespace]");
+    case GROUP_FUNCTION:
+        break;
+    }
+    return name;
+}
+
+static FlatRow function_row(const Analysis *analysis, FunctionId function) {
+    return (FlatRow){.name = flat_group_name(analysis_symbols(analysis), function, GROUP_FUNCTION),
+                     .function = function,
+                     .members = 1};
+}
+
+static void add_counts(const Analysis *analysis, NodeId node, FlatRow *row) {
+    row->calls += analysis->weights.calls ? analysis->weights.calls[node] : 0;
+    row->memory = MAX(row->memory, analysis->weights.memory ? analysis->weights.memory[node] : 0);
+}
+
+// A heading is listed only if samples end at it, so that the self costs always add up.
+static FlatRows function_rows(const Analysis *analysis) {
+    const Symbols *symbols = analysis_symbols(analysis);
+    const Shape *shape = analysis->shape;
+    FlatRows rows = {0};
+    for (FunctionId id = 0; id < symbols->functions.count; id++) {
+        FlatRow row = function_row(analysis, id);
+        row.cost = analysis->functions[id];
+        if (analysis->weights.calls || analysis->weights.memory)
+            for (uint32_t i = shape->function_start[id]; i < shape->function_start[id + 1]; i++)
+                add_counts(analysis, shape->by_function[i], &row);
+        bool counts = row.cost.total > 0 || row.cost.total_before > 0 || row.calls;
+        if (function_is_code(symbols_function(symbols, id)) ? counts : row.cost.self > 0 || row.cost.self_before > 0)
+            vec_push(&rows, row);
+    }
+    return rows;
+}
+
+static FlatRows group_rows(const Analysis *analysis, const FlatRows *members, Grouping grouping) {
+    const Symbols *symbols = analysis_symbols(analysis);
+    uint32_t *keys = ids_new(symbols->functions.count);
+    StrPool names = {0};
+    FlatRows rows = {0};
+    for (size_t i = 0; i < members->count; i++) {
+        const FlatRow *member = &members->items[i];
+        Str name = flat_group_name(symbols, member->function, grouping);
+        uint32_t key = keys[member->function] = strpool_add(&names, name) - 1;
+        if (key >= rows.count)
+            vec_push(&rows, (FlatRow){.name = name, .function = member->function});
+        FlatRow *row = &rows.items[key];
+        row->members++;
+        row->calls += member->calls;
+        row->memory = MAX(row->memory, member->memory);
+        if (member->cost.self > analysis->functions[row->function].self)
+            row->function = member->function;
+    }
+    Cost *costs = analysis_sum_by(analysis, keys, rows.count);
+    for (size_t i = 0; i < rows.count; i++)
+        rows.items[i].cost = costs[i];
+    free(costs);
+    free(keys);
+    strpool_free(&names);
+    return rows;
+}
+
+FlatRows flat_rows(const Analysis *analysis, Grouping grouping) {
+    FlatRows rows = function_rows(analysis);
+    if (grouping != GROUP_FUNCTION) {
+        FlatRows groups = group_rows(analysis, &rows, grouping);
+        vec_free(&rows);
+        rows = groups;
+    }
+    flat_sort(analysis, &rows, SORT_SELF);
+    return rows;
+}
+
+typedef struct {
+    const Symbols *symbols;
+    FlatSort sort;
+} Order;
+
+static int compare_names(const FlatRow *a, const FlatRow *b) {
+    int order = memcmp(a->name.ptr, b->name.ptr, MIN(a->name.len, b->name.len));
+    return order ? order : COMPARE(a->name.len, b->name.len);
+}
+
+// Of two changes of one size, the growth comes first.
+static int compare_changes(double a, double b) {
+    return fabs(a) != fabs(b) ? COMPARE(fabs(b), fabs(a)) : COMPARE(b, a);
+}
+
+static int compare_by(const Order *order, FlatSort sort, const FlatRow *a, const FlatRow *b) {
+    switch (sort) {
+    case SORT_SELF:
+        return compare_changes(a->cost.self - a->cost.self_before, b->cost.self - b->cost.self_before);
+    case SORT_TOTAL:
+        return compare_changes(a->cost.total - a->cost.total_before, b->cost.total - b->cost.total_before);
+    case SORT_NAME:
+        return compare_names(a, b);
+    case SORT_MODULE:
+        return strcmp(symbols_module(order->symbols, a->function), symbols_module(order->symbols, b->function));
+    case SORT_CALLS:
+        return COMPARE(b->calls, a->calls);
+    }
+    return 0;
+}
+
+static int compare_rows(const void *left, const void *right, void *context) {
+    const Order *order = context;
+    const FlatRow *a = left, *b = right;
+    const FlatSort keys[] = {order->sort, SORT_SELF, SORT_TOTAL, SORT_NAME, SORT_MODULE};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        int result = compare_by(order, keys[i], a, b);
+        if (result)
+            return result;
+    }
+    return COMPARE(a->function, b->function);
+}
+
+void flat_sort(const Analysis *analysis, FlatRows *rows, FlatSort sort) {
+    if (rows->count > 1)
+        qsort_r(rows->items, rows->count, sizeof(FlatRow), compare_rows, &(Order){analysis_symbols(analysis), sort});
+}
+
+FlatRows flat_sum_nodes(const Analysis *analysis, const IdVec *nodes, bool by_caller) {
+    const Shape *shape = analysis->shape;
+    FlatRows rows = {0};
+    IdVec covered_until = {0};
+    IdMap row_of = {0};
+    for (size_t i = 0; i < nodes->count; i++) {
+        NodeId node = nodes->items[i], named = by_caller ? shape->parent[node] : node;
+        if (named == 0 || named == NO_ID || !analysis_node_counts(analysis, node))
+            continue;
+        uint32_t row = idmap_intern(&row_of, shape->function[named], (uint32_t)rows.count);
+        if (row >= rows.count) {
+            vec_push(&rows, function_row(analysis, shape->function[named]));
+            vec_push(&covered_until, 0);
+        }
+        Cost cost = analysis_cost(analysis, node);
+        cost_add(&rows.items[row].cost, node < covered_until.items[row] ? cost_self_only(cost) : cost);
+        covered_until.items[row] = MAX(covered_until.items[row], shape->end[node]);
+        add_counts(analysis, node, &rows.items[row]);
+    }
+    vec_free(&covered_until);
+    idmap_free(&row_of);
+    flat_sort(analysis, &rows, SORT_TOTAL);
+    return rows;
+}
+
+FlatRows flat_callers(const Analysis *analysis, FunctionId function) {
+    const uint32_t *start = &analysis->shape->function_start[function];
+    IdVec nodes = {.items = analysis->shape->by_function + start[0], .count = start[1] - start[0]};
+    return flat_sum_nodes(analysis, &nodes, true);
+}
+
+static int compare_ids(const void *a, const void *b) {
+    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+FlatRows flat_callees(const Analysis *analysis, FunctionId function) {
+    const Shape *shape = analysis->shape;
+    IdVec nodes = {0};
+    bool in_order = true;
+    for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++) {
+        NodeId node = shape->by_function[i];
+        for (NodeId child = node + 1; child < shape->end[node]; child = shape->end[child]) {
+            in_order = in_order && (nodes.count == 0 || child > vec_last(&nodes));
+            vec_push(&nodes, child);
+        }
+    }
+    if (!in_order)
+        vec_sort(&nodes, compare_ids);
+    FlatRows rows = flat_sum_nodes(analysis, &nodes, false);
+    vec_free(&nodes);
+    return rows;
+}

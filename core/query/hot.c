@@ -1,0 +1,159 @@
+#include "core/query/hot.h"
+
+#include "core/query/flat.h"
+
+#include <math.h>
+
+#define SCATTER_SHARE 0.2 // A child below this share of its parent does not carry the path on.
+#define PATH_SHARE 0.01   // A branch below this share of the root starts no path.
+#define SPREAD_SHARE 0.02 // A function below this share of the selection is not hot.
+
+static double heat_of(const Outline *outline, BranchId id) {
+    return outline_heat(outline, outline_branch(outline, id).cost);
+}
+
+static double own_heat(Cost cost) {
+    return cost.self - cost.self_before;
+}
+
+// What runs in parallel is no part of its caller's cost, so no path leads into it.
+static bool is_on_the_way(const Outline *outline, BranchId id) {
+    Branch branch = outline_branch(outline, id);
+    return !(branch.flags & ~outline_branch(outline, branch.parent).flags & FRAME_PARALLEL);
+}
+
+// The first of the children from `from` on that a path can take, or NO_ID.
+static BranchId next_child(Outline *outline, BranchId parent, BranchId from) {
+    Children children = outline_children(outline, parent);
+    for (BranchId child = MAX(from, children.first); child < children.first + children.count; child++)
+        if (is_on_the_way(outline, child))
+            return child;
+    return NO_ID;
+}
+
+// The root is no frame, so a path always leaves it.
+HotPath hot_path_from(Outline *outline, BranchId start) {
+    for (BranchId at = start;;) {
+        Branch branch = outline_branch(outline, at);
+        BranchId child = next_child(outline, at, 0);
+        if (child == NO_ID)
+            return (HotPath){start, at, HOT_STOP_SELF};
+        double heat = heat_of(outline, child);
+        if (branch.function != FUNCTION_ROOT && (own_heat(branch.cost) >= heat || heat <= 0))
+            return (HotPath){start, at, HOT_STOP_SELF};
+        if (branch.function != FUNCTION_ROOT && heat < SCATTER_SHARE * heat_of(outline, at))
+            return (HotPath){start, at, HOT_STOP_SCATTER};
+        at = child;
+    }
+}
+
+// Children are sorted, so of those that a path passes over only the first can be the heaviest; its next sibling takes
+// its place once it has been used.
+static void offer_passed_over(Outline *outline, HotPath path, BranchId root, IdVec *offers) {
+    BranchId offer = next_child(outline, path.end, 0);
+    for (BranchId at = path.end;; at = outline_branch(outline, at).parent) {
+        if (offer != NO_ID)
+            vec_push(offers, offer);
+        if (at == root || at == outline_branch(outline, path.start).parent)
+            return;
+        offer = next_child(outline, outline_branch(outline, at).parent, at + 1);
+    }
+}
+
+static BranchId take_heaviest(const Outline *outline, IdVec *offers) {
+    if (offers->count == 0)
+        return NO_ID;
+    size_t best = 0;
+    for (size_t i = 1; i < offers->count; i++)
+        if (heat_of(outline, offers->items[i]) > heat_of(outline, offers->items[best]))
+            best = i;
+    BranchId heaviest = offers->items[best];
+    offers->items[best] = vec_last(offers);
+    offers->count--;
+    return heaviest;
+}
+
+HotPaths hot_paths(Outline *outline, BranchId root, size_t limit) {
+    HotPaths paths = {0};
+    IdVec offers = {0};
+    Branch top = outline_branch(outline, root);
+    BranchId start = top.has_children || top.function != FUNCTION_ROOT ? root : NO_ID;
+    while (start != NO_ID && paths.count < limit) {
+        vec_push(&paths, hot_path_from(outline, start));
+        offer_passed_over(outline, vec_last(&paths), root, &offers);
+        start = take_heaviest(outline, &offers);
+        if (start != NO_ID && (heat_of(outline, start) <= 0 || heat_of(outline, start) < PATH_SHARE * top.cost.total))
+            break;
+    }
+    vec_free(&offers);
+    return paths;
+}
+
+void hot_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
+    Branch end = outline_branch(outline, path.end);
+    bool is_diff = analysis_is_diff(outline_analysis(outline));
+    bool top_down = outline_direction(outline) == OUTLINE_TOP_DOWN;
+    double own = own_heat(end.cost), all = heat_of(outline, path.end);
+    if (path.stop == HOT_STOP_SCATTER)
+        strbuf_printf(out, "the %s scatters over %u %s", is_diff ? "growth" : "cost",
+                      outline_children(outline, path.end).count, top_down ? "callees" : "callers");
+    else if (is_diff && own <= 0)
+        strbuf_add_text(out, "nothing grew here");
+    else if (!top_down)
+        strbuf_add_text(out, end.has_children ? "most of these stacks have no further caller" : "it has no caller");
+    else if (own >= all)
+        strbuf_printf(out, "all of this call's %s is its own", is_diff ? "growth" : "cost");
+    else
+        strbuf_printf(out, "%.0f%% of this call's %s is its own", fmin(99, round(100 * own / all)),
+                      is_diff ? "growth" : "cost");
+}
+
+// No one place may hold half of the function's cost, and no one caller nearly all: then the caller is the finding.
+static bool is_spread(const Analysis *analysis, FunctionId function, SpreadFunction *spread) {
+    double total = analysis->functions[function].total;
+    if (!function_is_code(symbols_function(analysis_symbols(analysis), function)) || total <= 0 ||
+        total < SPREAD_SHARE * analysis_selected(analysis) ||
+        analysis->weights.total[analysis_heaviest_node(analysis, function)] > total / 2)
+        return false;
+    FlatRows callers = flat_callers(analysis, function);
+    *spread = (SpreadFunction){function, (uint32_t)callers.count, 0};
+    bool has_many = callers.count > 1 && callers.items[0].cost.total < 0.9 * total;
+    vec_free(&callers);
+    const Shape *shape = analysis->shape;
+    for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++)
+        spread->places += analysis->weights.total[shape->by_function[i]] > 0;
+    return has_many;
+}
+
+// A dispatcher is called from everywhere and holds nearly everything, which says nothing. So where there are too many
+// functions to list, callees' cost counts only as far as the function also does work of its own.
+static double near_cost(const Analysis *analysis, FunctionId function) {
+    const Cost *cost = &analysis->functions[function];
+    return cost->self + sqrt(cost->self * (cost->total - cost->self));
+}
+
+static int compare_spread(const void *left, const void *right, void *context) {
+    FunctionId a = ((const SpreadFunction *)left)->function, b = ((const SpreadFunction *)right)->function;
+    int order = COMPARE(near_cost(context, b), near_cost(context, a));
+    return order ? order : COMPARE(a, b);
+}
+
+static int compare_totals(const void *left, const void *right, void *context) {
+    const Cost *costs = context;
+    FunctionId a = ((const SpreadFunction *)left)->function, b = ((const SpreadFunction *)right)->function;
+    return costs[a].total != costs[b].total ? COMPARE(costs[b].total, costs[a].total) : COMPARE(a, b);
+}
+
+SpreadFunctions hot_spread_functions(const Analysis *analysis, size_t limit) {
+    SpreadFunctions found = {0};
+    SpreadFunction spread;
+    for (FunctionId function = 0; function < analysis_symbols(analysis)->functions.count; function++)
+        if (is_spread(analysis, function, &spread))
+            vec_push(&found, spread);
+    if (found.count) {
+        qsort_r(found.items, found.count, sizeof spread, compare_spread, (void *)analysis);
+        found.count = MIN(found.count, limit);
+        qsort_r(found.items, found.count, sizeof spread, compare_totals, analysis->functions);
+    }
+    return found;
+}

@@ -1,0 +1,246 @@
+#include "core/query/outline.h"
+
+// Bottom-up, a branch is a set of walks from sampled nodes towards the root. Opening it moves each one step up and
+// sorts them by the function that they arrive at, in place, so that every child owns a part of its parent's range.
+typedef struct {
+    NodeId node;
+    double weight, before;
+} Walker;
+
+typedef struct {
+    Branch branch;
+    Children children; // `first` is NO_ID until the branch is opened.
+    uint32_t first_walker, walker_count;
+} Row;
+
+struct Outline {
+    Analysis *analysis;
+    Direction direction;
+    VEC(Row) rows;
+    VEC(Walker) walkers;
+};
+
+static bool has_callees(const Analysis *analysis, NodeId node) {
+    const Shape *shape = analysis->shape;
+    for (NodeId child = node + 1; child < shape->end[node]; child = shape->end[child])
+        if (analysis_node_counts(analysis, child))
+            return true;
+    return false;
+}
+
+static Row *add_row(Outline *outline, BranchId parent, NodeId node) {
+    const Shape *shape = outline->analysis->shape;
+    uint32_t depth = parent == NO_ID ? 0 : outline->rows.items[parent].branch.depth + 1;
+    Branch branch = {
+        .parent = parent, .function = shape->function[node], .node = node, .depth = depth, .flags = shape->flags[node]};
+    vec_push(&outline->rows, (Row){.branch = branch, .children.first = NO_ID});
+    return &vec_last(&outline->rows);
+}
+
+static void add_node_row(Outline *outline, BranchId parent, NodeId node) {
+    const Analysis *analysis = outline->analysis;
+    Branch *branch = &add_row(outline, parent, node)->branch;
+    branch->cost = analysis_cost(analysis, node);
+    branch->has_children = has_callees(analysis, node);
+    branch->calls = analysis->weights.calls ? analysis->weights.calls[node] : 0;
+    branch->memory = analysis->weights.memory ? analysis->weights.memory[node] : 0;
+}
+
+static void add_walkers_row(Outline *outline, BranchId parent, size_t first, size_t count) {
+    const Shape *shape = outline->analysis->shape;
+    const Walker *walkers = outline->walkers.items + first, *heaviest = walkers;
+    Cost cost = {0};
+    bool has_callers = false;
+    unsigned inlined = FRAME_INLINED;
+    for (const Walker *walker = walkers; walker < walkers + count; walker++) {
+        bool ends = shape->parent[walker->node] == 0;
+        cost_add(&cost, (Cost){ends ? walker->weight : 0, walker->weight, ends ? walker->before : 0, walker->before});
+        has_callers |= !ends;
+        inlined &= shape->flags[walker->node];
+        if (walker->weight > heaviest->weight)
+            heaviest = walker;
+    }
+    Row *row = add_row(outline, parent, heaviest->node);
+    row->first_walker = (uint32_t)first;
+    row->walker_count = (uint32_t)count;
+    row->branch.cost = cost;
+    row->branch.has_children = has_callers;
+    row->branch.flags = (uint8_t)((row->branch.flags & ~(unsigned)FRAME_INLINED) | inlined);
+}
+
+// Starts a walk at each node of the function: with its self cost, or with the totals of its outermost calls.
+static void add_function_row(Outline *outline, BranchId parent, FunctionId function, bool totals) {
+    const Analysis *analysis = outline->analysis;
+    const Shape *shape = analysis->shape;
+    size_t first = outline->walkers.count;
+    NodeId covered_until = 0;
+    uint64_t calls = 0, memory = 0;
+    for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++) {
+        NodeId node = shape->by_function[i];
+        Cost cost = analysis_cost(analysis, node);
+        Walker walker = {node, totals ? cost.total : cost.self, totals ? cost.total_before : cost.self_before};
+        if (node >= covered_until && (walker.weight > 0 || walker.before > 0))
+            vec_push(&outline->walkers, walker);
+        covered_until = totals ? MAX(covered_until, shape->end[node]) : 0;
+        calls += analysis->weights.calls ? analysis->weights.calls[node] : 0;
+        memory = MAX(memory, analysis->weights.memory ? analysis->weights.memory[node] : 0);
+    }
+    if (outline->walkers.count == first)
+        return;
+    add_walkers_row(outline, parent, first, outline->walkers.count - first);
+    vec_last(&outline->rows).branch.calls = calls;
+    vec_last(&outline->rows).branch.memory = memory;
+}
+
+static void open_callees(Outline *outline, BranchId id) {
+    const Shape *shape = outline->analysis->shape;
+    NodeId node = outline->rows.items[id].branch.node;
+    for (NodeId child = node + 1; child < shape->end[node]; child = shape->end[child])
+        if (analysis_node_counts(outline->analysis, child))
+            add_node_row(outline, id, child);
+}
+
+static void open_leaves(Outline *outline) {
+    const Analysis *analysis = outline->analysis;
+    for (FunctionId function = 0; function < analysis_symbols(analysis)->functions.count; function++)
+        if (analysis->functions[function].self > 0 || analysis->functions[function].self_before > 0)
+            add_function_row(outline, 0, function, false);
+}
+
+// Moves the walkers up and groups them by function. Returns where each group ends.
+static IdVec step_up(const Shape *shape, Walker *walkers, size_t count) {
+    IdMap groups = {0};
+    IdVec ends = {0};
+    uint32_t *group_of = ids_new(count);
+    Walker *moved = memory_alloc(count, sizeof *moved);
+    for (size_t i = 0; i < count; i++) {
+        moved[i] = (Walker){shape->parent[walkers[i].node], walkers[i].weight, walkers[i].before};
+        group_of[i] = idmap_intern(&groups, shape->function[moved[i].node], (uint32_t)ends.count);
+        if (group_of[i] == ends.count)
+            vec_push(&ends, 0);
+        ends.items[group_of[i]]++;
+    }
+    for (uint32_t group = 0, start = 0; group < ends.count; group++) {
+        uint32_t size = ends.items[group];
+        ends.items[group] = start;
+        start += size;
+    }
+    for (size_t i = 0; i < count; i++)
+        walkers[ends.items[group_of[i]]++] = moved[i];
+    free(moved);
+    free(group_of);
+    idmap_free(&groups);
+    return ends;
+}
+
+static void open_callers(Outline *outline, BranchId id) {
+    Row row = outline->rows.items[id];
+    IdVec ends = step_up(outline->analysis->shape, outline->walkers.items + row.first_walker, row.walker_count);
+    for (uint32_t group = 0, start = 0; group < ends.count; start = ends.items[group++])
+        if (outline->walkers.items[row.first_walker + start].node != 0)
+            add_walkers_row(outline, id, row.first_walker + start, ends.items[group] - start);
+    vec_free(&ends);
+}
+
+static int compare_rows(const void *left, const void *right, void *context) {
+    const Outline *outline = context;
+    const Branch *a = &((const Row *)left)->branch, *b = &((const Row *)right)->branch;
+    int order = COMPARE(outline_heat(outline, b->cost), outline_heat(outline, a->cost));
+    if (!order)
+        order = COMPARE(b->cost.total, a->cost.total);
+    const Symbols *symbols = analysis_symbols(outline->analysis);
+    if (!order)
+        order = strcmp(symbols_name(symbols, a->function), symbols_name(symbols, b->function));
+    return order ? order : COMPARE(a->function, b->function);
+}
+
+static Outline *new_outline(Analysis *analysis, Direction direction) {
+    Outline *outline = memory_zeroed(1, sizeof *outline);
+    outline->analysis = analysis_retain(analysis);
+    outline->direction = direction;
+    return outline;
+}
+
+Outline *outline_new(Analysis *analysis, Direction direction) {
+    Outline *outline = new_outline(analysis, direction);
+    add_node_row(outline, NO_ID, 0);
+    return outline;
+}
+
+Outline *outline_callers(Analysis *analysis, FunctionId function) {
+    Outline *outline = new_outline(analysis, OUTLINE_BOTTOM_UP);
+    if (function == FUNCTION_ROOT)
+        add_node_row(outline, NO_ID, 0);
+    else
+        add_function_row(outline, NO_ID, function, true);
+    if (outline->rows.count == 0)
+        add_row(outline, NO_ID, 0)->branch.function = function;
+    return outline;
+}
+
+Analysis *outline_analysis(const Outline *outline) {
+    return outline->analysis;
+}
+
+Direction outline_direction(const Outline *outline) {
+    return outline->direction;
+}
+
+size_t outline_size(const Outline *outline) {
+    return outline->rows.count;
+}
+
+Branch outline_branch(const Outline *outline, BranchId id) {
+    return outline->rows.items[id].branch;
+}
+
+Children outline_children(Outline *outline, BranchId id) {
+    Row row = outline->rows.items[id];
+    if (row.children.first != NO_ID)
+        return row.children;
+    BranchId first = (BranchId)outline->rows.count;
+    if (outline->direction == OUTLINE_TOP_DOWN)
+        open_callees(outline, id);
+    else if (row.branch.function == FUNCTION_ROOT)
+        open_leaves(outline);
+    else if (row.branch.has_children)
+        open_callers(outline, id);
+    Children children = {first, (uint32_t)outline->rows.count - first};
+    qsort_r(outline->rows.items + first, children.count, sizeof(Row), compare_rows, outline);
+    return outline->rows.items[id].children = children;
+}
+
+BranchId outline_find_child(Outline *outline, BranchId parent, FunctionId function) {
+    Children children = outline_children(outline, parent);
+    for (BranchId child = children.first; child < children.first + children.count; child++)
+        if (outline->rows.items[child].branch.function == function)
+            return child;
+    return NO_ID;
+}
+
+BranchId outline_find_node(Outline *outline, NodeId node) {
+    if (node == NO_ID)
+        return NO_ID;
+    const Shape *shape = outline->analysis->shape;
+    IdVec path = {0};
+    for (; node != 0; node = shape->parent[node])
+        vec_push(&path, shape->function[node]);
+    BranchId branch = 0;
+    while (path.count && branch != NO_ID)
+        branch = outline_find_child(outline, branch, vec_pop(&path));
+    vec_free(&path);
+    return branch;
+}
+
+double outline_heat(__attribute__((unused)) const Outline *outline, Cost cost) {
+    return cost.total - cost.total_before;
+}
+
+void outline_free(Outline *outline) {
+    if (!outline)
+        return;
+    analysis_release(outline->analysis);
+    vec_free(&outline->rows);
+    vec_free(&outline->walkers);
+    free(outline);
+}

@@ -1,0 +1,117 @@
+// Finds the branches of one outline in another: by their path of functions, or else by a sample that both hold.
+#include "core/query/outline.h"
+
+#define UNKNOWN (NO_ID - 1)
+
+typedef struct {
+    const Outline *from;
+    Outline *to;
+    const Analysis *old, *new;
+    IdMap functions, branches; // What is known so far, plus one, so that NO_ID can be stored.
+    IdMap children;            // Of the branches of `to` that were searched, by parent and function.
+    NodeId *witnesses;         // For each old node, where a sample that passes through it now ends; NULL until needed.
+} Translation;
+
+static uint32_t recall(const IdMap *map, uint32_t key) {
+    return idmap_get(map, key) - 1;
+}
+
+static uint32_t remember(IdMap *map, uint32_t key, uint32_t value) {
+    idmap_set(map, key, value + 1);
+    return value;
+}
+
+static FunctionId translate_function(Translation *translation, FunctionId function) {
+    FunctionId known = recall(&translation->functions, function);
+    if (known != UNKNOWN)
+        return known;
+    return remember(&translation->functions, function,
+                    profile_translate(translation->old->profile, function, translation->new->profile));
+}
+
+static BranchId find_child(Translation *translation, BranchId parent, FunctionId function) {
+    if (parent == NO_ID || function == NO_ID)
+        return NO_ID;
+    if (idmap_get(&translation->children, hash_pair(parent, NO_ID)) == NO_ID) {
+        idmap_set(&translation->children, hash_pair(parent, NO_ID), parent);
+        Children children = outline_children(translation->to, parent);
+        for (BranchId child = children.first; child < children.first + children.count; child++)
+            idmap_set(&translation->children, hash_pair(parent, outline_branch(translation->to, child).function),
+                      child);
+    }
+    return idmap_get(&translation->children, hash_pair(parent, function));
+}
+
+static NodeId *find_witnesses(const Analysis *old, const Analysis *new) {
+    NodeId *witnesses = ids_new(old->shape->count);
+    for (size_t sample = 0; sample < analysis_event(old)->count; sample++) {
+        NodeId now = analysis_sample_node(new, sample);
+        NodeId node = now == NO_ID ? NO_ID : analysis_unfiltered_sample_node(old, sample);
+        for (; node != NO_ID && witnesses[node] == NO_ID; node = old->shape->parent[node])
+            witnesses[node] = now;
+    }
+    return witnesses;
+}
+
+static size_t calls_on_path(const Shape *shape, NodeId node, FunctionId function) {
+    size_t calls = 0;
+    for (; node != NO_ID; node = shape->parent[node])
+        calls += shape->function[node] == function;
+    return calls;
+}
+
+// On the witness's new stack, the call of the function that is as deep in recursion as the old one was.
+static BranchId find_by_witness(Translation *translation, Branch branch, FunctionId function) {
+    const Analysis *old = translation->old, *new = translation->new;
+    if (function == NO_ID || old->shape == new->shape || old->query.event != new->query.event ||
+        analysis_event(old)->count != analysis_event(new)->count)
+        return NO_ID;
+    if (!translation->witnesses)
+        translation->witnesses = find_witnesses(old, new);
+    NodeId node = translation->witnesses[branch.node];
+    size_t wanted = calls_on_path(old->shape, branch.node, branch.function);
+    for (size_t calls = calls_on_path(new->shape, node, function); node != NO_ID; node = new->shape->parent[node])
+        if (new->shape->function[node] == function && calls-- <= wanted)
+            break;
+    return outline_find_node(translation->to, node);
+}
+
+// `base` is the translation of the nearest ancestor that has one.
+static BranchId translate_step(Translation *translation, BranchId id, BranchId base) {
+    Branch branch = outline_branch(translation->from, id);
+    FunctionId function = translate_function(translation, branch.function);
+    bool parent_found = recall(&translation->branches, branch.parent) != NO_ID;
+    bool top_down = outline_direction(translation->to) == OUTLINE_TOP_DOWN;
+    bool same_shape = translation->old->shape == translation->new->shape;
+    BranchId found = parent_found || (!top_down && !same_shape) ? find_child(translation, base, function) : NO_ID;
+    if (found == NO_ID && top_down)
+        found = find_by_witness(translation, branch, function);
+    return remember(&translation->branches, id, found);
+}
+
+static BranchId translate_branch(Translation *translation, BranchId id, IdVec *path) {
+    BranchId base = NO_ID;
+    for (BranchId at = id; (base = recall(&translation->branches, at)) >= UNKNOWN;
+         at = outline_branch(translation->from, at).parent)
+        if (base == UNKNOWN)
+            vec_push(path, at);
+    while (path->count) {
+        BranchId found = translate_step(translation, vec_pop(path), base);
+        base = found == NO_ID ? base : found;
+    }
+    return recall(&translation->branches, id);
+}
+
+void outline_translate(const Outline *from, Outline *to, BranchId *branches, size_t count) {
+    Translation translation = {.from = from, .to = to, .old = outline_analysis(from), .new = outline_analysis(to)};
+    remember(&translation.branches, 0, 0);
+    IdVec path = {0};
+    for (size_t i = 0; i < count; i++)
+        if (branches[i] != NO_ID)
+            branches[i] = translate_branch(&translation, branches[i], &path);
+    vec_free(&path);
+    idmap_free(&translation.functions);
+    idmap_free(&translation.branches);
+    idmap_free(&translation.children);
+    free(translation.witnesses);
+}

@@ -1,0 +1,91 @@
+#include "core/query/query.h"
+
+static bool texts_equal(const char *a, const char *b) {
+    return str_equal(str_from(a), str_from(b));
+}
+
+Query query_default(void) {
+    return (Query){.event = NO_ID,
+                   .baseline = NO_ID,
+                   .by = BY_PROCESS,
+                   .inlines = true,
+                   .filter = {.pid = NO_ID, .tid = NO_ID, .to = UINT64_MAX}};
+}
+
+void query_choose_event(Query *query, const Recording *recording) {
+    query->baseline = recording->before;
+    query->event = recording->after != NO_ID ? recording->after : recording_busiest_event(recording);
+}
+
+void query_add_transform(Query *query, TransformKind kind, const char *name, const char *module) {
+    vec_push(&query->transforms, (Transform){kind, memory_strdup_or_null(name), memory_strdup_or_null(module)});
+}
+
+void query_remove_transform(Query *query, size_t index) {
+    Transform *transform = &query->transforms.items[index];
+    free(transform->name);
+    free(transform->module);
+    memmove(transform, transform + 1, (--query->transforms.count - index) * sizeof *transform);
+}
+
+void transform_describe(const Transform *transform, StrBuf *out) {
+    static const char *const phrases[] = {
+        [TRANSFORM_FOCUS] = "focus on ",
+        [TRANSFORM_MERGE] = "merge ",
+        [TRANSFORM_DROP] = "drop ",
+        [TRANSFORM_COLLAPSE_MODULE] = "collapse ",
+        [TRANSFORM_COLLAPSE_RECURSION] = "collapse recursion",
+        [TRANSFORM_HIDE_KERNEL] = "hide kernel",
+        [TRANSFORM_HIDE_RUNTIME] = "hide runtime",
+        [TRANSFORM_KEEP_MATCHING] = "only through ",
+        [TRANSFORM_HIDE_MATCHING] = "hide ",
+        [TRANSFORM_KEEP_MODULE] = "only in ",
+    };
+    const char *phrase = phrases[transform->kind];
+    bool of_module = transform->kind == TRANSFORM_COLLAPSE_MODULE || transform->kind == TRANSFORM_KEEP_MODULE;
+    strbuf_add_text(out, phrase);
+    if (str_ends(str_from(phrase), " "))
+        strbuf_add_text(out, of_module ? transform->module : transform->name);
+}
+
+bool transform_equal(const Transform *a, const Transform *b) {
+    return a->kind == b->kind && texts_equal(a->name, b->name) && texts_equal(a->module, b->module);
+}
+
+bool filter_is_active(const Filter *filter) {
+    Filter none = query_default().filter;
+    return !filter_equal(filter, &none);
+}
+
+bool filter_equal(const Filter *a, const Filter *b) {
+    if (a->threads.count != b->threads.count)
+        return false;
+    for (size_t i = 0; i < a->threads.count; i++)
+        if (a->threads.items[i] != b->threads.items[i])
+            return false;
+    return texts_equal(a->comm, b->comm) && a->pid == b->pid && a->tid == b->tid && a->from == b->from &&
+           a->to == b->to;
+}
+
+Query query_copy(const Query *query) {
+    Query copy = *query;
+    copy.filter.comm = memory_strdup_or_null(query->filter.comm);
+    copy.filter.threads = (IdVec){0};
+    for (size_t i = 0; i < query->filter.threads.count; i++)
+        vec_push(&copy.filter.threads, query->filter.threads.items[i]);
+    memset(&copy.transforms, 0, sizeof copy.transforms);
+    for (size_t i = 0; i < query->transforms.count; i++) {
+        const Transform *transform = &query->transforms.items[i];
+        query_add_transform(&copy, transform->kind, transform->name, transform->module);
+    }
+    return copy;
+}
+
+void query_free(Query *query) {
+    while (query->transforms.count)
+        query_remove_transform(query, query->transforms.count - 1);
+    vec_free(&query->transforms);
+    vec_free(&query->filter.threads);
+    free(query->filter.comm);
+    query->filter.comm = NULL;
+}

@@ -1,0 +1,21 @@
+// The third step of an analysis: the tree that transforms make of the stage. Each transform adds a link to a chain, so
+// that adding or undoing the last one leaves the others' work as it is.
+#pragma once
+
+#include "core/base/error.h"
+#include "core/query/stage.h"
+
+typedef struct Reshape {
+    atomic_uint references;
+    struct Reshape *earlier; // NULL for the first transform.
+    Shape shape;
+    NodeId *map; // For each node of the stage, where its samples end; as weights_sum takes it.
+} Reshape;
+
+// Applies one transform after `earlier`, which may be NULL and is retained. Returns NULL for a bad pattern.
+Reshape *reshape_apply(const Symbols *symbols, const Stage *stage, Reshape *earlier, const Transform *transform,
+                       Error *error);
+
+// Both accept NULL.
+Reshape *reshape_retain(Reshape *reshape);
+void reshape_release(Reshape *reshape);

@@ -1,0 +1,131 @@
+#include "core/query/shape.h"
+
+// The draft is walked from the root. At each node, the children that share a function are merged into the first of
+// them by joining their own lists of children. That takes one pass and no hash table.
+typedef struct {
+    NodeId first_child, last_child, next_sibling;
+    NodeId leader; // The sibling that stands for it.
+} Links;
+
+typedef struct {
+    NodeId under; // The shape node whose children were last searched for the function.
+    NodeId leader;
+} Sighting;
+
+typedef struct {
+    const DraftNode *draft;
+    Links *links;
+    Sighting *sightings; // For each function.
+    uint8_t *flags;      // For each leader.
+    IdVec pending;
+} Merge;
+
+static Links *link_children(const Draft *draft) {
+    Links *links = memory_alloc(draft->count, sizeof *links);
+    memset(links, 0xff, draft->count * sizeof *links);
+    for (NodeId node = (NodeId)draft->count; node-- > 1;) {
+        Links *parent = &links[draft->items[node].parent];
+        links[node].next_sibling = parent->first_child;
+        parent->first_child = node;
+        if (parent->last_child == NO_ID)
+            parent->last_child = node;
+    }
+    return links;
+}
+
+static void absorb(Merge *merge, NodeId leader, NodeId node) {
+    Links *into = &merge->links[leader], *from = &merge->links[node];
+    unsigned a = merge->flags[leader], b = merge->draft[node].flags;
+    merge->flags[leader] = (uint8_t)(((a | b) & ~(unsigned)FRAME_INLINED) | (a & b));
+    if (from->first_child == NO_ID)
+        return;
+    if (into->first_child == NO_ID)
+        into->first_child = from->first_child;
+    else
+        merge->links[into->last_child].next_sibling = from->first_child;
+    into->last_child = from->last_child;
+}
+
+static void merge_children(Merge *merge, NodeId leader, NodeId id) {
+    for (NodeId child = merge->links[leader].first_child; child != NO_ID; child = merge->links[child].next_sibling) {
+        Sighting *sighting = &merge->sightings[merge->draft[child].function];
+        if (sighting->under == id) {
+            absorb(merge, sighting->leader, child);
+        } else {
+            *sighting = (Sighting){id, child};
+            merge->flags[child] = merge->draft[child].flags;
+            vec_push(&merge->pending, child);
+            vec_push(&merge->pending, id);
+        }
+        merge->links[child].leader = sighting->leader;
+    }
+}
+
+static void find_ends(Shape *shape) {
+    shape->end = memory_zeroed(shape->count, sizeof *shape->end);
+    for (NodeId node = shape->count; node-- > 0;) {
+        shape->end[node] = MAX(shape->end[node], node + 1);
+        if (node)
+            shape->end[shape->parent[node]] = MAX(shape->end[shape->parent[node]], shape->end[node]);
+    }
+}
+
+static void index_functions(Shape *shape, size_t function_count) {
+    uint32_t *start = shape->function_start = memory_zeroed(function_count + 2, sizeof *start);
+    shape->by_function = memory_alloc(shape->count, sizeof *shape->by_function);
+    for (NodeId node = 0; node < shape->count; node++)
+        start[shape->function[node] + 2]++;
+    for (size_t i = 2; i < function_count + 2; i++)
+        start[i] += start[i - 1];
+    for (NodeId node = 0; node < shape->count; node++)
+        shape->by_function[start[shape->function[node] + 1]++] = node;
+}
+
+static void number_nodes(Merge *merge, Shape *shape, NodeId *map) {
+    merge->links[0].leader = 0;
+    merge->flags[0] = 0;
+    vec_push(&merge->pending, 0);
+    vec_push(&merge->pending, NO_ID);
+    while (merge->pending.count) {
+        NodeId parent = vec_pop(&merge->pending), leader = vec_pop(&merge->pending), id = shape->count++;
+        shape->parent[id] = parent;
+        shape->function[id] = merge->draft[leader].function;
+        shape->flags[id] = merge->flags[leader];
+        map[leader] = id;
+        merge_children(merge, leader, id);
+    }
+}
+
+NodeId *shape_from_draft(Shape *shape, const Draft *draft, size_t function_count) {
+    size_t most = draft->count;
+    *shape = (Shape){.parent = memory_alloc(most, sizeof(NodeId)),
+                     .function = memory_alloc(most, sizeof(FunctionId)),
+                     .flags = memory_alloc(most, 1)};
+    Merge merge = {
+        draft->items, link_children(draft), memory_alloc(function_count, sizeof(Sighting)), memory_alloc(most, 1), {0}};
+    memset(merge.sightings, 0xff, function_count * sizeof(Sighting));
+    NodeId *map = ids_new(most);
+    number_nodes(&merge, shape, map);
+    for (size_t node = 0; node < most; node++)
+        map[node] = map[merge.links[node].leader];
+    free(merge.links);
+    free(merge.sightings);
+    free(merge.flags);
+    vec_free(&merge.pending);
+
+    shape->parent = memory_resize(shape->parent, shape->count, sizeof(NodeId));
+    shape->function = memory_resize(shape->function, shape->count, sizeof(FunctionId));
+    find_ends(shape);
+    index_functions(shape, function_count);
+    return map;
+}
+
+void shape_free(Shape *shape) {
+    free(shape->parent);
+    free(shape->end);
+    free(shape->function);
+    free(shape->flags);
+    free(shape->function_start);
+    free(shape->by_function);
+    *shape = (Shape){0};
+}

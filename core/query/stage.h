@@ -1,0 +1,42 @@
+// The first step of an analysis: the tree of all an event's samples, before filters and transforms.
+#pragma once
+
+#include "core/base/progress.h"
+#include "core/query/query.h"
+#include "core/query/shape.h"
+
+enum {
+    SIDE_EVENT,
+    SIDE_BASELINE,
+    SIDE_COUNT
+};
+
+// What is true of a sample's stack.
+enum {
+    STACK_UNNAMED = 1 << 0, // At its innermost frame.
+    STACK_BROKEN = 1 << 1,
+    STACK_JOINED = 1 << 2,
+    STACK_PARALLEL = 1 << 3,
+};
+
+typedef struct {
+    const Event *event; // NULL for the baseline of what is not a diff.
+    NodeId *nodes;      // For each sample.
+    uint8_t *states;    // For each sample.
+} StageSide;
+
+// It borrows from the profile.
+typedef struct Stage {
+    atomic_uint references;
+    Shape shape;
+    StageSide sides[SIDE_COUNT];
+} Stage;
+
+// Returns NULL when cancelled.
+Stage *stage_build(const Profile *profile, const Query *query, Progress *progress);
+
+// Whether two queries of one profile have the same stage.
+bool stage_is_shared(const Query *a, const Query *b);
+
+Stage *stage_retain(Stage *stage);
+void stage_release(Stage *stage);

@@ -1,0 +1,123 @@
+#include "core/query/tally.h"
+
+#include "core/base/pattern.h"
+
+static bool thread_matches(const Recording *recording, const Thread *thread, const Filter *filter,
+                           const Pattern *comm) {
+    if ((filter->pid != NO_ID && thread->pid != filter->pid) || (filter->tid != NO_ID && thread->tid != filter->tid))
+        return false;
+    return !comm || pattern_matches(comm, recording_text(recording, thread->process)) ||
+           pattern_matches(comm, recording_text(recording, thread->name));
+}
+
+static bool asks_about_threads(const Filter *filter) {
+    return filter->comm || filter->pid != NO_ID || filter->tid != NO_ID;
+}
+
+bool *tally_choose_threads(const Recording *recording, const Filter *filter, Error *error) {
+    Pattern *comm = filter->comm ? pattern_compile(filter->comm, error) : NULL;
+    if (filter->comm && !comm)
+        return NULL;
+    size_t count = recording->threads.count + 1;
+    bool *passes = memory_alloc(count, sizeof *passes);
+    memset(passes, filter->threads.count == 0, count);
+    for (size_t i = 0; i < filter->threads.count; i++)
+        if ((ThreadId)(filter->threads.items[i] + 1) < count)
+            passes[(ThreadId)(filter->threads.items[i] + 1)] = true;
+    passes[0] = passes[0] && !asks_about_threads(filter);
+    for (size_t i = 1; i < count; i++)
+        passes[i] = passes[i] && thread_matches(recording, &recording->threads.items[i - 1], filter, comm);
+    pattern_free(comm);
+    return passes;
+}
+
+static bool can_answer(const Recording *recording, const Stage *stage, const Filter *filter, Error *error) {
+    if (asks_about_threads(filter) && recording->threads.count == 0)
+        return error_set(error, "leave out --comm, --pid and --tid", "this profile knows no processes or threads");
+    for (size_t i = 0; i < SIDE_COUNT; i++) {
+        const Event *event = stage->sides[i].event;
+        if (event && event->count && !event->time && (filter->from || filter->to != UINT64_MAX))
+            return error_set(error, "leave out --time", "this profile has no times");
+    }
+    return true;
+}
+
+static void add_sample(Weights *own, const Event *event, size_t sample, NodeId node, double weight) {
+    own->self[node] += weight;
+    if (own->calls && event->calls)
+        own->calls[node] += event->calls[sample];
+    if (own->memory && event->memory)
+        own->memory[node] = MAX(own->memory[node], event->memory[sample]);
+}
+
+static void add_coverage(Coverage *coverage, unsigned state, double weight, uint64_t samples) {
+    coverage->samples += samples;
+    if (state & STACK_PARALLEL)
+        return;
+    coverage->weight += weight;
+    coverage->named += state & STACK_UNNAMED ? 0 : weight;
+    coverage->complete += state & STACK_BROKEN ? 0 : weight;
+    coverage->joined += state & STACK_JOINED ? weight : 0;
+}
+
+static bool count_side(Tally *tally, const Stage *stage, size_t which, Progress *progress) {
+    const StageSide *side = &stage->sides[which];
+    const Event *event = side->event;
+    Weights *own = &tally->own[which];
+    *own = weights_new(stage->shape.count, event->calls, event->memory);
+    Coverage coverage = {0};
+    progress_begin(progress, "Filtering", event->count);
+    for (size_t i = 0; i < event->count; i++) {
+        if (i % 65536 == 0 && !progress_set(progress, i))
+            return false;
+        double weight = tally_weight(tally, event, i);
+        if (weight < 0)
+            continue;
+        add_sample(own, event, i, side->nodes[i], weight);
+        add_coverage(&coverage, side->states[i], weight, event_samples_in(event, i));
+    }
+    if (which == SIDE_EVENT)
+        tally->coverage = coverage;
+    return true;
+}
+
+// The variance of a sum of sampled weights is the sum of their squares, so this is that sum over the total.
+static double find_grain(const Event *event) {
+    double squares = 0;
+    for (size_t i = 0; i < event->count; i++)
+        squares += event->weights[i] * event->weights[i] / (double)event_samples_in(event, i);
+    return event->weight > 0 && !(event->flags & EVENT_MEASURED) ? squares / event->weight : 0;
+}
+
+Tally *tally_count(const Recording *recording, const Stage *stage, const Filter *filter, Progress *progress,
+                   Error *error) {
+    bool *passes = can_answer(recording, stage, filter, error) ? tally_choose_threads(recording, filter, error) : NULL;
+    if (!passes)
+        return NULL;
+    Tally *tally = memory_alloc(1, sizeof *tally);
+    *tally = (Tally){.references = 1, .thread_passes = passes, .from = filter->from, .to = filter->to};
+    for (size_t side = 0; side < SIDE_COUNT && stage->sides[side].event; side++) {
+        if (!count_side(tally, stage, side, progress)) {
+            tally_release(tally);
+            error_set_cancelled(error);
+            return NULL;
+        }
+        if (stage->sides[SIDE_BASELINE].event)
+            tally->grain[side] = find_grain(stage->sides[side].event);
+    }
+    return tally;
+}
+
+Tally *tally_retain(Tally *tally) {
+    atomic_fetch_add(&tally->references, 1);
+    return tally;
+}
+
+void tally_release(Tally *tally) {
+    if (!tally || atomic_fetch_sub(&tally->references, 1) != 1)
+        return;
+    free(tally->thread_passes);
+    for (size_t side = 0; side < SIDE_COUNT; side++)
+        weights_free(&tally->own[side]);
+    free(tally);
+}

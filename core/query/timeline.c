@@ -1,0 +1,100 @@
+#include "core/query/timeline.h"
+
+#include "core/query/tally.h"
+
+static double bucket_length(const Timeline *timeline) {
+    return (double)(timeline->to - timeline->from) / (double)timeline->bucket_count;
+}
+
+uint64_t timeline_bucket_start(const Timeline *timeline, size_t bucket) {
+    if (bucket >= timeline->bucket_count)
+        return timeline->to;
+    return timeline->from + (uint64_t)(bucket_length(timeline) * (double)bucket);
+}
+
+static void spread(const Timeline *timeline, Strip *strip, uint64_t start, uint64_t end, double weight) {
+    uint64_t from = MAX(start, timeline->from), to = MIN(end, timeline->to);
+    size_t bucket =
+        MIN((size_t)((double)(from - timeline->from) / bucket_length(timeline)), timeline->bucket_count - 1);
+    if (start == end) {
+        strip->buckets[bucket] += weight;
+        strip->weight += weight;
+        return;
+    }
+    strip->weight += (double)(to - from);
+    for (; from < to; bucket++) {
+        uint64_t until = MAX(from, MIN(to, timeline_bucket_start(timeline, bucket + 1)));
+        strip->buckets[bucket] += (double)(until - from);
+        from = until;
+    }
+}
+
+static Strip *strip_for(Timeline *timeline, uint32_t *strip_of, ThreadId thread) {
+    uint32_t *index = &strip_of[(ThreadId)(thread + 1)];
+    if (*index == NO_ID) {
+        *index = (uint32_t)timeline->strips.count;
+        vec_push(&timeline->strips,
+                 (Strip){thread, 0, UINT64_MAX, memory_zeroed(timeline->bucket_count, sizeof(double))});
+    }
+    return &timeline->strips.items[*index];
+}
+
+// A thread has a strip even if it is idle in the range, so that the rows stay when the range changes.
+static bool fill(Timeline *timeline, const Analysis *analysis, const bool *passes, Progress *progress) {
+    const Event *event = analysis_event(analysis);
+    const uint8_t *states = analysis->stage->sides[SIDE_EVENT].states;
+    uint32_t *strip_of = ids_new(analysis_recording(analysis)->threads.count + 1);
+    progress_begin(progress, "Drawing the timeline", event->count);
+    size_t i = 0;
+    for (; i < event->count && (i % 65536 || progress_set(progress, i)); i++) {
+        if (!passes[(ThreadId)(event->thread[i] + 1)] || (states[i] & STACK_PARALLEL) ||
+            analysis_unfiltered_sample_node(analysis, i) == NO_ID)
+            continue;
+        Strip *strip = strip_for(timeline, strip_of, event->thread[i]);
+        uint64_t start = event->time[i], end = event_end_of(event, i);
+        strip->first_time = MIN(strip->first_time, start);
+        if (start < timeline->to && (start >= timeline->from || end > timeline->from))
+            spread(timeline, strip, start, end, event->weights[i]);
+    }
+    free(strip_of);
+    return i == event->count;
+}
+
+static int compare_starts(const void *left, const void *right) {
+    const Strip *a = left, *b = right;
+    return a->first_time != b->first_time ? COMPARE(a->first_time, b->first_time) : COMPARE(a->thread, b->thread);
+}
+
+static int compare_weights(const void *left, const void *right) {
+    const Strip *a = left, *b = right;
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : compare_starts(a, b);
+}
+
+bool timeline_build(Timeline *timeline, const Analysis *analysis, uint64_t from, uint64_t to, size_t bucket_count,
+                    Progress *progress) {
+    const Event *event = analysis_event(analysis);
+    to = MIN(to, event->last_time + 1);
+    *timeline = (Timeline){.bucket_count = MAX(bucket_count, 1), .from = from, .to = MAX(to, from + 1)};
+    Filter filter = analysis->query.filter;
+    filter.threads.count = 0;
+    Error unused; // The pattern was good for the analysis.
+    bool *passes = event->time ? tally_choose_threads(analysis_recording(analysis), &filter, &unused) : NULL;
+    bool built = passes && fill(timeline, analysis, passes, progress);
+    free(passes);
+    if (!built) {
+        timeline_free(timeline);
+        return false;
+    }
+    vec_sort(&timeline->strips, event->flags & EVENT_SPANS ? compare_starts : compare_weights);
+    for (size_t i = 0; i < timeline->strips.count; i++)
+        for (size_t bucket = 0; bucket < timeline->bucket_count; bucket++)
+            timeline->peak = MAX(timeline->peak, timeline->strips.items[i].buckets[bucket]);
+    return true;
+}
+
+void timeline_free(Timeline *timeline) {
+    for (size_t i = 0; i < timeline->strips.count; i++)
+        free(timeline->strips.items[i].buckets);
+    vec_free(&timeline->strips);
+    timeline->peak = 0;
+}

@@ -1,0 +1,49 @@
+// What the nodes of a shape cost.
+#pragma once
+
+#include "core/query/shape.h"
+
+// `before` is the baseline's side of a diff, already scaled if the query normalizes; otherwise it is zero.
+typedef struct {
+    double self, total;
+    double self_before, total_before;
+} Cost;
+
+// One side's columns, for each node of a shape.
+typedef struct {
+    double *self, *total;
+    uint64_t *calls;  // NULL unless the event has them.
+    uint64_t *memory; // The most in the subtree. NULL unless the event has it.
+} Weights;
+
+// How far the picture can be trusted, as weights of the samples that pass the filter, before any transform.
+typedef struct {
+    double weight;
+    double named;    // The innermost frame has a name.
+    double complete; // The stack reaches its root. Has meaning only with EVENT_KNOWS_ROOTS.
+    double joined;   // Part of the stack was taken from another sample.
+    uint64_t samples;
+} Coverage;
+
+// Zeroed columns without totals.
+Weights weights_new(size_t count, bool with_calls, bool with_memory);
+
+// Added to a node in a map where a frame was merged into another function: its weight moves, but not its calls.
+#define MAP_MERGED 0x80000000u
+
+// Moves own costs to the nodes of `shape` and sums them up the tree. `map` has a node, or NO_ID, for each of the
+// `count` rows of `own`; NULL means that the rows are the shape's nodes.
+Weights weights_sum(const Shape *shape, const Weights *own, const NodeId *map, size_t count, double scale);
+
+void weights_free(Weights *weights);
+
+static inline void cost_add(Cost *sum, Cost more) {
+    sum->self += more.self;
+    sum->total += more.total;
+    sum->self_before += more.self_before;
+    sum->total_before += more.total_before;
+}
+
+static inline Cost cost_self_only(Cost cost) {
+    return (Cost){.self = cost.self, .self_before = cost.self_before};
+}
