@@ -15,6 +15,7 @@ typedef struct {
 
 // Copies the text.
 void path_list_add(PathList *list, const char *path);
+PathList path_list_copy(const PathList *list);
 void path_list_free(PathList *list);
 
 SearchPaths search_paths_copy(const SearchPaths *paths);

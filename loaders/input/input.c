@@ -1,0 +1,303 @@
+#include "loaders/input/input.h"
+
+#include "core/base/bounds.h"
+#include "loaders/input/decode.h"
+#include "loaders/input/mapping.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    HEAD_BYTES = 256 << 10,
+    COPY_BYTES = 256 << 10,
+    MAX_LAYERS = 3
+};
+
+static Input *new_input(const char *name, const char *path) {
+    Input *input = memory_zeroed(1, sizeof *input);
+    input->name = memory_strdup(name);
+    input->path = memory_strdup_or_null(path);
+    input->bytes = (const uint8_t *)"";
+    return input;
+}
+
+static bool fail_with_errno(Error *error, const char *action) {
+    int code = errno;
+    const char *remedy = code == ENOENT   ? "check the path"
+                         : code == EACCES ? "make it readable to this user, with chown or chmod"
+                         : code == ENOMEM ? "raise the limit on memory (ulimit -v)"
+                                          : NULL;
+    error_set(error, remedy, "cannot %s: %s", action, strerror(code));
+    errno = code;
+    return false;
+}
+
+static bool map_file(Input *input, int fd, size_t size, Error *error) {
+    Mapping *mapping = size ? mapping_new(fd, size) : NULL;
+    if (size && !mapping)
+        return fail_with_errno(error, "map it");
+    mapping_free(input->mapping);
+    input->mapping = mapping;
+    input->bytes = mapping ? mapping_bytes(mapping) : (const uint8_t *)"";
+    input->size = size;
+    return true;
+}
+
+static bool fail_to_spool(Error *error) {
+    return error_set(error, "set TMPDIR to a writable directory with room for it", "cannot keep a temporary copy: %s",
+                     strerror(errno));
+}
+
+static int open_spool(void) {
+    const char *directory = getenv("TMPDIR");
+    char *path = memory_printf("%s/perfwalk-XXXXXX", directory && *directory ? directory : "/tmp");
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    free(path);
+    // A bare container may have no directory to write to.
+    return fd >= 0 ? fd : memfd_create("perfwalk", MFD_CLOEXEC);
+}
+
+static bool write_all(int fd, const uint8_t *bytes, size_t length) {
+    while (length) {
+        ssize_t written = write(fd, bytes, length);
+        if (written < 0 && errno != EINTR)
+            return false;
+        bytes += MAX(written, 0);
+        length -= (size_t)MAX(written, 0);
+    }
+    return true;
+}
+
+// A source of bytes, and the most that it may give.
+typedef struct {
+    InputReader *read;
+    void *context;
+    uint64_t limit;
+} Stream;
+
+static uint64_t unpacking_limit(uint64_t packed_size) {
+    uint64_t by_ratio = MIN(packed_size, LIMIT_UNPACKED_BYTES) * LIMIT_UNPACK_RATIO;
+    return MIN(MAX(by_ratio, LIMIT_UNPACK_GRACE), LIMIT_UNPACKED_BYTES);
+}
+
+static bool copy_stream(Stream stream, int fd, uint64_t *size, Progress *progress, Error *error) {
+    uint8_t *buffer = memory_alloc(COPY_BYTES, 1);
+    bool good = true;
+    for (int64_t length; good && (length = stream.read(stream.context, buffer, COPY_BYTES, error)) != 0;) {
+        *size += (uint64_t)MAX(length, 0);
+        if (length < 0)
+            good = false;
+        else if (*size > stream.limit)
+            good = error_set(error, "if it is a real profile, unpack it first",
+                             "it unpacks to more than the limit of %llu MB", (unsigned long long)(stream.limit >> 20));
+        else if (!write_all(fd, buffer, (size_t)length))
+            good = fail_to_spool(error);
+        else if (!progress_set(progress, *size))
+            good = error_set_cancelled(error);
+    }
+    free(buffer);
+    return good;
+}
+
+// Replaces the input's bytes by the stream's.
+static bool spool(Input *input, Stream stream, Progress *progress, Error *error) {
+    int fd = open_spool();
+    if (fd < 0)
+        return fail_to_spool(error);
+    uint64_t size = 0;
+    bool good = copy_stream(stream, fd, &size, progress, error) && map_file(input, fd, (size_t)size, error);
+    close(fd);
+    return good;
+}
+
+typedef struct {
+    Decoder *decoder;
+    const Input *input;
+} Unpacking;
+
+static int64_t read_unpacked(void *context, void *buffer, size_t capacity, __attribute__((unused)) Error *error) {
+    Unpacking *unpacking = context;
+    size_t from = decoder_position(unpacking->decoder), length = decoder_read(unpacking->decoder, buffer, capacity);
+    input_release(unpacking->input, from - MIN(from, 1 << 16), decoder_position(unpacking->decoder));
+    return (int64_t)length;
+}
+
+static bool unpack(Input *input, Decoder *decoder, uint64_t limit, Progress *progress, Error *error) {
+    progress_begin(progress, "Unpacking", 0);
+    if (!spool(input, (Stream){read_unpacked, &(Unpacking){decoder, input}, limit}, progress, error))
+        return false;
+    if (decoder_finished(decoder))
+        return true;
+    if (input->size == 0)
+        return error_set_offset(error, decoder_position(decoder), "copy the file again", "the %s data is damaged",
+                                decoder_name(decoder));
+    free(input->note);
+    input->note = memory_printf("The %s data is damaged or cut short at byte %zu; what came before that was read.",
+                                decoder_name(decoder), decoder_position(decoder));
+    return true;
+}
+
+static bool unwrap(Input *input, uint64_t packed_size, Progress *progress, Error *error) {
+    Decoder *decoder;
+    for (int layers = 0; (decoder = decoder_new(input->bytes, input->size)); layers++) {
+        bool good = layers < MAX_LAYERS ? unpack(input, decoder, unpacking_limit(packed_size), progress, error)
+                                        : error_set(error, "unpack it first", "it is packed too many times over");
+        decoder_free(decoder);
+        if (!good)
+            return false;
+    }
+    if (str_starts(input_head(input), "\xef\xbb\xbf")) {
+        input->bytes += 3;
+        input->size -= 3;
+    }
+    return input->size > 0 || error_set(error, "check that the recording was written", "the input is empty");
+}
+
+typedef struct {
+    int fd;
+    Progress *progress;
+} Pipe;
+
+static int64_t read_pipe(void *context, void *buffer, size_t capacity, Error *error) {
+    const Pipe *pipe = context;
+    while (!progress_cancelled(pipe->progress)) {
+        if (poll(&(struct pollfd){.fd = pipe->fd, .events = POLLIN}, 1, 50) <= 0)
+            continue;
+        ssize_t length = read(pipe->fd, buffer, capacity);
+        if (length >= 0)
+            return length;
+        if (errno != EINTR && errno != EAGAIN) {
+            fail_with_errno(error, "read it");
+            return -1;
+        }
+    }
+    error_set_cancelled(error);
+    return -1;
+}
+
+static bool read_descriptor(Input *input, int fd, Progress *progress, Error *error) {
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return fail_with_errno(error, "read it");
+    input->modified_at = status.st_mtime;
+    if (S_ISDIR(status.st_mode) && input->path) {
+        input->is_directory = true;
+        input->bytes = NULL;
+        return true;
+    }
+    if (isatty(fd))
+        return error_set(error, "name a file, or pipe a profile in", "it is a terminal");
+    if ((S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) && read(fd, &(char){0}, 1) != 0)
+        return error_set(error, "name a file, or pipe a profile in", "it is a device");
+    progress_begin(progress, "Receiving", 0);
+    bool mapped = S_ISREG(status.st_mode) && status.st_size > 0 && lseek(fd, 0, SEEK_CUR) == 0 &&
+                  map_file(input, fd, (size_t)status.st_size, error);
+    return (mapped || spool(input, (Stream){read_pipe, &(Pipe){fd, progress}, UINT64_MAX}, progress, error)) &&
+           unwrap(input, input->size, progress, error);
+}
+
+static Input *finish(Input *input, bool good, Error *error) {
+    if (good)
+        return input;
+    int code = errno;
+    error_in_file(error, input->name);
+    input_close(input);
+    errno = code;
+    return NULL;
+}
+
+Input *input_open(const char *path, Progress *progress, Error *error) {
+    if (strcmp(path, "-") == 0) {
+        Input *input = new_input("standard input", NULL);
+        return finish(input, read_descriptor(input, STDIN_FILENO, progress, error), error);
+    }
+    Input *input = new_input(path, path);
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        return finish(input, fail_with_errno(error, "open it"), error);
+    bool good = read_descriptor(input, fd, progress, error);
+    close(fd);
+    return finish(input, good, error);
+}
+
+// Opening a device can have effects of its own, so the kind is checked before as well as after.
+static int open_regular(const char *path, struct stat *status, Error *error) {
+    int fd = -1;
+    bool found = stat(path, status) == 0;
+    if (found && S_ISREG(status->st_mode)) {
+        fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        found = fd >= 0 && fstat(fd, status) == 0;
+    }
+    if (found && S_ISREG(status->st_mode))
+        return fd;
+    if (found)
+        error_set(error, NULL, "it is not a regular file");
+    else
+        fail_with_errno(error, "open it");
+    int code = !found ? errno : S_ISDIR(status->st_mode) ? EISDIR : EINVAL;
+    if (fd >= 0)
+        close(fd);
+    errno = code;
+    return -1;
+}
+
+Input *input_open_regular(const char *path, Error *error) {
+    Input *input = new_input(path, path);
+    struct stat status;
+    int fd = open_regular(path, &status, error);
+    if (fd < 0)
+        return finish(input, false, error);
+    input->modified_at = status.st_mtime;
+    bool good = map_file(input, fd, (size_t)status.st_size, error);
+    close(fd);
+    return finish(input, good, error);
+}
+
+Input *input_from_reader(const char *name, InputReader *read, void *context, uint64_t packed_size, Progress *progress,
+                         Error *error) {
+    Input *input = new_input(name, NULL);
+    progress_begin(progress, "Unpacking", 0);
+    bool good = spool(input, (Stream){read, context, unpacking_limit(packed_size)}, progress, error) &&
+                unwrap(input, packed_size, progress, error);
+    return finish(input, good, error);
+}
+
+Input *input_from_memory(const char *name, const void *bytes, size_t size) {
+    Input *input = new_input(name, NULL);
+    input->bytes = bytes;
+    input->size = size;
+    return input;
+}
+
+Str input_head(const Input *input) {
+    return input->bytes ? (Str){(const char *)input->bytes, MIN(input->size, HEAD_BYTES)} : STR("");
+}
+
+void input_release(const Input *input, size_t from, size_t to) {
+    if (input->mapping)
+        mapping_release(input->mapping, from, to);
+}
+
+bool input_intact(const Input *input, Error *error) {
+    if (!input->mapping || !mapping_shrank(input->mapping))
+        return true;
+    error_set(error, "wait until it is written, then open it again", "the file shrank while it was being read");
+    return error_in_file(error, input->name);
+}
+
+void input_close(Input *input) {
+    if (!input)
+        return;
+    mapping_free(input->mapping);
+    free(input->name);
+    free(input->path);
+    free(input->note);
+    free(input);
+}

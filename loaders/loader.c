@@ -1,0 +1,187 @@
+#include "loaders/loader.h"
+
+#include "loaders/formats.h"
+#include "loaders/output.h"
+#include "loaders/symbols/binaries.h"
+
+struct Loader {
+    LoadOptions options;
+    VEC(Input *) inputs;
+    Binaries *binaries;
+};
+
+LoadOptions load_options_copy(const LoadOptions *options) {
+    LoadOptions copy = *options;
+    copy.files = path_list_copy(&options->files);
+    copy.paths = search_paths_copy(&options->paths);
+    copy.format = memory_strdup_or_null(options->format);
+    copy.target_dir = memory_strdup_or_null(options->target_dir);
+    copy.timings = memory_strdup_or_null(options->timings);
+    return copy;
+}
+
+void load_options_free(LoadOptions *options) {
+    path_list_free(&options->files);
+    search_paths_free(&options->paths);
+    free(options->format);
+    free(options->target_dir);
+    free(options->timings);
+    *options = (LoadOptions){0};
+}
+
+Loader *loader_new(const LoadOptions *options) {
+    Loader *loader = memory_zeroed(1, sizeof *loader);
+    loader->options = load_options_copy(options);
+    return loader;
+}
+
+LoadOptions *loader_options(Loader *loader) {
+    return &loader->options;
+}
+
+static bool open_inputs(Loader *loader, Progress *progress, Error *error) {
+    while (loader->inputs.count < loader->options.files.count) {
+        Input *input = input_open(loader->options.files.items[loader->inputs.count], progress, error);
+        if (!input)
+            return false;
+        vec_push(&loader->inputs, input);
+    }
+    return true;
+}
+
+static const Format *choose_format(const Input *input, const char *name, Error *error) {
+    const Format *format = name ? formats_find(name) : formats_recognise(input);
+    if (format && format->load && (!input->is_directory || format->sniff(input) != SNIFF_NO))
+        return format;
+    if (input->is_directory)
+        error_set(error, "name a profile in it",
+                  "this directory is neither a perf recording nor a cargo target directory with pass times");
+    else if (str_starts(input_head(input), "\177ELF"))
+        error_set(error, "record it with: perfwalk record -- PROGRAM", "this is a program, not a profile");
+    else
+        error_set(error, "see --help for the formats, or name one with --format", "not a profile in any known format");
+    return NULL;
+}
+
+static bool load_input(Loader *loader, const Input *input, Builder *builder, Progress *progress, Error *error) {
+    const Format *format = choose_format(input, loader->options.format, error);
+    if (!format)
+        return error_in_file(error, input->name);
+    builder_begin_source(builder, input->name, format->name);
+    if (input->note)
+        builder_note(builder, "%s", input->note);
+    Load load = {input, &loader->options, loader->binaries, builder, progress};
+    bool loaded = format->load(&load, error);
+    input_release(input, 0, input->size);
+    if (!input_intact(input, error) || !builder_check(builder, error) || !loaded)
+        return error_in_file(error, input->name);
+    if (builder_recording(builder)->events.count == 0) {
+        error_set(error, "record again", "the file holds no samples");
+        return error_in_file(error, input->name);
+    }
+    return true;
+}
+
+static EventId fullest_event(const Recording *recording, EventId from, EventId to, StrId name) {
+    EventId best = from;
+    for (EventId id = from; id < to; id++) {
+        const Event *event = &recording->events.items[id];
+        if (name && event->name == name && event->count)
+            return id;
+        if (event->count > recording->events.items[best].count || (event->count && (event->flags & EVENT_PREFERRED)))
+            best = recording->events.items[best].flags & EVENT_PREFERRED ? best : id;
+    }
+    return best;
+}
+
+// The second profile's main event is compared with the first's event of the same name, or else with its main one.
+static bool pair_sides(Builder *builder, EventId first_after, Error *error) {
+    const Recording *recording = builder_recording(builder);
+    if (recording->before != NO_ID || first_after == recording->events.count)
+        return error_set(error, "give two profiles, or one collapsed file with two counts on each line",
+                         "these files do not make two sides of a diff");
+    EventId after = fullest_event(recording, first_after, (EventId)recording->events.count, 0);
+    builder_set_diff(builder, fullest_event(recording, 0, first_after, recording->events.items[after].name), after);
+    return true;
+}
+
+static bool load_inputs(Loader *loader, Builder *builder, Progress *progress, Error *error) {
+    bool two_sides = loader->options.diff && loader->inputs.count == 2;
+    EventId first_after = 0;
+    for (size_t i = 0; i < loader->inputs.count; i++) {
+        if (two_sides && i == 1) {
+            first_after = (EventId)builder_recording(builder)->events.count;
+            builder_separate_events(builder);
+        }
+        if (!load_input(loader, loader->inputs.items[i], builder, progress, error))
+            return false;
+    }
+    if (two_sides)
+        return pair_sides(builder, first_after, error);
+    if (loader->options.diff && builder_recording(builder)->before == NO_ID) {
+        error_set(error, "name a second profile to compare it with", "it has one count for each stack, not two");
+        return error_in_file(error, loader->inputs.items[0]->name);
+    }
+    return true;
+}
+
+static Profile *name_recording(Loader *loader, Recording *recording, Detail detail, Progress *progress) {
+    Symbols *symbols = resolve_symbols(recording, loader->binaries, detail, progress);
+    return symbols ? profile_new(recording, symbols) : NULL;
+}
+
+Profile *loader_read(Loader *loader, Detail detail, Progress *progress, Error *error) {
+    if (!open_inputs(loader, progress, error))
+        return NULL;
+    if (loader->binaries)
+        binaries_free(loader->binaries);
+    loader->binaries = binaries_new(&loader->options.paths);
+    Builder *builder = builder_new();
+    if (!load_inputs(loader, builder, progress, error)) {
+        builder_abandon(builder);
+        return NULL;
+    }
+    Recording *recording = builder_finish(builder, error);
+    if (!recording)
+        return NULL;
+    Profile *profile = name_recording(loader, recording, detail, progress);
+    recording_release(recording);
+    if (!profile)
+        error_set_cancelled(error);
+    return profile;
+}
+
+Profile *loader_refine(Loader *loader, const Profile *profile, Detail detail, Progress *progress) {
+    return name_recording(loader, profile->recording, detail, progress);
+}
+
+void loader_free(Loader *loader) {
+    if (!loader)
+        return;
+    while (loader->inputs.count)
+        input_close(vec_pop(&loader->inputs));
+    vec_free(&loader->inputs);
+    if (loader->binaries)
+        binaries_free(loader->binaries);
+    load_options_free(&loader->options);
+    free(loader);
+}
+
+static bool spares_sources(const Recording *recording, const char *path, Error *error) {
+    for (size_t i = 0; i < recording->sources.count; i++) {
+        char *source = (char *)recording_text(recording, recording->sources.items[i].path);
+        if (!output_spares(path, &source, 1, error))
+            return false;
+    }
+    return true;
+}
+
+bool loader_export(Analysis *analysis, const Format *format, const char *path, Progress *progress, Error *error) {
+    Output output;
+    if (!spares_sources(analysis_recording(analysis), path, error) || !output_open(&output, path, error))
+        return false;
+    if (format->write(analysis, output.stream, progress, error))
+        return output_commit(&output, error);
+    output_abandon(&output);
+    return false;
+}

@@ -1,0 +1,33 @@
+#include "loaders/symbols/search_paths.h"
+
+#include "core/base/memory.h"
+
+void path_list_add(PathList *list, const char *path) {
+    vec_push(list, memory_strdup(path));
+}
+
+PathList path_list_copy(const PathList *list) {
+    PathList copy = {0};
+    for (size_t i = 0; i < list->count; i++)
+        path_list_add(&copy, list->items[i]);
+    return copy;
+}
+
+void path_list_free(PathList *list) {
+    while (list->count)
+        free(vec_pop(list));
+    vec_free(list);
+}
+
+SearchPaths search_paths_copy(const SearchPaths *paths) {
+    return (SearchPaths){path_list_copy(&paths->debug), path_list_copy(&paths->source_maps),
+                         memory_strdup_or_null(paths->sysroot), memory_strdup_or_null(paths->kallsyms)};
+}
+
+void search_paths_free(SearchPaths *paths) {
+    path_list_free(&paths->debug);
+    path_list_free(&paths->source_maps);
+    free(paths->sysroot);
+    free(paths->kallsyms);
+    *paths = (SearchPaths){0};
+}
