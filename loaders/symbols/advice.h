@@ -4,10 +4,12 @@
 
 #include "loaders/symbols/binaries.h"
 #include "loaders/symbols/naming.h"
+#include "loaders/symbols/packages.h"
 
 // What several diagnoses need is read once. Ready when zeroed, with `binaries` set.
 typedef struct {
     Binaries *binaries;
+    Packages *packages;
 } Adviser;
 
 void advice_give(Adviser *adviser, Advice *advice);

@@ -40,8 +40,7 @@ static Input *try_map(FileSearch *search, const char *path, const Identity *iden
         file_search_tell_failure(search, path, errno);
         return NULL;
     }
-    search->doubted = str_starts(str_from(path), "/tmp/perf-") && identity_is_other_host(identity);
-    file_search_tell(search, path, search->doubted ? "used, but the recording is from another host" : "used");
+    file_search_tell(search, path, "used");
     return map;
 }
 
@@ -98,7 +97,7 @@ static uint32_t *settle_claims(const Claims *claims, size_t count, bool last_win
     return winners;
 }
 
-static void name_from_map(Naming *naming, const Input *map, bool doubted) {
+static void name_from_map(Naming *naming, const Input *map) {
     uint64_t *addresses = memory_alloc(naming->count, sizeof *addresses);
     for (size_t i = 0; i < naming->count; i++)
         addresses[i] = naming_address(naming, i);
@@ -113,7 +112,7 @@ static void name_from_map(Naming *naming, const Input *map, bool doubted) {
         Str name = claims.items[last[i]].name;
         if (!str_equal(name, kept))
             kept = (Str){arena_copy(&naming->arena, name), name.len};
-        bool sure = !doubted && str_equal(name, claims.items[first[i]].name);
+        bool sure =  str_equal(name, claims.items[first[i]].name);
         naming_set_name(naming, i, kept, sure ? CAUSE_NONE : CAUSE_UNVERIFIED_BINARY);
     }
     free(first);
@@ -126,7 +125,7 @@ void jit_name(Naming *naming) {
     FileSearch search = {naming->paths, .evidence = &naming->evidence};
     Input *map = find_map(&search, naming);
     if (map) {
-        name_from_map(naming, map, search.doubted);
+        name_from_map(naming, map);
         input_close(map);
     } else {
         naming_give_up(naming, search.met_unreadable ? CAUSE_UNREADABLE : CAUSE_JIT_NO_MAP);

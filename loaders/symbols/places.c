@@ -193,6 +193,8 @@ void places_of_jit_map(PathList *out, const SearchPaths *paths, const Identity *
     if (paths->sysroot)
         add(out, "%s/tmp/%s", paths->sysroot, name);
     add(out, "%.*s/%s", STR_ARG(directory_of(identity->recording_path)), name);
-    add(out, "/tmp/%s", name);
+    // A process id means nothing on another machine.
+    if (!identity_is_other_host(identity))
+        add(out, "/tmp/%s", name);
     free(name);
 }

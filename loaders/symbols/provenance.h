@@ -1,0 +1,20 @@
+// Where a module came from and what it is written in, as far as its files show. A fix depends on both.
+#pragma once
+
+#include "loaders/symbols/binary.h"
+#include "loaders/symbols/packages.h"
+
+typedef enum {
+    LANGUAGE_UNKNOWN, // There is no file to look at.
+    LANGUAGE_C,       // Or C++.
+    LANGUAGE_RUST,
+    LANGUAGE_GO
+} Language;
+
+typedef struct {
+    Language language;
+    bool distributed; // It is the distribution's, so the user cannot be asked to rebuild it.
+    Package package;  // Its name is empty unless the file is installed here and dpkg knows it.
+} Provenance;
+
+Provenance provenance_find(Binary *binary, const char *path, Packages *packages);
