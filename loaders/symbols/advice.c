@@ -14,13 +14,15 @@ static void advise_on_converted_input(Case *subject) {
         case_reason(subject, "Most likely %s was stripped, or its file was missing there.", subject->name);
     case_reason(subject, "A %s file does not keep what is needed to look these frames up here.", format);
     if (str_starts(str_from(format), "dtrace")) {
-        case_fix(subject, "DTrace names frames when it prints them, so stop it while the process still runs (-p or -c), and keep the binary's symbols.");
+        case_fix(subject, "DTrace names frames when it prints them, so stop it while the process still runs (-p or "
+                          "-c), and keep the binary's symbols.");
         subject->advice->rerecord = true;
         return;
     }
     case_fix(subject, "If it was made from a perf.data, open that instead, which tells the exact cause:");
     case_command(subject, "perfwalk perf.data");
-    case_fix(subject, "Otherwise install the debug symbols of %s where the file was written, and write it again.", subject->name);
+    case_fix(subject, "Otherwise install the debug symbols of %s where the file was written, and write it again.",
+             subject->name);
 }
 
 static void advise_on_file(Case *subject) {
@@ -59,7 +61,8 @@ static void advise(Case *subject) {
         advise_incomplete_debug_info(subject);
     else if (in_kernel || cause == CAUSE_KERNEL_HIDDEN || cause == CAUSE_KERNEL_MISMATCH)
         advise_kernel(subject);
-    else if (kind == MODULE_JIT || cause == CAUSE_JIT_NO_MAP || cause == CAUSE_JIT_MAP_INCOMPLETE || cause == CAUSE_GENERATED_CODE)
+    else if (kind == MODULE_JIT || cause == CAUSE_JIT_NO_MAP || cause == CAUSE_JIT_MAP_INCOMPLETE ||
+             cause == CAUSE_GENERATED_CODE)
         advise_jit(subject);
     else if (kind == MODULE_VDSO)
         advise_vdso(subject);

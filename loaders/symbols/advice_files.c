@@ -30,8 +30,10 @@ static void fix_with_apt(Case *subject) {
     if (packages_distribution(subject->packages) == DISTRIBUTION_UBUNTU)
         case_fix(subject, "If apt does not know that package, add Ubuntu's debug archive (ddebs) to its sources.");
     else
-        case_fix(subject, "If apt does not know that package, add the suite %.*s-debug of the archive debian-debug to its sources.",
-                 STR_ARG(release.len ? release : STR("unstable")));
+        case_fix(
+            subject,
+            "If apt does not know that package, add the suite %.*s-debug of the archive debian-debug to its sources.",
+            STR_ARG(release.len ? release : STR("unstable")));
 }
 
 static void fix_with_package(Case *subject) {
@@ -48,7 +50,8 @@ static void fix_with_package(Case *subject) {
         const char *ending = distribution == DISTRIBUTION_ARCH     ? " (NAME-debug)"
                              : distribution == DISTRIBUTION_ALPINE ? " (NAME-dbg)"
                                                                    : "";
-        case_fix(subject, "Install the debug package%s for this version of it, or unpack that package and say where:", ending);
+        case_fix(subject,
+                 "Install the debug package%s for this version of it, or unpack that package and say where:", ending);
         case_reopen(subject, "--debug-dir DIR");
     }
 }
@@ -56,9 +59,12 @@ static void fix_with_package(Case *subject) {
 static void fix_by_rebuilding(Case *subject) {
     subject->advice->rerecord = true;
     if (subject->provenance.language == LANGUAGE_RUST) {
-        case_fix(subject, "Set strip = false and debug = \"line-tables-only\" under [profile.release] in Cargo.toml, or "
-                          "build once as below, and record again:");
-        case_command(subject, "CARGO_PROFILE_RELEASE_STRIP=false CARGO_PROFILE_RELEASE_DEBUG=line-tables-only cargo build --release");
+        case_fix(subject,
+                 "Set strip = false and debug = \"line-tables-only\" under [profile.release] in Cargo.toml, or "
+                 "build once as below, and record again:");
+        case_command(
+            subject,
+            "CARGO_PROFILE_RELEASE_STRIP=false CARGO_PROFILE_RELEASE_DEBUG=line-tables-only cargo build --release");
     } else if (subject->provenance.language == LANGUAGE_GO) {
         case_fix(subject, "Build it without -s and -w in -ldflags, and record again:");
         case_command(subject, "go build -ldflags= ...");
@@ -69,22 +75,29 @@ static void fix_by_rebuilding(Case *subject) {
 }
 
 void advise_stripped(Case *subject) {
-    static const char *const languages[] = {[LANGUAGE_UNKNOWN] = "", [LANGUAGE_C] = "", [LANGUAGE_RUST] = ", built by rustc,", [LANGUAGE_GO] = ", built by Go,"};
+    static const char *const languages[] = {[LANGUAGE_UNKNOWN] = "",
+                                            [LANGUAGE_C] = "",
+                                            [LANGUAGE_RUST] = ", built by rustc,",
+                                            [LANGUAGE_GO] = ", built by Go,"};
     const ElfFile *file = binary_file(subject->binary);
     Package package = subject->provenance.package;
     if (package.name.len)
-        case_reason(subject, "%s comes from the package %.*s, which is stripped of its symbols.", subject->name, STR_ARG(package.name));
+        case_reason(subject, "%s comes from the package %.*s, which is stripped of its symbols.", subject->name,
+                    STR_ARG(package.name));
     else if (subject->provenance.distributed)
-        case_reason(subject, "%s is one of the distribution's files, which are stripped of their symbols.", subject->name);
+        case_reason(subject, "%s is one of the distribution's files, which are stripped of their symbols.",
+                    subject->name);
     else
-        case_reason(subject, "%s%s has been stripped of its symbols, and belongs to no package.", subject->name, languages[subject->provenance.language]);
+        case_reason(subject, "%s%s has been stripped of its symbols, and belongs to no package.", subject->name,
+                    languages[subject->provenance.language]);
     case_reason(subject, "No debug file for it was found, so only the functions that it exports have names.");
 
     Cursor link = file ? elf_file_read_named(file, ".gnu_debuglink") : (Cursor){0};
     if (subject->provenance.distributed) {
         fix_with_package(subject);
     } else if (link.size) {
-        case_fix(subject, "Its symbols were moved to a file named %.*s. Say where that is:", STR_ARG(cursor_string(&link)));
+        case_fix(subject,
+                 "Its symbols were moved to a file named %.*s. Say where that is:", STR_ARG(cursor_string(&link)));
         case_reopen(subject, "--debug-dir DIR");
     } else {
         fix_by_rebuilding(subject);
@@ -97,20 +110,23 @@ void advise_stripped(Case *subject) {
 }
 
 static void advise_other_host(Case *subject) {
-    case_reason(subject, "The recording was made on %s, and that machine's %s is not on this one.", subject->identity.host, subject->identity.path);
+    case_reason(subject, "The recording was made on %s, and that machine's %s is not on this one.",
+                subject->identity.host, subject->identity.path);
     case_fix(subject, "Copy the file here and say where it is:");
     case_reopen(subject, "--debug-dir DIR");
     case_fix(subject, "Or name a directory that holds that machine's or container's whole file system:");
     case_reopen(subject, "--sysroot DIR");
     if (subject->identity.build_id.length)
-        case_fix(subject, "On that machine, `perf archive` packs every file that the recording needs; unpack it in ~/.debug.");
+        case_fix(subject,
+                 "On that machine, `perf archive` packs every file that the recording needs; unpack it in ~/.debug.");
 }
 
 static void advise_file_missing(Case *subject) {
     if (subject->identity.flags & MODULE_DELETED)
         case_reason(subject, "%s had been deleted or replaced while the program ran.", subject->identity.path);
     else
-        case_reason(subject, "%s is not there: it was deleted or moved, or it lies in a container.", subject->identity.path);
+        case_reason(subject, "%s is not there: it was deleted or moved, or it lies in a container.",
+                    subject->identity.path);
     case_fix(subject, "Say which directory holds a copy of it:");
     case_reopen(subject, "--debug-dir DIR");
     case_fix(subject, "For a container, give its root, which is /proc/PID/root while it runs:");
@@ -119,13 +135,16 @@ static void advise_file_missing(Case *subject) {
 
 static void advise_other_build(Case *subject) {
     bool distributed = subject->provenance.distributed;
-    case_reason(subject, "%s is not the build that was recorded: it has been %s since, or the program ran in a container.",
+    case_reason(subject,
+                "%s is not the build that was recorded: it has been %s since, or the program ran in a container.",
                 subject->identity.path, distributed ? "upgraded" : "rebuilt");
     case_reason(subject, "Its names would be wrong, so they are not used.");
-    case_fix(subject, "Record again. Without -N, perf keeps a copy of each binary in ~/.debug, which outlasts the next %s:",
+    case_fix(subject,
+             "Record again. Without -N, perf keeps a copy of each binary in ~/.debug, which outlasts the next %s:",
              distributed ? "upgrade" : "build");
     case_record(subject, "--call-graph dwarf", true);
-    case_fix(subject, "If you still have the old file, or the container's root for --sysroot, no new recording is needed:");
+    case_fix(subject,
+             "If you still have the old file, or the container's root for --sysroot, no new recording is needed:");
     case_reopen(subject, "--debug-dir DIR");
 }
 
@@ -153,28 +172,34 @@ void advise_absent_file(Case *subject) {
 void advise_symbol_gap(Case *subject) {
     subject->advice->likely = true;
     if (binary_cause(subject->binary) == CAUSE_UNVERIFIED_BINARY) {
-        case_reason(subject, "No symbol of %s covers these addresses, and the file may not be the one that ran.", subject->name);
+        case_reason(subject, "No symbol of %s covers these addresses, and the file may not be the one that ran.",
+                    subject->name);
         case_fix(subject, "Record again, with a build id for every file:");
         case_record(subject, "--buildid-mmap --call-graph dwarf", true);
         return;
     }
-    case_reason(subject, "%s has a symbol table, but no symbol covers these addresses. Its local symbols may have been "
-                         "discarded, or this is assembly without a size, code that the linker made, or a stripped static library.",
-                subject->name);
+    case_reason(
+        subject,
+        "%s has a symbol table, but no symbol covers these addresses. Its local symbols may have been "
+        "discarded, or this is assembly without a size, code that the linker made, or a stripped static library.",
+        subject->name);
     if (subject->provenance.distributed) {
         fix_with_package(subject);
         return;
     }
     subject->advice->rerecord = true;
-    case_fix(subject, "Link it without -x (--discard-all), do not run strip -x on it, give assembly functions .type and "
-                      ".size, and record again. Debug info names such code too:");
+    case_fix(subject,
+             "Link it without -x (--discard-all), do not run strip -x on it, give assembly functions .type and "
+             ".size, and record again. Debug info names such code too:");
     case_rebuild_with(subject, "-g", "-C debuginfo=1");
 }
 
 void advise_unverified_binary(Case *subject) {
     subject->advice->likely = true;
-    case_reason(subject, "The recording has no build id for %s, and the file cannot be shown to be the one that ran. If it "
-                         "has changed since, these names are wrong.", subject->name);
+    case_reason(subject,
+                "The recording has no build id for %s, and the file cannot be shown to be the one that ran. If it "
+                "has changed since, these names are wrong.",
+                subject->name);
     case_fix(subject, "Record again, with a build id for every file:");
     case_record(subject, "--buildid-mmap --call-graph dwarf", true);
     if (!binary_build_id(subject->binary).length && !subject->provenance.distributed) {
@@ -188,17 +213,24 @@ void advise_incomplete_debug_info(Case *subject) {
     Cursor link = info ? elf_file_read_named(binary_debug_file(subject->binary), ".gnu_debugaltlink") : (Cursor){0};
     size_t missing = info ? debug_info_missing_parts(info, &subject->advice->evidence) : 0;
     if (link.size && !binary_shared_file(subject->binary)) {
-        case_reason(subject, "dwz moved part of the debug info of %s to %.*s, which was not found, so inline frames are missing.",
-                    subject->name, STR_ARG(cursor_string(&link)));
+        case_reason(
+            subject,
+            "dwz moved part of the debug info of %s to %.*s, which was not found, so inline frames are missing.",
+            subject->name, STR_ARG(cursor_string(&link)));
         case_fix(subject, "Install the debug package that holds that file, or say where it is:");
         case_reopen(subject, "--debug-dir DIR");
     } else if (missing) {
-        case_reason(subject, "%s was built with split DWARF, and %zu of the .dwo files that it needs here %s not found, so inline frames are missing.",
+        case_reason(subject,
+                    "%s was built with split DWARF, and %zu of the .dwo files that it needs here %s not found, so "
+                    "inline frames are missing.",
                     subject->name, missing, missing == 1 ? "was" : "were");
         case_fix(subject, "Say which directory holds the .dwo files of this build, or its .dwp file:");
         case_reopen(subject, "--debug-dir DIR");
     } else {
-        case_reason(subject, "The debug info of %s is damaged, or in a form that is not known, so inline frames and lines are missing.", subject->name);
+        case_reason(
+            subject,
+            "The debug info of %s is damaged, or in a form that is not known, so inline frames and lines are missing.",
+            subject->name);
         case_fix(subject, "Replace the file that the evidence names as used with a fresh copy of the same build.");
     }
 }

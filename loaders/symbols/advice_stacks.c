@@ -29,33 +29,41 @@ static void advise_no_call_graph(Case *subject) {
 }
 
 static void advise_no_frame_pointers(Case *subject) {
-    case_reason(subject, "perf followed frame pointers to find callers, and the chain breaks in %s: it, or the code that "
-                         "called it, was compiled without them%s.", subject->name,
-                subject->provenance.distributed ? ", as most of a distribution is" : "");
+    case_reason(subject,
+                "perf followed frame pointers to find callers, and the chain breaks in %s: it, or the code that "
+                "called it, was compiled without them%s.",
+                subject->name, subject->provenance.distributed ? ", as most of a distribution is" : "");
     case_fix(subject, "Record with copies of the stack, which needs no rebuild:");
     case_record(subject, "--call-graph dwarf", true);
     if (can_be_rebuilt(subject)) {
-        case_fix(subject, "Or keep the smaller recordings of -g, and rebuild %s and its libraries with frame pointers:", subject->name);
-        case_rebuild_with(subject, "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer", "-C force-frame-pointers=yes");
+        case_fix(subject, "Or keep the smaller recordings of -g, and rebuild %s and its libraries with frame pointers:",
+                 subject->name);
+        case_rebuild_with(subject, "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer",
+                          "-C force-frame-pointers=yes");
     }
 }
 
 static void advise_stack_copy(Case *subject) {
     uint64_t copied = numeric_fact(subject, "Stack copy", DEFAULT_STACK_COPY);
-    case_reason(subject, "perf copied %" PRIu64 " bytes of stack with each sample, and these stacks are deeper: they end in %s.", copied, subject->name);
+    case_reason(subject,
+                "perf copied %" PRIu64 " bytes of stack with each sample, and these stacks are deeper: they end in %s.",
+                copied, subject->name);
     if (copied < LARGEST_STACK_COPY) {
         case_fix(subject, "Record with a larger copy. A lower rate (-F) keeps the file from growing with it:");
         case_record(subject, copied < 16384 ? "--call-graph dwarf,32768" : "--call-graph dwarf,65528", true);
         return;
     }
-    case_fix(subject, "That is the most that perf can copy. Rebuild with frame pointers, which need no copy, and record with them:");
+    case_fix(
+        subject,
+        "That is the most that perf can copy. Rebuild with frame pointers, which need no copy, and record with them:");
     case_rebuild_with(subject, "-fno-omit-frame-pointer", "-C force-frame-pointers=yes");
     case_record(subject, "-g", true);
 }
 
 static void advise_depth_limit(Case *subject) {
     if (str_is(case_fact(subject, "Call graph"), "lbr")) {
-        case_reason(subject, "The processor's branch record holds only the innermost calls, and these stacks are deeper.");
+        case_reason(subject,
+                    "The processor's branch record holds only the innermost calls, and these stacks are deeper.");
         case_fix(subject, "Record with copies of the stack:");
         case_record(subject, "--call-graph dwarf", true);
         return;
@@ -77,8 +85,10 @@ static void advise_no_unwind_info(Case *subject) {
         else
             advise_absent_file(subject);
     } else if (!subject->binary) {
-        case_reason(subject, "Stacks end in %s, which has no unwind tables, as is usual for generated code.", subject->name);
-        case_fix(subject, "Most runtimes keep frame pointers (Java with -XX:+PreserveFramePointer), so record with those:");
+        case_reason(subject, "Stacks end in %s, which has no unwind tables, as is usual for generated code.",
+                    subject->name);
+        case_fix(subject,
+                 "Most runtimes keep frame pointers (Java with -XX:+PreserveFramePointer), so record with those:");
         case_record(subject, "-g", true);
     } else if (can_be_rebuilt(subject)) {
         case_reason(subject, "%s has no unwind tables for this code, or wrong ones.", subject->name);
@@ -86,7 +96,9 @@ static void advise_no_unwind_info(Case *subject) {
         case_rebuild_with(subject, "-fasynchronous-unwind-tables", "-C force-unwind-tables=yes");
         subject->advice->rerecord = true;
     } else {
-        case_reason(subject, "%s has no unwind tables for this code, as with start-up code, stack switches and some assembly.", subject->name);
+        case_reason(subject,
+                    "%s has no unwind tables for this code, as with start-up code, stack switches and some assembly.",
+                    subject->name);
         case_fix(subject, "Its debug file may have them. Otherwise, frame pointers may get further:");
         case_record(subject, "-g", true);
         case_offer_debuginfod(subject);
@@ -95,8 +107,9 @@ static void advise_no_unwind_info(Case *subject) {
 
 static void advise_broken_stack(Case *subject) {
     subject->advice->likely = true;
-    case_reason(subject, "The recorder could not follow these stacks to the start of their thread, and the file does not say "
-                         "why. The usual cause is code without frame pointers.");
+    case_reason(subject,
+                "The recorder could not follow these stacks to the start of their thread, and the file does not say "
+                "why. The usual cause is code without frame pointers.");
     case_fix(subject, "Record with copies of the stack, and open perf.data itself:");
     case_record(subject, "--call-graph dwarf", true);
 }

@@ -21,7 +21,8 @@ static void advise_kernel_hidden(Case *subject) {
     subject->advice->rerecord = recorded_blind;
     if (subject->advice->likely)
         return;
-    case_fix(subject, "Or have root save the list%s:", recorded_blind ? ", if the machine has not been restarted since" : "");
+    case_fix(subject,
+             "Or have root save the list%s:", recorded_blind ? ", if the machine has not been restarted since" : "");
     case_command(subject, "sudo cat /proc/kallsyms > kallsyms");
     case_reopen(subject, "--kallsyms kallsyms");
 }
@@ -29,14 +30,16 @@ static void advise_kernel_hidden(Case *subject) {
 static void offer_kernel_package(Case *subject) {
     Distribution distribution = packages_distribution(subject->packages);
     const char *release = subject->identity.kernel_release;
-    const char *package = distribution == DISTRIBUTION_DEBIAN   ? arena_printf(&subject->arena, "linux-image-%s-dbg", release)
-                          : distribution == DISTRIBUTION_UBUNTU ? arena_printf(&subject->arena, "linux-image-%s-dbgsym", release)
-                          : distribution == DISTRIBUTION_FEDORA ? arena_printf(&subject->arena, "kernel-debuginfo-%s", release)
-                                                                : NULL;
+    const char *package =
+        distribution == DISTRIBUTION_DEBIAN   ? arena_printf(&subject->arena, "linux-image-%s-dbg", release)
+        : distribution == DISTRIBUTION_UBUNTU ? arena_printf(&subject->arena, "linux-image-%s-dbgsym", release)
+        : distribution == DISTRIBUTION_FEDORA ? arena_printf(&subject->arena, "kernel-debuginfo-%s", release)
+                                              : NULL;
     if (!package || !*release)
         return;
     case_fix(subject, "If that is a kernel of this distribution, its debug package has the symbols:");
-    case_command(subject, "sudo %s install %s", distribution == DISTRIBUTION_FEDORA ? "dnf" : "apt", case_quote(subject, str_from(package)));
+    case_command(subject, "sudo %s install %s", distribution == DISTRIBUTION_FEDORA ? "dnf" : "apt",
+                 case_quote(subject, str_from(package)));
 }
 
 static void fix_with_kallsyms(Case *subject) {
@@ -68,28 +71,35 @@ void advise_kernel(Case *subject) {
     }
     subject->advice->likely |= cause == CAUSE_UNVERIFIED_BINARY;
     if (cause == CAUSE_UNVERIFIED_BINARY)
-        case_reason(subject, "The names are the running kernel's. Its release is the recorded one, but there is no build id to prove that it is the same.");
+        case_reason(subject, "The names are the running kernel's. Its release is the recorded one, but there is no "
+                             "build id to prove that it is the same.");
     else if (identity->kind == MODULE_KERNEL_MODULE)
-        case_reason(subject, "No list of kernel symbols was found that has the module %s as it was loaded then.", subject->name);
+        case_reason(subject, "No list of kernel symbols was found that has the module %s as it was loaded then.",
+                    subject->name);
     else if (*identity->kernel_release)
-        case_reason(subject, "The recording was made under kernel %s, and no symbols for that build of it were found.", identity->kernel_release);
+        case_reason(subject, "The recording was made under kernel %s, and no symbols for that build of it were found.",
+                    identity->kernel_release);
     else
-        case_reason(subject, "The recording does not say which kernel ran, so this machine's symbols cannot be trusted.");
+        case_reason(subject,
+                    "The recording does not say which kernel ran, so this machine's symbols cannot be trusted.");
     fix_with_kallsyms(subject);
 }
 
 void advise_vdso(Case *subject) {
     subject->provenance.distributed = true;
     if (subject->advice->cause == CAUSE_STRIPPED || subject->advice->cause == CAUSE_SYMBOL_GAP) {
-        case_reason(subject, "The vdso is the kernel's code for clock_gettime, gettimeofday and getcpu, and has names only "
-                             "for its entry points. Its callers show which of them ran.");
+        case_reason(subject,
+                    "The vdso is the kernel's code for clock_gettime, gettimeofday and getcpu, and has names only "
+                    "for its entry points. Its callers show which of them ran.");
         case_fix(subject, "Its inner functions are named in the vdso's .so.dbg file from the kernel's build:");
         case_reopen(subject, "--debug-dir DIR");
         offer_kernel_package(subject);
     } else {
         case_reason(subject, "The vdso is part of the kernel, and the running kernel's %s the one that was recorded.",
                     subject->advice->cause == CAUSE_VDSO_MISMATCH ? "is not" : "may not be");
-        case_fix(subject, "perf saves a copy in ~/.debug on the machine that records. Copy that directory here and say where it is:");
+        case_fix(
+            subject,
+            "perf saves a copy in ~/.debug on the machine that records. Copy that directory here and say where it is:");
         case_reopen(subject, "--debug-dir DIR");
     }
     case_offer_debuginfod(subject);
@@ -103,7 +113,8 @@ typedef struct {
 static const Runtime runtimes[] = {
     {"node", "Node.js", "node --perf-basic-prof --interpreted-frames-native-stack ...", "node --perf-prof ..."},
     {"libnode", "Node.js", "node --perf-basic-prof --interpreted-frames-native-stack ...", "node --perf-prof ..."},
-    {"libjvm", "Java", "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer ...", NULL},
+    {"libjvm", "Java", "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer ...",
+     NULL},
     {"libcoreclr", ".NET", "DOTNET_PerfMapEnabled=3 dotnet ...", "DOTNET_PerfMapEnabled=2 dotnet ..."},
     {"python3", "Python", "python3 -X perf ...", NULL},
     {"libpython3", "Python", "python3 -X perf ...", NULL},
@@ -141,13 +152,15 @@ static void fix_with_map(Case *subject, const Runtime *runtime) {
         for (size_t i = 1; i <= 4; i++)
             case_command(subject, "%s", runtimes[i].map);
     }
-    case_fix(subject, "A map that was written in a container or on another machine can be copied here, under the process id in the recording:");
+    case_fix(subject, "A map that was written in a container or on another machine can be copied here, under the "
+                      "process id in the recording:");
     case_reopen(subject, "--debug-dir DIR");
 }
 
 static void advise_reused_addresses(Case *subject, const Runtime *runtime) {
     subject->advice->likely = true;
-    case_reason(subject, "The runtime's map has no times. It gives these addresses more than one name, as it put new " "code where old code had been, and the last name may be wrong.");
+    case_reason(subject, "The runtime's map has no times. It gives these addresses more than one name, as it put new "
+                         "code where old code had been, and the last name may be wrong.");
     case_fix(subject, "Have the runtime write a jitdump, which has times, and record with the same clock:");
     if (runtime && runtime->dump)
         case_command(subject, "%s", runtime->dump);
@@ -166,9 +179,12 @@ void advise_jit(Case *subject) {
         case_command(subject, "sudo chown \"$USER\" /tmp/perf-%" PRIu32 ".map", module->pid);
     } else if (cause == CAUSE_JIT_MAP_INCOMPLETE) {
         subject->advice->likely = subject->advice->rerecord = true;
-        case_reason(subject, "The runtime's map does not cover these addresses. It was written before this code was compiled, "
-                             "was cut short when the process was killed, or leaves out the runtime's stubs.");
-        case_fix(subject, "Record again, and let the process end by itself. For a running JVM, write the map just after recording:");
+        case_reason(subject,
+                    "The runtime's map does not cover these addresses. It was written before this code was compiled, "
+                    "was cut short when the process was killed, or leaves out the runtime's stubs.");
+        case_fix(
+            subject,
+            "Record again, and let the process end by itself. For a running JVM, write the map just after recording:");
         case_command(subject, "jcmd PID Compiler.perfmap");
     } else {
         case_reason(subject, "This code was generated at run time%s%s, and no map of its names was found.",
@@ -187,13 +203,18 @@ void advise_no_mapping(Case *subject) {
     uint64_t lost = subject->advice->source->lost_records;
     subject->advice->likely = true;
     if (lost) {
-        case_reason(subject, "These addresses lie in no known module. perf lost %" PRIu64 " records, and with them news of what was loaded.", lost);
+        case_reason(subject,
+                    "These addresses lie in no known module. perf lost %" PRIu64
+                    " records, and with them news of what was loaded.",
+                    lost);
         case_fix(subject, "Record again with larger buffers and fewer samples:");
         case_record(subject, "-m 16M -F 499 --call-graph dwarf", true);
     } else {
-        case_reason(subject, "These addresses lie in no known module. They were sampled while a process started or ended, "
-                             "are data that was taken for a return address, or were mapped before perf could list them.");
-        case_fix(subject, "If they matter, start the program under perf, or give perf longer to read a running one's maps:");
+        case_reason(subject,
+                    "These addresses lie in no known module. They were sampled while a process started or ended, "
+                    "are data that was taken for a return address, or were mapped before perf could list them.");
+        case_fix(subject,
+                 "If they matter, start the program under perf, or give perf longer to read a running one's maps:");
         case_record(subject, "--proc-map-timeout 5000 --call-graph dwarf", true);
     }
 }

@@ -64,7 +64,8 @@ Downloads debuginfod_wanted(const Analysis *analysis) {
             continue;
         if (!download.build_id.length && diagnosis->cause != CAUSE_STRIPPED)
             continue;
-        uint64_t key = hash_mix(hash_bytes(download.build_id.bytes, download.build_id.length), hash_bytes(download.path, strlen(download.path)));
+        uint64_t key = hash_mix(hash_bytes(download.build_id.bytes, download.build_id.length),
+                                hash_bytes(download.path, strlen(download.path)));
         uint32_t index = idmap_intern(&by_build_id, key, (uint32_t)downloads.count);
         if (index == downloads.count)
             vec_push(&downloads, download);
@@ -110,16 +111,17 @@ static Str server_name(const char *url) {
 }
 
 static void note_failure(Fetch *fetch, ChildOutcome outcome, const char *server, const StrBuf *detail) {
-    static const FetchResult results[] = {
-        [CHILD_NOT_FOUND] = FETCH_NOT_FOUND, [CHILD_TIMED_OUT] = FETCH_TIMED_OUT, [CHILD_UNREACHABLE] = FETCH_UNREACHABLE,
-        [CHILD_FAILED] = FETCH_FAILED,       [CHILD_MISSING] = FETCH_UNAVAILABLE, [CHILD_CANCELLED] = FETCH_CANCELLED};
+    static const FetchResult results[] = {[CHILD_NOT_FOUND] = FETCH_NOT_FOUND,     [CHILD_TIMED_OUT] = FETCH_TIMED_OUT,
+                                          [CHILD_UNREACHABLE] = FETCH_UNREACHABLE, [CHILD_FAILED] = FETCH_FAILED,
+                                          [CHILD_MISSING] = FETCH_UNAVAILABLE,     [CHILD_CANCELLED] = FETCH_CANCELLED};
     if (results[outcome] <= fetch->result)
         return;
     fetch->result = results[outcome];
     strbuf_truncate(&fetch->trouble, 0);
     if (outcome == CHILD_MISSING)
-        strbuf_add_text(&fetch->trouble, "debuginfod-find is not installed (Debian's package is debuginfod, Fedora's is "
-                                         "elfutils-debuginfod-client)");
+        strbuf_add_text(&fetch->trouble,
+                        "debuginfod-find is not installed (Debian's package is debuginfod, Fedora's is "
+                        "elfutils-debuginfod-client)");
     else if (outcome == CHILD_CANCELLED)
         strbuf_add_text(&fetch->trouble, "the download was cancelled");
     else
@@ -181,8 +183,9 @@ static void fetch_shared_file(Fetch *fetch, const ElfFile *debug) {
 
 static void describe(const Fetch *fetch, const Download *download, bool debug, bool binary, StrBuf *message) {
     if (debug || binary)
-        strbuf_printf(message, "Fetched the %s%s%s of %s%s%s.", debug ? "debug file" : "", debug && binary ? " and the " : "",
-                      binary ? "binary" : "", download->name, fetch->trouble.len ? "; " : "", strbuf_text(&fetch->trouble));
+        strbuf_printf(message, "Fetched the %s%s%s of %s%s%s.", debug ? "debug file" : "",
+                      debug && binary ? " and the " : "", binary ? "binary" : "", download->name,
+                      fetch->trouble.len ? "; " : "", strbuf_text(&fetch->trouble));
     else if (fetch->result == FETCH_NOT_FOUND)
         strbuf_printf(message, "%s was not found on any debuginfod server.", download->name);
     else

@@ -11,8 +11,8 @@ typedef struct {
     char name[128]; // The module's.
     BuildId build_id;
     char path[PATH_MAX]; // If no build id was recorded, it is read from the file here.
-    bool needs_binary; // Not only its debug file: the file that ran is missing too.
-    double weight;     // Of the samples that it would name or unwind.
+    bool needs_binary;   // Not only its debug file: the file that ran is missing too.
+    double weight;       // Of the samples that it would name or unwind.
 } Download;
 
 typedef VEC(Download) Downloads;

@@ -37,7 +37,8 @@ typedef struct {
     uint64_t total; // The file's size, once the server has told it.
 } Child;
 
-// Removes what a directory holds, `depth` levels down, and closes it. Only calls that a signal handler may make are used.
+// Removes what a directory holds, `depth` levels down, and closes it. Only calls that a signal handler may make are
+// used.
 static void empty_directory(int directory, int depth) {
     _Alignas(struct dirent64) char entries[1024];
     for (long size; directory >= 0 && (size = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0;) {

@@ -1,4 +1,5 @@
-// One request to one server, made by debuginfod-find in a child process: that is optional at run time, and can be killed.
+// One request to one server, made by debuginfod-find in a child process: that is optional at run time, and can be
+// killed.
 //
 // The child gets a cache of its own, from which a verified file is moved to the real one. So neither a cancel nor a
 // miss leaves an entry that would make the next request fail, and no earlier miss answers for the server.

@@ -112,7 +112,7 @@ static void name_from_map(Naming *naming, const Input *map) {
         Str name = claims.items[last[i]].name;
         if (!str_equal(name, kept))
             kept = (Str){arena_copy(&naming->arena, name), name.len};
-        bool sure =  str_equal(name, claims.items[first[i]].name);
+        bool sure = str_equal(name, claims.items[first[i]].name);
         naming_set_name(naming, i, kept, sure ? CAUSE_NONE : CAUSE_UNVERIFIED_BINARY);
     }
     free(first);
