@@ -47,3 +47,8 @@ static inline void cost_add(Cost *sum, Cost more) {
 static inline Cost cost_self_only(Cost cost) {
     return (Cost){.self = cost.self, .self_before = cost.self_before};
 }
+
+// A part of the coverage as a share of it. Where there are no samples, none falls short.
+static inline double coverage_share(const Coverage *coverage, double part) {
+    return coverage->weight > 0 ? part / coverage->weight : 1;
+}

@@ -23,3 +23,6 @@ void describe_recording(const Recording *recording, ParagraphSink *sink, void *c
 
 // Why, the fix, whether to record again, the callers that lead into the gap, and the evidence.
 void describe_diagnosis(const Analysis *analysis, DiagnosisId diagnosis, ParagraphSink *sink, void *context);
+
+// The diagnosis's own reason or, if it has none, what its cause means.
+const char *describe_reason(const Symbols *symbols, const Diagnosis *diagnosis);

@@ -1,0 +1,167 @@
+#include "core/report/describe.h"
+
+#include "core/report/names.h"
+#include "core/report/units.h"
+
+enum {
+    MOST_NEIGHBOURS = 5
+};
+
+static void add_event_size(const Event *event, StrBuf *out) {
+    bool counts_samples = !(event->flags & EVENT_MEASURED);
+    bool weight_is_count = event->unit <= UNIT_EVENTS && event->weight == (double)event->samples;
+    if (counts_samples && (event->unit != UNIT_SAMPLES || weight_is_count))
+        strbuf_printf(out, "%s sample%s%s", units_count(event->samples).text, event->samples == 1 ? "" : "s",
+                      weight_is_count ? "" : "  ");
+    if (!counts_samples || !weight_is_count)
+        strbuf_printf(out, "%s%s", units_weight(event->weight, event->unit).text,
+                      event->unit == UNIT_SAMPLES ? " samples" : "");
+    if (event->lost_samples)
+        strbuf_printf(out, "  %s lost", units_count(event->lost_samples).text);
+}
+
+void describe_event(const Analysis *analysis, StrBuf *out) {
+    const Event *event = analysis_event(analysis);
+    const char *name = recording_text(analysis_recording(analysis), event->name);
+    if (*name && strcmp(name, "samples") != 0)
+        strbuf_printf(out, "%s  ", name);
+    add_event_size(event, out);
+}
+
+void describe_coverage(const Analysis *analysis, StrBuf *out) {
+    const Coverage *coverage = &analysis->coverage;
+    if (coverage->weight <= 0) {
+        strbuf_add_text(out, "no samples");
+        return;
+    }
+    strbuf_printf(out, "named %s", units_share(coverage->named, coverage->weight).text);
+    if (analysis_event(analysis)->flags & EVENT_KNOWS_ROOTS)
+        strbuf_printf(out, "  stacks %s", units_share(coverage->complete, coverage->weight).text);
+}
+
+// Returns the buffer, ready for the next item of a list that began at `start`.
+static StrBuf *next_item(StrBuf *out, size_t start) {
+    if (out->len > start)
+        strbuf_add_text(out, ", ");
+    return out;
+}
+
+void describe_selection(const Analysis *analysis, StrBuf *out) {
+    const Query *query = &analysis->query;
+    const Filter *filter = &query->filter;
+    size_t start = out->len;
+    if (filter->comm)
+        strbuf_printf(next_item(out, start), "comm %s", filter->comm);
+    if (filter->pid != NO_ID)
+        strbuf_printf(next_item(out, start), "pid %u", filter->pid);
+    if (filter->tid != NO_ID)
+        strbuf_printf(next_item(out, start), "tid %u", filter->tid);
+    if (filter->threads.count)
+        strbuf_printf(next_item(out, start), "%zu thread%s", filter->threads.count,
+                      filter->threads.count == 1 ? "" : "s");
+    if (filter->from || filter->to != UINT64_MAX) {
+        Figure end = units_weight((double)filter->to, UNIT_NANOSECONDS);
+        strbuf_printf(next_item(out, start), "%s to %s", units_weight((double)filter->from, UNIT_NANOSECONDS).text,
+                      filter->to == UINT64_MAX ? "the end" : end.text);
+    }
+    for (size_t i = 0; i < query->transforms.count; i++)
+        transform_describe(&query->transforms.items[i], next_item(out, start));
+}
+
+void describe_marks(const Symbols *symbols, FunctionId id, uint8_t frame_flags, StrBuf *out) {
+    static const struct {
+        unsigned flag;
+        const char *word;
+    } marks[] = {{FRAME_INLINED, "inlined"},
+                 {FRAME_JOINED, "joined"},
+                 {FRAME_INFERRED, "inferred"},
+                 {FRAME_PARALLEL, "parallel"},
+                 {FRAME_HIDDEN, "hidden"}};
+    const Function *function = symbols_function(symbols, id);
+    size_t start = out->len;
+    if (function->cause == CAUSE_UNVERIFIED_BINARY)
+        strbuf_add_text(out, "suspect");
+    else if (function->cause && function->cause != CAUSE_DEBUG_INFO_INCOMPLETE)
+        strbuf_add_text(out, cause_id(function->cause));
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if ((frame_flags | function->flags) & marks[i].flag)
+            strbuf_add_text(next_item(out, start), marks[i].word);
+}
+
+static void send(ParagraphSink *sink, void *context, const char *label, StrBuf *text) {
+    if (text->len)
+        sink(context, label, strbuf_text(text));
+    strbuf_free(text);
+}
+
+static void describe_source(const Recording *recording, SourceId id, ParagraphSink *sink, void *context) {
+    const Source *source = &recording->sources.items[id];
+    StrBuf text = {0};
+    strbuf_printf(&text, "%s (%s)", recording_text(recording, source->path), recording_text(recording, source->format));
+    send(sink, context, "File", &text);
+    for (size_t i = 0; i < recording->facts.count; i++) {
+        const Fact *fact = &recording->facts.items[i];
+        if (fact->source == id && fact->value)
+            sink(context, recording_text(recording, fact->label), recording_text(recording, fact->value));
+    }
+    if (source->lost_records)
+        strbuf_printf(&text, "%s records", units_count(source->lost_records).text);
+    send(sink, context, "Lost", &text);
+    sink(context, "", "");
+}
+
+void describe_recording(const Recording *recording, ParagraphSink *sink, void *context) {
+    for (SourceId id = 0; id < recording->sources.count; id++)
+        describe_source(recording, id, sink, context);
+    StrBuf text = {0};
+    uint64_t duration = 0;
+    for (size_t i = 0; i < recording->events.count; i++) {
+        const Event *event = &recording->events.items[i];
+        strbuf_printf(&text, "%s: ", recording_text(recording, event->name));
+        add_event_size(event, &text);
+        send(sink, context, i ? "" : recording->events.count > 1 ? "Events" : "Event", &text);
+        duration = MAX(duration, event->last_time);
+    }
+    if (duration)
+        sink(context, "Duration", units_weight((double)duration, UNIT_NANOSECONDS).text);
+    if (recording->threads.count)
+        sink(context, "Threads", units_count(recording->threads.count).text);
+    for (size_t i = 0; i < recording->notes.count; i++) {
+        if (i == 0)
+            sink(context, "", "");
+        sink(context, "Note", recording_text(recording, recording->notes.items[i]));
+    }
+}
+
+static void add_neighbours(const Analysis *analysis, DiagnosisId diagnosis, StrBuf *out) {
+    enum {
+        LONGEST_NAME = 100
+    };
+    FlatRows rows = problems_neighbours(analysis, diagnosis);
+    for (size_t i = 0; i < MIN(rows.count, MOST_NEIGHBOURS); i++) {
+        strbuf_printf(out, "%s%s ", i ? "\n" : "", units_percent(rows.items[i].cost.total, analysis->whole).text);
+        name_shorten(out, rows.items[i].name, LONGEST_NAME, true);
+    }
+    if (rows.count > MOST_NEIGHBOURS)
+        strbuf_printf(out, "\nand %zu more", rows.count - MOST_NEIGHBOURS);
+    vec_free(&rows);
+}
+
+const char *describe_reason(const Symbols *symbols, const Diagnosis *diagnosis) {
+    return diagnosis->reason ? symbols_text(symbols, diagnosis->reason) : cause_meaning(diagnosis->cause);
+}
+
+void describe_diagnosis(const Analysis *analysis, DiagnosisId id, ParagraphSink *sink, void *context) {
+    const Symbols *symbols = analysis_symbols(analysis);
+    const Diagnosis *diagnosis = &symbols->diagnoses.items[id];
+    sink(context, diagnosis->likely ? "Likely" : "Why", describe_reason(symbols, diagnosis));
+    if (diagnosis->fix) {
+        sink(context, "Fix", symbols_text(symbols, diagnosis->fix));
+        sink(context, "", diagnosis->rerecord ? "This needs a new recording." : "No new recording is needed.");
+    }
+    StrBuf text = {0};
+    add_neighbours(analysis, id, &text);
+    send(sink, context, cause_class(diagnosis->cause) == CAUSE_CLASS_STACK ? "Stops at" : "Callers", &text);
+    strbuf_add(&text, str_trim(strpool_str(&symbols->strings, diagnosis->evidence)));
+    send(sink, context, "Evidence", &text);
+}

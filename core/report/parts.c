@@ -1,0 +1,145 @@
+#include "core/report/parts.h"
+
+#include "core/report/describe.h"
+#include "core/report/names.h"
+
+enum {
+    LABEL_WIDTH = 12
+};
+
+static void add_files(const Recording *recording, StrBuf *out) {
+    strbuf_add_text(out, recording_text(recording, recording->sources.items[0].path));
+    if (recording->before != NO_ID && recording->sources.count == 2)
+        strbuf_printf(out, " -> %s", recording_text(recording, recording->sources.items[1].path));
+    else if (recording->sources.count > 1)
+        strbuf_printf(out, " and %zu more", recording->sources.count - 1);
+}
+
+void parts_print_header(const Printer *printer, const Analysis *analysis) {
+    StrBuf line = {0};
+    add_files(analysis_recording(analysis), &line);
+    strbuf_add_text(&line, "  ");
+    describe_event(analysis, &line);
+    strbuf_add_text(&line, "  ");
+    describe_coverage(analysis, &line);
+    printer_line(printer, "%s", strbuf_text(&line));
+    strbuf_truncate(&line, 0);
+    describe_selection(analysis, &line);
+    if (line.len)
+        printer_line(printer, "Selected: %s of the whole (%s)",
+                     units_percent(analysis_selected(analysis), analysis->whole).text, strbuf_text(&line));
+    printer_blank(printer);
+    strbuf_free(&line);
+}
+
+static size_t module_width(const Printer *printer) {
+    return printer->width >= 120 ? 24 : 14;
+}
+
+void parts_print_titles(const Printer *printer, const char *lead) {
+    StrBuf line = {0};
+    strbuf_add_text(&line, lead);
+    printer_add_name(printer, &line, STR("Function"), module_width(printer) + 2);
+    printer_line(printer, "%s  Module", strbuf_text(&line));
+    strbuf_free(&line);
+}
+
+void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *analysis, FunctionId id,
+                          uint8_t flags) {
+    const Symbols *symbols = analysis_symbols(analysis);
+    const Function *function = symbols_function(symbols, id);
+    StrBuf marks = {0};
+    describe_marks(symbols, id, flags, &marks);
+    if (function->kind == FUNCTION_UNRESOLVED || function->kind == FUNCTION_BROKEN)
+        strbuf_add_text(line, function->kind == FUNCTION_BROKEN ? "! " : "? ");
+    size_t marks_width = marks.len ? marks.len + 3 : 0, start = line->len;
+    printer_add_name(printer, line, strpool_str(&symbols->strings, function->name),
+                     module_width(printer) + 2 + marks_width);
+    size_t padding = 0;
+    for (; line->len > start && line->ptr[line->len - 1] == ' '; padding++)
+        strbuf_truncate(line, line->len - 1);
+    if (marks.len)
+        strbuf_printf(line, " (%s)", strbuf_text(&marks));
+    strbuf_repeat(line, ' ', padding + 2);
+    Str module = strpool_str(&symbols->strings, function->module);
+    if (printer->width)
+        name_shorten(line, module, module_width(printer), printer->ascii);
+    else
+        strbuf_add(line, module);
+    printer_line(printer, "%s", strbuf_text(line));
+    strbuf_truncate(line, 0);
+    strbuf_free(&marks);
+}
+
+static Figure percent_or_dot(double part, double whole) {
+    return part > 0 ? units_percent(part, whole) : (Figure){"."};
+}
+
+void parts_add_costs(const Analysis *analysis, const Branch *branch, StrBuf *line) {
+    Cost cost = branch->cost;
+    Unit unit = analysis_event(analysis)->unit;
+    if (analysis_is_diff(analysis))
+        strbuf_printf(line, "%9s %9s  ", units_weight_change(cost.total - cost.total_before, unit).text,
+                      units_weight_change(cost.self - cost.self_before, unit).text);
+    else
+        strbuf_printf(line, "%6s %6s  ", percent_or_dot(cost.total, analysis->whole).text,
+                      percent_or_dot(cost.self, analysis->whole).text);
+    if (analysis->weights.calls)
+        strbuf_printf(line, "%11s  ", (branch->calls ? units_count(branch->calls) : (Figure){""}).text);
+    if (analysis->weights.memory)
+        strbuf_printf(line, "%8s  ",
+                      (branch->memory ? units_weight((double)branch->memory, UNIT_BYTES) : (Figure){""}).text);
+}
+
+void parts_add_cost_titles(const Analysis *analysis, StrBuf *line) {
+    strbuf_add_text(line, analysis_is_diff(analysis) ? "Total +/-  Self +/-  " : " Total   Self  ");
+    strbuf_add_text(line, analysis->weights.calls ? "      Calls  " : "");
+    strbuf_add_text(line, analysis->weights.memory ? "  Memory  " : "");
+}
+
+void parts_print_paragraph(void *printer, const char *label, const char *text) {
+    char *padded = memory_printf("%-*s ", LABEL_WIDTH - 1, label);
+    printer_paragraph(printer, padded, text);
+    free(padded);
+}
+
+JsonWriter parts_begin_json(const Printer *printer, const Analysis *analysis) {
+    const Event *event = analysis_event(analysis);
+    JsonWriter json = {.out = printer->out};
+    jsonw_begin_object(&json, NULL);
+    jsonw_text(&json, "event", recording_text(analysis_recording(analysis), event->name));
+    jsonw_text(&json, "unit", unit_name(event->unit));
+    jsonw_number(&json, "total", analysis->whole);
+    jsonw_number(&json, "selected", analysis_selected(analysis));
+    return json;
+}
+
+void parts_write_function(JsonWriter *json, const Symbols *symbols, FunctionId id, uint8_t flags) {
+    static const struct {
+        unsigned flag;
+        const char *key;
+    } marks[] = {
+        {FRAME_JOINED, "joined"}, {FRAME_INFERRED, "inferred"}, {FRAME_PARALLEL, "parallel"}, {FRAME_HIDDEN, "hidden"}};
+    const Function *function = symbols_function(symbols, id);
+    jsonw_text(json, "name", symbols_name(symbols, id));
+    jsonw_text(json, "module", symbols_module(symbols, id));
+    jsonw_bool(json, "resolved", function->kind != FUNCTION_UNRESOLVED && function->kind != FUNCTION_BROKEN);
+    if (function->cause)
+        jsonw_text(json, "cause", cause_id(function->cause));
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if ((flags | function->flags) & marks[i].flag)
+            jsonw_bool(json, marks[i].key, true);
+}
+
+void parts_write_costs(JsonWriter *json, const Analysis *analysis, Cost cost, uint64_t calls, uint64_t memory) {
+    jsonw_number(json, "self", cost.self);
+    jsonw_number(json, "total", cost.total);
+    if (analysis_is_diff(analysis)) {
+        jsonw_number(json, "self_before", cost.self_before);
+        jsonw_number(json, "total_before", cost.total_before);
+    }
+    if (analysis->weights.calls)
+        jsonw_integer(json, "calls", calls);
+    if (analysis->weights.memory)
+        jsonw_integer(json, "memory", memory);
+}

@@ -1,0 +1,18 @@
+// The answers as text, or as JSON if the printer asks for it. docs/reports.md describes each.
+#pragma once
+
+#include "core/query/flat.h"
+#include "core/query/hot.h"
+#include "core/report/printer.h"
+
+void report_info(const Printer *printer, const Recording *recording);
+void report_hot(const Printer *printer, Analysis *analysis, Direction direction);
+void report_top(const Printer *printer, const Analysis *analysis);
+void report_symbols(const Printer *printer, const Analysis *analysis);
+void report_diff(const Printer *printer, Analysis *analysis);
+
+// Branches below `threshold`, a share of the whole, are left out; in text they are summed in one row.
+void report_tree(const Printer *printer, Analysis *analysis, Direction direction, double threshold);
+
+// The text of some paths, without a header.
+void report_hot_paths(const Printer *printer, Outline *outline, const HotPaths *paths);

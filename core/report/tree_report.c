@@ -1,0 +1,122 @@
+#include "core/report/parts.h"
+#include "core/report/reports.h"
+
+// Past this many levels the lines to the left are left out, so that the names keep their room.
+enum {
+    MOST_LEVELS_DRAWN = 12
+};
+
+// The children of a branch that are still to be visited.
+typedef struct {
+    BranchId next, end;
+    BranchId small; // From here to `end` they are below the threshold.
+    bool forks;     // There are several rows, so they are indented. An only child stands straight below its parent.
+} Level;
+
+typedef struct {
+    const Printer *printer;
+    Outline *outline;
+    double least;
+    VEC(Level) levels;
+    size_t rows;
+} Walk;
+
+static void descend(Walk *walk, BranchId id) {
+    Children children = outline_children(walk->outline, id);
+    Level level = {children.first, children.first + children.count, children.first + children.count,
+                   children.count > 1};
+    while (level.small > level.next) {
+        Cost cost = outline_branch(walk->outline, level.small - 1).cost;
+        if (MAX(cost.total, cost.total_before) >= walk->least)
+            break;
+        level.small--;
+    }
+    level.forks = level.forks && level.small > level.next;
+    vec_push(&walk->levels, level);
+}
+
+static void add_indent(const Walk *walk, StrBuf *line) {
+    static const char *const glyphs[2][4] = {{"│ ", "  ", "├ ", "└ "}, {"| ", "  ", "+ ", "` "}};
+    size_t first = walk->levels.count, drawn = 0;
+    while (first > 1 && drawn < MOST_LEVELS_DRAWN)
+        drawn += walk->levels.items[--first].forks;
+    for (size_t i = first; i < walk->levels.count; i++) {
+        const Level *level = &walk->levels.items[i];
+        if (level->forks)
+            strbuf_add_text(
+                line, glyphs[walk->printer->ascii][2 * (i + 1 == walk->levels.count) + (level->next == level->end)]);
+    }
+}
+
+static void print_branch(const Walk *walk, const Branch *branch) {
+    StrBuf line = {0};
+    parts_add_costs(outline_analysis(walk->outline), branch, &line);
+    add_indent(walk, &line);
+    parts_print_function(walk->printer, &line, outline_analysis(walk->outline), branch->function, branch->flags);
+    strbuf_free(&line);
+}
+
+static void print_small(const Walk *walk, BranchId first, BranchId end) {
+    Branch sum = {0};
+    for (BranchId id = first; id < end; id++) {
+        Branch branch = outline_branch(walk->outline, id);
+        if (!(branch.flags & FRAME_PARALLEL))
+            cost_add(&sum.cost, branch.cost);
+    }
+    StrBuf line = {0};
+    parts_add_costs(outline_analysis(walk->outline), &sum, &line);
+    add_indent(walk, &line);
+    printer_line(walk->printer, "%s[%u smaller]", strbuf_text(&line), end - first);
+    strbuf_free(&line);
+}
+
+static void write_branch(JsonWriter *json, const Analysis *analysis, const Branch *branch) {
+    jsonw_begin_object(json, NULL);
+    jsonw_integer(json, "depth", branch->depth - 1);
+    parts_write_function(json, analysis_symbols(analysis), branch->function, branch->flags);
+    parts_write_costs(json, analysis, branch->cost, branch->calls, branch->memory);
+    jsonw_bool(json, "inlined", branch->flags & FRAME_INLINED);
+    jsonw_end_object(json);
+}
+
+static void visit_all(Walk *walk, JsonWriter *json) {
+    descend(walk, 0);
+    while (walk->levels.count && (!walk->printer->limit || walk->rows < walk->printer->limit)) {
+        Level *level = &vec_last(&walk->levels);
+        if (level->next >= level->small) {
+            level->next = level->end;
+            if (!json && level->small < level->end)
+                print_small(walk, level->small, level->end);
+            walk->levels.count--;
+            continue;
+        }
+        BranchId id = level->next++;
+        Branch branch = outline_branch(walk->outline, id);
+        if (json)
+            write_branch(json, outline_analysis(walk->outline), &branch);
+        else
+            print_branch(walk, &branch);
+        walk->rows++;
+        descend(walk, id);
+    }
+}
+
+void report_tree(const Printer *printer, Analysis *analysis, Direction direction, double threshold) {
+    Walk walk = {.printer = printer, .outline = outline_new(analysis, direction), .least = threshold * analysis->whole};
+    if (printer->json) {
+        JsonWriter json = parts_begin_json(printer, analysis);
+        jsonw_begin_array(&json, "nodes");
+        visit_all(&walk, &json);
+        jsonw_end_array(&json);
+        jsonw_end_object(&json);
+    } else {
+        StrBuf titles = {0};
+        parts_print_header(printer, analysis);
+        parts_add_cost_titles(analysis, &titles);
+        parts_print_titles(printer, strbuf_text(&titles));
+        strbuf_free(&titles);
+        visit_all(&walk, NULL);
+    }
+    vec_free(&walk.levels);
+    outline_free(walk.outline);
+}
