@@ -130,7 +130,7 @@ static Profile *name_recording(Loader *loader, Recording *recording, Detail deta
     return symbols ? profile_new(recording, symbols) : NULL;
 }
 
-Profile *loader_read(Loader *loader, Detail detail, Progress *progress, Error *error) {
+Recording *loader_read_recording(Loader *loader, Progress *progress, Error *error) {
     if (!open_inputs(loader, progress, error))
         return NULL;
     if (loader->binaries)
@@ -141,7 +141,11 @@ Profile *loader_read(Loader *loader, Detail detail, Progress *progress, Error *e
         builder_abandon(builder);
         return NULL;
     }
-    Recording *recording = builder_finish(builder, error);
+    return builder_finish(builder, error);
+}
+
+Profile *loader_read(Loader *loader, Detail detail, Progress *progress, Error *error) {
+    Recording *recording = loader_read_recording(loader, progress, error);
     if (!recording)
         return NULL;
     Profile *profile = name_recording(loader, recording, detail, progress);

@@ -14,6 +14,9 @@ Loader *loader_new(const LoadOptions *options);
 // which is how names and stacks are repaired; inputs are kept open, so this works for standard input too.
 Profile *loader_read(Loader *loader, Detail detail, Progress *progress, Error *error);
 
+// The first half of loader_read: the facts, without names.
+Recording *loader_read_recording(Loader *loader, Progress *progress, Error *error);
+
 // The profile's recording with new symbols, from the binaries that were found for it. Returns NULL when cancelled.
 Profile *loader_refine(Loader *loader, const Profile *profile, Detail detail, Progress *progress);
 

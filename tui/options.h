@@ -20,10 +20,13 @@ typedef struct {
     const char *show;     // annotate --show: "source", "asm" or "both"; or NULL.
     char **arguments;     // What record and cargo pass on; NULL-terminated.
     size_t limit;         // --limit, or 0.
-    double min_named;     // --min-named, in percent; negative if not given. Likewise fail_above.
+    double min_named;     // --min-named, in percent; negative if not given. Likewise the next two.
     double fail_above;
+    double threshold;
+    const char *completion; // --completion's shell, or NULL.
     bool json, ascii, debuginfod, tag, no_mouse, bottom_up;
-    bool help, version;
+    bool help, version, keys;
+    bool default_file; // No file was named, so it is ./perf.data.
 } Options;
 
 // Fails for wrong usage. The options are to be released either way.

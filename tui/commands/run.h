@@ -5,6 +5,7 @@
 #include "core/report/printer.h"
 #include "tui/options.h"
 
+int run_default(const Options *options); // The explorer on a terminal, and otherwise a report.
 int run_explore(const Options *options);
 int run_info(const Options *options);
 int run_hot(const Options *options);
@@ -14,7 +15,6 @@ int run_symbols(const Options *options);
 int run_annotate(const Options *options);
 int run_types(const Options *options);
 int run_crates(const Options *options);
-int run_diff(const Options *options);
 int run_export(const Options *options);
 int run_record(const Options *options);
 int run_cargo(const Options *options);
