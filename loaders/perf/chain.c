@@ -41,7 +41,7 @@ static void add_deferred(Decoder *decoder, const Deferred *deferred, uint32_t ti
     size_t count;
     const uint64_t *addresses = deferred_find(deferred, tid, cookie, &count);
     decoder->chain->user_part_lost = !addresses;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; addresses && i < count; i++)
         if (addresses[i] < CONTEXT_FIRST)
             add_address(decoder, addresses[i]);
 }

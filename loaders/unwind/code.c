@@ -166,8 +166,8 @@ bool code_is_planted(Code *code, ModuleId id, uint64_t address) {
     return (module->is_system_library || module->is_vdso) && code_site(code, id, address, true)->planted;
 }
 
-bool code_is_system_library(const Code *code, ModuleId module) {
-    return code->modules[module].is_system_library;
+bool code_is_system_library(const Code *code, ModuleId id) {
+    return code->modules[id].is_system_library;
 }
 
 static void free_module(ModuleCode *module) {

@@ -23,18 +23,18 @@ Code *code_new(Binaries *binaries, const Recording *recording);
 
 // The rule for a thread that is stopped at `address` or, if `returns`, has made the call that returns there. It is
 // worked out once, and lasts as long as `code`. Never NULL.
-const Site *code_site(Code *code, ModuleId module, uint64_t address, bool returns);
+const Site *code_site(Code *code, ModuleId id, uint64_t address, bool returns);
 
 // Whether the address is in the code that starts a program, a thread or a coroutine.
-Answer code_starts_thread(Code *code, ModuleId module, uint64_t address, bool returns);
+Answer code_starts_thread(Code *code, ModuleId id, uint64_t address, bool returns);
 
 // Whether a return address can point here.
-Answer code_takes_return(Code *code, ModuleId module, uint64_t address);
+Answer code_takes_return(Code *code, ModuleId id, uint64_t address);
 
 // Site.planted, without the cost of a rule.
-bool code_is_planted(Code *code, ModuleId module, uint64_t address);
+bool code_is_planted(Code *code, ModuleId id, uint64_t address);
 
 // By its name alone: whether the module is a C library or a dynamic linker.
-bool code_is_system_library(const Code *code, ModuleId module);
+bool code_is_system_library(const Code *code, ModuleId id);
 
 void code_free(Code *code);

@@ -22,7 +22,7 @@ static Str code_at(Binary *binary, uint64_t address, size_t most) {
 }
 
 static bool code_starts(Str code, Str pattern) {
-    return str_equal(str_slice(code, 0, pattern.len), pattern);
+    return code.ptr && str_equal(str_slice(code, 0, pattern.len), pattern);
 }
 
 // aarch64's instructions are little-endian even where its data is not.

@@ -50,7 +50,8 @@ static void add_words(Words *words, const char *const *more) {
 // The monotonic clock is the one that JIT compilers stamp their dumps with.
 static Words perf_command(const Options *options, const char *const *extras, const char *output) {
     Words words = {0};
-    add_words(&words, (const char *[]){"perf", "record", "-F", "999", "--call-graph", "dwarf,16384", "-k", "mono", NULL});
+    add_words(&words,
+              (const char *[]){"perf", "record", "-F", "999", "--call-graph", "dwarf,16384", "-k", "mono", NULL});
     add_words(&words, extras);
     if (options->event)
         add_words(&words, (const char *[]){"-e", options->event, NULL});
@@ -160,7 +161,8 @@ static bool check_programs(const char *command, Error *error) {
                          "on Ubuntu, `sudo dnf install perf` on Fedora",
                          "perf is not installed");
     if (!can_run(command))
-        return error_set(error, "check its name, and start it with ./ if it is in this directory", "cannot run %s", command);
+        return error_set(error, "check its name, and start it with ./ if it is in this directory", "cannot run %s",
+                         command);
     return true;
 }
 
