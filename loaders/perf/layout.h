@@ -92,6 +92,7 @@ enum {
 };
 
 enum {
+    FEATURE_TRACING_DATA = 1,
     FEATURE_BUILD_ID = 2,
     FEATURE_HOSTNAME = 3,
     FEATURE_KERNEL_RELEASE = 4,

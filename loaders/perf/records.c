@@ -139,9 +139,7 @@ static bool is_compressed(const PerfRecord *record) {
 // Two kinds of record are followed by a payload that their size leaves out.
 static uint64_t payload_size(const PerfRecord *record) {
     Cursor body = record->body;
-    if (record->type == RECORD_TRACING_DATA)
-        return cursor_u32(&body);
-    return record->type == RECORD_AUXTRACE ? cursor_u64(&body) : 0;
+    return record->type == RECORD_TRACING_DATA ? cursor_u32(&body) : cursor_u64(&body);
 }
 
 static bool next_plain(Records *records, PerfRecord *record) {
@@ -158,7 +156,8 @@ static bool next_plain(Records *records, PerfRecord *record) {
     record->transient = false;
     bool whole = !plain->failed && size - RECORD_HEADER_SIZE <= cursor_left(plain);
     record->body = cursor_split(plain, whole ? size - RECORD_HEADER_SIZE : cursor_left(plain));
-    cursor_skip(plain, payload_size(record));
+    if (record->type == RECORD_TRACING_DATA || record->type == RECORD_AUXTRACE)
+        record->body = cursor_split(plain, payload_size(record));
     if (whole && !plain->failed)
         return true;
     note_damage(records, start, "the data ends in an incomplete record, which is skipped");

@@ -7,7 +7,7 @@
 typedef struct {
     uint32_t type;
     uint16_t misc;
-    Cursor body;
+    Cursor body;       // For TRACING_DATA and AUXTRACE, the payload that follows the record.
     uint64_t sequence; // Counts records from 1.
     bool transient;    // The body is overwritten by the next record; otherwise it lasts as long as the file.
 } PerfRecord;

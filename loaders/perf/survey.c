@@ -1,6 +1,7 @@
 #include "loaders/perf/survey.h"
 
 #include "loaders/perf/features.h"
+#include "loaders/perf/tracepoints.h"
 
 #include <inttypes.h>
 
@@ -73,6 +74,10 @@ static bool read_tool_record(Survey *survey, PerfFile *file, const PerfRecord *r
     case RECORD_TIME_CONV:
         survey->cycle_clock = read_cycle_clock(record->body);
         return true;
+    case RECORD_TRACING_DATA:
+        if (!record->transient)
+            file->features[FEATURE_TRACING_DATA] = record->body;
+        return true;
     case RECORD_AUXTRACE:
         survey->trace_records++;
         return true;
@@ -119,10 +124,15 @@ bool survey_read(Survey *survey, PerfFile *file, Progress *progress, Error *erro
     survey->damage = records.damage.len ? strbuf_take(&records.damage) : NULL;
     if (!records_close(&records, error))
         return false;
+    if (!file->attrs.count && survey->unknown_records)
+        return error_set(error, "convert it with the perf that wrote it, using `perf script`",
+                         "no event is described, and there are records of the unknown type %u",
+                         survey->first_unknown_type);
     if (!file->attrs.count)
         return error_set(error, "check that perf ran, and that only its recording went into the pipe",
                          "the stream ends before it describes any event");
     features_name_events(file);
+    tracepoints_name(file);
     survey->timed = records_are_timed(file);
     changes_sort(&survey->changes, survey->timed);
     modules_add_build_ids(&survey->modules, file->features[FEATURE_BUILD_ID]);

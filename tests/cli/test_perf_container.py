@@ -240,3 +240,8 @@ def test_jitdump_names_code_by_time(tmp_path, monotonic, named):
     assert {name: row["self"] for name, row in functions(path).items() if row["resolved"]} == named
     assert sum(stacks(path).values()) == 31
     assert ("-k mono" in notes(path)) != monotonic
+
+
+def test_piped_tracepoint_is_named_from_its_description():
+    assert report("info", corpus("perf-data/gpl-perfparser-probe.data.stream.data"))["events"][0]["name"] == (
+        "probe_untitled1:main")
