@@ -1,0 +1,22 @@
+// The samples of a Firefox profile's threads.
+#pragma once
+
+#include "loaders/interchange/firefox_stacks.h"
+
+// What all threads add up to. Zeroed but for `load`, it is ready.
+typedef struct {
+    const Load *load;
+    double start_time; // Of the current process, in milliseconds on the clock of the whole profile.
+    bool has_samples;
+    uint64_t unusable;   // Samples whose stacks are not in the tables.
+    uint64_t unweighted; // Samples that were left out for a negative weight.
+    double weight, waiting_weight;
+    VEC(Sample) running; // The samples again, weighed by the processor time that their threads had used.
+} FirefoxSamples;
+
+// `meta` is that of the thread's process. Returns false when cancelled or past a limit.
+bool firefox_samples_add(FirefoxSamples *samples, const json_t *thread, const json_t *meta, FirefoxStacks *stacks,
+                         Error *error);
+
+// Notes what was left out. Fails if there were no samples.
+bool firefox_samples_finish(const FirefoxSamples *samples, Error *error);

@@ -1,0 +1,15 @@
+// The stacks of a Firefox profile: each is a frame and an earlier stack, and each frame is a function, which has a name
+// and a library. These tables belong to a thread, or in recent versions to the whole profile.
+#pragma once
+
+#include "loaders/interchange/firefox_libraries.h"
+
+typedef struct FirefoxStacks FirefoxStacks;
+
+// `owner` is the object that holds the tables. `shared` has those that it lacks, and may be NULL.
+FirefoxStacks *firefox_stacks_new(const json_t *owner, const json_t *shared, Libraries *libraries);
+
+// The stack for a sample. NO_ID if the row, or one that it refers to, is not in the tables.
+StackId firefox_stacks_get(FirefoxStacks *stacks, uint32_t row);
+
+void firefox_stacks_free(FirefoxStacks *stacks);
