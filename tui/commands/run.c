@@ -1,5 +1,7 @@
 #include "tui/commands/run.h"
 
+#include "loaders/symbols/debuginfod.h"
+
 #include <fcntl.h>
 #include <langinfo.h>
 #include <sys/ioctl.h>
@@ -61,6 +63,26 @@ static Analysis *read_and_analyse(const Options *options, Loader *loader, Detail
     return analysis;
 }
 
+// Returns whether anything arrived.
+static bool fetch_debug_files(const Analysis *analysis) {
+    Downloads wanted = debuginfod_wanted(analysis);
+    Debuginfod *client = debuginfod_new();
+    bool fetched = false;
+    FetchResult result = FETCH_DONE;
+    for (size_t i = 0; i < wanted.count && result != FETCH_UNAVAILABLE; i++) {
+        StrBuf message = {0};
+        if (isatty(STDERR_FILENO))
+            run_say("Fetching %s (%zu of %zu); Ctrl-C stops.", wanted.items[i].name, i + 1, wanted.count);
+        result = debuginfod_fetch(client, &wanted.items[i], NULL, &message);
+        run_say("%s", strbuf_text(&message));
+        strbuf_free(&message);
+        fetched = fetched || result == FETCH_DONE;
+    }
+    debuginfod_free(client);
+    vec_free(&wanted);
+    return fetched;
+}
+
 static void say_other_events(const Analysis *analysis) {
     enum {
         MOST_NAMED = 4
@@ -93,6 +115,10 @@ Analysis *run_analysis(const Options *options, Detail detail) {
     Error error;
     Loader *loader = loader_new(&options->load);
     Analysis *analysis = read_and_analyse(options, loader, detail, &error);
+    if (analysis && options->debuginfod && fetch_debug_files(analysis)) {
+        analysis_release(analysis);
+        analysis = read_and_analyse(options, loader, detail, &error);
+    }
     loader_free(loader);
     if (analysis)
         say_notes(options, analysis);
