@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -15,28 +16,30 @@ PERFWALK = Path(os.environ.get("PERFWALK", ROOT / "build/perfwalk"))
 CORPUS = Path(os.environ.get("PERFWALK_CORPUS", ROOT.parent / "shared/corpus"))
 
 
-def perfwalk(*arguments, status=0, stdin=b"", env=None, cwd=None, timeout=120):
+def perfwalk(*arguments: object, status: int | None = 0, stdin: bytes = b"", env: dict[str, str] | None = None,
+             cwd: Path | None = None, timeout: float = 120) -> Any:
     """Runs the program and checks its exit status, unless that is None. Its output must be UTF-8."""
-    result = subprocess.run([PERFWALK, *map(str, arguments)], input=stdin, capture_output=True, cwd=cwd,
-                            env={**os.environ, **(env or {})}, timeout=timeout)
+    result: Any = subprocess.run([PERFWALK, *map(str, arguments)], input=stdin, capture_output=True, cwd=cwd,
+                                 env={**os.environ, **(env or {})}, timeout=timeout)
     result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
     assert "Sanitizer" not in result.stderr and "runtime error:" not in result.stderr, result.stderr
     assert status is None or result.returncode == status, result.stderr
     return result
 
 
-def report(command, *arguments, **options):
+def report(command: str, *arguments: object, **options: Any) -> Any:
     return json.loads(perfwalk(command, "--json", *arguments, **options).stdout)
 
 
-def functions(*arguments, **options):
+def functions(*arguments: object, **options: Any) -> dict[str, Any]:
     """The rows of `top` by name."""
     return {row["name"]: row for row in report("top", *arguments, **options)["functions"]}
 
 
-def stacks(*arguments, **options):
+def stacks(*arguments: object, **options: Any) -> dict[tuple[str, ...], float]:
     """Self weight for each path of `tree`, as a tuple of names from the root."""
-    found, path = {}, []
+    found: dict[tuple[str, ...], float] = {}
+    path: list[str] = []
     for node in report("tree", *arguments, **options)["nodes"]:
         path[node["depth"]:] = [node["name"]]
         if node["self"]:
@@ -44,7 +47,7 @@ def stacks(*arguments, **options):
     return found
 
 
-def tool(*arguments, **options):
+def tool(*arguments: object, **options: Any) -> str:
     """Runs another program, which must be installed and succeed, and returns its output."""
     need(str(arguments[0]))
     result = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, errors="replace", **options)
@@ -52,20 +55,20 @@ def tool(*arguments, **options):
     return result.stdout
 
 
-def need(*programs):
+def need(*programs: str) -> None:
     for program in programs:
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
 
 
-def corpus(path):
+def corpus(path: str) -> Path:
     if not (CORPUS / path).exists():
         pytest.skip("the corpus is absent; set PERFWALK_CORPUS")
     return CORPUS / path
 
 
 @functools.cache
-def perf_can_record():
+def perf_can_record() -> bool:
     if not shutil.which("perf"):
         return False
     with tempfile.TemporaryDirectory() as scratch:
@@ -73,12 +76,12 @@ def perf_can_record():
         return subprocess.run(command, capture_output=True).returncode == 0
 
 
-def need_perf():
+def need_perf() -> None:
     if not perf_can_record():
         pytest.skip("perf cannot record here")
 
 
-def record(output, command, *perf_options, event="cpu-clock", **options):
+def record(output: Path, command: list[Any], *perf_options: object, event: str = "cpu-clock", **options: Any) -> Path:
     """Records `command`, a list, without copying binaries to perf's cache."""
     need_perf()
     tool("perf", "record", "-q", "-N", "--no-bpf-event", "-e", event, *perf_options, "-o", output, "--", *command,
