@@ -1,0 +1,143 @@
+#include "tui/explorer/dispatch.h"
+
+#include "tui/explorer/finding.h"
+#include "tui/explorer/loading.h"
+#include "tui/explorer/narrowing.h"
+#include "tui/explorer/screen.h"
+#include "tui/explorer/settings.h"
+#include "tui/explorer/sharing.h"
+#include "tui/explorer/terminal.h"
+
+enum {
+    WHEEL_ROWS = 3
+};
+
+// A view without a function under its cursor hands on the one that it was given.
+static Selection dispatch_carried(Explorer *explorer) {
+    Selection selection = explorer_selection(explorer);
+    return selection.function != NO_ID ? selection : explorer->carried;
+}
+
+static void dispatch_tab(Explorer *explorer, ViewId id) {
+    if (id == explorer->tab)
+        explorer->pages.count = 0;
+    else
+        explorer_show(explorer, id, dispatch_carried(explorer));
+}
+
+static void dispatch_neighbour_tab(Explorer *explorer, unsigned step) {
+    ViewId id = explorer->tab;
+    do
+        id = (id + step) % VIEW_TAB_COUNT;
+    while (!explorer->views[id].view);
+    dispatch_tab(explorer, id);
+}
+
+// The key that opened a page also closes it.
+static void dispatch_page(Explorer *explorer, ViewId id) {
+    if (explorer_current(explorer) == id)
+        explorer->pages.count--;
+    else
+        explorer_show(explorer, id, dispatch_carried(explorer));
+}
+
+static void dispatch_on_function(Explorer *explorer, Action action) {
+    Selection selection = explorer_selection(explorer);
+    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    if (selection.function == NO_ID ||
+        (action != ACTION_EXPLAIN && !function_is_code(symbols_function(symbols, selection.function)))) {
+        explorer_warn(explorer, "Move the cursor to a function first.");
+    } else if (action == ACTION_CALLERS_OF) {
+        explorer_jump(explorer, VIEW_CALLERS, selection);
+        explorer_offer(explorer, action);
+    } else {
+        dispatch_page(explorer, action == ACTION_ANNOTATE ? VIEW_ANNOTATE : VIEW_EXPLAIN);
+    }
+}
+
+static bool dispatch_back(Explorer *explorer) {
+    if (explorer->pages.count > 0) {
+        explorer->pages.count--;
+    } else if (explorer->origin != explorer->tab) {
+        explorer->tab = explorer->origin;
+        finding_act(explorer, ACTION_BACK);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+// A view that has no call paths of its own shows the hot path in the tree.
+static void dispatch_hot_path(Explorer *explorer, Action action) {
+    explorer_jump(explorer, VIEW_TREE, explorer_selection(explorer));
+    explorer_offer(explorer, action);
+}
+
+static bool dispatch_navigation(Explorer *explorer, Action action) {
+    if (action >= ACTION_VIEW_TREE && action <= ACTION_VIEW_TYPES)
+        dispatch_tab(explorer, (ViewId)(action - ACTION_VIEW_TREE));
+    else if (action == ACTION_NEXT_VIEW || action == ACTION_PREVIOUS_VIEW)
+        dispatch_neighbour_tab(explorer, action == ACTION_NEXT_VIEW ? 1 : VIEW_TAB_COUNT - 1);
+    else if (action == ACTION_HELP || action == ACTION_INFO)
+        dispatch_page(explorer, action == ACTION_HELP ? VIEW_HELP : VIEW_INFO);
+    else if (action == ACTION_EXPLAIN || action == ACTION_ANNOTATE || action == ACTION_CALLERS_OF)
+        dispatch_on_function(explorer, action);
+    else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH)
+        dispatch_hot_path(explorer, action);
+    else
+        return action == ACTION_BACK && dispatch_back(explorer);
+    return true;
+}
+
+// The order is that in which ACTION_BACK undoes things.
+static bool dispatch_action(Explorer *explorer, Action action) {
+    return dispatch_navigation(explorer, action) || finding_act(explorer, action) || narrowing_act(explorer, action) ||
+           settings_act(explorer, action) || loading_act(explorer, action) || sharing_act(explorer, action);
+}
+
+static bool dispatch_bindings(Explorer *explorer, const Key *key, bool (*serve)(Explorer *explorer, Action action)) {
+    for (size_t i = 0; keys_at(i); i++)
+        if (keys_binds(keys_at(i), key->name) && serve(explorer, keys_at(i)->action))
+            return true;
+    return false;
+}
+
+static bool dispatch_always(Explorer *explorer, Action action) {
+    if (action == ACTION_REDRAW)
+        terminal_repaint();
+    explorer->done |= action == ACTION_QUIT;
+    return action == ACTION_REDRAW || action == ACTION_QUIT;
+}
+
+static void dispatch_click(Explorer *explorer, const Key *key) {
+    ViewId tab = screen_tab_at(explorer, key->row, key->column);
+    ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
+    if (tab != VIEW_COUNT)
+        dispatch_tab(explorer, tab);
+    else if (slot->view->click)
+        slot->view->click(slot->state, explorer, key->row, key->column);
+}
+
+static void dispatch_to_view(Explorer *explorer, const Key *key) {
+    if (key_is(key, "Click")) {
+        dispatch_click(explorer, key);
+    } else if (key_is(key, "WheelUp") || key_is(key, "WheelDown")) {
+        for (int i = 0; i < WHEEL_ROWS; i++)
+            explorer_offer(explorer, key_is(key, "WheelUp") ? ACTION_UP : ACTION_DOWN);
+    } else if (!dispatch_bindings(explorer, key, explorer_offer)) {
+        dispatch_bindings(explorer, key, dispatch_action);
+    }
+}
+
+void dispatch_key(Explorer *explorer, const Key *key) {
+    if (explorer->menu.choose) {
+        menu_press(&explorer->menu, explorer, key);
+    } else if (explorer->prompt.question) {
+        strbuf_truncate(&explorer->message, 0);
+        prompt_press(&explorer->prompt, explorer, key);
+    } else if (!dispatch_bindings(explorer, key, dispatch_always) && explorer->analysis) {
+        strbuf_truncate(&explorer->message, 0);
+        explorer->touched = true;
+        dispatch_to_view(explorer, key);
+    }
+}

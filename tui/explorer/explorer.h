@@ -1,0 +1,117 @@
+// What all parts of the explorer share: the analysis on screen, the query that the user wants, the views and the
+// workers. Only the UI thread touches it. A job takes copies or references of what it needs.
+#pragma once
+
+#include "core/base/worker.h"
+#include "core/query/problems.h"
+#include "core/query/search.h"
+#include "tui/explorer/dialog.h"
+#include "tui/explorer/view.h"
+#include "tui/options.h"
+
+// A job supersedes only the earlier ones of its own worker.
+typedef enum {
+    WORKER_SEARCH,
+    WORKER_QUERY,
+    WORKER_EXPORT,
+    WORKER_LOAD,
+    WORKER_FETCH,
+    WORKER_VIEWS, // The first of one for each view.
+    WORKER_COUNT = WORKER_VIEWS + VIEW_COUNT
+} WorkerId;
+
+typedef struct {
+    const View *view;
+    void *state;
+    uint64_t generation; // Of the analysis that it last saw.
+} ViewSlot;
+
+struct Explorer {
+    const Options *options; // Not for jobs: a job may outlive them.
+    Theme theme;
+    Area screen;
+    SearchPaths paths; // The options' paths, and those that the user has added since.
+
+    Profile *profile;    // The newest. NULL until the files are read.
+    Query query;         // What the user wants. The analysis follows it in the background.
+    Analysis *analysis;  // What is on screen. NULL until the first one is ready.
+    Problems problems;   // Of the analysis.
+    uint64_t generation; // Counts the analyses.
+    Matches matches;     // Of the current search, in the analysis.
+
+    bool whole_names, absolute_units;
+    double threshold; // Rows under this percentage of the whole are summed in one. 0 for none.
+    bool touched;     // The user has pressed a key, so the cursor is theirs.
+
+    ViewSlot views[VIEW_COUNT];
+    ViewId tab;
+    ViewId origin;      // The tab from which a jump led here, or `tab` itself.
+    VEC(ViewId) pages;  // Open over the tab, the uppermost last.
+    Selection carried;  // What the last view with a selection handed on.
+    Worker *workers[WORKER_COUNT];
+
+    Prompt prompt;
+    Menu menu;
+    StrBuf message; // Shown until the next key.
+    bool message_warns;
+
+    // Each belongs to the file of its name.
+    struct Loading *loading;
+    struct Finding *finding;
+    struct Narrowing *narrowing;
+    struct Sharing *sharing;
+
+    bool done, failed;
+    Error failure;
+};
+
+// `views` has a row for each ViewId. The terminal must be open.
+void explorer_init(Explorer *explorer, const Options *options, const View *const *views);
+
+// Cancels every job and waits for the workers, which must come before anything that a job uses is released.
+void explorer_stop_workers(Explorer *explorer);
+void explorer_release(Explorer *explorer);
+
+// A message for the footer, as a sentence.
+PRINTF_LIKE(2, 3) void explorer_say(Explorer *explorer, const char *format, ...);
+PRINTF_LIKE(2, 3) void explorer_warn(Explorer *explorer, const char *format, ...);
+
+// Shows the error. Before there is an analysis, it ends the explorer.
+void explorer_fail(Explorer *explorer, const Error *error);
+
+// A worker is started when it is first asked for. The header shows while any is busy.
+Worker *explorer_worker(Explorer *explorer, WorkerId id);
+Worker *explorer_view_worker(Explorer *explorer, ViewId id);
+bool explorer_is_busy(const Explorer *explorer, WorkerId id);
+
+// The busy worker whose result the screen waits for most, or WORKER_COUNT if it waits for none.
+WorkerId explorer_busy_worker(const Explorer *explorer);
+
+// The view on screen.
+ViewId explorer_current(const Explorer *explorer);
+
+// A view with its state, brought up to date with the analysis.
+ViewSlot *explorer_view(Explorer *explorer, ViewId id);
+
+// Of the view on screen; if that has none of its own, what was carried to it.
+Selection explorer_selection(Explorer *explorer);
+
+// Brings a view on screen. A tab closes all pages; a page opens over what is there.
+void explorer_show(Explorer *explorer, ViewId id, Selection selection);
+
+// The same for a tab, from which ACTION_BACK then returns to this one.
+void explorer_jump(Explorer *explorer, ViewId id, Selection selection);
+
+// Offers an action to the view on screen.
+bool explorer_offer(Explorer *explorer, Action action);
+
+// Moves the cursor of the view on screen.
+void explorer_select(Explorer *explorer, Selection selection);
+
+// Puts an analysis on screen, and takes over both it and its problems.
+void explorer_adopt(Explorer *explorer, Analysis *analysis, Problems problems);
+
+// True if the current search matches the function.
+static inline bool explorer_matches(const Explorer *explorer, FunctionId function) {
+    return explorer->matches.matched && explorer->matches.matched[function];
+}

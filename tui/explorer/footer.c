@@ -1,0 +1,160 @@
+#include "tui/explorer/footer.h"
+
+#include "core/base/utf8.h"
+#include "core/report/units.h"
+
+enum {
+    ROOMY_HEIGHT = 16 // From here on there is room for a rule and a title.
+};
+
+static int lines_needed(Str text, int width, int most) {
+    int lines = 0;
+    for (; text.len > 0 && lines < most; lines++)
+        utf8_wrap(&text, (size_t)width);
+    return lines;
+}
+
+static Str footer_notice(const Explorer *explorer) {
+    const Question *question = explorer->prompt.question;
+    return explorer->message.len > 0 || !question ? strbuf_str(&explorer->message) : str_from(question->advice);
+}
+
+static int footer_title_height(Explorer *explorer) {
+    FunctionId function = explorer_selection(explorer).function;
+    if (!explorer->whole_names || function == NO_ID)
+        return 1;
+    size_t width = utf8_width(str_from(symbols_name(analysis_symbols(explorer->analysis), function)));
+    int lines = (int)((width + (size_t)explorer->screen.width - 1) / (size_t)explorer->screen.width);
+    return MAX(1, MIN(lines, explorer->screen.height / 3));
+}
+
+int footer_height(Explorer *explorer, const View *view) {
+    int notice = lines_needed(footer_notice(explorer), explorer->screen.width, 3);
+    if (view->no_footer)
+        return notice;
+    return MAX(notice, explorer->screen.height >= ROOMY_HEIGHT ? 2 + footer_title_height(explorer) : 2);
+}
+
+static void footer_add_remark(const Explorer *explorer, Selection selection, StrBuf *out) {
+    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    const Function *function = symbols_function(symbols, selection.function);
+    uint8_t flags = selection.node == NO_ID ? (uint8_t)function->flags : explorer->analysis->shape->flags[selection.node];
+    if (function->cause != CAUSE_NONE)
+        strbuf_printf(out, "x explains: %s", cause_meaning(function->cause));
+    else if (function->remark)
+        strbuf_add_text(out, symbols_text(symbols, function->remark));
+    else if (flags & FRAME_INFERRED)
+        strbuf_add_text(out, "This name is a guess; x explains.");
+    else if (flags & FRAME_PARALLEL)
+        strbuf_add_text(out, "Ran beside its caller, so it is not part of the totals above it.");
+    else if (flags & FRAME_JOINED)
+        strbuf_add_text(out, "The callers from here up were taken from other samples; x explains.");
+}
+
+static void footer_complete(Explorer *explorer, Footer *footer) {
+    Selection selection = explorer_selection(explorer);
+    if (selection.function == NO_ID)
+        return;
+    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    const Function *function = symbols_function(symbols, selection.function);
+    if (footer->title.len == 0)
+        strbuf_add_text(&footer->title, symbols_name(symbols, selection.function));
+    if (footer->place.len == 0 && function->file) {
+        strbuf_add(&footer->place, str_basename(strpool_str(&symbols->strings, function->file)));
+        if (function->line)
+            strbuf_printf(&footer->place, ":%u", function->line);
+    } else if (footer->place.len == 0) {
+        strbuf_add_text(&footer->place, symbols_module(symbols, selection.function));
+    }
+    if (footer->remark.len == 0)
+        footer_add_remark(explorer, selection, &footer->remark);
+}
+
+// The name comes first: the place is shown only in the room that it leaves.
+static void footer_draw_title(const Explorer *explorer, const Footer *footer, Area area) {
+    Str title = strbuf_str(&footer->title);
+    for (int row = 0; row < area.height - 1; row++) {
+        Pen pen = pen_at(&explorer->theme, area, row);
+        Str line = utf8_head(title, (size_t)area.width);
+        pen_str(&pen, STYLE_PLAIN, line);
+        title = str_skip(title, line.len);
+    }
+    Pen pen = pen_at(&explorer->theme, area, area.height - 1);
+    size_t needed = utf8_width(title) + 2 + utf8_width(strbuf_str(&footer->place));
+    if (needed <= (size_t)area.width)
+        pen_flush_right(&pen, STYLE_PLAIN, strbuf_text(&footer->place));
+    if (explorer->whole_names)
+        pen_clipped(&pen, STYLE_PLAIN, title);
+    else
+        pen_name(&pen, STYLE_PLAIN, title);
+}
+
+static void footer_draw_wrapped(const Theme *theme, Style style, Str text, Area area) {
+    for (int row = 0; row < area.height; row++) {
+        Pen pen = pen_at(theme, area, row);
+        pen_clipped(&pen, style, row < area.height - 1 ? utf8_wrap(&text, (size_t)area.width) : text);
+    }
+}
+
+void footer_draw(Explorer *explorer, Footer *footer, Area area) {
+    const Theme *theme = &explorer->theme;
+    footer_complete(explorer, footer);
+    Str notice = footer_notice(explorer);
+    if (notice.len > 0) {
+        Style style = explorer->message.len == 0 ? STYLE_PLAIN : explorer->message_warns ? STYLE_WARNING : STYLE_STRONG;
+        footer_draw_wrapped(theme, style, notice, area_take_bottom(&area, lines_needed(notice, area.width, 3)));
+    } else {
+        footer_draw_wrapped(theme, STYLE_PLAIN, strbuf_str(&footer->remark), area_take_bottom(&area, 1));
+    }
+    if (explorer->screen.height >= ROOMY_HEIGHT) {
+        Pen rule = pen_at(theme, area_take_top(&area, 1), 0);
+        pen_fill(&rule, STYLE_FAINT, theme->glyphs->rule);
+    }
+    footer_draw_title(explorer, footer, area);
+    strbuf_free(&footer->title);
+    strbuf_free(&footer->place);
+    strbuf_free(&footer->remark);
+}
+
+static void footer_draw_work(Explorer *explorer, Pen *pen) {
+    WorkerId id = explorer_busy_worker(explorer);
+    if (id == WORKER_COUNT)
+        return;
+    const Progress *progress = worker_progress(explorer->workers[id]);
+    const char *phase = progress && explorer->analysis ? atomic_load(&progress->phase) : NULL;
+    double done = phase ? (double)atomic_load(&progress->done) : 0;
+    double total = phase ? (double)atomic_load(&progress->total) : 0;
+    Figure amount = total > 0 ? units_share(MIN(done, total), total) : units_weight(done, UNIT_BYTES);
+    char *text = memory_printf("[%.*s%s%s]", pen_room(pen) / 2, phase ? phase : "Working", done > 0 ? " " : "",
+                               done > 0 ? amount.text : "");
+    pen_flush_right(pen, STYLE_STRONG, text);
+    free(text);
+}
+
+static int hint_width(Hint hint) {
+    return (int)(keys_name(hint.action).len + 1 + strlen(hint.label) + 2);
+}
+
+static void hint_draw(Hint hint, Pen *pen) {
+    pen_str(pen, STYLE_KEY, keys_name(hint.action));
+    pen_printf(pen, STYLE_PLAIN, " %s  ", hint.label);
+}
+
+void footer_draw_keys(Explorer *explorer, Pen pen) {
+    static const Hint menu_hints[] = {{ACTION_ENTER, "choose"}, {ACTION_BACK, "cancel"}, {0}};
+    static const Hint help = {ACTION_HELP, "help"}, quit = {ACTION_QUIT, "quit"};
+    footer_draw_work(explorer, &pen);
+    if (explorer->prompt.question) {
+        prompt_draw(&explorer->prompt, pen);
+        return;
+    }
+    bool in_menu = explorer->menu.choose != NULL;
+    const Hint *hint = in_menu ? menu_hints : explorer->views[explorer_current(explorer)].view->hints;
+    int reserved = in_menu ? 0 : hint_width(help) + hint_width(quit) - 2;
+    for (; explorer->analysis && hint && hint->action && hint_width(*hint) + reserved <= pen_room(&pen); hint++)
+        hint_draw(*hint, &pen);
+    if (explorer->analysis && !in_menu)
+        hint_draw(help, &pen);
+    if (!in_menu)
+        hint_draw(quit, &pen);
+}

@@ -1,0 +1,356 @@
+#include "tui/explorer/narrowing.h"
+
+#include "core/base/pattern.h"
+#include "core/base/utf8.h"
+#include "core/report/names.h"
+#include "core/report/units.h"
+#include "tui/explorer/querying.h"
+
+typedef struct Narrowing {
+    Narrowed newest;
+} Narrowing;
+
+// One thing that can be undone: a part of the filter, or NARROWED_TRANSFORM plus a transform's index.
+typedef uint32_t Active;
+
+static IdVec actives_list(const Explorer *explorer, const Query *query) {
+    const Filter *filter = &query->filter;
+    bool active[NARROWED_TRANSFORM] = {
+        [NARROWED_COMM] = filter->comm != NULL,
+        [NARROWED_PID] = filter->pid != NO_ID,
+        [NARROWED_TID] = filter->tid != NO_ID,
+        [NARROWED_THREADS] = filter->threads.count > 0,
+        [NARROWED_TIME] = filter->from != 0 || filter->to != UINT64_MAX,
+        [NARROWED_THRESHOLD] = explorer->threshold > 0,
+    };
+    IdVec actives = {0};
+    for (Active item = 0; item < NARROWED_TRANSFORM + query->transforms.count; item++)
+        if (item >= NARROWED_TRANSFORM || active[item])
+            vec_push(&actives, item);
+    return actives;
+}
+
+static void describe_threads(const Explorer *explorer, const IdVec *threads, StrBuf *out) {
+    const Recording *recording = analysis_recording(explorer->analysis);
+    if (threads->count > 1 || threads->items[0] >= recording->threads.count) {
+        strbuf_printf(out, "%zu threads", threads->count);
+        return;
+    }
+    const Thread *thread = &recording->threads.items[threads->items[0]];
+    strbuf_printf(out, "thread %s", recording_text(recording, thread->name ? thread->name : thread->process));
+}
+
+static void describe_time(const Filter *filter, StrBuf *out) {
+    strbuf_printf(out, "time %s to %s", units_weight((double)filter->from, UNIT_NANOSECONDS).text,
+                  filter->to == UINT64_MAX ? "the end" : units_weight((double)filter->to, UNIT_NANOSECONDS).text);
+}
+
+static void describe_transform(Transform transform, size_t name_width, bool ascii, StrBuf *out) {
+    StrBuf name = {0};
+    if (transform.name) {
+        name_shorten(&name, str_from(transform.name), name_width, ascii);
+        transform.name = name.ptr ? name.ptr : transform.name;
+    }
+    transform_describe(&transform, out);
+    strbuf_free(&name);
+}
+
+// Released with free().
+static char *active_describe(const Explorer *explorer, const Query *query, Active item, size_t name_width) {
+    const Filter *filter = &query->filter;
+    StrBuf text = {0};
+    if (item == NARROWED_COMM)
+        strbuf_printf(&text, "comm %s", filter->comm);
+    else if (item == NARROWED_PID)
+        strbuf_printf(&text, "pid %u", filter->pid);
+    else if (item == NARROWED_TID)
+        strbuf_printf(&text, "tid %u", filter->tid);
+    else if (item == NARROWED_THREADS)
+        describe_threads(explorer, &filter->threads, &text);
+    else if (item == NARROWED_TIME)
+        describe_time(filter, &text);
+    else if (item == NARROWED_THRESHOLD)
+        strbuf_printf(&text, "rows from %s%%", units_exact(explorer->threshold).text);
+    else
+        describe_transform(query->transforms.items[item - NARROWED_TRANSFORM], name_width, explorer->theme.ascii, &text);
+    return strbuf_take(&text);
+}
+
+static void active_remove(Explorer *explorer, Active item) {
+    char *text = active_describe(explorer, &explorer->query, item, 40);
+    explorer_say(explorer, "Undid: %s.", text);
+    free(text);
+    Filter *filter = &explorer->query.filter;
+    if (item == NARROWED_COMM) {
+        free(filter->comm);
+        filter->comm = NULL;
+    } else if (item == NARROWED_PID) {
+        filter->pid = NO_ID;
+    } else if (item == NARROWED_TID) {
+        filter->tid = NO_ID;
+    } else if (item == NARROWED_THREADS) {
+        filter->threads.count = 0;
+    } else if (item == NARROWED_TIME) {
+        filter->from = 0;
+        filter->to = UINT64_MAX;
+    } else if (item == NARROWED_THRESHOLD) {
+        explorer->threshold = 0;
+    } else {
+        query_remove_transform(&explorer->query, item - NARROWED_TRANSFORM);
+    }
+    querying_start(explorer);
+}
+
+void narrowing_changed(Explorer *explorer, Narrowed part) {
+    explorer->narrowing->newest = part;
+    querying_start(explorer);
+}
+
+static bool narrowing_undo(Explorer *explorer) {
+    IdVec actives = actives_list(explorer, &explorer->query);
+    Active chosen = actives.count ? vec_last(&actives) : NO_ID;
+    for (size_t i = 0; i < actives.count; i++)
+        if (MIN(actives.items[i], NARROWED_TRANSFORM) == explorer->narrowing->newest)
+            chosen = actives.items[i];
+    vec_free(&actives);
+    if (chosen != NO_ID)
+        active_remove(explorer, chosen);
+    return chosen != NO_ID;
+}
+
+static void narrowing_undo_chosen(Explorer *explorer, size_t index) {
+    IdVec actives = actives_list(explorer, &explorer->query);
+    if (index < actives.count)
+        active_remove(explorer, actives.items[index]);
+    vec_free(&actives);
+}
+
+static bool narrowing_offer_undo(Explorer *explorer) {
+    IdVec actives = actives_list(explorer, &explorer->query);
+    bool any = actives.count > 0;
+    if (any)
+        menu_open(&explorer->menu, "Undo which?", narrowing_undo_chosen);
+    for (size_t i = 0; i < actives.count; i++) {
+        char *text = active_describe(explorer, &explorer->query, actives.items[i], 56);
+        menu_add(&explorer->menu, "%s", text);
+        free(text);
+    }
+    vec_free(&actives);
+    return any;
+}
+
+// Asking for a transform that is already active undoes it.
+static void narrowing_toggle(Explorer *explorer, TransformKind kind, const char *name, const char *module) {
+    for (uint32_t i = 0; i < explorer->query.transforms.count; i++) {
+        const Transform *active = &explorer->query.transforms.items[i];
+        if (active->kind == kind && str_equal(str_from(active->name), str_from(name)) &&
+            str_equal(str_from(active->module), str_from(module))) {
+            active_remove(explorer, NARROWED_TRANSFORM + i);
+            return;
+        }
+    }
+    query_add_transform(&explorer->query, kind, name, module);
+    narrowing_changed(explorer, NARROWED_TRANSFORM);
+}
+
+static void narrowing_by_function(Explorer *explorer, TransformKind kind) {
+    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    FunctionId function = explorer_selection(explorer).function;
+    FunctionKind row = function == NO_ID ? FUNCTION_PROCESS : symbols_function(symbols, function)->kind;
+    if (row == FUNCTION_PROCESS || row == FUNCTION_THREAD || function == FUNCTION_ROOT)
+        explorer_warn(explorer, "Move the cursor to a function first.");
+    else
+        narrowing_toggle(explorer, kind, symbols_name(symbols, function), symbols_module(symbols, function));
+}
+
+static void narrowing_by_module(Explorer *explorer, TransformKind kind) {
+    FunctionId function = explorer_selection(explorer).function;
+    const char *module = function == NO_ID ? "" : symbols_module(analysis_symbols(explorer->analysis), function);
+    if (*module)
+        narrowing_toggle(explorer, kind, NULL, module);
+    else
+        explorer_warn(explorer, "Move the cursor to a row that has a module first.");
+}
+
+static void narrowing_by_pattern(Explorer *explorer, TransformKind kind, const char *text) {
+    if (!*text)
+        return;
+    Error error = {0};
+    Pattern *pattern = pattern_compile(text, &error);
+    if (!pattern) {
+        explorer_fail(explorer, &error);
+        return;
+    }
+    pattern_free(pattern);
+    narrowing_toggle(explorer, kind, text, NULL);
+}
+
+static void narrowing_keep_matching(Explorer *explorer, const char *text) {
+    narrowing_by_pattern(explorer, TRANSFORM_KEEP_MATCHING, text);
+}
+
+static void narrowing_hide_matching(Explorer *explorer, const char *text) {
+    narrowing_by_pattern(explorer, TRANSFORM_HIDE_MATCHING, text);
+}
+
+static void narrowing_set_threshold(Explorer *explorer, const char *text) {
+    Str number = str_trim(str_from(text));
+    str_eat_suffix(&number, "%");
+    double percent = 0;
+    if (number.len > 0 && (!str_to_double(number, &percent) || percent < 0 || percent > 100)) {
+        explorer_warn(explorer, "%s is not a percentage from 0 to 100.", text);
+        return;
+    }
+    explorer->threshold = percent;
+    narrowing_changed(explorer, NARROWED_THRESHOLD);
+}
+
+// The process or thread row above the selected one, or NO_ID.
+static FunctionId narrowing_heading(Explorer *explorer) {
+    const Shape *shape = explorer->analysis->shape;
+    Selection selection = explorer_selection(explorer);
+    NodeId node = selection.node;
+    if (node == NO_ID && selection.function != NO_ID)
+        node = analysis_heaviest_node(explorer->analysis, selection.function);
+    for (; node != NO_ID; node = shape->parent[node]) {
+        FunctionKind kind = symbols_function(analysis_symbols(explorer->analysis), shape->function[node])->kind;
+        if (kind == FUNCTION_PROCESS || kind == FUNCTION_THREAD)
+            return shape->function[node];
+    }
+    return NO_ID;
+}
+
+static void narrowing_by_thread(Explorer *explorer) {
+    FunctionId heading = narrowing_heading(explorer);
+    if (heading == NO_ID) {
+        explorer_warn(explorer, "This row lies under no process or thread; T splits the tree by them.");
+        return;
+    }
+    const ThreadFunctions *functions = analysis_symbols(explorer->analysis)->threads;
+    IdVec *chosen = &explorer->query.filter.threads;
+    size_t earlier = chosen->count;
+    chosen->count = 0;
+    for (ThreadId thread = 0; thread < analysis_recording(explorer->analysis)->threads.count; thread++)
+        if (explorer->analysis->thread_passes[thread] &&
+            (functions[thread].process == heading || functions[thread].thread == heading))
+            vec_push(chosen, thread);
+    if (chosen->count == earlier && earlier > 0)
+        active_remove(explorer, NARROWED_THREADS);
+    else
+        narrowing_changed(explorer, NARROWED_THREADS);
+}
+
+static bool narrowing_transform(Explorer *explorer, Action action) {
+    static const struct {
+        Action action;
+        TransformKind kind;
+        void (*apply)(Explorer *explorer, TransformKind kind); // NULL if it takes no argument.
+    } transforms[] = {
+        {ACTION_FOCUS, TRANSFORM_FOCUS, narrowing_by_function},
+        {ACTION_MERGE, TRANSFORM_MERGE, narrowing_by_function},
+        {ACTION_DROP, TRANSFORM_DROP, narrowing_by_function},
+        {ACTION_COLLAPSE_MODULE, TRANSFORM_COLLAPSE_MODULE, narrowing_by_module},
+        {ACTION_ONLY_MODULE, TRANSFORM_KEEP_MODULE, narrowing_by_module},
+        {ACTION_COLLAPSE_RECURSION, TRANSFORM_COLLAPSE_RECURSION, NULL},
+        {ACTION_HIDE_KERNEL, TRANSFORM_HIDE_KERNEL, NULL},
+        {ACTION_HIDE_RUNTIME, TRANSFORM_HIDE_RUNTIME, NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(transforms); i++) {
+        if (transforms[i].action != action)
+            continue;
+        if (transforms[i].apply)
+            transforms[i].apply(explorer, transforms[i].kind);
+        else
+            narrowing_toggle(explorer, transforms[i].kind, NULL, NULL);
+        return true;
+    }
+    return false;
+}
+
+static const Question keep_question = {
+    .label = "Keep: ",
+    .advice = "A regular expression. Only samples through a function that matches it are kept.",
+    .accept = narrowing_keep_matching,
+};
+
+static const Question hide_question = {
+    .label = "Hide: ",
+    .advice = "A regular expression. Functions that match it merge into their callers.",
+    .accept = narrowing_hide_matching,
+};
+
+static const Question threshold_question = {
+    .label = "Least percentage: ",
+    .advice = "Smaller rows are summed in one. 0 shows them all.",
+    .accept = narrowing_set_threshold,
+};
+
+bool narrowing_act(Explorer *explorer, Action action) {
+    switch (action) {
+    case ACTION_KEEP_MATCHING:
+        prompt_open(&explorer->prompt, &keep_question, "");
+        return true;
+    case ACTION_HIDE_MATCHING:
+        prompt_open(&explorer->prompt, &hide_question, "");
+        return true;
+    case ACTION_THRESHOLD:
+        prompt_open(&explorer->prompt, &threshold_question, "");
+        return true;
+    case ACTION_ONLY_THREAD:
+        narrowing_by_thread(explorer);
+        return true;
+    case ACTION_BACK:
+        return narrowing_undo(explorer);
+    case ACTION_UNDO:
+    case ACTION_ACTIVE:
+        if (!(action == ACTION_UNDO ? narrowing_undo(explorer) : narrowing_offer_undo(explorer)))
+            explorer_say(explorer, "No filter or transform is active.");
+        return true;
+    default:
+        return narrowing_transform(explorer, action);
+    }
+}
+
+bool narrowing_is_active(const Explorer *explorer) {
+    const Query *query = &explorer->analysis->query;
+    return filter_is_active(&query->filter) || query->transforms.count > 0 || explorer->threshold > 0;
+}
+
+// The newest come first, since those that do not fit are only counted.
+static void narrowing_draw_actives(const Explorer *explorer, const IdVec *actives, Pen *pen) {
+    size_t name_width = MAX((size_t)pen_room(pen) / actives->count, 26) - 12;
+    for (size_t left = actives->count; left > 0; left--) {
+        char *text = active_describe(explorer, &explorer->analysis->query, actives->items[left - 1], name_width);
+        bool first = left == actives->count;
+        int reserved = left > 1 ? (int)strlen(", 99 more") : 0;
+        bool fits = first || (int)utf8_width(str_from(text)) + 2 + reserved <= pen_room(pen);
+        pen_text(pen, STYLE_PLAIN, first ? "" : ", ");
+        Pen item = pen_take(pen, fits ? MIN((int)utf8_width(str_from(text)), pen_room(pen) - reserved) : 0);
+        pen_clipped(&item, STYLE_KEY, str_from(text));
+        free(text);
+        if (!fits) {
+            pen_printf(pen, STYLE_KEY, "%zu more", left);
+            return;
+        }
+    }
+}
+
+void narrowing_draw(const Explorer *explorer, Pen pen) {
+    const Analysis *analysis = explorer->analysis;
+    IdVec actives = actives_list(explorer, &analysis->query);
+    if (pen_room(&pen) >= 70)
+        pen_flush_right(&pen, STYLE_FAINT, actives.count > 1 ? "Z undo  A list" : "Z undo");
+    pen_printf(&pen, STYLE_STRONG, " %s: ", units_percent(analysis_selected(analysis), analysis->whole).text);
+    if (actives.count > 0)
+        narrowing_draw_actives(explorer, &actives, &pen);
+    vec_free(&actives);
+}
+
+void narrowing_start(Explorer *explorer) {
+    explorer->narrowing = memory_zeroed(1, sizeof(Narrowing));
+    explorer->narrowing->newest = NARROWED_TRANSFORM;
+}
+
+void narrowing_free(Explorer *explorer) {
+    free(explorer->narrowing);
+}

@@ -1,0 +1,131 @@
+#include "tui/explorer/pen.h"
+
+#include "core/base/utf8.h"
+#include "core/report/names.h"
+
+#include <curses.h>
+#include <math.h>
+
+static int clamp(int value, int most) {
+    return MAX(0, MIN(value, most));
+}
+
+Area area_take_top(Area *area, int height) {
+    Area taken = {area->top, area->left, clamp(height, area->height), area->width};
+    area->top += taken.height;
+    area->height -= taken.height;
+    return taken;
+}
+
+Area area_take_bottom(Area *area, int height) {
+    height = clamp(height, area->height);
+    area->height -= height;
+    return (Area){area->top + area->height, area->left, height, area->width};
+}
+
+bool area_holds(Area area, int row, int column) {
+    return row >= area.top && row < area.top + area.height && column >= area.left && column < area.left + area.width;
+}
+
+Pen pen_at(const Theme *theme, Area area, int row) {
+    bool inside = row >= 0 && row < area.height;
+    return (Pen){theme, area.top + row, area.left, area.left + (inside ? MAX(area.width, 0) : 0), false};
+}
+
+void pen_select(Pen *pen) {
+    pen->selected = true;
+    Pen background = *pen;
+    pen_fill(&background, STYLE_CURSOR, " ");
+}
+
+Pen pen_take(Pen *pen, int width) {
+    Pen taken = *pen;
+    pen_skip(pen, width);
+    taken.end = pen->column;
+    return taken;
+}
+
+Pen pen_take_right(Pen *pen, int width) {
+    Pen taken = *pen;
+    pen->end -= clamp(width, pen_room(pen));
+    taken.column = pen->end;
+    return taken;
+}
+
+void pen_skip(Pen *pen, int width) {
+    pen->column += clamp(width, pen_room(pen));
+}
+
+void pen_str(Pen *pen, Style style, Str text) {
+    if (pen_room(pen) <= 0 || text.len == 0)
+        return;
+    Str shown = utf8_head(text, (size_t)pen_room(pen));
+    StrBuf inert = {0};
+    utf8_add_inert(&inert, shown, pen->theme->ascii);
+    (void)attrset(pen->theme->attributes[pen->selected ? STYLE_CURSOR : style]);
+    mvaddstr(pen->row, pen->column, strbuf_text(&inert));
+    (void)attrset(A_NORMAL);
+    strbuf_free(&inert);
+    pen_skip(pen, (int)utf8_width(shown));
+}
+
+void pen_text(Pen *pen, Style style, const char *text) {
+    pen_str(pen, style, str_from(text));
+}
+
+void pen_printf(Pen *pen, Style style, const char *format, ...) {
+    StrBuf text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    strbuf_vprintf(&text, format, arguments);
+    va_end(arguments);
+    pen_str(pen, style, strbuf_str(&text));
+    strbuf_free(&text);
+}
+
+void pen_figure(Pen *pen, Style style, const char *text, int width) {
+    pen_skip(pen, width - (int)utf8_width(str_from(text)));
+    pen_text(pen, style, text);
+}
+
+void pen_flush_right(Pen *pen, Style style, const char *text) {
+    if (!*text)
+        return;
+    Pen right = pen_take_right(pen, (int)utf8_width(str_from(text)));
+    pen_clipped(&right, style, str_from(text));
+    pen_take_right(pen, 1);
+}
+
+void pen_clipped(Pen *pen, Style style, Str text) {
+    if (pen_room(pen) <= 0)
+        return;
+    size_t room = (size_t)pen_room(pen);
+    bool fits = utf8_head(text, room).len == text.len;
+    pen_str(pen, style, fits ? text : utf8_head(text, room - 1));
+    if (!fits)
+        pen_text(pen, style, pen->theme->glyphs->ellipsis);
+}
+
+void pen_name(Pen *pen, Style style, Str name) {
+    if (pen_room(pen) <= 0)
+        return;
+    StrBuf shortened = {0};
+    name_shorten(&shortened, name, (size_t)pen_room(pen), pen->theme->ascii);
+    pen_str(pen, style, strbuf_str(&shortened));
+    strbuf_free(&shortened);
+}
+
+void pen_fill(Pen *pen, Style style, const char *glyph) {
+    StrBuf run = {0};
+    for (int i = 0; i < pen_room(pen); i++)
+        strbuf_add_text(&run, glyph);
+    pen_str(pen, style, strbuf_str(&run));
+    strbuf_free(&run);
+}
+
+void pen_bar(Pen *pen, Style style, double share, int width) {
+    Pen bar = pen_take(pen, width);
+    int eighths = share > 0 ? (int)lround(MIN(share, 1) * width * 8) : 0;
+    for (; eighths > 0; eighths -= 8)
+        pen_text(&bar, style, pen->theme->glyphs->bar[MIN(eighths, 8)]);
+}

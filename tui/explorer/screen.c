@@ -1,0 +1,154 @@
+#include "tui/explorer/screen.h"
+
+#include "core/base/utf8.h"
+#include "core/report/describe.h"
+#include "core/report/units.h"
+#include "tui/explorer/footer.h"
+#include "tui/explorer/narrowing.h"
+#include "tui/explorer/terminal.h"
+
+enum {
+    LEAST_WIDTH = 20,
+    LEAST_HEIGHT = 6,
+    TAB_ROW = 1
+};
+
+static void add_file_names(const LoadOptions *load, StrBuf *out) {
+    for (size_t i = 0; i < MIN(load->files.count, load->diff ? 2u : 1u); i++) {
+        Str path = str_from(load->files.items[i]);
+        str_eat_suffix(&path, "/");
+        strbuf_add_text(out, i > 0 ? " vs " : "");
+        strbuf_add(out, str_is(path, "-") ? STR("standard input") : str_basename(path));
+    }
+    if (!load->diff && load->files.count > 1)
+        strbuf_printf(out, " +%zu", load->files.count - 1);
+}
+
+static void header_draw_trust(const Analysis *analysis, Pen *pen) {
+    const Coverage *coverage = &analysis->coverage;
+    const Event *event = analysis_event(analysis);
+    double least = event->flags & EVENT_KNOWS_ROOTS ? MIN(coverage->named, coverage->complete) : coverage->named;
+    StrBuf text = {0};
+    size_t notes = analysis_recording(analysis)->notes.count;
+    if (notes > 0)
+        strbuf_printf(&text, "i: %zu note%s  ", notes, notes == 1 ? "" : "s");
+    if (event->lost_samples > 0)
+        strbuf_printf(&text, "lost %s  ", units_count(event->lost_samples).text);
+    describe_coverage(analysis, &text);
+    pen_flush_right(pen, least < 0.9 * coverage->weight ? STYLE_WARNING : STYLE_PLAIN, strbuf_text(&text));
+    strbuf_free(&text);
+}
+
+static void header_draw(const Explorer *explorer, Pen pen) {
+    StrBuf files = {0}, event = {0};
+    add_file_names(&explorer->options->load, &files);
+    if (explorer->analysis) {
+        header_draw_trust(explorer->analysis, &pen);
+        describe_event(explorer->analysis, &event);
+    }
+    int spare = pen_room(&pen) - (int)utf8_width(strbuf_str(&event)) - 2;
+    Pen name = pen_take(&pen, MIN((int)utf8_width(strbuf_str(&files)), MAX(spare, 12)));
+    pen_clipped(&name, STYLE_STRONG, strbuf_str(&files));
+    pen_skip(&pen, 2);
+    pen_clipped(&pen, STYLE_PLAIN, strbuf_str(&event));
+    strbuf_free(&files);
+    strbuf_free(&event);
+}
+
+typedef struct {
+    char label[VIEW_TAB_COUNT][32];
+    int start[VIEW_TAB_COUNT + 1];
+} Tabs;
+
+static Tabs tabs_lay_out(const Explorer *explorer, int gap, bool all_named) {
+    Tabs tabs = {.start = {1}};
+    for (ViewId id = 0; id < VIEW_TAB_COUNT; id++) {
+        const View *view = explorer->views[id].view;
+        char *label = tabs.label[id];
+        if (view && !all_named && id != explorer->tab)
+            snprintf(label, sizeof *tabs.label, "%d", id + 1);
+        else if (view && id == VIEW_SYMBOLS && explorer->problems.count > 0)
+            snprintf(label, sizeof *tabs.label, "%d %s (%zu)", id + 1, view->name, explorer->problems.count);
+        else if (view)
+            snprintf(label, sizeof *tabs.label, "%d %s", id + 1, view->name);
+        tabs.start[id + 1] = tabs.start[id] + (view ? (int)strlen(label) + gap : 0);
+    }
+    return tabs;
+}
+
+static Tabs tabs_fit(const Explorer *explorer) {
+    for (int gap = 3; gap > 0; gap--) {
+        Tabs tabs = tabs_lay_out(explorer, gap, true);
+        if (tabs.start[VIEW_TAB_COUNT] - gap <= explorer->screen.width)
+            return tabs;
+    }
+    return tabs_lay_out(explorer, 2, false);
+}
+
+static void tabs_draw(const Explorer *explorer, Pen pen) {
+    Tabs tabs = tabs_fit(explorer);
+    for (ViewId id = 0; id < VIEW_TAB_COUNT; id++) {
+        Str label = str_from(tabs.label[id]);
+        bool current = id == explorer_current(explorer);
+        pen_skip(&pen, tabs.start[id] - pen.column);
+        pen_str(&pen, current ? STYLE_CURSOR : STYLE_KEY, str_slice(label, 0, 1));
+        pen_str(&pen, current ? STYLE_CURSOR : STYLE_PLAIN, str_skip(label, 1));
+    }
+}
+
+ViewId screen_tab_at(const Explorer *explorer, int row, int column) {
+    Tabs tabs = tabs_fit(explorer);
+    for (ViewId id = 0; row == TAB_ROW && id < VIEW_TAB_COUNT; id++)
+        if (column >= tabs.start[id] && column < tabs.start[id] + (int)strlen(tabs.label[id]))
+            return id;
+    return VIEW_COUNT;
+}
+
+static void screen_draw_view(Explorer *explorer, Area area) {
+    const Theme *theme = &explorer->theme;
+    ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
+    tabs_draw(explorer, pen_at(theme, area_take_top(&area, 1), 0));
+    if (narrowing_is_active(explorer))
+        narrowing_draw(explorer, pen_at(theme, area_take_top(&area, 1), 0));
+    Area beneath = area_take_bottom(&area, footer_height(explorer, slot->view));
+    Footer footer = {0};
+    slot->view->draw(slot->state, explorer, area, &footer);
+    if (explorer->menu.choose)
+        menu_draw(&explorer->menu, theme, area);
+    footer_draw(explorer, &footer, beneath);
+}
+
+static void screen_draw_progress(Explorer *explorer, Area area) {
+    const Progress *progress = worker_progress(explorer_worker(explorer, explorer->profile ? WORKER_QUERY : WORKER_LOAD));
+    const char *phase = progress ? atomic_load(&progress->phase) : NULL;
+    uint64_t done = progress ? atomic_load(&progress->done) : 0, total = progress ? atomic_load(&progress->total) : 0;
+    int width = MIN(area.width - 2, 50);
+    Area box = {area.top + area.height / 2 - 1, (area.width - width) / 2, 2, width};
+    Pen pen = pen_at(&explorer->theme, box, 0);
+    pen_text(&pen, STYLE_STRONG, phase ? phase : "Opening");
+    if (total == 0) {
+        pen_flush_right(&pen, STYLE_PLAIN, done ? units_weight((double)done, UNIT_BYTES).text : "");
+        return;
+    }
+    pen_flush_right(&pen, STYLE_PLAIN, units_share((double)MIN(done, total), (double)total).text);
+    pen = pen_at(&explorer->theme, box, 1);
+    pen_bar(&pen, STYLE_BAR, (double)done / (double)total, width);
+}
+
+void screen_draw(Explorer *explorer) {
+    terminal_begin_frame(&explorer->screen.height, &explorer->screen.width);
+    Area area = explorer->screen;
+    Pen first = pen_at(&explorer->theme, area_take_top(&area, 1), 0);
+    if (explorer->screen.width < LEAST_WIDTH || explorer->screen.height < LEAST_HEIGHT) {
+        pen_text(&first, STYLE_PLAIN, "Too small; q quits");
+    } else {
+        header_draw(explorer, first);
+        Pen last = pen_at(&explorer->theme, area_take_bottom(&area, 1), 0);
+        if (explorer->analysis)
+            screen_draw_view(explorer, area);
+        else
+            screen_draw_progress(explorer, area);
+        footer_draw_keys(explorer, last);
+    }
+    terminal_end_frame();
+}

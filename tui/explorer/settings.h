@@ -1,0 +1,6 @@
+// The switches that change how the profile is read: event, top level, inline frames, units, names, mouse.
+#pragma once
+
+#include "tui/explorer/explorer.h"
+
+bool settings_act(Explorer *explorer, Action action);

@@ -1,0 +1,37 @@
+// The columns that the trees and lists share: figures at the left, the module at the right, and the name between.
+#pragma once
+
+#include "tui/explorer/explorer.h"
+
+#include "core/report/units.h"
+
+typedef struct {
+    const Explorer *explorer;
+    bool diff, calls, memory;
+    bool total, self; // In a diff, Before and After are of the first of these that is shown.
+    bool bar_is_self;
+    int figure, bar, module; // Widths. 0 leaves a column out.
+} Columns;
+
+// Those that the analysis has and that fit. The caller may switch some off.
+Columns columns_plan(const Explorer *explorer, int width);
+
+// A weight, or a change in one, as a percentage or in the event's unit: whichever the user has chosen.
+Figure columns_weight(const Explorer *explorer, double weight);
+Figure columns_change(const Explorer *explorer, double change);
+
+// True if the explorer's threshold hides a row with this cost.
+bool columns_too_small(const Explorer *explorer, Cost cost);
+
+// Marks the column of `sorted`, unless that is NULL. Leaves the pen for the name's heading.
+void columns_draw_headings(const Columns *columns, Pen *pen, const FlatSort *sorted);
+
+// Leaves the pen for the name.
+void columns_draw_figures(const Columns *columns, Pen *pen, const FlatRow *row, const char *module);
+
+// A function's name with its marks, in the rest of the pen. `tag` follows them, or is NULL.
+void columns_draw_name(const Explorer *explorer, Pen *pen, FunctionId function, uint8_t flags, Cost cost,
+                       const char *tag);
+
+// For the footer of a diff: what the change in a row means.
+void columns_describe_change(const Explorer *explorer, Cost cost, StrBuf *out);

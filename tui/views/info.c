@@ -1,0 +1,22 @@
+// The information page: where the profile came from, and what was lost or skipped on the way.
+#include "core/report/describe.h"
+#include "tui/explorer/explorer.h"
+#include "tui/views/page.h"
+
+static void info_update(void *state, Explorer *explorer) {
+    page_clear(state);
+    describe_recording(analysis_recording(explorer->analysis), page_add, state);
+}
+
+static const Hint info_hints[] = {{ACTION_BACK, "close"}, {ACTION_EVENT, "switch event"}, {ACTION_PAGE_DOWN, "more"}, {0}};
+
+const View info_view = {
+    .name = "Information",
+    .hints = info_hints,
+    .size = sizeof(Page),
+    .no_footer = true,
+    .update = info_update,
+    .draw = page_draw,
+    .act = page_act,
+    .close = page_close,
+};

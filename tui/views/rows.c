@@ -1,0 +1,363 @@
+#include "tui/views/rows.h"
+
+#include "tui/views/columns.h"
+
+enum {
+    MARK_OPEN = 1 << 0,
+    MARK_DEEP = 1 << 1,      // Branches below it start open.
+    MARK_UNFOLDED = 1 << 2,  // Never hidden in a folded row.
+    MARK_SHOWN = 1 << 3,     // Exempt from the threshold,
+    MARK_ALL_SHOWN = 1 << 4, // or all its children are.
+    MARK_TRANSLATED = 1 << 5,
+    LEAST_FOLDED = 4 // Shorter runs are easier to read as they are.
+};
+
+typedef struct RowMark {
+    BranchId parent;
+    BranchId fork;  // The nearest branch at or above it that has siblings, or the root.
+    BranchId head;  // If it ends a folded row, the row's first branch; otherwise itself.
+    uint32_t level;
+    uint8_t state;
+} RowMark;
+
+static uint8_t state_inherited(const Rows *rows, BranchId parent) {
+    return parent != NO_ID && (rows->marks.items[parent].state & MARK_DEEP) ? MARK_OPEN | MARK_DEEP : 0;
+}
+
+// Gives a mark to the branches that the outline has worked out since the last call.
+static void rows_catch_up(Rows *rows) {
+    for (BranchId id = (BranchId)rows->marks.count; id < outline_size(rows->outline); id++) {
+        RowMark mark = {.parent = outline_branch(rows->outline, id).parent, .fork = id, .head = id};
+        if (mark.parent != NO_ID) {
+            RowMark above = rows->marks.items[mark.parent];
+            bool forks = outline_children(rows->outline, mark.parent).count > 1;
+            mark.fork = forks ? id : above.fork;
+            mark.level = above.level + forks;
+        }
+        mark.state = state_inherited(rows, mark.parent);
+        vec_push(&rows->marks, mark);
+    }
+}
+
+static RowMark *rows_mark(Rows *rows, BranchId id) {
+    if (id >= rows->marks.count)
+        rows_catch_up(rows);
+    return &rows->marks.items[id];
+}
+
+static bool rows_is_headless(const Rows *rows, BranchId id) {
+    return id == 0 && outline_branch(rows->outline, 0).function == FUNCTION_ROOT;
+}
+
+static bool rows_is_open(Rows *rows, BranchId id) {
+    return (rows_mark(rows, id)->state & MARK_OPEN) || rows_is_headless(rows, id);
+}
+
+static bool rows_hides(Rows *rows, BranchId id) {
+    if (rows->explorer->threshold == 0)
+        return false;
+    RowMark mark = *rows_mark(rows, id);
+    return !(mark.state & MARK_SHOWN) && !(rows_mark(rows, mark.parent)->state & MARK_ALL_SHOWN) && mark.fork == id &&
+           columns_too_small(rows->explorer, outline_branch(rows->outline, id).cost);
+}
+
+static bool rows_has_rest(Rows *rows, BranchId parent) {
+    Children children = outline_children(rows->outline, parent);
+    for (uint32_t i = children.count; rows->explorer->threshold > 0 && i-- > 0;)
+        if (rows_hides(rows, children.first + i))
+            return true;
+    return false;
+}
+
+static BranchId rows_only_child(Rows *rows, BranchId id) {
+    Children children = outline_children(rows->outline, id);
+    return children.count == 1 ? children.first : NO_ID;
+}
+
+static bool rows_recurses(Rows *rows, BranchId id) {
+    BranchId child = rows_only_child(rows, id);
+    return child != NO_ID && outline_branch(rows->outline, child).function == outline_branch(rows->outline, id).function;
+}
+
+// Whether a branch may hide in the row of its only child. Nothing is lost by it: it has no cost of its own, or its cost
+// is the same function's, and it carries no mark that the reader must see.
+static bool rows_can_fold(Rows *rows, BranchId id, bool recursive) {
+    if (rows_mark(rows, id)->state & MARK_UNFOLDED)
+        return false;
+    if (recursive)
+        return rows_recurses(rows, id);
+    Branch branch = outline_branch(rows->outline, id);
+    const Function *function = symbols_function(analysis_symbols(outline_analysis(rows->outline)), branch.function);
+    BranchId child = rows_only_child(rows, id);
+    return child != NO_ID && branch.cost.self == 0 && branch.cost.self_before == 0 && branch.calls == 0 &&
+           function_is_code(function) && !(branch.flags & (FRAME_JOINED | FRAME_INFERRED | FRAME_PARALLEL)) &&
+           !(outline_branch(rows->outline, child).flags & FRAME_PARALLEL) && !rows_recurses(rows, child);
+}
+
+// The row that starts at a branch.
+static Row rows_enter(Rows *rows, BranchId head) {
+    BranchId tail = head, parent = rows_mark(rows, head)->parent;
+    uint32_t count = 1;
+    if (rows_mark(rows, head)->fork != head && !rows_is_headless(rows, parent)) {
+        bool recursive = rows_recurses(rows, head);
+        for (; rows_can_fold(rows, tail, recursive); count++)
+            tail = rows_only_child(rows, tail);
+    }
+    tail = count >= LEAST_FOLDED ? tail : head;
+    rows_mark(rows, tail)->head = head;
+    return (Row){tail, false};
+}
+
+static BranchId rows_head(Rows *rows, BranchId id) {
+    return id == rows->root ? id : rows_mark(rows, id)->head;
+}
+
+// The first row among the parent's children from `from` on.
+static Row rows_child_from(Rows *rows, BranchId parent, BranchId from) {
+    Children children = outline_children(rows->outline, parent);
+    for (BranchId id = MAX(from, children.first); id < children.first + children.count; id++)
+        if (!rows_hides(rows, id))
+            return rows_enter(rows, id);
+    return rows_has_rest(rows, parent) ? (Row){parent, true} : NO_ROW;
+}
+
+// The last row among the parent's children before `limit`, not counting their sum.
+static Row rows_child_before(Rows *rows, BranchId parent, BranchId limit) {
+    Children children = outline_children(rows->outline, parent);
+    for (BranchId id = MIN(limit, children.first + children.count); children.count > 0 && id-- > children.first;)
+        if (!rows_hides(rows, id))
+            return rows_enter(rows, id);
+    return NO_ROW;
+}
+
+static Row rows_of(const Rows *rows, BranchId id) {
+    return rows_is_headless(rows, id) ? NO_ROW : (Row){id, false};
+}
+
+static Row rows_last_below(Rows *rows, BranchId id) {
+    while (rows_is_open(rows, id)) {
+        if (rows_has_rest(rows, id))
+            return (Row){id, true};
+        Row child = rows_child_before(rows, id, NO_ID);
+        if (child.branch == NO_ID)
+            break;
+        id = child.branch;
+    }
+    return rows_of(rows, id);
+}
+
+Row rows_first(Rows *rows) {
+    return rows_is_headless(rows, rows->root) ? rows_child_from(rows, 0, 0) : (Row){rows->root, false};
+}
+
+Row rows_last(Rows *rows) {
+    return rows_last_below(rows, rows->root);
+}
+
+Row rows_next(Rows *rows, Row row) {
+    Row next = !row.rest && rows_is_open(rows, row.branch) ? rows_child_from(rows, row.branch, 0) : NO_ROW;
+    for (BranchId id = row.branch; next.branch == NO_ID && id != rows->root;) {
+        BranchId head = rows_head(rows, id);
+        id = rows_mark(rows, head)->parent;
+        next = rows_child_from(rows, id, head + 1);
+    }
+    return next;
+}
+
+Row rows_parent(Rows *rows, Row row) {
+    if (row.rest)
+        return rows_of(rows, row.branch);
+    return row.branch == rows->root ? NO_ROW : rows_of(rows, rows_mark(rows, rows_head(rows, row.branch))->parent);
+}
+
+Row rows_previous(Rows *rows, Row row) {
+    if (!row.rest && row.branch == rows->root)
+        return NO_ROW;
+    BranchId head = row.rest ? NO_ID : rows_head(rows, row.branch);
+    BranchId parent = row.rest ? row.branch : rows_mark(rows, head)->parent;
+    Row sibling = rows_child_before(rows, parent, head);
+    return sibling.branch == NO_ID ? rows_of(rows, parent) : rows_last_below(rows, sibling.branch);
+}
+
+// The children of a root that is no row stand at the margin, as a root does.
+static uint32_t rows_level(Rows *rows, uint32_t absolute) {
+    uint32_t margin = rows_mark(rows, rows->root)->level;
+    margin += rows_is_headless(rows, rows->root) && outline_children(rows->outline, 0).count > 1;
+    return absolute - margin;
+}
+
+static RowFacts rows_rest_facts(Rows *rows, BranchId parent) {
+    RowFacts facts = {.branch = {.function = NO_ID, .node = NO_ID, .has_children = true}};
+    facts.level = rows_level(rows, rows_mark(rows, parent)->level + 1);
+    Children children = outline_children(rows->outline, parent);
+    for (BranchId id = children.first; id < children.first + children.count; id++) {
+        if (!rows_hides(rows, id))
+            continue;
+        Branch child = outline_branch(rows->outline, id);
+        facts.count++;
+        if (child.flags & FRAME_PARALLEL)
+            continue;
+        Cost *sum = &facts.branch.cost;
+        *sum = (Cost){sum->self + child.cost.self, sum->total + child.cost.total,
+                      sum->self_before + child.cost.self_before, sum->total_before + child.cost.total_before};
+        facts.branch.calls += child.calls;
+    }
+    return facts;
+}
+
+RowFacts rows_facts(Rows *rows, Row row) {
+    if (row.rest)
+        return rows_rest_facts(rows, row.branch);
+    RowFacts facts = {.branch = outline_branch(rows->outline, row.branch), .count = 1};
+    facts.level = rows_level(rows, rows_mark(rows, row.branch)->level);
+    facts.open = rows_is_open(rows, row.branch);
+    for (BranchId id = row.branch, head = rows_head(rows, id); id != head; facts.count++) {
+        id = rows_mark(rows, id)->parent;
+        Branch above = outline_branch(rows->outline, id);
+        Cost *sum = &facts.branch.cost;
+        *sum = (Cost){sum->self + above.cost.self, above.cost.total, sum->self_before + above.cost.self_before,
+                      above.cost.total_before};
+        facts.branch.calls += above.calls;
+        facts.recursive = (facts.count == 1 || facts.recursive) && above.function == facts.branch.function;
+    }
+    return facts;
+}
+
+bool rows_trunks(Rows *rows, Row row, bool *trunks, size_t count) {
+    if (row.rest && count > 0)
+        trunks[--count] = false;
+    for (BranchId id = row.branch; count > 0;) {
+        BranchId fork = rows_mark(rows, id)->fork;
+        id = rows_mark(rows, fork)->parent;
+        Children siblings = outline_children(rows->outline, id);
+        trunks[--count] = fork + 1 < siblings.first + siblings.count || rows_has_rest(rows, id);
+    }
+    return row.rest || rows_mark(rows, row.branch)->fork == row.branch;
+}
+
+bool rows_holds(const Rows *rows, BranchId ancestor, BranchId branch) {
+    while (branch != NO_ID && branch > ancestor)
+        branch = outline_branch(rows->outline, branch).parent;
+    return branch == ancestor;
+}
+
+static void rows_unfold(Rows *rows, BranchId tail) {
+    for (BranchId id = tail, head = rows_head(rows, tail); id != head;) {
+        id = rows_mark(rows, id)->parent;
+        rows_mark(rows, id)->state |= MARK_UNFOLDED | MARK_OPEN;
+        rows_mark(rows, id)->head = id;
+    }
+    rows_mark(rows, tail)->head = tail;
+}
+
+Row rows_reveal(Rows *rows, BranchId branch) {
+    IdVec path = {0};
+    for (BranchId id = branch; id != rows->root; id = rows_mark(rows, id)->parent) {
+        vec_push(&path, id);
+        rows_mark(rows, rows_mark(rows, id)->parent)->state |= MARK_OPEN;
+        if (rows_hides(rows, id))
+            rows_mark(rows, id)->state |= MARK_SHOWN;
+    }
+    // A child's id is above its parent's, so ids tell how far down the path a row reaches.
+    for (BranchId reached = rows->root; path.count > 0;) {
+        BranchId head = vec_pop(&path);
+        if (head <= reached)
+            continue;
+        reached = rows_enter(rows, head).branch;
+        if (reached > branch)
+            rows_unfold(rows, reached);
+    }
+    vec_free(&path);
+    return rows_is_headless(rows, branch) ? rows_first(rows) : (Row){branch, false};
+}
+
+void rows_set_open(Rows *rows, Row row, bool open, bool deep) {
+    RowMark *mark = rows_mark(rows, row.branch);
+    if (row.rest) {
+        mark->state |= open ? MARK_ALL_SHOWN : 0;
+        return;
+    }
+    mark->state = (uint8_t)(open ? mark->state | MARK_OPEN : mark->state & ~MARK_OPEN);
+    if (!deep)
+        return;
+    rows_catch_up(rows);
+    bool *below = memory_zeroed(rows->marks.count, sizeof *below);
+    for (BranchId id = row.branch; id < rows->marks.count; id++) {
+        mark = &rows->marks.items[id];
+        below[id] = id == row.branch || below[mark->parent];
+        uint8_t kept = id == row.branch ? mark->state & (MARK_UNFOLDED | MARK_SHOWN) : 0;
+        if (below[id])
+            mark->state = open ? mark->state | MARK_OPEN | MARK_DEEP : kept;
+    }
+    free(below);
+}
+
+Row rows_toggle_fold(Rows *rows, Row row) {
+    if (row.rest || row.branch == rows->root)
+        return NO_ROW;
+    BranchId head = rows_head(rows, row.branch), top = row.branch;
+    if (head != row.branch) {
+        rows_unfold(rows, row.branch);
+        return (Row){head, false};
+    }
+    for (BranchId above; (above = rows_mark(rows, top)->parent) != rows->root; top = above)
+        if (!(rows_mark(rows, above)->state & MARK_UNFOLDED))
+            break;
+    if (!(rows_mark(rows, top)->state & MARK_UNFOLDED))
+        return NO_ROW;
+    BranchId end = top;
+    for (; rows_mark(rows, end)->state & MARK_UNFOLDED && rows_only_child(rows, end) != NO_ID;
+         end = rows_only_child(rows, end))
+        rows_mark(rows, end)->state &= (uint8_t)~MARK_UNFOLDED;
+    return rows_reveal(rows, end);
+}
+
+Rows rows_new(const Explorer *explorer, Outline *outline) {
+    return (Rows){.explorer = explorer, .outline = outline};
+}
+
+// Only the branches whose state is not simply inherited are translated.
+void rows_replace(Rows *rows, Outline *outline, BranchId *branches, size_t count) {
+    IdVec marked = {0}, moved = {0};
+    for (BranchId id = 0; id < rows->marks.count; id++) {
+        if (rows->marks.items[id].state != state_inherited(rows, rows->marks.items[id].parent)) {
+            vec_push(&marked, id);
+            vec_push(&moved, id);
+        }
+    }
+    outline_translate(rows->outline, outline, moved.items, moved.count);
+    outline_translate(rows->outline, outline, branches, count);
+
+    Rows next = rows_new(rows->explorer, outline);
+    rows_catch_up(&next);
+    for (size_t i = 0; i < moved.count; i++)
+        if (moved.items[i] != NO_ID)
+            rows_mark(&next, moved.items[i])->state |= rows->marks.items[marked.items[i]].state | MARK_TRANSLATED;
+    for (RowMark *mark = next.marks.items; mark < next.marks.items + next.marks.count; mark++)
+        mark->state = mark->state & MARK_TRANSLATED ? mark->state ^ MARK_TRANSLATED : state_inherited(&next, mark->parent);
+    vec_free(&marked);
+    vec_free(&moved);
+    rows_free(rows);
+    *rows = next;
+}
+
+static void marks_copy(RowMarks *to, const RowMarks *from) {
+    vec_reserve(to, from->count);
+    to->count = from->count;
+    if (from->count > 0)
+        memcpy(to->items, from->items, from->count * sizeof(RowMark));
+}
+
+void rows_save(const Rows *rows, RowMarks *saved) {
+    marks_copy(saved, &rows->marks);
+}
+
+void rows_restore(Rows *rows, const RowMarks *saved) {
+    marks_copy(&rows->marks, saved);
+}
+
+void rows_free(Rows *rows) {
+    if (rows->outline)
+        outline_free(rows->outline);
+    vec_free(&rows->marks);
+}

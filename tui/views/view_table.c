@@ -1,0 +1,20 @@
+#include "tui/views/view_table.h"
+
+extern const View tree_view, callers_view, explain_view, info_view, help_view;
+extern const View functions_view __attribute__((weak)), flame_view __attribute__((weak)), symbols_view __attribute__((weak)), timeline_view __attribute__((weak)), hot_view __attribute__((weak));
+extern const View types_view __attribute__((weak)), annotate_view __attribute__((weak));
+
+const View *const view_table[VIEW_COUNT] = {
+    [VIEW_TREE] = &tree_view,
+    [VIEW_CALLERS] = &callers_view,
+    [VIEW_FUNCTIONS] = &functions_view,
+    [VIEW_FLAME] = &flame_view,
+    [VIEW_SYMBOLS] = &symbols_view,
+    [VIEW_TIMELINE] = &timeline_view,
+    [VIEW_HOT] = &hot_view,
+    [VIEW_TYPES] = &types_view,
+    [VIEW_ANNOTATE] = &annotate_view,
+    [VIEW_EXPLAIN] = &explain_view,
+    [VIEW_INFO] = &info_view,
+    [VIEW_HELP] = &help_view,
+};

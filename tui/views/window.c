@@ -1,0 +1,157 @@
+#include "tui/views/window.h"
+
+#include "tui/views/columns.h"
+
+enum {
+    MOST_INDENT = 64, // Columns.
+    LINE_UNKNOWN = -1
+};
+
+void window_jump(Window *window, Row row) {
+    window->cursor = row;
+    window->line = LINE_UNKNOWN;
+    window->indent.fitted = false;
+    for (size_t i = 0; i < window->shown.count; i++)
+        if (row_equal(window->shown.items[i], row))
+            window->line = (int)i;
+}
+
+// Returns how many rows it went.
+static int window_walk(Rows *rows, Row *row, int count, Row (*step)(Rows *rows, Row row)) {
+    int gone = 0;
+    for (Row next; gone < count && (next = step(rows, *row)).branch != NO_ID; gone++)
+        *row = next;
+    return gone;
+}
+
+bool window_act(Window *window, Rows *rows, Action action) {
+    int page = MAX(window->area.height - 1, 1);
+    if (action == ACTION_UP || action == ACTION_DOWN) {
+        int gone = window_walk(rows, &window->cursor, 1, action == ACTION_UP ? rows_previous : rows_next);
+        window->line = MAX(0, MIN(window->line + (action == ACTION_UP ? -gone : gone), page));
+        // A step that meets the end has nothing else to send.
+        window->indent.fitted &= gone > 0;
+    } else if (action == ACTION_PAGE_UP || action == ACTION_PAGE_DOWN) {
+        window_walk(rows, &window->cursor, page, action == ACTION_PAGE_UP ? rows_previous : rows_next);
+        window->indent.fitted = false;
+    } else if (action == ACTION_FIRST || action == ACTION_LAST) {
+        window_jump(window, action == ACTION_FIRST ? rows_first(rows) : rows_last(rows));
+    } else {
+        return false;
+    }
+    return true;
+}
+
+// The cursor keeps its line, unless that would leave lines empty while there are rows to fill them.
+static void window_fill(Window *window, Rows *rows) {
+    int last = window->area.height - 1;
+    int line = window->line == LINE_UNKNOWN ? last * 2 / 3 : MIN(window->line, last);
+    Row bottom = window->cursor, row = window->cursor;
+    line = last - window_walk(rows, &bottom, last - line, rows_next);
+    window->line = window_walk(rows, &row, line, rows_previous);
+    window->shown.count = 0;
+    for (; row.branch != NO_ID && (int)window->shown.count <= last; row = rows_next(rows, row))
+        vec_push(&window->shown, row);
+}
+
+// Keys may have come since the last frame, so the rows are worked out again.
+Row window_row_at(Window *window, Rows *rows, int row, int column) {
+    window_fill(window, rows);
+    size_t line = (size_t)(row - window->area.top);
+    return area_holds(window->area, row, column) && line < window->shown.count ? window->shown.items[line] : NO_ROW;
+}
+
+// Two columns for each level if the window's levels fit so, and otherwise one.
+static void indent_fit(Window *window, Rows *rows, int columns) {
+    uint32_t least = UINT32_MAX, most = 0;
+    for (size_t i = 0; i < window->shown.count; i++) {
+        uint32_t level = rows_facts(rows, window->shown.items[i]).level;
+        least = MIN(least, level);
+        most = MAX(most, level);
+    }
+    Indent *indent = &window->indent;
+    uint32_t base = least > 0 ? least - 1 : 0;
+    indent->step = (most - base) * 2 <= (uint32_t)columns ? 2 : 1;
+    indent->band = (uint32_t)MAX(columns / indent->step, 1);
+    if (most <= indent->band)
+        indent->base = 0;
+    else if (indent->base > base || most > indent->base + indent->band)
+        indent->base = base;
+    indent->fitted = true;
+}
+
+// How many levels are left out at the margin.
+static uint32_t indent_hidden(const Indent *indent, uint32_t level) {
+    uint32_t origin = level > indent->base ? indent->base : 0;
+    return level == 0 ? 0 : origin + (level - origin - 1) / indent->band * indent->band;
+}
+
+static void indent_draw(const Indent *indent, Rows *rows, Row row, uint32_t level, Pen *pen) {
+    const Glyphs *glyphs = pen->theme->glyphs;
+    uint32_t hidden = indent_hidden(indent, level), count = level - hidden;
+    bool trunks[MOST_INDENT];
+    bool forks = rows_trunks(rows, row, trunks, count);
+    StrBuf guides = {0};
+    if (hidden > 0)
+        strbuf_printf(&guides, "+%-2u", hidden);
+    for (uint32_t i = 0; i < count; i++) {
+        if (forks && i + 1 == count)
+            strbuf_add_text(&guides, trunks[i] ? glyphs->fork : glyphs->last_fork);
+        else
+            strbuf_add_text(&guides, trunks[i] ? glyphs->trunk : " ");
+        strbuf_repeat(&guides, ' ', (size_t)indent->step - 1);
+    }
+    pen_str(pen, STYLE_FAINT, strbuf_str(&guides));
+    strbuf_free(&guides);
+}
+
+static void window_draw_name(const Explorer *explorer, Pen *pen, const RowFacts *facts, bool hot) {
+    const Glyphs *glyphs = pen->theme->glyphs;
+    const Branch *branch = &facts->branch;
+    pen_printf(pen, STYLE_PLAIN, "%s ", !branch->has_children ? " " : facts->open ? glyphs->open : glyphs->closed);
+    if (branch->function == NO_ID) {
+        pen_printf(pen, STYLE_FAINT, "%s more under %s%%", units_count(facts->count).text,
+                   units_exact(explorer->threshold).text);
+        return;
+    }
+    if (facts->recursive)
+        pen_printf(pen, STYLE_FAINT, "%u%s ", facts->count, glyphs->times);
+    else if (facts->count > 1)
+        pen_printf(pen, STYLE_FAINT, "%s %u%s %s ", glyphs->ellipsis, facts->count - 1,
+                   pen_room(pen) >= 36 ? " frames" : "", glyphs->path);
+    columns_draw_name(explorer, pen, branch->function, branch->flags, branch->cost,
+                      hot && pen_room(pen) >= 20 ? glyphs->hot : NULL);
+}
+
+void window_draw(Window *window, Rows *rows, Area area, BranchId hot) {
+    const Explorer *explorer = rows->explorer;
+    bool upward = outline_direction(rows->outline) == OUTLINE_BOTTOM_UP;
+    Columns columns = columns_plan(explorer, area.width);
+    columns.self &= !upward;
+    Pen heading = pen_at(&explorer->theme, area_take_top(&area, 1), 0);
+    columns_draw_headings(&columns, &heading, NULL);
+    int indent_columns = MIN(pen_room(&heading) / 3, MOST_INDENT);
+    pen_clipped(&heading, STYLE_HEADING, upward ? STR("Function, and below it its callers") : STR("Function"));
+
+    window->indent.fitted &= area.width == window->area.width;
+    window->area = area;
+    window_fill(window, rows);
+    if (!window->indent.fitted)
+        indent_fit(window, rows, indent_columns);
+    for (size_t i = 0; i < window->shown.count; i++) {
+        Row row = window->shown.items[i];
+        RowFacts facts = rows_facts(rows, row);
+        FlatRow figures = {.cost = facts.branch.cost, .calls = facts.branch.calls, .memory = facts.branch.memory};
+        Pen pen = pen_at(&explorer->theme, area, (int)i);
+        if (row_equal(row, window->cursor))
+            pen_select(&pen);
+        columns_draw_figures(&columns, &pen, &figures,
+                             row.rest ? "" : symbols_module(analysis_symbols(explorer->analysis), facts.branch.function));
+        indent_draw(&window->indent, rows, row, facts.level, &pen);
+        window_draw_name(explorer, &pen, &facts, row.branch == hot);
+    }
+}
+
+void window_free(Window *window) {
+    vec_free(&window->shown);
+}
