@@ -65,7 +65,7 @@ static void explore_settle(Explorer *explorer, int64_t deadline) {
 }
 
 // Takes every key that has arrived, so that a held key costs one frame however far the link is behind.
-static bool explore_take_keys(Explorer *explorer, Keyboard *keyboard) {
+static void explore_take_keys(Explorer *explorer, Keyboard *keyboard) {
     int64_t start = clock_milliseconds();
     bool any = false;
     for (Key key; !explorer->done && keyboard_next(keyboard, &key); any = true) {
@@ -73,7 +73,6 @@ static bool explore_take_keys(Explorer *explorer, Keyboard *keyboard) {
             explore_settle(explorer, start + SETTLE_MILLISECONDS);
         dispatch_key(explorer, &key);
     }
-    return any;
 }
 
 static void explore_loop(Explorer *explorer) {
@@ -87,9 +86,9 @@ static void explore_loop(Explorer *explorer) {
             timeout = RETRY_MILLISECONDS;
         }
         terminal_wait(timeout, true);
-        bool pressed = explore_take_keys(explorer, &keyboard);
+        explore_take_keys(explorer, &keyboard);
         if (!explorer->done)
-            explore_settle(explorer, pressed ? clock_milliseconds() + FLICKER_MILLISECONDS : 0);
+            explore_settle(explorer, clock_milliseconds() + FLICKER_MILLISECONDS);
     }
 }
 

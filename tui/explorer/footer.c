@@ -53,7 +53,7 @@ static void footer_add_remark(const Explorer *explorer, Selection selection, Str
 
 static void footer_complete(Explorer *explorer, Footer *footer) {
     Selection selection = explorer_selection(explorer);
-    if (selection.function == NO_ID)
+    if (selection.function == NO_ID || footer->own)
         return;
     const Symbols *symbols = analysis_symbols(explorer->analysis);
     const Function *function = symbols_function(symbols, selection.function);

@@ -62,7 +62,7 @@ void pen_str(Pen *pen, Style style, Str text) {
     Str shown = utf8_head(text, (size_t)pen_room(pen));
     StrBuf inert = {0};
     utf8_add_inert(&inert, shown, pen->theme->ascii);
-    (void)attrset(pen->theme->attributes[pen->selected ? STYLE_CURSOR : style]);
+    (void)attrset((int)pen->theme->attributes[pen->selected ? STYLE_CURSOR : style]);
     mvaddstr(pen->row, pen->column, strbuf_text(&inert));
     (void)attrset(A_NORMAL);
     strbuf_free(&inert);
@@ -104,6 +104,12 @@ void pen_clipped(Pen *pen, Style style, Str text) {
     pen_str(pen, style, fits ? text : utf8_head(text, room - 1));
     if (!fits)
         pen_text(pen, style, pen->theme->glyphs->ellipsis);
+}
+
+void pen_tail(Pen *pen, Style style, Str text) {
+    if ((int)utf8_width(text) > pen_room(pen))
+        pen_text(pen, style, pen->theme->glyphs->ellipsis);
+    pen_str(pen, style, utf8_tail(text, (size_t)pen_room(pen)));
 }
 
 void pen_name(Pen *pen, Style style, Str name) {

@@ -48,6 +48,9 @@ void pen_flush_right(Pen *pen, Style style, const char *text);
 // Text that ends in an ellipsis if it does not fit.
 void pen_clipped(Pen *pen, Style style, Str text);
 
+// Text that starts with one, as suits a path.
+void pen_tail(Pen *pen, Style style, Str text);
+
 // A function's name, shortened to fit.
 void pen_name(Pen *pen, Style style, Str name);
 

@@ -39,6 +39,7 @@ typedef struct {
     StrBuf title;  // By default the whole name,
     StrBuf place;  // the file and line, at the title's right,
     StrBuf remark; // and the function's remark, or why it has no name.
+    bool own; // Nothing is filled in: the view is not about a function.
 } Footer;
 
 // A key to show in the last line, for as many as fit. A list of them ends with a zeroed one.

@@ -235,12 +235,6 @@ bool rows_trunks(Rows *rows, Row row, bool *trunks, size_t count) {
     return row.rest || rows_mark(rows, row.branch)->fork == row.branch;
 }
 
-bool rows_holds(const Rows *rows, BranchId ancestor, BranchId branch) {
-    while (branch != NO_ID && branch > ancestor)
-        branch = outline_branch(rows->outline, branch).parent;
-    return branch == ancestor;
-}
-
 static void rows_unfold(Rows *rows, BranchId tail) {
     for (BranchId id = tail, head = rows_head(rows, tail); id != head;) {
         id = rows_mark(rows, id)->parent;

@@ -55,8 +55,6 @@ RowFacts rows_facts(Rows *rows, Row row);
 // Returns false if the row is an only child, which hangs on no line of its own.
 bool rows_trunks(Rows *rows, Row row, bool *trunks, size_t count);
 
-bool rows_holds(const Rows *rows, BranchId ancestor, BranchId branch);
-
 // Opens, unfolds and unhides whatever hides a branch, which must lie under the root, and returns its row.
 Row rows_reveal(Rows *rows, BranchId branch);
 

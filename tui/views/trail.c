@@ -55,6 +55,12 @@ void trail_clear(Trail *trail) {
     *trail = (Trail){0};
 }
 
+bool trail_holds(const Outline *outline, BranchId ancestor, BranchId branch) {
+    while (branch != NO_ID && branch > ancestor)
+        branch = outline_branch(outline, branch).parent;
+    return branch == ancestor;
+}
+
 void trail_add_lineage(const Outline *outline, BranchId branch, IdVec *out) {
     for (; branch != NO_ID; branch = outline_branch(outline, branch).parent)
         vec_push(out, branch);

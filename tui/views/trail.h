@@ -28,6 +28,9 @@ void trail_clear(Trail *trail);
 // The way from the outline's root to a branch: as much of its end as fits.
 void trail_draw_breadcrumb(const Outline *outline, BranchId branch, Pen pen);
 
+// True if the branch is the ancestor, or lies below it.
+bool trail_holds(const Outline *outline, BranchId ancestor, BranchId branch);
+
 // The branch for a selection in a top-down outline, which is `cursor` if that will do; or NO_ID.
 BranchId trail_locate(Outline *outline, Selection selection, BranchId cursor);
 

@@ -36,7 +36,7 @@ static void tree_leave_root(Tree *tree) {
 }
 
 static void tree_go(Tree *tree, BranchId branch) {
-    while (!rows_holds(&tree->rows, tree->rows.root, branch))
+    while (!trail_holds(tree->rows.outline, tree->rows.root, branch))
         tree_leave_root(tree);
     window_jump(&tree->window, rows_reveal(&tree->rows, branch));
 }
@@ -74,7 +74,7 @@ static void tree_start(Tree *tree, FunctionId callee) {
 static void tree_adopt_roots(Tree *tree, const BranchId *roots, size_t count) {
     tree->roots.count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (roots[i] != NO_ID && roots[i] != tree->rows.root && rows_holds(&tree->rows, tree->rows.root, roots[i])) {
+        if (roots[i] != NO_ID && roots[i] != tree->rows.root && trail_holds(tree->rows.outline, tree->rows.root, roots[i])) {
             vec_push(&tree->roots, tree->rows.root);
             tree->rows.root = roots[i];
         }

@@ -1,7 +1,7 @@
 #include "tui/views/view_table.h"
 
-extern const View tree_view, callers_view, explain_view, info_view, help_view;
-extern const View functions_view __attribute__((weak)), flame_view __attribute__((weak)), symbols_view __attribute__((weak)), timeline_view __attribute__((weak)), hot_view __attribute__((weak));
+extern const View tree_view, callers_view, functions_view, flame_view, symbols_view, timeline_view, hot_view;
+extern const View explain_view, info_view, help_view;
 extern const View types_view __attribute__((weak)), annotate_view __attribute__((weak));
 
 const View *const view_table[VIEW_COUNT] = {

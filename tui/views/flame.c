@@ -1,0 +1,354 @@
+// The Flame view: each call is a box as wide as its cost, beneath its caller.
+#include "core/query/change.h"
+#include "tui/views/columns.h"
+#include "tui/views/trail.h"
+
+#include <math.h>
+
+enum {
+    LEAST_WIDTH = 6 // The graph zooms in rather than lead the cursor to a narrower box.
+};
+
+typedef struct {
+    BranchId branch;
+    uint32_t depth; // Below the root.
+    double left, width;
+} Box;
+
+typedef struct {
+    Outline *outline;
+    BranchId root, cursor;
+    BranchId deepest; // Where the cursor came up from, so that going down retraces its way.
+    IdVec roots;      // Those to go back to.
+    uint32_t top;     // The depth of the first row.
+    bool by_kind;
+    Trail trail;
+    VEC(Box) boxes; // Those that are a column wide or more, row by row from the left.
+    Area area;
+} Flame;
+
+// In a diff a box holds both sides, so that what has vanished is still there to see.
+static double flame_weight(const Flame *flame, BranchId id) {
+    Branch branch = outline_branch(flame->outline, id);
+    return branch.cost.total + branch.cost.total_before;
+}
+
+static int box_first_column(Box box) {
+    return (int)lround(box.left);
+}
+
+static int box_columns(Box box) {
+    return (int)lround(box.left + box.width) - box_first_column(box);
+}
+
+// What ran in parallel may not fit in its caller, and is cut to the room that the others leave.
+static void flame_add_children(Flame *flame, Box parent, double scale) {
+    Children children = outline_children(flame->outline, parent.branch);
+    double left = parent.left, end = parent.left + parent.width;
+    for (int parallel = 0; parallel < 2; parallel++) {
+        for (BranchId id = children.first; id < children.first + children.count && end - left >= 0.999; id++) {
+            Box box = {id, parent.depth + 1, left, MIN(flame_weight(flame, id) * scale, end - left)};
+            if (box.width >= 0.999 && !!(outline_branch(flame->outline, id).flags & FRAME_PARALLEL) == parallel) {
+                vec_push(&flame->boxes, box);
+                left += box.width;
+            }
+        }
+    }
+}
+
+static uint32_t flame_depth(const Flame *flame, BranchId id) {
+    return outline_branch(flame->outline, id).depth - outline_branch(flame->outline, flame->root).depth;
+}
+
+static int flame_width(const Flame *flame) {
+    return flame->area.width > 0 ? flame->area.width : 80;
+}
+
+// Down to a screen below the cursor.
+static void flame_lay_out(Flame *flame) {
+    double whole = flame_weight(flame, flame->root), width = flame_width(flame);
+    uint32_t limit = flame_depth(flame, flame->cursor) + (uint32_t)MAX(flame->area.height, 1);
+    flame->boxes.count = 0;
+    vec_push(&flame->boxes, (Box){flame->root, 0, 0, width});
+    for (size_t i = 0; whole > 0 && i < flame->boxes.count && flame->boxes.items[i].depth < limit; i++)
+        flame_add_children(flame, flame->boxes.items[i], width / whole);
+}
+
+static const Box *flame_box(const Flame *flame, BranchId id) {
+    for (size_t i = 0; i < flame->boxes.count; i++)
+        if (flame->boxes.items[i].branch == id)
+            return &flame->boxes.items[i];
+    return NULL;
+}
+
+static void flame_zoom(Flame *flame, BranchId root) {
+    if (root == flame->root)
+        return;
+    vec_push(&flame->roots, flame->root);
+    flame->root = root;
+    flame->top = 0;
+}
+
+static void flame_go(Flame *flame, BranchId id) {
+    while (!trail_holds(flame->outline, flame->root, id))
+        flame->root = vec_pop(&flame->roots);
+    flame->cursor = flame->deepest = id;
+    double widest = flame_weight(flame, id) * flame_width(flame) / LEAST_WIDTH;
+    BranchId root = id;
+    for (BranchId above; root != flame->root && flame_weight(flame, above = outline_branch(flame->outline, root).parent) <= widest;)
+        root = above;
+    flame_zoom(flame, root);
+}
+
+static void flame_update(void *state, Explorer *explorer) {
+    Flame *flame = state;
+    Outline *old = flame->outline;
+    IdVec kept = {0};
+    vec_push(&kept, flame->root);
+    flame->outline = outline_new(explorer->analysis, OUTLINE_TOP_DOWN);
+    if (old) {
+        trail_add_lineage(old, flame->cursor, &kept);
+        outline_translate(old, flame->outline, kept.items, kept.count);
+        outline_free(old);
+    }
+    trail_clear(&flame->trail);
+    flame->roots.count = flame->root = 0;
+    flame_zoom(flame, trail_survivor(kept.items, 1));
+    flame_go(flame, trail_survivor(kept.items + 1, kept.count - 1));
+    vec_free(&kept);
+}
+
+static void flame_show(void *state, Explorer *explorer, Selection selection) {
+    Flame *flame = state;
+    flame->area.width = explorer->screen.width;
+    BranchId id = trail_locate(flame->outline, selection, flame->cursor);
+    if (id == NO_ID || id == flame->cursor)
+        return;
+    flame->roots.count = flame->root = 0;
+    flame_go(flame, id);
+}
+
+static Selection flame_selection(void *state) {
+    Flame *flame = state;
+    Branch branch = outline_branch(flame->outline, flame->cursor);
+    return (Selection){branch.function, branch.node};
+}
+
+static void flame_up(Flame *flame) {
+    if (flame->cursor == flame->root && flame->roots.count > 0)
+        flame->root = vec_pop(&flame->roots);
+    if (flame->cursor != flame->root)
+        flame->cursor = outline_branch(flame->outline, flame->cursor).parent;
+}
+
+static void flame_down(Flame *flame) {
+    BranchId next = flame->deepest;
+    while (next != NO_ID && outline_branch(flame->outline, next).parent != flame->cursor)
+        next = outline_branch(flame->outline, next).parent;
+    Children children = outline_children(flame->outline, flame->cursor);
+    if (next != NO_ID)
+        flame->cursor = next;
+    else if (children.count > 0)
+        flame->cursor = flame->deepest = children.first;
+}
+
+static void flame_sideways(Flame *flame, int step) {
+    flame_lay_out(flame);
+    const Box *box = flame_box(flame, flame->cursor);
+    if (!box || (step < 0 ? box == flame->boxes.items : box == &vec_last(&flame->boxes)) || box[step].depth != box->depth)
+        return;
+    flame->cursor = flame->deepest = box[step].branch;
+}
+
+static bool flame_move(Flame *flame, Action action) {
+    int steps = action == ACTION_PAGE_UP || action == ACTION_PAGE_DOWN ? MAX(flame->area.height - 1, 1) : 1;
+    if (action == ACTION_UP || action == ACTION_PAGE_UP) {
+        while (steps-- > 0)
+            flame_up(flame);
+    } else if (action == ACTION_DOWN || action == ACTION_PAGE_DOWN) {
+        while (steps-- > 0)
+            flame_down(flame);
+    } else if (action == ACTION_LEFT || action == ACTION_RIGHT) {
+        flame_sideways(flame, action == ACTION_LEFT ? -1 : 1);
+    } else if (action == ACTION_FIRST) {
+        flame->cursor = flame->root;
+    } else if (action == ACTION_LAST) {
+        for (Children below; (below = outline_children(flame->outline, flame->cursor)).count > 0;)
+            flame->cursor = below.first;
+        flame_go(flame, flame->cursor);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool flame_back(Flame *flame) {
+    if (flame->roots.count == 0)
+        return false;
+    flame->root = vec_pop(&flame->roots);
+    flame_lay_out(flame);
+    while (!flame_box(flame, flame->cursor))
+        flame->cursor = outline_branch(flame->outline, flame->cursor).parent;
+    return true;
+}
+
+static bool flame_act(void *state, Explorer *explorer, Action action) {
+    Flame *flame = state;
+    if (action == ACTION_ENTER) {
+        flame_zoom(flame, flame->cursor);
+    } else if (action == ACTION_GROUP) {
+        flame->by_kind = !flame->by_kind;
+        explorer_say(explorer, "Colours show %s.",
+                     analysis_is_diff(explorer->analysis) ? "the change: red grew, green shrank"
+                     : flame->by_kind ? "the kind of frame: ordinary, inlined, kernel or JIT"
+                                      : "the module");
+    } else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH) {
+        if (action != ACTION_HOT_PATH)
+            flame->roots.count = flame->root = 0;
+        flame_go(flame, trail_follow(&flame->trail, flame->outline, flame->root, flame->cursor, action));
+    } else {
+        return action == ACTION_BACK ? flame_back(flame) : flame_move(flame, action);
+    }
+    return true;
+}
+
+static void flame_click(void *state, Explorer *explorer, int row, int column) {
+    (void)explorer;
+    Flame *flame = state;
+    flame_lay_out(flame);
+    for (size_t i = 0; area_holds(flame->area, row, column) && i < flame->boxes.count; i++) {
+        Box box = flame->boxes.items[i];
+        Area place = {flame->area.top + (int)box.depth - (int)flame->top, box_first_column(box), 1, box_columns(box)};
+        if (!area_holds(place, row, column))
+            continue;
+        if (box.branch == flame->cursor)
+            flame_zoom(flame, box.branch);
+        flame->cursor = flame->deepest = box.branch;
+    }
+}
+
+static Style box_style(const Flame *flame, const Explorer *explorer, const Branch *branch) {
+    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    const Function *function = symbols_function(symbols, branch->function);
+    if (explorer_matches(explorer, branch->function))
+        return STYLE_TILE_MATCH;
+    if (analysis_is_diff(explorer->analysis)) {
+        Change change = change_classify(explorer->analysis, branch->cost.total_before, branch->cost.total);
+        if (change == CHANGE_NONE || change == CHANGE_NOISE)
+            return STYLE_TILE_NEUTRAL;
+        return change == CHANGE_GREW || change == CHANGE_NEW ? STYLE_TILE_GREW : STYLE_TILE_SHRANK;
+    }
+    if (function->kind != FUNCTION_CODE)
+        return function->cause != CAUSE_NONE ? STYLE_TILE_UNRESOLVED : STYLE_TILE_NEUTRAL;
+    if (flame->by_kind)
+        return STYLE_TILE + (branch->flags & FRAME_KERNEL ? 3 : branch->flags & FRAME_JIT ? 1 : branch->flags & FRAME_INLINED ? 2 : 0);
+    Str module = strpool_str(&symbols->strings, function->module);
+    return STYLE_TILE + (module.len ? hash_bytes(module.ptr, module.len) % STYLE_TILE_COUNT : 0);
+}
+
+// What colour says, a sign says too.
+static const char *box_sign(const Explorer *explorer, const Branch *branch) {
+    if (analysis_is_diff(explorer->analysis)) {
+        static const char *const signs[] = {[CHANGE_NONE] = "",    [CHANGE_NOISE] = "",    [CHANGE_GREW] = "+",
+                                            [CHANGE_SHRANK] = "-", [CHANGE_NEW] = "+new ", [CHANGE_VANISHED] = "-gone "};
+        return signs[change_classify(explorer->analysis, branch->cost.total_before, branch->cost.total)];
+    }
+    FunctionKind kind = symbols_function(analysis_symbols(explorer->analysis), branch->function)->kind;
+    return kind == FUNCTION_UNRESOLVED ? "?" : kind == FUNCTION_BROKEN ? "!" : "";
+}
+
+static void box_draw(const Flame *flame, const Explorer *explorer, Box box) {
+    Branch branch = outline_branch(flame->outline, box.branch);
+    Area column = {flame->area.top, box_first_column(box), flame->area.height, box_columns(box)};
+    Pen pen = pen_at(&explorer->theme, column, (int)box.depth - (int)flame->top);
+    pen.selected = box.branch == flame->cursor;
+    Style style = box_style(flame, explorer, &branch);
+    const char *sign = box_sign(explorer, &branch);
+    if (pen_room(&pen) > 1 || !*sign)
+        pen_text(&pen, style, pen.theme->glyphs->edge);
+    pen_text(&pen, style, sign);
+    if (pen_room(&pen) >= 3)
+        pen_name(&pen, style, str_from(symbols_name(analysis_symbols(explorer->analysis), branch.function)));
+    pen_fill(&pen, style, explorer->theme.coloured || pen.selected ? " " : "_");
+}
+
+static void flame_describe(Flame *flame, const Explorer *explorer, Footer *footer) {
+    Branch branch = outline_branch(flame->outline, flame->cursor);
+    Cost cost = branch.cost;
+    if (analysis_is_diff(explorer->analysis)) {
+        strbuf_printf(&footer->remark, "%s before, %s after: %s. ", columns_weight(explorer, cost.total_before).text,
+                      columns_weight(explorer, cost.total).text,
+                      columns_change(explorer, cost.total - cost.total_before).text);
+        columns_describe_change(explorer, cost, &footer->remark);
+        return;
+    }
+    strbuf_printf(&footer->remark, "Total %s, self %s.  ", columns_weight(explorer, cost.total).text,
+                  columns_weight(explorer, cost.self).text);
+    Cause cause = symbols_function(analysis_symbols(explorer->analysis), branch.function)->cause;
+    if (flame->cursor == trail_end(&flame->trail))
+        hot_describe_stop(flame->outline, flame->trail.path, &footer->remark);
+    else if (cause != CAUSE_NONE)
+        strbuf_printf(&footer->remark, "%s; x explains.", cause_id(cause));
+    else if (branch.flags & FRAME_INLINED)
+        strbuf_add_text(&footer->remark, "Inlined.");
+}
+
+static void flame_scroll(Flame *flame) {
+    uint32_t depth = flame_depth(flame, flame->cursor), height = (uint32_t)MAX(flame->area.height, 1);
+    if (depth + 1 < flame->top || depth > flame->top + height)
+        flame->top = depth < height ? 0 : depth - height * 2 / 3;
+    flame->top = MIN(flame->top, depth);
+    if (depth >= flame->top + height)
+        flame->top = depth + 1 - height;
+}
+
+static void flame_draw(void *state, Explorer *explorer, Area area, Footer *footer) {
+    Flame *flame = state;
+    if (flame_weight(flame, 0) == 0) {
+        trail_draw_nothing(explorer, area);
+        return;
+    }
+    flame->area.width = area.width;
+    flame_lay_out(flame);
+    if (!flame_box(flame, flame->cursor))
+        flame_zoom(flame, outline_branch(flame->outline, flame->cursor).parent);
+    flame_lay_out(flame);
+    if (!flame_box(flame, flame->cursor))
+        flame_zoom(flame, flame->cursor);
+    if (flame->root != 0)
+        trail_draw_breadcrumb(flame->outline, flame->root, pen_at(&explorer->theme, area_take_top(&area, 1), 0));
+    flame->area = area;
+    flame_scroll(flame);
+    flame_lay_out(flame);
+    for (size_t i = 0; i < flame->boxes.count; i++)
+        if (flame->boxes.items[i].depth >= flame->top)
+            box_draw(flame, explorer, flame->boxes.items[i]);
+    flame_describe(flame, explorer, footer);
+}
+
+static void flame_close(void *state) {
+    Flame *flame = state;
+    outline_free(flame->outline);
+    trail_clear(&flame->trail);
+    vec_free(&flame->roots);
+    vec_free(&flame->boxes);
+}
+
+static const Hint flame_hints[] = {
+    {ACTION_ENTER, "zoom"},    {ACTION_BACK, "zoom out"}, {ACTION_HOT_PATH, "hot path"},  {ACTION_SEARCH, "search"},
+    {ACTION_GROUP, "colours"}, {ACTION_NEXT_PATH, "next path"}, {ACTION_CALLERS_OF, "callers"}, {0},
+};
+
+const View flame_view = {
+    .name = "Flame",
+    .hints = flame_hints,
+    .size = sizeof(Flame),
+    .search = STEPS_CALLS,
+    .update = flame_update,
+    .show = flame_show,
+    .draw = flame_draw,
+    .act = flame_act,
+    .click = flame_click,
+    .selection = flame_selection,
+    .close = flame_close,
+};

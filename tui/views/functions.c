@@ -1,0 +1,348 @@
+// The Functions view: costs summed over the whole tree, by function or by group, above one function's neighbours.
+#include "tui/views/columns.h"
+#include "tui/views/neighbours.h"
+#include "tui/views/trail.h"
+
+// Which rows are listed.
+typedef struct {
+    Grouping grouping;
+    FlatSort sort;
+    bool inside;       // The members of one group, rather than the groups.
+    FunctionId wanted; // The cursor goes to its row, and `inside` is its group. May be NO_ID.
+    bool to_top; // The cursor goes to the first row instead.
+} Listing;
+
+typedef struct {
+    Listing listing, listed; // What the user has asked for, and what the rows are.
+    Analysis *analysis;      // That the rows are of; NULL until there are any.
+    FlatRows rows;           // A sum of small rows has no function.
+    List list;
+    Neighbours pane;
+    IdVec visited; // The functions from which the pane has led on.
+    bool listing_pending;
+} Functions;
+
+typedef struct {
+    Analysis *analysis;
+    Listing listing;
+    bool for_pane;
+    double least;
+    FlatRows rows;
+    Neighbours pane;
+} FunctionsJob;
+
+static bool listing_is_of_groups(const Listing *listing) {
+    return listing->grouping != GROUP_FUNCTION && !listing->inside;
+}
+
+static bool row_stands_for(const Symbols *symbols, const Listing *listing, const FlatRow *row, FunctionId function) {
+    if (function == NO_ID || row->function == NO_ID || !listing_is_of_groups(listing))
+        return function != NO_ID && row->function == function;
+    return str_equal(flat_group_name(symbols, row->function, listing->grouping),
+                     flat_group_name(symbols, function, listing->grouping));
+}
+
+// Totals overlap, so only self costs can be summed.
+static void functions_job_sift(FunctionsJob *job) {
+    const Symbols *symbols = analysis_symbols(job->analysis);
+    Listing groups = {.grouping = job->listing.grouping};
+    FlatRow rest = {.function = NO_ID};
+    size_t kept = 0;
+    for (size_t i = 0; i < job->rows.count; i++) {
+        FlatRow row = job->rows.items[i];
+        if (job->listing.inside && !row_stands_for(symbols, &groups, &row, job->listing.wanted))
+            continue;
+        if (MAX(row.cost.total, row.cost.total_before) >= job->least ||
+            row_stands_for(symbols, &job->listing, &row, job->listing.wanted)) {
+            job->rows.items[kept++] = row;
+            continue;
+        }
+        rest.members++;
+        rest.cost.self += row.cost.self;
+        rest.cost.self_before += row.cost.self_before;
+    }
+    job->rows.count = kept;
+    if (rest.members > 0)
+        vec_push(&job->rows, rest);
+}
+
+static void functions_job_run(void *data, Progress *progress) {
+    (void)progress;
+    FunctionsJob *job = data;
+    if (job->for_pane) {
+        job->pane = neighbours_find(job->analysis, job->listing.wanted);
+        return;
+    }
+    job->rows = flat_rows(job->analysis, job->listing.inside ? GROUP_FUNCTION : job->listing.grouping);
+    flat_sort(job->analysis, &job->rows, job->listing.sort);
+    functions_job_sift(job);
+}
+
+static void functions_job_free(void *data) {
+    FunctionsJob *job = data;
+    analysis_release(job->analysis);
+    vec_free(&job->rows);
+    neighbours_clear(&job->pane);
+    free(job);
+}
+
+static void functions_submit(Explorer *explorer, Listing listing, bool for_pane) {
+    FunctionsJob *job = memory_alloc(1, sizeof *job);
+    *job = (FunctionsJob){.analysis = analysis_retain(explorer->analysis), .listing = listing, .for_pane = for_pane};
+    job->least = explorer->threshold / 100 * explorer->analysis->whole;
+    worker_submit(explorer_view_worker(explorer, VIEW_FUNCTIONS), (Job){functions_job_run, functions_job_free, job});
+}
+
+static void functions_relist(Functions *view, Explorer *explorer, FunctionId wanted) {
+    view->listing.wanted = wanted;
+    view->listing.inside &= wanted != NO_ID;
+    view->listing_pending = true;
+    view->pane.side = SIDE_NONE;
+    functions_submit(explorer, view->listing, false);
+}
+
+static FunctionId functions_current(const Functions *view) {
+    if (view->listing_pending)
+        return view->listing.wanted;
+    return view->rows.count > 0 ? view->rows.items[view->list.cursor].function : NO_ID;
+}
+
+static bool functions_find(Functions *view, FunctionId function) {
+    for (size_t i = 0; i < view->rows.count; i++) {
+        if (row_stands_for(analysis_symbols(view->analysis), &view->listed, &view->rows.items[i], function)) {
+            view->list.cursor = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void functions_update(void *state, Explorer *explorer) {
+    Functions *view = state;
+    FunctionId wanted = view->analysis && explorer->touched ? functions_current(view) : NO_ID;
+    if (view->analysis && view->analysis->profile != explorer->analysis->profile) {
+        wanted = wanted == NO_ID ? NO_ID : profile_translate(view->analysis->profile, wanted, explorer->analysis->profile);
+        view->visited.count = 0;
+    }
+    if (view->analysis)
+        analysis_release(view->analysis);
+    view->analysis = analysis_retain(explorer->analysis);
+    view->rows.count = view->list.count = 0;
+    neighbours_clear(&view->pane);
+    functions_relist(view, explorer, wanted);
+}
+
+static void functions_show(void *state, Explorer *explorer, Selection selection) {
+    Functions *view = state;
+    view->pane.side = SIDE_NONE;
+    if (selection.function != NO_ID && (view->listing_pending || !functions_find(view, selection.function)))
+        functions_relist(view, explorer, selection.function);
+}
+
+static void functions_adopt(Functions *view, FunctionsJob *job) {
+    if (job->for_pane) {
+        neighbours_clear(&view->pane);
+        view->pane = job->pane;
+        job->pane = (Neighbours){0};
+        return;
+    }
+    FlatRows old = view->rows;
+    view->rows = job->rows;
+    job->rows = old;
+    view->listed = job->listing;
+    view->listing_pending = false;
+    list_set_count(&view->list, view->rows.count);
+    if (job->listing.wanted == NO_ID || job->listing.to_top)
+        view->list.cursor = 0;
+    else
+        functions_find(view, job->listing.wanted);
+    view->listing.to_top = false;
+}
+
+static bool functions_pane_is_current(const Functions *view) {
+    return view->pane.filled && !view->listing_pending && view->pane.function == functions_current(view);
+}
+
+static void functions_collect(void *state, Explorer *explorer) {
+    Functions *view = state;
+    Worker *worker = explorer_view_worker(explorer, VIEW_FUNCTIONS);
+    FunctionsJob *job = worker_collect(worker);
+    if (job) {
+        functions_adopt(view, job);
+        functions_job_free(job);
+    }
+    FunctionId current = functions_current(view);
+    if (!worker_busy(worker) && current != NO_ID && !listing_is_of_groups(&view->listed) &&
+        !functions_pane_is_current(view))
+        functions_submit(explorer, (Listing){.wanted = current}, true);
+}
+
+static Selection functions_selection(void *state) {
+    Functions *view = state;
+    return (Selection){view->pane.side != SIDE_NONE ? neighbours_selected(&view->pane) : functions_current(view), NO_ID};
+}
+
+static void functions_enter(Functions *view, Explorer *explorer) {
+    Selection selection = functions_selection(view);
+    if (selection.function == NO_ID)
+        return;
+    if (view->pane.side != SIDE_NONE) {
+        vec_push(&view->visited, functions_current(view));
+        functions_show(view, explorer, selection);
+    } else if (listing_is_of_groups(&view->listing)) {
+        view->listing.inside = true;
+        functions_relist(view, explorer, selection.function);
+    } else {
+        explorer_jump(explorer, VIEW_TREE, selection);
+    }
+}
+
+static bool functions_back(Functions *view, Explorer *explorer) {
+    if (view->visited.count > 0) {
+        functions_show(view, explorer, (Selection){vec_pop(&view->visited), NO_ID});
+        return true;
+    }
+    if (!view->listing.inside)
+        return false;
+    view->listing.inside = false;
+    functions_relist(view, explorer, view->listing.wanted);
+    return true;
+}
+
+// A new order is asked for to see what leads it, so the cursor goes to the top.
+static void functions_rearrange(Functions *view, Explorer *explorer, Action action) {
+    Listing *listing = &view->listing;
+    if (action == ACTION_SORT) {
+        listing->sort = (listing->sort + 1) % (explorer->analysis->weights.calls ? SORT_CALLS + 1 : SORT_CALLS);
+    } else {
+        listing->grouping = (listing->grouping + 1) % (GROUP_NAMESPACE + 1);
+        listing->inside = false;
+    }
+    listing->to_top = true;
+    view->visited.count = 0;
+    functions_relist(view, explorer, listing->inside ? listing->wanted : NO_ID);
+}
+
+static bool functions_act(void *state, Explorer *explorer, Action action) {
+    Functions *view = state;
+    if (functions_pane_is_current(view) && !listing_is_of_groups(&view->listed) && neighbours_act(&view->pane, action))
+        return true;
+    if (action == ACTION_ENTER)
+        functions_enter(view, explorer);
+    else if (action == ACTION_SORT || action == ACTION_GROUP)
+        functions_rearrange(view, explorer, action);
+    else
+        return action == ACTION_BACK ? functions_back(view, explorer) : list_act(&view->list, action);
+    return true;
+}
+
+static void functions_click(void *state, Explorer *explorer, int row, int column) {
+    Functions *view = state;
+    FunctionId before = functions_selection(view).function;
+    bool in_pane = functions_pane_is_current(view) && neighbours_click(&view->pane, row, column);
+    if ((in_pane || list_click(&view->list, row, column)) && functions_selection(view).function == before)
+        functions_enter(view, explorer);
+}
+
+static void functions_draw_row(const Functions *view, const Columns *columns, size_t index) {
+    const Explorer *explorer = columns->explorer;
+    const Symbols *symbols = analysis_symbols(view->analysis);
+    const FlatRow *row = &view->rows.items[index];
+    Pen pen = view->pane.side == SIDE_NONE ? list_pen(&view->list, &explorer->theme, index)
+                                           : pen_at(&explorer->theme, view->list.area, (int)(index - view->list.top));
+    columns_draw_figures(columns, &pen, row, row->function == NO_ID ? "" : symbols_module(symbols, row->function));
+    if (row->function == NO_ID) {
+        pen_printf(&pen, STYLE_FAINT, "%s more under %s%%", units_count(row->members).text,
+                   units_exact(explorer->threshold).text);
+    } else if (listing_is_of_groups(&view->listed)) {
+        pen_flush_right(&pen, STYLE_PLAIN, units_count(row->members).text);
+        pen_tail(&pen, STYLE_PLAIN, row->name.len ? row->name : STR("(none)"));
+    } else {
+        uint8_t flags = (uint8_t)symbols_function(symbols, row->function)->flags;
+        bool origin = view->pane.side != SIDE_NONE && index == view->list.cursor;
+        columns_draw_name(explorer, &pen, row->function, flags, row->cost, origin ? "<" : NULL);
+    }
+}
+
+static void functions_draw_headings(const Functions *view, const Columns *columns, Pen pen) {
+    static const char *const titles[] = {[GROUP_FUNCTION] = "Function",
+                                         [GROUP_MODULE] = "Module",
+                                         [GROUP_FILE] = "Source file",
+                                         [GROUP_NAMESPACE] = "Crate or namespace"};
+    const Listing *listed = &view->listed;
+    columns_draw_headings(columns, &pen, &listed->sort);
+    if (listing_is_of_groups(listed))
+        pen_flush_right(&pen, STYLE_HEADING, "Functions");
+    pen_text(&pen, STYLE_HEADING, listed->inside ? "Function" : titles[listed->grouping]);
+    pen_text(&pen, STYLE_KEY, listed->sort == SORT_NAME ? pen.theme->glyphs->sorted : "");
+    if (listed->inside && !view->listing_pending) {
+        pen_text(&pen, STYLE_HEADING, " in ");
+        pen_tail(&pen, STYLE_KEY, flat_group_name(analysis_symbols(view->analysis), listed->wanted, listed->grouping));
+    }
+}
+
+static void functions_describe(const Functions *view, const Explorer *explorer, Footer *footer) {
+    const FlatRow *row = &view->rows.items[view->list.cursor];
+    if (view->pane.side != SIDE_NONE) {
+        strbuf_add_text(&footer->remark, "Enter goes to this function; Left returns to the list.");
+    } else if (row->function != NO_ID && listing_is_of_groups(&view->listed)) {
+        footer->own = true;
+        strbuf_add(&footer->title, row->name);
+        strbuf_add_text(&footer->remark, "Enter lists its functions.");
+    } else if (analysis_is_diff(view->analysis)) {
+        columns_describe_change(explorer, row->cost, &footer->remark);
+    }
+}
+
+static void functions_draw(void *state, Explorer *explorer, Area area, Footer *footer) {
+    Functions *view = state;
+    if (view->rows.count == 0) {
+        if (!view->listing_pending)
+            trail_draw_nothing(explorer, area);
+        return;
+    }
+    Columns columns = columns_plan(explorer, area.width);
+    columns.bar_is_self = view->listed.sort != SORT_TOTAL;
+    if (columns.diff && !columns.self) {
+        columns.self = columns.bar_is_self;
+        columns.total = !columns.bar_is_self;
+    }
+    if (listing_is_of_groups(&view->listed))
+        columns.module = 0;
+    else if (area.height >= 9 || view->pane.side != SIDE_NONE)
+        neighbours_draw(&view->pane, explorer, area_take_bottom(&area, MAX(area.height / 4, 3)),
+                        functions_pane_is_current(view));
+    functions_draw_headings(view, &columns, pen_at(&explorer->theme, area_take_top(&area, 1), 0));
+    size_t end = list_place(&view->list, area);
+    for (size_t i = view->list.top; i < end; i++)
+        functions_draw_row(view, &columns, i);
+    functions_describe(view, explorer, footer);
+}
+
+static void functions_close(void *state) {
+    Functions *view = state;
+    analysis_release(view->analysis);
+    vec_free(&view->rows);
+    vec_free(&view->visited);
+    neighbours_clear(&view->pane);
+}
+
+static const Hint functions_hints[] = {
+    {ACTION_ENTER, "open"},    {ACTION_CALLERS_OF, "callers"}, {ACTION_SORT, "sort"},         {ACTION_GROUP, "group"},
+    {ACTION_SEARCH, "search"}, {ACTION_RIGHT, "pane"},         {ACTION_ANNOTATE, "annotate"}, {0},
+};
+
+const View functions_view = {
+    .name = "Functions",
+    .hints = functions_hints,
+    .size = sizeof(Functions),
+    .search = STEPS_FUNCTIONS,
+    .update = functions_update,
+    .show = functions_show,
+    .collect = functions_collect,
+    .draw = functions_draw,
+    .act = functions_act,
+    .click = functions_click,
+    .selection = functions_selection,
+    .close = functions_close,
+};
