@@ -3,6 +3,7 @@
 #include "tui/commands/run.h"
 #include "tui/explorer/clock.h"
 #include "tui/explorer/dispatch.h"
+#include "tui/explorer/fetching.h"
 #include "tui/explorer/finding.h"
 #include "tui/explorer/loading.h"
 #include "tui/explorer/narrowing.h"
@@ -26,9 +27,11 @@ static void explore_greet(Explorer *explorer) {
     if (problems_mostly_broken(explorer->analysis)) {
         explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
         explorer_warn(explorer, "Most stacks are broken, so this is the function list; 5 says why, and the fix.");
-        return;
+    } else {
+        explorer_show(explorer, explorer->options->bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
     }
-    explorer_show(explorer, explorer->options->bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
+    if (explorer->options->debuginfod)
+        fetching_all(explorer);
 }
 
 static void explore_collect(Explorer *explorer) {
@@ -43,6 +46,7 @@ static void explore_collect(Explorer *explorer) {
     }
     if (!explorer->analysis)
         return;
+    fetching_collect(explorer);
     sharing_collect(explorer);
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
     if (slot->view->collect)
@@ -96,6 +100,7 @@ static void *explore_dispose(void *data) {
     Explorer *explorer = data;
     explorer_stop_workers(explorer);
     loading_free(explorer);
+    fetching_free(explorer);
     finding_free(explorer);
     narrowing_free(explorer);
     sharing_free(explorer);
@@ -128,6 +133,7 @@ int run_explore(const Options *options) {
     }
     Explorer *explorer = memory_alloc(1, sizeof *explorer);
     explorer_init(explorer, options, view_table);
+    fetching_start(explorer);
     finding_start(explorer);
     narrowing_start(explorer);
     sharing_start(explorer);

@@ -1,5 +1,6 @@
 #include "tui/explorer/dispatch.h"
 
+#include "tui/explorer/fetching.h"
 #include "tui/explorer/finding.h"
 #include "tui/explorer/loading.h"
 #include "tui/explorer/narrowing.h"
@@ -92,7 +93,7 @@ static bool dispatch_navigation(Explorer *explorer, Action action) {
 // The order is that in which ACTION_BACK undoes things.
 static bool dispatch_action(Explorer *explorer, Action action) {
     return dispatch_navigation(explorer, action) || finding_act(explorer, action) || narrowing_act(explorer, action) ||
-           settings_act(explorer, action) || loading_act(explorer, action) || sharing_act(explorer, action);
+           settings_act(explorer, action) || loading_act(explorer, action) || fetching_act(explorer, action) || sharing_act(explorer, action);
 }
 
 static bool dispatch_bindings(Explorer *explorer, const Key *key, bool (*serve)(Explorer *explorer, Action action)) {

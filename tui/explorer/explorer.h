@@ -57,6 +57,7 @@ struct Explorer {
 
     // Each belongs to the file of its name.
     struct Loading *loading;
+    struct Fetching *fetching;
     struct Finding *finding;
     struct Narrowing *narrowing;
     struct Sharing *sharing;

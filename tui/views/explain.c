@@ -1,7 +1,7 @@
 // The page that explains a row: its whole name, its cost, what its marks mean and, for a dead end, why and the fix.
 #include "core/report/describe.h"
 #include "core/report/units.h"
-#include "tui/explorer/explorer.h"
+#include "tui/explorer/fetching.h"
 #include "tui/views/page.h"
 
 static const struct {
@@ -41,7 +41,8 @@ static void explain_add_place(Page *page, const Analysis *analysis, const Functi
         page_add(page, "Source", symbols_text(symbols, function->file));
 }
 
-static void explain_fill(Page *page, const Analysis *analysis, Selection selection) {
+static void explain_fill(Page *page, const Explorer *explorer, Selection selection) {
+    const Analysis *analysis = explorer->analysis;
     const Symbols *symbols = analysis_symbols(analysis);
     const Function *function = symbols_function(symbols, selection.function);
     page_add(page, "Name", symbols_name(symbols, selection.function));
@@ -56,6 +57,9 @@ static void explain_fill(Page *page, const Analysis *analysis, Selection selecti
         if (flags & flag_meanings[i].flag)
             page_add(page, flag_meanings[i].label, flag_meanings[i].meaning);
     if (function->diagnosis != NO_ID) {
+        const char *hint = fetching_hint(explorer, function->diagnosis);
+        if (hint)
+            page_add(page, "Download", hint);
         page_add(page, "", "");
         describe_diagnosis(analysis, function->diagnosis, page_add, page);
     }
@@ -64,7 +68,7 @@ static void explain_fill(Page *page, const Analysis *analysis, Selection selecti
 static void explain_update(void *state, Explorer *explorer) {
     page_clear(state);
     if (explorer->carried.function != NO_ID)
-        explain_fill(state, explorer->analysis, explorer->carried);
+        explain_fill(state, explorer, explorer->carried);
     else
         page_add(state, "", "That row is no longer in the profile.");
 }

@@ -1,0 +1,223 @@
+"""Runs a program on a real pseudo-terminal and reads its screen through libvterm.
+
+The explorer brackets every frame with the marks of synchronized output, and shows "[...]" at the end of its last line
+while a job runs. So a test waits for a frame that answers its key and shows no job, and never for a length of time.
+"""
+import ctypes
+import ctypes.util
+import fcntl
+import functools
+import os
+import re
+import select
+import signal
+import struct
+import subprocess
+import termios
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import pytest
+
+from support.cli import PERFWALK
+
+FRAME_END = b"\x1b[?2026l"
+PATIENCE = 60
+KEYS = {
+    "Up": "\x1b[A", "Down": "\x1b[B", "Right": "\x1b[C", "Left": "\x1b[D", "Home": "\x1b[H", "End": "\x1b[F",
+    "PgUp": "\x1b[5~", "PgDn": "\x1b[6~", "Delete": "\x1b[3~", "Shift-Tab": "\x1b[Z", "F1": "\x1bOP", "Enter": "\r",
+    "Esc": "\x1b", "Backspace": "\x7f", "Tab": "\t", "Space": " ",
+    **{f"Ctrl-{chr(64 + code)}": chr(code) for code in range(1, 27)},
+}
+
+
+class _Position(ctypes.Structure):
+    _fields_ = [("row", ctypes.c_int), ("column", ctypes.c_int)]
+
+
+class _Cell(ctypes.Structure):
+    _fields_ = [("characters", ctypes.c_uint32 * 6), ("width", ctypes.c_byte), ("attributes", ctypes.c_uint32),
+                ("ink", ctypes.c_uint8 * 4), ("paper", ctypes.c_uint8 * 4), ("spare", ctypes.c_uint8 * 16)]
+
+
+class _Rectangle(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_int) for name in ("top", "bottom", "left", "right")]
+
+
+class Cell(NamedTuple):
+    reverse: bool
+    underline: bool
+    paper: bytes | None
+
+
+@functools.cache
+def _libvterm() -> ctypes.CDLL:
+    name = ctypes.util.find_library("vterm")
+    if not name:
+        pytest.skip("libvterm is not installed")
+    library = ctypes.CDLL(name)
+    library.vterm_new.restype = library.vterm_obtain_screen.restype = ctypes.c_void_p
+    return library
+
+
+def click(row: int, column: int, button: int = 0) -> str:
+    """A mouse report, for a place counted from 0."""
+    return f"\x1b[<{button};{column + 1};{row + 1}M"
+
+
+class Screen:
+    """A program on a terminal of its own. It is killed, if need be, when the `with` block ends."""
+
+    def __init__(self, command: Sequence[Any], size: tuple[int, int] = (80, 24), env: dict[str, str] | None = None,
+                 **options: Any) -> None:
+        self._library = _libvterm()
+        self.columns, self.rows = size
+        self._terminal = ctypes.c_void_p(self._library.vterm_new(self.rows, self.columns))
+        self._library.vterm_set_utf8(self._terminal, 1)
+        self._screen = ctypes.c_void_p(self._library.vterm_obtain_screen(self._terminal))
+        self._library.vterm_screen_enable_altscreen(self._screen, 1)
+        self._library.vterm_screen_reset(self._screen, 1)
+        self.output = b""
+        self._shown = 0
+        self.master, self.slave = os.openpty()
+        self._set_size()
+        self.first_modes = self.modes()
+        streams = {"stdin": self.slave, "stdout": self.slave, "stderr": self.slave, **options}
+        self.process = subprocess.Popen(
+            list(map(str, command)), env={**os.environ, "TERM": "xterm-256color", **(env or {})},
+            start_new_session=True, preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0), **streams)
+        self._ended = os.pidfd_open(self.process.pid)
+
+    def __enter__(self) -> "Screen":
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+        for descriptor in (self.master, self.slave, self._ended):
+            os.close(descriptor)
+        self._library.vterm_free(self._terminal)
+
+    def _set_size(self) -> None:
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("HHHH", self.rows, self.columns, 0, 0))
+
+    def modes(self) -> list[Any]:
+        return termios.tcgetattr(self.slave)
+
+    def _read(self, timeout: float) -> bool:
+        """Takes some output. Returns False if the program has ended, or the time is up, without any."""
+        if self.master not in select.select([self.master, self._ended], [], [], max(timeout, 0))[0]:
+            return False
+        self.output += os.read(self.master, 1 << 16)
+        # libvterm garbles a character that reaches it in two pieces.
+        end = len(self.output) - len(re.search(rb"[\x80-\xff]*\Z", self.output[-4096:])[0])
+        piece, self._shown = self.output[self._shown:end], max(end, self._shown)
+        self._library.vterm_input_write(self._terminal, piece, ctypes.c_size_t(len(piece)))
+        return True
+
+    def wait(self, condition: Callable[[], object]) -> "Screen":
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert self._read(deadline - time.monotonic()), f"status {self.process.poll()}, screen:\n{self.text}"
+        return self
+
+    def wait_for(self, text: str) -> "Screen":
+        return self.wait(lambda: text in self.text)
+
+    def wait_for_frame(self, text: str) -> "Screen":
+        """Waits for a whole frame that shows the text, even while a job runs."""
+        return self.wait(lambda: self.output.endswith(FRAME_END) and text in self.text)
+
+    def settle(self, since: int = 0) -> "Screen":
+        """Waits for a frame that ends after `since` bytes of output, and shows no job."""
+        return self.wait(lambda: len(self.output) > since and self.output.endswith(FRAME_END) and
+                         not re.search(r"\[[A-Z][^]]*\]$", self.line(self.rows - 1)))
+
+    def send(self, *keys: str) -> "Screen":
+        """Sends keys at once, by name or as text, without waiting."""
+        os.write(self.master, "".join(KEYS.get(key, key) for key in keys).encode())
+        return self
+
+    def press(self, *keys: str) -> "Screen":
+        """Sends each key, or run of text, and waits for its answer."""
+        for key in keys:
+            since = len(self.output)
+            self.send(key).settle(since)
+        return self
+
+    def cost(self, key: str) -> int:
+        """The bytes that answer a key."""
+        since = len(self.output)
+        return len(self.press(key).output) - since
+
+    def resize(self, columns: int, rows: int) -> "Screen":
+        if (columns, rows) == (self.columns, self.rows):
+            return self
+        since = len(self.output)
+        self.columns, self.rows = columns, rows
+        self._library.vterm_set_size(self._terminal, rows, columns)
+        self._set_size()
+        return self.settle(since)
+
+    def finish(self) -> int:
+        """Waits for the program to end, and returns its status."""
+        while self._read(PATIENCE):
+            pass
+        status = self.process.wait(PATIENCE)
+        while self._read(0):
+            pass
+        assert b"Sanitizer" not in self.output and b"runtime error:" not in self.output, self.output[-6000:].decode()
+        return status
+
+    def line(self, row: int) -> str:
+        buffer = ctypes.create_string_buffer(self.columns * 24)
+        length = self._library.vterm_screen_get_text(self._screen, buffer, ctypes.c_size_t(len(buffer)),
+                                                     _Rectangle(row, row + 1, 0, self.columns))
+        return buffer.raw[:length].decode(errors="replace").rstrip()
+
+    @property
+    def lines(self) -> list[str]:
+        return [self.line(row) for row in range(self.rows)]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
+    def cell(self, row: int, column: int) -> Cell:
+        cell = _Cell()
+        self._library.vterm_screen_get_cell(self._screen, _Position(row, column), ctypes.byref(cell))
+        default_paper = cell.paper[0] & 4
+        return Cell(bool(cell.attributes & 32), bool(cell.attributes & 6), None if default_paper else bytes(cell.paper))
+
+    def find(self, text: str) -> tuple[int, int]:
+        """The row and column at which a text first stands."""
+        for row, line in enumerate(self.lines):
+            if text in line:
+                return row, line.index(text)
+        raise AssertionError(f"{text!r} is not on the screen:\n{self.text}")
+
+    @property
+    def cursor(self) -> str:
+        """The first text in reverse video below the tabs, with single spaces."""
+        for row in range(2, self.rows):
+            columns = [column for column in range(self.columns) if self.cell(row, column).reverse]
+            if columns:
+                return " ".join(self.line(row)[columns[0]:columns[-1] + 1].split())
+        return ""
+
+    @property
+    def body(self) -> list[str]:
+        """The view's rows, without the bars, empty rows and repeated spaces."""
+        rows = (" ".join(re.sub("[█▉▊▋▌▍▎▏]", " ", line).split()) for line in self.lines[2:-4])
+        return [row for row in rows if row]
+
+    @property
+    def status(self) -> str:
+        return self.line(self.rows - 2)
+
+
+def explorer(*arguments: Any, **options: Any) -> Screen:
+    """perfwalk with these arguments, not yet waited for."""
+    return Screen([PERFWALK, *arguments], **options)
