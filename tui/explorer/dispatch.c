@@ -93,7 +93,8 @@ static bool dispatch_navigation(Explorer *explorer, Action action) {
 // The order is that in which ACTION_BACK undoes things.
 static bool dispatch_action(Explorer *explorer, Action action) {
     return dispatch_navigation(explorer, action) || finding_act(explorer, action) || narrowing_act(explorer, action) ||
-           settings_act(explorer, action) || loading_act(explorer, action) || fetching_act(explorer, action) || sharing_act(explorer, action);
+           settings_act(explorer, action) || loading_act(explorer, action) || fetching_act(explorer, action) ||
+           sharing_act(explorer, action);
 }
 
 static bool dispatch_bindings(Explorer *explorer, const Key *key, bool (*serve)(Explorer *explorer, Action action)) {

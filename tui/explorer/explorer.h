@@ -45,9 +45,9 @@ struct Explorer {
 
     ViewSlot views[VIEW_COUNT];
     ViewId tab;
-    ViewId origin;      // The tab from which a jump led here, or `tab` itself.
-    VEC(ViewId) pages;  // Open over the tab, the uppermost last.
-    Selection carried;  // What the last view with a selection handed on.
+    ViewId origin;     // The tab from which a jump led here, or `tab` itself.
+    VEC(ViewId) pages; // Open over the tab, the uppermost last.
+    Selection carried; // What the last view with a selection handed on.
     Worker *workers[WORKER_COUNT];
 
     Prompt prompt;

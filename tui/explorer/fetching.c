@@ -109,7 +109,8 @@ bool fetching_act(Explorer *explorer, Action action) {
     if (action != ACTION_FETCH)
         return false;
     FunctionId function = explorer_selection(explorer).function;
-    LocationId example = function == NO_ID ? NO_ID : symbols_function(analysis_symbols(explorer->analysis), function)->example;
+    LocationId example =
+        function == NO_ID ? NO_ID : symbols_function(analysis_symbols(explorer->analysis), function)->example;
     const Recording *recording = analysis_recording(explorer->analysis);
     fetching_toggle_module(explorer, example == NO_ID ? NO_ID : recording->locations.items[example].module);
     return true;

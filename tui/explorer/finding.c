@@ -117,8 +117,8 @@ static void finding_go(Explorer *explorer, size_t index) {
     uint32_t stop = stops->items[explorer->finding->index];
     bool is_node = stops == &explorer->matches.nodes;
     finding_announce(explorer, stops->count);
-    explorer_select(explorer, is_node ? (Selection){explorer->analysis->shape->function[stop], stop}
-                                      : (Selection){stop, NO_ID});
+    explorer_select(explorer,
+                    is_node ? (Selection){explorer->analysis->shape->function[stop], stop} : (Selection){stop, NO_ID});
 }
 
 static void finding_report_nothing(Explorer *explorer, const SearchJob *job) {

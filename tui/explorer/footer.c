@@ -38,7 +38,8 @@ int footer_height(Explorer *explorer, const View *view) {
 static void footer_add_remark(const Explorer *explorer, Selection selection, StrBuf *out) {
     const Symbols *symbols = analysis_symbols(explorer->analysis);
     const Function *function = symbols_function(symbols, selection.function);
-    uint8_t flags = selection.node == NO_ID ? (uint8_t)function->flags : explorer->analysis->shape->flags[selection.node];
+    uint8_t flags =
+        selection.node == NO_ID ? (uint8_t)function->flags : explorer->analysis->shape->flags[selection.node];
     if (function->cause != CAUSE_NONE)
         strbuf_printf(out, "x explains: %s", cause_meaning(function->cause));
     else if (function->remark)

@@ -79,14 +79,15 @@ static size_t decode_character(Str bytes, Key *key) {
     size_t length = bytes.len - rest.len;
     if (utf8_printable(character)) {
         key->character = character;
-        snprintf(key->name, sizeof key->name, "%.*s", STR_ARG(lead == ' ' ? STR("Space") : str_slice(bytes, 0, length)));
+        snprintf(key->name, sizeof key->name, "%.*s",
+                 STR_ARG(lead == ' ' ? STR("Space") : str_slice(bytes, 0, length)));
     }
     return length;
 }
 
 static size_t decode(Str bytes, Key *key) {
-    static const char *const controls[128] = {
-        ['\r'] = "Enter", ['\n'] = "Enter", ['\t'] = "Tab", ['\b'] = "Backspace", [127] = "Backspace", [ESCAPE] = "Esc"};
+    static const char *const controls[128] = {['\r'] = "Enter",     ['\n'] = "Enter",    ['\t'] = "Tab",
+                                              ['\b'] = "Backspace", [127] = "Backspace", [ESCAPE] = "Esc"};
     uint8_t first = (uint8_t)bytes.ptr[0];
     if (first == ESCAPE && bytes.len == 1)
         return 0;

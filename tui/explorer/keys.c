@@ -45,7 +45,8 @@ static const Binding bindings[] = {
     {"Trees", ACTION_INLINES, "I", "Show or hide inlined functions"},
 
     {"Functions and flame graph", ACTION_SORT, "s", "Sort by the next column"},
-    {"Functions and flame graph", ACTION_GROUP, "b", "Group by module, file or namespace; colour flames by module or kind"},
+    {"Functions and flame graph", ACTION_GROUP, "b",
+     "Group by module, file or namespace; colour flames by module or kind"},
 
     {"Filters and transforms", ACTION_FOCUS, "f", "Focus on this function, across all its callers"},
     {"Filters and transforms", ACTION_MERGE, "m", "Merge this function into its callers"},
@@ -54,7 +55,8 @@ static const Binding bindings[] = {
     {"Filters and transforms", ACTION_COLLAPSE_RECURSION, "r", "Collapse recursion"},
     {"Filters and transforms", ACTION_HIDE_KERNEL, "K", "Hide kernel frames"},
     {"Filters and transforms", ACTION_HIDE_RUNTIME, "R", "Hide standard libraries and start-up code"},
-    {"Filters and transforms", ACTION_KEEP_MATCHING, "F", "Keep only the samples through functions that match a pattern"},
+    {"Filters and transforms", ACTION_KEEP_MATCHING, "F",
+     "Keep only the samples through functions that match a pattern"},
     {"Filters and transforms", ACTION_HIDE_MATCHING, "X", "Hide the functions that match a pattern"},
     {"Filters and transforms", ACTION_ONLY_MODULE, "d", "Keep only the samples that end in this module"},
     {"Filters and transforms", ACTION_ONLY_THREAD, "t", "Keep only this row's process or thread"},

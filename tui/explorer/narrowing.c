@@ -72,7 +72,8 @@ static char *active_describe(const Explorer *explorer, const Query *query, Activ
     else if (item == NARROWED_THRESHOLD)
         strbuf_printf(&text, "rows from %s%%", units_exact(explorer->threshold).text);
     else
-        describe_transform(query->transforms.items[item - NARROWED_TRANSFORM], name_width, explorer->theme.ascii, &text);
+        describe_transform(query->transforms.items[item - NARROWED_TRANSFORM], name_width, explorer->theme.ascii,
+                           &text);
     return strbuf_take(&text);
 }
 
@@ -227,14 +228,15 @@ static void narrowing_by_thread(Explorer *explorer) {
         return;
     }
     const ThreadFunctions *functions = analysis_symbols(explorer->analysis)->threads;
-    IdVec *chosen = &explorer->query.filter.threads;
-    size_t earlier = chosen->count;
-    chosen->count = 0;
+    IdVec *chosen = &explorer->query.filter.threads, under = {0};
     for (ThreadId thread = 0; thread < analysis_recording(explorer->analysis)->threads.count; thread++)
-        if (explorer->analysis->thread_passes[thread] &&
-            (functions[thread].process == heading || functions[thread].thread == heading))
-            vec_push(chosen, thread);
-    if (chosen->count == earlier && earlier > 0)
+        if (functions[thread].process == heading || functions[thread].thread == heading)
+            vec_push(&under, thread);
+    bool same = under.count > 0 && under.count == chosen->count &&
+                memcmp(under.items, chosen->items, under.count * sizeof *under.items) == 0;
+    vec_free(chosen);
+    *chosen = under;
+    if (same)
         active_remove(explorer, NARROWED_THREADS);
     else
         narrowing_changed(explorer, NARROWED_THREADS);

@@ -119,7 +119,8 @@ static void screen_draw_view(Explorer *explorer, Area area) {
 }
 
 static void screen_draw_progress(Explorer *explorer, Area area) {
-    const Progress *progress = worker_progress(explorer_worker(explorer, explorer->profile ? WORKER_QUERY : WORKER_LOAD));
+    const Progress *progress =
+        worker_progress(explorer_worker(explorer, explorer->profile ? WORKER_QUERY : WORKER_LOAD));
     const char *phase = progress ? atomic_load(&progress->phase) : NULL;
     uint64_t done = progress ? atomic_load(&progress->done) : 0, total = progress ? atomic_load(&progress->total) : 0;
     int width = MIN(area.width - 2, 50);

@@ -17,8 +17,9 @@ static void settings_choose_event(Explorer *explorer, size_t index) {
 static void settings_offer_events(Explorer *explorer) {
     const Recording *recording = analysis_recording(explorer->analysis);
     if (analysis_is_diff(explorer->analysis) || recording->events.count == 1) {
-        explorer_say(explorer, "%s", recording->events.count == 1 ? "This profile has only one event."
-                                                                  : "A diff compares one event; --event chooses it.");
+        explorer_say(explorer, "%s",
+                     recording->events.count == 1 ? "This profile has only one event."
+                                                  : "A diff compares one event; --event chooses it.");
         return;
     }
     menu_open(&explorer->menu, "Show which event?", settings_choose_event);
@@ -31,8 +32,9 @@ static void settings_offer_events(Explorer *explorer) {
 }
 
 static void settings_cycle_top_level(Explorer *explorer) {
-    static const char *const phrases[] = {
-        [BY_PROCESS] = "split by process", [BY_THREAD] = "split by thread", [BY_NONE] = "not split by process or thread"};
+    static const char *const phrases[] = {[BY_PROCESS] = "split by process",
+                                          [BY_THREAD] = "split by thread",
+                                          [BY_NONE] = "not split by process or thread"};
     if (analysis_recording(explorer->analysis)->threads.count == 0 ||
         (analysis_event(explorer->analysis)->flags & EVENT_OWN_ROOTS)) {
         explorer_say(explorer, "This profile has no processes or threads to split by.");

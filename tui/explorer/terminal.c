@@ -59,7 +59,9 @@ static void terminal_rescue(void) {
 
 static void terminal_on_signal(int number) {
     int saved = errno;
-    atomic_store(number == SIGWINCH ? &terminal.resized : number == SIGCONT ? &terminal.continued : &terminal.stop_asked,
+    atomic_store(number == SIGWINCH  ? &terminal.resized
+                 : number == SIGCONT ? &terminal.continued
+                                     : &terminal.stop_asked,
                  true);
     (void)!write(terminal.wake[1], "", 1);
     errno = saved;
@@ -132,7 +134,8 @@ static void terminal_give_back(void) {
 }
 
 static bool terminal_connect(void) {
-    terminal.key_fd = isatty(STDIN_FILENO) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open("/dev/tty", O_RDWR | O_CLOEXEC);
+    terminal.key_fd =
+        isatty(STDIN_FILENO) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open("/dev/tty", O_RDWR | O_CLOEXEC);
     if (terminal.key_fd < 0)
         return false;
     if (tcgetattr(terminal.key_fd, &terminal.shell_modes) == 0 && pipe2(terminal.wake, O_NONBLOCK | O_CLOEXEC) == 0)

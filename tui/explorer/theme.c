@@ -4,15 +4,39 @@
 #include <stdlib.h>
 
 static const Glyphs unicode_glyphs = {
-    .open = "▾", .closed = "▸", .ellipsis = "…", .nothing = "·", .path = "›", .times = "×", .hot = "◀ hot",
-    .sorted = "▾", .pointer = "▼", .rule = "─", .trunk = "│", .fork = "├", .last_fork = "└", .edge = "▏",
+    .open = "▾",
+    .closed = "▸",
+    .ellipsis = "…",
+    .nothing = "·",
+    .path = "›",
+    .times = "×",
+    .hot = "◀ hot",
+    .sorted = "▾",
+    .pointer = "▼",
+    .rule = "─",
+    .trunk = "│",
+    .fork = "├",
+    .last_fork = "└",
+    .edge = "▏",
     .bar = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"},
     .level = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"},
 };
 
 static const Glyphs ascii_glyphs = {
-    .open = "-", .closed = "+", .ellipsis = "~", .nothing = ".", .path = ">", .times = "x", .hot = "<- hot",
-    .sorted = "v", .pointer = "v", .rule = "-", .trunk = "|", .fork = "|", .last_fork = "`", .edge = "|",
+    .open = "-",
+    .closed = "+",
+    .ellipsis = "~",
+    .nothing = ".",
+    .path = ">",
+    .times = "x",
+    .hot = "<- hot",
+    .sorted = "v",
+    .pointer = "v",
+    .rule = "-",
+    .trunk = "|",
+    .fork = "|",
+    .last_fork = "`",
+    .edge = "|",
     .bar = {" ", ".", ".", ":", ":", ":", "#", "#", "#"},
     .level = {" ", ".", ".", ":", ":", "+", "+", "#", "#"},
 };
@@ -73,7 +97,8 @@ static attr_t theme_colour(short pair, const Look *look) {
 }
 
 Theme theme_make(bool ascii) {
-    Theme theme = {.ascii = ascii, .coloured = theme_start_colours(), .glyphs = ascii ? &ascii_glyphs : &unicode_glyphs};
+    Theme theme = {
+        .ascii = ascii, .coloured = theme_start_colours(), .glyphs = ascii ? &ascii_glyphs : &unicode_glyphs};
     for (int style = 0; style < STYLE_COUNT; style++) {
         const Look *look = &looks[style];
         attr_t extra = theme.coloured ? theme_colour((short)(style + 1), look) : look->without_colour;

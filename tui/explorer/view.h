@@ -39,7 +39,7 @@ typedef struct {
     StrBuf title;  // By default the whole name,
     StrBuf place;  // the file and line, at the title's right,
     StrBuf remark; // and the function's remark, or why it has no name.
-    bool own; // Nothing is filled in: the view is not about a function.
+    bool own;      // Nothing is filled in: the view is not about a function.
 } Footer;
 
 // A key to show in the last line, for as many as fit. A list of them ends with a zeroed one.
@@ -60,8 +60,8 @@ typedef enum {
 typedef struct {
     const char *name;
     const Hint *hints;
-    size_t size;     // Of its state, which starts zeroed and lasts until the explorer ends.
-    bool no_footer;  // The view takes the footer's rows too.
+    size_t size;    // Of its state, which starts zeroed and lasts until the explorer ends.
+    bool no_footer; // The view takes the footer's rows too.
     SearchSteps search;
 
     // The analysis is new to the view. It is called lazily: a view that is not on screen may miss some. Ids of an

@@ -8,7 +8,8 @@ static const struct {
     uint8_t flag;
     const char *label, *meaning;
 } flag_meanings[] = {
-    {FRAME_INLINED, "Inlined", "The compiler copied this function into its caller, and the debug information says where."},
+    {FRAME_INLINED, "Inlined",
+     "The compiler copied this function into its caller, and the debug information says where."},
     {FRAME_KERNEL, "Kernel", "It runs in the kernel, on behalf of its callers."},
     {FRAME_JIT, "JIT", "It was compiled at run time."},
     {FRAME_JOINED, "Joined",
@@ -79,12 +80,9 @@ static void explain_show(void *state, Explorer *explorer, Selection selection) {
     explain_update(state, explorer);
 }
 
-static const Hint explain_hints[] = {{ACTION_BACK, "close"},
-                                     {ACTION_COPY_NAME, "copy name"},
-                                     {ACTION_ADD_SYMBOLS, "add symbols"},
-                                     {ACTION_RESCAN, "rescan"},
-                                     {ACTION_FETCH, "debuginfod"},
-                                     {0}};
+static const Hint explain_hints[] = {
+    {ACTION_BACK, "close"},    {ACTION_COPY_NAME, "copy name"}, {ACTION_ADD_SYMBOLS, "add symbols"},
+    {ACTION_RESCAN, "rescan"}, {ACTION_FETCH, "debuginfod"},    {0}};
 
 const View explain_view = {
     .name = "Explanation",

@@ -95,7 +95,8 @@ static void flame_go(Flame *flame, BranchId id) {
     flame->cursor = flame->deepest = id;
     double widest = flame_weight(flame, id) * flame_width(flame) / LEAST_WIDTH;
     BranchId root = id;
-    for (BranchId above; root != flame->root && flame_weight(flame, above = outline_branch(flame->outline, root).parent) <= widest;)
+    for (BranchId above;
+         root != flame->root && flame_weight(flame, above = outline_branch(flame->outline, root).parent) <= widest;)
         root = above;
     flame_zoom(flame, root);
 }
@@ -155,7 +156,8 @@ static void flame_down(Flame *flame) {
 static void flame_sideways(Flame *flame, int step) {
     flame_lay_out(flame);
     const Box *box = flame_box(flame, flame->cursor);
-    if (!box || (step < 0 ? box == flame->boxes.items : box == &vec_last(&flame->boxes)) || box[step].depth != box->depth)
+    if (!box || (step < 0 ? box == flame->boxes.items : box == &vec_last(&flame->boxes)) ||
+        box[step].depth != box->depth)
         return;
     flame->cursor = flame->deepest = box[step].branch;
 }
@@ -200,8 +202,8 @@ static bool flame_act(void *state, Explorer *explorer, Action action) {
         flame->by_kind = !flame->by_kind;
         explorer_say(explorer, "Colours show %s.",
                      analysis_is_diff(explorer->analysis) ? "the change: red grew, green shrank"
-                     : flame->by_kind ? "the kind of frame: ordinary, inlined, kernel or JIT"
-                                      : "the module");
+                     : flame->by_kind                     ? "the kind of frame: ordinary, inlined, kernel or JIT"
+                                                          : "the module");
     } else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH) {
         if (action != ACTION_HOT_PATH)
             flame->roots.count = flame->root = 0;
@@ -241,7 +243,10 @@ static Style box_style(const Flame *flame, const Explorer *explorer, const Branc
     if (function->kind != FUNCTION_CODE)
         return function->cause != CAUSE_NONE ? STYLE_TILE_UNRESOLVED : STYLE_TILE_NEUTRAL;
     if (flame->by_kind)
-        return STYLE_TILE + (branch->flags & FRAME_KERNEL ? 3 : branch->flags & FRAME_JIT ? 1 : branch->flags & FRAME_INLINED ? 2 : 0);
+        return STYLE_TILE + (branch->flags & FRAME_KERNEL    ? 3
+                             : branch->flags & FRAME_JIT     ? 1
+                             : branch->flags & FRAME_INLINED ? 2
+                                                             : 0);
     Str module = strpool_str(&symbols->strings, function->module);
     return STYLE_TILE + (module.len ? hash_bytes(module.ptr, module.len) % STYLE_TILE_COUNT : 0);
 }
@@ -249,8 +254,9 @@ static Style box_style(const Flame *flame, const Explorer *explorer, const Branc
 // What colour says, a sign says too.
 static const char *box_sign(const Explorer *explorer, const Branch *branch) {
     if (analysis_is_diff(explorer->analysis)) {
-        static const char *const signs[] = {[CHANGE_NONE] = "",    [CHANGE_NOISE] = "",    [CHANGE_GREW] = "+",
-                                            [CHANGE_SHRANK] = "-", [CHANGE_NEW] = "+new ", [CHANGE_VANISHED] = "-gone "};
+        static const char *const signs[] = {
+            [CHANGE_NONE] = "",    [CHANGE_NOISE] = "",    [CHANGE_GREW] = "+",
+            [CHANGE_SHRANK] = "-", [CHANGE_NEW] = "+new ", [CHANGE_VANISHED] = "-gone "};
         return signs[change_classify(explorer->analysis, branch->cost.total_before, branch->cost.total)];
     }
     FunctionKind kind = symbols_function(analysis_symbols(explorer->analysis), branch->function)->kind;
@@ -335,8 +341,10 @@ static void flame_close(void *state) {
 }
 
 static const Hint flame_hints[] = {
-    {ACTION_ENTER, "zoom"},    {ACTION_BACK, "zoom out"}, {ACTION_HOT_PATH, "hot path"},  {ACTION_SEARCH, "search"},
-    {ACTION_GROUP, "colours"}, {ACTION_NEXT_PATH, "next path"}, {ACTION_CALLERS_OF, "callers"}, {0},
+    {ACTION_ENTER, "zoom"},         {ACTION_BACK, "zoom out"},
+    {ACTION_HOT_PATH, "hot path"},  {ACTION_SEARCH, "search"},
+    {ACTION_GROUP, "colours"},      {ACTION_NEXT_PATH, "next path"},
+    {ACTION_CALLERS_OF, "callers"}, {0},
 };
 
 const View flame_view = {

@@ -9,7 +9,7 @@ typedef struct {
     FlatSort sort;
     bool inside;       // The members of one group, rather than the groups.
     FunctionId wanted; // The cursor goes to its row, and `inside` is its group. May be NO_ID.
-    bool to_top; // The cursor goes to the first row instead.
+    bool to_top;       // The cursor goes to the first row instead.
 } Listing;
 
 typedef struct {
@@ -121,7 +121,8 @@ static void functions_update(void *state, Explorer *explorer) {
     Functions *view = state;
     FunctionId wanted = view->analysis && explorer->touched ? functions_current(view) : NO_ID;
     if (view->analysis && view->analysis->profile != explorer->analysis->profile) {
-        wanted = wanted == NO_ID ? NO_ID : profile_translate(view->analysis->profile, wanted, explorer->analysis->profile);
+        wanted =
+            wanted == NO_ID ? NO_ID : profile_translate(view->analysis->profile, wanted, explorer->analysis->profile);
         view->visited.count = 0;
     }
     if (view->analysis)
@@ -179,7 +180,8 @@ static void functions_collect(void *state, Explorer *explorer) {
 
 static Selection functions_selection(void *state) {
     Functions *view = state;
-    return (Selection){view->pane.side != SIDE_NONE ? neighbours_selected(&view->pane) : functions_current(view), NO_ID};
+    return (Selection){view->pane.side != SIDE_NONE ? neighbours_selected(&view->pane) : functions_current(view),
+                       NO_ID};
 }
 
 static void functions_enter(Functions *view, Explorer *explorer) {

@@ -144,7 +144,8 @@ static void hot_draw_callers(const Analysis *analysis, NodeId node, Pen *pen) {
         pen_text(pen, STYLE_FAINT, " in ");
         Pen name = *pen;
         name.end = MIN(pen->end, pen->column + 28);
-        pen_name(&name, STYLE_FAINT, str_from(symbols_name(analysis_symbols(analysis), analysis->shape->function[node])));
+        pen_name(&name, STYLE_FAINT,
+                 str_from(symbols_name(analysis_symbols(analysis), analysis->shape->function[node])));
         pen->column = name.column;
     }
 }
@@ -187,8 +188,11 @@ static void hot_close(void *state) {
     spots_free(&((Hot *)state)->spots);
 }
 
-static const Hint hot_hints[] = {
-    {ACTION_ENTER, "go there"}, {ACTION_CALLERS_OF, "callers"}, {ACTION_ANNOTATE, "annotate"}, {ACTION_FOCUS, "focus"}, {0}};
+static const Hint hot_hints[] = {{ACTION_ENTER, "go there"},
+                                 {ACTION_CALLERS_OF, "callers"},
+                                 {ACTION_ANNOTATE, "annotate"},
+                                 {ACTION_FOCUS, "focus"},
+                                 {0}};
 
 const View hot_view = {
     .name = "Hot",

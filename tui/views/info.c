@@ -8,7 +8,8 @@ static void info_update(void *state, Explorer *explorer) {
     describe_recording(analysis_recording(explorer->analysis), page_add, state);
 }
 
-static const Hint info_hints[] = {{ACTION_BACK, "close"}, {ACTION_EVENT, "switch event"}, {ACTION_PAGE_DOWN, "more"}, {0}};
+static const Hint info_hints[] = {
+    {ACTION_BACK, "close"}, {ACTION_EVENT, "switch event"}, {ACTION_PAGE_DOWN, "more"}, {0}};
 
 const View info_view = {
     .name = "Information",

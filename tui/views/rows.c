@@ -9,16 +9,21 @@ enum {
     MARK_SHOWN = 1 << 3,     // Exempt from the threshold,
     MARK_ALL_SHOWN = 1 << 4, // or all its children are.
     MARK_TRANSLATED = 1 << 5,
+    NEAREST_CALLERS = 3,
     LEAST_FOLDED = 4 // Shorter runs are easier to read as they are.
 };
 
 typedef struct RowMark {
     BranchId parent;
-    BranchId fork;  // The nearest branch at or above it that has siblings, or the root.
-    BranchId head;  // If it ends a folded row, the row's first branch; otherwise itself.
+    BranchId fork; // The nearest branch at or above it that is indented, or the root.
+    BranchId head; // If it ends a folded row, the row's first branch; otherwise itself.
     uint32_t level;
     uint8_t state;
 } RowMark;
+
+static bool rows_is_headless(const Rows *rows, BranchId id) {
+    return id == 0 && outline_branch(rows->outline, 0).function == FUNCTION_ROOT;
+}
 
 static uint8_t state_inherited(const Rows *rows, BranchId parent) {
     return parent != NO_ID && (rows->marks.items[parent].state & MARK_DEEP) ? MARK_OPEN | MARK_DEEP : 0;
@@ -30,7 +35,9 @@ static void rows_catch_up(Rows *rows) {
         RowMark mark = {.parent = outline_branch(rows->outline, id).parent, .fork = id, .head = id};
         if (mark.parent != NO_ID) {
             RowMark above = rows->marks.items[mark.parent];
-            bool forks = outline_children(rows->outline, mark.parent).count > 1;
+            // At the margin there are no lines, so an only child there would pass for a sibling.
+            bool at_margin = above.parent == 0 && above.level > 0 && rows_is_headless(rows, 0);
+            bool forks = at_margin || outline_children(rows->outline, mark.parent).count > 1;
             mark.fork = forks ? id : above.fork;
             mark.level = above.level + forks;
         }
@@ -45,10 +52,6 @@ static RowMark *rows_mark(Rows *rows, BranchId id) {
     return &rows->marks.items[id];
 }
 
-static bool rows_is_headless(const Rows *rows, BranchId id) {
-    return id == 0 && outline_branch(rows->outline, 0).function == FUNCTION_ROOT;
-}
-
 static bool rows_is_open(Rows *rows, BranchId id) {
     return (rows_mark(rows, id)->state & MARK_OPEN) || rows_is_headless(rows, id);
 }
@@ -57,7 +60,8 @@ static bool rows_hides(Rows *rows, BranchId id) {
     if (rows->explorer->threshold == 0)
         return false;
     RowMark mark = *rows_mark(rows, id);
-    return !(mark.state & MARK_SHOWN) && !(rows_mark(rows, mark.parent)->state & MARK_ALL_SHOWN) && mark.fork == id &&
+    return !(mark.state & MARK_SHOWN) && !(rows_mark(rows, mark.parent)->state & MARK_ALL_SHOWN) &&
+           outline_children(rows->outline, mark.parent).count > 1 &&
            columns_too_small(rows->explorer, outline_branch(rows->outline, id).cost);
 }
 
@@ -76,7 +80,8 @@ static BranchId rows_only_child(Rows *rows, BranchId id) {
 
 static bool rows_recurses(Rows *rows, BranchId id) {
     BranchId child = rows_only_child(rows, id);
-    return child != NO_ID && outline_branch(rows->outline, child).function == outline_branch(rows->outline, id).function;
+    return child != NO_ID &&
+           outline_branch(rows->outline, child).function == outline_branch(rows->outline, id).function;
 }
 
 // Whether a branch may hide in the row of its only child. Nothing is lost by it: it has no cost of its own, or its cost
@@ -94,11 +99,19 @@ static bool rows_can_fold(Rows *rows, BranchId id, bool recursive) {
            !(outline_branch(rows->outline, child).flags & FRAME_PARALLEL) && !rows_recurses(rows, child);
 }
 
+// Bottom-up, the nearest callers are the ones that matter, so they stay in sight.
+static bool rows_can_start_fold(Rows *rows, BranchId id) {
+    RowMark mark = *rows_mark(rows, id);
+    uint32_t run = outline_branch(rows->outline, id).depth - outline_branch(rows->outline, mark.fork).depth;
+    return !rows_is_headless(rows, mark.parent) &&
+           run > (outline_direction(rows->outline) == OUTLINE_BOTTOM_UP ? NEAREST_CALLERS : 0u);
+}
+
 // The row that starts at a branch.
 static Row rows_enter(Rows *rows, BranchId head) {
-    BranchId tail = head, parent = rows_mark(rows, head)->parent;
+    BranchId tail = head;
     uint32_t count = 1;
-    if (rows_mark(rows, head)->fork != head && !rows_is_headless(rows, parent)) {
+    if (rows_can_start_fold(rows, head)) {
         bool recursive = rows_recurses(rows, head);
         for (; rows_can_fold(rows, tail, recursive); count++)
             tail = rows_only_child(rows, tail);
@@ -272,6 +285,8 @@ void rows_set_open(Rows *rows, Row row, bool open, bool deep) {
         return;
     }
     mark->state = (uint8_t)(open ? mark->state | MARK_OPEN : mark->state & ~MARK_OPEN);
+    for (BranchId id = row.branch; open && (id = rows_only_child(rows, id)) != NO_ID;)
+        rows_mark(rows, id)->state |= MARK_OPEN;
     if (!deep)
         return;
     rows_catch_up(rows);
@@ -328,7 +343,8 @@ void rows_replace(Rows *rows, Outline *outline, BranchId *branches, size_t count
         if (moved.items[i] != NO_ID)
             rows_mark(&next, moved.items[i])->state |= rows->marks.items[marked.items[i]].state | MARK_TRANSLATED;
     for (RowMark *mark = next.marks.items; mark < next.marks.items + next.marks.count; mark++)
-        mark->state = mark->state & MARK_TRANSLATED ? mark->state ^ MARK_TRANSLATED : state_inherited(&next, mark->parent);
+        mark->state =
+            mark->state & MARK_TRANSLATED ? mark->state ^ MARK_TRANSLATED : state_inherited(&next, mark->parent);
     vec_free(&marked);
     vec_free(&moved);
     rows_free(rows);

@@ -25,10 +25,10 @@ typedef struct {
 } Rows;
 
 typedef struct {
-    Branch branch;   // With the cost of the whole row.
-    uint32_t count;  // The branches that it stands for.
-    uint32_t level;  // Of indentation. An only child has its parent's.
-    bool recursive;  // Its branches are calls of one function.
+    Branch branch;  // With the cost of the whole row.
+    uint32_t count; // The branches that it stands for.
+    uint32_t level; // Of indentation. An only child has its parent's.
+    bool recursive; // Its branches are calls of one function.
     bool open;
 } RowFacts;
 
@@ -58,10 +58,11 @@ bool rows_trunks(Rows *rows, Row row, bool *trunks, size_t count);
 // Opens, unfolds and unhides whatever hides a branch, which must lie under the root, and returns its row.
 Row rows_reveal(Rows *rows, BranchId branch);
 
-// With `deep`, everything below the row too. Opening a sum shows the rows in it.
+// A row opens as far as the next choice or, with `deep`, to the leaves. Opening a sum shows the rows in it.
 void rows_set_open(Rows *rows, Row row, bool open, bool deep);
 
-// Unfolds a folded row, or folds the run that a row is part of. Returns the row to stand on, or NO_ROW if it did neither.
+// Unfolds a folded row, or folds the run that a row is part of. Returns the row to stand on, or NO_ROW if it did
+// neither.
 Row rows_toggle_fold(Rows *rows, Row row);
 
 // The state of every branch, to be put back into the same rows and released with vec_free.

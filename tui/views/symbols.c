@@ -159,8 +159,9 @@ static void sheet_close(void *state) {
 }
 
 static const Hint sheet_hints[] = {
-    {ACTION_ENTER, "read all"}, {ACTION_NEXT_UNRESOLVED, "show in tree"}, {ACTION_ADD_SYMBOLS, "add symbols"},
-    {ACTION_RESCAN, "rescan"},  {ACTION_FETCH, "debuginfod"},             {0},
+    {ACTION_ENTER, "read all"},          {ACTION_NEXT_UNRESOLVED, "show in tree"},
+    {ACTION_ADD_SYMBOLS, "add symbols"}, {ACTION_RESCAN, "rescan"},
+    {ACTION_FETCH, "debuginfod"},        {0},
 };
 
 const View symbols_view = {

@@ -88,7 +88,8 @@ static void strips_collect(void *state, Explorer *explorer) {
 
 static size_t strips_bucket(const Strips *strips) {
     size_t bucket = 0;
-    while (bucket + 1 < strips->timeline.bucket_count && timeline_bucket_start(&strips->timeline, bucket + 1) <= strips->time)
+    while (bucket + 1 < strips->timeline.bucket_count &&
+           timeline_bucket_start(&strips->timeline, bucket + 1) <= strips->time)
         bucket++;
     return bucket;
 }
@@ -199,7 +200,8 @@ static void strips_click(void *state, Explorer *explorer, int row, int column) {
 }
 
 static bool bucket_is_chosen(const Timeline *timeline, const Filter *filter, size_t bucket) {
-    return timeline_bucket_start(timeline, bucket + 1) > filter->from && timeline_bucket_start(timeline, bucket) < filter->to;
+    return timeline_bucket_start(timeline, bucket + 1) > filter->from &&
+           timeline_bucket_start(timeline, bucket) < filter->to;
 }
 
 // With the digits that tell neighbouring columns apart.
@@ -219,7 +221,8 @@ static void strips_draw_axis(const Strips *strips, const Explorer *explorer, Are
     pen_skip(&times, strips_left(explorer));
     Pen heading = pen_take(&ruler, strips_left(explorer) - 1);
     pen_flush_right(&heading, STYLE_HEADING, explorer->screen.width >= 60 ? "Cost" : "");
-    pen_text(&heading, STYLE_HEADING, analysis_event(explorer->analysis)->flags & EVENT_OWN_ROOTS ? "  Unit" : "  Thread");
+    pen_text(&heading, STYLE_HEADING,
+             analysis_event(explorer->analysis)->flags & EVENT_OWN_ROOTS ? "  Unit" : "  Thread");
     pen_skip(&ruler, 1);
     bool ranged = filter->from > 0 || filter->to < UINT64_MAX;
     for (size_t bucket = 0, cursor = strips_bucket(strips); bucket < timeline->bucket_count; bucket++) {
@@ -229,7 +232,10 @@ static void strips_draw_axis(const Strips *strips, const Explorer *explorer, Are
             pen_text(&label, STYLE_PLAIN, time_figure(timeline, timeline_bucket_start(timeline, bucket)).text);
         }
         pen_text(&ruler, bucket == cursor || chosen ? STYLE_KEY : STYLE_FAINT,
-                 bucket == cursor ? glyphs->pointer : chosen ? "=" : tick ? "|" : glyphs->rule);
+                 bucket == cursor ? glyphs->pointer
+                 : chosen         ? "="
+                 : tick           ? "|"
+                                  : glyphs->rule);
     }
 }
 
@@ -248,14 +254,16 @@ static void strip_draw(const Strips *strips, const Explorer *explorer, size_t in
     const Timeline *timeline = &strips->timeline;
     const Strip *strip = &timeline->strips.items[index];
     const Filter *filter = &explorer->query.filter;
-    bool picked = ids_find(&filter->threads, strip->thread) < filter->threads.count, current = index == strips->list.cursor;
+    bool picked = ids_find(&filter->threads, strip->thread) < filter->threads.count,
+         current = index == strips->list.cursor;
     Pen pen = pen_at(&explorer->theme, strips->list.area, (int)(index - strips->list.top));
     Pen label = pen_take(&pen, strips_left(explorer) - 1);
     if (current)
         pen_select(&label);
     StrBuf name = {0};
     strip_add_name(analysis_recording(explorer->analysis), strip->thread, &name);
-    pen_flush_right(&label, STYLE_PLAIN, explorer->screen.width >= 60 ? columns_weight(explorer, strip->weight).text : "");
+    pen_flush_right(&label, STYLE_PLAIN,
+                    explorer->screen.width >= 60 ? columns_weight(explorer, strip->weight).text : "");
     pen_text(&label, STYLE_KEY, picked ? "* " : "  ");
     pen_clipped(&label, STYLE_PLAIN, strbuf_str(&name));
     strbuf_free(&name);
@@ -264,7 +272,10 @@ static void strip_draw(const Strips *strips, const Explorer *explorer, size_t in
         int level = strip->buckets[bucket] > 0 ? (int)ceil(MIN(strip->buckets[bucket] / timeline->peak, 1) * 8) : 0;
         bool chosen = (picked || filter->threads.count == 0) && bucket_is_chosen(timeline, filter, bucket);
         bool pointed = current && bucket == cursor;
-        pen_text(&pen, pointed ? STYLE_KEY : chosen ? STYLE_BAR : STYLE_FAINT,
+        pen_text(&pen,
+                 pointed  ? STYLE_KEY
+                 : chosen ? STYLE_BAR
+                          : STYLE_FAINT,
                  pointed && level == 0 ? pen.theme->glyphs->trunk : pen.theme->glyphs->level[level]);
     }
 }
@@ -277,9 +288,11 @@ static void strips_describe(const Strips *strips, const Explorer *explorer, Foot
     strip_add_name(recording, strip->thread, &footer->title);
     if (strip->thread < recording->threads.count)
         strbuf_add_text(&footer->place, recording_text(recording, recording->threads.items[strip->thread].process));
-    strbuf_printf(&footer->remark, "From %s to %s: %s.", time_figure(timeline, timeline_bucket_start(timeline, bucket)).text,
-                  time_figure(timeline, timeline_bucket_start(timeline, bucket + 1)).text,
-                  strip->buckets[bucket] > 0 ? units_weight(strip->buckets[bucket], analysis_event(explorer->analysis)->unit).text : "idle");
+    strbuf_printf(
+        &footer->remark, "From %s to %s: %s.", time_figure(timeline, timeline_bucket_start(timeline, bucket)).text,
+        time_figure(timeline, timeline_bucket_start(timeline, bucket + 1)).text,
+        strip->buckets[bucket] > 0 ? units_weight(strip->buckets[bucket], analysis_event(explorer->analysis)->unit).text
+                                   : "idle");
 }
 
 static void strips_draw(void *state, Explorer *explorer, Area area, Footer *footer) {
@@ -305,8 +318,8 @@ static void strips_close(void *state) {
 }
 
 static const Hint strips_hints[] = {
-    {ACTION_PICK_THREAD, "select"}, {ACTION_RANGE_START, "from"},  {ACTION_RANGE_END, "to"},    {ACTION_ENTER, "tree"},
-    {ACTION_CLEAR_PICKS, "clear"},  {ACTION_ZOOM_IN, "zoom"}, {ACTION_ZOOM_OUT, "out"}, {0},
+    {ACTION_PICK_THREAD, "select"}, {ACTION_RANGE_START, "from"}, {ACTION_RANGE_END, "to"}, {ACTION_ENTER, "tree"},
+    {ACTION_CLEAR_PICKS, "clear"},  {ACTION_ZOOM_IN, "zoom"},     {ACTION_ZOOM_OUT, "out"}, {0},
 };
 
 const View timeline_view = {

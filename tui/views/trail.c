@@ -105,13 +105,14 @@ BranchId trail_locate(Outline *outline, Selection selection, BranchId cursor) {
         return NO_ID;
     if (selection.node == NO_ID && cursor != NO_ID && outline_branch(outline, cursor).function == selection.function)
         return cursor;
-    NodeId node =
-        selection.node != NO_ID ? selection.node : analysis_heaviest_node(outline_analysis(outline), selection.function);
+    NodeId node = selection.node != NO_ID ? selection.node
+                                          : analysis_heaviest_node(outline_analysis(outline), selection.function);
     return node == NO_ID ? NO_ID : outline_find_node(outline, node);
 }
 
 void trail_draw_nothing(const Explorer *explorer, Area area) {
     bool narrowed = analysis_event(explorer->analysis)->count > 0 && analysis_selected(explorer->analysis) == 0;
     Pen pen = pen_at(&explorer->theme, area, area.height / 2);
-    pen_text(&pen, STYLE_STRONG, narrowed ? " No sample is left; Z undoes the last filter." : " There are no samples to show.");
+    pen_text(&pen, STYLE_STRONG,
+             narrowed ? " No sample is left; Z undoes the last filter." : " There are no samples to show.");
 }

@@ -74,7 +74,8 @@ static void tree_start(Tree *tree, FunctionId callee) {
 static void tree_adopt_roots(Tree *tree, const BranchId *roots, size_t count) {
     tree->roots.count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (roots[i] != NO_ID && roots[i] != tree->rows.root && trail_holds(tree->rows.outline, tree->rows.root, roots[i])) {
+        if (roots[i] != NO_ID && roots[i] != tree->rows.root &&
+            trail_holds(tree->rows.outline, tree->rows.root, roots[i])) {
             vec_push(&tree->roots, tree->rows.root);
             tree->rows.root = roots[i];
         }
@@ -281,7 +282,8 @@ static bool tree_act(void *state, Explorer *explorer, Action action) {
     Tree *tree = state;
     if (action == ACTION_BACK)
         return tree_back(tree);
-    return tree_cursor(tree) != NO_ID && (window_act(&tree->window, &tree->rows, action) || tree_act_on_row(tree, action));
+    return tree_cursor(tree) != NO_ID &&
+           (window_act(&tree->window, &tree->rows, action) || tree_act_on_row(tree, action));
 }
 
 static void tree_click(void *state, Explorer *explorer, int row, int column) {
@@ -316,7 +318,8 @@ static void tree_draw(void *state, Explorer *explorer, Area area, Footer *footer
         return;
     }
     if (tree->rows.root != 0 || tree->callee != NO_ID)
-        trail_draw_breadcrumb(tree->rows.outline, tree->rows.root, pen_at(&explorer->theme, area_take_top(&area, 1), 0));
+        trail_draw_breadcrumb(tree->rows.outline, tree->rows.root,
+                              pen_at(&explorer->theme, area_take_top(&area, 1), 0));
     window_draw(&tree->window, &tree->rows, area, trail_end(&tree->trail));
     tree_describe(tree, footer);
 }
@@ -373,10 +376,11 @@ static void tree_close(void *state) {
 }
 
 static const Hint tree_hints[] = {
-    {ACTION_ENTER, "drill in"},     {ACTION_HOT_PATH, "hot path"},          {ACTION_NEXT_PATH, "next path"},
-    {ACTION_SEARCH, "search"},      {ACTION_CALLERS_OF, "callers"},         {ACTION_NEXT_UNRESOLVED, "unresolved"},
-    {ACTION_ANNOTATE, "annotate"},  {ACTION_FOCUS, "focus"},                {ACTION_EXPLAIN, "explain"},
-    {0},
+    {ACTION_ENTER, "drill in"},      {ACTION_HOT_PATH, "hot path"},
+    {ACTION_NEXT_PATH, "next path"}, {ACTION_SEARCH, "search"},
+    {ACTION_CALLERS_OF, "callers"},  {ACTION_NEXT_UNRESOLVED, "unresolved"},
+    {ACTION_ANNOTATE, "annotate"},   {ACTION_FOCUS, "focus"},
+    {ACTION_EXPLAIN, "explain"},     {0},
 };
 
 const View tree_view = {

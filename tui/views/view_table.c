@@ -5,16 +5,8 @@ extern const View explain_view, info_view, help_view;
 extern const View types_view __attribute__((weak)), annotate_view __attribute__((weak));
 
 const View *const view_table[VIEW_COUNT] = {
-    [VIEW_TREE] = &tree_view,
-    [VIEW_CALLERS] = &callers_view,
-    [VIEW_FUNCTIONS] = &functions_view,
-    [VIEW_FLAME] = &flame_view,
-    [VIEW_SYMBOLS] = &symbols_view,
-    [VIEW_TIMELINE] = &timeline_view,
-    [VIEW_HOT] = &hot_view,
-    [VIEW_TYPES] = &types_view,
-    [VIEW_ANNOTATE] = &annotate_view,
-    [VIEW_EXPLAIN] = &explain_view,
-    [VIEW_INFO] = &info_view,
-    [VIEW_HELP] = &help_view,
+    [VIEW_TREE] = &tree_view,       [VIEW_CALLERS] = &callers_view, [VIEW_FUNCTIONS] = &functions_view,
+    [VIEW_FLAME] = &flame_view,     [VIEW_SYMBOLS] = &symbols_view, [VIEW_TIMELINE] = &timeline_view,
+    [VIEW_HOT] = &hot_view,         [VIEW_TYPES] = &types_view,     [VIEW_ANNOTATE] = &annotate_view,
+    [VIEW_EXPLAIN] = &explain_view, [VIEW_INFO] = &info_view,       [VIEW_HELP] = &help_view,
 };

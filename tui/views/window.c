@@ -146,7 +146,8 @@ void window_draw(Window *window, Rows *rows, Area area, BranchId hot) {
         if (row_equal(row, window->cursor))
             pen_select(&pen);
         columns_draw_figures(&columns, &pen, &figures,
-                             row.rest ? "" : symbols_module(analysis_symbols(explorer->analysis), facts.branch.function));
+                             row.rest ? ""
+                                      : symbols_module(analysis_symbols(explorer->analysis), facts.branch.function));
         indent_draw(&window->indent, rows, row, facts.level, &pen);
         window_draw_name(explorer, &pen, &facts, row.branch == hot);
     }
