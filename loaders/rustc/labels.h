@@ -1,0 +1,16 @@
+// What crates and units are called in the tree and in reports. Labels hold no hash or time, and a version only where a
+// build has two of one package, so that they match from build to build.
+#pragma once
+
+#include "loaders/rustc/build.h"
+
+typedef struct {
+    StrId crate; // "syn".
+    StrId unit;  // "syn (build script)", distinct within a run.
+} UnitLabels;
+
+// One for each unit, in the build's strings. Released with free().
+UnitLabels *labels_make(RustBuild *build);
+
+// Adds the unit's candidates but the first, separated by commas: at most `limit`, and then how many more there are.
+void labels_add_rivals(const RustBuild *build, const CompileUnit *unit, size_t limit, StrBuf *out);

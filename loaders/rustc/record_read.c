@@ -1,0 +1,130 @@
+#include "core/report/units.h"
+#include "loaders/input/lines.h"
+#include "loaders/rustc/fields.h"
+#include "loaders/rustc/nest.h"
+#include "loaders/rustc/record.h"
+
+typedef struct {
+    RustBuild *build;
+    IdMap units; // By the id in the file.
+    bool ended;
+    size_t damaged, first_damaged;
+} RecordReader;
+
+bool record_recognise(Str head) {
+    head = str_trim(head);
+    Str first = str_cut(&head, '\n');
+    return str_starts(first, "{") && str_contains(first, "\"record\"") &&
+           (str_contains(first, "\"" RECORD_FORMAT "\"") || str_contains(first, "\"pass\""));
+}
+
+static bool read_build(RecordReader *reader, const json_t *record, size_t line, Error *error) {
+    double version = json_number_value(json_object_get(record, "format_version"));
+    if (version > RECORD_VERSION)
+        return error_set_line(error, line, "use a newer perfwalk",
+                              "the record has format version %g, and this perfwalk reads up to %d", version,
+                              RECORD_VERSION);
+    const json_t *words = json_object_get(record, "command");
+    StrBuf command = {0};
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        const char *word = json_string_value(json_array_get(words, i));
+        strbuf_add_text(&command, i ? " " : "");
+        strbuf_add_shell_word(&command, word ? word : "");
+    }
+    if (command.len)
+        build_fact(reader->build, "Command", "%s", strbuf_text(&command));
+    strbuf_free(&command);
+    // Records of several builds may have been joined, and ids are distinct only within one.
+    idmap_free(&reader->units);
+    reader->ended = false;
+    return true;
+}
+
+static CompileUnit *unit_of(RecordReader *reader, const json_t *record) {
+    RustBuild *build = reader->build;
+    uint32_t id =
+        idmap_intern(&reader->units, build_string(build, field_text(record, "unit")), (uint32_t)build->units.count);
+    if (id == build->units.count) {
+        CompileUnit *unit = build_add_unit(build);
+        unit->exact = true;
+        unit->name.package = build_string(build, field_text(record, "package"));
+        unit->name.version = build_string(build, field_text(record, "version"));
+        unit->name.target = build_string(build, field_text(record, "target"));
+        unit->name.kind = unit_kind_from_name(field_text(record, "kind"));
+    }
+    return &build->units.items[id];
+}
+
+static bool read_pass(RecordReader *reader, const json_t *record, size_t line) {
+    Str name = field_text(record, "pass");
+    Pass pass = build_pass(reader->build, name);
+    if (!name.len || !field_text(record, "unit").len || !field_nanoseconds(record, "start", &pass.start) ||
+        !field_nanoseconds(record, "duration", &pass.duration))
+        return false;
+    pass.rss_start = field_bytes(record, "rss_start");
+    pass.rss_end = field_bytes(record, "rss_end");
+    pass.rounded = json_is_true(json_object_get(record, "rounded"));
+    pass.indent = (uint8_t)json_integer_value(json_object_get(record, "indent"));
+    pass.line = (uint32_t)line;
+    CompileUnit *unit = unit_of(reader, record);
+    unit->start = unit->start == TIME_UNKNOWN ? pass.start : MIN(unit->start, pass.start);
+    vec_push(&unit->passes, pass);
+    return true;
+}
+
+static void read_unit_end(RecordReader *reader, const json_t *record) {
+    uint32_t id = idmap_get(&reader->units, build_string(reader->build, field_text(record, "unit")));
+    if (id != NO_ID)
+        reader->build->units.items[id].failed = json_integer_value(json_object_get(record, "status")) != 0;
+}
+
+static void read_build_end(RecordReader *reader, const json_t *record) {
+    int64_t duration;
+    json_int_t status = json_integer_value(json_object_get(record, "status"));
+    if (field_nanoseconds(record, "duration", &duration))
+        build_fact(reader->build, "Build took", "%s", units_weight((double)duration, UNIT_NANOSECONDS).text);
+    if (status)
+        build_note(reader->build,
+                   "The build failed or was interrupted (status %lld); this is what was compiled until then.",
+                   (long long)status);
+    reader->ended = true;
+}
+
+// Kinds of record that a later release has added are passed over.
+static bool read_record(RecordReader *reader, Str text, size_t line, Error *error) {
+    json_t *record = json_loadb(text.ptr, text.len, 0, NULL);
+    Str kind = field_text(record, "record");
+    bool whole = kind.len, readable = true;
+    if (str_is(kind, "pass"))
+        whole = read_pass(reader, record, line);
+    else if (str_is(kind, "build"))
+        readable = read_build(reader, record, line, error);
+    else if (str_is(kind, "unit_end"))
+        read_unit_end(reader, record);
+    else if (str_is(kind, "build_end"))
+        read_build_end(reader, record);
+    if (!whole && !reader->damaged++)
+        reader->first_damaged = line;
+    json_decref(record);
+    return readable;
+}
+
+bool record_load(RustBuild *build, const Input *input, Progress *progress, Error *error) {
+    RecordReader reader = {.build = build};
+    Lines lines = lines_open(input, progress);
+    bool readable = true;
+    for (Str line; readable && lines_next(&lines, &line);)
+        readable = !str_trim(line).len || read_record(&reader, line, lines.number, error);
+    idmap_free(&reader.units);
+    if (!lines_close(&lines, NULL, error) || !readable)
+        return false;
+    if (!build->units.count)
+        return error_set(error, "record a build that compiles something", "the record has no compiler passes");
+    if (reader.damaged)
+        build_note(build, "Skipped %zu damaged record%s, the first at line %zu.", reader.damaged,
+                   reader.damaged == 1 ? "" : "s", reader.first_damaged);
+    if (!reader.ended)
+        build_note(build, "The record stops before the end of the build.");
+    nest_passes(build);
+    return true;
+}

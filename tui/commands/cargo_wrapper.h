@@ -1,0 +1,25 @@
+// perfwalk as cargo's RUSTC_WRAPPER. It turns on pass timing for one compiler, records the time lines, and passes on
+// everything else as it comes.
+//
+// `perfwalk cargo` makes a scratch folder, and in it a link to this program under the name CARGO_WRAPPER_NAME, by which
+// the wrapper knows its role and finds the folder. Programs that the build runs can still use perfwalk as usual.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define CARGO_WRAPPER_NAME "perfwalk-rustc-wrapper"
+#define CARGO_WRAPPER_RECORD "record.jsonl"          // In the folder; wrappers append to it.
+#define CARGO_WRAPPER_ORIGIN "PERFWALK_BUILD_ORIGIN" // In the environment: cargo_wrapper_clock as the build began.
+#define CARGO_WRAPPER_INNER "PERFWALK_INNER_WRAPPER" // In the environment: the user's own wrapper, if any.
+
+bool cargo_wrapper_requested(int argc, char **argv);
+
+// Returns the compiler's exit status, or dies of the signal that it died of.
+int cargo_wrapper_main(int argc, char **argv);
+
+// Nanoseconds on a clock that all processes share.
+int64_t cargo_wrapper_clock(void);
+
+// A status from waitpid, as a shell reports it.
+int cargo_wrapper_exit_status(int wait_status);

@@ -1,0 +1,281 @@
+#include "tui/commands/crates.h"
+
+#include "core/base/utf8.h"
+#include "core/report/json.h"
+#include "core/report/units.h"
+#include "loaders/formats.h"
+#include "loaders/input/lines.h"
+#include "loaders/rustc/labels.h"
+#include "loaders/rustc/rustc.h"
+#include "loaders/rustc/time_line.h"
+#include "tui/commands/run.h"
+
+#define FIGURES_WIDTH 28 // The columns before the unit's label.
+#define LAST_COLUMN_WIDTH 24
+#define WIDEST_LABEL 48
+
+typedef struct {
+    const CompileUnit *unit;
+    const char *label;
+} Row;
+
+typedef struct {
+    const RustBuild *build;
+    VEC(Row) rows; // Slowest first.
+    double total;
+    size_t label_width; // With room for the mark of a guess.
+} Table;
+
+static int compare_rows(const void *left, const void *right) {
+    const CompileUnit *a = ((const Row *)left)->unit, *b = ((const Row *)right)->unit;
+    return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a, b);
+}
+
+static Table table_make(RustBuild *build, uint32_t run) {
+    Table table = {.build = build, .label_width = strlen("Unit")};
+    UnitLabels *labels = labels_make(build);
+    for (size_t i = 0; i < build->units.count; i++) {
+        Row row = {&build->units.items[i], build_text(build, labels[i].unit)};
+        if (row.unit->run != run)
+            continue;
+        vec_push(&table.rows, row);
+        table.total += (double)row.unit->total;
+        table.label_width = MAX(table.label_width, utf8_width(str_from(row.label)) + (row.unit->exact ? 0 : 2));
+    }
+    free(labels);
+    vec_sort(&table.rows, compare_rows);
+    return table;
+}
+
+// The pass with the most time of its own.
+static const char *slowest_pass(const RustBuild *build, const CompileUnit *unit) {
+    double *own = memory_zeroed(unit->passes.count, sizeof *own), most = 0;
+    StrId slowest = 0;
+    for (size_t i = 0; i < unit->passes.count; i++) {
+        const Pass *pass = &unit->passes.items[i];
+        if (pass->parallel || pass_has(pass, PASS_TOTAL))
+            continue;
+        own[i] += (double)pass->duration;
+        if (pass->parent != NO_ID)
+            own[pass->parent] -= (double)pass->duration;
+        if (own[i] > most) {
+            most = own[i];
+            slowest = pass->name;
+        }
+    }
+    free(own);
+    return build_text(build, slowest);
+}
+
+// Adds the text within `width` columns, ending in ".." if it had to be cut.
+static void add_fitted(StrBuf *line, Str text, size_t width) {
+    bool fits = utf8_width(text) <= width;
+    strbuf_add(line, fits ? text : utf8_head(text, width - 2));
+    strbuf_add_text(line, fits ? "" : "..");
+}
+
+// Adds the label, padded to `width`. One that is wider is cut only if `cut` says so.
+static void add_label(StrBuf *line, Row row, size_t width, bool cut) {
+    size_t from = line->len;
+    strbuf_add_text(line, row.unit->exact ? "" : "? ");
+    add_fitted(line, str_from(row.label), cut ? width - (line->len - from) : SIZE_MAX);
+    strbuf_repeat(line, ' ', width - MIN(width, utf8_width(str_skip(strbuf_str(line), from))));
+}
+
+static void add_rivals(const Table *table, const CompileUnit *unit, size_t width, StrBuf *line) {
+    StrBuf rivals = {0};
+    for (size_t limit = unit->candidates.count; limit-- > 0 && (!rivals.len || rivals.len > width);) {
+        strbuf_truncate(&rivals, 0);
+        strbuf_add_text(&rivals, "or ");
+        labels_add_rivals(table->build, unit, limit, &rivals);
+    }
+    strbuf_add(line, strbuf_str(&rivals));
+    strbuf_free(&rivals);
+}
+
+static void print_row(const Table *table, const Printer *printer, Row row, size_t label_width) {
+    size_t rest = printer->width
+                      ? MAX(printer->width, FIGURES_WIDTH + label_width + 12) - FIGURES_WIDTH - label_width - 2
+                      : SIZE_MAX;
+    int64_t memory = unit_peak_memory(row.unit);
+    StrBuf line = {0};
+    strbuf_printf(&line, "%8s  %6s  %8s  ", units_weight((double)row.unit->total, UNIT_NANOSECONDS).text,
+                  units_percent((double)row.unit->total, table->total).text,
+                  memory ? units_weight((double)memory, UNIT_BYTES).text : "-");
+    add_label(&line, row, label_width, printer->width);
+    strbuf_add_text(&line, "  ");
+    if (row.unit->candidates.count > 1)
+        add_rivals(table, row.unit, rest, &line);
+    else
+        add_fitted(&line, str_from(slowest_pass(table->build, row.unit)), rest);
+    while (line.ptr[line.len - 1] == ' ')
+        strbuf_truncate(&line, line.len - 1);
+    printer_line(printer, "%s", strbuf_text(&line));
+    strbuf_free(&line);
+}
+
+static void print_text(const Table *table, const Printer *printer) {
+    size_t count = table->rows.count, shown = printer->limit ? MIN(printer->limit, count) : count;
+    size_t room = printer->width ? MAX(printer->width, 72) - FIGURES_WIDTH - LAST_COLUMN_WIDTH + 8 : WIDEST_LABEL;
+    size_t label_width = MIN(table->label_width, room);
+    bool guessed = false;
+    for (size_t i = 0; i < count; i++)
+        guessed |= !table->rows.items[i].unit->exact;
+    printer_line(printer, "%s unit%s, %s in all%s", units_count(count).text, count == 1 ? "" : "s",
+                 units_weight(table->total, UNIT_NANOSECONDS).text, guessed ? "; ? marks an inferred name" : "");
+    printer_blank(printer);
+    printer_line(printer, "%8s  %6s  %8s  %-*s  %s", "Total", "Share", "Memory", (int)label_width, "Unit",
+                 guessed ? "Slowest pass or other names" : "Slowest pass");
+    for (size_t i = 0; i < shown; i++)
+        print_row(table, printer, table->rows.items[i], label_width);
+    if (shown < count)
+        printer_line(printer, "and %s more", units_count(count - shown).text);
+}
+
+static void write_name(JsonWriter *json, const char *key, const RustBuild *build, StrId name) {
+    jsonw_text(json, key, name ? build_text(build, name) : NULL);
+}
+
+static void write_figure(JsonWriter *json, const char *key, int64_t figure, bool known) {
+    if (known)
+        jsonw_integer(json, key, (uint64_t)figure);
+    else
+        jsonw_null(json, key);
+}
+
+static void write_unit(JsonWriter *json, const RustBuild *build, Row row) {
+    const CompileUnit *unit = row.unit;
+    jsonw_begin_object(json, NULL);
+    write_name(json, "package", build, unit->name.package);
+    write_name(json, "version", build, unit->name.version);
+    jsonw_text(json, "kind", unit_kind_name(unit->name.kind));
+    write_name(json, "target", build, unit->name.target);
+    jsonw_text(json, "label", row.label);
+    jsonw_text(json, "attribution", unit->exact ? "exact" : "inferred");
+    jsonw_begin_array(json, "candidates");
+    for (size_t i = 0; i < unit->candidates.count; i++)
+        write_name(json, NULL, build, unit->candidates.items[i]);
+    jsonw_end_array(json);
+    write_figure(json, "start", unit->start, unit->start != TIME_UNKNOWN);
+    jsonw_integer(json, "total", (uint64_t)unit->total);
+    write_figure(json, "memory", unit_peak_memory(unit), unit_peak_memory(unit));
+    jsonw_bool(json, "finished", unit->finished);
+    jsonw_bool(json, "failed", unit->failed);
+    jsonw_bool(json, "replayed", unit->replayed);
+    jsonw_begin_array(json, "lines");
+    for (size_t i = 0; i < unit->passes.count; i++)
+        if (unit->passes.items[i].line)
+            jsonw_integer(json, NULL, unit->passes.items[i].line);
+    jsonw_end_array(json);
+    jsonw_end_object(json);
+}
+
+static void print_json(const Table *table, const Printer *printer) {
+    JsonWriter json = {.out = printer->out};
+    jsonw_begin_object(&json, NULL);
+    jsonw_text(&json, "unit", unit_name(UNIT_NANOSECONDS));
+    jsonw_number(&json, "total", table->total);
+    jsonw_begin_array(&json, "units");
+    for (size_t i = 0; i < table->rows.count && (!printer->limit || i < printer->limit); i++)
+        write_unit(&json, table->build, table->rows.items[i]);
+    jsonw_end_array(&json);
+    jsonw_begin_array(&json, "notes");
+    for (size_t i = 0; i < table->build->notes.count; i++)
+        write_name(&json, NULL, table->build, table->build->notes.items[i]);
+    jsonw_end_array(&json);
+    jsonw_end_object(&json);
+}
+
+// Tabs are kept, since one parts a pass's name from its figures.
+static void print_log_line(const Printer *printer, Str line) {
+    StrBuf inert = {0};
+    while (line.len) {
+        utf8_add_inert(&inert, str_cut(&line, '\t'), printer->ascii);
+        strbuf_add_char(&inert, line.len ? '\t' : '\n');
+    }
+    fputs(strbuf_text(&inert), printer->out);
+    strbuf_free(&inert);
+}
+
+static bool print_tagged(const Table *table, const Printer *printer, const Input *input, Error *error) {
+    IdMap rows = {0};
+    for (uint32_t i = 0; i < table->rows.count; i++)
+        for (size_t j = 0; j < table->rows.items[i].unit->passes.count; j++)
+            idmap_set(&rows, table->rows.items[i].unit->passes.items[j].line, i);
+    size_t width = MIN(table->label_width, WIDEST_LABEL);
+    Lines lines = lines_open(input, NULL);
+    StrBuf scratch = {0}, tagged = {0};
+    for (Str line; lines_next(&lines, &line);) {
+        uint32_t row = idmap_get(&rows, lines.number);
+        strbuf_truncate(&tagged, 0);
+        if (row < table->rows.count)
+            add_label(&tagged, table->rows.items[row], width, false);
+        else
+            strbuf_repeat(&tagged, ' ', width);
+        strbuf_add_text(&tagged, " | ");
+        strbuf_add(&tagged, time_line_clean(line, &scratch));
+        print_log_line(printer, strbuf_str(&tagged));
+    }
+    strbuf_free(&scratch);
+    strbuf_free(&tagged);
+    idmap_free(&rows);
+    return lines_close(&lines, NULL, error);
+}
+
+static bool choose_run(const RustBuild *build, const char *event, uint32_t *run, Error *error) {
+    for (*run = 0; *run < MAX(build->runs.count, 1); ++*run) {
+        char *name = build_run_name(*run);
+        bool chosen = !event || strcmp(name, event) == 0;
+        free(name);
+        if (chosen)
+            return true;
+    }
+    return error_set(error, "`perfwalk info` lists the builds", "there is no build called '%s'", event);
+}
+
+static bool print_build(const Options *options, RustBuild *build, const Input *input, Error *error) {
+    uint32_t run;
+    if (!choose_run(build, options->event, &run, error))
+        return false;
+    Printer printer = run_printer(options);
+    Table table = table_make(build, run);
+    bool printed = true;
+    if (options->json)
+        print_json(&table, &printer);
+    else if (options->tag)
+        printed = print_tagged(&table, &printer, input, error);
+    else
+        print_text(&table, &printer);
+    vec_free(&table.rows);
+    fflush(printer.out);
+    if (input->note)
+        run_say("%s", input->note);
+    for (size_t i = 0; i < build->notes.count; i++)
+        run_say("%s", build_text(build, build->notes.items[i]));
+    return printed;
+}
+
+static bool report_input(const Options *options, const Input *input, Error *error) {
+    const Format *format = options->load.format ? formats_find(options->load.format) : formats_recognise(input);
+    if (options->tag && (input->is_directory || format == &cargo_timings_format || format == &cargo_record_format))
+        return error_set(error, "name the build's log, and any directory with --target-dir", "--tag needs a log");
+    RustBuild build = {0};
+    bool done = rustc_read(&build, format, input, &options->load, NULL, error) && input_intact(input, error) &&
+                print_build(options, &build, input, error);
+    build_free(&build);
+    return done;
+}
+
+int crates_report(const Options *options, const char *path) {
+    Error error = {0};
+    Input *input = input_open(path, NULL, &error);
+    if (!input)
+        return run_fail(&error);
+    bool done = report_input(options, input, &error) || error_in_file(&error, input->name);
+    input_close(input);
+    return done ? EXIT_DONE : run_fail(&error);
+}
+
+int run_crates(const Options *options) {
+    return crates_report(options, options->load.files.items[0]);
+}
