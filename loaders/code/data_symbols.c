@@ -1,0 +1,84 @@
+#include "loaders/code/data_symbols.h"
+
+static void read_objects(DataSymbols *symbols, const ElfFile *file, uint32_t section_type) {
+    const ElfSection *section = file ? elf_file_section_of_type(file, section_type) : NULL;
+    if (!section)
+        return;
+    SymbolSource source = symbol_source_open(file, section);
+    for (size_t i = 0; i < source.symbols.size / sizeof(Elf64_Sym); i++) {
+        ElfSymbol symbol = symbol_source_read(&source, i);
+        if (symbol.type == STT_OBJECT && symbol.section != SHN_UNDEF && symbol.size)
+            vec_push(&symbols->objects, (DataObject){{symbol.value, symbol.value + symbol.size},
+                                                     elf_string_at(source.names, symbol.name)});
+    }
+}
+
+static bool section_holds(const ElfSection *section, uint64_t address) {
+    return section && address - section->address < section->size;
+}
+
+static void read_slots(DataSymbols *symbols, const ElfSection *relocations) {
+    const ElfFile *file = symbols->file;
+    const ElfSection *table = elf_file_section(file, ".got"), *lazy_table = elf_file_section(file, ".got.plt");
+    const ElfSection *linked = elf_file_linked_section(file, relocations);
+    SymbolSource source = linked ? symbol_source_open(file, linked) : (SymbolSource){.file = file};
+    for (Cursor rows = elf_file_read(file, relocations); cursor_left(&rows) >= sizeof(Elf64_Rela);) {
+        uint64_t address = cursor_u64(&rows);
+        uint64_t info = cursor_u64(&rows);
+        uint64_t addend = cursor_u64(&rows);
+        if (!section_holds(table, address) && !section_holds(lazy_table, address))
+            continue;
+        LinkSlot slot = {address, ELF64_R_TYPE(info) == R_X86_64_RELATIVE ? addend : 0, {0}};
+        if (ELF64_R_SYM(info)) {
+            ElfSymbol symbol = symbol_source_read(&source, ELF64_R_SYM(info));
+            slot.name = elf_string_at(source.names, symbol.name);
+            slot.target = symbol.section != SHN_UNDEF && symbol.type != STT_GNU_IFUNC && symbol.type != STT_TLS
+                              ? symbol.value
+                              : 0;
+        }
+        vec_push(&symbols->slots, slot);
+    }
+}
+
+DataSymbols data_symbols_read(Binary *binary) {
+    const ElfFile *file = binary_file(binary), *debug = binary_debug_file(binary);
+    if (!file || !file->is_64_bit)
+        return (DataSymbols){0};
+    DataSymbols symbols = {.file = file};
+    read_objects(&symbols, debug, SHT_SYMTAB);
+    if (!symbols.objects.count)
+        read_objects(&symbols, file, elf_file_section_of_type(file, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM);
+    const char *const names[] = {".rela.dyn", ".rela.plt"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (elf_file_section(file, names[i]))
+            read_slots(&symbols, elf_file_section(file, names[i]));
+    address_sort_vec(&symbols.objects);
+    address_sort_vec(&symbols.slots);
+    return symbols;
+}
+
+const DataObject *data_symbols_object(const DataSymbols *symbols, uint64_t address) {
+    size_t rank = address_rank_in(&symbols->objects, address);
+    return rank && address_range_holds(symbols->objects.items[rank - 1].range, address)
+               ? &symbols->objects.items[rank - 1]
+               : NULL;
+}
+
+bool data_symbols_slot(const DataSymbols *symbols, uint64_t address, LinkSlot *slot) {
+    size_t rank = address_rank_in(&symbols->slots, address);
+    if (rank && symbols->slots.items[rank - 1].address == address) {
+        *slot = symbols->slots.items[rank - 1];
+        return true;
+    }
+    if (!symbols->file || !section_holds(elf_file_section(symbols->file, ".got"), address))
+        return false;
+    // Without a relocation of its own, the slot was filled by the linker.
+    Cursor content = elf_file_read_at(symbols->file, address);
+    *slot = (LinkSlot){address, cursor_u64(&content), {0}};
+    return true;
+}
+
+void data_symbols_free(DataSymbols *symbols) {
+    vec_free(&symbols->objects);
+    vec_free(&symbols->slots);
+}

@@ -1,0 +1,231 @@
+#include "loaders/code/execute.h"
+
+#include <dwarf.h>
+
+enum {
+    WORD = 8
+};
+
+static const Instruction *current(const Execution *execution) {
+    return &execution->objects->routine->instructions.items[execution->at];
+}
+
+static void learn(void *context, Value value, Pointee stated) {
+    Execution *execution = context;
+    const uint32_t *block_of = execution->objects->routine->graph.block_of;
+    machine_learn(&execution->machine, execution->objects->types, value, stated);
+    uint32_t maker = value.origin - 1;
+    if (value.stride == 1 && value.base == BASE_NONE && maker < execution->at &&
+        block_of[maker] == block_of[execution->at]) {
+        stated.offset = wrapping_subtract(stated.offset, value.offset);
+        value_learn(execution->objects->types, &execution->hindsight[maker], stated);
+    }
+}
+
+void execute_arrive(Execution *execution, uint32_t at, bool all) {
+    execution->at = at;
+    objects_bind(execution->objects, &execution->machine, at, all, learn, execution);
+}
+
+// The instruction's own result, of which nothing more is known.
+static Value fresh(const Execution *execution) {
+    Value value = value_unknown(execution->at + 1);
+    value.pointee = execution->hindsight[execution->at];
+    return value;
+}
+
+static Value operand_address(const Execution *execution) {
+    return machine_address(&execution->machine, &current(execution)->memory);
+}
+
+static Field field_at(const Execution *execution, Value address, uint16_t size) {
+    return objects_find(execution->objects, &execution->machine, execution->at, address, size, NULL).field;
+}
+
+static Value load(const Execution *execution, Value address, uint16_t size) {
+    LinkSlot slot;
+    if (address.base == BASE_IMAGE && !address.stride &&
+        data_symbols_slot(image_data(execution->objects->routine->image), (uint64_t)address.offset, &slot))
+        return slot.target ? value_at(BASE_IMAGE, (int64_t)slot.target) : fresh(execution);
+    const Value *stored = machine_load(&execution->machine, address, size);
+    Field field = field_at(execution, address, size);
+    Value value = stored ? *stored : value_unknown(execution->at + 1);
+    value.type = field.leaf != NO_TYPE ? field.leaf : value.type;
+    value_learn(execution->objects->types, &value.pointee, field.pointee);
+    if (!stored && value.pointee.type == NO_TYPE)
+        value.pointee = execution->hindsight[execution->at];
+    return value;
+}
+
+static Value read_operand(const Execution *execution, Operand operand) {
+    Value value = value_unknown(0);
+    if (operand.kind == OPERAND_IMMEDIATE)
+        return value_at(BASE_NONE, operand.value);
+    if (operand.kind == OPERAND_MEMORY)
+        value = load(execution, operand_address(execution), operand.size);
+    else if (operand.kind == OPERAND_REGISTER && operand.number < REGISTER_COUNT && operand.size >= 4)
+        value = execution->machine.registers[operand.number];
+    value.stale = false;
+    return operand.size < WORD ? value_narrow(value) : value;
+}
+
+// What is stored in a typed pointer is of that type, and so are its copies.
+static void store(Execution *execution, Value address, uint16_t size, Value value) {
+    Pointee stated = size == WORD && value.pointee.type == NO_TYPE && !value_is_constant(value)
+                         ? field_at(execution, address, size).pointee
+                         : (Pointee){0};
+    // Of an enum or a union, a field that is no pointer may be meant.
+    if (stated.type != NO_TYPE && field_at(execution, address, size).leaf != NO_TYPE) {
+        value_learn(execution->objects->types, &value.pointee, stated);
+        learn(execution, value, stated);
+    }
+    machine_store(&execution->machine, address, size, value);
+}
+
+static void write_register(Execution *execution, uint8_t number, Value value) {
+    if (number == REGISTER_SP && (!value_is_on_stack(value) || value.stride))
+        machine_realign(&execution->machine);
+    else if (number < REGISTER_COUNT)
+        execution->machine.registers[number] = value;
+}
+
+static void write_operand(Execution *execution, Operand operand, Value value) {
+    value = operand.size < WORD ? value_narrow(value) : value;
+    if (operand.kind == OPERAND_MEMORY)
+        store(execution, operand_address(execution), operand.size, value);
+    else if (operand.kind == OPERAND_REGISTER)
+        write_register(execution, operand.number, operand.size >= 4 ? value : value_unknown(0));
+}
+
+// A value gets an origin when it is first copied, so that the copies are known to be equal.
+static void move(Execution *execution, const Instruction *instruction) {
+    Operand source = instruction->source;
+    if (source.kind == OPERAND_REGISTER && source.number < REGISTER_COUNT) {
+        Value *held = &execution->machine.registers[source.number];
+        held->origin = held->origin || !held->stride ? held->origin : execution->at + 1;
+    }
+    Value value = read_operand(execution, source);
+    if (source.kind == OPERAND_MEMORY && value.stride && !value.origin)
+        value.origin = execution->at + 1;
+    write_operand(execution, instruction->destination, value);
+}
+
+static void move_stack_pointer(Execution *execution, int64_t by) {
+    Value *top = &execution->machine.registers[REGISTER_SP];
+    top->offset = wrapping_add(top->offset, by);
+}
+
+static void push(Execution *execution, Value value) {
+    move_stack_pointer(execution, -WORD);
+    machine_store(&execution->machine, execution->machine.registers[REGISTER_SP], WORD, value);
+}
+
+static void pop(Execution *execution, Operand destination) {
+    const Value *stored = machine_load(&execution->machine, execution->machine.registers[REGISTER_SP], WORD);
+    Value value = stored ? *stored : value_unknown(0);
+    move_stack_pointer(execution, WORD);
+    write_operand(execution, destination, value);
+}
+
+// C++ returns a class with a destructor through memory however small it is, which DWARF does not always tell.
+static bool is_returned_in_registers(const Type *type, Dwarf_Die *callee) {
+    Dwarf_Die unit;
+    bool is_rust = dwarf_diecu(callee, &unit, NULL, NULL) && dwarf_srclang(&unit) == DW_LANG_Rust;
+    bool is_slice = str_starts(str_from(type->name), "&");
+    return type->kind != TYPE_RECORD || (is_rust && (type->size == WORD || is_slice));
+}
+
+static void call(Execution *execution, const Instruction *instruction) {
+    const Objects *objects = execution->objects;
+    uint64_t target = routine_target(objects->routine, instruction);
+    Value held = instruction->destination.kind == OPERAND_REGISTER ? read_operand(execution, instruction->destination)
+                                                                   : value_unknown(0);
+    if (held.base == BASE_IMAGE && !held.stride)
+        target = (uint64_t)held.offset;
+    machine_call(&execution->machine, objects->types);
+    Value result = fresh(execution);
+    Dwarf_Die callee;
+    if (target && debug_index_function(objects->index, target, &callee)) {
+        TypeId type = types_of(objects->types, objects->index, &callee);
+        if (type != NO_TYPE && is_returned_in_registers(types_get(objects->types, type), &callee)) {
+            result.type = type;
+            value_learn(objects->types, &result.pointee,
+                        field_find(objects->types, (Pointee){.type = type}, WORD, NULL).pointee);
+        }
+    }
+    execution->machine.registers[REGISTER_AX] = result;
+    execution->machine.registers[REGISTER_DX] = value_unknown(0);
+}
+
+static void clobber(Execution *execution, const Instruction *instruction) {
+    if (instruction->memory.writes)
+        machine_forget(&execution->machine, operand_address(execution), instruction->memory.size);
+    for (uint8_t number = 0; number < REGISTER_COUNT; number++)
+        if (instruction->written >> number & 1)
+            write_register(execution, number, value_unknown(0));
+}
+
+static Value compute(const Execution *execution, const Instruction *instruction) {
+    Types *types = execution->objects->types;
+    Value first = read_operand(execution, instruction->destination);
+    Value second = read_operand(execution, instruction->source);
+    switch (instruction->operation) {
+    case OPERATION_MOVE_IF:
+        return value_join(types, first, second);
+    case OPERATION_ADD:
+        if (instruction->source.kind == OPERAND_REGISTER && instruction->destination.kind == OPERAND_REGISTER &&
+            instruction->source.number == instruction->destination.number)
+            return value_multiply(first, 2);
+        return value_add(first, second);
+    case OPERATION_SUBTRACT:
+        return value_subtract(types, first, second);
+    case OPERATION_MULTIPLY:
+        return value_multiply(second, instruction->factor);
+    case OPERATION_INVERT:
+        return value_add(value_multiply(first, -1), value_at(BASE_NONE, -1));
+    default:
+        return value_and(first, value_is_constant(second) ? second.offset : -1);
+    }
+}
+
+static void exchange(Execution *execution, const Instruction *instruction) {
+    Value first = read_operand(execution, instruction->destination);
+    write_operand(execution, instruction->destination, read_operand(execution, instruction->source));
+    write_operand(execution, instruction->source, first);
+}
+
+void execute_instruction(Execution *execution) {
+    const Instruction *instruction = current(execution);
+    switch (instruction->operation) {
+    case OPERATION_NOTHING:
+    case OPERATION_COMPARE:
+        break;
+    case OPERATION_MOVE:
+        move(execution, instruction);
+        break;
+    case OPERATION_EXCHANGE:
+        exchange(execution, instruction);
+        break;
+    case OPERATION_ADDRESS:
+        write_operand(execution, instruction->destination, operand_address(execution));
+        break;
+    case OPERATION_PUSH:
+        push(execution, read_operand(execution, instruction->destination));
+        break;
+    case OPERATION_POP:
+        pop(execution, instruction->destination);
+        break;
+    case OPERATION_LEAVE:
+        write_register(execution, REGISTER_SP, execution->machine.registers[REGISTER_BP]);
+        pop(execution, (Operand){.kind = OPERAND_REGISTER, .number = REGISTER_BP, .size = WORD});
+        break;
+    case OPERATION_OTHER:
+        if (instruction->flow == FLOW_CALL)
+            call(execution, instruction);
+        else
+            clobber(execution, instruction);
+        break;
+    default:
+        write_operand(execution, instruction->destination, compute(execution, instruction));
+    }
+}

@@ -1,0 +1,19 @@
+// Runs instructions on what is known of the machine, following types through moves, loads, arithmetic and calls.
+#pragma once
+
+#include "loaders/code/objects.h"
+
+typedef struct {
+    const Objects *objects;
+    Machine machine; // Before the instruction `at`.
+    uint32_t at;
+    // For each instruction, where its result was later said to point, in the same block. A variable often begins a
+    // few instructions after its value is first used.
+    Pointee *hindsight;
+} Execution;
+
+// Takes in what DWARF says of the registers at an instruction. `all` is as for objects_bind.
+void execute_arrive(Execution *execution, uint32_t at, bool all);
+
+// Runs the instruction that was arrived at.
+void execute_instruction(Execution *execution);

@@ -1,0 +1,39 @@
+// From a place in a type to the field that lies there, and to what that field points at.
+#pragma once
+
+#include "loaders/code/types.h"
+
+// Where an address points: `offset` bytes into a `type`, give or take any multiple of `stride`. Zeroed, it is nowhere.
+typedef struct {
+    TypeId type;
+    TypeId below;  // Rust's hash table keeps its entries below the control bytes that it points to.
+    bool in_array; // There is evidence of more objects of the type on either side.
+    int64_t offset;
+    uint64_t stride;
+} Pointee;
+
+typedef enum {
+    FIELD_FOUND,
+    FIELD_UNDEFINED, // The type is only declared.
+    FIELD_MISMATCH   // The access is outside the type, in a hole, or indexed in steps that the type does not have.
+} FieldVerdict;
+
+typedef struct {
+    FieldVerdict verdict;
+    TypeId type;     // The outermost that is no array.
+    uint64_t offset; // Within it, as if every index were 0.
+    TypeId leaf;     // The field's own type, if that is certain and it is accessed whole.
+    Pointee pointee; // If the field is a pointer.
+} Field;
+
+// Separates the fields that an access may be to, where they share their bytes.
+#define FIELD_ALTERNATIVE " | "
+
+// The field that an access of `size` bytes is to. Adds its path, such as "items[].next", to `path` unless that is NULL.
+Field field_find(Types *types, Pointee place, uint32_t size, StrBuf *path);
+
+// Adds a member's step to a path. Base classes have none, nor has the only member of a standard library's wrapper.
+void field_add_step(Types *types, TypeId record, const Member *member, StrBuf *path);
+
+// True if `outer` already says what `inner` does: there is such a type at that place in it.
+bool field_encloses(Types *types, Pointee outer, Pointee inner);

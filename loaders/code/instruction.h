@@ -1,0 +1,106 @@
+// One machine instruction, reduced to what annotation and type tracking need. Only x86.h fills in the operands; for
+// other architectures an instruction has its place, its flow and its target.
+#pragma once
+
+#include "core/base/vec.h"
+
+#include <stdbool.h>
+
+// x86-64's general registers, by their DWARF numbers.
+enum {
+    REGISTER_AX = 0,
+    REGISTER_DX = 1,
+    REGISTER_BP = 6,
+    REGISTER_SP = 7,
+    REGISTER_COUNT = 16,
+    REGISTER_IP,    // As a base. The displacement is then the whole address.
+    REGISTER_OTHER, // A vector register, for instance.
+    REGISTER_NONE
+};
+
+typedef enum {
+    FLOW_NEXT,
+    FLOW_CALL,
+    FLOW_BRANCH, // To the target, or on to the next instruction.
+    FLOW_JUMP,
+    FLOW_RETURN,
+    FLOW_STOP // A trap, or bytes that are no instruction.
+} Flow;
+
+typedef enum {
+    OPERATION_OTHER, // The registers that it writes hold something unknown.
+    OPERATION_NOTHING,
+    OPERATION_MOVE,
+    OPERATION_MOVE_IF,
+    OPERATION_EXCHANGE,
+    OPERATION_ADDRESS,
+    OPERATION_ADD,
+    OPERATION_SUBTRACT,
+    OPERATION_MULTIPLY, // By `factor`; shifts to the left and negation too.
+    OPERATION_INVERT,
+    OPERATION_AND,
+    OPERATION_COMPARE,
+    OPERATION_PUSH,
+    OPERATION_POP,
+    OPERATION_LEAVE
+} Operation;
+
+typedef enum {
+    OPERAND_NONE,
+    OPERAND_REGISTER,
+    OPERAND_MEMORY,
+    OPERAND_IMMEDIATE
+} OperandKind;
+
+typedef struct {
+    OperandKind kind;
+    uint8_t number; // Of a register.
+    uint16_t size;  // In bytes.
+    int64_t value;  // Of an immediate.
+} Operand;
+
+// base + index * scale + displacement.
+typedef struct {
+    int64_t displacement;
+    uint8_t base, index, scale;
+    bool thread_local;
+    bool reads, writes; // Neither, if the instruction has no such operand or only works out the address.
+    uint16_t size;
+} MemoryOperand;
+
+typedef struct {
+    uint64_t address;
+    uint64_t target; // Of a direct call or jump, or 0.
+    uint8_t length;
+    Flow flow;
+    bool never_returns; // A call that is known not to come back.
+
+    Operation operation;
+    Operand destination, source;
+    int64_t factor;
+    MemoryOperand memory;
+    uint16_t written; // A bit for each general register.
+} Instruction;
+
+// By rising address.
+typedef VEC(Instruction) Instructions;
+
+static inline bool instruction_accesses_memory(const Instruction *instruction) {
+    return instruction->memory.reads || instruction->memory.writes;
+}
+
+// The index of the instruction that holds the address, or NO_ID.
+static inline uint32_t instructions_find(const Instructions *instructions, uint64_t address) {
+    size_t low = 0, high = instructions->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const Instruction *candidate = &instructions->items[middle];
+        if (address < candidate->address)
+            high = middle;
+        else if (address - candidate->address >= candidate->length)
+            low = middle + 1;
+        else
+            return (uint32_t)middle;
+    }
+    return NO_ID;
+}

@@ -1,0 +1,21 @@
+// The type and field that each instruction of a function touches.
+#pragma once
+
+#include "loaders/code/routine.h"
+#include "loaders/code/types.h"
+#include "loaders/code/untyped.h"
+
+// The texts belong to the Types, and are empty where there is nothing to say.
+typedef struct {
+    Untyped reason; // The rest has meaning only with UNTYPED_NONE.
+    TypeId type;
+    uint64_t offset;
+    const char *field;
+    const char *variable;
+} DataAccess;
+
+// The variable of a place on the stack that has none, but holds a copy of a value whose type is known.
+#define TEMPORARY_VARIABLE "(temporary)"
+
+// Gives a row for each instruction, to be released with free(). If `progress` is cancelled, some have no type.
+DataAccess *tracker_run(const Routine *routine, Types *types, Progress *progress);

@@ -1,0 +1,151 @@
+#include "loaders/code/value.h"
+
+// A larger stride is a hash's multiplier, not the size of anything.
+#define LARGEST_STRIDE ((uint64_t)1 << 31)
+
+static uint64_t magnitude(int64_t number) {
+    return number < 0 ? -(uint64_t)number : (uint64_t)number;
+}
+
+static uint64_t common_stride(uint64_t a, uint64_t b) {
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a > LARGEST_STRIDE ? 1 : a;
+}
+
+static bool points(Value value) {
+    return value.pointee.type != NO_TYPE;
+}
+
+static Pointee moved(Pointee pointee, Value by) {
+    pointee.offset = wrapping_add(pointee.offset, by.offset);
+    pointee.stride = common_stride(pointee.stride, magnitude(by.stride));
+    return by.base == BASE_NONE && !points(by) ? pointee : (Pointee){0};
+}
+
+Value value_add(Value a, Value b) {
+    if (a.base != BASE_NONE && b.base != BASE_NONE)
+        return value_unknown(0);
+    Value sum = value_at(a.base != BASE_NONE ? a.base : b.base, wrapping_add(a.offset, b.offset));
+    if (!a.stride || !b.stride || (a.origin && a.origin == b.origin)) {
+        sum.origin = a.stride ? a.origin : b.origin;
+        sum.stride = a.stride + b.stride;
+    } else {
+        sum.stride = (int64_t)common_stride(magnitude(a.stride), magnitude(b.stride));
+    }
+    if (magnitude(sum.stride) > LARGEST_STRIDE)
+        return value_unknown(0);
+    if (points(a) || points(b))
+        sum.pointee = points(a) ? moved(a.pointee, b) : moved(b.pointee, a);
+    else if (a.type == b.type || value_is_constant(b))
+        sum.type = a.type;
+    return sum;
+}
+
+// The distance between two elements of an array is a multiple of their size.
+static Value distance(const Types *types, Pointee a, Pointee b) {
+    uint64_t size = a.type == b.type ? types_get(types, a.type)->size : 0;
+    if (!size)
+        return value_unknown(0);
+    uint64_t stride = common_stride(common_stride(size, a.stride), b.stride);
+    return (Value){.offset = wrapping_subtract(a.offset, b.offset), .stride = (int64_t)stride};
+}
+
+Value value_subtract(const Types *types, Value a, Value b) {
+    if (points(b) || b.base != BASE_NONE)
+        return distance(types, a.pointee, b.pointee);
+    if (magnitude(b.stride) == 1 && (points(a) || a.base != BASE_NONE))
+        return value_unknown(0); // It may be another pointer, and the result no pointer at all.
+    return value_add(a, value_multiply(b, -1));
+}
+
+Value value_multiply(Value value, int64_t factor) {
+    if (factor == 1)
+        return value;
+    if (value.base != BASE_NONE)
+        value = value_unknown(0);
+    if (magnitude(factor) > LARGEST_STRIDE || magnitude(value.stride * factor) > LARGEST_STRIDE)
+        return value_unknown(0);
+    return (Value){.origin = value.origin,
+                   .offset = (int64_t)((uint64_t)value.offset * (uint64_t)factor),
+                   .stride = value.stride * factor};
+}
+
+Value value_and(Value value, int64_t mask) {
+    uint64_t before = value.base == BASE_NONE ? (uint64_t)value.stride | (uint64_t)value.offset : 1;
+    uint64_t alignment = MAX((uint64_t)mask & -(uint64_t)mask, before & -before);
+    return (Value){.stride = alignment && alignment <= LARGEST_STRIDE ? (int64_t)alignment : 1};
+}
+
+Value value_narrow(Value value) {
+    if (value.base != BASE_NONE || points(value))
+        return value_unknown(0);
+    return value;
+}
+
+static Pointee join_pointees(Types *types, Pointee a, Pointee b) {
+    if (a.type == NO_TYPE || b.type == NO_TYPE)
+        return (Pointee){0};
+    if (a.type != b.type)
+        return field_encloses(types, a, b) ? b : field_encloses(types, b, a) ? a : (Pointee){0};
+    a.stride = common_stride(common_stride(a.stride, b.stride), magnitude(wrapping_subtract(a.offset, b.offset)));
+    a.in_array = a.in_array || b.in_array;
+    a.below = a.below == b.below ? a.below : NO_TYPE;
+    return a;
+}
+
+// Null, and the dangling address of an empty Rust collection, which is its alignment. Neither is ever read through.
+static bool is_placeholder(Value value) {
+    return value_is_constant(value) && value.offset >= 0 && value.offset <= 64 && !points(value);
+}
+
+Value value_join(Types *types, Value a, Value b) {
+    if (a.stale != b.stale)
+        return a.stale ? b : a;
+    Value either = value_unknown(0);
+    if (a.base == b.base && a.origin == b.origin && a.offset == b.offset && a.stride == b.stride) {
+        either = a;
+    } else if (a.base == b.base) {
+        uint64_t apart = magnitude(wrapping_subtract(a.offset, b.offset));
+        either = value_at(a.base, a.offset);
+        either.stride = (int64_t)common_stride(common_stride(magnitude(a.stride), magnitude(b.stride)), apart);
+    }
+    either.pointee = is_placeholder(a)   ? b.pointee
+                     : is_placeholder(b) ? a.pointee
+                                         : join_pointees(types, a.pointee, b.pointee);
+    either.type = a.type == b.type ? a.type : NO_TYPE;
+    either.stale = a.stale;
+    return either;
+}
+
+bool value_equal(const Value *a, const Value *b) {
+    const Pointee *p = &a->pointee, *q = &b->pointee;
+    return a->base == b->base && a->origin == b->origin && a->offset == b->offset && a->stride == b->stride &&
+           a->type == b->type && a->stale == b->stale && p->type == q->type && p->below == q->below &&
+           p->in_array == q->in_array && p->offset == q->offset && p->stride == q->stride;
+}
+
+// Nothing is learnt from a pointer to nothing, and little from one to bytes.
+static bool says_less(const Types *types, Pointee stated, Pointee known) {
+    const Type *type = types_get(types, stated.type);
+    if (type->kind == TYPE_VOID || (type->kind == TYPE_RECORD && type->size == 0))
+        return true;
+    bool vague = type->kind == TYPE_DECLARED || (type->kind == TYPE_SCALAR && type->size <= 1 && !stated.in_array);
+    return vague && known.type != NO_TYPE;
+}
+
+void value_learn(Types *types, Pointee *known, Pointee stated) {
+    if (says_less(types, stated, *known))
+        return;
+    if (known->type == NO_TYPE || !field_encloses(types, *known, stated)) {
+        *known = stated;
+    } else if (known->type == stated.type) {
+        uint64_t size = types_get(types, stated.type)->size;
+        known->in_array = known->in_array || stated.in_array || known->offset != stated.offset;
+        known->stride = size && known->stride % size ? 0 : known->stride;
+        known->below = known->below != NO_TYPE ? known->below : stated.below;
+    }
+}
