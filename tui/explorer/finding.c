@@ -82,7 +82,7 @@ static void finding_put_back(Explorer *explorer) {
         return;
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
     if (slot->view->restore)
-        slot->view->restore(slot->state);
+        slot->view->restore(slot->state, explorer);
     else
         explorer_select(explorer, explorer->finding->before);
 }

@@ -97,6 +97,22 @@ static void footer_draw_wrapped(const Theme *theme, Style style, Str text, Area 
     }
 }
 
+// What went wrong in recording or loading stays in sight here.
+static void footer_draw_rule(const Explorer *explorer, Pen pen) {
+    uint64_t lost = analysis_event(explorer->analysis)->lost_samples;
+    size_t notes = analysis_recording(explorer->analysis)->notes.count;
+    StrBuf text = {0};
+    if (lost > 0)
+        strbuf_printf(&text, "%s samples lost%s", units_count(lost).text, notes > 0 ? ", " : "");
+    if (notes > 0)
+        strbuf_printf(&text, "%zu note%s", notes, notes == 1 ? "" : "s");
+    if (text.len > 0)
+        strbuf_add_text(&text, ": press i");
+    pen_flush_right(&pen, STYLE_WARNING, strbuf_text(&text));
+    pen_fill(&pen, STYLE_FAINT, pen.theme->glyphs->rule);
+    strbuf_free(&text);
+}
+
 void footer_draw(Explorer *explorer, Footer *footer, Area area) {
     const Theme *theme = &explorer->theme;
     footer_complete(explorer, footer);
@@ -107,10 +123,8 @@ void footer_draw(Explorer *explorer, Footer *footer, Area area) {
     } else {
         footer_draw_wrapped(theme, STYLE_PLAIN, strbuf_str(&footer->remark), area_take_bottom(&area, 1));
     }
-    if (explorer->screen.height >= ROOMY_HEIGHT) {
-        Pen rule = pen_at(theme, area_take_top(&area, 1), 0);
-        pen_fill(&rule, STYLE_FAINT, theme->glyphs->rule);
-    }
+    if (explorer->screen.height >= ROOMY_HEIGHT)
+        footer_draw_rule(explorer, pen_at(theme, area_take_top(&area, 1), 0));
     footer_draw_title(explorer, footer, area);
     strbuf_free(&footer->title);
     strbuf_free(&footer->place);

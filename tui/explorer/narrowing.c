@@ -142,15 +142,15 @@ static bool narrowing_offer_undo(Explorer *explorer) {
 
 // Asking for a transform that is already active undoes it.
 static void narrowing_toggle(Explorer *explorer, TransformKind kind, const char *name, const char *module) {
-    for (uint32_t i = 0; i < explorer->query.transforms.count; i++) {
-        const Transform *active = &explorer->query.transforms.items[i];
-        if (active->kind == kind && str_equal(str_from(active->name), str_from(name)) &&
-            str_equal(str_from(active->module), str_from(module))) {
+    Query *query = &explorer->query;
+    query_add_transform(query, kind, name, module);
+    for (uint32_t i = 0; i + 1 < query->transforms.count; i++) {
+        if (transform_equal(&query->transforms.items[i], &vec_last(&query->transforms))) {
+            query_remove_transform(query, query->transforms.count - 1);
             active_remove(explorer, NARROWED_TRANSFORM + i);
             return;
         }
     }
-    query_add_transform(&explorer->query, kind, name, module);
     narrowing_changed(explorer, NARROWED_TRANSFORM);
 }
 

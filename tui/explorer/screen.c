@@ -29,14 +29,15 @@ static void header_draw_trust(const Analysis *analysis, Pen *pen) {
     const Event *event = analysis_event(analysis);
     double least = event->flags & EVENT_KNOWS_ROOTS ? MIN(coverage->named, coverage->complete) : coverage->named;
     StrBuf text = {0};
-    size_t notes = analysis_recording(analysis)->notes.count;
-    if (notes > 0)
-        strbuf_printf(&text, "i: %zu note%s  ", notes, notes == 1 ? "" : "s");
-    if (event->lost_samples > 0)
-        strbuf_printf(&text, "lost %s  ", units_count(event->lost_samples).text);
     describe_coverage(analysis, &text);
     pen_flush_right(pen, least < 0.9 * coverage->weight ? STYLE_WARNING : STYLE_PLAIN, strbuf_text(&text));
     strbuf_free(&text);
+}
+
+static void header_add_event(const Analysis *analysis, StrBuf *out) {
+    if (analysis_is_diff(analysis))
+        strbuf_printf(out, "comparing %s  ", analysis->query.normalize ? "shares" : "absolute weights");
+    describe_event(analysis, out);
 }
 
 static void header_draw(const Explorer *explorer, Pen pen) {
@@ -44,10 +45,10 @@ static void header_draw(const Explorer *explorer, Pen pen) {
     add_file_names(&explorer->options->load, &files);
     if (explorer->analysis) {
         header_draw_trust(explorer->analysis, &pen);
-        describe_event(explorer->analysis, &event);
+        header_add_event(explorer->analysis, &event);
     }
     int spare = pen_room(&pen) - (int)utf8_width(strbuf_str(&event)) - 2;
-    Pen name = pen_take(&pen, MIN((int)utf8_width(strbuf_str(&files)), MAX(spare, 12)));
+    Pen name = pen_take(&pen, MIN((int)utf8_width(strbuf_str(&files)), MAX(spare, pen_room(&pen) * 2 / 5)));
     pen_clipped(&name, STYLE_STRONG, strbuf_str(&files));
     pen_skip(&pen, 2);
     pen_clipped(&pen, STYLE_PLAIN, strbuf_str(&event));

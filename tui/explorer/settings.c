@@ -25,8 +25,7 @@ static void settings_offer_events(Explorer *explorer) {
     menu_open(&explorer->menu, "Show which event?", settings_choose_event);
     for (size_t i = 0; i < recording->events.count; i++) {
         const Event *event = &recording->events.items[i];
-        menu_add(&explorer->menu, "%-28s %11s samples  %8s", recording_text(recording, event->name),
-                 units_count(event->samples).text, units_weight(event->weight, event->unit).text);
+        menu_add(&explorer->menu, "%s (%s samples)", recording_text(recording, event->name), units_count(event->samples).text);
     }
     explorer->menu.list.cursor = explorer->query.event;
 }

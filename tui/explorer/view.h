@@ -79,7 +79,7 @@ typedef struct {
     Selection (*selection)(void *state);
     // A search that is given up puts the view back as it was. Without these, it is shown its earlier selection.
     void (*remember)(void *state);
-    void (*restore)(void *state);
+    void (*restore)(void *state, Explorer *explorer);
     // Releases what the state holds. The view's worker has ended by then.
     void (*close)(void *state);
 } View;

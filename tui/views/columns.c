@@ -112,6 +112,13 @@ static void columns_draw_diff(const Columns *columns, Pen *pen, Cost cost) {
         change_draw(columns, pen, cost.self_before, cost.self);
 }
 
+// A name that does not fit first loses what follows its stem, such as ".so.6".
+static void module_draw(Pen *pen, Str name) {
+    if ((int)name.len > pen_room(pen))
+        name = str_starts(name, "[kernel.") ? STR("[kernel]") : str_slice(name, 0, str_find(name, ".so"));
+    pen_clipped(pen, STYLE_PLAIN, name);
+}
+
 void columns_draw_figures(const Columns *columns, Pen *pen, const FlatRow *row, const char *module) {
     if (columns->diff)
         columns_draw_diff(columns, pen, row->cost);
@@ -129,7 +136,7 @@ void columns_draw_figures(const Columns *columns, Pen *pen, const FlatRow *row, 
     pen_bar(pen, STYLE_BAR, barred / columns->explorer->analysis->whole, columns->bar);
     pen_skip(pen, 1);
     Pen right = pen_take_right(pen, columns->module);
-    pen_clipped(&right, STYLE_PLAIN, str_from(module));
+    module_draw(&right, str_from(module));
     pen_take_right(pen, columns->module > 0);
 }
 

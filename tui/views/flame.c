@@ -101,56 +101,25 @@ static void flame_go(Flame *flame, BranchId id) {
     flame_zoom(flame, root);
 }
 
-static void flame_update(void *state, Explorer *explorer) {
-    Flame *flame = state;
-    Outline *old = flame->outline;
-    IdVec kept = {0};
-    vec_push(&kept, flame->root);
-    flame->outline = outline_new(explorer->analysis, OUTLINE_TOP_DOWN);
-    if (old) {
-        trail_add_lineage(old, flame->cursor, &kept);
-        outline_translate(old, flame->outline, kept.items, kept.count);
-        outline_free(old);
-    }
-    trail_clear(&flame->trail);
-    flame->roots.count = flame->root = 0;
-    flame_zoom(flame, trail_survivor(kept.items, 1));
-    flame_go(flame, trail_survivor(kept.items + 1, kept.count - 1));
-    vec_free(&kept);
-}
-
-static void flame_show(void *state, Explorer *explorer, Selection selection) {
-    Flame *flame = state;
-    flame->area.width = explorer->screen.width;
-    BranchId id = trail_locate(flame->outline, selection, flame->cursor);
-    if (id == NO_ID || id == flame->cursor)
-        return;
-    flame->roots.count = flame->root = 0;
-    flame_go(flame, id);
-}
-
-static Selection flame_selection(void *state) {
-    Flame *flame = state;
-    Branch branch = outline_branch(flame->outline, flame->cursor);
-    return (Selection){branch.function, branch.node};
-}
-
-static void flame_up(Flame *flame) {
-    if (flame->cursor == flame->root && flame->roots.count > 0)
-        flame->root = vec_pop(&flame->roots);
+// Steps never zoom, so that they redraw little.
+static void flame_up(Flame *flame, Explorer *explorer) {
     if (flame->cursor != flame->root)
         flame->cursor = outline_branch(flame->outline, flame->cursor).parent;
+    else if (flame->roots.count > 0)
+        explorer_say(explorer, "Esc zooms out.");
 }
 
-static void flame_down(Flame *flame) {
-    BranchId next = flame->deepest;
-    while (next != NO_ID && outline_branch(flame->outline, next).parent != flame->cursor)
-        next = outline_branch(flame->outline, next).parent;
-    Children children = outline_children(flame->outline, flame->cursor);
-    if (next != NO_ID)
-        flame->cursor = next;
-    else if (children.count > 0)
-        flame->cursor = flame->deepest = children.first;
+static void flame_down(Flame *flame, Explorer *explorer) {
+    flame_lay_out(flame);
+    const Box *next = NULL;
+    for (const Box *box = flame->boxes.items; box < flame->boxes.items + flame->boxes.count; box++)
+        if (outline_branch(flame->outline, box->branch).parent == flame->cursor &&
+            (!next || trail_holds(flame->outline, box->branch, flame->deepest)))
+            next = box;
+    if (next)
+        flame->cursor = next->branch;
+    else if (outline_branch(flame->outline, flame->cursor).has_children)
+        explorer_say(explorer, "The calls below are too narrow to show; Enter zooms in.");
 }
 
 static void flame_sideways(Flame *flame, int step) {
@@ -162,14 +131,14 @@ static void flame_sideways(Flame *flame, int step) {
     flame->cursor = flame->deepest = box[step].branch;
 }
 
-static bool flame_move(Flame *flame, Action action) {
+static bool flame_move(Flame *flame, Explorer *explorer, Action action) {
     int steps = action == ACTION_PAGE_UP || action == ACTION_PAGE_DOWN ? MAX(flame->area.height - 1, 1) : 1;
     if (action == ACTION_UP || action == ACTION_PAGE_UP) {
         while (steps-- > 0)
-            flame_up(flame);
+            flame_up(flame, explorer);
     } else if (action == ACTION_DOWN || action == ACTION_PAGE_DOWN) {
         while (steps-- > 0)
-            flame_down(flame);
+            flame_down(flame, explorer);
     } else if (action == ACTION_LEFT || action == ACTION_RIGHT) {
         flame_sideways(flame, action == ACTION_LEFT ? -1 : 1);
     } else if (action == ACTION_FIRST) {
@@ -209,7 +178,7 @@ static bool flame_act(void *state, Explorer *explorer, Action action) {
             flame->roots.count = flame->root = 0;
         flame_go(flame, trail_follow(&flame->trail, flame->outline, flame->root, flame->cursor, action));
     } else {
-        return action == ACTION_BACK ? flame_back(flame) : flame_move(flame, action);
+        return action == ACTION_BACK ? flame_back(flame) : flame_move(flame, explorer, action);
     }
     return true;
 }
@@ -289,7 +258,7 @@ static void flame_describe(Flame *flame, const Explorer *explorer, Footer *foote
         return;
     }
     strbuf_printf(&footer->remark, "Total %s, self %s.  ", columns_weight(explorer, cost.total).text,
-                  columns_weight(explorer, cost.self).text);
+                  cost.self > 0 ? columns_weight(explorer, cost.self).text : "none");
     Cause cause = symbols_function(analysis_symbols(explorer->analysis), branch.function)->cause;
     if (flame->cursor == trail_end(&flame->trail))
         hot_describe_stop(flame->outline, flame->trail.path, &footer->remark);
@@ -315,9 +284,6 @@ static void flame_draw(void *state, Explorer *explorer, Area area, Footer *foote
         return;
     }
     flame->area.width = area.width;
-    flame_lay_out(flame);
-    if (!flame_box(flame, flame->cursor))
-        flame_zoom(flame, outline_branch(flame->outline, flame->cursor).parent);
     flame_lay_out(flame);
     if (!flame_box(flame, flame->cursor))
         flame_zoom(flame, flame->cursor);

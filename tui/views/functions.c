@@ -20,6 +20,7 @@ typedef struct {
     Neighbours pane;
     IdVec visited; // The functions from which the pane has led on.
     bool listing_pending;
+    Listing remembered;
 } Functions;
 
 typedef struct {
@@ -124,6 +125,7 @@ static void functions_update(void *state, Explorer *explorer) {
         wanted =
             wanted == NO_ID ? NO_ID : profile_translate(view->analysis->profile, wanted, explorer->analysis->profile);
         view->visited.count = 0;
+        view->remembered.wanted = NO_ID;
     }
     if (view->analysis)
         analysis_release(view->analysis);
@@ -133,11 +135,30 @@ static void functions_update(void *state, Explorer *explorer) {
     functions_relist(view, explorer, wanted);
 }
 
+// A function that was searched for, or lies outside the group on screen, is shown among all functions.
 static void functions_show(void *state, Explorer *explorer, Selection selection) {
     Functions *view = state;
     view->pane.side = SIDE_NONE;
-    if (selection.function != NO_ID && (view->listing_pending || !functions_find(view, selection.function)))
-        functions_relist(view, explorer, selection.function);
+    if (selection.function == NO_ID)
+        return;
+    bool sought = listing_is_of_groups(&view->listing) && explorer_matches(explorer, selection.function);
+    if (!sought && !view->listing_pending && functions_find(view, selection.function))
+        return;
+    if (sought || view->listing.inside)
+        view->listing = (Listing){.sort = view->listing.sort};
+    functions_relist(view, explorer, selection.function);
+}
+
+static void functions_remember(void *state) {
+    Functions *view = state;
+    view->remembered = view->listing;
+    view->remembered.wanted = functions_current(view);
+}
+
+static void functions_restore(void *state, Explorer *explorer) {
+    Functions *view = state;
+    view->listing = view->remembered;
+    functions_relist(view, explorer, view->listing.wanted);
 }
 
 static void functions_adopt(Functions *view, FunctionsJob *job) {
@@ -277,6 +298,8 @@ static void functions_draw_headings(const Functions *view, const Columns *column
         pen_flush_right(&pen, STYLE_HEADING, "Functions");
     pen_text(&pen, STYLE_HEADING, listed->inside ? "Function" : titles[listed->grouping]);
     pen_text(&pen, STYLE_KEY, listed->sort == SORT_NAME ? pen.theme->glyphs->sorted : "");
+    if (columns->diff && !(columns->self && columns->total))
+        pen_text(&pen, STYLE_PLAIN, columns->self ? " (self cost)" : " (total cost)");
     if (listed->inside && !view->listing_pending) {
         pen_text(&pen, STYLE_HEADING, " in ");
         pen_tail(&pen, STYLE_KEY, flat_group_name(analysis_symbols(view->analysis), listed->wanted, listed->grouping));
@@ -346,5 +369,7 @@ const View functions_view = {
     .act = functions_act,
     .click = functions_click,
     .selection = functions_selection,
+    .remember = functions_remember,
+    .restore = functions_restore,
     .close = functions_close,
 };

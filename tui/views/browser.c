@@ -1,0 +1,252 @@
+#include "tui/views/browser.h"
+
+#include "tui/views/columns.h"
+
+const Hint browser_hints[] = {
+    {ACTION_ENTER, "drill in"},      {ACTION_HOT_PATH, "hot path"},
+    {ACTION_NEXT_PATH, "next path"}, {ACTION_SEARCH, "search"},
+    {ACTION_CALLERS_OF, "callers"},  {ACTION_NEXT_UNRESOLVED, "unresolved"},
+    {ACTION_ANNOTATE, "annotate"},   {ACTION_FOCUS, "focus"},
+    {ACTION_EXPLAIN, "explain"},     {0},
+};
+
+const Analysis *browser_analysis(const Browser *browser) {
+    return browser->rows.outline ? outline_analysis(browser->rows.outline) : NULL;
+}
+
+void browser_go(Browser *browser, BranchId branch) {
+    while (!trail_holds(browser->rows.outline, browser->rows.root, branch))
+        browser->rows.root = vec_pop(&browser->roots);
+    window_jump(&browser->window, rows_reveal(&browser->rows, branch));
+}
+
+void browser_start(Browser *browser, const Explorer *explorer, Outline *outline) {
+    Area area = browser->window.area;
+    browser_free(browser);
+    *browser = (Browser){.rows = rows_new(explorer, outline), .window.area = area};
+    window_jump(&browser->window, rows_first(&browser->rows));
+}
+
+static void browser_adopt_roots(Browser *browser, const BranchId *roots, size_t count) {
+    browser->roots.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (roots[i] != NO_ID && roots[i] != browser->rows.root &&
+            trail_holds(browser->rows.outline, browser->rows.root, roots[i])) {
+            vec_push(&browser->roots, browser->rows.root);
+            browser->rows.root = roots[i];
+        }
+    }
+}
+
+void browser_carry_over(Browser *browser, Outline *outline) {
+    IdVec kept = {0};
+    for (size_t i = 0; i < browser->roots.count; i++)
+        vec_push(&kept, browser->roots.items[i]);
+    vec_push(&kept, browser->rows.root);
+    size_t root_count = kept.count;
+    trail_add_lineage(browser->rows.outline, browser_cursor(browser), &kept);
+    rows_replace(&browser->rows, outline, kept.items, kept.count);
+    browser->bookmark.kept = false;
+    trail_clear(&browser->trail);
+    browser_adopt_roots(browser, kept.items, root_count);
+    int line = browser->window.line;
+    browser->window.shown.count = 0;
+    browser_go(browser, trail_survivor(kept.items + root_count, kept.count - root_count));
+    browser->window.line = line;
+    vec_free(&kept);
+}
+
+Selection browser_selection(const Browser *browser) {
+    if (browser_cursor(browser) == NO_ID || browser->window.cursor.rest)
+        return NO_SELECTION;
+    Branch branch = outline_branch(browser->rows.outline, browser_cursor(browser));
+    return (Selection){branch.function, branch.node};
+}
+
+// Where the cost scatters, the callees that it scatters over are shown.
+static void browser_follow(Browser *browser, Action action) {
+    BranchId end =
+        trail_follow(&browser->trail, browser->rows.outline, browser->rows.root, browser_cursor(browser), action);
+    browser_go(browser, end);
+    if (browser->trail.path.stop == HOT_STOP_SCATTER && browser_cursor(browser) == end)
+        browser_open(browser);
+}
+
+static void browser_set_open(Browser *browser, bool open, bool deep) {
+    Row row = browser->window.cursor, above = rows_previous(&browser->rows, row);
+    rows_set_open(&browser->rows, row, open, deep);
+    browser->window.indent.fitted = false;
+    if (row.rest)
+        browser->window.cursor = above.branch == NO_ID ? rows_first(&browser->rows) : rows_next(&browser->rows, above);
+    else if (open)
+        browser->window.line = MIN(browser->window.line, browser->window.area.height * 2 / 3);
+}
+
+void browser_open(Browser *browser) {
+    browser_set_open(browser, true, false);
+}
+
+static void browser_set_all_open(Browser *browser, bool open) {
+    Rows *rows = &browser->rows;
+    Row top = browser->window.cursor;
+    for (Row above; !open && (above = rows_parent(rows, top)).branch != NO_ID;)
+        top = above;
+    rows_set_open(rows, (Row){rows->root, false}, open, true);
+    if (!open)
+        browser_go(browser, top.branch);
+    browser->window.indent.fitted = false;
+}
+
+static bool browser_toggle_fold(Browser *browser) {
+    Row row = rows_toggle_fold(&browser->rows, browser->window.cursor);
+    if (row.branch == NO_ID)
+        return false;
+    browser->window.cursor = row;
+    browser->window.indent.fitted = false;
+    return true;
+}
+
+static void browser_left(Browser *browser, const RowFacts *facts) {
+    Row parent = rows_parent(&browser->rows, browser->window.cursor);
+    if (facts->open && facts->branch.has_children)
+        browser_set_open(browser, false, false);
+    else if (parent.branch != NO_ID)
+        window_jump(&browser->window, parent);
+}
+
+static void browser_right(Browser *browser, const RowFacts *facts) {
+    if (facts->branch.has_children && !facts->open)
+        browser_set_open(browser, true, false);
+    else if (facts->count > 1)
+        browser_toggle_fold(browser);
+    else if (facts->branch.has_children)
+        window_act(&browser->window, &browser->rows, ACTION_DOWN);
+}
+
+static void browser_drill(Browser *browser, Explorer *explorer, const RowFacts *facts) {
+    if (!facts->branch.has_children) {
+        explorer_say(explorer, "Nothing lies below this row; c shows its callers, and a its code.");
+        return;
+    }
+    bool is_root = !browser->window.cursor.rest && browser_cursor(browser) != browser->rows.root;
+    browser_set_open(browser, true, false);
+    if (is_root) {
+        vec_push(&browser->roots, browser->rows.root);
+        browser->rows.root = browser_cursor(browser);
+    }
+}
+
+static bool browser_back(Browser *browser) {
+    if (browser->roots.count == 0)
+        return false;
+    BranchId left = browser->rows.root;
+    browser->rows.root = vec_pop(&browser->roots);
+    browser->window.shown.count = 0;
+    browser_go(browser, left);
+    return true;
+}
+
+static bool browser_act_on_row(Browser *browser, Explorer *explorer, Action action) {
+    RowFacts facts = rows_facts(&browser->rows, browser->window.cursor);
+    if (action == ACTION_LEFT)
+        browser_left(browser, &facts);
+    else if (action == ACTION_RIGHT)
+        browser_right(browser, &facts);
+    else if (action == ACTION_ENTER)
+        browser_drill(browser, explorer, &facts);
+    else if (action == ACTION_TOGGLE || action == ACTION_TOGGLE_ALL_BELOW)
+        browser_set_open(browser, !facts.open, action == ACTION_TOGGLE_ALL_BELOW);
+    else if (action == ACTION_EXPAND_ALL || action == ACTION_COLLAPSE_ALL)
+        browser_set_all_open(browser, action == ACTION_EXPAND_ALL);
+    else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH)
+        browser_follow(browser, action);
+    else if (action != ACTION_FOLD)
+        return false;
+    else if (!browser_toggle_fold(browser))
+        explorer_say(explorer, "This row is not part of a chain that folds.");
+    return true;
+}
+
+bool browser_act(Browser *browser, Explorer *explorer, Action action) {
+    if (action == ACTION_BACK)
+        return browser_back(browser);
+    if (browser_cursor(browser) == NO_ID)
+        return action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH;
+    return window_act(&browser->window, &browser->rows, action) || browser_act_on_row(browser, explorer, action);
+}
+
+void browser_click(Browser *browser, int row, int column) {
+    if (browser_cursor(browser) == NO_ID)
+        return;
+    Row clicked = window_row_at(&browser->window, &browser->rows, row, column);
+    if (row_equal(clicked, browser->window.cursor))
+        browser_set_open(browser, !rows_facts(&browser->rows, clicked).open, false);
+    else if (clicked.branch != NO_ID)
+        window_jump(&browser->window, clicked);
+}
+
+static void browser_describe(Browser *browser, Footer *footer) {
+    Row row = browser->window.cursor;
+    RowFacts facts = rows_facts(&browser->rows, row);
+    if (row.rest)
+        strbuf_add_text(&footer->remark, "The sum of the rows under the threshold; Right shows them.");
+    else if (row.branch == trail_end(&browser->trail))
+        trail_describe(&browser->trail, browser->rows.outline, &footer->remark);
+    else if (facts.count > 1)
+        strbuf_printf(&footer->remark, "%u %s folded into this row; z unfolds them.", facts.count - !facts.recursive,
+                      facts.recursive ? "recursive calls are" : "frames are");
+    else if (analysis_is_diff(browser->rows.explorer->analysis))
+        columns_describe_change(browser->rows.explorer, facts.branch.cost, &footer->remark);
+}
+
+void browser_draw(Browser *browser, Area area, Footer *footer) {
+    const Explorer *explorer = browser->rows.explorer;
+    if (browser_cursor(browser) == NO_ID) {
+        trail_draw_nothing(explorer, area);
+        return;
+    }
+    if (outline_branch(browser->rows.outline, browser->rows.root).function != FUNCTION_ROOT)
+        trail_draw_breadcrumb(browser->rows.outline, browser->rows.root,
+                              pen_at(&explorer->theme, area_take_top(&area, 1), 0));
+    window_draw(&browser->window, &browser->rows, area, trail_end(&browser->trail));
+    browser_describe(browser, footer);
+}
+
+static void ids_assign(IdVec *to, const IdVec *from) {
+    to->count = 0;
+    for (size_t i = 0; i < from->count; i++)
+        vec_push(to, from->items[i]);
+}
+
+void browser_remember(Browser *browser) {
+    Bookmark *bookmark = &browser->bookmark;
+    bookmark->kept = true;
+    rows_save(&browser->rows, &bookmark->marks);
+    ids_assign(&bookmark->roots, &browser->roots);
+    bookmark->root = browser->rows.root;
+    bookmark->cursor = browser->window.cursor;
+    bookmark->line = browser->window.line;
+    bookmark->indent = browser->window.indent;
+}
+
+void browser_restore(Browser *browser) {
+    const Bookmark *bookmark = &browser->bookmark;
+    if (!bookmark->kept)
+        return;
+    rows_restore(&browser->rows, &bookmark->marks);
+    ids_assign(&browser->roots, &bookmark->roots);
+    browser->rows.root = bookmark->root;
+    browser->window.shown.count = 0;
+    browser->window.cursor = bookmark->cursor;
+    browser->window.line = bookmark->line;
+    browser->window.indent = bookmark->indent;
+}
+
+void browser_free(Browser *browser) {
+    rows_free(&browser->rows);
+    window_free(&browser->window);
+    trail_clear(&browser->trail);
+    vec_free(&browser->roots);
+    vec_free(&browser->bookmark.marks);
+    vec_free(&browser->bookmark.roots);
+}

@@ -1,0 +1,56 @@
+// One outline to open, close and drill into, with its cursor: what the Tree and Callers views are made of.
+#pragma once
+
+#include "tui/views/trail.h"
+#include "tui/views/window.h"
+
+typedef struct {
+    bool kept;
+    RowMarks marks;
+    IdVec roots;
+    BranchId root;
+    Row cursor;
+    int line;
+    Indent indent;
+} Bookmark;
+
+// A zeroed Browser has no outline, and can only be started or released.
+typedef struct {
+    Rows rows;
+    Window window;
+    Trail trail;
+    IdVec roots; // Those to go back to.
+    Bookmark bookmark;
+} Browser;
+
+// The analysis of its outline, or NULL.
+const Analysis *browser_analysis(const Browser *browser);
+
+// The branch under the cursor, or NO_ID if there are no rows.
+static inline BranchId browser_cursor(const Browser *browser) {
+    return browser->window.cursor.branch;
+}
+
+// Both take over an outline. browser_start closes everything and goes to the first row. browser_carry_over keeps what
+// is open, and leaves the cursor on its call or, if that has gone, on the nearest caller that is left.
+void browser_start(Browser *browser, const Explorer *explorer, Outline *outline);
+void browser_carry_over(Browser *browser, Outline *outline);
+
+// Opens the way to a branch, leaving any root that it does not lie under.
+void browser_go(Browser *browser, BranchId branch);
+
+// Opens the row under the cursor.
+void browser_open(Browser *browser);
+
+Selection browser_selection(const Browser *browser);
+bool browser_act(Browser *browser, Explorer *explorer, Action action);
+void browser_click(Browser *browser, int row, int column);
+void browser_draw(Browser *browser, Area area, Footer *footer);
+
+// A bookmark lasts until the outline is replaced.
+void browser_remember(Browser *browser);
+void browser_restore(Browser *browser);
+
+void browser_free(Browser *browser);
+
+extern const Hint browser_hints[];

@@ -1,0 +1,135 @@
+// The Callers view: from the functions where the cost is, up to who called them; or all the callers of one function.
+#include "tui/views/browser.h"
+
+typedef struct {
+    Browser all, one;
+    bool alone;            // `one` is on screen.
+    FunctionId remembered; // Whose callers were on screen when a search began, or NO_ID.
+} Callers;
+
+static Browser *callers_browser(void *state) {
+    Callers *callers = state;
+    return callers->alone ? &callers->one : &callers->all;
+}
+
+static FunctionId callers_callee(const Callers *callers) {
+    return callers->alone ? outline_branch(callers->one.rows.outline, 0).function : NO_ID;
+}
+
+static void callers_single_out(Callers *callers, Explorer *explorer, FunctionId function) {
+    browser_start(&callers->one, explorer, outline_callers(explorer->analysis, function));
+    browser_open(&callers->one);
+    callers->alone = true;
+}
+
+static void callers_update(void *state, Explorer *explorer) {
+    Callers *callers = state;
+    Outline *outline = outline_new(explorer->analysis, OUTLINE_BOTTOM_UP);
+    if (browser_analysis(&callers->all) && explorer->touched && browser_cursor(&callers->all) != NO_ID)
+        browser_carry_over(&callers->all, outline);
+    else
+        browser_start(&callers->all, explorer, outline);
+
+    FunctionId callee = callers_callee(callers);
+    if (callee != NO_ID)
+        callee = profile_translate(browser_analysis(&callers->one)->profile, callee, explorer->analysis->profile);
+    callers->alone = callee != NO_ID && analysis_heaviest_node(explorer->analysis, callee) != NO_ID;
+    callers->remembered = NO_ID;
+    if (callers->alone) {
+        browser_carry_over(&callers->one, outline_callers(explorer->analysis, callee));
+    } else {
+        browser_free(&callers->one);
+        callers->one = (Browser){0};
+    }
+}
+
+// A function at the top stands for all its calls.
+static Selection callers_selection(void *state) {
+    Callers *callers = state;
+    Browser *browser = callers_browser(state);
+    Selection selection = browser_selection(browser);
+    if (selection.function != NO_ID &&
+        outline_branch(browser->rows.outline, browser_cursor(browser)).depth == (callers->alone ? 0 : 1))
+        selection.node = NO_ID;
+    return selection;
+}
+
+// A function without a cost of its own is not among the top rows, so its callers are shown alone.
+static void callers_show(void *state, Explorer *explorer, Selection selection) {
+    Callers *callers = state;
+    if (selection.function == NO_ID || selection.function == callers_selection(callers).function ||
+        !function_is_code(symbols_function(analysis_symbols(explorer->analysis), selection.function)))
+        return;
+    BranchId branch = outline_find_child(callers->all.rows.outline, 0, selection.function);
+    if (branch == NO_ID) {
+        callers_single_out(callers, explorer, selection.function);
+        return;
+    }
+    callers->alone = false;
+    browser_go(&callers->all, branch);
+    browser_open(&callers->all);
+}
+
+static void callers_draw(void *state, Explorer *explorer, Area area, Footer *footer) {
+    (void)explorer;
+    browser_draw(callers_browser(state), area, footer);
+}
+
+static bool callers_act(void *state, Explorer *explorer, Action action) {
+    Callers *callers = state;
+    FunctionId function = callers_selection(callers).function;
+    if (action == ACTION_CALLERS_OF && function != NO_ID) {
+        callers_single_out(callers, explorer, function);
+        return true;
+    }
+    if (browser_act(callers_browser(callers), explorer, action))
+        return true;
+    if (action != ACTION_BACK || !callers->alone)
+        return false;
+    // If another view asked for these callers, the explorer goes back there too.
+    callers->alone = false;
+    return explorer->origin == explorer->tab;
+}
+
+static void callers_click(void *state, Explorer *explorer, int row, int column) {
+    (void)explorer;
+    browser_click(callers_browser(state), row, column);
+}
+
+static void callers_remember(void *state) {
+    Callers *callers = state;
+    callers->remembered = callers_callee(callers);
+    browser_remember(&callers->all);
+    browser_remember(callers_browser(callers));
+}
+
+static void callers_restore(void *state, Explorer *explorer) {
+    Callers *callers = state;
+    browser_restore(&callers->all);
+    callers->alone = callers->remembered != NO_ID;
+    if (callers_callee(callers) != callers->remembered)
+        callers_single_out(callers, explorer, callers->remembered);
+    browser_restore(callers_browser(callers));
+}
+
+static void callers_close(void *state) {
+    Callers *callers = state;
+    browser_free(&callers->all);
+    browser_free(&callers->one);
+}
+
+const View callers_view = {
+    .name = "Callers",
+    .hints = browser_hints,
+    .size = sizeof(Callers),
+    .search = STEPS_FUNCTIONS,
+    .update = callers_update,
+    .show = callers_show,
+    .draw = callers_draw,
+    .act = callers_act,
+    .click = callers_click,
+    .selection = callers_selection,
+    .remember = callers_remember,
+    .restore = callers_restore,
+    .close = callers_close,
+};
