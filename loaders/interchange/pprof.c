@@ -282,6 +282,7 @@ static bool read_profile(Reader *reader, Error *error) {
     reader->stacks = (PprofStacks){.file = &reader->file, .builder = reader->load->builder};
     if (snapshot_read(&reader->snapshot, &reader->file, reader->load)) {
         reader->stacks.snapshot = &reader->snapshot;
+        pprof_stacks_read_all(&reader->stacks);
     } else {
         add_foreign_events(reader, timed);
         describe_foreign(reader);

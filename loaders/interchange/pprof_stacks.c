@@ -104,10 +104,23 @@ static void read_location(PprofStacks *stacks, uint64_t id) {
     }
 }
 
-static StackId push_location(PprofStacks *stacks, StackId stack, uint64_t id) {
+static uint32_t find_run(PprofStacks *stacks, uint64_t id) {
     uint32_t start = idmap_intern(&stacks->runs, id, (uint32_t)stacks->frames.count);
     if (start == stacks->frames.count)
         read_location(stacks, id);
+    return start;
+}
+
+void pprof_stacks_read_all(PprofStacks *stacks) {
+    for (size_t i = 0; i < stacks->file->locations.rows.count; i++) {
+        uint64_t fields[PPROF_ID + 1];
+        proto_read_numbers(stacks->file->locations.rows.items[i], fields, COUNT_OF(fields));
+        find_run(stacks, fields[PPROF_ID]);
+    }
+}
+
+static StackId push_location(PprofStacks *stacks, StackId stack, uint64_t id) {
+    uint32_t start = find_run(stacks, id);
     for (uint32_t i = stacks->frames.items[start]; i > 0; i--)
         stack = builder_stack(stacks->builder, stack, stacks->frames.items[start + i]);
     return stack;

@@ -23,6 +23,9 @@ typedef struct {
     size_t missing;      // References to rows that are not in the file.
 } PprofStacks;
 
+// Reads every location now, in the file's order, which in a snapshot decides the file that a function is said to be in.
+void pprof_stacks_read_all(PprofStacks *stacks);
+
 // `ids` are innermost first. Returns NO_ID if there are none.
 StackId pprof_stacks_find(PprofStacks *stacks, const ProtoNumbers *ids);
 

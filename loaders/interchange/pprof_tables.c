@@ -3,6 +3,7 @@
 #include "core/base/utf8.h"
 #include "loaders/interchange/pprof_schema.h"
 #include "loaders/interchange/protobuf.h"
+#include "loaders/symbols/binaries.h"
 
 #include <zlib.h>
 
@@ -77,8 +78,11 @@ static uint32_t intern_location(PprofTables *tables, const PlacedFrame *frames, 
     }
     size_t known = strpool_size(&tables->locations);
     StrId id = strpool_add(&tables->locations, strbuf_str(key));
-    if (id == known)
+    if (id == known) {
+        uint32_t rank = frames->location == NO_ID ? NO_ID : tables->profile->symbols->runs[frames->location].first;
+        vec_push(&tables->order, hash_pair(rank, id));
         vec_push(&tables->groups.items[group].locations, id);
+    }
     strbuf_truncate(key, 0);
     return id;
 }
@@ -96,14 +100,13 @@ static void flush_location(PprofTables *tables, StrBuf *out) {
     tables->frames.count = 0;
 }
 
-// Returns the FRAME_ flags of all the frames together.
-static unsigned add_whole_stack(PprofTables *tables, StackId stack, StrBuf *out) {
+static KeptStack add_whole_stack(PprofTables *tables, StackId stack, StrBuf *out) {
     const Recording *recording = tables->profile->recording;
     const Symbols *symbols = tables->profile->symbols;
-    unsigned flags = 0;
+    KeptStack kept = {.has_leaf = true};
     for (; stack != NO_ID; stack = recording->stacks.items[stack].parent) {
         LocationId location = recording->stacks.items[stack].location;
-        flags |= recording->locations.items[location].flags;
+        kept.parallel |= recording->locations.items[location].flags & FRAME_PARALLEL;
         if (tables->whole_locations[location]) {
             proto_add_varint(out, tables->whole_locations[location]);
             continue;
@@ -113,48 +116,46 @@ static unsigned add_whole_stack(PprofTables *tables, StackId stack, StrBuf *out)
             vec_push(&tables->frames, (PlacedFrame){location, symbols->frames.items[run.first + i - 1]});
         flush_location(tables, out);
     }
-    return flags;
+    return kept;
 }
 
-static bool is_frame_node(const Analysis *analysis, NodeId node) {
-    FunctionKind kind = symbols_function(analysis_symbols(analysis), analysis->shape->function[node])->kind;
-    return node != 0 && kind != FUNCTION_PROCESS && kind != FUNCTION_THREAD;
-}
-
-// Transforms only ever take frames away, so the path to the sample's node is a subsequence of its stack. Matching the
-// two from the leaf keeps the addresses and lines, which the tree no longer has.
-static unsigned add_transformed_stack(PprofTables *tables, const Analysis *analysis, StackId stack, NodeId node,
-                                      StrBuf *out) {
-    const Recording *recording = tables->profile->recording;
+// Transforms only ever take frames away, so the path to the sample's node is a subsequence of its stack, but for a leaf
+// that stands for what was hidden. Matching the two from the leaf keeps the addresses and lines, which the tree lacks.
+static KeptStack add_transformed_stack(PprofTables *tables, const Analysis *analysis, StackId leaf, NodeId node,
+                                       StrBuf *out) {
+    const Stack *stacks = tables->profile->recording->stacks.items;
     const Symbols *symbols = tables->profile->symbols;
     const Shape *shape = analysis->shape;
-    unsigned flags = 0;
-    for (; stack != NO_ID; stack = recording->stacks.items[stack].parent) {
-        LocationId location = recording->stacks.items[stack].location;
-        FrameRun run = symbols->runs[location];
+    KeptStack kept = {0};
+    if (shape->function[node] == FUNCTION_ALL_HIDDEN) {
+        vec_push(&tables->frames, (PlacedFrame){NO_ID, {.function = FUNCTION_ALL_HIDDEN, .flags = FRAME_HIDDEN}});
+        flush_location(tables, out);
+        node = shape->parent[node];
+    }
+    for (StackId stack = leaf; stack != NO_ID; stack = stacks[stack].parent) {
+        FrameRun run = symbols->runs[stacks[stack].location];
         for (uint32_t i = run.count; i > 0; i--) {
             Frame frame = symbols->frames.items[run.first + i - 1];
-            if (frame.function != shape->function[node] || (!analysis->query.inlines && (frame.flags & FRAME_INLINED)))
+            bool is_outermost = i == 1 && stacks[stack].parent == NO_ID;
+            bool is_shown = analysis->query.inlines || !(frame.flags & FRAME_INLINED) || is_outermost;
+            if (!is_shown || frame.function != shape->function[node])
                 continue;
-            vec_push(&tables->frames, (PlacedFrame){location, frame});
-            flags |= frame.flags;
+            vec_push(&tables->frames, (PlacedFrame){stacks[stack].location, frame});
+            kept.has_leaf |= stack == leaf;
+            kept.parallel |= frame.flags & FRAME_PARALLEL;
             node = shape->parent[node];
         }
         flush_location(tables, out);
     }
-    for (; is_frame_node(analysis, node); node = shape->parent[node]) {
-        uint16_t function_flags = symbols_function(symbols, shape->function[node])->flags;
-        vec_push(&tables->frames, (PlacedFrame){NO_ID, {.function = shape->function[node], .flags = function_flags}});
-        flush_location(tables, out);
-    }
-    return flags;
+    return kept;
 }
 
-bool pprof_tables_add_stack(PprofTables *tables, const Analysis *analysis, size_t sample, NodeId node, StrBuf *out) {
+KeptStack pprof_tables_add_stack(PprofTables *tables, const Analysis *analysis, size_t sample, NodeId node,
+                                 StrBuf *out) {
     StackId stack = analysis_event(analysis)->stack[sample];
-    bool whole = analysis->query.inlines && !analysis->query.transforms.count;
-    return FRAME_PARALLEL &
-           (whole ? add_whole_stack(tables, stack, out) : add_transformed_stack(tables, analysis, stack, node, out));
+    if (analysis->query.inlines && !analysis->query.transforms.count)
+        return add_whole_stack(tables, stack, out);
+    return add_transformed_stack(tables, analysis, stack, node, out);
 }
 
 static void add_row(PprofTables *tables, unsigned field, StrBuf *out, uint32_t *crc) {
@@ -169,7 +170,7 @@ static void encode_mapping(PprofTables *tables, size_t index, StrBuf *out, uint3
     PprofMapping mapping = tables->mappings.items[index];
     const Module *module = &recording->modules.items[mapping.module];
     char build_id[BUILD_ID_HEX_SIZE];
-    build_id_to_hex(&module->build_id, build_id);
+    build_id_to_hex(&mapping.build_id, build_id);
     StrBuf *message = &tables->message;
     proto_add_number(message, PPROF_ID, index + 1);
     proto_add_number(message, PPROF_MAPPING_LIMIT, MAX(mapping.last_address, mapping.last_address + 1));
@@ -180,6 +181,25 @@ static void encode_mapping(PprofTables *tables, size_t index, StrBuf *out, uint3
     for (unsigned field = PPROF_MAPPING_HAS_FUNCTIONS; field <= PPROF_MAPPING_HAS_INLINES; field++)
         proto_add_number(message, field, true);
     add_row(tables, PPROF_MAPPING, out, crc);
+}
+
+// perf records no build id for a file that no sample ended in, nor any in a pipe. While the file that ran is still at
+// hand, its own is taken, as the snapshot could otherwise never be named.
+static void find_build_ids(PprofTables *tables) {
+    static const SearchPaths usual_places;
+    const Recording *recording = tables->profile->recording;
+    Binaries *binaries = binaries_new(&usual_places);
+    for (size_t i = 0; i < tables->mappings.count; i++) {
+        PprofMapping *mapping = &tables->mappings.items[i];
+        const Module *module = &recording->modules.items[mapping->module];
+        mapping->build_id = module->build_id;
+        if (module->build_id.length || module->kind != MODULE_ELF)
+            continue;
+        Binary *binary = binaries_get(binaries, recording, module);
+        if (binary_cause(binary) == CAUSE_NONE)
+            mapping->build_id = binary_build_id(binary);
+    }
+    binaries_free(binaries);
 }
 
 // pprof takes the first mapping for the program.
@@ -206,12 +226,20 @@ static void encode_function(PprofTables *tables, size_t index, StrBuf *out, uint
     add_row(tables, PPROF_FUNCTION, out, crc);
 }
 
+// A function takes its file from the first of its frames, so locations keep the order in which they were named.
+static int compare_ranks(const void *a, const void *b) {
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
 uint32_t pprof_tables_encode(PprofTables *tables, StrBuf *out) {
     uint32_t crc = 0;
     size_t program = find_program(tables);
+    find_build_ids(tables);
     for (size_t i = 0; i < tables->mappings.count; i++)
         encode_mapping(tables, (program + i) % tables->mappings.count, out, &crc);
-    for (StrId id = 1; id < strpool_size(&tables->locations); id++) {
+    vec_sort(&tables->order, compare_ranks);
+    for (size_t i = 0; i < tables->order.count; i++) {
+        StrId id = (StrId)tables->order.items[i];
         proto_add_number(&tables->message, PPROF_ID, id);
         strbuf_add(&tables->message, str_skip(strpool_str(&tables->locations, id), sizeof(uint32_t)));
         add_row(tables, PPROF_LOCATION, out, &crc);
@@ -226,6 +254,7 @@ void pprof_tables_free(PprofTables *tables) {
     vec_free(&tables->mappings);
     free(tables->mapping_ids);
     strpool_free(&tables->locations);
+    vec_free(&tables->order);
     free(tables->whole_locations);
     vec_free(&tables->functions);
     idmap_free(&tables->function_ids);

@@ -12,6 +12,7 @@ typedef struct {
 
 typedef struct {
     ModuleId module;
+    BuildId build_id; // Known once the tables are encoded.
     uint64_t last_address;
 } PprofMapping;
 
@@ -28,6 +29,7 @@ typedef struct {
     VEC(PprofMapping) mappings; // The id of each is its index plus one.
     uint32_t *mapping_ids;      // For each module, or 0.
     StrPool locations;          // Each is its group's index, then its message without the id, which is its StrId.
+    VEC(uint64_t) order;        // For each of them, where its frames stand in our symbols, and then its id.
     uint32_t *whole_locations;  // For each of our locations, the id that has all its frames, or 0.
     VEC(Frame) functions;       // The id of each is its index plus one.
     IdMap function_ids;         // By function and file.
@@ -43,9 +45,14 @@ PprofTables pprof_tables_new(const Profile *profile);
 // pprof's strings are UTF-8, so a byte that is not becomes U+FFFD.
 uint32_t pprof_tables_string(PprofTables *tables, const char *text);
 
-// Adds the packed location ids of the frames that the analysis leaves of a sample, which ends at `node`. Returns
-// whether one of them ran in parallel with its caller.
-bool pprof_tables_add_stack(PprofTables *tables, const Analysis *analysis, size_t sample, NodeId node, StrBuf *out);
+typedef struct {
+    bool has_leaf; // The innermost frame is among them, so the sample's calls are still those of its leaf.
+    bool parallel; // One of them ran beside its caller.
+} KeptStack;
+
+// Adds the packed location ids of the frames that the analysis leaves of a sample, which ends at `node`.
+KeptStack pprof_tables_add_stack(PprofTables *tables, const Analysis *analysis, size_t sample, NodeId node,
+                                 StrBuf *out);
 
 // Adds the mappings, locations and functions as fields of the profile, and returns the CRC-32 of their messages.
 uint32_t pprof_tables_encode(PprofTables *tables, StrBuf *out);

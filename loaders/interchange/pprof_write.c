@@ -126,11 +126,11 @@ static bool write_samples(Writer *writer, const Analysis *analysis, size_t type,
         NodeId node = analysis_sample_node(analysis, row);
         if (node == NO_ID)
             continue;
-        bool parallel = pprof_tables_add_stack(&writer->tables, analysis, row, node, &writer->part);
+        KeptStack kept = pprof_tables_add_stack(&writer->tables, analysis, row, node, &writer->part);
         proto_add_message(&writer->message, PPROF_SAMPLE_LOCATION, &writer->part);
-        add_values(writer, type, analysis_sample_weight(analysis, row), parallel);
+        add_values(writer, type, analysis_sample_weight(analysis, row), kept.parallel);
         add_column_labels(writer, event, row);
-        add_label_unless_zero(writer, LABEL_CALLS, event->calls ? event->calls[row] : 0);
+        add_label_unless_zero(writer, LABEL_CALLS, event->calls && kept.has_leaf ? event->calls[row] : 0);
         proto_add_message(&writer->pending, PPROF_SAMPLE, &writer->message);
         drain(writer, Z_NO_FLUSH);
         if (!progress_set(writer->progress, row))
@@ -139,10 +139,11 @@ static bool write_samples(Writer *writer, const Analysis *analysis, size_t type,
     return true;
 }
 
+// The sides of a diff are written apart, each under its own names.
 static bool write_event(Writer *writer, size_t type, Error *error) {
     Query query = writer->analysis->query;
     EventId event = writer->content.events.items[type];
-    if (event == query.event)
+    if (event == query.event && query.baseline == NO_ID)
         return write_samples(writer, writer->analysis, type, error);
     if (!writer->recording->events.items[event].count)
         return true;

@@ -195,7 +195,7 @@ bool snapshot_read(Snapshot *snapshot, const PprofFile *file, const Load *load) 
     snapshot->marks = memory_zeroed(file->locations.rows.count, sizeof *snapshot->marks);
     snapshot->events = ids_new(file->sample_types.count);
     read_records(&reader);
-    if (reader.before != NO_ID && reader.after != NO_ID && !load->options->diff)
+    if (reader.before != NO_ID && reader.after != NO_ID && load->options->files.count <= 1)
         builder_set_diff(load->builder, reader.before, reader.after);
     return true;
 }

@@ -112,16 +112,16 @@ static void write_pdb_identity(Writer *writer, const PdbIdentity *pdb) {
     put_string(writer, "pdb_name", pdb->name);
 }
 
-static void write_module(Writer *writer, ModuleId id) {
+static void write_module(Writer *writer, const PprofMapping *mapping) {
     static const char *const kinds[] = SNAPSHOT_MODULE_KINDS;
-    const Module *module = &writer->recording->modules.items[id];
+    const Module *module = &writer->recording->modules.items[mapping->module];
     begin_record(writer, "module");
-    put_number(writer, "mapping", writer->content->tables->mapping_ids[id]);
+    put_number(writer, "mapping", writer->content->tables->mapping_ids[mapping->module]);
     put_text(writer, "kind", kinds[module->kind]);
     marks_write(&writer->json, MARKS_MODULE, module->flags);
     put_string(writer, "path", module->path);
     put_string(writer, "name", module->name);
-    put_hex(writer, "build_id", &module->build_id);
+    put_hex(writer, "build_id", &mapping->build_id);
     write_pdb_identity(writer, &module->pdb);
     put_number(writer, "pid", module->pid);
     put_string(writer, "base_symbol", module->base_symbol);
@@ -217,7 +217,7 @@ static void write_records(Writer *writer) {
     for (size_t i = 0; i < writer->content->events.count; i++)
         write_event(writer, i);
     for (size_t i = 0; i < tables->mappings.count; i++)
-        write_module(writer, tables->mappings.items[i].module);
+        write_module(writer, &tables->mappings.items[i]);
     for (size_t i = 0; i < tables->groups.count; i++)
         write_frames(writer, &tables->groups.items[i]);
     for (size_t i = 0; i < writer->symbols->diagnoses.count; i++)

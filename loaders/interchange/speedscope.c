@@ -2,6 +2,7 @@
 
 #include "loaders/interchange/marks.h"
 #include "loaders/interchange/tracks.h"
+#include "loaders/text/frames.h"
 
 #include <math.h>
 
@@ -33,6 +34,7 @@ typedef struct {
     Builder *builder;
     StrId exporter;
     StrBuf scratch;
+    Frames spellings;
     IdVec frames; // The location of each.
     VEC(ProfileHead) profiles;
     IdMap events; // By name and unit.
@@ -64,13 +66,11 @@ static LocationId restore_frame(Reader *reader, Location location, JsonScan extr
     return marks_restore(reader->builder, location, marks);
 }
 
-// PerfView writes "module!function", and hangs the stacks that it could not complete under "BROKEN".
+// PerfView spells frames as the other Windows tools do: "module!function", "module!?" and "BROKEN".
 static LocationId foreign_frame(Reader *reader, Location location) {
     Str name = text_of(reader, location.name);
-    if (is_by_perfview(reader) && str_is(name, "BROKEN"))
-        return marks_restore(reader->builder, location, (FrameMarks){.cause = CAUSE_BROKEN_STACK});
-    if (is_by_perfview(reader) && str_contains(name, "!"))
-        location.module = find_module(reader, builder_string(reader->builder, str_cut(&name, '!')));
+    if (is_by_perfview(reader))
+        return frames_parse(&reader->spellings, name);
     marks_name_foreign(reader->builder, &location, name);
     return builder_location(reader->builder, &location);
 }
@@ -184,9 +184,9 @@ static void restore_owner(Reader *reader, ProfileHead *head) {
 // Several profiles are the threads of one program. Only opens and closes say when things happened, and PerfView makes
 // those up from its samples.
 static void choose_owner(Reader *reader, ProfileHead *head) {
-    uint32_t flags = 0;
+    uint32_t flags = reader->spellings.marks_broken ? EVENT_KNOWS_ROOTS : 0;
     if (is_present(&head->events) && head->unit->unit == UNIT_NANOSECONDS)
-        flags = EVENT_HAS_TIME | EVENT_SPANS | (is_by_perfview(reader) ? 0 : EVENT_MEASURED);
+        flags |= EVENT_HAS_TIME | EVENT_SPANS | (is_by_perfview(reader) ? 0 : EVENT_MEASURED);
     head->event =
         find_event(reader, builder_string(reader->builder, str_from(head->unit->event)), head->unit->unit, flags);
     if (reader->profiles.count > 1)
@@ -348,9 +348,10 @@ static bool read_file(Reader *reader, Error *error) {
 }
 
 static bool speedscope_load(const Load *load, Error *error) {
-    Reader reader = {.load = load, .builder = load->builder};
+    Reader reader = {.load = load, .builder = load->builder, .spellings = {.builder = load->builder}};
     bool ok = read_file(&reader, error);
     strbuf_free(&reader.scratch);
+    frames_close(&reader.spellings);
     vec_free(&reader.frames);
     vec_free(&reader.profiles);
     idmap_free(&reader.events);

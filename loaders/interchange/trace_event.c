@@ -3,6 +3,7 @@
 #include "loaders/interchange/json_scan.h"
 #include "loaders/interchange/marks.h"
 #include "loaders/interchange/tracks.h"
+#include "loaders/text/frames.h"
 
 #include <math.h>
 
@@ -23,6 +24,7 @@ typedef struct {
     size_t released;
     StrBuf phase, name, category, pid, tid, timestamp, duration, scratch;
 
+    Frames spellings; // For PerfView's "module!function".
     StrPool names;
     IdVec locations; // For each of `names`.
     StrPool ids;     // Of asynchronous runs, and of processes and threads that are not numbers.
@@ -90,6 +92,8 @@ static uint32_t find_track(Trace *trace, const TraceEvent *event, bool is_async)
 }
 
 static LocationId find_location(Trace *trace, Str name) {
+    if (trace->from_samples)
+        return frames_parse(&trace->spellings, name);
     StrId id = strpool_add(&trace->names, name);
     while (trace->locations.count <= id)
         vec_push(&trace->locations, NO_ID);
@@ -319,6 +323,7 @@ static void trace_free(Trace *trace) {
                          &trace->tid,   &trace->timestamp, &trace->duration, &trace->scratch};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         strbuf_free(buffers[i]);
+    frames_close(&trace->spellings);
     strpool_free(&trace->names);
     vec_free(&trace->locations);
     strpool_free(&trace->ids);
@@ -332,6 +337,7 @@ static void trace_free(Trace *trace) {
 
 static bool trace_event_load(const Load *load, Error *error) {
     Trace trace = {.load = load, .scan = {.text = {(const char *)load->input->bytes, load->input->size}}};
+    trace.spellings.builder = load->builder;
     progress_begin(load->progress, "Reading events", load->input->size);
     read_file(&trace);
     input_release(load->input, 0, load->input->size);
