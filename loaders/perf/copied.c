@@ -3,7 +3,9 @@
 #include "core/base/parallel.h"
 
 enum {
-    SAMPLES_IN_TASK = 32
+    SAMPLES_IN_TASK = 32,
+    PREFETCH_MARGIN = 256,
+    PREFETCH_LIMIT = 2048,
 };
 
 typedef struct CopiedSample {
@@ -19,7 +21,7 @@ typedef struct CopiedSample {
 typedef struct UnwindLane {
     Unwinder *unwinder;
     UnwoundFrames frames;
-    char padding[64]; // Keeps the lanes in separate cache lines.
+    char padding[CACHE_LINE]; // Keeps the lanes in separate cache lines.
 } UnwindLane;
 
 Copied copied_open(Walked *walked, bool joins) {
@@ -89,6 +91,18 @@ static void unwind_sample(const Copied *copied, UnwindLane *lane, CopiedSample *
         lane->frames.items[sample->first_frame].address = sample->ip;
 }
 
+// Unwinding waits mostly for memory. The next sample is likely to need as much of its copy as this one did.
+static void prefetch_next(const UnwindLane *lane, const CopiedSample *sample) {
+    const CopiedSample *next = sample + 1;
+    size_t used = 0;
+    if (sample->unwound.frame_count)
+        used = vec_last(&lane->frames).stack_pointer - lane->frames.items[sample->first_frame].stack_pointer;
+    for (size_t at = 0; at < next->registers.size; at += CACHE_LINE)
+        __builtin_prefetch(next->registers.bytes + at);
+    for (size_t at = 0; at < MIN(MIN(used + PREFETCH_MARGIN, PREFETCH_LIMIT), next->stack.size); at += CACHE_LINE)
+        __builtin_prefetch(next->stack.bytes + at);
+}
+
 static void unwind_some(void *context, size_t index, size_t thread) {
     const Copied *copied = context;
     UnwindLane *lane = &copied->lanes[thread];
@@ -98,6 +112,8 @@ static void unwind_some(void *context, size_t index, size_t thread) {
         sample->first_frame = lane->frames.count;
         unwind_sample(copied, lane, sample);
         sample->unwound.frame_count = lane->frames.count - sample->first_frame;
+        if (i + 1 < copied->batch.count)
+            prefetch_next(lane, sample);
     }
 }
 

@@ -8,6 +8,8 @@ enum {
     UNPACK_BUFFER_SIZE = 256 << 10, // Above the largest record, and small enough to stay in the CPU's cache.
     REPORT_EVERY = 256 << 10,
     RELEASE_EVERY = 4 << 20,
+    PREFETCH_RECORDS = 6,
+    PREFETCH_BYTES = 2048,
 };
 
 // All the compressed records of a stream are pieces of one zstd frame, and the records within run across them.
@@ -142,6 +144,17 @@ static uint64_t payload_size(const PerfRecord *record) {
     return record->type == RECORD_TRACING_DATA ? cursor_u32(&body) : cursor_u64(&body);
 }
 
+// Each header says where the next is, so the walk would wait for memory at every record. Records of one size come in
+// runs, which makes the places of those to come a good guess.
+static void prefetch_ahead(const Cursor *plain, size_t start, size_t size) {
+    size_t ahead = start + MAX(PREFETCH_RECORDS * size, PREFETCH_BYTES);
+    if (ahead + size + CACHE_LINE >= plain->size)
+        return;
+    __builtin_prefetch(plain->bytes + ahead - CACHE_LINE);
+    __builtin_prefetch(plain->bytes + ahead);
+    __builtin_prefetch(plain->bytes + ahead + CACHE_LINE);
+}
+
 static bool next_plain(Records *records, PerfRecord *record) {
     Cursor *plain = &records->plain;
     size_t start = plain->position;
@@ -154,6 +167,7 @@ static bool next_plain(Records *records, PerfRecord *record) {
         return false;
     }
     record->transient = false;
+    prefetch_ahead(plain, start, size);
     bool whole = !plain->failed && size - RECORD_HEADER_SIZE <= cursor_left(plain);
     record->body = cursor_split(plain, whole ? size - RECORD_HEADER_SIZE : cursor_left(plain));
     if (record->type == RECORD_TRACING_DATA || record->type == RECORD_AUXTRACE)

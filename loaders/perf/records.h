@@ -4,6 +4,8 @@
 
 #include "loaders/perf/file.h"
 
+#define CACHE_LINE 64u
+
 typedef struct {
     uint32_t type;
     uint16_t misc;

@@ -124,13 +124,9 @@ bool survey_read(Survey *survey, PerfFile *file, Progress *progress, Error *erro
     survey->damage = records.damage.len ? strbuf_take(&records.damage) : NULL;
     if (!records_close(&records, error))
         return false;
-    if (!file->attrs.count && survey->unknown_records)
-        return error_set(error, "convert it with the perf that wrote it, using `perf script`",
-                         "no event is described, and there are records of the unknown type %u",
-                         survey->first_unknown_type);
     if (!file->attrs.count)
-        return error_set(error, "check that perf ran, and that only its recording went into the pipe",
-                         "the stream ends before it describes any event");
+        return error_set(error, "if perf did run, convert the stream with `perf script` of the perf that wrote it",
+                         "no event is described: the stream is cut short, or uses private record types");
     features_name_events(file);
     tracepoints_name(file);
     survey->timed = records_are_timed(file);

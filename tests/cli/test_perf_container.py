@@ -41,8 +41,7 @@ def test_public_recordings_have_perfs_counts():
 
 def test_legacy_and_private_formats_are_explained():
     assert "legacy perf.data" in perfwalk("info", corpus("perf-data/gpl-hotspot-true.v1.data"), status=1).stderr
-    result = perfwalk("info", corpus("perf-data/chromiumos-piped.powerpc.data"), status=None)
-    assert "unknown type" in result.stdout + result.stderr
+    assert "private record" in perfwalk("info", corpus("perf-data/chromiumos-piped.powerpc.data"), status=1).stderr
 
 
 def test_hybrid_recording_opens_on_the_busy_core():
@@ -64,7 +63,7 @@ def test_any_writer(tmp_path, form, options):
     assert {moment: stack.frames for moment, stack in our_stacks(path).items()} == {
         (PID + 1, 7): (("app", 0x10), ("app", 0x20))}
     assert totals("-", stdin=path.read_bytes()) == [(1, 5)]
-    assert "generated" in perfwalk("info", path).stdout
+    assert data.architecture in perfwalk("info", path).stdout
 
 
 def test_every_sample_field(tmp_path):

@@ -191,8 +191,8 @@ def test_node(tmp_path, flag):
     script = "function churn(n) { let x = 0; for (let i = 0; i < n; i++) x = (x * 31 + i) % 1009; return x }\n" \
              "for (let i = 0; i < 300; i++) churn(100000); console.log(process.pid)"
     need_perf()
-    pid = tool("perf", "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock", "-g", "-k", "mono", "--", "node", flag,
-               "-e", script, cwd=tmp_path).strip()
+    pid = tool("perf", "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock", "-g", "-k", "mono", "-o", "perf.data",
+               "--", "node", flag, "-e", script, cwd=tmp_path).strip()
     try:
         rows = report("top", tmp_path / "perf.data")
     finally:

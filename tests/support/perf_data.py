@@ -1,4 +1,5 @@
 """Writes perf.data files, for what cannot be recorded on the machine that runs the tests."""
+import platform
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -98,7 +99,7 @@ class PerfData:
         return whole.ljust(self.attr_size, b"\0")[:self.attr_size]
 
     def features(self) -> dict[int, bytes]:
-        texts = {3: padded("generated"), 6: padded(self.architecture)}
+        texts = {3: padded(platform.node()), 6: padded(self.architecture)}
         return {bit: self.pack("I", len(text)) + text for bit, text in texts.items()}
 
     def as_pipe(self) -> bytes:

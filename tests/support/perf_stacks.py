@@ -69,7 +69,7 @@ def our_stacks(recording: Path, *options: str) -> dict[Moment, Stack]:
     for sample, label in zip(table(pprof.SAMPLE), labels):
         ids = packed(dict(parts(sample))[1])
         stack = Stack(tuple(frames[each] for each in ids if each in frames), ids[-1] not in breaks)
-        found[int(label["tid"]), int(label["time"])] = stack
+        found[int(label["tid"]), int(label["timestamp_ns"])] = stack
     return found
 
 
