@@ -1,0 +1,124 @@
+"""The formats with a frame on each line: perf script, DTrace and xperf."""
+from collections import Counter
+
+import pytest
+from support.cli import CORPUS, FIXTURES, corpus, functions, perfwalk, record, report, stacks, tool
+
+SEEDS = FIXTURES / "seeds"
+CHAINS = SEEDS / "perf-script/chains.txt"
+
+
+def weight_by_depth(pairs):
+    """Other tools rewrite names, so their stacks are compared by shape."""
+    found = Counter()
+    for depth, weight in pairs:
+        found[depth] += weight
+    return found
+
+
+def expected_shapes(path):
+    lines = [line.rsplit(" ", 1) for line in path.read_text().splitlines()]
+    return weight_by_depth((stack.count(";") + 1, int(count)) for stack, count in lines)
+
+
+def our_shapes(*arguments):
+    found = stacks(*arguments).items()
+    return weight_by_depth((len(path) - path.count("[no callers recorded]"), weight) for path, weight in found)
+
+
+def test_events_threads_and_times():
+    events = report("info", CHAINS)["events"]
+    assert [(row["name"], row["unit"], row["samples"], row["weight"]) for row in events] == [
+        ("cpu-clock", "nanoseconds", 2, 500000), ("page-faults", "events", 1, 3)]
+    first = {("my app", "main", "app::run(int)", "step", "vfs_read"): 250000}
+    assert stacks(CHAINS, "--tid", 412) == stacks(CHAINS, "--time", "0-0.25") == first
+    assert stacks(CHAINS, "--tid", 413) == {("my app", "0xbad", "0x2040", "La/B;::f", "La/C;::g"): 250000}
+
+
+def test_inline_frames_take_the_module_of_their_function():
+    inlined = {(node["name"], node["module"]) for node in report("tree", CHAINS)["nodes"] if node["inlined"]}
+    assert inlined == {("step", "app"), ("La/C;::g", "perf-410.map")}
+    assert "step" not in functions(CHAINS, "--no-inline")
+
+
+@pytest.mark.parametrize("change", [lambda text: text.replace("\t", "    "), lambda text: text.replace("\n\n", "\n"),
+                                    lambda text: text.replace("\n", "\r\n"),
+                                    lambda text: "Here is the profile:\n\n" + text + "\nThanks\n"])
+def test_pasted_text(change):
+    assert stacks("-", stdin=change(CHAINS.read_text()).encode()) == stacks(CHAINS)
+
+
+def test_samples_without_call_chains():
+    flat = SEEDS / "perf-script/flat.txt"
+    assert {name: row["self"] for name, row in functions(flat).items() if row["self"]} == {"work": 1000, "main": 3000}
+    assert [row["cause"] for row in report("symbols", flat)["problems"]] == ["no-call-graph"]
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    path = tmp_path_factory.mktemp("script") / "perf.data"
+    return record(path, ["sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done"], "-g")
+
+
+@pytest.mark.parametrize("options", ["", "--header --ns -F +pid", "-F comm,tid,ip,sym", "-F ip,sym,dso", "-F +misc",
+                                     "-F comm,pid,period,event,ip,sym,dso", "--show-mmap-events --show-task-events", "-G"])
+def test_fields_of_real_perf(recording, options):
+    leaves = Counter(line.split()[1] for line in tool("perf", "script", "-i", recording, "-G", "-F", "ip,sym").splitlines())
+    text = tool("perf", "script", "-i", recording, "--no-inline", *options.split()).encode()
+    info = report("info", "-", stdin=text)
+    assert (info["format"], info["notes"]) == ("perf-script", [])
+    (event,) = info["events"]
+    assert event["samples"] == leaves.total()
+    named = sum(row["self"] for row in report("top", "-", stdin=text)["functions"] if row["resolved"])
+    assert named / event["weight"] == pytest.approx(1 - leaves["[unknown]"] / leaves.total())
+
+
+@pytest.mark.parametrize("expected", sorted(CORPUS.glob("perf-script/*/expected/*")), ids=lambda path: path.stem)
+def test_perf_script_corpus(expected):
+    source = expected.parents[1] / (expected.name.split("-collapsed")[0] + ".txt")
+    ours, theirs = our_shapes(source, "--event", 0), expected_shapes(expected)
+    # FlameGraph drops a last sample that no blank line follows.
+    drops_last = "flamegraph" in source.parts and not source.read_text().endswith("\n\n")
+    assert not theirs - ours and len(ours - theirs) <= drops_last
+
+
+def test_odd_command_names():
+    found = stacks(corpus("perf-script/perfview/corner_case_process_names.perf.data.dump"))
+    assert {path[0] for path in found} == {"6", "77", "process 2", "k/2", "k/[2]", "k:2"}
+
+
+def test_dtrace_and_blondie():
+    assert stacks(SEEDS / "dtrace/blondie.stacks") == {("main", "app::sum<u32,4>()", "0x7FF843E4D224"): 3,
+                                                       ("main", "Unknown", "RtlFreeHeap"): 2}
+    assert stacks(SEEDS / "dtrace/dtrace.stacks") == {("main", "0x104d08831", "app::work", "copyout"): 4}
+
+
+def test_a_stack_without_a_count_is_reported():
+    text = (SEEDS / "dtrace/blondie.stacks").read_bytes() + b"\n\t\tapp.exe`main\n"
+    assert "line 11" in perfwalk("top", "-", stdin=text).stderr
+
+
+@pytest.mark.parametrize("name", ["hex-addresses", "rust-names", "scope_with_no_argument_list", "stack-ustack"])
+def test_dtrace_corpus(name):
+    expected = expected_shapes(corpus(f"dtrace-blondie/inferno/expected/{name}.txt"))
+    assert our_shapes(corpus(f"dtrace-blondie/inferno/{name}.txt")) == expected
+
+
+def test_blondie_keeps_its_first_stack():
+    path = corpus("dtrace-blondie/blondie-self.stacks")
+    counts = [int(line) for line in path.read_text().split("\n") if line.strip().isdigit()]
+    assert report("top", path)["total"] == sum(counts)
+
+
+def test_xperf_joins_stacks_by_time_and_thread():
+    dump = SEEDS / "xperf/dump.txt"
+    assert stacks(dump) == {("app.exe", "main", "sum<u32,4>", "KiPageFault"): 1, ("app.exe", "main", "0x1030"): 1,
+                            ("app.exe", "[no callers recorded]", "sum<u32,4>"): 2}
+    assert stacks(dump, "--tid", 8) == {("app.exe", "main", "0x1030"): 1}
+    assert stacks("-", stdin=dump.read_bytes().replace(b", ", b"\t")) == stacks(dump)
+
+
+def test_xperf_corpus():
+    found = functions(corpus("xperf-dumper/uiforetw-doc-excerpt.txt"))
+    assert found["CInterpolatedVarArrayBase<Vector,0>::NoteChanged"]["module"] == "client.dll"
+    assert sum(row["self"] for row in found.values()) == 3
