@@ -26,8 +26,9 @@ Lines lines_open(const Input *input, Progress *progress);
 // Reads only the whole lines of input_head, for recognising a format.
 Lines lines_open_head(const Input *input);
 
-// The next line, without LF, CRLF or, in a file that has no LF, CR. One that is not valid UTF-8 is read as code page 1252. The text lasts until the
-// next call. Returns false at the end, and also when cancelled or at a line that is too long, which lines_close tells.
+// The next line, without LF, CRLF or, in a file that has no LF, CR. One that is not valid UTF-8 is read as code page
+// 1252. The text lasts until the next call. Returns false at the end, and also when cancelled or at a line that is too
+// long, which lines_close tells.
 bool lines_next(Lines *lines, Str *line);
 
 // Counts the current line as bad. The first few are reported with their numbers and `why`, a lower-case phrase.

@@ -24,7 +24,7 @@ static double heading_nanoseconds(Str heading) {
     static const struct {
         const char *name;
         double nanoseconds;
-    } units[] = {{"s", 1e9},  {"sec", 1e9},        {"ms", 1e6},         {"msec", 1e6},
+    } units[] = {{"s", 1e9},  {"sec", 1e9},       {"ms", 1e6},        {"msec", 1e6},
                  {"us", 1e3}, {"\xc2\xb5s", 1e3}, {"\xce\xbcs", 1e3}, {"ns", 1}};
     size_t open = heading.len;
     while (open && !strchr("([", heading.ptr[open - 1]))
@@ -211,10 +211,10 @@ bool table_close(Table *table, Builder *builder, Error *error) {
     if (!lines_close(&table->lines, builder, error))
         return false;
     if (table->ambiguous_line)
-        return error_set_line(error, table->ambiguous_line,
-                              "save the table without thousands marks, or with other than three decimals",
-                              "%s is ambiguous: no number in the file shows whether its mark is for thousands or decimals",
-                              table->doubtful);
+        return error_set_line(
+            error, table->ambiguous_line, "save the table without thousands marks, or with other than three decimals",
+            "%s is ambiguous: no number in the file shows whether its mark is for thousands or decimals",
+            table->doubtful);
     if (table->assumed_line && builder)
         builder_note(builder, "Read the mark in %s (line %zu) as decimal; no number shows whether it marks thousands.",
                      table->doubtful, table->assumed_line);

@@ -1,5 +1,5 @@
-// A table as tools and spreadsheets save it. The delimiter, the line of the header, the order and case of the columns and
-// the locale of the numbers are found out; titles, empty rows and repeated headers are passed over.
+// A table as tools and spreadsheets save it. The delimiter, the line of the header, the order and case of the columns
+// and the locale of the numbers are found out; titles, empty rows and repeated headers are passed over.
 #pragma once
 
 #include "loaders/input/cells.h"
@@ -53,7 +53,8 @@ bool table_next(Table *table);
 // A column that the table or the row lacks is empty.
 Cell table_cell(const Table *table, size_t column);
 
-// Gives 0 for a column that the table lacks. Otherwise returns false, and reports the row, unless the cell has a number.
+// Gives 0 for a column that the table lacks. Otherwise returns false, and reports the row, unless the cell has a
+// number.
 bool table_number(Table *table, size_t column, double *value);
 
 // Releases the table as lines_close does. Also fails if a number was ambiguous.

@@ -12,7 +12,8 @@ static ModuleId add_module(Frames *frames, const Spelling *spelling) {
     Module module = {.kind = spelling->is_offset ? MODULE_PE : MODULE_LABEL,
                      .path = builder_string(frames->builder, spelling->module)};
     // One kind for each Windows module, or its named and its unnamed frames would be diagnosed apart.
-    if (spelling_is_windows_file(spelling->module) && (spelling->is_offset || !(spelling->flags & LOCATION_HAS_ADDRESS)))
+    if (spelling_is_windows_file(spelling->module) &&
+        (spelling->is_offset || !(spelling->flags & LOCATION_HAS_ADDRESS)))
         module.kind = MODULE_PE;
     if (str_ends_nocase(spelling->module, ".sys") || str_is_nocase(spelling->module, "ntoskrnl.exe") ||
         str_is_nocase(spelling->module, "hal.dll"))

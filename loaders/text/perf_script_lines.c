@@ -120,7 +120,8 @@ static bool parse_without_time(Str task, ScriptHeader *header) {
     Str before, word = last_word(task, &before);
     ScriptHeader with_period = *header;
     bool is_wide = (size_t)(word.ptr - task.ptr) + word.len - before.len >= PERIOD_COLUMNS;
-    if (is_wide && str_to_u64(word, 10, &with_period.period) && (parse_task(before, &with_period) || header->event.len)) {
+    if (is_wide && str_to_u64(word, 10, &with_period.period) &&
+        (parse_task(before, &with_period) || header->event.len)) {
         *header = with_period;
         return header->has_period = true;
     }

@@ -153,7 +153,8 @@ Spelling spelling_in_module(Str module, Str function) {
         spelling.module = (Str){0};
         // xperf's "Unknown" is an address outside every image of a complete trace, where a JIT puts its code.
         if (cause_class(spelling.cause) == CAUSE_CLASS_UNNAMED)
-            spelling.cause = str_is(module, "Unknown") || module.ptr[0] == '"' ? CAUSE_GENERATED_CODE : CAUSE_NO_MAPPING;
+            spelling.cause =
+                str_is(module, "Unknown") || module.ptr[0] == '"' ? CAUSE_GENERATED_CODE : CAUSE_NO_MAPPING;
         spelling.windows |= module.ptr[0] != '[';
     }
     return spelling;

@@ -133,8 +133,10 @@ bool svg_boxes_finish(SvgBoxes *boxes, Frames *frames) {
     free(places);
     bool has_stacks = !counts_empty(&counts);
     counts_finish(&counts, frames, unit == UNIT_NANOSECONDS ? STR("time") : word.len ? word : STR("samples"), unit);
-    builder_note(frames->builder, "A flame graph leaves out its narrowest boxes; their weight counts as their callers' "
-                                  "own.%s", boxes->shows_change ? " Of this differential graph, only the widths are read." : "");
+    builder_note(frames->builder,
+                 "A flame graph leaves out its narrowest boxes; their weight counts as their callers' "
+                 "own.%s",
+                 boxes->shows_change ? " Of this differential graph, only the widths are read." : "");
     return has_stacks;
 }
 

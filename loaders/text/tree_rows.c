@@ -51,11 +51,15 @@ void tree_rows_finish(TreeRows *tree) {
     tree_rows_parent(tree, 0);
     Builder *builder = tree->frames->builder;
     if (tree->incomplete)
-        builder_note(builder, "Rows that cost more than the rows listed under them: %zu. The rest is shown as "
-                              "[rows left out].", tree->incomplete);
+        builder_note(builder,
+                     "Rows that cost more than the rows listed under them: %zu. The rest is shown as "
+                     "[rows left out].",
+                     tree->incomplete);
     if (tree->overfull)
-        builder_note(builder, "Rows that cost less than the rows listed under them: %zu. Their totals here are the "
-                              "sums of their children.", tree->overfull);
+        builder_note(builder,
+                     "Rows that cost less than the rows listed under them: %zu. Their totals here are the "
+                     "sums of their children.",
+                     tree->overfull);
 }
 
 void tree_rows_emit(const TreeRows *tree, const char *time_event, Unit time_unit, uint32_t time_flags) {

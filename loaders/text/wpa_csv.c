@@ -143,7 +143,8 @@ static void choose_timing(Reader *reader, Builder *builder) {
     reader->count_event = builder_event(builder, STR("samples"), UNIT_SAMPLES, EVENT_HAS_TIME);
     reader->time_event = NO_ID;
     if (table_has(table, WPA_WEIGHT))
-        reader->time_event = builder_event(builder, STR("cpu-time"), UNIT_NANOSECONDS, EVENT_HAS_TIME | EVENT_PREFERRED);
+        reader->time_event =
+            builder_event(builder, STR("cpu-time"), UNIT_NANOSECONDS, EVENT_HAS_TIME | EVENT_PREFERRED);
 }
 
 static bool wpa_csv_load(const Load *load, Error *error) {

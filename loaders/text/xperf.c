@@ -187,8 +187,9 @@ static bool xperf_load(const Load *load, Error *error) {
     Lines lines = lines_open(load->input, load->progress);
     builder_source(load->builder)->platform = PLATFORM_WINDOWS;
     collect_samples(&reader, &lines);
-    bool ok = reader.samples.count || lines_fail_empty(&lines, "SampledProfile rows",
-                                                       "record with `wpr -start CPU`, then dump the trace again", error);
+    bool ok =
+        reader.samples.count || lines_fail_empty(&lines, "SampledProfile rows",
+                                                 "record with `wpr -start CPU`, then dump the trace again", error);
     ok = lines_close(&lines, load->builder, error) && ok && collect_stacks(&reader, load, error);
     if (ok)
         emit_samples(&reader);

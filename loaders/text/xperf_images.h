@@ -1,5 +1,5 @@
-// Where an xperf dump says that modules were loaded, which turns the addresses of unnamed frames into offsets that a PDB
-// can name. Zeroed, it is empty and ready.
+// Where an xperf dump says that modules were loaded, which turns the addresses of unnamed frames into offsets that a
+// PDB can name. Zeroed, it is empty and ready.
 #pragma once
 
 #include "loaders/input/cells.h"
