@@ -75,8 +75,11 @@ static size_t match_header(Table *table) {
 // WPA copies its tables with a comma and a space between cells, and quotes nothing.
 static bool try_header(Table *table, Str line) {
     static const char *const delimiters[] = {"\t", ";", ", ", ",", "|"};
+    // JSON and the settings in perf's comments have lists of words too.
+    if (line.len > MAX_HEADER_BYTES || str_contains(line, "{") || str_contains(line, "=") || str_contains(line, "\":"))
+        return false;
     size_t best = 0;
-    for (size_t i = 0; i < COUNT_OF(delimiters) && line.len <= MAX_HEADER_BYTES; i++) {
+    for (size_t i = 0; i < COUNT_OF(delimiters); i++) {
         cells_split(&table->row, line, delimiters[i]);
         size_t found = match_header(table);
         if (found > best) {

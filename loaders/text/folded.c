@@ -132,9 +132,9 @@ static void read_line(Reader *reader, Str line) {
         lines_skip(&reader->lines, "a count has no stack");
         return;
     }
-    StackId stack = folded_stack_parse(&reader->stacks, &reader->frames, line);
-    tally_add_count(&reader->counts.before, stack, reader->stacks.thread, before);
-    tally_add_count(&reader->counts.after, stack, reader->stacks.thread, after);
+    FoldedStack parsed = folded_stack_parse(&reader->stacks, &reader->frames, line);
+    tally_add_count(&reader->counts.before, parsed.stack, parsed.thread, before);
+    tally_add_count(&reader->counts.after, parsed.stack, parsed.thread, after);
 }
 
 static bool folded_load(const Load *load, Error *error) {

@@ -71,7 +71,7 @@ static void read_roots(FoldedStacks *stacks, Builder *builder, Str text) {
         vec_push(&stacks->steps, (FoldedStep){ends[i], NO_ID});
 }
 
-StackId folded_stack_parse(FoldedStacks *stacks, Frames *frames, Str text) {
+static StackId parse_frames(FoldedStacks *stacks, Frames *frames, Str text) {
     keep_shared_steps(stacks, text);
     if (!stacks->steps.count)
         read_roots(stacks, frames->builder, text);
@@ -89,7 +89,24 @@ StackId folded_stack_parse(FoldedStacks *stacks, Frames *frames, Str text) {
     return stack;
 }
 
+// The second hash starts a byte later, so it sees other words than the first.
+FoldedStack folded_stack_parse(FoldedStacks *stacks, Frames *frames, Str text) {
+    Str shifted = str_skip(text, 1);
+    FoldedStack wanted = {.hashes = {hash_bytes(text.ptr, text.len), hash_bytes(shifted.ptr, shifted.len)}};
+    HashProbe probe = hashindex_probe(&stacks->index, wanted.hashes[0]);
+    for (uint32_t id; (id = hashindex_next(&stacks->index, &probe)) != NO_ID;)
+        if (memcmp(stacks->known.items[id].hashes, wanted.hashes, sizeof wanted.hashes) == 0)
+            return stacks->known.items[id];
+    wanted.stack = parse_frames(stacks, frames, text);
+    wanted.thread = stacks->thread;
+    hashindex_add(&stacks->index, wanted.hashes[0], (uint32_t)stacks->known.count);
+    vec_push(&stacks->known, wanted);
+    return wanted;
+}
+
 void folded_stacks_free(FoldedStacks *stacks) {
+    vec_free(&stacks->known);
+    hashindex_free(&stacks->index);
     strbuf_free(&stacks->text);
     vec_free(&stacks->steps);
 }

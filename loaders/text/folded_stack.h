@@ -8,14 +8,24 @@ typedef struct {
     StackId stack;
 } FoldedStep;
 
-// Remembers the last stack, as neighbouring lines mostly start alike. Zeroed, it is ready.
+// A stack that has been read, known by 128 bits of hash so that its text need not be kept.
 typedef struct {
-    StrBuf text;
+    uint64_t hashes[2];
+    StackId stack;
+    ThreadId thread;
+} FoldedStack;
+
+// A sorted file has lines that start like the one before, and an unsorted one has lines that repeat; neither is parsed
+// twice. Zeroed, it is ready.
+typedef struct {
+    VEC(FoldedStack) known;
+    HashIndex index;
+    StrBuf text; // The stack that was parsed last, with its steps and its thread.
     VEC(FoldedStep) steps;
     ThreadId thread;
 } FoldedStacks;
 
-// Returns NO_ID for a stack that has only a process or a thread. Sets `stacks->thread`.
-StackId folded_stack_parse(FoldedStacks *stacks, Frames *frames, Str text);
+// The result's `stack` is NO_ID if the text has only a process or a thread.
+FoldedStack folded_stack_parse(FoldedStacks *stacks, Frames *frames, Str text);
 
 void folded_stacks_free(FoldedStacks *stacks);

@@ -160,14 +160,14 @@ Spelling spelling_in_module(Str module, Str function) {
     return spelling;
 }
 
-// Ruby's save! and Julia's push!(x) are no modules, and MSVC puts backticks inside names.
+// Ruby's save! and Julia's push!(x) are no modules, and MSVC and .NET (List`1) put backticks inside names.
 static bool split_module(Str text, Str *module, Str *function) {
     size_t at = MIN(str_find_char(text, '!'), str_find_char(text, '`'));
     if (at == STR_NOT_FOUND || at + 1 == text.len)
         return false;
     *module = str_slice(text, 0, at);
     *function = str_skip(text, at + 1);
-    if (!could_be_module(*module))
+    if (!could_be_module(*module) || (number_digits(*function) && !str_starts_nocase(*function, "0x")))
         return false;
     return spelling_is_windows_file(*module) || text.ptr[at] == '`' || !strchr(" =([{:_", function->ptr[0]) ||
            (function->ptr[0] == '_' && function->len > 1) || str_is(*function, "[unknown]");

@@ -50,6 +50,7 @@ def test_names_and_modules():
         "ntdll`RtlFreeHeap+0xA": ("RtlFreeHeap", "ntdll"),
         "a.dll!`anonymous namespace'::f": ("`anonymous namespace'::f", "a.dll"),
         "A::operator!=": ("A::operator!=", ""),
+        "List`1.Add(T)": ("List`1.Add(T)", ""),
         "push!(x)": ("push!(x)", ""),
         "memcpy+0x1f": ("memcpy", ""),
         "<[[u8; 4]; N] as T>::f_[i]": ("<[[u8; 4]; N] as T>::f", ""),

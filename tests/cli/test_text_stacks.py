@@ -77,6 +77,9 @@ def test_fields_of_real_perf(recording, options):
 def test_perf_script_corpus(expected):
     source = expected.parents[1] / (expected.name.split("-collapsed")[0] + ".txt")
     ours, theirs = our_shapes(source, "--event", 0), expected_shapes(expected)
+    # FlameGraph keeps only the first event; to inferno, cycles:u and cycles are one.
+    if source.stem == "single-line-stacks":
+        ours += our_shapes(source, "--event", 1)
     # FlameGraph drops a last sample that no blank line follows.
     drops_last = "flamegraph" in source.parts and not source.read_text().endswith("\n\n")
     assert not theirs - ours and len(ours - theirs) <= drops_last
