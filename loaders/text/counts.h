@@ -4,7 +4,18 @@
 #include "loaders/text/frames.h"
 #include "loaders/text/tally.h"
 
-// Zeroed, it is empty and ready.
+// `before` is NO_ID unless the input is a diff.
+typedef struct {
+    EventId before, after;
+} CountEvents;
+
+// The sides of a diff are called "before" and "after".
+CountEvents counts_add_events(const Frames *frames, bool is_diff, Str event, Unit unit);
+
+// Adds a weight that is itself a number of samples. Returns false, and adds nothing, if it is zero.
+bool counts_add(Builder *builder, EventId event, StackId stack, ThreadId thread, double count);
+
+// For stacks that repeat. Zeroed, it is empty and ready.
 typedef struct {
     Tally before, after;
     bool is_diff;

@@ -20,7 +20,7 @@ typedef struct {
     Lines lines;
     Frames frames;
     FoldedStacks stacks;
-    Counts counts;
+    bool is_diff;
     NumberStyle style;
 } Reader;
 
@@ -120,21 +120,55 @@ static bool take_count(Reader *reader, Str *line, double *count) {
     if (status == NUMBER_AMBIGUOUS)
         lines_skip(&reader->lines, "the comma in %.*s may mark thousands or decimals", STR_ARG(word));
     else if (status == NUMBER_BAD)
-        lines_skip(&reader->lines, "it does not end in %s", reader->counts.is_diff ? "two counts" : "a count");
+        lines_skip(&reader->lines, "it does not end in %s", reader->is_diff ? "two counts" : "a count");
     return status == NUMBER_OK || status == NUMBER_ASSUMED;
 }
 
-static void read_line(Reader *reader, Str line) {
-    double before = 0, after;
-    if (!take_count(reader, &line, &after) || (reader->counts.is_diff && !take_count(reader, &line, &before)))
-        return;
-    if (!line.len) {
+// The usual end of a line, one space and a few digits, needs no locale. Comments, quotes and indents start below '0'.
+static bool take_plain_count(Str *line, double *count) {
+    uint64_t value = 0, scale = 1;
+    size_t end = line->len;
+    for (; end > 2 && scale < 1000000000000000u && line->ptr[end - 1] >= '0' && line->ptr[end - 1] <= '9'; scale *= 10)
+        value += scale * (uint64_t)(line->ptr[--end] - '0');
+    if (scale == 1 || line->ptr[end - 1] != ' ' || line->ptr[end - 2] <= ' ' || line->ptr[0] <= '/')
+        return false;
+    line->len = end - 1;
+    *count = (double)value;
+    return true;
+}
+
+static bool take_counts(Reader *reader, Str *line, double *before, double *after) {
+    if (!take_plain_count(line, after) && (is_comment(*line = clean_line(*line)) || !take_count(reader, line, after)))
+        return false;
+    if (reader->is_diff && !take_plain_count(line, before) && !take_count(reader, line, before))
+        return false;
+    if (!line->len)
         lines_skip(&reader->lines, "a count has no stack");
-        return;
+    return line->len > 0;
+}
+
+static void read_lines(Reader *reader) {
+    for (Str line; lines_next(&reader->lines, &line);) {
+        double before = 0, after;
+        if (!take_counts(reader, &line, &before, &after))
+            continue;
+        FoldedStack *stack = folded_stack_parse(&reader->stacks, &reader->frames, line);
+        stack->before += before;
+        stack->after += after;
     }
-    FoldedStack parsed = folded_stack_parse(&reader->stacks, &reader->frames, line);
-    tally_add_count(&reader->counts.before, parsed.stack, parsed.thread, before);
-    tally_add_count(&reader->counts.after, parsed.stack, parsed.thread, after);
+}
+
+// The stacks are distinct already, so they need no tally.
+static bool emit_stacks(const Reader *reader) {
+    Builder *builder = reader->frames.builder;
+    CountEvents events = counts_add_events(&reader->frames, reader->is_diff, STR("samples"), UNIT_SAMPLES);
+    bool any = false;
+    for (size_t i = 0; i < reader->stacks.known.count; i++) {
+        const FoldedStack *row = &reader->stacks.known.items[i];
+        any |= counts_add(builder, events.before, row->stack, row->thread, row->before);
+        any |= counts_add(builder, events.after, row->stack, row->thread, row->after);
+    }
+    return any;
 }
 
 static bool folded_load(const Load *load, Error *error) {
@@ -144,16 +178,13 @@ static bool folded_load(const Load *load, Error *error) {
         survey = survey_lines(lines_open(load->input, load->progress));
     Reader reader = {.lines = lines_open(load->input, load->progress),
                      .frames = frames_open(load),
-                     .counts.is_diff = survey_shows_diff(&survey),
+                     .is_diff = survey_shows_diff(&survey),
                      .style = survey.style};
-    for (Str line; lines_next(&reader.lines, &line);)
-        if (!is_comment(line = clean_line(line)))
-            read_line(&reader, line);
+    read_lines(&reader);
 
-    bool ok = !counts_empty(&reader.counts) ||
+    bool ok = emit_stacks(&reader) ||
               lines_fail_empty(&reader.lines, "stacks with a count above zero",
                                "write each line as `main;work 1234`, without thousands marks", error);
-    counts_finish(&reader.counts, &reader.frames, STR("samples"), UNIT_SAMPLES);
     folded_stacks_free(&reader.stacks);
     frames_close(&reader.frames);
     return lines_close(&reader.lines, load->builder, error) && ok;

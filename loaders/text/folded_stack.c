@@ -4,7 +4,6 @@
 #include "loaders/text/roots.h"
 
 #define MAX_ARRAY_LENGTH_BYTES 80
-#define MAX_ROOT_FRAMES 2
 
 // Rust prints an array as [T; N]. The semicolon is the array's if a bracket that it lies in closes soon after.
 static bool is_array_semicolon(Str text, size_t at) {
@@ -39,74 +38,72 @@ static size_t frame_end(Str text, size_t start) {
     return text.len;
 }
 
-static size_t common_length(Str a, Str b) {
-    size_t limit = MIN(a.len, b.len), length = 0;
-    while (limit - length >= 32 && memcmp(a.ptr + length, b.ptr + length, 32) == 0)
-        length += 32;
-    while (length < limit && a.ptr[length] == b.ptr[length])
-        length++;
-    return length;
-}
-
-// Keeps the steps of the last stack that this one shares. Roots are read as a pair, so they are kept as one.
-static void keep_shared_steps(FoldedStacks *stacks, Str text) {
-    size_t shared = common_length(strbuf_str(&stacks->text), text);
-    while (stacks->steps.count &&
-           (vec_last(&stacks->steps).end >= shared || is_array_semicolon(text, vec_last(&stacks->steps).end)))
-        stacks->steps.count--;
-    if (stacks->steps.count < MAX_ROOT_FRAMES)
-        stacks->steps.count = 0;
-    strbuf_truncate(&stacks->text, shared);
-    strbuf_add(&stacks->text, str_skip(text, shared));
-}
-
-static void read_roots(FoldedStacks *stacks, Builder *builder, Str text) {
-    size_t ends[MAX_ROOT_FRAMES];
-    ends[0] = frame_end(text, 0);
-    ends[1] = frame_end(text, ends[0] + 1);
-    Owner owner;
-    size_t count = roots_recognise(str_slice(text, 0, ends[0]), str_slice(text, ends[0] + 1, ends[1]), &owner);
-    stacks->thread = roots_thread(builder, &owner);
-    for (size_t i = 0; i < MIN(count, MAX_ROOT_FRAMES); i++)
-        vec_push(&stacks->steps, (FoldedStep){ends[i], NO_ID});
-}
-
-static StackId parse_frames(FoldedStacks *stacks, Frames *frames, Str text) {
-    keep_shared_steps(stacks, text);
-    if (!stacks->steps.count)
-        read_roots(stacks, frames->builder, text);
-    StackId stack = stacks->steps.count ? vec_last(&stacks->steps).stack : NO_ID;
-    size_t start = stacks->steps.count ? vec_last(&stacks->steps).end + 1 : 0;
-    // The builder refuses a stack that is too deep, so there is no need to read on.
-    while (start < text.len && stacks->steps.count <= LIMIT_STACK_DEPTH + MAX_ROOT_FRAMES) {
-        size_t end = frame_end(text, start);
-        if (end > start) {
-            stack = builder_stack(frames->builder, stack, frames_parse(frames, str_slice(text, start, end)));
-            vec_push(&stacks->steps, (FoldedStep){end, stack});
-        }
-        start = end + 1;
-    }
-    return stack;
-}
-
-// The second hash starts a byte later, so it sees other words than the first.
-FoldedStack folded_stack_parse(FoldedStacks *stacks, Frames *frames, Str text) {
-    Str shifted = str_skip(text, 1);
-    FoldedStack wanted = {.hashes = {hash_bytes(text.ptr, text.len), hash_bytes(shifted.ptr, shifted.len)}};
-    HashProbe probe = hashindex_probe(&stacks->index, wanted.hashes[0]);
+static FoldedStack *find_known(const FoldedStacks *stacks, size_t length) {
+    WideHash hash = prefix_hash(&stacks->hasher, length);
+    HashProbe probe = hashindex_probe(&stacks->index, hash.low);
     for (uint32_t id; (id = hashindex_next(&stacks->index, &probe)) != NO_ID;)
-        if (memcmp(stacks->known.items[id].hashes, wanted.hashes, sizeof wanted.hashes) == 0)
-            return stacks->known.items[id];
-    wanted.stack = parse_frames(stacks, frames, text);
-    wanted.thread = stacks->thread;
-    hashindex_add(&stacks->index, wanted.hashes[0], (uint32_t)stacks->known.count);
-    vec_push(&stacks->known, wanted);
-    return wanted;
+        if (stacks->known.items[id].hash.low == hash.low && stacks->known.items[id].hash.high == hash.high)
+            return &stacks->known.items[id];
+    return NULL;
+}
+
+static void add_known(FoldedStacks *stacks, size_t length, StackId stack, ThreadId thread) {
+    WideHash hash = prefix_hash(&stacks->hasher, length);
+    hashindex_add(&stacks->index, hash.low, (uint32_t)stacks->known.count);
+    vec_push(&stacks->known, (FoldedStack){.hash = hash, .stack = stack, .thread = thread});
+}
+
+// Where parsing goes on, and what the text before it stands for.
+typedef struct {
+    size_t position;
+    StackId stack;
+    ThreadId thread;
+} Start;
+
+static Start read_roots(Builder *builder, Str text, size_t first_end) {
+    size_t second_end = frame_end(text, first_end + 1);
+    Owner owner;
+    size_t count = roots_recognise(str_slice(text, 0, first_end), str_slice(text, first_end + 1, second_end), &owner);
+    return (Start){count == 2 ? second_end + 1 : count ? first_end + 1 : 0, NO_ID, roots_thread(builder, &owner)};
+}
+
+// The first frame alone is no start, as the second can show it to be a process.
+static Start find_start(const FoldedStacks *stacks, Builder *builder, Str text) {
+    size_t first_end = frame_end(text, 0);
+    for (size_t end = text.len; end > first_end;) {
+        const char *semicolon = memrchr(text.ptr, ';', end);
+        end = semicolon ? (size_t)(semicolon - text.ptr) : 0;
+        const FoldedStack *known = end > first_end && !is_array_semicolon(text, end) ? find_known(stacks, end) : NULL;
+        if (known)
+            return (Start){end + 1, known->stack, known->thread};
+    }
+    return read_roots(builder, text, first_end);
+}
+
+FoldedStack *folded_stack_parse(FoldedStacks *stacks, Frames *frames, Str text) {
+    prefix_hash_begin(&stacks->hasher, text);
+    FoldedStack *known = find_known(stacks, text.len);
+    if (known)
+        return known;
+    Start start = find_start(stacks, frames->builder, text);
+    // The builder refuses a stack that is too deep, so there is no need to read on.
+    for (size_t added = 0; start.position < text.len && added <= LIMIT_STACK_DEPTH;) {
+        size_t end = frame_end(text, start.position);
+        if (end > start.position) {
+            LocationId location = frames_parse(frames, str_slice(text, start.position, end));
+            start.stack = builder_stack(frames->builder, start.stack, location);
+            if (start.position && end < text.len)
+                add_known(stacks, end, start.stack, start.thread);
+            added++;
+        }
+        start.position = end + 1;
+    }
+    add_known(stacks, text.len, start.stack, start.thread);
+    return &vec_last(&stacks->known);
 }
 
 void folded_stacks_free(FoldedStacks *stacks) {
     vec_free(&stacks->known);
     hashindex_free(&stacks->index);
-    strbuf_free(&stacks->text);
-    vec_free(&stacks->steps);
+    prefix_hash_free(&stacks->hasher);
 }

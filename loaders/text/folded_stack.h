@@ -1,31 +1,26 @@
-// The stack part of a collapsed line: frames from the root, separated by semicolons.
+// The stack part of a collapsed line: frames from the root, separated by semicolons. Lines repeat, or start like earlier
+// ones, so only the frames after the longest start that is already known are parsed.
 #pragma once
 
 #include "loaders/text/frames.h"
+#include "loaders/text/prefix_hash.h"
 
+// A stack's text, or the start of one up to a semicolon.
 typedef struct {
-    size_t end; // Of the frame's text, where its semicolon is.
-    StackId stack;
-} FoldedStep;
-
-// A stack that has been read, known by 128 bits of hash so that its text need not be kept.
-typedef struct {
-    uint64_t hashes[2];
-    StackId stack;
+    WideHash hash;
+    StackId stack; // NO_ID if the text has only a process or a thread.
     ThreadId thread;
+    double before, after; // For the caller to sum its counts in.
 } FoldedStack;
 
-// A sorted file has lines that start like the one before, and an unsorted one has lines that repeat; neither is parsed
-// twice. Zeroed, it is ready.
+// Zeroed, it is ready.
 typedef struct {
     VEC(FoldedStack) known;
     HashIndex index;
-    StrBuf text; // The stack that was parsed last, with its steps and its thread.
-    VEC(FoldedStep) steps;
-    ThreadId thread;
+    PrefixHasher hasher;
 } FoldedStacks;
 
-// The result's `stack` is NO_ID if the text has only a process or a thread.
-FoldedStack folded_stack_parse(FoldedStacks *stacks, Frames *frames, Str text);
+// Returns a row of `known`, valid until the next call. The text must not be empty.
+FoldedStack *folded_stack_parse(FoldedStacks *stacks, Frames *frames, Str text);
 
 void folded_stacks_free(FoldedStacks *stacks);
