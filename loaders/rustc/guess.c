@@ -22,6 +22,7 @@ typedef struct {
     RustBuild *build;
     VEC(Opening) openings; // The announcements, then the build scripts, each by line.
     size_t announced;
+    UnitName library; // The latest to start, of the units that have been named.
 } Guesser;
 
 static int compare_openings(const void *left, const void *right) {
@@ -112,8 +113,8 @@ static void name_unit(Guesser *guesser, CompileUnit *unit, uint32_t chosen) {
         if (script && !script->exact && script->start == TIME_UNKNOWN)
             script->name.kind = KIND_BUILD_SCRIPT;
     } else if (window.to > window.from && !unit->replayed) {
-        // A package's binaries and tests follow its library unannounced, and that package tends to come last.
-        UnitName latest = guesser->openings.items[window.to - 1].name;
+        // A package's binaries and tests follow its library unannounced.
+        UnitName latest = guesser->library.package ? guesser->library : guesser->openings.items[window.to - 1].name;
         unit->name = (UnitName){.package = latest.package, .version = latest.version};
     }
     StrId hint = crate_hint_of(guesser->build, unit);
@@ -159,6 +160,8 @@ void guess_names(RustBuild *build, const BuildLog *log) {
             guesser.openings.items[chosen[i]].filled = unit_first_line(unit);
         if (!unit->name.package)
             name_unit(&guesser, unit, chosen[i]);
+        if (unit->name.kind == KIND_LIB && !unit->replayed)
+            guesser.library = unit->name;
     }
     for (size_t i = 0; i < build->units.count; i++) {
         CompileUnit *unit = &build->units.items[i];

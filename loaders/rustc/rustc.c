@@ -62,7 +62,7 @@ static void note_doubts(RustBuild *build) {
                    unfinished, count);
     if (replayed)
         build_note(build,
-                   "Replayed units, whose times cargo repeated from an earlier build: %zu of %zu. Run `cargo clean` "
+                   "Replayed units, whose times cargo repeated from an earlier build: at least %zu of %zu. Run `cargo clean` "
                    "first to measure them afresh.",
                    replayed, count);
 }

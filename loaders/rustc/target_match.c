@@ -4,21 +4,25 @@
 #define LEAST_UNFINISHED_LINES 6
 // About what a pass takes that is printed as 0.000.
 #define LINE_MILLISECONDS 0.1
+// How many units are considered for one line.
+#define RIVAL_LIMIT 64
 
 // A line of the log.
 typedef struct {
     uint64_t text; // A hash of its figures and name.
     uint32_t place;
-    bool taken;
 } Occurrence;
 
-// A line of a unit, and the latest place in the log where it can be.
+// A line of a unit, which must be one of the occurrences of its text.
 typedef struct {
     uint64_t text;
-    uint32_t latest;
-    bool certain;          // The log has this text only once.
-    double time, estimate; // Since the unit began, in milliseconds; and the likely place, judged by that.
     Pass *pass;
+    const Pass *previous; // In its unit, or NULL.
+    uint32_t latest;      // The last place that leaves room for the unit's later lines.
+    bool certain;         // The log has this text only once.
+    bool prompt;          // It was printed straight after the unit's previous line.
+    double time;          // Since the unit began, in milliseconds.
+    double estimate;      // Its likely place, judged by that.
 } Claim;
 
 typedef struct {
@@ -46,7 +50,7 @@ static int compare_claims(const void *left, const void *right) {
 
 // How many occurrences sort before that text at that place.
 static size_t rank_of(const Matcher *matcher, uint64_t text, uint32_t place) {
-    Occurrence wanted = {text, place, false};
+    Occurrence wanted = {text, place};
     size_t low = 0;
     for (size_t high = matcher->count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -58,6 +62,10 @@ static size_t rank_of(const Matcher *matcher, uint64_t text, uint32_t place) {
     return low;
 }
 
+static size_t occurrences_from(const Matcher *matcher, uint64_t text, uint32_t place) {
+    return rank_of(matcher, text, NO_ID) - rank_of(matcher, text, place);
+}
+
 static unsigned depth_of(const Pass *pass) {
     return pass->info ? pass->info->depth : 0;
 }
@@ -66,10 +74,12 @@ static unsigned depth_of(const Pass *pass) {
 static void time_claims(Claim *claims, size_t count) {
     double time = 0;
     for (size_t i = count; i-- > 0;) {
-        const Pass *pass = claims[i].pass;
-        bool is_parent = pass_has(pass, PASS_TOTAL) || (i + 1 < count && depth_of(claims[i + 1].pass) > depth_of(pass));
-        time += LINE_MILLISECONDS + (is_parent || pass->parallel ? 0 : (double)pass->duration / MILLISECOND);
-        claims[i].time = time;
+        Claim *claim = &claims[i];
+        claim->previous = i + 1 < count ? claims[i + 1].pass : NULL;
+        bool is_parent = claim->previous && depth_of(claim->previous) > depth_of(claim->pass);
+        claim->prompt = is_parent || pass_has(claim->pass, PASS_TOTAL) || claim->pass->duration <= MILLISECOND;
+        time += LINE_MILLISECONDS + (claim->prompt || claim->pass->parallel ? 0 : (double)claim->pass->duration / MILLISECOND);
+        claim->time = time;
     }
 }
 
@@ -80,7 +90,7 @@ static void estimate_places(Claim *claims, size_t count) {
         for (earlier = later + 1; earlier < count && !claims[earlier].certain;)
             earlier++;
         const Claim *from = earlier < count ? &claims[earlier] : &claims[0], *to = &claims[later];
-        double pace = from == to ? 1 : ((double)to->latest - from->latest) / (to->time - from->time);
+        double pace = from->time == to->time ? 1 : ((double)to->latest - from->latest) / (to->time - from->time);
         for (size_t i = later; i < earlier; i++)
             claims[i].estimate = MIN(to->latest - (to->time - claims[i].time) * pace, claims[i].latest);
     }
@@ -91,50 +101,69 @@ static bool claim_lines(Matcher *matcher, CompileUnit *unit) {
     if (!unit_find_pass(unit, "total") && unit->passes.count < LEAST_UNFINISHED_LINES)
         return false;
     size_t first = matcher->claims.count;
-    uint32_t next = NO_ID;
+    uint32_t latest = NO_ID;
     for (size_t i = unit->passes.count; i-- > 0;) {
         uint64_t text = text_of(&unit->passes.items[i]);
-        size_t rank = rank_of(matcher, text, next);
+        size_t rank = rank_of(matcher, text, latest);
         if (!rank || matcher->occurrences[rank - 1].text != text) {
             matcher->claims.count = first;
             return false;
         }
-        next = matcher->occurrences[rank - 1].place;
-        bool certain = rank_of(matcher, text, NO_ID) - rank_of(matcher, text, 0) == 1;
-        vec_push(&matcher->claims,
-                 (Claim){.text = text, .latest = next, .certain = certain, .pass = &unit->passes.items[i]});
+        latest = matcher->occurrences[rank - 1].place;
+        vec_push(&matcher->claims, (Claim){.text = text, .pass = &unit->passes.items[i], .latest = latest, .certain = occurrences_from(matcher, text, 0) == 1});
     }
     estimate_places(matcher->claims.items + first, unit->passes.count);
     return true;
 }
 
-// From the latest claim back, each takes the latest free occurrence of its text. Where the log has some to spare, those
-// that are too late for it are passed over.
-static void settle_claims(Matcher *matcher, const BuildLog *log) {
-    vec_sort(&matcher->claims, compare_claims);
-    const Claim *claims = matcher->claims.items;
-    for (size_t end = matcher->claims.count, first = end; end > 0; end = first) {
-        uint64_t text = claims[end - 1].text;
-        while (first > 0 && claims[first - 1].text == text)
-            first--;
-        size_t lowest = rank_of(matcher, text, 0), free_below = rank_of(matcher, text, NO_ID);
-        for (size_t i = end; i-- > first && free_below > lowest;) {
-            free_below = MIN(free_below, MAX(rank_of(matcher, text, claims[i].latest + 1), lowest + i - first + 1));
-            Occurrence *occurrence = &matcher->occurrences[--free_below];
-            occurrence->taken = true;
-            claims[i].pass->line = log->passes.items[occurrence->place].line;
-        }
-    }
+// How strong a claim to the log's line at `place` is. 0 and 1 are too weak to take a line that the log has to spare.
+static int strength_of(const Claim *claim, const Pass *line, uint32_t place) {
+    if (claim->previous && !claim->previous->line)
+        return claim->latest <= place ? 2 : 0;
+    if (claim->latest <= place)
+        return 4;
+    bool in_burst = claim->prompt && claim->previous && place && claim->previous->line == line[-1].line;
+    return in_burst ? 3 : 1;
 }
 
-static void remove_taken(const Matcher *matcher, BuildLog *log) {
-    for (size_t i = 0; i < matcher->count; i++)
-        if (matcher->occurrences[i].taken)
-            log->passes.items[matcher->occurrences[i].place].line = 0;
-    log->passes.count = 0;
-    for (size_t i = 0; i < matcher->count; i++)
-        if (log->passes.items[i].line)
-            log->passes.items[log->passes.count++] = log->passes.items[i];
+// The open claims of a text start at `first`, and stay in order as the winner is taken out of them.
+static Pass *take_claim(Matcher *matcher, uint32_t first, size_t open, const Pass *line, uint32_t place) {
+    Claim *claims = &matcher->claims.items[first];
+    size_t best = 0;
+    for (size_t i = 1; i < MIN(open, RIVAL_LIMIT); i++)
+        if (strength_of(&claims[i], line, place) > strength_of(&claims[best], line, place))
+            best = i;
+    if (strength_of(&claims[best], line, place) <= 1 && occurrences_from(matcher, claims->text, place) > open)
+        return NULL;
+    Pass *winner = claims[best].pass;
+    memmove(claims + 1, claims, best * sizeof *claims);
+    return winner;
+}
+
+// Gives each line of the log to a claim, and leaves in the log those that none takes.
+static void settle_claims(Matcher *matcher, BuildLog *log) {
+    vec_sort(&matcher->claims, compare_claims);
+    IdMap firsts = {0}, ends = {0};
+    for (uint32_t i = 0; i < matcher->claims.count; i++) {
+        idmap_intern(&firsts, matcher->claims.items[i].text, i);
+        idmap_set(&ends, matcher->claims.items[i].text, i + 1);
+    }
+    PassVec unclaimed = {0};
+    for (uint32_t place = 0; place < log->passes.count; place++) {
+        const Pass *line = &log->passes.items[place];
+        uint32_t first = idmap_get(&firsts, text_of(line)), end = idmap_get(&ends, text_of(line));
+        Pass *winner = first < end ? take_claim(matcher, first, end - first, line, place) : NULL;
+        if (winner) {
+            winner->line = line->line;
+            idmap_set(&firsts, text_of(line), first + 1);
+        } else {
+            vec_push(&unclaimed, *line);
+        }
+    }
+    vec_free(&log->passes);
+    log->passes = unclaimed;
+    idmap_free(&firsts);
+    idmap_free(&ends);
 }
 
 // A copy of the directory within itself would claim every line twice.
@@ -148,7 +177,7 @@ static bool is_new(IdMap *seen, const CompileUnit *unit, uint32_t id) {
 size_t target_match(TargetDir *target, BuildLog *log, RustBuild *build) {
     Matcher matcher = {.occurrences = memory_alloc(log->passes.count, sizeof(Occurrence)), .count = log->passes.count};
     for (uint32_t i = 0; i < matcher.count; i++)
-        matcher.occurrences[i] = (Occurrence){text_of(&log->passes.items[i]), i, false};
+        matcher.occurrences[i] = (Occurrence){text_of(&log->passes.items[i]), i};
     qsort(matcher.occurrences, matcher.count, sizeof(Occurrence), compare_occurrences);
     IdVec found = {0};
     IdMap seen = {0};
@@ -161,7 +190,6 @@ size_t target_match(TargetDir *target, BuildLog *log, RustBuild *build) {
         }
     }
     settle_claims(&matcher, log);
-    remove_taken(&matcher, log);
     size_t count = found.count;
     for (size_t i = 0; i < count; i++)
         target_dir_take(target, &target->units.items[found.items[i]], origin, build);

@@ -11,8 +11,9 @@
 #include "tui/commands/run.h"
 
 #define FIGURES_WIDTH 28 // The columns before the unit's label.
-#define LAST_COLUMN_WIDTH 24
+#define LAST_COLUMN_WIDTH 18 // The least, with the gap before it.
 #define WIDEST_LABEL 48
+#define NARROWEST 60
 
 typedef struct {
     const CompileUnit *unit;
@@ -23,6 +24,8 @@ typedef struct {
     const RustBuild *build;
     VEC(Row) rows; // Slowest first.
     double total;
+    bool has_rivals; // The last column then lists other candidates, and otherwise the slowest pass.
+    bool has_guesses;
     size_t label_width; // With room for the mark of a guess.
 } Table;
 
@@ -39,6 +42,8 @@ static Table table_make(RustBuild *build, uint32_t run) {
         if (row.unit->run != run)
             continue;
         vec_push(&table.rows, row);
+        table.has_rivals |= row.unit->candidates.count > 1;
+        table.has_guesses |= !row.unit->exact;
         table.total += (double)row.unit->total;
         table.label_width = MAX(table.label_width, utf8_width(str_from(row.label)) + (row.unit->exact ? 0 : 2));
     }
@@ -86,7 +91,6 @@ static void add_rivals(const Table *table, const CompileUnit *unit, size_t width
     StrBuf rivals = {0};
     for (size_t limit = unit->candidates.count; limit-- > 0 && (!rivals.len || rivals.len > width);) {
         strbuf_truncate(&rivals, 0);
-        strbuf_add_text(&rivals, "or ");
         labels_add_rivals(table->build, unit, limit, &rivals);
     }
     strbuf_add(line, strbuf_str(&rivals));
@@ -94,9 +98,7 @@ static void add_rivals(const Table *table, const CompileUnit *unit, size_t width
 }
 
 static void print_row(const Table *table, const Printer *printer, Row row, size_t label_width) {
-    size_t rest = printer->width
-                      ? MAX(printer->width, FIGURES_WIDTH + label_width + 12) - FIGURES_WIDTH - label_width - 2
-                      : SIZE_MAX;
+    size_t rest = printer->width ? MAX(printer->width, NARROWEST) - FIGURES_WIDTH - label_width - 2 : SIZE_MAX;
     int64_t memory = unit_peak_memory(row.unit);
     StrBuf line = {0};
     strbuf_printf(&line, "%8s  %6s  %8s  ", units_weight((double)row.unit->total, UNIT_NANOSECONDS).text,
@@ -104,7 +106,7 @@ static void print_row(const Table *table, const Printer *printer, Row row, size_
                   memory ? units_weight((double)memory, UNIT_BYTES).text : "-");
     add_label(&line, row, label_width, printer->width);
     strbuf_add_text(&line, "  ");
-    if (row.unit->candidates.count > 1)
+    if (table->has_rivals)
         add_rivals(table, row.unit, rest, &line);
     else
         add_fitted(&line, str_from(slowest_pass(table->build, row.unit)), rest);
@@ -116,16 +118,13 @@ static void print_row(const Table *table, const Printer *printer, Row row, size_
 
 static void print_text(const Table *table, const Printer *printer) {
     size_t count = table->rows.count, shown = printer->limit ? MIN(printer->limit, count) : count;
-    size_t room = printer->width ? MAX(printer->width, 72) - FIGURES_WIDTH - LAST_COLUMN_WIDTH + 8 : WIDEST_LABEL;
+    size_t room = printer->width ? MAX(printer->width, NARROWEST) - FIGURES_WIDTH - LAST_COLUMN_WIDTH : WIDEST_LABEL;
     size_t label_width = MIN(table->label_width, room);
-    bool guessed = false;
-    for (size_t i = 0; i < count; i++)
-        guessed |= !table->rows.items[i].unit->exact;
     printer_line(printer, "%s unit%s, %s in all%s", units_count(count).text, count == 1 ? "" : "s",
-                 units_weight(table->total, UNIT_NANOSECONDS).text, guessed ? "; ? marks an inferred name" : "");
+                 units_weight(table->total, UNIT_NANOSECONDS).text, table->has_guesses ? "; ? marks an inferred name" : "");
     printer_blank(printer);
     printer_line(printer, "%8s  %6s  %8s  %-*s  %s", "Total", "Share", "Memory", (int)label_width, "Unit",
-                 guessed ? "Slowest pass or other names" : "Slowest pass");
+                 table->has_rivals ? "Could also be" : "Slowest pass");
     for (size_t i = 0; i < shown; i++)
         print_row(table, printer, table->rows.items[i], label_width);
     if (shown < count)
