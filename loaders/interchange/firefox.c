@@ -116,7 +116,7 @@ static bool add_processes(const Load *load, const json_t *profile, Error *error)
         ok = add_process(&samples, process, error);
     }
     ok = ok && firefox_samples_finish(&samples, error);
-    vec_free(&samples.running);
+    firefox_samples_free(&samples);
     vec_free(&processes);
     return ok;
 }

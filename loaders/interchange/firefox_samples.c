@@ -9,6 +9,18 @@
 #define HEAVIEST_WEIGHT 1e18
 #define NOTABLE_WAITING 0.05
 
+// What a thread's weights may be. The first is the default.
+static const struct {
+    const char *type, *event;
+    Unit unit;
+    double scale;
+    uint32_t flags;
+} WEIGHT_KINDS[] = {
+    {"samples", "samples", UNIT_SAMPLES, 1, EVENT_PREFERRED},
+    {"tracing-ms", "time", UNIT_NANOSECONDS, NANOSECONDS_PER_MILLISECOND, EVENT_MEASURED},
+    {"bytes", "bytes", UNIT_BYTES, 1, 0},
+};
+
 typedef struct {
     Column stack, time, time_delta, weight, processor_time;
     EventId event;
@@ -36,18 +48,20 @@ static ThreadId add_thread(Builder *builder, const json_t *thread, const json_t 
     return builder_thread(builder, pid, tid, process, name);
 }
 
-static void choose_event(ThreadReader *reader, Builder *builder, Str weight_type) {
-    bool is_time = str_is(weight_type, "tracing-ms");
-    reader->weight_scale = is_time ? NANOSECONDS_PER_MILLISECOND : 1;
-    if (is_time)
-        reader->event = builder_event(builder, STR("time"), UNIT_NANOSECONDS, EVENT_HAS_TIME | EVENT_MEASURED);
-    else if (str_is(weight_type, "bytes"))
-        reader->event = builder_event(builder, STR("bytes"), UNIT_BYTES, EVENT_HAS_TIME);
-    else
-        reader->event = builder_event(builder, STR("samples"), UNIT_SAMPLES, EVENT_HAS_TIME | EVENT_PREFERRED);
+static void choose_event(FirefoxSamples *samples, ThreadReader *reader, Str weight_type) {
+    size_t kind = COUNT_OF(WEIGHT_KINDS) - 1;
+    while (kind > 0 && !str_is(weight_type, WEIGHT_KINDS[kind].type))
+        kind--;
+    reader->weight_scale = WEIGHT_KINDS[kind].scale;
+    reader->event = idmap_get(&samples->events, kind);
+    if (reader->event != NO_ID)
+        return;
+    reader->event = builder_event(samples->load->builder, str_from(WEIGHT_KINDS[kind].event), WEIGHT_KINDS[kind].unit,
+                                  EVENT_HAS_TIME | WEIGHT_KINDS[kind].flags);
+    idmap_set(&samples->events, kind, reader->event);
 }
 
-static ThreadReader reader_make(Builder *builder, const json_t *thread, const json_t *meta) {
+static ThreadReader reader_make(FirefoxSamples *samples, const json_t *thread, const json_t *meta) {
     const json_t *table = json_object_get(thread, "samples");
     ThreadReader reader = {
         .stack = firefox_column(table, "stack"),
@@ -60,8 +74,8 @@ static ThreadReader reader_make(Builder *builder, const json_t *thread, const js
         return reader;
     Str unit = firefox_text(json_object_get(json_object_get(meta, "sampleUnits"), "threadCPUDelta"));
     reader.processor_scale = str_is(unit, "ns") ? 1 : str_is(unit, "\u00b5s") ? 1000 : 0;
-    reader.thread = add_thread(builder, thread, meta);
-    choose_event(&reader, builder, firefox_text(json_object_get(table, "weightType")));
+    reader.thread = add_thread(samples->load->builder, thread, meta);
+    choose_event(samples, &reader, firefox_text(json_object_get(table, "weightType")));
     return reader;
 }
 
@@ -94,7 +108,6 @@ static void add_sample(FirefoxSamples *samples, ThreadReader *reader, FirefoxSta
     }
     sample.stack = firefox_stacks_get(stacks, column_index(reader->stack, row));
     samples->unusable += sample.stack == NO_ID && !json_is_null(column_value(reader->stack, row));
-    samples->has_samples = true;
     builder_sample(samples->load->builder, reader->event, &sample);
     tally_processor_time(samples, reader, row, sample);
 }
@@ -102,7 +115,7 @@ static void add_sample(FirefoxSamples *samples, ThreadReader *reader, FirefoxSta
 bool firefox_samples_add(FirefoxSamples *samples, const json_t *thread, const json_t *meta, FirefoxStacks *stacks,
                          Error *error) {
     const Load *load = samples->load;
-    ThreadReader reader = reader_make(load->builder, thread, meta);
+    ThreadReader reader = reader_make(samples, thread, meta);
     for (size_t row = 0; row < column_size(reader.stack); row++) {
         add_sample(samples, &reader, stacks, row);
         if (progress_cancelled(load->progress))
@@ -123,7 +136,7 @@ static void add_running_event(const FirefoxSamples *samples) {
 
 bool firefox_samples_finish(const FirefoxSamples *samples, Error *error) {
     Builder *builder = samples->load->builder;
-    if (!samples->has_samples)
+    if (!samples->events.count)
         return error_set(error, "record again, for longer: `samply record --save-only COMMAND`",
                          "the Firefox profile has no samples");
     if (samples->unusable)
@@ -136,4 +149,9 @@ bool firefox_samples_finish(const FirefoxSamples *samples, Error *error) {
     if (samples->running.count && samples->waiting_weight > NOTABLE_WAITING * samples->weight)
         add_running_event(samples);
     return true;
+}
+
+void firefox_samples_free(FirefoxSamples *samples) {
+    idmap_free(&samples->events);
+    vec_free(&samples->running);
 }

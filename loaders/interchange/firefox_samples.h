@@ -6,8 +6,8 @@
 // What all threads add up to. Zeroed but for `load`, it is ready.
 typedef struct {
     const Load *load;
-    double start_time; // Of the current process, in milliseconds on the clock of the whole profile.
-    bool has_samples;
+    double start_time;   // Of the current process, in milliseconds on the clock of the whole profile.
+    IdMap events;        // By kind of weight.
     uint64_t unusable;   // Samples whose stacks are not in the tables.
     uint64_t unweighted; // Samples that were left out for a negative weight.
     double weight, waiting_weight;
@@ -20,3 +20,5 @@ bool firefox_samples_add(FirefoxSamples *samples, const json_t *thread, const js
 
 // Notes what was left out. Fails if there were no samples.
 bool firefox_samples_finish(const FirefoxSamples *samples, Error *error);
+
+void firefox_samples_free(FirefoxSamples *samples);

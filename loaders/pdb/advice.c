@@ -183,9 +183,10 @@ static void advise_no_mapping(const Case *about) {
     advice->rerecord = true;
     strbuf_add_text(&advice->reason,
                     "The profile does not say which binary these addresses lie in. Its image events are missing, or "
-                    "this is a stub that the kernel made at run time.");
+                    "the code was made at run time, by the kernel or by an engine such as .NET.");
     strbuf_add_text(&advice->fix,
-                    "Record with image events (xperf's PROC_THREAD+LOADER), as this does:\n" RECORD_WITH_WPR);
+                    "Record with image events (xperf's PROC_THREAD+LOADER), as this does:\n" RECORD_WITH_WPR
+                    "\nFor .NET, add -start DotNET, and export the stacks from WPA or PerfView.");
 }
 
 static void advise_unverified(const Case *about) {
