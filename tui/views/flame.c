@@ -101,6 +101,40 @@ static void flame_go(Flame *flame, BranchId id) {
     flame_zoom(flame, root);
 }
 
+static void flame_update(void *state, Explorer *explorer) {
+    Flame *flame = state;
+    Outline *old = flame->outline;
+    IdVec kept = {0};
+    vec_push(&kept, flame->root);
+    flame->outline = outline_new(explorer->analysis, OUTLINE_TOP_DOWN);
+    if (old) {
+        trail_add_lineage(old, flame->cursor, &kept);
+        outline_translate(old, flame->outline, kept.items, kept.count);
+        outline_free(old);
+    }
+    trail_clear(&flame->trail);
+    flame->roots.count = flame->root = 0;
+    flame_zoom(flame, trail_survivor(kept.items, 1));
+    flame_go(flame, trail_survivor(kept.items + 1, kept.count - 1));
+    vec_free(&kept);
+}
+
+static void flame_show(void *state, Explorer *explorer, Selection selection) {
+    Flame *flame = state;
+    flame->area.width = explorer->screen.width;
+    BranchId id = trail_locate(flame->outline, selection, flame->cursor);
+    if (id == NO_ID || id == flame->cursor)
+        return;
+    flame->roots.count = flame->root = 0;
+    flame_go(flame, id);
+}
+
+static Selection flame_selection(void *state) {
+    Flame *flame = state;
+    Branch branch = outline_branch(flame->outline, flame->cursor);
+    return (Selection){branch.function, branch.node};
+}
+
 // Steps never zoom, so that they redraw little.
 static void flame_up(Flame *flame, Explorer *explorer) {
     if (flame->cursor != flame->root)
