@@ -63,6 +63,9 @@ static uint32_t parse_id(Trace *trace, Str text) {
     uint64_t number = 0;
     if (!text.len || (str_to_u64(text, 10, &number) && number < FIRST_SPELLED_ID))
         return (uint32_t)number;
+    double decimal;
+    if (str_to_double(text, &decimal) && decimal >= 0 && decimal < FIRST_SPELLED_ID && decimal == floor(decimal))
+        return (uint32_t)decimal;
     return FIRST_SPELLED_ID + strpool_add(&trace->ids, text);
 }
 

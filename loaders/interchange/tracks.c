@@ -18,6 +18,7 @@ typedef struct {
 
     uint32_t *open_count; // For each location, while pairing.
     bool *ever_begun;     // For each location.
+    bool foreign_ends;    // In this track.
     VEC(OpenCall) open;
     double now;
 
@@ -82,10 +83,21 @@ static LocationId end_innermost(Sweep *sweep, TrackMarks *calls, IdVec *open, do
     return call->location;
 }
 
-// An end that names an open call ends that one, and all within it. One whose name begins nothing anywhere is only
-// spelled differently, and ends the innermost.
+// A name that begins nothing anywhere may be another spelling, or an end without a begin, as uftrace writes when a
+// thread is pre-empted. It is the latter if the track's other ends repeat their names and the counts do not agree.
+static bool has_foreign_ends(const Sweep *sweep, const TrackMarks *edges) {
+    size_t ends = 0, repeated = 0;
+    for (size_t i = 0; i < edges->count; i++) {
+        const TrackMark *mark = &edges->items[i];
+        ends += mark->is_end;
+        repeated += mark->is_end && mark->location != NO_ID && sweep->ever_begun[mark->location];
+    }
+    return 2 * ends != edges->count && repeated;
+}
+
+// An end that names an open call ends that one, and all within it. One without a name ends the innermost.
 static void apply_end(Sweep *sweep, TrackMarks *calls, IdVec *open, TrackMark end) {
-    bool named = end.location != NO_ID && sweep->ever_begun[end.location];
+    bool named = end.location != NO_ID && (sweep->ever_begun[end.location] || sweep->foreign_ends);
     if (!open->count || (named && !sweep->open_count[end.location])) {
         sweep->stray_ends++;
         return;
@@ -98,6 +110,7 @@ static void apply_end(Sweep *sweep, TrackMarks *calls, IdVec *open, TrackMark en
 static void pair_edges(Sweep *sweep, TrackMarks *edges, double last_time) {
     IdVec open = {0};
     uint32_t calls = 0;
+    sweep->foreign_ends = has_foreign_ends(sweep, edges);
     for (size_t i = 0; i < edges->count; i++) {
         TrackMark mark = edges->items[i];
         if (mark.is_end) {

@@ -17,7 +17,10 @@ PROFILE_FORMATS = ["perf", "perf-script", "folded", "dtrace", "svg", "wpa-csv", 
                    "trace-event"]
 SEEDS = sorted(str(path.relative_to(FIXTURES / "seeds")) for name in PROFILE_FORMATS
                for path in FIXTURES.glob(f"seeds/{name}/*"))
-REAL_FILES = []
+REAL_FILES = ["perf-data/autofdo-perf-kernel.data", "perf-script/flamegraph/perf-java-faults-01.txt",
+              "dtrace-blondie/blondie-self.stacks", "firefox-samply/ls-profile.json", "time-passes/forum-mixed.log",
+              "vs-csv/CallTreeSummary.csv", "vtune-csv/vtune.csv", "xperf-dumper/uiforetw-doc-excerpt.txt",
+              "pprof/sample.cpu", "speedscope/two-sampled.speedscope.json"]
 
 
 def export(folder, to, *arguments):
@@ -28,7 +31,7 @@ def export(folder, to, *arguments):
 
 def assert_round_trips(folder, *arguments):
     expected = stacks(*arguments)
-    is_diff = b"_before" in perfwalk("top", "--json", *arguments).stdout.encode()
+    is_diff = perfwalk("diff", "--json", *arguments, status=None).returncode == 0
     for to in ["pprof"] if is_diff else FORMATS:
         assert stacks(export(folder, to, *arguments)) == pytest.approx(expected, rel=1e-12), to
 

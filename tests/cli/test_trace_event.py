@@ -100,6 +100,11 @@ def test_times_since_1970_keep_their_nanoseconds():
     assert functions("-", stdin=trace)["f"]["self"] == 3
 
 
+def test_ends_and_ids_may_be_spelled_differently():
+    events = [edge("B", 0, "a"), edge("B", 1, "b begins", pid=1.0), edge("E", 3, "b ends", tid="1"), edge("E", 4, "a")]
+    assert self_times(events) == {"a": 2, "a;b begins": 2}
+
+
 def test_negative_times():
     assert self_times([call("late", 5, 1), call("main", -10, 20)]) == {"main": 19, "main;late": 1}
 
@@ -113,6 +118,7 @@ def test_asynchronous_spans_are_an_event_of_their_own():
 @pytest.mark.parametrize("events, times, note", [
     ([edge("B", 0, "a"), edge("B", 2, "b"), edge("E", 5, "b")], {"a": 2, "a;b": 3}, "never end"),
     ([edge("E", 0, "a"), edge("B", 1, "a"), edge("E", 3, "a")], {"a": 2}, "not open"),
+    ([edge("B", 0, "a"), edge("E", 1, "linux:schedule"), edge("E", 3, "a")], {"a": 3}, "not open"),
     ([edge("B", 0, "a"), edge("B", 1, "b"), edge("E", 4, "a")], {"a": 1, "a;b": 3}, "still open"),
     ([call("a", 0, 10), call("b", 2, 11)], {"a": 2, "a;b": 8}, "overlap"),
     ([call("a", 0, 10), call("b", 7, 20)], {"a": 7, "b": 20}, "overlap"),
