@@ -88,7 +88,8 @@ static void read_line(Reader *reader, Str line) {
     } else if (reader->indented && !is_indented(line) && !(reader->lines.number == 1 && looks_like_frame(text))) {
         lines_skip(&reader->lines, "it is neither a frame nor a count");
     } else if (reader->pending.count <= LIMIT_STACK_DEPTH) {
-        vec_push(&reader->pending, frames_parse(&reader->frames, text));
+        LocationId location = frames_parse_in_stack(&reader->frames, text, reader->pending.count > 0);
+        vec_push(&reader->pending, location);
     }
 }
 

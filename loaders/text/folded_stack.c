@@ -73,7 +73,7 @@ static Start find_start(const FoldedStacks *stacks, Builder *builder, Str text) 
     for (size_t end = text.len; end > first_end;) {
         const char *semicolon = memrchr(text.ptr, ';', end);
         end = semicolon ? (size_t)(semicolon - text.ptr) : 0;
-        const FoldedStack *known = end > first_end && !is_array_semicolon(text, end) ? find_known(stacks, end) : NULL;
+        const FoldedStack *known = end > first_end && !is_array_semicolon(text, end) ? find_known(stacks, end + 1) : NULL;
         if (known)
             return (Start){end + 1, known->stack, known->thread};
     }
@@ -90,10 +90,10 @@ FoldedStack *folded_stack_parse(FoldedStacks *stacks, Frames *frames, Str text) 
     for (size_t added = 0; start.position < text.len && added <= LIMIT_STACK_DEPTH;) {
         size_t end = frame_end(text, start.position);
         if (end > start.position) {
-            LocationId location = frames_parse(frames, str_slice(text, start.position, end));
+            LocationId location = frames_parse_in_stack(frames, str_slice(text, start.position, end), end < text.len);
             start.stack = builder_stack(frames->builder, start.stack, location);
-            if (start.position && end < text.len)
-                add_known(stacks, end, start.stack, start.thread);
+            if (start.position && end + 1 < text.len)
+                add_known(stacks, end + 1, start.stack, start.thread);
             added++;
         }
         start.position = end + 1;

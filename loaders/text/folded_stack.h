@@ -5,7 +5,7 @@
 #include "loaders/text/frames.h"
 #include "loaders/text/prefix_hash.h"
 
-// A stack's text, or the start of one up to a semicolon.
+// A stack's text, or the start of one up to and with a semicolon.
 typedef struct {
     WideHash hash;
     StackId stack; // NO_ID if the text has only a process or a thread.

@@ -44,8 +44,10 @@ LocationId frames_add(Frames *frames, Spelling spelling) {
                          .name = builder_string(builder, function_name(frames, &spelling)),
                          .flags = spelling.flags,
                          .cause = (uint8_t)spelling.cause};
-    if (module != NO_ID && builder_module_row(builder, module)->flags & MODULE_IN_KERNEL)
-        location.flags |= FRAME_KERNEL;
+    if (spelling.is_caller && spelling.is_offset && spelling.address) {
+        location.address--;
+        location.flags |= LOCATION_RETURN;
+    }
     return builder_location(builder, &location);
 }
 
@@ -60,14 +62,16 @@ static Str restore_semicolons(Frames *frames, Str text) {
     return strbuf_str(&frames->restored);
 }
 
-LocationId frames_parse(Frames *frames, Str text) {
-    StrId id = strpool_add(&frames->spellings, text);
-    while (frames->locations.count <= id)
+LocationId frames_parse_in_stack(Frames *frames, Str text, bool is_caller) {
+    size_t slot = 2 * (size_t)strpool_add(&frames->spellings, text) + is_caller;
+    while (frames->locations.count <= slot)
         vec_push(&frames->locations, NO_ID);
-    if (frames->locations.items[id] == NO_ID)
-        frames->locations.items[id] =
-            frames_add(frames, spelling_parse(restore_semicolons(frames, text), frames->bare_modules));
-    return frames->locations.items[id];
+    if (frames->locations.items[slot] == NO_ID) {
+        Spelling spelling = spelling_parse(restore_semicolons(frames, text), frames->bare_modules);
+        spelling.is_caller = is_caller;
+        frames->locations.items[slot] = frames_add(frames, spelling);
+    }
+    return frames->locations.items[slot];
 }
 
 StackId frames_left_out(Frames *frames, StackId parent) {

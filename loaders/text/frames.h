@@ -12,13 +12,20 @@ typedef struct {
     bool bare_modules;
     bool marks_broken; // A frame such as BROKEN was seen, so the other stacks are complete.
     StrPool spellings;
-    IdVec locations; // For each spelling.
+    IdVec locations; // Two for each spelling: as the innermost frame, and as a caller.
     StrBuf name, restored;
 } Frames;
 
 Frames frames_open(const Load *load);
 
-LocationId frames_parse(Frames *frames, Str text);
+// The offset of a caller is a return address, which lies after its call.
+LocationId frames_parse_in_stack(Frames *frames, Str text, bool is_caller);
+
+// For a node of a tree, which may be innermost in some samples and a caller in others.
+static inline LocationId frames_parse(Frames *frames, Str text) {
+    return frames_parse_in_stack(frames, text, false);
+}
+
 LocationId frames_add(Frames *frames, Spelling spelling);
 
 // The child of `parent` that holds weight which a tree's rows do not account for.

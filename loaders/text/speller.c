@@ -64,7 +64,8 @@ static bool spell_offset(Speller *speller, const Function *function, Str module)
         !(location->flags & LOCATION_HAS_ADDRESS) || location->name ||
         str_starts(str_from(symbols_text(analysis_symbols(speller->analysis), function->name)), "fn@"))
         return false;
-    strbuf_printf(&speller->text, "%.*s+0x%" PRIx64, STR_ARG(module), location->address);
+    uint64_t offset = location->address + (location->flags & LOCATION_RETURN ? 1 : 0);
+    strbuf_printf(&speller->text, "%.*s+0x%" PRIx64, STR_ARG(module), offset);
     return true;
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     uint16_t flags; // FRAME_ flags, and LOCATION_HAS_ADDRESS.
     Cause cause;
     bool is_offset; // The address counts from the base of a Windows module.
+    bool is_caller; // Set by a reader that knows the frame not to be the innermost.
     bool verbatim;  // The name is final: it is not to be demangled.
     bool windows;   // Only Windows tools write this.
 } Spelling;

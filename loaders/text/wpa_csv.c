@@ -58,7 +58,7 @@ static StackId read_stack(Frames *frames, Str text) {
     for (size_t depth = 0; text.len && depth <= LIMIT_STACK_DEPTH; depth++) {
         Str frame = take_frame(&text);
         if (frame.len && !str_ends(frame, "<itself>"))
-            stack = builder_stack(frames->builder, stack, frames_parse(frames, frame));
+            stack = builder_stack(frames->builder, stack, frames_parse_in_stack(frames, frame, text.len > 0));
     }
     return stack;
 }

@@ -119,7 +119,7 @@ static void add_frame(Reader *reader, const XperfEvent *event) {
         sample->next_number = begin_stack(sample, event);
     if (!sample->next_number || event->number < sample->next_number || sample->depth > LIMIT_STACK_DEPTH)
         return;
-    LocationId location = xperf_images_locate(&reader->images, &reader->frames, sample->pid, event->frame);
+    LocationId location = xperf_images_locate(&reader->images, &reader->frames, sample->pid, event->frame, event->number > 1);
     uint32_t link =
         idmap_intern(&reader->link_index, hash_pair(sample->chain, location), (uint32_t)reader->links.count);
     if (link == reader->links.count)
@@ -147,7 +147,7 @@ static StackId sample_stack(Reader *reader, const Pending *sample) {
     Builder *builder = reader->frames.builder;
     if (sample->chain == NO_ID) {
         Str frame = strpool_str(&reader->sampled_frames, sample->frame);
-        LocationId location = xperf_images_locate(&reader->images, &reader->frames, sample->pid, frame);
+        LocationId location = xperf_images_locate(&reader->images, &reader->frames, sample->pid, frame, false);
         return builder_stack(builder, builder_broken_root(builder, CAUSE_NO_CALL_GRAPH, NO_ID), location);
     }
     Link *outermost = &reader->links.items[sample->chain];

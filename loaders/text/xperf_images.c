@@ -43,22 +43,22 @@ static const ImageRange *find_image(const XperfImages *images, uint32_t pid, Str
     return range && address >= range->base && address < range->end ? range : NULL;
 }
 
-LocationId xperf_images_locate(XperfImages *images, Frames *frames, uint32_t pid, Str frame) {
+LocationId xperf_images_locate(XperfImages *images, Frames *frames, uint32_t pid, Str frame, bool is_caller) {
     Str function = frame, module = str_cut(&function, '!');
     uint64_t address;
     if (!images->ranges.count || !number_parse_address(function, &address))
-        return frames_parse(frames, frame);
+        return frames_parse_in_stack(frames, frame, is_caller);
     StrId name = strpool_find(&images->names, fold_case(images, module));
     const ImageRange *range = find_image(images, pid, name, address);
     if (!range)
         range = find_image(images, KERNEL_PID, name, address);
     if (!range)
-        return frames_parse(frames, frame);
+        return frames_parse_in_stack(frames, frame, is_caller);
     return frames_add(frames, (Spelling){.module = module,
                                          .address = address - range->base,
                                          .flags = LOCATION_HAS_ADDRESS,
                                          .cause = CAUSE_PDB_MISSING,
-                                         .is_offset = true});
+                                         .is_offset = true, .is_caller = is_caller});
 }
 
 void xperf_images_free(XperfImages *images) {

@@ -20,6 +20,6 @@ typedef struct {
 void xperf_images_add(XperfImages *images, const Cells *row, bool replace);
 
 // The location of `Image!Function` in a process.
-LocationId xperf_images_locate(XperfImages *images, Frames *frames, uint32_t pid, Str frame);
+LocationId xperf_images_locate(XperfImages *images, Frames *frames, uint32_t pid, Str frame, bool is_caller);
 
 void xperf_images_free(XperfImages *images);

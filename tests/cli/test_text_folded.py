@@ -158,7 +158,7 @@ def test_round_trip(name, to):
 
 @pytest.mark.parametrize("to", ["folded", "svg"])
 @pytest.mark.parametrize("name", ["perf-data/quipper-callgraph-3.8.data", "time-passes/tiny/1.45-text-j4-build.log",
-                                  "pprof/sample.cpu", "firefox-samply/ls-profile.json"])
+                                  "pprof/sample.cpu", "firefox-samply/samply-windows-rust.json.gz"])
 def test_round_trip_of_other_kinds(name, to):
     again = perfwalk("export", "--to", to, corpus(name)).stdout.encode()
     assert stacks("-", stdin=again) == pytest.approx(stacks(corpus(name)))
