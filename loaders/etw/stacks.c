@@ -16,6 +16,18 @@ typedef struct {
     uint16_t flags; // Never 0 in a slot that is used.
 } CachedLocation;
 
+// All that a sample's stack depends on. It has no padding, so that it can be hashed and compared as bytes.
+typedef struct {
+    uint64_t address;
+    FragmentId kernel, user;
+    uint32_t pid, epoch, borrows_user, kernel_only;
+} StackKey;
+
+typedef struct {
+    StackKey key;
+    StackId stack;
+} KnownStack;
+
 struct StackMaker {
     ImageMap *images;
     const Samples *samples;
@@ -24,6 +36,8 @@ struct StackMaker {
     uint64_t time;
     uint32_t epoch;       // How many of the images' changes lie before `time`.
     VEC(RawFrame) frames; // Innermost first.
+    VEC(KnownStack) known;
+    HashIndex known_index;
     CachedLocation cache[CACHE_SLOTS];
 };
 
@@ -110,11 +124,7 @@ static StackId root_for(StackMaker *maker, const EtlSample *sample, bool kernel_
     return builder_broken_root(maker->builder, generated ? CAUSE_NO_UNWIND_INFO : CAUSE_BROKEN_STACK, NO_ID);
 }
 
-StackId stack_maker_add(StackMaker *maker, const EtlSample *sample, uint32_t pid, bool kernel_only) {
-    maker->pid = pid;
-    maker->time = sample->moment.time;
-    while (maker->epoch < maker->images->change_count && maker->images->changes[maker->epoch] <= maker->time)
-        maker->epoch++;
+static StackId make_stack(StackMaker *maker, const EtlSample *sample, bool kernel_only) {
     list_frames(maker, sample);
     StackId stack = root_for(maker, sample, kernel_only);
     for (size_t i = maker->frames.count; i-- > 0;)
@@ -122,7 +132,27 @@ StackId stack_maker_add(StackMaker *maker, const EtlSample *sample, uint32_t pid
     return stack;
 }
 
+StackId stack_maker_add(StackMaker *maker, const EtlSample *sample, uint32_t pid, bool kernel_only) {
+    maker->pid = pid;
+    maker->time = sample->moment.time;
+    while (maker->epoch < maker->images->change_count && maker->images->changes[maker->epoch] <= maker->time)
+        maker->epoch++;
+    StackKey key = {sample->address, sample->kernel,       sample->user, pid,
+                    maker->epoch,    sample->borrows_user, kernel_only};
+    uint64_t hash = hash_bytes(&key, sizeof key);
+    HashProbe probe = hashindex_probe(&maker->known_index, hash);
+    for (uint32_t id; (id = hashindex_next(&maker->known_index, &probe)) != NO_ID;)
+        if (memcmp(&maker->known.items[id].key, &key, sizeof key) == 0)
+            return maker->known.items[id].stack;
+    StackId stack = make_stack(maker, sample, kernel_only);
+    hashindex_add(&maker->known_index, hash, (uint32_t)maker->known.count);
+    vec_push(&maker->known, (KnownStack){key, stack});
+    return stack;
+}
+
 void stack_maker_free(StackMaker *maker) {
     vec_free(&maker->frames);
+    vec_free(&maker->known);
+    hashindex_free(&maker->known_index);
     free(maker);
 }
