@@ -24,8 +24,13 @@ typedef struct {
     bool joins;
     size_t joined_samples;
 
+    // Of the sample that was added last.
+    View view;
+    uint32_t tid;
+    Cause cause;
+    VEC(struct Level) levels; // Outermost first.
+
     Joiner joiner;
-    VEC(JoinFrame) frames;
     VEC(struct CutSample) cut;
     IdVec cut_locations;
     Rows cut_rows;

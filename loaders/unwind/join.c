@@ -1,14 +1,21 @@
 #include "loaders/unwind/join.h"
 
-#define CALLER_UNSEEN NO_ID
-#define CALLER_DISPUTED (NO_ID - 1)
-#define CALLER_NONE (NO_ID - 2)
+#define JOIN_DISPUTED (NO_ID - 2)
+
+// Some code, as in a recursive walk, gets to one depth by several ways. Once a location has been seen to, a few samples
+// that agree on another of its frames may do so by chance.
+enum {
+    WITNESSES_FOR_DISPUTED_LOCATION = 20
+};
 
 typedef struct JoinNode {
     uint64_t stack_pointer;
     LocationId location;
     uint32_t thread;
     JoinId caller;
+    uint32_t witnesses;
+    StackId stack; // From the root to this frame, or NO_ID if that is not known. Valid once settled.
+    bool settled;
 } JoinNode;
 
 static JoinId intern(Joiner *joiner, uint32_t thread, JoinFrame frame) {
@@ -20,39 +27,65 @@ static JoinId intern(Joiner *joiner, uint32_t thread, JoinFrame frame) {
             return id;
     }
     hashindex_add(&joiner->index, hash, (JoinId)joiner->nodes.count);
-    vec_push(&joiner->nodes, (JoinNode){frame.stack_pointer, frame.location, thread, CALLER_UNSEEN});
+    vec_push(&joiner->nodes, (JoinNode){frame.stack_pointer, frame.location, thread, JOIN_UNSEEN, .stack = NO_ID});
     return (JoinId)joiner->nodes.count - 1;
 }
 
-static void witness(Joiner *joiner, JoinId frame, JoinId caller) {
-    JoinId *known = &joiner->nodes.items[frame].caller;
-    *known = *known == CALLER_UNSEEN || *known == caller ? caller : CALLER_DISPUTED;
-}
-
-JoinId joiner_observe(Joiner *joiner, uint32_t thread, const JoinFrame *frames, size_t count, bool complete) {
-    JoinId frame = NO_ID;
-    for (size_t i = 0; i < count; i++) {
-        JoinId caller = intern(joiner, thread, frames[i]);
-        if (frame != NO_ID)
-            witness(joiner, frame, caller);
-        frame = caller;
+JoinId joiner_observe(Joiner *joiner, uint32_t thread, JoinFrame frame, JoinId caller) {
+    JoinId id = intern(joiner, thread, frame);
+    JoinNode *node = &joiner->nodes.items[id];
+    if (caller == JOIN_UNSEEN || node->caller == JOIN_DISPUTED)
+        return id;
+    if (node->caller != JOIN_UNSEEN && node->caller != caller) {
+        caller = JOIN_DISPUTED;
+        idmap_set(&joiner->disputed_locations, node->location, 0);
     }
-    if (complete && frame != NO_ID)
-        witness(joiner, frame, CALLER_NONE);
-    return frame;
+    node->caller = caller;
+    node->witnesses++;
+    return id;
 }
 
-bool joiner_callers(const Joiner *joiner, JoinId frame, IdVec *callers) {
-    callers->count = 0;
-    if (frame == NO_ID)
-        return false;
-    for (frame = joiner->nodes.items[frame].caller; frame < CALLER_NONE && callers->count < 8192;
-         frame = joiner->nodes.items[frame].caller)
-        vec_push(callers, joiner->nodes.items[frame].location);
-    return frame == CALLER_NONE && callers->count;
+void joiner_confirm(Joiner *joiner, JoinId frame) {
+    joiner->nodes.items[frame].witnesses++;
+}
+
+static JoinId trusted_caller(const Joiner *joiner, const JoinNode *node) {
+    bool doubtful = node->witnesses < WITNESSES_FOR_DISPUTED_LOCATION &&
+                    idmap_get(&joiner->disputed_locations, node->location) != NO_ID;
+    return doubtful || node->caller == JOIN_DISPUTED ? JOIN_UNSEEN : node->caller;
+}
+
+// Each frame is settled once. One that is met again on its own path has no stack yet, so a cycle comes to nothing.
+static void settle(Joiner *joiner, JoinId frame, Builder *builder) {
+    JoinNode *nodes = joiner->nodes.items;
+    for (; frame < JOIN_ROOT && !nodes[frame].settled; frame = trusted_caller(joiner, &nodes[frame])) {
+        nodes[frame].settled = true;
+        vec_push(&joiner->path, frame);
+    }
+    StackId stack = frame < JOIN_ROOT ? nodes[frame].stack : NO_ID;
+    if (stack == NO_ID && frame != JOIN_ROOT)
+        joiner->path.count = 0;
+    while (joiner->path.count) {
+        JoinNode *node = &nodes[vec_pop(&joiner->path)];
+        stack = node->stack = builder_stack(builder, stack, node->location);
+    }
+}
+
+StackId joiner_callers(Joiner *joiner, JoinId frame, Builder *builder) {
+    JoinId caller = trusted_caller(joiner, &joiner->nodes.items[frame]);
+    settle(joiner, caller, builder);
+    if (caller >= JOIN_ROOT || joiner->nodes.items[caller].stack == NO_ID)
+        return NO_ID;
+    const Recording *recording = builder_recording(builder);
+    Stack innermost = recording->stacks.items[joiner->nodes.items[caller].stack];
+    Location seam = recording->locations.items[innermost.location];
+    seam.flags |= FRAME_JOINED;
+    return builder_stack(builder, innermost.parent, builder_location(builder, &seam));
 }
 
 void joiner_free(Joiner *joiner) {
     vec_free(&joiner->nodes);
     hashindex_free(&joiner->index);
+    idmap_free(&joiner->disputed_locations);
+    vec_free(&joiner->path);
 }

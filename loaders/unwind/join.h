@@ -1,9 +1,9 @@
 // Finds the callers of a stack that was cut off, in other samples of its thread. A frame is known by its return address
-// and its place on the stack; where every sample that shows what lies beyond that frame shows the same, that is taken
-// to be what the cut stack had too. A zeroed Joiner is ready.
+// and its place on the stack; where every sample that shows a frame's caller shows the same one, that is taken to be
+// the cut stack's too. A zeroed Joiner is ready.
 #pragma once
 
-#include "core/model/recording.h"
+#include "core/model/builder.h"
 
 typedef struct {
     uint64_t stack_pointer;
@@ -15,12 +15,21 @@ typedef uint32_t JoinId;
 typedef struct {
     VEC(struct JoinNode) nodes;
     HashIndex index;
+    IdMap disputed_locations;
+    IdVec path;
 } Joiner;
 
-// Learns from the frames of one sample, innermost first. Returns the outermost, for joiner_callers.
-JoinId joiner_observe(Joiner *joiner, uint32_t thread, const JoinFrame *frames, size_t count, bool complete);
+// Returns the id of a frame in one sample. `caller` is the id of the frame that the sample shows beyond it, JOIN_ROOT
+// if there is none, or JOIN_UNSEEN if the sample does not show.
+#define JOIN_UNSEEN NO_ID
+#define JOIN_ROOT (NO_ID - 1)
+JoinId joiner_observe(Joiner *joiner, uint32_t thread, JoinFrame frame, JoinId caller);
 
-// Once all samples are observed: the frames from a frame's caller to the root, if the evidence agrees on them.
-bool joiner_callers(const Joiner *joiner, JoinId frame, IdVec *callers);
+// Says that one more sample shows the frame as it was last observed.
+void joiner_confirm(Joiner *joiner, JoinId frame);
+
+// Once all samples are observed: the stack from the root to a frame's caller, with its innermost frame marked as
+// joined. Returns NO_ID unless the evidence agrees on all of it.
+StackId joiner_callers(Joiner *joiner, JoinId frame, Builder *builder);
 
 void joiner_free(Joiner *joiner);
