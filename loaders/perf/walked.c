@@ -1,7 +1,7 @@
 #include "loaders/perf/walked.h"
 
 enum {
-    KNOWN_BYTES_LIMIT = 8 << 20,
+    KNOWN_SLOTS = 1 << 16,
     ROOT_REACH = 4, // How many stray frames may follow the start code.
     SMALLEST_LBR = 8,
 };
@@ -11,16 +11,13 @@ typedef enum {
     QUESTION_TAKES_RETURN
 } Question;
 
-// All that a stack depends on, besides the chain's own bytes.
+// 128 bits that stand for all that a stack depends on.
 typedef struct {
-    uint64_t ip;
-    View view;
-    uint32_t attr, misc;
-} ChainContext;
+    uint64_t low, high;
+} Fingerprint;
 
 typedef struct KnownChain {
-    ChainContext context;
-    uint32_t first, size; // In known_bytes.
+    Fingerprint fingerprint;
     WalkedStack result;
 } KnownChain;
 
@@ -193,43 +190,40 @@ static WalkedStack make_stack(Walked *walked, const PerfAttr *attr, const PerfSa
     return (WalkedStack){stack, verdict.undecided};
 }
 
-static void remember(Walked *walked, uint64_t hash, const ChainContext *context, Str bytes, WalkedStack result) {
-    if (walked->known_bytes.len + walked->known.count * sizeof(KnownChain) > KNOWN_BYTES_LIMIT) {
-        walked->known.count = 0;
-        strbuf_truncate(&walked->known_bytes, 0);
-        hashindex_free(&walked->known_index);
-        walked->known_index = (HashIndex){0};
-    }
-    hashindex_add(&walked->known_index, hash, (uint32_t)walked->known.count);
-    vec_push(&walked->known, (KnownChain){*context, (uint32_t)walked->known_bytes.len, (uint32_t)bytes.len, result});
-    strbuf_add(&walked->known_bytes, bytes);
+static inline void fingerprint_add(Fingerprint *print, uint64_t word) {
+    uint64_t low = (print->low ^ word) * 0x9e3779b97f4a7c15u, high = (print->high + word) * 0xbf58476d1ce4e5b9u;
+    *print = (Fingerprint){low ^ low >> 32, high ^ high >> 29};
 }
 
-// Most samples repeat an earlier one's chain byte for byte.
+static Fingerprint fingerprint_of(const PerfSample *sample, const View *view) {
+    Fingerprint print = {1, 1};
+    fingerprint_add(&print, hash_pair(sample->attr, sample->misc));
+    fingerprint_add(&print, hash_pair(view->user, view->kernel));
+    fingerprint_add(&print, hash_pair(view->before_exec, view->jit));
+    fingerprint_add(&print, sample->ip);
+    for (Cursor words = sample->chain; cursor_left(&words);)
+        fingerprint_add(&print, cursor_u64(&words));
+    for (Cursor words = sample->registers; cursor_left(&words);)
+        fingerprint_add(&print, cursor_u64(&words));
+    return print;
+}
+
+// Most samples repeat an earlier one's chain word for word.
 WalkedStack walked_stack(Walked *walked, const PerfAttr *attr, const PerfSample *sample, const View *view) {
-    if (sample->registers.size || attr->branch_sample_type & BRANCH_CALL_STACK || walked->deferred->chains.count)
+    if (attr->branch_sample_type & BRANCH_CALL_STACK || walked->deferred->chains.count)
         return make_stack(walked, attr, sample, view);
-    ChainContext context = {sample->ip, *view, sample->attr, sample->misc};
-    Str bytes = {(const char *)sample->chain.bytes, sample->chain.size};
-    uint64_t hash = hash_mix(hash_bytes(bytes.ptr, bytes.len) + hash_pair(view->user, view->jit ^ sample->attr),
-                             sample->ip + hash_pair(view->kernel, sample->misc));
-    HashProbe probe = hashindex_probe(&walked->known_index, hash);
-    for (uint32_t id; (id = hashindex_next(&walked->known_index, &probe)) != NO_ID;) {
-        const KnownChain *known = &walked->known.items[id];
-        if (!memcmp(&known->context, &context, sizeof context) && known->size == bytes.len &&
-            (!bytes.len || !memcmp(walked->known_bytes.ptr + known->first, bytes.ptr, bytes.len)))
-            return known->result;
-    }
-    WalkedStack result = make_stack(walked, attr, sample, view);
-    remember(walked, hash, &context, bytes, result);
-    return result;
+    if (!walked->known)
+        walked->known = memory_zeroed(KNOWN_SLOTS, sizeof *walked->known);
+    Fingerprint print = fingerprint_of(sample, view);
+    KnownChain *known = &walked->known[print.low % KNOWN_SLOTS];
+    if (known->fingerprint.low != print.low || known->fingerprint.high != print.high)
+        *known = (KnownChain){print, make_stack(walked, attr, sample, view)};
+    return known->result;
 }
 
 void walked_free(Walked *walked) {
     chain_free(&walked->chain);
     vec_free(&walked->locations);
     vec_free(&walked->answers);
-    vec_free(&walked->known);
-    strbuf_free(&walked->known_bytes);
-    hashindex_free(&walked->known_index);
+    free(walked->known);
 }

@@ -22,9 +22,7 @@ typedef struct {
     Chain chain;
     IdVec locations;
     VEC(uint8_t) answers; // About each location, once asked.
-    VEC(struct KnownChain) known;
-    StrBuf known_bytes;
-    HashIndex known_index;
+    struct KnownChain *known;
 } Walked;
 
 // For a sample whose user stack is not copied.

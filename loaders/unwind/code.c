@@ -1,6 +1,6 @@
 #include "loaders/unwind/code.h"
 
-#include "loaders/symbols/handles.h"
+#include "loaders/unwind/eh_frame.h"
 #include "loaders/unwind/instructions.h"
 
 #include <pthread.h>
@@ -15,7 +15,7 @@ typedef struct {
 
     pthread_mutex_t lock; // For the rest, as libdw's handles are not thread-safe.
     Handles handles;
-    Dwarf_CFI *eh_frame;
+    EhFrame eh_frame;
     bool opened;
     IdMap site_of_address;
     VEC(const Site *) sites;
@@ -64,12 +64,10 @@ static bool find_place(const ModuleCode *module, uint64_t recorded, bool returns
 }
 
 static Rule read_rule(ModuleCode *module, const Machine *machine, uint64_t address) {
-    if (!module->opened) {
-        Elf *elf = handles_elf(&module->handles);
-        module->eh_frame = elf ? dwarf_getcfi_elf(elf) : NULL;
-        module->opened = true;
-    }
-    Rule rule = rule_from_cfi(machine, module->eh_frame, address, &module->arena);
+    if (!module->opened)
+        module->eh_frame = eh_frame_open(&module->handles);
+    module->opened = true;
+    Rule rule = rule_from_cfi(machine, module->eh_frame.cfi, address, &module->arena);
     if (rule.kind == RULE_NONE)
         rule = rule_from_cfi(machine, handles_debug_frame(&module->handles), address, &module->arena);
     return rule;
@@ -171,8 +169,7 @@ bool code_is_system_library(const Code *code, ModuleId id) {
 }
 
 static void free_module(ModuleCode *module) {
-    if (module->eh_frame)
-        dwarf_cfi_end(module->eh_frame);
+    eh_frame_close(&module->eh_frame);
     handles_close(&module->handles);
     if (module->opened)
         input_release(binary_file(module->binary)->input, 0, binary_file(module->binary)->input->size);

@@ -78,6 +78,20 @@ static bool is_frame_address(const Save *save) {
            save->expression->operations->atom == DW_OP_call_frame_cfa;
 }
 
+static void mark_if_usual(Rule *rule) {
+    uint64_t restored = 0;
+    int64_t lowest = 0;
+    for (size_t i = 0; i < rule->save_count; i++) {
+        if (rule->expression || rule->saves[i].kind != SAVE_IN_FRAME ||
+            rule->saves[i].offset > -(int32_t)sizeof(uint64_t))
+            return;
+        lowest = MIN(lowest, rule->saves[i].offset);
+        restored |= (uint64_t)1 << rule->saves[i].target;
+    }
+    rule->span = (uint32_t)-lowest;
+    rule->restored = restored;
+}
+
 // libdw's defaults leave x86-64's rbx undefined, so a preserved register that is not saved is taken to be unchanged.
 static Rule reduce_frame(const Machine *machine, Dwarf_Frame *frame, Arena *arena) {
     bool interrupted = false;
@@ -102,6 +116,7 @@ static Rule reduce_frame(const Machine *machine, Dwarf_Frame *frame, Arena *aren
             rule.save_count++;
     }
     rule.saves = keep_saves(saves, rule.save_count, arena);
+    mark_if_usual(&rule);
     return rule;
 }
 
@@ -117,7 +132,7 @@ Rule rule_from_cfi(const Machine *machine, Dwarf_CFI *cfi, uint64_t address, Are
 Rule rule_for_entry(const Machine *machine, int32_t pushed) {
     static const Save on_stack = {X86_RIP, SAVE_IN_FRAME, -8, NULL}, in_link = {ARM_PC, SAVE_IN_REGISTER, ARM_LR, NULL};
     bool x86 = machine->elf_machine == EM_X86_64;
-    return (Rule){RULE_CALLED, machine->stack_pointer, 1, pushed + (x86 ? 8 : 0), NULL, x86 ? &on_stack : &in_link};
+    return (Rule){RULE_CALLED, machine->stack_pointer, 1, pushed + (x86 ? 8 : 0), .saves = x86 ? &on_stack : &in_link};
 }
 
 // The registers lie in a struct sigcontext: x86-64's in an order of its own, aarch64's by number.
@@ -132,8 +147,8 @@ Rule rule_for_signal_return(const Machine *machine, Arena *arena) {
     Save *saves = arena_alloc(arena, count, sizeof *saves);
     for (uint8_t i = 0; i < count; i++)
         saves[i] = (Save){x86 ? x86_order[i] : i, SAVE_IN_FRAME, 8 * i, NULL};
-    return (Rule){
-        RULE_INTERRUPTED, machine->stack_pointer, count, x86 ? X86_REGISTERS_AT : ARM_REGISTERS_AT, NULL, saves};
+    return (Rule){RULE_INTERRUPTED, machine->stack_pointer, count, x86 ? X86_REGISTERS_AT : ARM_REGISTERS_AT,
+                  .saves = saves};
 }
 
 unsigned rule_link_register(const Machine *machine, const Rule *rule) {
@@ -169,7 +184,21 @@ static inline Outcome restore(const Machine *machine, const Save *save, const Re
     return OUTCOME_NOT_COPIED;
 }
 
-Outcome rule_apply(const Machine *machine, const Rule *rule, const StackCopy *stack, Registers *registers) {
+// One check of bounds serves all the saves.
+static inline bool apply_usual(const Machine *machine, const Rule *rule, const StackCopy *stack, Registers *registers) {
+    uint64_t frame = registers->value[rule->base] + (uint64_t)rule->offset, end = frame - stack->start;
+    if (!rule->span || !registers_know(registers, rule->base) || end < rule->span || end > stack->bytes.size ||
+        cursor_swaps(&stack->bytes))
+        return false;
+    registers->value[machine->stack_pointer] = frame;
+    const uint8_t *top = stack->bytes.bytes + end;
+    for (const Save *save = rule->saves, *last = save + rule->save_count; save < last; save++)
+        memcpy(&registers->value[save->target], top + save->offset, sizeof(uint64_t));
+    registers->known = (registers->known & machine->preserved) | rule->restored | (uint64_t)1 << machine->stack_pointer;
+    return true;
+}
+
+static Outcome apply_any(const Machine *machine, const Rule *rule, const StackCopy *stack, Registers *registers) {
     uint64_t frame = 0, values[REGISTER_COUNT];
     Outcome outcome = rule->expression ? expression_evaluate(*rule->expression, registers, stack, 0, &frame)
                                        : read_register(registers, rule->base, &frame);
@@ -192,4 +221,8 @@ Outcome rule_apply(const Machine *machine, const Rule *rule, const StackCopy *st
         registers->value[rule->saves[i].target] = values[i];
     registers->known = known;
     return OUTCOME_DONE;
+}
+
+Outcome rule_apply(const Machine *machine, const Rule *rule, const StackCopy *stack, Registers *registers) {
+    return apply_usual(machine, rule, stack, registers) ? OUTCOME_DONE : apply_any(machine, rule, stack, registers);
 }

@@ -32,6 +32,11 @@ typedef struct {
     int32_t offset;
     const Expression *expression;
     const Save *saves; // The program counter's is among them.
+
+    // For the usual rule, whose saves all lie in the `span` bytes below the frame address: the registers that it
+    // restores. Otherwise both are 0.
+    uint32_t span;
+    uint64_t restored;
 } Rule;
 
 // RULE_NONE if `cfi` is NULL or does not cover the address. The rule's parts are put in the arena.
