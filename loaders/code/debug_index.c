@@ -209,9 +209,8 @@ static void read_all_units(DebugIndex *index) {
     index->all_read = true;
 }
 
-bool debug_index_covers(const DebugIndex *index, uint64_t address) {
-    Dwarf_Die unit;
-    return find_ranged(&index->unit_ranges, address, &unit);
+bool debug_index_unit(const DebugIndex *index, uint64_t address, Dwarf_Die *unit) {
+    return find_ranged(&index->unit_ranges, address, unit);
 }
 
 bool debug_index_function(DebugIndex *index, uint64_t address, Dwarf_Die *function) {

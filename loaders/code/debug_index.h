@@ -12,10 +12,8 @@ typedef struct DebugIndex DebugIndex;
 // Once `progress` is cancelled, look-ups find nothing more.
 DebugIndex *debug_index_new(Dwarf *dwarf, Progress *progress);
 
-// True if a unit covers the address.
-bool debug_index_covers(const DebugIndex *index, uint64_t address);
-
-// The subprogram that covers an address.
+// The unit, and the subprogram, that cover an address.
+bool debug_index_unit(const DebugIndex *index, uint64_t address, Dwarf_Die *unit);
 bool debug_index_function(DebugIndex *index, uint64_t address, Dwarf_Die *function);
 
 // False if the DIE's unit was compiled with line tables only.

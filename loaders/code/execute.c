@@ -27,13 +27,6 @@ void execute_arrive(Execution *execution, uint32_t at, bool all) {
     objects_bind(execution->objects, &execution->machine, at, all, learn, execution);
 }
 
-// The instruction's own result, of which nothing more is known.
-static Value fresh(const Execution *execution) {
-    Value value = value_unknown(execution->at + 1);
-    value.pointee = execution->hindsight[execution->at];
-    return value;
-}
-
 static Value operand_address(const Execution *execution) {
     return machine_address(&execution->machine, &current(execution)->memory);
 }
@@ -46,13 +39,13 @@ static Value load(const Execution *execution, Value address, uint16_t size) {
     LinkSlot slot;
     if (address.base == BASE_IMAGE && !address.stride &&
         data_symbols_slot(image_data(execution->objects->routine->image), (uint64_t)address.offset, &slot))
-        return slot.target ? value_at(BASE_IMAGE, (int64_t)slot.target) : fresh(execution);
+        return slot.target ? value_at(BASE_IMAGE, (int64_t)slot.target) : value_unknown(0);
     const Value *stored = machine_load(&execution->machine, address, size);
     Field field = field_at(execution, address, size);
-    Value value = stored ? *stored : value_unknown(execution->at + 1);
+    Value value = stored ? *stored : value_unknown(0);
     value.type = field.leaf != NO_TYPE ? field.leaf : value.type;
     value_learn(execution->objects->types, &value.pointee, field.pointee);
-    if (!stored && value.pointee.type == NO_TYPE)
+    if (!stored && value.pointee.type == NO_TYPE && current(execution)->operation == OPERATION_MOVE)
         value.pointee = execution->hindsight[execution->at];
     return value;
 }
@@ -97,16 +90,10 @@ static void write_operand(Execution *execution, Operand operand, Value value) {
         write_register(execution, operand.number, operand.size >= 4 ? value : value_unknown(0));
 }
 
-// A value gets an origin when it is first copied, so that the copies are known to be equal.
-static void move(Execution *execution, const Instruction *instruction) {
-    Operand source = instruction->source;
-    if (source.kind == OPERAND_REGISTER && source.number < REGISTER_COUNT) {
-        Value *held = &execution->machine.registers[source.number];
-        held->origin = held->origin || !held->stride ? held->origin : execution->at + 1;
-    }
-    Value value = read_operand(execution, source);
-    if (source.kind == OPERAND_MEMORY && value.stride && !value.origin)
-        value.origin = execution->at + 1;
+// The result gets an origin if it has none, so that its copies and multiples are known to be related.
+static void write_result(Execution *execution, const Instruction *instruction, Value value) {
+    value = instruction->destination.size < WORD ? value_narrow(value) : value;
+    value.origin = value.origin || !value.stride ? value.origin : execution->at + 1;
     write_operand(execution, instruction->destination, value);
 }
 
@@ -143,7 +130,8 @@ static void call(Execution *execution, const Instruction *instruction) {
     if (held.base == BASE_IMAGE && !held.stride)
         target = (uint64_t)held.offset;
     machine_call(&execution->machine, objects->types);
-    Value result = fresh(execution);
+    Value result = value_unknown(execution->at + 1);
+    result.pointee = execution->hindsight[execution->at];
     Dwarf_Die callee;
     if (target && debug_index_function(objects->index, target, &callee)) {
         TypeId type = types_of(objects->types, objects->index, &callee);
@@ -162,7 +150,7 @@ static void clobber(Execution *execution, const Instruction *instruction) {
         machine_forget(&execution->machine, operand_address(execution), instruction->memory.size);
     for (uint8_t number = 0; number < REGISTER_COUNT; number++)
         if (instruction->written >> number & 1)
-            write_register(execution, number, value_unknown(0));
+            write_register(execution, number, value_unknown(instruction->written == 1u << number ? execution->at + 1 : 0));
 }
 
 static Value compute(const Execution *execution, const Instruction *instruction) {
@@ -201,13 +189,13 @@ void execute_instruction(Execution *execution) {
     case OPERATION_COMPARE:
         break;
     case OPERATION_MOVE:
-        move(execution, instruction);
+        write_result(execution, instruction, read_operand(execution, instruction->source));
         break;
     case OPERATION_EXCHANGE:
         exchange(execution, instruction);
         break;
     case OPERATION_ADDRESS:
-        write_operand(execution, instruction->destination, operand_address(execution));
+        write_result(execution, instruction, operand_address(execution));
         break;
     case OPERATION_PUSH:
         push(execution, read_operand(execution, instruction->destination));
@@ -226,6 +214,6 @@ void execute_instruction(Execution *execution) {
             clobber(execution, instruction);
         break;
     default:
-        write_operand(execution, instruction->destination, compute(execution, instruction));
+        write_result(execution, instruction, compute(execution, instruction));
     }
 }

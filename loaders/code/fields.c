@@ -2,6 +2,7 @@
 
 enum {
     DEEPEST_FIELD = 48,
+    DEEPEST_EMPTY = 8,
     MOST_STEPS = 2048, // In one search: unions of unions multiply.
     MOST_CANDIDATES = 16,
     MOST_NAMED = 4,
@@ -40,9 +41,18 @@ static bool is_named(const Type *type, const char *prefix) {
     return str_starts(str_from(type->name), prefix);
 }
 
-static bool is_empty(Types *types, const Member *member) {
-    const Type *type = types_get(types, member->type);
-    return member->size == 0 || (type->kind == TYPE_RECORD && type->size == 1 && member->kind == MEMBER_BASE);
+// C++ gives a class without data a size of 1. `depth` bounds the search through its bases.
+static bool holds_no_data(Types *types, TypeId id, unsigned depth) {
+    const Type *type = types_get(types, id);
+    if (type->kind != TYPE_RECORD || type->size > 1 || depth > DEEPEST_EMPTY)
+        return false;
+    Members members = types_members(types, id);
+    return !type->size || !members.count ||
+           (members.count == 1 && holds_no_data(types, members.items[0].type, depth + 1));
+}
+
+bool field_is_empty(Types *types, const Member *member) {
+    return member->kind != MEMBER_VARIANT && holds_no_data(types, member->type, 0);
 }
 
 static bool is_wrapper(Types *types, TypeId id) {
@@ -53,7 +63,7 @@ static bool is_wrapper(Types *types, TypeId id) {
     Members members = types_members(types, id);
     size_t filled = 0;
     for (size_t i = 0; i < members.count; i++)
-        filled += !is_empty(types, &members.items[i]);
+        filled += !field_is_empty(types, &members.items[i]);
     return filled == 1;
 }
 

@@ -32,6 +32,9 @@ typedef struct {
 // The field that an access of `size` bytes is to. Adds its path, such as "items[].next", to `path` unless that is NULL.
 Field field_find(Types *types, Pointee place, uint32_t size, StrBuf *path);
 
+// True for a marker such as Rust's PhantomData, and for an empty C++ base class.
+bool field_is_empty(Types *types, const Member *member);
+
 // Adds a member's step to a path. Base classes have none, nor has the only member of a standard library's wrapper.
 void field_add_step(Types *types, TypeId record, const Member *member, StrBuf *path);
 

@@ -106,8 +106,8 @@ static void add_members(Drawing *drawing, TypeId id, LayoutRow parent, bool has_
     uint64_t filled = 0;
     for (size_t i = 0; i < members.count && drawing->steps++ < MOST_ROWS; i++) {
         const Member *member = &members.items[i];
-        if (!member->size && types_get(drawing->types, member->type)->kind == TYPE_RECORD)
-            continue; // A marker, such as Rust's PhantomData.
+        if (field_is_empty(drawing->types, member))
+            continue;
         if (has_holes)
             add_hole(drawing, parent, filled, member->offset);
         add_member(drawing, id, member, parent);

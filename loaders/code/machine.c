@@ -8,12 +8,18 @@ enum {
     SCRATCH_REGISTERS = 0xf37,
 };
 
-Machine machine_new(Value stack_pointer, uint32_t first_origin) {
+Machine machine_new(Value stack_pointer) {
     Machine machine = {0};
     for (uint32_t i = 0; i < REGISTER_COUNT; i++)
-        machine.registers[i] = value_unknown(first_origin + i);
+        machine.registers[i] = value_unknown(0);
     machine.registers[REGISTER_SP] = stack_pointer;
     return machine;
+}
+
+void machine_give_origins(Machine *machine, uint32_t first) {
+    for (uint32_t i = 0; i < REGISTER_COUNT; i++)
+        if (!machine->registers[i].origin && machine->registers[i].stride)
+            machine->registers[i].origin = first + i;
 }
 
 void machine_assign(Machine *machine, const Machine *from) {

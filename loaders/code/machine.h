@@ -17,8 +17,12 @@ typedef struct {
     VEC(Slot) slots;
 } Machine;
 
-// Nothing is known, but for the stack pointer. The registers have the origins from `first_origin` up.
-Machine machine_new(Value stack_pointer, uint32_t first_origin);
+// Nothing is known, but for the stack pointer.
+Machine machine_new(Value stack_pointer);
+
+// Gives the registers that have no origin one of the REGISTER_COUNT from `first` up.
+void machine_give_origins(Machine *machine, uint32_t first);
+
 void machine_assign(Machine *machine, const Machine *from);
 
 // Keeps what also holds in `other`, and says whether anything changed.

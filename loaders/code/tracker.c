@@ -2,6 +2,8 @@
 
 #include "loaders/code/execute.h"
 
+#include <dwarf.h>
+
 enum {
     MOST_SWEEPS = 200 // Real functions settle in about ten.
 };
@@ -90,7 +92,7 @@ static void describe(const Tracker *tracker, uint32_t at, DataAccess *access) {
     Value address = machine_address(&tracker->execution.machine, &instruction->memory);
     StrBuf path = {0};
     Target target = objects_find(&tracker->objects, &tracker->execution.machine, at, address, size, &path);
-    if (target.reason == UNTYPED_TEMPORARY) {
+    if (target.reason == UNTYPED_TEMPORARY && !address.stride) {
         Field field = field_find(types, (Pointee){.type = temporary_type(tracker, instruction, address)}, size, &path);
         if (field.verdict == FIELD_FOUND)
             target = (Target){UNTYPED_NONE, field, TEMPORARY_VARIABLE};
@@ -104,6 +106,8 @@ static void describe(const Tracker *tracker, uint32_t at, DataAccess *access) {
 static void run_block(Tracker *tracker, uint32_t id, DataAccess *accesses) {
     const Block *block = &tracker->routine->graph.blocks.items[id];
     machine_assign(&tracker->execution.machine, &tracker->starts[id].machine);
+    machine_give_origins(&tracker->execution.machine,
+                         (uint32_t)tracker->routine->instructions.count + 1 + id * REGISTER_COUNT);
     for (uint32_t at = block->first; at < block->end; at++) {
         execute_arrive(&tracker->execution, at, at == block->first);
         if (accesses && untyped_is_access(accesses[at].reason))
@@ -148,7 +152,7 @@ static bool settle(Tracker *tracker) {
 }
 
 static void start_at(Tracker *tracker, uint32_t id, Value stack_pointer) {
-    Machine machine = machine_new(stack_pointer, (uint32_t)tracker->routine->instructions.count + 1);
+    Machine machine = machine_new(stack_pointer);
     flow_into(tracker, &machine, id);
 }
 
@@ -191,9 +195,11 @@ DataAccess *tracker_run(const Routine *routine, Types *types, Progress *progress
     if (!routine_has_operands(routine->image))
         return all_untyped(routine, UNTYPED_ARCHITECTURE);
     DebugIndex *index = image_debug_index(routine->image);
-    Dwarf_Die function;
-    if (!index || !debug_index_covers(index, routine->entry))
+    Dwarf_Die unit, function;
+    if (!index || !debug_index_unit(index, routine->entry, &unit))
         return all_untyped(routine, image_is_windows(routine->image) ? UNTYPED_PDB : UNTYPED_NO_DEBUG_INFO);
+    if (dwarf_srclang(&unit) == DW_LANG_Mips_Assembler) // As every assembler calls its language.
+        return all_untyped(routine, UNTYPED_ASSEMBLY);
     if (!debug_index_function(index, routine->entry, &function) || !debug_index_has_variables(index, &function))
         return all_untyped(routine, UNTYPED_LINES_ONLY);
     DataAccess *accesses = all_untyped(routine, UNTYPED_OPTIMISED_OUT);

@@ -14,6 +14,8 @@ static const struct {
     [UNTYPED_LINES_ONLY] = {"line-tables-only", "line tables only",
                             "The debug info has no variables, as in Rust's prebuilt library. Build with -g, not -g1 "
                             "(Cargo: debug = true)."},
+    [UNTYPED_ASSEMBLY] = {"assembly", "written in assembly",
+                          "Such code, as in memcpy and strlen, has no types. Its callers say what it works on."},
     [UNTYPED_PDB] = {"pdb", "types are not read from PDBs",
                      "Types come from DWARF only. Profile a Linux build of the program to see them."},
     [UNTYPED_OPTIMISED_OUT] = {"optimised-out", "variable optimised out",
