@@ -67,7 +67,7 @@ Downloads debuginfod_wanted(const Analysis *analysis) {
         uint64_t key = hash_mix(hash_bytes(download.build_id.bytes, download.build_id.length),
                                 hash_bytes(download.path, strlen(download.path)));
         uint32_t index = idmap_intern(&by_build_id, key, (uint32_t)downloads.count);
-        if (index == downloads.count)
+        if (index >= downloads.count)
             vec_push(&downloads, download);
         downloads.items[index].needs_binary |= lacks_binary(diagnosis->cause);
         downloads.items[index].weight += problems.items[i].recovers;

@@ -1,0 +1,163 @@
+"""Downloads happen only when asked for, and no server can make anyone wait. Every server here is on loopback."""
+import http.server
+import queue
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from support.binaries import build, build_id, function, names, sample
+from support.cli import PERFWALK, need, perfwalk, tool
+
+
+@contextmanager
+def serving(answer):
+    """A server that calls `answer` with each request's handler, and keeps the paths that were asked for."""
+    asked = queue.Queue()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.put(self.path)
+            answer(self)
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", asked=asked)
+        server.shutdown()
+
+
+def stay_silent(request):
+    request.rfile.read(1)
+
+
+def not_found(request):
+    request.send_error(404)
+
+
+def sending(file, promised=None):
+    def answer(request):
+        request.send_response(200)
+        request.send_header("Content-Length", str(promised or file.stat().st_size))
+        request.end_headers()
+        request.wfile.write(file.read_bytes())
+        if promised:
+            stay_silent(request)
+    return answer
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    """Two stripped programs with a recording of each, and the directory `whole` with their unstripped forms."""
+    need("debuginfod-find")
+    folder, made = tmp_path_factory.mktemp("programs"), {}
+    for name, samples in (("light", 1), ("heavy", 9)):
+        whole = build(folder / "whole" / name, "-g", f"-DHOT={name}_loop")
+        tool("strip", whole, "-o", folder / name)
+        recording = sample(folder / name, [function(whole, "_loop").start] * samples)
+        made[name] = SimpleNamespace(whole=whole, recording=recording, build_id=build_id(whole))
+    return SimpleNamespace(**made, both=[made["light"].recording, made["heavy"].recording])
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return tmp_path / "cache"
+
+
+def settings(cache, *urls):
+    return {"DEBUGINFOD_URLS": " ".join(urls), "DEBUGINFOD_CACHE_PATH": str(cache), "no_proxy": "127.0.0.1"}
+
+
+def files_in(cache):
+    return [path for path in cache.rglob("*") if path.is_file()]
+
+
+def test_off_by_default_with_a_hint(programs, cache):
+    with serving(stay_silent) as server:
+        output = perfwalk("symbols", programs.heavy.recording, env=settings(cache, server.url)).stdout
+        assert server.asked.empty()
+    assert "--debuginfod" in output
+
+
+def test_real_server(programs, cache, tmp_path):
+    """debuginfod cannot be told to listen on loopback alone, so it gets a network of its own that has nothing else."""
+    need("debuginfod", "unshare", "ip")
+    isolated = ["unshare", "--map-root-user", "--net"]
+    if subprocess.run([*isolated, "ip", "link", "set", "lo", "up"], capture_output=True).returncode:
+        pytest.skip("a private network cannot be made here")
+    whole = shutil.copytree(programs.heavy.whole.parent, tmp_path / "whole")
+    gone = sample(Path(shutil.copy(programs.light.whole, tmp_path / "copy")),
+                  [function(programs.light.whole, "_loop").start], path="/gone/light")
+    script = """ip link set lo up
+        mkfifo log
+        debuginfod -vv -p 8002 -d :memory: -F "$1" 2>log &
+        server=$!
+        exec 3<log
+        shift
+        grep -c -m 2 'recorded buildid' <&3 >/dev/null
+        cat <&3 >/dev/null &
+        "$@"
+        kill -9 $server"""
+    output = tool(*isolated, "env", *(f"{name}={value}" for name, value in settings(cache, "http://127.0.0.1:8002").items()),
+                  "sh", "-c", script, "sh", whole, PERFWALK, "top", "--debuginfod", programs.heavy.recording, gone,
+                  cwd=tmp_path, timeout=60)
+    assert "heavy_loop" in output and "light_loop" in output
+    assert (cache / programs.light.build_id / "executable").exists()
+    assert "heavy_loop" in names("--no-inline", programs.heavy.recording, env=settings(cache))
+
+
+def test_costliest_first_and_a_miss_is_not_remembered(programs, cache):
+    with serving(not_found) as server:
+        said = perfwalk("top", "--debuginfod", *programs.both, env=settings(cache, server.url)).stderr
+        assert list(server.asked.queue) == [f"/buildid/{each.build_id}/debuginfo" for each in (programs.heavy, programs.light)]
+    assert "heavy was not found" in said and "timed out" not in said
+    assert files_in(cache) == []
+
+
+def test_silent_server_is_given_up_once_and_the_next_is_asked(programs, cache):
+    with serving(stay_silent) as silent, serving(sending(programs.heavy.whole)) as other:
+        result = perfwalk("top", "--debuginfod", *programs.both,
+                          env={**settings(cache, silent.url, other.url), "DEBUGINFOD_TIMEOUT": "1"})
+        assert silent.asked.qsize() == 1 and other.asked.qsize() == 2
+    assert "timed out" in result.stderr and "heavy_loop" in result.stdout
+    assert "sent a file with another build id" in result.stderr
+    assert files_in(cache) == [cache / programs.heavy.build_id / "debuginfo"]
+
+
+def test_closed_port(programs, cache):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://name:secret@127.0.0.1:{closed.getsockname()[1]}"
+        said = perfwalk("top", "--debuginfod", *programs.both, env=settings(cache, url)).stderr
+    assert said.count("cannot be reached") == 1 and "secret" not in said
+
+
+def test_interrupt_ends_the_child_and_leaves_nothing(programs, cache):
+    hung_up = threading.Event()
+
+    def send_half(request):
+        sending(programs.heavy.whole, promised=10**6)(request)
+        hung_up.set()
+
+    with serving(send_half) as server:
+        words = [f"{name}={value}" for name, value in settings(cache, server.url).items()]
+        with subprocess.Popen(["env", *words, PERFWALK, "top", "--debuginfod", programs.heavy.recording],
+                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            server.asked.get(timeout=30)
+            process.send_signal(signal.SIGTERM)
+        assert hung_up.wait(30)
+    assert list(cache.iterdir()) == []
+
+
+def test_client_not_installed(programs, cache, tmp_path):
+    with serving(not_found) as server:
+        said = perfwalk("top", "--debuginfod", *programs.both, env={**settings(cache, server.url), "PATH": str(tmp_path)}).stderr
+    assert said.count("debuginfod-find is not installed") == 1
