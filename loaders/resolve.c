@@ -5,9 +5,6 @@
 #include "loaders/symbols/advice.h"
 #include "loaders/symbols/linux_names.h"
 
-#pragma weak windows_name
-#pragma weak windows_advise
-
 // An ELF module is shared among threads only in pieces of at least this many addresses.
 #define PIECE_ADDRESSES 1000
 
@@ -124,7 +121,7 @@ static void name_piece(void *context, size_t index, size_t thread) {
     ModuleId kernel = resolver->kernels[naming->module->source];
     if (naming->module->kind != MODULE_PE)
         linux_name(naming, resolver->binaries, kernel == NO_ID ? NULL : &resolver->recording->modules.items[kernel]);
-    else if (windows_name)
+    else
         windows_name(naming);
     progress_add(resolver->progress, naming->count);
 }
@@ -153,7 +150,7 @@ static void explain(const Resolver *resolver, Adviser *adviser, Symbols *symbols
     uint32_t piece = module ? resolver->first_piece[diagnosis->module] : NO_ID;
     if (piece != NO_ID)
         strbuf_add(&advice.evidence, strbuf_str(&resolver->pieces.items[piece].naming.evidence));
-    if (((module && module->kind == MODULE_PE) || advice.source->platform == PLATFORM_WINDOWS) && windows_advise)
+    if ((module && module->kind == MODULE_PE) || advice.source->platform == PLATFORM_WINDOWS)
         windows_advise(&advice);
     else
         advice_give(adviser, &advice);
