@@ -11,8 +11,9 @@ static const char *debian_debug_package(Case *subject, bool *in_main_archive) {
     *in_main_archive = true;
     if (str_is(name, "libc6"))
         return "libc6-dbg";
+    python = str_slice(python, 0, str_find_char(python, '-'));
     if (str_starts(python, "python3."))
-        return arena_printf(&subject->arena, "%.*s-dbg", STR_ARG(str_cut(&python, '-')));
+        return arena_printf(&subject->arena, "%.*s-dbg", STR_ARG(python));
     *in_main_archive = false;
     return arena_printf(&subject->arena, "%.*s-dbgsym", STR_ARG(name));
 }
@@ -92,12 +93,12 @@ void advise_stripped(Case *subject) {
                     languages[subject->provenance.language]);
     case_reason(subject, "No debug file for it was found, so only the functions that it exports have names.");
 
-    Cursor link = file ? elf_file_read_named(file, ".gnu_debuglink") : (Cursor){0};
+    Str link = file ? elf_string_at(elf_file_read_named(file, ".gnu_debuglink"), 0) : STR("");
     if (subject->provenance.distributed) {
         fix_with_package(subject);
-    } else if (link.size) {
+    } else if (link.len) {
         case_fix(subject,
-                 "Its symbols were moved to a file named %.*s. Say where that is:", STR_ARG(cursor_string(&link)));
+                 "Its symbols were moved to a file named %.*s. Say where that is:", STR_ARG(link));
         case_reopen(subject, "--debug-dir DIR");
     } else {
         fix_by_rebuilding(subject);
@@ -216,7 +217,7 @@ void advise_incomplete_debug_info(Case *subject) {
         case_reason(
             subject,
             "dwz moved part of the debug info of %s to %.*s, which was not found, so inline frames are missing.",
-            subject->name, STR_ARG(cursor_string(&link)));
+            subject->name, STR_ARG(elf_string_at(link, 0)));
         case_fix(subject, "Install the debug package that holds that file, or say where it is:");
         case_reopen(subject, "--debug-dir DIR");
     } else if (missing) {

@@ -93,11 +93,21 @@ static const char *find_doubt(const ElfFile *file, const Identity *identity) {
     return untouched && *identity->host && !identity_is_other_host(identity) ? NULL : "nothing proves that it ran";
 }
 
+// The user named the file, or the directory that it is in.
+static bool is_given(const SearchPaths *paths, const char *path) {
+    for (size_t i = 0; i < paths->debug.count; i++) {
+        Str rest = str_from(path);
+        if (str_eat(&rest, paths->debug.items[i]) && (!rest.len || str_find_last_char(rest, '/') == 0))
+            return true;
+    }
+    return false;
+}
+
 static bool accept_unidentified(FileSearch *search, const ElfFile *file, const Identity *identity) {
     if (identity_excludes_machine(identity, file->machine))
         return refuse(search, file, "it is for another processor");
     const char *doubt = find_doubt(file, identity);
-    bool by_path_alone = strcmp(file->input->name, identity->path) == 0;
+    bool by_path_alone = strcmp(file->input->name, identity->path) == 0 && !is_given(search->paths, identity->path);
     if (doubt && by_path_alone && identity->flags & MODULE_DELETED)
         return refuse(search, file, "the file that ran had been deleted");
     if (doubt && by_path_alone && identity_is_other_host(identity))

@@ -80,7 +80,7 @@ static uint32_t x86_relocation(const Reader *reader, Cursor stub, uint64_t addre
 
 static void read_x86(Reader *reader, const ElfSection *section, uint64_t got) {
     Cursor code = elf_file_read(reader->file, section);
-    Cursor second = cursor_at(&code, 6, 4);
+    Cursor second = cursor_at(&code, 6, 2);
     // Short stubs are a jump and a two-byte nop.
     size_t size = cursor_u16(&second) == 0x9066 ? 8 : 16;
     while (cursor_left(&code) >= size) {

@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -36,7 +36,8 @@ def serving(answer):
 
 
 def stay_silent(request):
-    request.rfile.read(1)
+    with suppress(ConnectionError):
+        request.rfile.read(1)
 
 
 def not_found(request):
@@ -88,9 +89,10 @@ def test_off_by_default_with_a_hint(programs, cache):
 
 
 def test_real_server(programs, cache, tmp_path):
-    """debuginfod cannot be told to listen on loopback alone, so it gets a network of its own that has nothing else."""
+    """debuginfod cannot be told to listen on loopback alone, so it gets a network that has nothing else.
+    It ends with the shell, which is the first process of their namespace."""
     need("debuginfod", "unshare", "ip")
-    isolated = ["unshare", "--map-root-user", "--net"]
+    isolated = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
     if subprocess.run([*isolated, "ip", "link", "set", "lo", "up"], capture_output=True).returncode:
         pytest.skip("a private network cannot be made here")
     whole = shutil.copytree(programs.heavy.whole.parent, tmp_path / "whole")
@@ -98,14 +100,12 @@ def test_real_server(programs, cache, tmp_path):
                   [function(programs.light.whole, "_loop").start], path="/gone/light")
     script = """ip link set lo up
         mkfifo log
-        debuginfod -vv -p 8002 -d :memory: -F "$1" 2>log &
-        server=$!
+        debuginfod -vvv -p 8002 -d :memory: -F "$1" >log 2>&1 &
         exec 3<log
         shift
-        grep -c -m 2 'recorded buildid' <&3 >/dev/null
+        grep -c -m 2 'recorded buildid.*atype=' <&3 >/dev/null
         cat <&3 >/dev/null &
-        "$@"
-        kill -9 $server"""
+        "$@" """
     output = tool(*isolated, "env", *(f"{name}={value}" for name, value in settings(cache, "http://127.0.0.1:8002").items()),
                   "sh", "-c", script, "sh", whole, PERFWALK, "top", "--debuginfod", programs.heavy.recording, gone,
                   cwd=tmp_path, timeout=60)
@@ -144,7 +144,8 @@ def test_interrupt_ends_the_child_and_leaves_nothing(programs, cache):
     hung_up = threading.Event()
 
     def send_half(request):
-        sending(programs.heavy.whole, promised=10**6)(request)
+        with suppress(ConnectionError):
+            sending(programs.heavy.whole, promised=10**6)(request)
         hung_up.set()
 
     with serving(send_half) as server:

@@ -71,7 +71,7 @@ def aliases(binary: Path) -> dict[str, set[str]]:
     debug_file = Path(f"/usr/lib/debug/.build-id/{identity[1]}/{identity[2]}.debug") if identity else binary
     listing = tool("readelf", "-sW", debug_file if debug_file.exists() else binary)
     for address, name in re.findall(r"^ *\d+: (\w+) +\w+ (?:FUNC|IFUNC|NOTYPE) .* \d+ (\S+)$", listing, re.M):
-        by_address[address].add(name)
+        by_address[address] |= {name, name.split("@")[0]}
     found: dict[str, set[str]] = defaultdict(set)
     for group in by_address.values():
         for name in group:
