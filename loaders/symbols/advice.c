@@ -93,11 +93,12 @@ void advice_give(Adviser *adviser, Advice *advice) {
     bool from_perf_data = strcmp(recording_text(advice->recording, advice->source->format), "perf") == 0;
     bool looked_up = subject.identity.kind != MODULE_LABEL && cause_class(advice->cause) != CAUSE_CLASS_STACK;
     advice->likely = !from_perf_data && !looked_up;
-    if (subject.binary && !advice->evidence.len)
-        binary_add_evidence(subject.binary, &advice->evidence);
+
     // Which files were searched for names has no bearing on how a stack was recorded.
     if (cause_class(advice->cause) == CAUSE_CLASS_STACK && advice->cause != CAUSE_NO_UNWIND_INFO)
         strbuf_truncate(&advice->evidence, 0);
+    else if (subject.binary && !advice->evidence.len)
+        binary_add_evidence(subject.binary, &advice->evidence);
     advise(&subject);
     arena_free(&subject.arena);
 }

@@ -97,8 +97,7 @@ void advise_stripped(Case *subject) {
     if (subject->provenance.distributed) {
         fix_with_package(subject);
     } else if (link.len) {
-        case_fix(subject,
-                 "Its symbols were moved to a file named %.*s. Say where that is:", STR_ARG(link));
+        case_fix(subject, "Its symbols were moved to a file named %.*s. Say where that is:", STR_ARG(link));
         case_reopen(subject, "--debug-dir DIR");
     } else {
         fix_by_rebuilding(subject);

@@ -118,10 +118,14 @@ static bool accept_unidentified(FileSearch *search, const ElfFile *file, const I
     return true;
 }
 
+// The path is the recorded one, perhaps under a sysroot.
+static bool stands_at_path(const char *path, const Identity *identity) {
+    return str_ends(str_from(path), identity->path);
+}
+
 static bool accept_binary(FileSearch *search, const ElfFile *file, const Identity *identity) {
     if (identity->build_id.length && !has_build_id(search, file, &identity->build_id)) {
-        // Only a file that stands where the binary stood is a sign that it was replaced.
-        search->met_other_build |= str_ends(str_from(file->input->name), identity->path);
+        search->met_other_build |= stands_at_path(file->input->name, identity);
         return false;
     }
     if (!elf_file_has_code(file))
@@ -156,7 +160,11 @@ static bool accept_own_vdso(FileSearch *search, const ElfFile *file, const Ident
 static ElfFile *first_binary(FileSearch *search, PathList *places, const Identity *identity) {
     ElfFile *found = NULL;
     for (size_t i = 0; i < places->count && !found; i++) {
+        bool was_denied = search->met_unreadable;
         ElfFile *file = file_search_open(search, places->items[i]);
+        // A cache that is closed to us says nothing about the binary.
+        if (!stands_at_path(places->items[i], identity))
+            search->met_unreadable = was_denied;
         if (file && accept_binary(search, file, identity))
             found = file;
         else

@@ -100,10 +100,10 @@ def test_real_server(programs, cache, tmp_path):
                   [function(programs.light.whole, "_loop").start], path="/gone/light")
     script = """ip link set lo up
         mkfifo log
-        debuginfod -vvv -p 8002 -d :memory: -F "$1" >log 2>&1 &
+        DEBUGINFOD_URLS= debuginfod -vvv -p 8002 -d :memory: -F "$1" >log 2>&1 &
         exec 3<log
         shift
-        grep -c -m 2 'recorded buildid.*atype=' <&3 >/dev/null
+        grep -m 2 'recorded buildid.*atype=' <&3 >indexed
         cat <&3 >/dev/null &
         "$@" """
     output = tool(*isolated, "env", *(f"{name}={value}" for name, value in settings(cache, "http://127.0.0.1:8002").items()),
