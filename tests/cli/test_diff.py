@@ -1,0 +1,85 @@
+"""Comparing two profiles."""
+import pytest
+from support.cli import perfwalk, record, report, tool
+
+BEFORE = "main;parse 4000\nmain;eval 5000\nmain;old 1000\n"
+AFTER = "main;parse 4030\nmain;eval;lookup 2500\nmain;eval 5600\n"
+
+PROGRAM = """
+#include <stdlib.h>
+#define WORK(name) __attribute__((noipa)) void name(long n) { for (volatile long i = 0; i < n; i++) {} }
+PADDING
+WORK(first) WORK(second) WORK(third)
+int main(void) { for (int i = 0; i < 400; i++) { first(90000); second(SECOND); third(60000); } }
+"""
+
+
+def write_sides(folder, before=BEFORE, after=AFTER):
+    (folder / "before").write_text(before)
+    (folder / "after").write_text(after)
+    return folder / "before", folder / "after"
+
+
+def changes(*arguments):
+    return [(row["name"], row["self_before"], row["self_after"], row["change"])
+            for row in report("diff", *arguments)["functions"]]
+
+
+def test_largest_change_comes_first(tmp_path):
+    sides = write_sides(tmp_path)
+    assert changes(*sides) == [("lookup", 0, 2500, "new"), ("old", 1000, 0, "vanished"), ("eval", 5000, 5600, "grew"),
+                               ("parse", 4000, 4030, "noise"), ("main", 0, 0, "same")]
+    text = perfwalk("diff", *sides).stdout
+    assert "absolute weights: 10,000 before, 12,130 after" in text
+    assert text.splitlines()[-2].split() == ["+2,500", "+2,500", "lookup"]
+
+
+def test_normalize_compares_shares(tmp_path):
+    sides = write_sides(tmp_path, "a 100\nb 300\n", "a 1000\nb 3000\n")
+    assert {change for *_, change in changes("--normalize", *sides)} == {"same"}
+    assert "Comparing shares" in perfwalk("diff", "--normalize", *sides).stdout
+
+
+def test_unlike_units_need_normalize(tmp_path):
+    sides = write_sides(tmp_path, after="app 1 1.0: 1000 cpu-clock:\n\t 10 main+0x0 (/bin/app)\n\n")
+    assert "--normalize" in perfwalk("diff", *sides, status=1).stderr
+    assert report("diff", "--normalize", *sides)["total_before"] == 1000
+
+
+def test_hashes_suffixes_and_modules_do_not_part_a_function(tmp_path):
+    sides = write_sides(tmp_path, "app::run::h0123456789abcdef 10\nold.dll!f 20\ng.constprop.0 30\n",
+                        "app::run::hfedcba9876543210 10\nnew.dll!f 20\ng.isra.0 20\ng.cold 10\n")
+    assert sorted(row[1:] for row in changes(*sides)) == [(10, 10, "same"), (20, 20, "same"), (30, 30, "same")]
+
+
+def test_one_file_with_two_counts(tmp_path):
+    two, one = write_sides(tmp_path, "main;a 100 300\nmain;b 50 50\n")
+    assert changes(two)[0] == ("a", 100, 300, "grew")
+    assert "Comparing" in perfwalk(two).stdout
+    assert "second profile" in perfwalk("diff", one, status=1).stderr
+
+
+def test_fail_above(tmp_path):
+    before, after = write_sides(tmp_path)
+    assert "lookup grew by 25.0%" in perfwalk("diff", "--fail-above", 22, before, after, status=1).stderr
+    perfwalk("diff", "--fail-above", 26, before, after)
+    perfwalk("diff", "--fail-above", 0, before, before)
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    (folder / "app.c").write_text(PROGRAM)
+    for name, defines in [("old", ["-DSECOND=60000", "-DPADDING="]), ("new", ["-DSECOND=400000", "-DPADDING=WORK(pad)"])]:
+        tool("gcc", "-O1", "-fno-omit-frame-pointer", *defines, "app.c", "-o", name, cwd=folder)
+    return [record(folder / f"{number}.data", [folder / name], "-g", "-F", 500)
+            for number, name in enumerate(["old", "old", "new"])]
+
+
+def test_a_planted_slowdown_leads(runs):
+    name, before, _, change = changes(runs[0], runs[2])[0]
+    assert (name, change) == ("second", "grew") and before > 0
+
+
+def test_two_runs_differ_only_by_noise(runs):
+    assert {change for *_, change in changes("--normalize", runs[0], runs[1])} <= {"same", "noise"}

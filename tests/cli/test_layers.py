@@ -1,0 +1,49 @@
+"""Includes run one way, and without cycles."""
+import graphlib
+import re
+from pathlib import Path
+
+from support.cli import ROOT
+
+LAYERS = ["core/base", "core/model", "core/query", "core/report", "loaders", "tui"]
+LIBRARIES = re.compile(r"elfutils/|libelf|gelf|dwarf|jansson|expat|zlib|zstd|lzma|minizip|Zydis|demangle")
+TERMINAL = re.compile(r"curses|term\.h")
+SOURCES = sorted(path.relative_to(ROOT) for top in ("core", "loaders", "tui") for path in (ROOT / top).rglob("*.[ch]"))
+
+
+def includes(path, opening):
+    return re.findall(rf'^\s*#\s*include {opening}([^">]+)', (ROOT / path).read_text(), re.MULTILINE)
+
+
+def layer(path):
+    return next(index for index, name in enumerate(LAYERS) if str(path).startswith(name + "/"))
+
+
+def assert_no_cycle(part_of):
+    graph = {}
+    for path in SOURCES:
+        graph.setdefault(part_of(path), set()).update({part_of(Path(name)) for name in includes(path, '"')} - {part_of(path)})
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
+
+
+def test_includes_run_downwards():
+    assert [(path, name) for path in SOURCES for name in includes(path, '"') if layer(name) > layer(path)] == []
+
+
+def test_the_core_needs_no_library_and_only_the_front_end_knows_the_terminal():
+    system = [(path, name) for path in SOURCES for name in includes(path, "<")]
+    assert [pair for pair in system if pair[0].parts[0] == "core" and LIBRARIES.search(pair[1])] == []
+    assert [pair for pair in system if pair[0].parts[0] != "tui" and TERMINAL.search(pair[1])] == []
+
+
+def test_headers_have_no_cycle():
+    assert_no_cycle(lambda path: path)
+
+
+def test_loader_folders_have_no_cycle():
+    assert_no_cycle(lambda path: path.parts[:2] if path.parts[0] == "loaders" and len(path.parts) > 2 and
+                    path.name != "search_paths.h" else path)
+
+
+def test_every_header_starts_with_its_contract():
+    assert [path for path in SOURCES if path.suffix == ".h" and not (ROOT / path).read_text().startswith("// ")] == []
