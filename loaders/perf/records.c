@@ -10,6 +10,7 @@ enum {
     RELEASE_EVERY = 4 << 20,
     PREFETCH_RECORDS = 6,
     PREFETCH_BYTES = 2048,
+    PREFETCH_BODY = 320, // A sample's fields and registers, up to its stack copy.
 };
 
 // All the compressed records of a stream are pieces of one zstd frame, and the records within run across them.
@@ -146,13 +147,14 @@ static uint64_t payload_size(const PerfRecord *record) {
 
 // Each header says where the next is, so the walk would wait for memory at every record. Records of one size come in
 // runs, which makes the places of those to come a good guess.
-static void prefetch_ahead(const Cursor *plain, size_t start, size_t size) {
+static void prefetch_ahead(const Records *records, size_t start, size_t size) {
     size_t ahead = start + MAX(PREFETCH_RECORDS * size, PREFETCH_BYTES);
-    if (ahead + size + CACHE_LINE >= plain->size)
+    if (ahead + size + CACHE_LINE >= records->plain.size)
         return;
-    __builtin_prefetch(plain->bytes + ahead - CACHE_LINE);
-    __builtin_prefetch(plain->bytes + ahead);
-    __builtin_prefetch(plain->bytes + ahead + CACHE_LINE);
+    const uint8_t *record = records->plain.bytes + ahead;
+    __builtin_prefetch(record - CACHE_LINE);
+    for (size_t at = 0; at <= MIN(size, records->reads_bodies ? PREFETCH_BODY : CACHE_LINE); at += CACHE_LINE)
+        __builtin_prefetch(record + at);
 }
 
 static bool next_plain(Records *records, PerfRecord *record) {
@@ -167,7 +169,7 @@ static bool next_plain(Records *records, PerfRecord *record) {
         return false;
     }
     record->transient = false;
-    prefetch_ahead(plain, start, size);
+    prefetch_ahead(records, start, size);
     bool whole = !plain->failed && size - RECORD_HEADER_SIZE <= cursor_left(plain);
     record->body = cursor_split(plain, whole ? size - RECORD_HEADER_SIZE : cursor_left(plain));
     if (record->type == RECORD_TRACING_DATA || record->type == RECORD_AUXTRACE)

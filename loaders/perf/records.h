@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
     const PerfFile *file;
     Progress *progress;
-    bool keep_pages; // The caller still reads earlier records, and calls records_release itself.
+    bool reads_bodies; // Of samples too, so they are worth fetching ahead.
+    bool keep_pages;   // The caller still reads earlier records, and calls records_release itself.
     size_t stream;
     Cursor plain; // What is left of the current stream.
     size_t released, reported;

@@ -85,6 +85,7 @@ static void read_sample(Reader *reader, const PerfRecord *record) {
 
 static bool read_records(Reader *reader, Error *error) {
     Records records = records_open(reader->file, "Reading samples", reader->load->progress);
+    records.reads_bodies = true;
     size_t batched = 0;
     for (PerfRecord record; records_next(&records, &record);) {
         if (record.type == RECORD_SAMPLE)

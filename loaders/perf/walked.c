@@ -87,7 +87,7 @@ static Answer ask(Walked *walked, size_t index, Question question) {
     LocationId id = walked->locations.items[index];
     while (walked->answers.count <= id)
         vec_push(&walked->answers, 0);
-    unsigned shift = 2 * question, stored = walked->answers.items[id] >> shift & 3u;
+    unsigned shift = 2 * question, stored = (unsigned)walked->answers.items[id] >> shift & 3u;
     if (stored)
         return (Answer)(stored - 1);
     const Location *location = &builder_recording(walked->locator->builder)->locations.items[id];
