@@ -1,26 +1,26 @@
 #include "loaders/formats.h"
 
 // Each is defined in the file that reads it.
-extern const Format perf_format __attribute__((weak));
-extern const Format etl_format __attribute__((weak));
-extern const Format zip_format __attribute__((weak));
-extern const Format cargo_target_format __attribute__((weak));
-extern const Format cargo_record_format __attribute__((weak));
-extern const Format cargo_timings_format __attribute__((weak));
-extern const Format firefox_format __attribute__((weak));
-extern const Format speedscope_format __attribute__((weak));
-extern const Format trace_event_format __attribute__((weak));
-extern const Format pprof_format __attribute__((weak));
-extern const Format svg_format __attribute__((weak));
-extern const Format xperf_format __attribute__((weak));
-extern const Format vs_format __attribute__((weak));
-extern const Format vtune_format __attribute__((weak));
-extern const Format wpa_tree_format __attribute__((weak));
-extern const Format wpa_csv_format __attribute__((weak));
-extern const Format time_passes_format __attribute__((weak));
-extern const Format perf_script_format __attribute__((weak));
-extern const Format dtrace_format __attribute__((weak));
-extern const Format folded_format __attribute__((weak));
+extern const Format perf_format;
+extern const Format etl_format;
+extern const Format zip_format;
+extern const Format cargo_target_format;
+extern const Format cargo_record_format;
+extern const Format cargo_timings_format;
+extern const Format firefox_format;
+extern const Format speedscope_format;
+extern const Format trace_event_format;
+extern const Format pprof_format;
+extern const Format svg_format;
+extern const Format xperf_format;
+extern const Format vs_format;
+extern const Format vtune_format;
+extern const Format wpa_tree_format;
+extern const Format wpa_csv_format;
+extern const Format time_passes_format;
+extern const Format perf_script_format;
+extern const Format dtrace_format;
+extern const Format folded_format;
 
 // From the most distinctive to the least.
 static const Format *const formats[] = {
@@ -31,10 +31,7 @@ static const Format *const formats[] = {
 };
 
 const Format *formats_at(size_t index) {
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (formats[i] && index-- == 0)
-            return formats[i];
-    return NULL;
+    return index < COUNT_OF(formats) ? formats[index] : NULL;
 }
 
 const Format *formats_find(const char *name) {

@@ -2,13 +2,6 @@
 
 #include "tui/commands/run.h"
 
-#pragma weak run_annotate
-#pragma weak run_types
-#pragma weak run_crates
-#pragma weak run_export
-#pragma weak run_record
-#pragma weak run_cargo
-
 static const Command commands[] = {
     {"", "[FILE...]", "Explore; off a terminal, print the hot paths", OPERANDS_FILES, run_default},
     {"info", "[FILE...]", "What was recorded, and what was skipped", OPERANDS_FILES, run_info},

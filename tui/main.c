@@ -1,15 +1,13 @@
 #include "core/base/fatal.h"
 #include "loaders/output.h"
 #include "tui/command_table.h"
+#include "tui/commands/cargo_wrapper.h"
 #include "tui/commands/run.h"
+#include "tui/explorer/keys.h"
 #include "tui/usage.h"
 
 #include <locale.h>
 #include <unistd.h>
-
-__attribute__((weak)) bool cargo_wrapper_requested(int argc, char **argv);
-__attribute__((weak)) int cargo_wrapper_main(int argc, char **argv);
-__attribute__((weak)) void keys_print(FILE *out);
 
 // Only the character set follows the user's locale: numbers are always read and written with a point.
 static void choose_locale(void) {
@@ -49,7 +47,7 @@ static int finish_standard_output(int status) {
 }
 
 int main(int argc, char **argv) {
-    if (cargo_wrapper_requested && cargo_wrapper_requested(argc, argv))
+    if (cargo_wrapper_requested(argc, argv))
         return cargo_wrapper_main(argc, argv);
     fatal_catch_signals();
     choose_locale();

@@ -4,8 +4,6 @@
 #include "core/report/units.h"
 #include "tui/commands/run.h"
 
-#pragma weak run_explore
-
 #define USUAL_THRESHOLD 0.5
 
 typedef void Report(const Options *options, const Printer *printer, Analysis *analysis);
@@ -101,7 +99,7 @@ int run_symbols(const Options *options) {
 }
 
 int run_default(const Options *options) {
-    if (run_explore && !options->json && options->fail_above < 0 && run_is_interactive())
+    if (!options->json && options->fail_above < 0 && run_is_interactive())
         return run_explore(options);
     return run_report(options, print_overview, false);
 }
