@@ -6,6 +6,7 @@
 
 #define SCATTER_SHARE 0.2 // A child below this share of its parent does not carry the path on.
 #define PATH_SHARE 0.01   // A branch below this share of the root starts no path.
+#define FADED_SHARE 0.05  // A path has faded below both this share of its start and PATH_SHARE of the root.
 #define SPREAD_SHARE 0.02 // A function below this share of the selection is not hot.
 
 static double heat_of(const Outline *outline, BranchId id) {
@@ -33,6 +34,7 @@ static BranchId next_child(Outline *outline, BranchId parent, BranchId from) {
 
 // The root is no frame, so a path always leaves it.
 HotPath hot_path_from(Outline *outline, BranchId start) {
+    double faded = fmin(FADED_SHARE * heat_of(outline, start), PATH_SHARE * heat_of(outline, 0));
     for (BranchId at = start;;) {
         Branch branch = outline_branch(outline, at);
         BranchId child = next_child(outline, at, 0);
@@ -41,7 +43,7 @@ HotPath hot_path_from(Outline *outline, BranchId start) {
         double heat = heat_of(outline, child);
         if (branch.function != FUNCTION_ROOT && (own_heat(branch.cost) >= heat || heat <= 0))
             return (HotPath){start, at, HOT_STOP_SELF};
-        if (branch.function != FUNCTION_ROOT && heat < SCATTER_SHARE * heat_of(outline, at))
+        if (branch.function != FUNCTION_ROOT && heat < fmax(SCATTER_SHARE * heat_of(outline, at), faded))
             return (HotPath){start, at, HOT_STOP_SCATTER};
         at = child;
     }
@@ -94,9 +96,12 @@ void hot_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
     bool is_diff = analysis_is_diff(outline_analysis(outline));
     bool top_down = outline_direction(outline) == OUTLINE_TOP_DOWN;
     double own = own_heat(end.cost), all = heat_of(outline, path.end);
-    if (path.stop == HOT_STOP_SCATTER)
-        strbuf_printf(out, "the %s scatters over %u %s", is_diff ? "growth" : "cost",
-                      outline_children(outline, path.end).count, top_down ? "callees" : "callers");
+    Children children = outline_children(outline, path.end);
+    if (path.stop == HOT_STOP_SCATTER && heat_of(outline, children.first) >= SCATTER_SHARE * all)
+        strbuf_printf(out, "no %s holds %.0f%% of the whole", top_down ? "callee" : "caller", 100 * PATH_SHARE);
+    else if (path.stop == HOT_STOP_SCATTER)
+        strbuf_printf(out, "the %s scatters over %u %s", is_diff ? "growth" : "cost", children.count,
+                      top_down ? "callees" : "callers");
     else if (is_diff && own <= 0)
         strbuf_add_text(out, "nothing grew here");
     else if (!top_down)
@@ -120,9 +125,13 @@ static bool is_spread(const Analysis *analysis, FunctionId function, SpreadFunct
     bool has_many = callers.count > 1 && callers.items[0].cost.total < 0.9 * total;
     vec_free(&callers);
     const Shape *shape = analysis->shape;
-    for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++)
+    // A function that is always inlined and does next to nothing itself is only glue, such as a closure's call.
+    bool is_glue = analysis->functions[function].self < total / 10;
+    for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++) {
         spread->places += analysis->weights.total[shape->by_function[i]] > 0;
-    return has_many;
+        is_glue = is_glue && (shape->flags[shape->by_function[i]] & FRAME_INLINED);
+    }
+    return has_many && !is_glue;
 }
 
 // A dispatcher is called from everywhere and holds nearly everything, which says nothing. So where there are too many

@@ -5,7 +5,7 @@
 
 typedef enum {
     HOT_STOP_SELF,    // Its own cost is at least its heaviest child's.
-    HOT_STOP_SCATTER, // Its heaviest child holds under a fifth of it.
+    HOT_STOP_SCATTER, // Its heaviest child holds under a fifth of it, or too little to matter.
 } HotStop;
 
 typedef struct {

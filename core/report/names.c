@@ -130,15 +130,24 @@ static size_t own_name_start(Str name) {
     return start;
 }
 
+// "InstComb…::run" tells more than "…::run", so the columns to spare go to the start of the last part left out.
 static void add_cut(StrBuf *out, Str name, size_t width, const char *ellipsis, size_t ellipsis_width) {
+    enum {
+        SHORTEST_STUB = 4
+    };
     size_t own = own_name_start(name), left = utf8_width(name);
     for (size_t at = 0, counted = 0; at < own; at++) {
         if (!str_starts(str_skip(name, at), "::"))
             continue;
-        left -= MIN(left, utf8_width(str_slice(name, counted, at)));
+        Str part = str_slice(name, counted, at);
+        left -= MIN(left, utf8_width(part));
         counted = at;
         if (left + ellipsis_width <= width) {
-            strbuf_printf(out, "%s%.*s", ellipsis, STR_ARG(str_skip(name, at)));
+            size_t spare = width - left - ellipsis_width;
+            str_eat(&part, "::");
+            Str stub = utf8_head(part, at + 2 == own && spare >= SHORTEST_STUB ? spare : 0);
+            strbuf_printf(out, "%.*s%s%.*s", STR_ARG(stub), stub.len == part.len ? "" : ellipsis,
+                          STR_ARG(str_skip(name, at)));
             return;
         }
     }

@@ -300,7 +300,9 @@ static void check_hot_paths(const World *world) {
         Cost end = outline_branch(outline, paths.items[i].end).cost;
         Children children = outline_children(outline, paths.items[i].end);
         double heaviest = children.count ? outline_branch(outline, children.first).cost.total : 0;
-        assert_true(paths.items[i].stop == HOT_STOP_SELF ? end.self >= heaviest : heaviest < end.total / 5);
+        assert_true(paths.items[i].stop == HOT_STOP_SELF
+                        ? end.self >= heaviest
+                        : heaviest < MAX(end.total / 5, analysis_selected(world->analysis) / 100));
         for (size_t earlier = 0; earlier < i; earlier++)
             assert_int_not_equal(paths.items[earlier].end, paths.items[i].end);
     }

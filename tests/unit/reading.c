@@ -23,6 +23,7 @@ TEST(the_own_name_goes_last) {
     assert_shortens(name, 25, "std::vector<…>::push_back");
     assert_shortens(name, 22, "std::vector::push_back");
     assert_shortens(name, 20, "…::vector::push_back");
+    assert_shortens(name, 16, "vect…::push_back");
     assert_shortens(name, 10, "push_back");
     assert_shortens(name, 6, "push_…");
 }
