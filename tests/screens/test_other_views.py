@@ -1,0 +1,136 @@
+"""The Functions, Flame, Timeline and Hot views, the pages, and diffs."""
+import re
+
+import pytest
+
+from support.screen import click, explorer
+
+
+def test_functions_with_callers_and_callees(shop):
+    assert shop.press("k", "3").body[1:4] == ["40.0% 40.0% tokenize shop", "15.0% 15.0% escape shop",
+                                              "14.0% 14.0% malloc libc.so.6"]
+    assert "4.5% 4.5% walk shop" in shop.body
+    assert shop.body[-2:] == ["50.0% serve 40.0% tokenize", "6.0% malloc"]
+    assert shop.press("Right", "Right", "j").cursor == "6.0% malloc"
+    assert shop.press("Enter").body[-3:] == ["6.0% parse", "5.0% render", "3.0% log"]
+    assert "parse" in shop.press("Esc").cursor
+    assert "▾ parse" in shop.press("Enter").cursor
+
+
+def test_sorting(shop):
+    shop.press("3")
+    for heading, first in [("Total▾", "main"), ("Function▾", "0x15a40"), ("Module▾", "libc.so.6"), ("Self▾", "tokenize")]:
+        assert heading in shop.press("s").body[0] and first in shop.cursor
+
+
+def test_grouping(shop):
+    assert shop.press("3", "b").body[1:3] == ["100.0% 64.0% shop 10", "26.0% 14.0% libc.so.6 2"]
+    assert shop.press("j", "Enter").body[:3] == ["Total Self▾ Function in libc.so.6 Module",
+                                                 "14.0% 14.0% malloc libc.so.6", "12.0% · write libc.so.6"]
+    assert shop.press("Esc").cursor.endswith("libc.so.6 2")
+    assert "Source file" in shop.press("b").body[0]
+    assert "Crate or namespace" in shop.press("b").body[0]
+
+
+def test_flame_boxes_are_as_wide_as_their_cost(shop):
+    shop.press("4")
+    assert [shop.find(name) for name in ("▏main", "▏serve", "▏log", "▏render", "▏?0x15")] == [
+        (3, 0), (4, 0), (4, 64), (5, 40), (6, 52)]
+    papers = [shop.cell(*shop.find(name)).paper for name in ("serve", "render", "?0x15")]
+    assert papers[0] == papers[1] != papers[2]
+
+
+def test_flame_moving_and_zooming(shop):
+    assert shop.press("4").cursor == "▏tokenize"
+    for key, name in [("Up", "parse"), ("Right", "render"), ("Down", "escape"), ("Left", "mal"), ("g", "all"),
+                      ("H", "tokenize"), ("]", "escape"), ("k", "render")]:
+        assert name in shop.press(key).cursor, key
+    assert shop.status.startswith("Total 30.0%")
+    assert shop.press("Enter").body[0] == "In main › serve › render Esc back"
+    assert shop.find("▏?0x15a40") == (4, 40)
+    assert shop.press("Esc").find("▏render") == (5, 40)
+    assert shop.press(click(4, 66)).cursor == "▏log"
+    assert "tock" in shop.press("/tock", "Enter").cursor
+
+
+def test_flame_colours_by_kind(shop):
+    shop.press("4", "b")
+    papers = [shop.cell(*shop.find(name)).paper for name in ("serve", "write", "vfs_write")]
+    assert papers[0] == papers[1] != papers[2]
+
+
+def test_hot_list_leads_to_each_place(shop):
+    assert shop.press("7").body[1:3] == ["40.0% 40.0% tokenize in parse in serve in main",
+                                         "15.0% 15.0% escape in render in serve in main"]
+    assert "escape ◀ hot" in shop.press("j", "Enter").cursor
+    assert shop.press("Esc", "G").body[-2:] == ["Total Self Hot across many callers", "14.0% 14.0% malloc"]
+    assert shop.press("Enter").body[0].startswith("Callers of malloc")
+
+
+def test_timeline_selects_threads_and_time(threads_file):
+    with explorer(threads_file) as screen:
+        writer, reader = screen.settle().press("6").lines[4:6]
+        assert writer.split()[:3] == ["writer", "102", "66.7%"] and len(writer) == 80
+        assert reader.split()[:3] == ["reader", "101", "33.3%"] and len(reader) == 57
+        assert "33.3%: thread reader" in screen.press("j", "Space").body[0]
+        assert "encode" not in screen.press("3").text and "decode" in screen.text
+        screen.press("6", "C", "l" * 24, "[", "l" * 10, "]")
+        assert re.search(r"time 5\d\d ms to 7\d\d ms", screen.body[0])
+        assert "flush" in screen.press("Enter", "E").text and "encode" not in screen.text
+        assert "0.00 s" not in screen.press("Esc", "+", "+").text
+        assert "0.00 s" in screen.press("-", "-").text
+
+
+def test_timeline_without_times(shop):
+    assert shop.press("6").body == ["This profile has no times."]
+
+
+def test_top_level_and_thread_zoom(threads_file):
+    with explorer(threads_file) as screen:
+        assert "66.7%: thread writer" in screen.settle().press("t").body[0] and "reader" not in screen.text
+        assert "reader" in screen.press("t").text
+        assert "102" in screen.press("T", "g").cursor
+        assert screen.press("T", "g").cursor.endswith("main app")
+
+
+def test_information_and_events(threads_file):
+    with explorer(threads_file) as screen:
+        assert "page-faults: 10 samples" in screen.settle().press("i").text
+        screen.press("i", "v", "j", "Enter")
+        assert "page-faults  10 samples" in screen.lines[0]
+        assert "touch" in screen.press("E").text and "encode" not in screen.text
+
+
+def test_load_notes_are_pointed_out(write):
+    with explorer(write("damaged.folded", "main;a 1\n" * 9 + "no count here\n")) as screen:
+        assert "1 note: press i" in screen.settle().text
+        assert "line 10" in screen.press("i").text
+
+
+def test_help_pages_through_the_keys(shop):
+    before = shop.text
+    assert "H Open the hot path from the cursor" in shop.press("?").body
+    assert "Quit" in shop.press("G").text
+    assert shop.press("Esc").text == before
+
+
+@pytest.fixture
+def diff(shop_file, write):
+    after = shop_file.read_text().replace("escape 150", "escape 1145").replace("tokenize 400", "tokenize 405")
+    with explorer("diff", shop_file, write("after.folded", after.replace("walk", "stroll"))) as screen:
+        yield screen.settle()
+
+
+def test_diff_follows_the_regression(diff):
+    assert "comparing absolute weights" in diff.lines[0]
+    assert diff.cursor.startswith("150 1,145 +995") and "escape ◀ hot" in diff.cursor
+    assert {"500 505 ~+5 │ └ ▸ parse shop", "· 45 +45 ├ ▸ stroll [new] shop",
+            "45 · -45 └ ▸ walk [vanished] shop"} <= set(diff.body)
+
+
+def test_diff_in_every_view_and_by_shares(diff):
+    assert diff.press("2").cursor.startswith("150 1,145 +995")
+    assert diff.press("3").cursor == "150 1,145 +995 escape shop"
+    assert diff.press("=").cursor.startswith("15.0% 57.") and "comparing shares" in diff.lines[0]
+    assert "40.0% 20.2% -19.8% tokenize shop" in diff.body
+    assert diff.press("4").cursor == "▏+escape" and "▏-tokenize" in diff.text

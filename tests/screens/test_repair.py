@@ -1,0 +1,120 @@
+"""Unnamed frames in the explorer: why they are, and mending them without leaving it."""
+import re
+import shutil
+import socket
+
+import pytest
+
+from support.cli import need, record, tool
+from support.screen import explorer
+
+SOURCE = """
+volatile unsigned long sink;
+static inline __attribute__((always_inline)) void stir(void) { for (int i = 0; i < 1000; i++) sink = sink * 31 + i; }
+__attribute__((noinline)) void churn(void) { for (int i = 0; i < 60000; i++) stir(); }
+int main(void) { churn(); return (int)sink & 0; }
+"""
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """A stripped program's recording, with its debug file where nothing looks for it."""
+    folder = tmp_path_factory.mktemp("stripped")
+    (folder / "mill.c").write_text(SOURCE)
+    (folder / "hidden").mkdir()
+    tool("gcc", "-O1", "-g", "-Wl,--build-id", "mill.c", "-o", "mill", cwd=folder)
+    tool("objcopy", "--only-keep-debug", "mill", "hidden/mill.debug", cwd=folder)
+    tool("strip", "mill", cwd=folder)
+    record(folder / "perf.data", [folder / "mill"], "-F", "500", "--call-graph", "dwarf", event="cpu-clock:u")
+    return folder
+
+
+def test_an_unnamed_frame_is_marked_explained_and_found(built):
+    with explorer(built / "perf.data") as screen:
+        assert re.search(r"\? fn@0x[0-9a-f]+ \[stripped\]", screen.settle().cursor)
+        assert re.search(r"named \d%  stacks \d+%$", screen.lines[0])
+        hot = screen.cursor
+        assert "Fix" in screen.press("x").text and "debuginfod server is set" not in screen.text
+        assert screen.press("Esc", "C", "u").cursor.split()[:2] == hot.split()[:2]
+        assert screen.status.startswith("Unresolved 1 of")
+        assert screen.press("u").status.startswith("Unresolved 2 of")
+        assert screen.press("U").status.startswith("Unresolved 1 of")
+        assert screen.press("g", "5").cursor.endswith("stripped mill")
+        assert "Evidence" in screen.press("Enter").text + screen.press("PgDn").text
+        assert screen.press("Esc", "u").cursor.split()[:2] == hot.split()[:2]
+
+
+def test_adding_symbols_keeps_the_cursor_and_shows_inline_frames(built):
+    with explorer(built / "perf.data") as screen:
+        assert "No such file" in screen.settle().press("S", "/no/such/place", "Enter").text
+        screen.press("S", str(built / "hidden"), "Enter")
+        assert "churn" in screen.cursor and "Looked for symbols again" in screen.status
+        assert "stir [inlined]" in screen.press("H").cursor and re.search(r"mill\.c:3$", screen.lines[-3])
+        assert "churn" in screen.press("I").cursor and "stir" not in screen.text
+        assert "stir" in screen.press("I", "H").cursor
+
+
+def test_rescanning_finds_what_was_installed_since(built, tmp_path):
+    with explorer(built / "perf.data", "--debug-dir", tmp_path) as screen:
+        assert "fn@" in screen.settle().cursor
+        shutil.copy(built / "hidden/mill.debug", tmp_path)
+        assert "churn" in screen.press("Ctrl-R").cursor
+
+
+def test_broken_stacks_open_on_the_function_list(built, tmp_path):
+    record(tmp_path / "perf.data", [built / "mill"], "-F", "500", "--call-graph", "dwarf,8", event="cpu-clock:u")
+    with explorer(tmp_path / "perf.data") as screen:
+        assert "Called by" in screen.settle().text and "Most stacks are broken" in screen.text
+
+
+@pytest.fixture
+def silent_server():
+    need("debuginfod-find")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(60)
+        yield server
+
+
+def server_env(port, cache):
+    return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "DEBUGINFOD_CACHE_PATH": str(cache), "no_proxy": "127.0.0.1"}
+
+
+def test_a_silent_server_makes_nobody_wait(built, silent_server, tmp_path):
+    with explorer(built / "perf.data", env=server_env(silent_server.getsockname()[1], tmp_path / "cache")) as screen:
+        assert "B asks it" in screen.settle().press("5").text
+        silent_server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            silent_server.accept()
+        silent_server.settimeout(60)
+        screen.send("B").wait_for_frame("B cancels")
+        with silent_server.accept()[0]:
+            screen.send("3").wait_for_frame("Called by")
+            screen.send("B").wait_for("Cancelled the download").settle()
+        screen.send("B")
+        with silent_server.accept()[0] as connection:
+            assert screen.send("q").finish() == 0
+            connection.settimeout(60)
+            while connection.recv(4096):
+                pass
+
+
+@pytest.fixture
+def store(built, tmp_path):
+    """A debuginfod server for the hidden debug file, as a directory that the client reads without a network."""
+    need("debuginfod-find")
+    build_id = re.search(r"Build ID: (\w+)", tool("readelf", "-n", built / "mill"))[1]
+    folder = tmp_path / "store/buildid" / build_id
+    folder.mkdir(parents=True)
+    shutil.copy(built / "hidden/mill.debug", folder / "debuginfo")
+    return {"DEBUGINFOD_URLS": f"file://{tmp_path}/store", "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")}
+
+
+def test_a_key_fetches_the_selected_module(built, store):
+    with explorer(built / "perf.data", env=store) as screen:
+        assert "fn@" in screen.settle().cursor
+        assert "churn" in screen.press("B").cursor
+
+
+def test_the_flag_fetches_everything(built, store):
+    with explorer(built / "perf.data", "--debuginfod", env=store) as screen:
+        assert "stir" in screen.settle().cursor
