@@ -17,7 +17,7 @@ SSHD = shutil.which("sshd", path="/usr/sbin:/usr/bin")
 @pytest.fixture
 def ssh(tmp_path):
     """The client's command line. sshd serves its one connection in inetd mode, so there is no start-up to wait for."""
-    need("ssh")
+    need("ssh", "unshare")
     if not SSHD:
         pytest.skip("sshd is not installed")
     for key in ("host", "user"):
@@ -25,7 +25,10 @@ def ssh(tmp_path):
     settings = [f"AuthorizedKeysFile={tmp_path}/user.pub", "StrictModes=no", "PasswordAuthentication=no",
                 "PermitUserRC=no", "PidFile=none"]
     server = [SSHD, "-f", os.devnull, "-h", tmp_path / "host", "-E", tmp_path / "log", *(f"-o{s}" for s in settings)]
-    check = subprocess.run([*server[:5], "-t"], capture_output=True, text=True)
+    if os.geteuid() == 0 and not os.path.isdir("/run/sshd"):
+        # As root, sshd wants a directory that only its service creates. It gets one that no other process sees.
+        server = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs run /run && mkdir /run/sshd && exec "$@"', "sh", *server]
+    check = subprocess.run([*server, "-t"], capture_output=True, text=True)
     if check.returncode:
         pytest.skip(f"sshd cannot run here: {check.stderr.strip()}")
 

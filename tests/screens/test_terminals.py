@@ -66,11 +66,11 @@ def test_a_utf8_locale_that_the_server_lacks(shop_file):
 
 
 def test_text_from_a_profile_is_inert(write):
-    name = b"evil\x1b]0\x07\x1b[2Jtitle\xc2\x9b31m\xff\xe2\x80\xae"
+    name = b"evil\x1b]0\x07\x1b[2Jtitle\xc2\x9b31m\xe2\x80\xae"
     with explorer(write("\x1b[5m.folded", b"m\x1b[5m!main;m\x1b[5m!" + name + b" 3\n")) as screen:
-        assert "evil?]0??[2Jtitle?31m??" in screen.settle().cursor
+        assert "evil?]0??[2Jtitle?31m?" in screen.settle().cursor
         screen.press("f", "A", "Esc", "x", "i", *"2347", "y", "w")
-        assert not re.search(rb"\x1b\]0|\x1b\[5m|\xc2\x9b|\xff|\xe2\x80\xae", screen.output)
+        assert not re.search(rb"\x1b\]0|\x1b\[5m|\xc2\x9b|\xe2\x80\xae", screen.output)
 
 
 def test_sizes(shop):

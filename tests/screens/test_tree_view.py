@@ -119,7 +119,7 @@ def test_callers(shop):
 def test_callers_of_one_function_count_its_total(shop):
     before = shop.press("k").text
     assert shop.press("c").body[:4] == ["Callers of parse Esc back", "Cost Function, and below it its callers Module",
-                                        "50.0% ▾ parse shop", "50.0% ▸ serve shop"]
+                                        "50.0% ▾ parse shop", "50.0% ▾ serve shop"]
     assert shop.press("Esc").text == before
 
 
@@ -166,11 +166,11 @@ def test_compiler_passes_show_memory_and_remarks(write):
     with explorer(write("build.log", log)) as screen:
         assert "Memory" in screen.settle().body[0]
         assert re.search(r"3\d\d MB .*type_check_crate", screen.cursor)
-        assert "type" in screen.press("3").status.lower()
+        assert screen.status and "ends here" not in screen.status and "Hot: " in screen.lines[-3]
 
 
 def test_a_real_profile_opens_on_the_reports_hot_path():
-    path = sorted(corpus("folded").glob("*.folded"))[0]
+    path = max(corpus("folded/inferno").iterdir(), key=lambda file: file.stat().st_size)
     end = report("hot", path)["paths"][0]["frames"][-1]["name"]
     with explorer(path, size=(300, 24)) as screen:
         assert end[:200] in screen.settle().press("w").cursor

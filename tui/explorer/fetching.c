@@ -99,7 +99,8 @@ void fetching_toggle(Explorer *explorer, DiagnosisId diagnosis) {
 const char *fetching_hint(const Explorer *explorer, DiagnosisId diagnosis) {
     const Diagnosis *found = &analysis_symbols(explorer->analysis)->diagnoses.items[diagnosis];
     Download download;
-    if (!debuginfod_configured() || found->rerecord || found->module == NO_ID ||
+    bool about_files = cause_class(found->cause) != CAUSE_CLASS_STACK || found->cause == CAUSE_NO_UNWIND_INFO;
+    if (!debuginfod_configured() || !about_files || found->module == NO_ID ||
         !debuginfod_plan(explorer->analysis->profile, found->module, &download))
         return NULL;
     return "A debuginfod server is set: B asks it for this module's symbols.";

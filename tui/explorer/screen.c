@@ -146,6 +146,7 @@ void screen_draw(Explorer *explorer) {
     } else {
         header_draw(explorer, first);
         Pen last = pen_at(&explorer->theme, area_take_bottom(&area, 1), 0);
+        pen_take_right(&last, 1); // Not every terminal can write in its last cell.
         if (explorer->analysis)
             screen_draw_view(explorer, area);
         else

@@ -25,7 +25,8 @@ static void settings_offer_events(Explorer *explorer) {
     menu_open(&explorer->menu, "Show which event?", settings_choose_event);
     for (size_t i = 0; i < recording->events.count; i++) {
         const Event *event = &recording->events.items[i];
-        menu_add(&explorer->menu, "%s (%s samples)", recording_text(recording, event->name), units_count(event->samples).text);
+        menu_add(&explorer->menu, "%s (%s samples)", recording_text(recording, event->name),
+                 units_count(event->samples).text);
     }
     explorer->menu.list.cursor = explorer->query.event;
 }

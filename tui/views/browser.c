@@ -49,7 +49,7 @@ void browser_carry_over(Browser *browser, Outline *outline) {
     browser->bookmark.kept = false;
     trail_clear(&browser->trail);
     browser_adopt_roots(browser, kept.items, root_count);
-    int line = browser->window.line;
+    int line = browser->window.at_top ? browser->window.area.height : browser->window.line;
     browser->window.shown.count = 0;
     browser_go(browser, trail_survivor(kept.items + root_count, kept.count - root_count));
     browser->window.line = line;
@@ -191,7 +191,7 @@ static void browser_describe(Browser *browser, Footer *footer) {
     if (row.rest)
         strbuf_add_text(&footer->remark, "The sum of the rows under the threshold; Right shows them.");
     else if (row.branch == trail_end(&browser->trail))
-        trail_describe(&browser->trail, browser->rows.outline, &footer->remark);
+        trail_describe(&browser->trail, browser->rows.outline, footer);
     else if (facts.count > 1)
         strbuf_printf(&footer->remark, "%u %s folded into this row; z unfolds them.", facts.count - !facts.recursive,
                       facts.recursive ? "recursive calls are" : "frames are");

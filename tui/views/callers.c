@@ -4,12 +4,32 @@
 typedef struct {
     Browser all, one;
     bool alone;            // `one` is on screen.
+    bool ready;            // `all` is of the current analysis; its top rows are summed in the background.
+    FunctionId wanted;     // Until then, where the cursor is to go; or NO_ID.
     FunctionId remembered; // Whose callers were on screen when a search began, or NO_ID.
 } Callers;
+
+typedef struct {
+    Outline *outline;
+} OutlineJob;
+
+static void outline_job_run(void *data, Progress *progress) {
+    (void)progress;
+    outline_children(((OutlineJob *)data)->outline, 0);
+}
+
+static void outline_job_free(void *data) {
+    outline_free(((OutlineJob *)data)->outline);
+    free(data);
+}
 
 static Browser *callers_browser(void *state) {
     Callers *callers = state;
     return callers->alone ? &callers->one : &callers->all;
+}
+
+static bool callers_is_waiting(const Callers *callers) {
+    return !callers->alone && !callers->ready;
 }
 
 static FunctionId callers_callee(const Callers *callers) {
@@ -24,11 +44,11 @@ static void callers_single_out(Callers *callers, Explorer *explorer, FunctionId 
 
 static void callers_update(void *state, Explorer *explorer) {
     Callers *callers = state;
-    Outline *outline = outline_new(explorer->analysis, OUTLINE_BOTTOM_UP);
-    if (browser_analysis(&callers->all) && explorer->touched && browser_cursor(&callers->all) != NO_ID)
-        browser_carry_over(&callers->all, outline);
-    else
-        browser_start(&callers->all, explorer, outline);
+    OutlineJob *job = memory_alloc(1, sizeof *job);
+    job->outline = outline_new(explorer->analysis, OUTLINE_BOTTOM_UP);
+    worker_submit(explorer_view_worker(explorer, VIEW_CALLERS), (Job){outline_job_run, outline_job_free, job});
+    callers->ready = false;
+    callers->wanted = NO_ID;
 
     FunctionId callee = callers_callee(callers);
     if (callee != NO_ID)
@@ -46,6 +66,8 @@ static void callers_update(void *state, Explorer *explorer) {
 // A function at the top stands for all its calls.
 static Selection callers_selection(void *state) {
     Callers *callers = state;
+    if (callers_is_waiting(callers))
+        return (Selection){callers->wanted, NO_ID};
     Browser *browser = callers_browser(state);
     Selection selection = browser_selection(browser);
     if (selection.function != NO_ID &&
@@ -60,6 +82,11 @@ static void callers_show(void *state, Explorer *explorer, Selection selection) {
     if (selection.function == NO_ID || selection.function == callers_selection(callers).function ||
         !function_is_code(symbols_function(analysis_symbols(explorer->analysis), selection.function)))
         return;
+    if (!callers->ready) {
+        callers->alone = false;
+        callers->wanted = selection.function;
+        return;
+    }
     BranchId branch = outline_find_child(callers->all.rows.outline, 0, selection.function);
     if (branch == NO_ID) {
         callers_single_out(callers, explorer, selection.function);
@@ -70,9 +97,26 @@ static void callers_show(void *state, Explorer *explorer, Selection selection) {
     browser_open(&callers->all);
 }
 
+static void callers_collect(void *state, Explorer *explorer) {
+    Callers *callers = state;
+    OutlineJob *job = worker_collect(explorer_view_worker(explorer, VIEW_CALLERS));
+    if (!job)
+        return;
+    if (browser_analysis(&callers->all) && explorer->touched && browser_cursor(&callers->all) != NO_ID)
+        browser_carry_over(&callers->all, job->outline);
+    else
+        browser_start(&callers->all, explorer, job->outline);
+    free(job);
+    callers->ready = true;
+    if (!callers->alone)
+        callers_show(callers, explorer, (Selection){callers->wanted, NO_ID});
+}
+
+// While the new rows are summed the old ones stay, if their functions are still the same.
 static void callers_draw(void *state, Explorer *explorer, Area area, Footer *footer) {
-    (void)explorer;
-    browser_draw(callers_browser(state), area, footer);
+    const Analysis *shown = browser_analysis(callers_browser(state));
+    if (shown && shown->profile == explorer->analysis->profile)
+        browser_draw(callers_browser(state), area, footer);
 }
 
 static bool callers_act(void *state, Explorer *explorer, Action action) {
@@ -82,6 +126,8 @@ static bool callers_act(void *state, Explorer *explorer, Action action) {
         callers_single_out(callers, explorer, function);
         return true;
     }
+    if (callers_is_waiting(callers))
+        return false;
     if (browser_act(callers_browser(callers), explorer, action))
         return true;
     if (action != ACTION_BACK || !callers->alone)
@@ -93,14 +139,17 @@ static bool callers_act(void *state, Explorer *explorer, Action action) {
 
 static void callers_click(void *state, Explorer *explorer, int row, int column) {
     (void)explorer;
-    browser_click(callers_browser(state), row, column);
+    if (!callers_is_waiting(state))
+        browser_click(callers_browser(state), row, column);
 }
 
 static void callers_remember(void *state) {
     Callers *callers = state;
     callers->remembered = callers_callee(callers);
-    browser_remember(&callers->all);
-    browser_remember(callers_browser(callers));
+    if (callers->ready)
+        browser_remember(&callers->all);
+    if (callers->alone)
+        browser_remember(&callers->one);
 }
 
 static void callers_restore(void *state, Explorer *explorer) {
@@ -125,6 +174,7 @@ const View callers_view = {
     .search = STEPS_FUNCTIONS,
     .update = callers_update,
     .show = callers_show,
+    .collect = callers_collect,
     .draw = callers_draw,
     .act = callers_act,
     .click = callers_click,

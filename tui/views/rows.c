@@ -334,8 +334,11 @@ void rows_replace(Rows *rows, Outline *outline, BranchId *branches, size_t count
             vec_push(&moved, id);
         }
     }
+    for (size_t i = 0; i < count; i++)
+        vec_push(&moved, branches[i]);
     outline_translate(rows->outline, outline, moved.items, moved.count);
-    outline_translate(rows->outline, outline, branches, count);
+    for (size_t i = count; i-- > 0;)
+        branches[i] = vec_pop(&moved);
 
     Rows next = rows_new(rows->explorer, outline);
     rows_catch_up(&next);

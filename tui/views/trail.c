@@ -8,32 +8,32 @@ enum {
     CRUMB_WIDTH = 24
 };
 
+// 0 unless the path ends where one of the numbered ones does.
+static size_t trail_number(const Trail *trail, BranchId root) {
+    for (size_t i = 0; trail->followed && trail->root == root && i < trail->paths.count; i++)
+        if (trail->paths.items[i].end == trail->path.end)
+            return i + 1;
+    return 0;
+}
+
 static void trail_step(Trail *trail, Outline *outline, BranchId root, bool forward) {
     if (trail->paths.count == 0 || trail->root != root) {
-        trail_clear(trail);
+        vec_free(&trail->paths);
         trail->paths = hot_paths(outline, root, MOST_PATHS);
         trail->root = root;
     }
-    size_t count = trail->paths.count;
-    if (count == 0) {
-        trail->path = hot_path_from(outline, root);
-        return;
-    }
-    trail->number = forward ? trail->number % count + 1 : trail->number > 1 ? trail->number - 1 : count;
-    trail->path = trail->paths.items[trail->number - 1];
+    size_t count = trail->paths.count, number = trail_number(trail, root);
+    number = forward ? number + 1 : number > 1 ? number - 1 : count;
+    trail->path = count > 0 ? trail->paths.items[(number - 1) % count] : hot_path_from(outline, root);
 }
 
 BranchId trail_follow(Trail *trail, Outline *outline, BranchId root, BranchId cursor, Action action) {
-    if (action == ACTION_HOT_PATH) {
+    if (action == ACTION_HOT_PATH)
         trail->path = hot_path_from(outline, cursor);
-        trail->number = 0;
-        for (size_t i = 0; trail->root == root && i < trail->paths.count; i++)
-            if (trail->paths.items[i].end == trail->path.end)
-                trail->number = i + 1;
-    } else {
+    else
         trail_step(trail, outline, root, action == ACTION_NEXT_PATH);
-    }
     trail->followed = true;
+    trail->number = trail_number(trail, root);
     return trail->path.end;
 }
 
@@ -41,8 +41,13 @@ BranchId trail_end(const Trail *trail) {
     return trail->followed ? trail->path.end : NO_ID;
 }
 
-void trail_describe(const Trail *trail, Outline *outline, StrBuf *out) {
-    if (trail->number > 0)
+void trail_describe(const Trail *trail, Outline *outline, Footer *footer) {
+    const Symbols *symbols = analysis_symbols(outline_analysis(outline));
+    bool remarked = symbols_function(symbols, outline_branch(outline, trail->path.end).function)->remark != 0;
+    StrBuf *out = remarked ? &footer->place : &footer->remark;
+    if (remarked)
+        strbuf_add_text(out, "Hot: ");
+    else if (trail->number > 0)
         strbuf_printf(out, "Hot path %zu of %zu ends here: ", trail->number, trail->paths.count);
     else
         strbuf_add_text(out, "The hot path ends here: ");

@@ -19,8 +19,8 @@ BranchId trail_follow(Trail *trail, Outline *outline, BranchId root, BranchId cu
 // The end of the path, or NO_ID.
 BranchId trail_end(const Trail *trail);
 
-// Adds why the path ends where it does.
-void trail_describe(const Trail *trail, Outline *outline, StrBuf *out);
+// Says why the path ends where it does; beside the name, if the function has a remark of its own.
+void trail_describe(const Trail *trail, Outline *outline, Footer *footer);
 
 // Forgets everything, as when the outline is replaced.
 void trail_clear(Trail *trail);

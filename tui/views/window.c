@@ -42,13 +42,21 @@ bool window_act(Window *window, Rows *rows, Action action) {
     return true;
 }
 
+// The first row stays in sight if it can, and otherwise the cursor has a third of the window below it.
+static int window_choose_line(const Window *window, Rows *rows) {
+    Row row = window->cursor;
+    int most = window->area.height - 2, above = window_walk(rows, &row, most, rows_previous);
+    return above < most ? above : (window->area.height - 1) * 2 / 3;
+}
+
 // The cursor keeps its line, unless that would leave lines empty while there are rows to fill them.
 static void window_fill(Window *window, Rows *rows) {
     int last = window->area.height - 1;
-    int line = window->line == LINE_UNKNOWN ? last * 2 / 3 : MIN(window->line, last);
     Row bottom = window->cursor, row = window->cursor;
+    int line = window->line == LINE_UNKNOWN ? window_choose_line(window, rows) : MIN(window->line, last);
     line = last - window_walk(rows, &bottom, last - line, rows_next);
     window->line = window_walk(rows, &row, line, rows_previous);
+    window->at_top = rows_previous(rows, row).branch == NO_ID;
     window->shown.count = 0;
     for (; row.branch != NO_ID && (int)window->shown.count <= last; row = rows_next(rows, row))
         vec_push(&window->shown, row);

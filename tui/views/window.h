@@ -14,7 +14,8 @@ typedef struct {
 // A zeroed Window has no rows; its cursor must be set before it is used.
 typedef struct {
     Row cursor;
-    int line; // The cursor's, within the area.
+    int line;    // The cursor's, within the area.
+    bool at_top; // The first row was on screen.
     Indent indent;
     VEC(Row) shown;
     Area area;
