@@ -10,7 +10,7 @@ static size_t skip_spaces(Str line, size_t at) {
 static size_t find_delimiter(Str line, size_t from, const char *delimiter) {
     for (; from < line.len; from++)
         if (line.ptr[from] == delimiter[0] &&
-            (!delimiter[1] || from + 1 == line.len || line.ptr[from + 1] == delimiter[1]))
+            (!delimiter[1] || from + 1 == line.len || line.ptr[from + 1] == delimiter[1] || line.ptr[from + 1] == '"'))
             break;
     return from;
 }
@@ -71,6 +71,17 @@ void cells_join(Cells *cells, size_t first, size_t count) {
     items[first].text = str_trim(text);
     memmove(items + first + 1, items + after, (cells->cells.count - after) * sizeof *items);
     cells->cells.count -= count - 1;
+}
+
+void cells_mend(Cells *cells, size_t first, size_t count) {
+    cells_join(cells, first, count);
+    Cell *cell = &cells->cells.items[first];
+    char *text = cells->unquoted.items + cell->start;
+    size_t length = 0;
+    for (size_t i = 0; i < cell->text.len; i++)
+        if (cell->text.ptr[i] != '"')
+            text[length++] = (char)(cell->text.ptr[i] == cells->delimiter[0] ? ',' : cell->text.ptr[i]);
+    cell->text = str_trim((Str){text, length});
 }
 
 void cells_free(Cells *cells) {

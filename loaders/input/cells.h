@@ -33,4 +33,7 @@ size_t cells_filled(const Cells *cells);
 // Makes one cell of the `count` cells from `first`, for a name whose delimiters were not quoted.
 void cells_join(Cells *cells, size_t first, size_t count);
 
+// The same for a quoted name that a spreadsheet has split at its commas, because spaces stood before the quote.
+void cells_mend(Cells *cells, size_t first, size_t count);
+
 void cells_free(Cells *cells);

@@ -8,6 +8,7 @@
 #define RELEASE_STEP ((size_t)2 << 20)
 #define ASCII_LOOKAHEAD ((size_t)16 << 10)
 #define REPORTED_LINES 5
+#define NO_BREAK_SPACE 0xa0
 
 Lines lines_open(const Input *input, Progress *progress) {
     Str head = input_head(input);
@@ -18,6 +19,7 @@ Lines lines_open(const Input *input, Progress *progress) {
 
 Lines lines_open_head(const Input *input) {
     Lines lines = lines_open(input, NULL);
+    lines.plain_spaces = true;
     Str head = input_head(input);
     if (head.len < input->size) {
         // A first line that is longer than the head is read whole.
@@ -58,11 +60,15 @@ static Str as_utf8(Lines *lines, Str line, size_t start) {
         return line;
     // Files that were joined keep their byte-order marks.
     str_eat(&line, "\xef\xbb\xbf");
-    if (utf8_valid(line))
+    bool is_utf8 = utf8_valid(line);
+    if (is_utf8 && !lines->plain_spaces)
         return line;
     strbuf_truncate(&lines->recoded, 0);
-    for (size_t i = 0; i < line.len; i++)
-        utf8_add(&lines->recoded, windows_character((uint8_t)line.ptr[i]));
+    while (line.len) {
+        uint32_t character = is_utf8 ? utf8_next(&line) : windows_character((uint8_t)line.ptr[0]);
+        line = str_skip(line, !is_utf8);
+        utf8_add(&lines->recoded, character == NO_BREAK_SPACE && lines->plain_spaces ? ' ' : character);
+    }
     return strbuf_str(&lines->recoded);
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     size_t released;
     size_t ascii_end; // Bytes from the current line up to here are known to be ASCII.
     char terminator;
+    bool plain_spaces; // Set by the caller: no-break spaces, which mail and web pages put in, become spaces.
     StrBuf recoded;
     bool too_long, cancelled;
     size_t skipped;
@@ -23,7 +24,7 @@ typedef struct {
 
 Lines lines_open(const Input *input, Progress *progress);
 
-// Reads only the whole lines of input_head, for recognising a format.
+// Reads only the whole lines of input_head, with plain spaces, for recognising a format.
 Lines lines_open_head(const Input *input);
 
 // The next line, without LF, CRLF or, in a file that has no LF, CR. One that is not valid UTF-8 is read as code page

@@ -1,9 +1,11 @@
 #include "loaders/input/table.h"
 
+#include "core/base/utf8.h"
+
 #include <stdio.h>
 
 #define MAX_TITLE_LINES 200
-#define MAX_HEADER_BYTES 8192
+#define MAX_HEADER_BYTES 2048
 #define ENOUGH_EVIDENCE 100
 
 // Reduces "Weight (in view) (ms)" to "weight" and "CPU Time:Self (%)" to "cputimeself%".
@@ -111,10 +113,14 @@ static bool fit_row(Table *table) {
     size_t count = table->delimiter[1] ? row->cells.count : cells_filled(row), name = name_place(table);
     if (cells_filled(row) <= table->width)
         return true;
-    if (name == STR_NOT_FOUND || row->cells.items[name].quoted)
+    if (name == STR_NOT_FOUND)
         return false;
     size_t last = name + count - table->width;
-    if (row->cells.items[last].quoted || !cells_text(row, last).len || number_like(cells_text(row, last)))
+    if (str_starts(cells_text(row, name), "\"") && str_ends(cells_text(row, last), "\"")) {
+        cells_mend(row, name, last - name + 1);
+        return true;
+    }
+    if (row->cells.items[name].quoted || row->cells.items[last].quoted || !cells_text(row, last).len || number_like(cells_text(row, last)))
         return false;
     cells_join(row, name, last - name + 1);
     return true;
@@ -171,6 +177,7 @@ bool table_open(Table *table, const Input *input, const Column *columns, size_t 
     if (input->is_directory)
         return false;
     table->lines = head_only ? lines_open_head(input) : lines_open(input, progress);
+    table->lines.plain_spaces = true;
     for (Str line; table->lines.number < MAX_TITLE_LINES && lines_next(&table->lines, &line);) {
         if (!try_header(table, line))
             continue;
@@ -204,7 +211,8 @@ bool table_number(Table *table, size_t column, double *value) {
     else if (status == NUMBER_BAD || (whole && *value < 0x1p53 && *value != (double)(uint64_t)*value))
         status = NUMBER_BAD;
     if (status == NUMBER_BAD)
-        lines_skip(&table->lines, "cell %zu is not a %s", table->places[column] + 1, whole ? "count" : "number");
+        lines_skip(&table->lines, "\"%.*s\" in column %zu is not a %s", STR_ARG(utf8_head(text, 20)),
+                   table->places[column] + 1, whole ? "count" : "number");
     return status == NUMBER_OK || status == NUMBER_ASSUMED;
 }
 

@@ -98,6 +98,7 @@ static bool dtrace_load(const Load *load, Error *error) {
     Reader reader = {.lines = lines_open(load->input, load->progress),
                      .frames = frames_open(load),
                      .indented = survey.indented_frames * 2 >= survey.frames};
+    reader.lines.plain_spaces = true;
     for (Str line; lines_next(&reader.lines, &line);)
         read_line(&reader, line);
     drop_stack(&reader);

@@ -65,7 +65,7 @@ static void survey_stack(Survey *survey, Str stack) {
         spaced |= (byte == ' ' || byte == '\t' || byte == ',' || byte == '"' || byte == '=') && !depth;
     }
     bool is_name = !spaced && !number_like(stack) && !str_ends(stack, ":");
-    survey->one_name += is_name || str_ends(stack, "_[n]") || str_ends(stack, "_[u]");
+    survey->one_name += is_name || spelling_is_verbatim(stack);
 }
 
 static void survey_line(Survey *survey, Str line) {

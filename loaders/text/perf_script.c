@@ -123,7 +123,10 @@ static void begin_sample(Reader *reader, const ScriptHeader *header) {
     if (header->has_time)
         reader->sample.time = header->time;
     reader->state = AFTER_HEADER;
-    if (header->rest.len && perf_script_stack_add(&reader->stack, header->rest))
+    // A tracepoint's fields may end in brackets as a frame does, but they do not start with an address.
+    ScriptFrame frame;
+    if (header->rest.len && perf_script_parse_frame(header->rest, &frame) && frame.has_address &&
+        perf_script_stack_add(&reader->stack, header->rest))
         reader->state = AFTER_SINGLE_FRAME;
 }
 
@@ -218,6 +221,7 @@ static bool perf_script_load(const Load *load, Error *error) {
                      .has_headers = survey.timed_headers || survey.other_headers || !survey.frames,
                      .event = NO_ID};
     builder_source(load->builder)->platform = PLATFORM_LINUX;
+    reader.lines.plain_spaces = true;
     for (Str line; lines_next(&reader.lines, &line);)
         read_line(&reader, line);
     finish_sample(&reader);

@@ -1,6 +1,7 @@
 #include "loaders/text/roots.h"
 
 #include "loaders/input/numbers.h"
+#include "loaders/text/spelling.h"
 
 static bool is_executable(Str name) {
     return name.len > 4 && str_ends_nocase(name, ".exe") && str_find_char(name, '!') == STR_NOT_FOUND;
@@ -89,6 +90,9 @@ static size_t read_process_then_thread(Str first, Str second, Owner *owner) {
 
 size_t roots_recognise(Str first, Str second, Owner *owner) {
     static bool (*const single_frames[])(Str, Owner *) = {read_thread, read_process_with_thread, read_command_with_ids};
+    *owner = OWNER_UNKNOWN;
+    if (spelling_is_verbatim(first))
+        return 0;
     for (size_t i = 0; i < COUNT_OF(single_frames); i++) {
         *owner = OWNER_UNKNOWN;
         if (single_frames[i](first, owner))
@@ -98,7 +102,7 @@ size_t roots_recognise(Str first, Str second, Owner *owner) {
     if (read_austin(first, second, owner))
         return 2;
     *owner = OWNER_UNKNOWN;
-    size_t count = read_process_then_thread(first, second, owner);
+    size_t count = read_process_then_thread(first, spelling_is_verbatim(second) ? (Str){0} : second, owner);
     if (!count)
         *owner = OWNER_UNKNOWN;
     return count;

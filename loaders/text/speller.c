@@ -96,8 +96,7 @@ static void spell_function(Speller *speller, const Function *function) {
         if (str_find_char(module, '!') != STR_NOT_FOUND || str_starts(module, "#"))
             module.len = 0;
         bool needs_separator = module.len || str_find_char(name, '!') != STR_NOT_FOUND || str_starts(name, "#") ||
-                               str_starts(name, "//") || str_starts(name, " ") || str_starts(name, "Process") ||
-                               str_starts(name, "Thread (");
+                               str_starts(name, "//") || str_starts(name, " ");
         join(&speller->text, module, needs_separator ? "!" : "", name);
         strbuf_add_text(&speller->text, unresolved ? "_[u]" : "_[n]");
     }

@@ -83,6 +83,9 @@ static bool holds_any(Str text, const char *characters) {
 static bool could_be_module(Str text) {
     if (spelling_is_windows_file(text))
         return !holds_any(text, "<>`!");
+    // perf's "[kernel.kallsyms]" and "[vdso]".
+    if (str_starts(text, "[") && str_ends(text, "]"))
+        text = str_slice(text, 1, text.len - 1);
     return text.len && !holds_any(text, " :<>()[]{},*&=;#'`!") && !str_ends(text, "operator");
 }
 
@@ -250,6 +253,18 @@ static bool eat_mark(Str *text, Marks *marks) {
     return true;
 }
 
+static Marks take_marks(Str *text) {
+    Marks marks = {0};
+    while (!marks.named && !marks.unnamed && eat_mark(text, &marks))
+        continue;
+    return marks;
+}
+
+bool spelling_is_verbatim(Str text) {
+    Marks marks = take_marks(&text);
+    return marks.named || marks.unnamed;
+}
+
 // Before _[n] or _[u], the text is `module!name` or a name, and nothing else is read into it.
 static Spelling parse_verbatim(Str text, bool unnamed) {
     Spelling spelling = {.name = text, .verbatim = true, .cause = unnamed ? CAUSE_UNNAMED_IN_INPUT : CAUSE_NONE};
@@ -260,10 +275,8 @@ static Spelling parse_verbatim(Str text, bool unnamed) {
 }
 
 Spelling spelling_parse(Str text, bool bare_modules) {
-    Marks marks = {0};
     text = str_trim(text);
-    while (!marks.named && !marks.unnamed && eat_mark(&text, &marks))
-        continue;
+    Marks marks = take_marks(&text);
     Spelling spelling =
         marks.named || marks.unnamed ? parse_verbatim(text, marks.unnamed) : parse_unmarked(text, bare_modules);
     spelling.flags |= marks.flags;
@@ -280,9 +293,8 @@ bool spelling_has_function_offsets(Str text) {
         while (length < text.len && !strchr(";\r\n\t ", text.ptr[length]))
             length++;
         Str word = str_slice(text, 0, length);
-        Marks marks = {0};
         uint64_t offset;
-        eat_mark(&word, &marks);
+        take_marks(&word);
         if (eat_offset(&word, &offset) && offset < FIRST_CODE_OFFSET && could_be_module(word) &&
             !spelling_is_windows_file(word) && !is_unix_library(word))
             return true;

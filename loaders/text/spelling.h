@@ -26,5 +26,8 @@ Spelling spelling_in_module(Str module, Str function);
 // True if the text holds a bare `word+0x12` that cannot be an offset in a module, whose first page has no code.
 bool spelling_has_function_offsets(Str text);
 
+// The frame is marked to be taken as it stands.
+bool spelling_is_verbatim(Str text);
+
 // The name ends in .exe, .dll, .sys or the like.
 bool spelling_is_windows_file(Str name);

@@ -14,6 +14,9 @@ typedef struct {
 
 void svg_boxes_add(SvgBoxes *boxes, Str title, double x, double y, double width) {
     title = str_trim(title);
+    // A box that rounding has left without a width could belong to either neighbour of its caller.
+    if (width <= 0)
+        return;
     size_t open = str_find_last_char(title, '(');
     if (open == STR_NOT_FOUND || !str_ends(title, "%)"))
         return;

@@ -54,6 +54,11 @@ def test_samples_without_call_chains():
     assert [row["cause"] for row in report("symbols", flat)["problems"]] == ["no-call-graph"]
 
 
+def test_the_fields_of_a_tracepoint_are_no_frame():
+    text = b"ls 5 [000] 1.000001: raw_syscalls:sys_enter: NR 59 (55, 7f)\n"
+    assert stacks("-", stdin=text) == {("ls", "[no callers recorded]"): 1}
+
+
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
     path = tmp_path_factory.mktemp("script") / "perf.data"

@@ -73,6 +73,17 @@ def test_a_bad_row_is_reported_and_keeps_its_children():
     assert re.search("line 2 .*line 4 ", report("info", "-", stdin=text)["notes"][0])
 
 
+def test_vtune_names_that_a_spreadsheet_split():
+    out = io.StringIO()
+    csv.writer(out, delimiter=";").writerows(csv.reader((SEEDS / "vtune/top-down.csv").read_text().splitlines()))
+    assert stacks("-", stdin=out.getvalue().encode()) == TABLES["vtune/top-down.csv"]
+
+
+def test_no_break_spaces_from_a_web_page():
+    copied = SEEDS / "wpa-tree/copied.txt"
+    assert stacks("-", stdin=copied.read_text().replace(" ", "\xa0").encode()) == stacks(copied)
+
+
 def test_wpa_weights_and_times():
     assert report("top", SEEDS / "wpa-csv/grouped.csv", "--event", "cpu-time")["total"] == 1907.75e6
     samples = SEEDS / "wpa-csv/samples.csv"
