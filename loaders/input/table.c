@@ -120,7 +120,8 @@ static bool fit_row(Table *table) {
         cells_mend(row, name, last - name + 1);
         return true;
     }
-    if (row->cells.items[name].quoted || row->cells.items[last].quoted || !cells_text(row, last).len || number_like(cells_text(row, last)))
+    if (row->cells.items[name].quoted || row->cells.items[last].quoted || !cells_text(row, last).len ||
+        number_like(cells_text(row, last)))
         return false;
     cells_join(row, name, last - name + 1);
     return true;

@@ -47,6 +47,11 @@ static inline bool table_has(const Table *table, size_t column) {
     return table->places[column] != STR_NOT_FOUND;
 }
 
+// The nanoseconds in the unit that the column's heading names, or `usual` if it names none.
+static inline double table_time_unit(const Table *table, size_t column, double usual) {
+    return table->nanoseconds[column] > 0 ? table->nanoseconds[column] : usual;
+}
+
 // Moves to the next row that has content. One with too many cells is reported and passed over.
 bool table_next(Table *table);
 

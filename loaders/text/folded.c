@@ -182,9 +182,9 @@ static bool folded_load(const Load *load, Error *error) {
                      .style = survey.style};
     read_lines(&reader);
 
-    bool ok = emit_stacks(&reader) ||
-              lines_fail_empty(&reader.lines, "stacks with a count above zero",
-                               "write each line as `main;work 1234`, without thousands marks", error);
+    bool ok =
+        emit_stacks(&reader) || lines_fail_empty(&reader.lines, "stacks with a count above zero",
+                                                 "write each line as `main;work 1234`, without thousands marks", error);
     folded_stacks_free(&reader.stacks);
     frames_close(&reader.frames);
     return lines_close(&reader.lines, load->builder, error) && ok;

@@ -73,7 +73,8 @@ static Start find_start(const FoldedStacks *stacks, Builder *builder, Str text) 
     for (size_t end = text.len; end > first_end;) {
         const char *semicolon = memrchr(text.ptr, ';', end);
         end = semicolon ? (size_t)(semicolon - text.ptr) : 0;
-        const FoldedStack *known = end > first_end && !is_array_semicolon(text, end) ? find_known(stacks, end + 1) : NULL;
+        const FoldedStack *known =
+            end > first_end && !is_array_semicolon(text, end) ? find_known(stacks, end + 1) : NULL;
         if (known)
             return (Start){end + 1, known->stack, known->thread};
     }

@@ -1,5 +1,5 @@
-// The stack part of a collapsed line: frames from the root, separated by semicolons. Lines repeat, or start like earlier
-// ones, so only the frames after the longest start that is already known are parsed.
+// The stack part of a collapsed line: frames from the root, separated by semicolons. Lines repeat, or start like
+// earlier ones, so only the frames after the longest start that is already known are parsed.
 #pragma once
 
 #include "loaders/text/frames.h"

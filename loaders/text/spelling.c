@@ -23,23 +23,15 @@ static const Gap function_gaps[] = {
 
 // What stands in place of a whole frame. CAUSE_NONE is for frames that the tool hid.
 static const Gap frame_gaps[] = {
-    {"[unknown]", CAUSE_UNNAMED_IN_INPUT, false},
-    {"<unknown>", CAUSE_UNNAMED_IN_INPUT, false},
-    {"?", CAUSE_UNNAMED_IN_INPUT, false},
-    {"??", CAUSE_UNNAMED_IN_INPUT, false},
-    {"[Outside any known module]", CAUSE_NO_MAPPING, false},
-    {"BROKEN", CAUSE_BROKEN_STACK, true},
-    {"[Broken]", CAUSE_BROKEN_STACK, false},
-    {"[Unwalkable]", CAUSE_BROKEN_STACK, true},
-    {"[stack broken]", CAUSE_BROKEN_STACK, false},
-    {"n/a", CAUSE_NO_CALL_GRAPH, true},
-    {"[no callers recorded]", CAUSE_NO_CALL_GRAPH, false},
-    {"[External Code]", CAUSE_NONE, true},
-    {"[External Call]", CAUSE_NONE, true},
-    {"[System Code]", CAUSE_NONE, true},
-    {"[Native]", CAUSE_NONE, false},
-    {"[rows left out]", CAUSE_NONE, false},
-    {"[all frames hidden]", CAUSE_NONE, false},
+    {"[unknown]", CAUSE_UNNAMED_IN_INPUT, false}, {"[no frames]", CAUSE_UNNAMED_IN_INPUT, false},
+    {"<unknown>", CAUSE_UNNAMED_IN_INPUT, false}, {"?", CAUSE_UNNAMED_IN_INPUT, false},
+    {"??", CAUSE_UNNAMED_IN_INPUT, false},        {"[Outside any known module]", CAUSE_NO_MAPPING, false},
+    {"BROKEN", CAUSE_BROKEN_STACK, true},         {"[Broken]", CAUSE_BROKEN_STACK, false},
+    {"[Unwalkable]", CAUSE_BROKEN_STACK, true},   {"[stack broken]", CAUSE_BROKEN_STACK, false},
+    {"n/a", CAUSE_NO_CALL_GRAPH, true},           {"[no callers recorded]", CAUSE_NO_CALL_GRAPH, false},
+    {"[External Code]", CAUSE_NONE, true},        {"[External Call]", CAUSE_NONE, true},
+    {"[System Code]", CAUSE_NONE, true},          {"[Native]", CAUSE_NONE, false},
+    {"[rows left out]", CAUSE_NONE, false},       {"[all frames hidden]", CAUSE_NONE, false},
 };
 
 // UIforETW turns spaces into underscores. Case matters only in a plain word, which might be a function's name.

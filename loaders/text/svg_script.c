@@ -17,7 +17,7 @@ const char svg_script[] =
     "  const [depth, frame, after, before, noise] = line.split(' ').map(Number);\n"
     "  const node = {frame: frames[frame], after, before: before || 0, noise, children: []};\n"
     "  isDiff = before !== undefined;\n"
-    "  if (!node.frame.parallel) node.parent = path[depth];\n"
+    "  if (!node.frame.parallel || path[depth].frame.parallel) node.parent = path[depth];\n"
     "  (node.parent ? node.parent.children : towers).push(node);\n"
     "  nodes.push(path[depth + 1] = node);\n"
     "}\n"

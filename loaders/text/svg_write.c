@@ -60,7 +60,7 @@ static void lay_out(Writer *writer) {
     double width = total[0];
     for (NodeId node = 1; node < shape->count; node++) {
         Spot *parent = &spots[shape->parent[node]];
-        bool beside = shape->flags[node] & FRAME_PARALLEL;
+        bool beside = shape->flags[node] & ~shape->flags[shape->parent[node]] & FRAME_PARALLEL;
         double *next = beside ? &width : &parent->next_child;
         spots[node] = (Spot){*next, *next, beside ? 0 : parent->row + 1, parent->depth + 1};
         *next += total[node];

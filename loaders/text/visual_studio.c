@@ -156,8 +156,7 @@ static bool vs_load(const Load *load, Error *error) {
         return error_set(error, remedy, "no header with a Function Name column was found");
     builder_source(load->builder)->platform = PLATFORM_WINDOWS;
     reader.measure = find_measure(table);
-    double unit = MAX(table->nanoseconds[TIME], table->nanoseconds[TIME + 1]);
-    reader.scale = reader.measure != TIME ? 1 : unit ? unit : 1e6;
+    reader.scale = reader.measure == TIME ? table_time_unit(table, TIME + 1, table_time_unit(table, TIME, 1e6)) : 1;
     reader.tree.has_counts = reader.measure == SAMPLES;
     reader.tree.rounding = ROUNDING * reader.scale;
     while (reader.measure != NO_MEASURE && table_next(table))

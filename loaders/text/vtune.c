@@ -33,7 +33,7 @@ static void read_row(Table *table, TreeRows *tree) {
     TreeRow row = {.level = function.indent, .stack = NO_ID, .thread = NO_ID, .has_self = true};
     // A row with a bad number still is the parent of the rows under it.
     if (table_number(table, SELF_TIME, &row.self.time))
-        row.self.time = round(row.self.time * (table->nanoseconds[SELF_TIME] ? table->nanoseconds[SELF_TIME] : 1e9));
+        row.self.time = round(row.self.time * table_time_unit(table, SELF_TIME, 1e9));
     else
         row.self.time = 0;
     const TreeRow *parent = tree_rows_parent(tree, row.level);

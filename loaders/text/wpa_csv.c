@@ -74,9 +74,8 @@ static Group *find_group(Reader *reader) {
 
 static void add_timed(Reader *reader, StackId stack, ThreadId thread, Amount amount, double time) {
     Builder *builder = reader->rows.frames->builder;
-    double unit = reader->table.nanoseconds[WPA_TIMESTAMP];
     Sample sample = {.stack = stack, .thread = thread, .weight = amount.count, .merged = tally_round(amount.count)};
-    sample.time = tally_round(time * (unit ? unit : 1e9));
+    sample.time = tally_round(time * table_time_unit(&reader->table, WPA_TIMESTAMP, 1e9));
     builder_sample(builder, reader->count_event, &sample);
     sample.weight = amount.time;
     if (reader->time_event != NO_ID)

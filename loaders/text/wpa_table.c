@@ -50,7 +50,7 @@ static bool has_time(const Table *table) {
 }
 
 static double weight_scale(const Table *table) {
-    return table->nanoseconds[WPA_WEIGHT] ? table->nanoseconds[WPA_WEIGHT] : 1e6;
+    return table_time_unit(table, WPA_WEIGHT, 1e6);
 }
 
 bool wpa_table_amount(Table *table, Amount *amount) {

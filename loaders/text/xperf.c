@@ -119,7 +119,8 @@ static void add_frame(Reader *reader, const XperfEvent *event) {
         sample->next_number = begin_stack(sample, event);
     if (!sample->next_number || event->number < sample->next_number || sample->depth > LIMIT_STACK_DEPTH)
         return;
-    LocationId location = xperf_images_locate(&reader->images, &reader->frames, sample->pid, event->frame, event->number > 1);
+    LocationId location =
+        xperf_images_locate(&reader->images, &reader->frames, sample->pid, event->frame, event->number > 1);
     uint32_t link =
         idmap_intern(&reader->link_index, hash_pair(sample->chain, location), (uint32_t)reader->links.count);
     if (link == reader->links.count)

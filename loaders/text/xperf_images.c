@@ -58,7 +58,8 @@ LocationId xperf_images_locate(XperfImages *images, Frames *frames, uint32_t pid
                                          .address = address - range->base,
                                          .flags = LOCATION_HAS_ADDRESS,
                                          .cause = CAUSE_PDB_MISSING,
-                                         .is_offset = true, .is_caller = is_caller});
+                                         .is_offset = true,
+                                         .is_caller = is_caller});
 }
 
 void xperf_images_free(XperfImages *images) {

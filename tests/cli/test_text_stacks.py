@@ -56,7 +56,7 @@ def test_samples_without_call_chains():
 
 def test_the_fields_of_a_tracepoint_are_no_frame():
     text = b"ls 5 [000] 1.000001: raw_syscalls:sys_enter: NR 59 (55, 7f)\n"
-    assert stacks("-", stdin=text) == {("ls", "[no callers recorded]"): 1}
+    assert stacks("-", stdin=text) == {("ls", "[no callers recorded]", "[no frames]"): 1}
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,8 @@ TEST(reads_what_has_one_meaning_in_any_locale) {
 }
 
 TEST(refuses_what_is_no_weight) {
-    static const char *const texts[] = {"", ".", "-1", "nan", "inf", "1e999", "0x10", "1,2,3", "12V.43", "1.234,5.6", "1e"};
+    static const char *const texts[] = {"",     ".",     "-1",     "nan",       "inf", "1e999",
+                                        "0x10", "1,2,3", "12V.43", "1.234,5.6", "1e"};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         expect((NumberStyle){0}, texts[i], false, NUMBER_BAD, 0);
 }
