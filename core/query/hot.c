@@ -113,7 +113,8 @@ void hot_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
                       is_diff ? "growth" : "cost");
 }
 
-// No one place may hold half of the function's cost, and no one caller nearly all: then the caller is the finding.
+// No one place may hold half of the function's cost. If one caller holds nearly all, that caller is the finding, unless
+// the function is hot by its own work, as malloc is behind a wrapper.
 static bool is_spread(const Analysis *analysis, FunctionId function, SpreadFunction *spread) {
     double total = analysis->functions[function].total;
     if (!function_is_code(symbols_function(analysis_symbols(analysis), function)) || total <= 0 ||
@@ -131,7 +132,7 @@ static bool is_spread(const Analysis *analysis, FunctionId function, SpreadFunct
         spread->places += analysis->weights.total[shape->by_function[i]] > 0;
         is_glue = is_glue && (shape->flags[shape->by_function[i]] & FRAME_INLINED);
     }
-    return has_many && !is_glue;
+    return (has_many && !is_glue) || analysis->functions[function].self >= SPREAD_SHARE * analysis_selected(analysis);
 }
 
 // A dispatcher is called from everywhere and holds nearly everything, which says nothing. So where there are too many

@@ -56,6 +56,7 @@ static void write_all(const Printer *printer, Outline *outline, const HotPaths *
         jsonw_number(&json, "self", analysis->functions[function].self);
         jsonw_number(&json, "total", analysis->functions[function].total);
         jsonw_integer(&json, "callers", spread->items[i].callers);
+        jsonw_integer(&json, "places", spread->items[i].places);
         jsonw_end_object(&json);
     }
     jsonw_end_array(&json);
@@ -114,12 +115,12 @@ static void print_spread(const Printer *printer, const Analysis *analysis, const
         return;
     printer_blank(printer);
     printer_line(printer, "Hot across many callers");
-    parts_print_titles(printer, " Total   Self Callers  ");
+    parts_print_titles(printer, " Total   Self  Places  ");
     StrBuf line = {0};
     for (size_t i = 0; i < spread->count; i++) {
         Cost cost = analysis->functions[spread->items[i].function];
         strbuf_printf(&line, "%6s %6s %7u  ", units_percent(cost.total, analysis->whole).text,
-                      units_percent(cost.self, analysis->whole).text, spread->items[i].callers);
+                      units_percent(cost.self, analysis->whole).text, spread->items[i].places);
         parts_print_function(printer, &line, analysis, spread->items[i].function, 0);
     }
     strbuf_free(&line);
