@@ -6,6 +6,8 @@ import pytest
 
 from support import pprof
 from support.cli import FIXTURES, functions, perfwalk, record, report, stacks, tool
+from support.etl import Trace
+from support.windows_builds import build_c
 
 TRACE = FIXTURES / "seeds/trace-event/edges.json"
 DEMO = FIXTURES / "examples/demo.pb.gz"
@@ -86,6 +88,20 @@ def test_gaps_are_named_later_from_build_ids(recorded, tmp_path, options):
     path = snapshot(tmp_path, recorded["path"], *options)
     gaps = sum(row["self"] for row in functions(path).values() if row["module"] == "libwork.so" and not row["resolved"])
     assert functions(path, "--debug-dir", recorded["debug"])["secret_spin"]["self"] == gaps > 0
+
+
+def test_gaps_are_named_later_from_pdb_identities(tmp_path):
+    (tmp_path / "build").mkdir()
+    app = build_c(tmp_path / "build")
+    trace, base = Trace(), 0x7FF6_1234_0000
+    trace.process(4120, "app.exe")
+    trace.thread(4120, 8)
+    trace.image(4120, base, app.size, r"C:\work\app.exe")
+    trace.identity(4120, base, app.guid, app.age, r"C:\build\app.pdb")
+    trace.sampled_stack(100, 4120, 8, [base + app.addresses_of("hidden_work")[0]])
+    path = snapshot(tmp_path, "-", stdin=trace.to_bytes())
+    assert report("symbols", path)["named"] == 0
+    assert "hidden_work" in functions(path, "--debug-dir", app.pdb)
 
 
 def test_no_stack_memory_is_kept(recorded):
