@@ -55,6 +55,22 @@ static bool describe_elf_file(const json_t *entry, Module *module) {
     return true;
 }
 
+// The usual advice offers caches and servers of debug files, none of which is searched for these addresses.
+static void explain_absence(const Load *load, const Library *library, Str path) {
+    StrBuf reason = {0}, fix = {0};
+    strbuf_printf(&reason, "%.*s %s. A Firefox profile's addresses can be placed only with the binary that ran.",
+                  STR_ARG(path), library->cause == CAUSE_FILE_MISSING ? "is not there" : "is from another build");
+    strbuf_add_text(&fix, "Copy that binary here and name its folder, or give --sysroot the root that holds it:\n"
+                          "  perfwalk --debug-dir DIR ");
+    strbuf_add_shell_word(&fix, load->input->path ? load->input->path : "FILE");
+    Diagnosis diagnosis = {.cause = library->cause, .module = library->module};
+    diagnosis.reason = builder_string(load->builder, strbuf_str(&reason));
+    diagnosis.fix = builder_string(load->builder, strbuf_str(&fix));
+    builder_diagnosis(load->builder, &diagnosis);
+    strbuf_free(&reason);
+    strbuf_free(&fix);
+}
+
 static Library library_make(const Load *load, const json_t *entry) {
     Str name = field(entry, "name"), path = field(entry, "path");
     Module module = {.kind = MODULE_LABEL, .path = builder_string(load->builder, path.len ? path : name)};
@@ -72,6 +88,8 @@ static Library library_make(const Load *load, const json_t *entry) {
     library.kind = module.kind;
     library.flags = module.flags & MODULE_IN_KERNEL ? FRAME_KERNEL : 0;
     library.module = builder_module(load->builder, &module);
+    if (module.kind == MODULE_ELF && !library.segments.count)
+        explain_absence(load, &library, path);
     return library;
 }
 

@@ -18,7 +18,6 @@ typedef struct {
     char *pdb;          // The PDB's file name.
     bool has_addresses; // Its frames can be named here, given the files.
     bool identified;    // The profile says which PDB it needs.
-    bool from_text;     // Another tool has looked up the names, and the profile does not say why it failed.
 } Case;
 
 // Well-known parts of Windows, for inputs that give no path.
@@ -191,7 +190,6 @@ static void advise_no_mapping(const Case *about) {
 
 static void advise_unverified(const Case *about) {
     Advice *advice = about->advice;
-    advice->likely = false;
     strbuf_printf(&advice->reason,
                   "The symbols of %s were chosen by file name alone, as the profile does not identify the build. If "
                   "they are from another build, these names are wrong.",
@@ -211,6 +209,7 @@ static void advise_unnamed(const Case *about) {
 
 static void advise_no_stacks(const Case *about) {
     Advice *advice = about->advice;
+    advice->likely = false;
     advice->rerecord = true;
     strbuf_add_text(&advice->reason, "These samples have no stack: stack walking was off, or its events were lost.");
     strbuf_add_text(&advice->fix, "Record with stacks (xperf's -stackwalk Profile), as this does:\n" RECORD_WITH_WPR);
@@ -278,23 +277,24 @@ static void (*const ADVISERS[CAUSE_COUNT])(const Case *) = {
     [CAUSE_NO_UNWIND_INFO] = advise_no_unwind_information,
 };
 
+// A module has evidence if, and only if, it had addresses to look up.
 static Case case_make(Advice *advice) {
     const Module *module = advice->module;
     if (!module)
-        return (Case){.advice = advice, .module = "this code", .pdb = memory_strdup("its PDB"), .from_text = true};
+        return (Case){.advice = advice, .module = "this code", .pdb = memory_strdup("its PDB")};
     return (Case){
         .advice = advice,
         .module = recording_text(advice->recording, module->name),
         .pdb = module_pdb_name(advice->recording, module),
-        .has_addresses = module->kind == MODULE_PE,
+        .has_addresses = module->kind == MODULE_PE && advice->evidence.len,
         .identified = pdb_identity_known(&module->pdb),
-        .from_text = module->kind != MODULE_PE,
     };
 }
 
 void windows_advise(Advice *advice) {
     Case about = case_make(advice);
-    advice->likely = about.from_text;
+    // Otherwise another tool looked up the names, and the profile cannot prove why it failed.
+    advice->likely = !about.has_addresses;
     if (ADVISERS[advice->cause])
         ADVISERS[advice->cause](&about);
     else if (cause_class(advice->cause) == CAUSE_CLASS_STACK)

@@ -173,6 +173,8 @@ def test_unmerged_trace(tmp_path):
 @pytest.mark.parametrize("frame, cause, words", [
     ("app.exe!<Symbols disabled>", "symbols-disabled", "Load Symbols"),
     ("app.exe!<PDB not found>", "pdb-missing", "debug = true"),
+    ("app.exe!?", "pdb-missing", "export again"),
+    ("app.exe+0x1a2b", "pdb-missing", "--debug-dir"),
     ("ntdll.dll!<PDB not found>", "pdb-missing", "_NT_SYMBOL_PATH"),
     ("app.exe!<Missing ImageId event>", "unmerged-trace", "xperf -merge"),
     ("?!?", "no-mapping", "DotNET"),

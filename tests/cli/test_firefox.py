@@ -108,7 +108,8 @@ def test_linux_addresses_count_from_the_first_segment(linux_program):
     library = {"name": "app", "path": "/elsewhere/app", "codeId": build_id}
     data = json.dumps({"meta": META, "libs": [library], "threads": [thread]}).encode()
     assert list(functions("--debug-dir", linux_program.parent, "-", stdin=data)) == ["spin"]
-    assert [problem["cause"] for problem in report("symbols", "-", stdin=data)["problems"]] == ["file-missing"]
+    [problem] = report("symbols", "-", stdin=data)["problems"]
+    assert problem["cause"] == "file-missing" and "Copy that binary" in problem["fix"]
 
 
 def test_samply_import_agrees_with_perf(linux_program, tmp_path):
