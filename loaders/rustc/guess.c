@@ -52,9 +52,10 @@ typedef struct {
 // The latest announcements, or build scripts, before a line.
 static Window window_before(const Guesser *guesser, bool announcements, uint32_t line) {
     size_t first = announcements ? 0 : guesser->announced, low = first;
-    for (size_t high = announcements ? guesser->announced : guesser->openings.count; low < high;) {
+    const Opening *openings = guesser->openings.items;
+    for (size_t high = announcements ? guesser->announced : guesser->openings.count; openings && low < high;) {
         size_t middle = (low + high) / 2;
-        if (guesser->openings.items[middle].line < line)
+        if (openings[middle].line < line)
             low = middle + 1;
         else
             high = middle;
@@ -112,7 +113,7 @@ static void name_unit(Guesser *guesser, CompileUnit *unit, uint32_t chosen) {
         CompileUnit *script = opening->script == NO_ID ? NULL : &guesser->build->units.items[opening->script];
         if (script && !script->exact && script->start == TIME_UNKNOWN)
             script->name.kind = KIND_BUILD_SCRIPT;
-    } else if (window.to > window.from && !unit->replayed) {
+    } else if (window.to > window.from && !unit->replayed && unit->finished && unit_apparent_kind(unit) != KIND_LIB) {
         // A package's binaries and tests follow its library unannounced.
         UnitName latest = guesser->library.package ? guesser->library : guesser->openings.items[window.to - 1].name;
         unit->name = (UnitName){.package = latest.package, .version = latest.version};

@@ -32,12 +32,11 @@ static void add_kind(const RustBuild *build, const UnitName *name, StrBuf *out) 
 // `uses` counts the units that have had each label.
 static StrId label_unit(RustBuild *build, const CompileUnit *unit, StrBuf *label, IdMap *uses) {
     strbuf_add_text(label, " (");
-    add_kind(build, &unit->name, label);
-    strbuf_printf(label, "%s%s)",
-                  unit->failed     ? ", failed"
-                  : unit->finished ? ""
-                                   : ", unfinished",
-                  unit->replayed ? ", replayed" : "");
+    const char *state = unit->replayed ? "replayed" : unit->failed ? "failed" : unit->finished ? "" : "unfinished";
+    bool shows_kind = unit->name.kind != KIND_UNKNOWN || !*state;
+    if (shows_kind)
+        add_kind(build, &unit->name, label);
+    strbuf_printf(label, "%s%s)", shows_kind && *state ? ", " : "", state);
     uint64_t key = hash_pair(unit->run, build_string(build, strbuf_str(label)));
     uint32_t use = idmap_intern(uses, key, 0) + 1;
     idmap_set(uses, key, use);
@@ -65,13 +64,14 @@ UnitLabels *labels_make(RustBuild *build) {
     return labels;
 }
 
+size_t labels_count_rivals(const CompileUnit *unit) {
+    return unit->candidates.count - (unit->candidates.count && unit->name.package);
+}
+
 void labels_add_rivals(const RustBuild *build, const CompileUnit *unit, size_t limit, StrBuf *out) {
-    size_t rivals = unit->candidates.count ? unit->candidates.count - 1 : 0;
+    size_t rivals = labels_count_rivals(unit), first = unit->candidates.count - rivals;
     for (size_t i = 0; i < MIN(rivals, limit); i++)
-        strbuf_printf(out, "%s%s", i ? ", " : "", build_text(build, unit->candidates.items[i + 1]));
+        strbuf_printf(out, "%s%s", i ? ", " : "", build_text(build, unit->candidates.items[first + i]));
     if (rivals > limit)
-        strbuf_printf(out, "%s%zu %s", limit ? " and " : "", rivals - limit,
-                      limit         ? "more"
-                      : rivals == 1 ? "other"
-                                    : "others");
+        strbuf_printf(out, "%s+%zu", limit ? " " : "", rivals - limit);
 }

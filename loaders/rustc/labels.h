@@ -12,5 +12,8 @@ typedef struct {
 // One for each unit, in the build's strings. Released with free().
 UnitLabels *labels_make(RustBuild *build);
 
-// Adds the unit's candidates but the first, separated by commas: at most `limit`, and then how many more there are.
+// Rivals are the candidates other than the package that the unit is named after.
+size_t labels_count_rivals(const CompileUnit *unit);
+
+// Adds at most `limit` of them, separated by commas, and then "+N" for the rest.
 void labels_add_rivals(const RustBuild *build, const CompileUnit *unit, size_t limit, StrBuf *out);

@@ -1,6 +1,6 @@
 #include "loaders/rustc/nest.h"
 
-// How many unknown lines are looked past for a known child.
+// How many doubtful lines are looked past for a certain child, which makes them children too.
 #define UNKNOWN_RUN_LIMIT 64
 
 // Two passes of the catalogue. Where releases differ on whether they nest, the build's own figures vote.
@@ -14,6 +14,7 @@ typedef struct {
     Relation *relations;
     IdVec open; // The passes that have no parent yet, oldest first.
     bool voting;
+    bool any_total; // Clippy and the oldest releases print none, and end with linking.
     size_t overlaps;
 } Nester;
 
@@ -64,9 +65,9 @@ static size_t first_child(Nester *nester, const Pass *passes, const Pass *parent
     for (size_t place = first; place-- > 0 && first - place <= UNKNOWN_RUN_LIMIT;) {
         const Pass *child = &passes[nester->open.items[place]];
         if (child->info && parent->info) {
-            if (!catalogue_adopts(nester, child, parent, room))
-                break;
-            first = place;
+            if (relation_of(nester, child, parent)->nesting == NESTS_NEVER)
+ break;
+ first = catalogue_adopts(nester, child, parent, room) ? place : first;
         } else if (first == place + 1 && memory_adopts(child, parent, room)) {
             first = place;
         }
@@ -120,9 +121,7 @@ static void close_unit(Nester *nester, CompileUnit *unit) {
     } else if (!unit->total && unit->passes.count) {
         for (size_t place = 0; place < nester->open.count; place++)
             unit->total = MIN(unit->total + unit->passes.items[nester->open.items[place]].duration, TIME_LIMIT);
-        // The oldest releases print no total, and end with "linking".
-        const Pass *last = &vec_last(&unit->passes);
-        unit->finished = !last->rss_start && last->rounded && last == unit_find_pass(unit, "link");
+        unit->finished |= !nester->any_total && &vec_last(&unit->passes) == unit_find_pass(unit, "link");
     }
 }
 
@@ -139,6 +138,7 @@ static void nest_unit(Nester *nester, CompileUnit *unit) {
         adopt(nester, passes, first, i, pass->duration);
         vec_push(&nester->open, i);
     }
+    nester->any_total |= unit_find_pass(unit, "total") != NULL;
     if (!nester->voting)
         close_unit(nester, unit);
 }

@@ -19,7 +19,7 @@ typedef struct {
 // appending, and returns false with errno set if that fails. Times count from the start of the build.
 bool record_build(int fd, char *const *command, int64_t started_at);
 bool record_pass(int fd, const RecordedUnit *unit, const TimeLine *pass, int64_t arrival);
-bool record_unit_end(int fd, const RecordedUnit *unit, int status);
+bool record_unit_end(int fd, const RecordedUnit *unit, int64_t start, int64_t end, int status);
 bool record_build_end(int fd, int64_t duration, int status);
 
 bool record_recognise(Str head);

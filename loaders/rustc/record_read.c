@@ -9,13 +9,13 @@ typedef struct {
     IdMap units; // By the id in the file.
     bool ended;
     size_t damaged, first_damaged;
+    size_t unknown; // Kinds of record that a later release has added.
 } RecordReader;
 
 bool record_recognise(Str head) {
-    head = str_trim(head);
-    Str first = str_cut(&head, '\n');
-    return str_starts(first, "{") && str_contains(first, "\"record\"") &&
-           (str_contains(first, "\"" RECORD_FORMAT "\"") || str_contains(first, "\"pass\""));
+    head = str_slice(head, 0, 4096);
+    return str_contains(head, "\"record\":") &&
+           (str_contains(head, "\"" RECORD_FORMAT "\"") || str_contains(head, "\"unit\":"));
 }
 
 static bool read_build(RecordReader *reader, const json_t *record, size_t line, Error *error) {
@@ -68,29 +68,39 @@ static bool read_pass(RecordReader *reader, const json_t *record, size_t line) {
     pass.line = (uint32_t)line;
     CompileUnit *unit = unit_of(reader, record);
     unit->start = unit->start == TIME_UNKNOWN ? pass.start : MIN(unit->start, pass.start);
+    unit->finished |= pass_has(&pass, PASS_TOTAL);
     vec_push(&unit->passes, pass);
     return true;
 }
 
+static int status_of(const json_t *record) {
+    double status = json_number_value(json_object_get(record, "status"));
+    return status >= 0 && status <= 255 ? (int)status : 1;
+}
+
+// Clippy prints no total, so the life of its process stands in, unless a signal cut that short.
 static void read_unit_end(RecordReader *reader, const json_t *record) {
     uint32_t id = idmap_get(&reader->units, build_string(reader->build, field_text(record, "unit")));
-    if (id != NO_ID)
-        reader->build->units.items[id].failed = json_integer_value(json_object_get(record, "status")) != 0;
+    if (id == NO_ID)
+        return;
+    CompileUnit *unit = &reader->build->units.items[id];
+    unit->failed = status_of(record) != 0;
+    if (!unit->finished && status_of(record) < 128)
+        unit->finished =
+            field_nanoseconds(record, "start", &unit->start) && field_nanoseconds(record, "duration", &unit->total);
 }
 
 static void read_build_end(RecordReader *reader, const json_t *record) {
     int64_t duration;
-    json_int_t status = json_integer_value(json_object_get(record, "status"));
+    int status = status_of(record);
     if (field_nanoseconds(record, "duration", &duration))
         build_fact(reader->build, "Build took", "%s", units_weight((double)duration, UNIT_NANOSECONDS).text);
     if (status)
         build_note(reader->build,
-                   "The build failed or was interrupted (status %lld); this is what was compiled until then.",
-                   (long long)status);
+                   "The build failed or was interrupted (status %d); this is what was compiled until then.", status);
     reader->ended = true;
 }
 
-// Kinds of record that a later release has added are passed over.
 static bool read_record(RecordReader *reader, Str text, size_t line, Error *error) {
     json_t *record = json_loadb(text.ptr, text.len, 0, NULL);
     Str kind = field_text(record, "record");
@@ -103,6 +113,8 @@ static bool read_record(RecordReader *reader, Str text, size_t line, Error *erro
         read_unit_end(reader, record);
     else if (str_is(kind, "build_end"))
         read_build_end(reader, record);
+    else
+        reader->unknown += whole;
     if (!whole && !reader->damaged++)
         reader->first_damaged = line;
     json_decref(record);
@@ -118,11 +130,17 @@ bool record_load(RustBuild *build, const Input *input, Progress *progress, Error
     idmap_free(&reader.units);
     if (!lines_close(&lines, NULL, error) || !readable)
         return false;
+    if (!build->units.count && reader.damaged)
+        return error_set_line(error, reader.first_damaged, "use the file as `perfwalk cargo` wrote it",
+                              "this record is damaged, and no pass could be read");
     if (!build->units.count)
         return error_set(error, "record a build that compiles something", "the record has no compiler passes");
     if (reader.damaged)
         build_note(build, "Skipped %zu damaged record%s, the first at line %zu.", reader.damaged,
                    reader.damaged == 1 ? "" : "s", reader.first_damaged);
+    if (reader.unknown)
+        build_note(build, "Skipped %zu record%s of a kind that this perfwalk does not know.", reader.unknown,
+                   reader.unknown == 1 ? "" : "s");
     if (!reader.ended)
         build_note(build, "The record stops before the end of the build.");
     nest_passes(build);

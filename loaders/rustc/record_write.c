@@ -70,10 +70,12 @@ bool record_pass(int fd, const RecordedUnit *unit, const TimeLine *pass, int64_t
     return line_append(&line, fd);
 }
 
-bool record_unit_end(int fd, const RecordedUnit *unit, int status) {
+bool record_unit_end(int fd, const RecordedUnit *unit, int64_t start, int64_t end, int status) {
     RecordLine line;
     JsonWriter *writer = line_begin(&line, "unit_end");
     jsonw_text(writer, "unit", unit->id);
+    jsonw_integer(writer, "start", (uint64_t)start);
+    jsonw_integer(writer, "duration", (uint64_t)(end - start));
     jsonw_integer(writer, "status", (uint64_t)status);
     return line_append(&line, fd);
 }

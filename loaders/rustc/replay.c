@@ -28,14 +28,15 @@ static void mark_by_totals(RustBuild *build, const CargoRun *run) {
     for (size_t i = run->from; i < run->to; i++)
         sum = MIN(sum + (run->blocks[i] ? build->units.items[i].total : 0), 2 * TIME_LIMIT);
     bool overfull = run->elapsed != TIME_UNKNOWN && sum > room;
+    // A log that lacks its beginning also lacks announcements. It then starts with a unit that is not whole.
+    bool lists_all = run->announced.count && run->from < run->to && build->units.items[run->from].exact;
     for (size_t i = run->to; i-- > run->from;) {
         CompileUnit *unit = &build->units.items[i];
         if (!run->blocks[i])
             continue;
         bool unannounced = unit->exact ? idmap_get(&run->announced, unit->name.package) == NO_ID
                                        : unit_first_line(unit) < run->first_announcement;
-        // A log that lacks its beginning also lacks announcements, so on their own they prove nothing of a guess.
-        unit->replayed = unannounced && (overfull || (unit->exact && run->announced.count));
+        unit->replayed = unannounced && (overfull || (unit->exact && lists_all));
         if (overfull && !unit->replayed) {
             unit->replayed = unit->total > room;
             room = unit->replayed ? 0 : room - unit->total;

@@ -1,5 +1,6 @@
 #include "loaders/rustc/rustc.h"
 
+#include "loaders/input/lines.h"
 #include "loaders/rustc/attribute.h"
 #include "loaders/rustc/log.h"
 #include "loaders/rustc/nest.h"
@@ -61,10 +62,11 @@ static void note_doubts(RustBuild *build) {
         build_note(build, "Unfinished units, which printed no total and took longer than shown: %zu of %zu.",
                    unfinished, count);
     if (replayed)
-        build_note(build,
-                   "Replayed units, whose times cargo repeated from an earlier build: at least %zu of %zu. Run `cargo clean` "
-                   "first to measure them afresh.",
-                   replayed, count);
+        build_note(
+            build,
+            "Replayed units, whose times cargo repeated from an earlier build: at least %zu of %zu. Run `cargo clean` "
+            "first to measure them afresh.",
+            replayed, count);
 }
 
 bool rustc_read(RustBuild *build, const Format *format, const Input *input, const LoadOptions *options,
@@ -109,11 +111,12 @@ static bool load_record(const Load *load, Error *error) {
 
 // Much may come before the first time line, as in a CI log, so cargo's own lines count too.
 static Sniff sniff_log(const Input *input) {
-    Str head = input->is_directory ? (Str){0} : input_head(input);
+    if (input->is_directory)
+        return SNIFF_NO;
+    Lines lines = lines_open_head(input);
     StrBuf scratch = {0};
     Sniff sniff = SNIFF_NO;
-    while (head.len && sniff != SNIFF_LIKELY) {
-        Str line = str_cut(&head, '\n');
+    for (Str line; sniff != SNIFF_LIKELY && lines_next(&lines, &line);) {
         TimeLine parsed;
         if (str_contains(line, "time:") && time_line_parse(time_line_clean(line, &scratch), &parsed) == TIME_LINE_READ)
             sniff = SNIFF_LIKELY;
@@ -121,6 +124,7 @@ static Sniff sniff_log(const Input *input) {
             sniff = SNIFF_MAYBE;
     }
     strbuf_free(&scratch);
+    lines_close(&lines, NULL, &(Error){0});
     return sniff;
 }
 

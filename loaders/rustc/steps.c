@@ -47,11 +47,13 @@ static void collect_names(const Pass *passes, size_t count, NameVec *names) {
     for (const Pass *pass = passes; pass < passes + count; pass++) {
         uint32_t place = idmap_intern(&places, pass->name, (uint32_t)names->count);
         if (place == names->count && place < STAGE_LIMIT - 1) {
-            bool listed = pass->info && (!old || pass_has(pass, PASS_TOTAL));
+            bool listed = pass->info && !old;
             size_t rank = listed ? catalogue_rank(pass->info) : furthest;
-            furthest = pass->parallel ? furthest : MAX(furthest, rank);
+            rank = pass_has(pass, PASS_TOTAL) ? SIZE_MAX : rank;
+            furthest = pass->parallel || rank == SIZE_MAX ? furthest : MAX(furthest, rank);
             bool repeats = pass_has(pass, PASS_REPEATS) || pass->crate_hint;
-            vec_push(names, (Name){pass, 0, rank, place, listed || (!any_finished && !repeats), repeats});
+            vec_push(names,
+                     (Name){pass, 0, rank, place, listed || rank == SIZE_MAX || (!any_finished && !repeats), repeats});
         }
         if (place < names->count)
             names->items[place].count++;
@@ -87,6 +89,10 @@ static void make_stages(Steps *steps, const NameVec *names, IdMap *stage_of_name
             steps->codegen_stage = i;
         idmap_set(stage_of_name, name->first->name, i);
     }
+    // Clippy and the oldest releases print no total, and end with linking.
+    const PassInfo *last = vec_last(names).first->info;
+    steps->stages[names->count - 1].ends =
+        last && (last == catalogue_find(STR("total")) || last == catalogue_find(STR("link")));
     steps->stages[names->count] = (Stage){.repeats = true};
     steps->stage_count = (unsigned)names->count + 1;
 }

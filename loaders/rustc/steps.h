@@ -13,6 +13,7 @@ typedef struct {
     float share;  // Of the invocations that print it. Short passes are left out of a log.
     bool ordered; // Otherwise it can come at any point.
     uint8_t mark; // Below STAGE_MARKS; not 0 if printing it changes what a compiler prints later.
+    bool ends;    // A compiler prints nothing after it.
     bool repeats, parallel, is_total;
 } Stage;
 

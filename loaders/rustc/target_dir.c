@@ -109,7 +109,8 @@ static void name_target(RustBuild *build, Str file, CompileUnit *unit) {
 // Three numbers with points between them, and perhaps more.
 static bool is_version(Str word) {
     uint64_t number;
-    return str_to_u64(str_cut(&word, '.'), 10, &number) && str_to_u64(str_cut(&word, '.'), 10, &number) && word.len;
+    Str major = str_cut(&word, '.'), minor = str_cut(&word, '.');
+    return str_to_u64(major, 10, &number) && str_to_u64(minor, 10, &number) && word.len;
 }
 
 // The unit's list of sources has the version in its paths, if the package came from a registry.

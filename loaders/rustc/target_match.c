@@ -78,7 +78,8 @@ static void time_claims(Claim *claims, size_t count) {
         claim->previous = i + 1 < count ? claims[i + 1].pass : NULL;
         bool is_parent = claim->previous && depth_of(claim->previous) > depth_of(claim->pass);
         claim->prompt = is_parent || pass_has(claim->pass, PASS_TOTAL) || claim->pass->duration <= MILLISECOND;
-        time += LINE_MILLISECONDS + (claim->prompt || claim->pass->parallel ? 0 : (double)claim->pass->duration / MILLISECOND);
+        time += LINE_MILLISECONDS +
+                (claim->prompt || claim->pass->parallel ? 0 : (double)claim->pass->duration / MILLISECOND);
         claim->time = time;
     }
 }
@@ -110,7 +111,10 @@ static bool claim_lines(Matcher *matcher, CompileUnit *unit) {
             return false;
         }
         latest = matcher->occurrences[rank - 1].place;
-        vec_push(&matcher->claims, (Claim){.text = text, .pass = &unit->passes.items[i], .latest = latest, .certain = occurrences_from(matcher, text, 0) == 1});
+        vec_push(&matcher->claims, (Claim){.text = text,
+                                           .pass = &unit->passes.items[i],
+                                           .latest = latest,
+                                           .certain = occurrences_from(matcher, text, 0) == 1});
     }
     estimate_places(matcher->claims.items + first, unit->passes.count);
     return true;
@@ -152,7 +156,8 @@ static void settle_claims(Matcher *matcher, BuildLog *log) {
     for (uint32_t place = 0; place < log->passes.count; place++) {
         const Pass *line = &log->passes.items[place];
         uint32_t first = idmap_get(&firsts, text_of(line)), end = idmap_get(&ends, text_of(line));
-        Pass *winner = first < end ? take_claim(matcher, first, end - first, line, place) : NULL;
+        Pass *winner =
+            first < end && end <= matcher->claims.count ? take_claim(matcher, first, end - first, line, place) : NULL;
         if (winner) {
             winner->line = line->line;
             idmap_set(&firsts, text_of(line), first + 1);
@@ -179,6 +184,7 @@ size_t target_match(TargetDir *target, BuildLog *log, RustBuild *build) {
     for (uint32_t i = 0; i < matcher.count; i++)
         matcher.occurrences[i] = (Occurrence){text_of(&log->passes.items[i]), i};
     qsort(matcher.occurrences, matcher.count, sizeof(Occurrence), compare_occurrences);
+    vec_reserve(&matcher.claims, matcher.count);
     IdVec found = {0};
     IdMap seen = {0};
     int64_t origin = INT64_MAX;

@@ -4,7 +4,7 @@
 
 #define UNTIMED_REMARK "Time in no pass: starting up, loading dependencies, and unlisted short passes."
 #define UNKNOWN_REMARK "A pass that perfwalk does not know; its place in the tree is inferred."
-#define RIVALS_IN_REMARK 8
+#define RIVALS_IN_REMARK 6
 
 // A pass, or a whole unit, laid out in time. Its children are placed from the last to the first.
 typedef struct {
@@ -44,8 +44,8 @@ static void describe_unit(const RustBuild *build, const CompileUnit *unit, StrBu
     if (unit->exact) {
         if (unit->name.version)
             strbuf_printf(out, "Version %s.", build_text(build, unit->name.version));
-    } else if (unit->candidates.count > 1) {
-        strbuf_add_text(out, "A guess. Could also be ");
+    } else if (labels_count_rivals(unit)) {
+        strbuf_add_text(out, unit->name.package ? "A guess. Could also be " : "Could be ");
         labels_add_rivals(build, unit, RIVALS_IN_REMARK, out);
         strbuf_add_char(out, '.');
     } else {

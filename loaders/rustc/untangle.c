@@ -82,12 +82,12 @@ static int compare_moves(const void *left, const void *right) {
 static void list_moves(Search *search, uint32_t step) {
     float best = COST_IMPOSSIBLE;
     search->moves.count = 0;
-    for (uint16_t i = 0; i < search->count; i++) {
+    for (size_t i = 0; i < search->count; i++) {
         const Reading *reading = &search->readings[i];
         for (uint32_t place = reading->count + 1; place-- > 0;) {
             float cost = reading->cost + track_cost(search, track_at(reading, place), step);
             if (cost < best + COST_MARGIN)
-                vec_push(&search->moves, (Move){cost, i, (uint16_t)place});
+                vec_push(&search->moves, (Move){cost, (uint16_t)i, (uint16_t)place});
             best = MIN(best, cost);
         }
     }
@@ -113,7 +113,7 @@ static uint32_t advance_track(Search *search, uint32_t id, uint32_t step) {
 static bool make_move(Search *search, Move move, uint32_t step, size_t count) {
     const Reading *from = &search->readings[move.reading];
     uint32_t after = advance_track(search, track_at(from, move.place), step);
-    bool stays_open = !search->steps->stages[search->steps->steps[step].stage].is_total;
+    bool stays_open = !search->steps->stages[search->steps->steps[step].stage].ends;
     uint32_t dropped = move.place == OPEN_LIMIT ? 0 : move.place;
     uint64_t hash = from->hash + (stays_open ? search->tracks.items[after].hash : 0) -
                     (dropped < from->count ? search->tracks.items[from->open[dropped]].hash : 0);
@@ -220,7 +220,7 @@ static bool find_serial_owners(const Steps *steps, uint32_t *owners) {
             return false;
         track_advance(&track, steps, step);
         owners[step] = track.first_step;
-        if (steps->stages[steps->steps[step].stage].is_total)
+        if (steps->stages[steps->steps[step].stage].ends)
             track = (Track){0};
     }
     return true;

@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Prints how well each log that has a truth file is attributed, in percent of its time lines.
 
 usage: score_rust_logs.py FOLDER...

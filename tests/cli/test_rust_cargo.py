@@ -11,6 +11,7 @@ from support.rust import MILLISECOND, write_lines
 
 COMPILE = ('CARGO_PKG_NAME=alpha CARGO_PKG_VERSION=1.0.0 CARGO_CRATE_NAME=alpha "$RUSTC_WRAPPER" rustc '
            "--crate-name alpha src/lib.rs --json=artifacts --crate-type lib")
+ANSWERS = 'case "$*" in *-V*) echo rustc 1.90.0; exit;; *--print*) echo /usr; exit;; esac'
 TOTAL = """echo 'time: {"pass":"total","time":0.25,"rss_start":1,"rss_end":2}' >&2"""
 VERSION_1 = FIXTURES / "seeds/cargo-record/version-1.jsonl"
 
@@ -22,7 +23,7 @@ def records(path):
 def stand_ins(folder, **scripts):
     """The environment in which these shell scripts are found as programs, and scratch folders go to `folder`/tmp."""
     for name, script in scripts.items():
-        version = 'case "$*" in *-vV*) echo rustc 1.90.0; exit;; esac' if name == "rustc" and "-vV" not in script else ""
+        version = ANSWERS if name == "rustc" and ANSWERS not in script else ""
         write_lines(folder / "bin" / name, ["#!/bin/bash", version, script]).chmod(0o755)
     (folder / "tmp").mkdir()
     return {"PATH": f"{folder}/bin:{os.environ['PATH']}", "TMPDIR": f"{folder}/tmp", "RUSTC_WRAPPER": "",
@@ -92,11 +93,18 @@ def test_messages_pass_at_once_and_descriptors_stay_open(tmp_path):
 
 
 def test_an_old_compiler_is_timed_in_text_on_standard_output(tmp_path):
-    env = stand_ins(tmp_path, cargo=COMPILE, rustc=r"""
-        case "$*" in *-format=json*) exit 1;; *-vV*) echo rustc 1.38.0; exit;; esac
+    env = stand_ins(tmp_path, cargo=COMPILE, rustc=rf"""
+        case "$*" in *-V*) ;; *-format=json*) exit 1;; esac
+        {ANSWERS}
         printf '    time: 0.004; rss: 7MB\tinner\n  time: 0.005; rss: 7MB\touter\ntime: 0.005; rss: 8MB\t\ttotal\n'""")
     assert "time:" not in perfwalk("cargo", "build", cwd=tmp_path, env=env).stdout
     assert stacks(tmp_path / "cargo-build.jsonl")["alpha", "alpha (lib)", "outer", "inner"] == 4 * MILLISECOND
+
+
+def test_a_compiler_that_prints_no_total_is_timed_by_its_process(tmp_path):
+    env = stand_ins(tmp_path, cargo=COMPILE, rustc=TOTAL.replace("total", "link").replace("0.25", "0"))
+    (unit,) = json.loads(perfwalk("cargo", "--json", "clippy", cwd=tmp_path, env=env).stdout)["units"]
+    assert unit["finished"] and unit["total"] == records(tmp_path / "cargo-build.jsonl")[-2]["duration"] > 0
 
 
 @pytest.mark.parametrize("wrapper, runs", [("logger", True), ("sccache", False)])

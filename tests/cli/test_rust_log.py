@@ -59,6 +59,7 @@ def test_every_line_format(line):
 @pytest.mark.parametrize("save", [
     lambda text: text.replace("\n", "\r\n").encode(),
     lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    lambda text: text.replace("\n", "\r").encode(),
     lambda text: text.replace("\t", "    ").encode(),
     lambda text: text.replace("\t", "\xa0 ").encode(),
     lambda text: re.sub(" +", " ", text).encode(),
@@ -128,6 +129,12 @@ def test_a_library_is_named_after_the_build_script_before_it():
                                            *lines_of(library(2)), *lines_of(library(3))]))["units"]
     assert [(unit["package"], unit["kind"]) for unit in units] == [
         ("alpha", "lib"), ("beta", "lib"), ("alpha", "build-script")]
+
+
+def test_in_a_log_without_totals_a_unit_ends_with_linking():
+    units = report("crates", "-", **piped(line for line in SERIAL if not line.endswith("total")))["units"]
+    assert [(unit["package"], unit["finished"], unit["total"] // MILLISECOND) for unit in units] == [
+        ("beta", True, 270), ("alpha", True, 90)]
 
 
 def test_without_cargo_the_package_is_unknown():

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 import pytest
-from support.cli import corpus, perfwalk, report
+from support.cli import corpus, perfwalk, report, stacks
 from support.rust import MILLISECOND, library, lines_of, score, write_lines
 
 EPOCH = 1_700_000_000
@@ -113,6 +113,19 @@ def test_real_logs_are_named(name):
     units = report("crates", corpus(f"{stem}.log"))["units"]
     assert [unit["attribution"] for unit in units] == ["exact"] * 35
     assert score(units, corpus(f"{stem}.truth.tsv"))["named"] >= 98
+
+
+@pytest.mark.parametrize("name, parent_of_finish", [("1.81-text-j12-build", "link"), ("1.95-json-j8-build", None),
+                                                    ("1.95-text-j4-build-timings", None)])
+def test_real_passes_nest_as_the_compiler_runs_them(name, parent_of_finish):
+    target = corpus(f"time-passes/router/{name}.target")
+    parents = {}
+    for path in stacks(target):
+        parents.setdefault(path[-1], set()).add(path[-2] if len(path) > 3 else None)
+    assert parents["coherence_checking"] == {"type_check_crate"}
+    assert parents["monomorphization_collector_graph_walk"] == {"generate_crate_metadata", "codegen_crate"}
+    assert parents["finish_ongoing_codegen"] == {parent_of_finish}
+    assert "did not fit" not in perfwalk("top", target).stderr
 
 
 def test_each_pass_of_a_real_build_is_exact():

@@ -86,7 +86,7 @@ static void chain_wrapper(void) {
     Str name = str_basename(str_from(inner));
     if (str_contains(name, "cache") || str_is(name, "kache"))
         run_say("%s is bypassed, so that every unit is really compiled", inner);
-    else if (name.len && !str_is(name, CARGO_WRAPPER_NAME))
+    else if (inner && *inner && !str_is(name, CARGO_WRAPPER_NAME))
         setenv(CARGO_WRAPPER_INNER, inner, 1);
 }
 

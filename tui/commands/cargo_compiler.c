@@ -50,26 +50,26 @@ static bool spawn(Compiler *child, const Words *command, const char *bootstrap) 
     return true;
 }
 
-// Runs `rustc -vV`, perhaps with a flag, and says whether that succeeded. What it prints is far less than a pipe holds.
-static bool ask_version(const Words *command, size_t program_words, char *flag, bool *nightly) {
+// Asks the compiler a question, perhaps with a flag. It is true if that succeeds and the answer holds `expected`.
+// What it prints is far less than a pipe holds.
+static bool ask(const Words *command, size_t program_words, char *question, char *flag, const char *expected) {
     Words words = words_start(command, program_words);
-    vec_push(&words, "-vV");
+    vec_push(&words, question);
     vec_push(&words, flag);
     vec_push(&words, NULL);
     Compiler child;
-    int status = -1;
+    bool confirmed = false;
     if (spawn(&child, &words, "1")) {
         char text[4096];
+ int status = -1;
         waitpid(child.pid, &status, 0);
         ssize_t length = read(child.out, text, sizeof text);
-        Str version = {text, length > 0 ? (size_t)length : 0};
-        version = str_cut(&version, '\n');
-        *nightly = str_contains(version, "-nightly") || str_contains(version, "-dev");
+        confirmed = status == 0 && length > 0 && str_contains((Str){text, (size_t)length}, expected);
         close(child.out);
         close(child.err);
     }
     vec_free(&words);
-    return status == 0;
+    return confirmed;
 }
 
 // The answer is kept as the text of a symbolic link, which other wrappers see whole or not at all.
@@ -79,9 +79,9 @@ static void find_abilities(const Words *command, size_t program_words, const cha
         hash = hash_mix(hash, hash_bytes(command->items[i], strlen(command->items[i])));
     char *path = memory_printf("%s/compiler-%llx", folder, (unsigned long long)hash);
     if (readlink(path, abilities, ABILITIES_SIZE - 1) <= 0) {
-        bool nightly = false, json = ask_version(command, program_words, JSON_FLAG, &nightly);
-        if (!json)
-            ask_version(command, program_words, NULL, &nightly);
+        // Unlike --print, -V answers without looking at other flags.
+        bool json = ask(command, program_words, "--print=sysroot", JSON_FLAG, "\n");
+        bool nightly = ask(command, program_words, "-V", NULL, "-nightly") || ask(command, program_words, "-V", NULL, "-dev");
         abilities[0] = json ? CAN_JSON : '-';
         abilities[1] = nightly ? IS_NIGHTLY : '-';
         if (symlink(abilities, path) != 0)

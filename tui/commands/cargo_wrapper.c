@@ -18,8 +18,8 @@
 typedef struct {
     int fd;
     RecordedUnit unit;
-    int64_t origin;
-    int failure; // The errno of the first write that failed.
+    int64_t origin, start; // The start counts from the origin.
+    int failure;           // The errno of the first write that failed.
 } Recorder;
 
 // One of the compiler's outputs. Releases before 2021 print time lines on standard output.
@@ -91,7 +91,9 @@ static int follow_compiler(const Compiler *compiler, Recorder *recorder) {
     }
     int status = 0;
     waitpid(compiler->pid, &status, 0);
-    check_write(recorder, record_unit_end(recorder->fd, &recorder->unit, cargo_wrapper_exit_status(status)));
+    int64_t end = cargo_wrapper_clock() - recorder->origin;
+    check_write(recorder, record_unit_end(recorder->fd, &recorder->unit, recorder->start, end,
+                                          cargo_wrapper_exit_status(status)));
     if (recorder->failure)
         run_say("some passes of %s were not recorded: %s", recorder->unit.package, strerror(recorder->failure));
     return status;
@@ -130,11 +132,12 @@ static size_t count_program_words(const Words *command) {
 static int record_compiler(const Words *command, const Invocation *invocation, const char *folder, int fd) {
     uint64_t origin = 0;
     str_to_u64(str_from(getenv(CARGO_WRAPPER_ORIGIN)), 10, &origin);
+    int64_t start = cargo_wrapper_clock() - (int64_t)origin;
     char id[48];
-    snprintf(id, sizeof id, "%lld-%d", (long long)((cargo_wrapper_clock() - (int64_t)origin) / MILLISECOND), getpid());
+    snprintf(id, sizeof id, "%lld-%d", (long long)(start / MILLISECOND), getpid());
     RecordedUnit unit = {id, getenv("CARGO_PKG_NAME"), getenv("CARGO_PKG_VERSION"), invocation_kind(invocation),
                          invocation->crate_name};
-    Recorder recorder = {.fd = fd, .unit = unit, .origin = (int64_t)origin};
+    Recorder recorder = {.fd = fd, .unit = unit, .origin = (int64_t)origin, .start = start};
     Compiler compiler;
     // If cargo is killed, nothing is left to write into a scratch folder that is about to be removed.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -151,8 +154,9 @@ int cargo_wrapper_main(int argc, char **argv) {
     char *inner = getenv(CARGO_WRAPPER_INNER);
     if (inner)
         vec_push(&command, inner);
-    for (int i = 1; i <= argc; i++)
+    for (int i = 1; i < argc; i++)
         vec_push(&command, argv[i]);
+    vec_push(&command, NULL);
     Invocation invocation = {0};
     Input *words_file = read_invocation(&command, &invocation);
     char *folder = memory_printf("%.*s", (int)(strlen(argv[0]) - strlen(CARGO_WRAPPER_NAME)), argv[0]);

@@ -10,7 +10,7 @@
 #include "loaders/rustc/time_line.h"
 #include "tui/commands/run.h"
 
-#define FIGURES_WIDTH 28 // The columns before the unit's label.
+#define FIGURES_WIDTH 28     // The columns before the unit's label.
 #define LAST_COLUMN_WIDTH 18 // The least, with the gap before it.
 #define WIDEST_LABEL 48
 #define NARROWEST 60
@@ -42,7 +42,7 @@ static Table table_make(RustBuild *build, uint32_t run) {
         if (row.unit->run != run)
             continue;
         vec_push(&table.rows, row);
-        table.has_rivals |= row.unit->candidates.count > 1;
+        table.has_rivals |= labels_count_rivals(row.unit) > 0;
         table.has_guesses |= !row.unit->exact;
         table.total += (double)row.unit->total;
         table.label_width = MAX(table.label_width, utf8_width(str_from(row.label)) + (row.unit->exact ? 0 : 2));
@@ -89,7 +89,7 @@ static void add_label(StrBuf *line, Row row, size_t width, bool cut) {
 
 static void add_rivals(const Table *table, const CompileUnit *unit, size_t width, StrBuf *line) {
     StrBuf rivals = {0};
-    for (size_t limit = unit->candidates.count; limit-- > 0 && (!rivals.len || rivals.len > width);) {
+    for (size_t limit = labels_count_rivals(unit) + 1; limit-- > 0 && (!rivals.len || rivals.len > width);) {
         strbuf_truncate(&rivals, 0);
         labels_add_rivals(table->build, unit, limit, &rivals);
     }
@@ -121,7 +121,8 @@ static void print_text(const Table *table, const Printer *printer) {
     size_t room = printer->width ? MAX(printer->width, NARROWEST) - FIGURES_WIDTH - LAST_COLUMN_WIDTH : WIDEST_LABEL;
     size_t label_width = MIN(table->label_width, room);
     printer_line(printer, "%s unit%s, %s in all%s", units_count(count).text, count == 1 ? "" : "s",
-                 units_weight(table->total, UNIT_NANOSECONDS).text, table->has_guesses ? "; ? marks an inferred name" : "");
+                 units_weight(table->total, UNIT_NANOSECONDS).text,
+                 table->has_guesses ? "; ? marks an inferred name" : "");
     printer_blank(printer);
     printer_line(printer, "%8s  %6s  %8s  %-*s  %s", "Total", "Share", "Memory", (int)label_width, "Unit",
                  table->has_rivals ? "Could also be" : "Slowest pass");
