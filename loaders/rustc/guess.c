@@ -6,6 +6,8 @@
 
 // How many earlier openings of each sort a unit may fill.
 #define WINDOW 128
+// An opening that was filled longer ago than this is no rival.
+#define RECENT_LINES 200u
 #define COST_FOLLOWING 8.0f
 #define COST_UNEXPLAINED 16.0f
 #define COST_WRONG_KIND 6.0f
@@ -125,23 +127,24 @@ static void name_unit(Guesser *guesser, CompileUnit *unit, uint32_t chosen) {
         unit->name.kind = unit_apparent_kind(unit);
 }
 
+// What follows a build script may be any package that the script may be.
+static void add_candidates_of(const Guesser *guesser, const Opening *opening, CompileUnit *unit) {
+    unit_add_candidate(unit, name_at(guesser, opening).package);
+    const IdVec *inherited = opening->script == NO_ID ? NULL : &guesser->build->units.items[opening->script].candidates;
+    for (size_t i = 0; inherited && i < inherited->count; i++)
+        unit_add_candidate(unit, inherited->items[i]);
+}
+
 // The unit could as well have filled any opening that was still free when its own appeared.
 static void list_candidates(const Guesser *guesser, CompileUnit *unit, uint32_t chosen) {
     uint32_t line = unit_first_line(unit);
-    const Opening *own = chosen == NO_ID ? NULL : &guesser->openings.items[chosen];
+    uint32_t since = MAX(line - MIN(line, RECENT_LINES), chosen == NO_ID ? 0 : guesser->openings.items[chosen].line);
     unit_add_candidate(unit, unit->name.package);
-    if (own && own->script != NO_ID) {
-        const IdVec *inherited = &guesser->build->units.items[own->script].candidates;
-        for (size_t i = 0; i < inherited->count; i++)
-            unit_add_candidate(unit, inherited->items[i]);
-    }
     for (int announcements = 1; announcements >= (unit->name.kind == KIND_BUILD_SCRIPT); announcements--) {
         Window window = window_before(guesser, announcements, line);
-        for (size_t i = window.to; i-- > window.from;) {
-            const Opening *opening = &guesser->openings.items[i];
-            if (own ? opening->filled > (own->script == NO_ID ? own->line : line) : window.to - i <= 4)
-                unit_add_candidate(unit, name_at(guesser, opening).package);
-        }
+        for (size_t i = window.to; i-- > window.from;)
+            if (guesser->openings.items[i].filled > since)
+                add_candidates_of(guesser, &guesser->openings.items[i], unit);
     }
 }
 

@@ -66,8 +66,8 @@ static size_t first_child(Nester *nester, const Pass *passes, const Pass *parent
         const Pass *child = &passes[nester->open.items[place]];
         if (child->info && parent->info) {
             if (relation_of(nester, child, parent)->nesting == NESTS_NEVER)
- break;
- first = catalogue_adopts(nester, child, parent, room) ? place : first;
+                break;
+            first = catalogue_adopts(nester, child, parent, room) ? place : first;
         } else if (first == place + 1 && memory_adopts(child, parent, room)) {
             first = place;
         }

@@ -61,7 +61,7 @@ static bool ask(const Words *command, size_t program_words, char *question, char
     bool confirmed = false;
     if (spawn(&child, &words, "1")) {
         char text[4096];
- int status = -1;
+        int status = -1;
         waitpid(child.pid, &status, 0);
         ssize_t length = read(child.out, text, sizeof text);
         confirmed = status == 0 && length > 0 && str_contains((Str){text, (size_t)length}, expected);
@@ -81,7 +81,8 @@ static void find_abilities(const Words *command, size_t program_words, const cha
     if (readlink(path, abilities, ABILITIES_SIZE - 1) <= 0) {
         // Unlike --print, -V answers without looking at other flags.
         bool json = ask(command, program_words, "--print=sysroot", JSON_FLAG, "\n");
-        bool nightly = ask(command, program_words, "-V", NULL, "-nightly") || ask(command, program_words, "-V", NULL, "-dev");
+        bool nightly =
+            ask(command, program_words, "-V", NULL, "-nightly") || ask(command, program_words, "-V", NULL, "-dev");
         abilities[0] = json ? CAN_JSON : '-';
         abilities[1] = nightly ? IS_NIGHTLY : '-';
         if (symlink(abilities, path) != 0)
