@@ -31,8 +31,11 @@ Copied copied_open(Walked *walked, bool joins) {
 }
 
 static Cursor keep(Copied *copied, Cursor bytes) {
+    if (!copied->copies)
+        copied->copies = memory_alloc(COPIED_BATCH_BYTES + UINT16_MAX, 1);
     if (bytes.size)
-        bytes.bytes = memcpy(arena_alloc(&copied->copies, bytes.size, 1), bytes.bytes, bytes.size);
+        bytes.bytes = memcpy(copied->copies + copied->copies_size, bytes.bytes, bytes.size);
+    copied->copies_size += bytes.size;
     return bytes;
 }
 
@@ -132,8 +135,7 @@ void copied_flush(Copied *copied) {
     for (size_t i = 0; i < copied->lane_count; i++)
         copied->lanes[i].frames.count = 0;
     copied->batch.count = copied->rows.count = copied->system_frames.count = 0;
-    arena_free(&copied->copies);
-    copied->copies = (Arena){0};
+    copied->copies_size = 0;
 }
 
 void copied_free(Copied *copied) {
@@ -145,6 +147,6 @@ void copied_free(Copied *copied) {
     vec_free(&copied->batch);
     vec_free(&copied->rows);
     vec_free(&copied->system_frames);
-    arena_free(&copied->copies);
+    free(copied->copies);
     assembler_free(&copied->assembler);
 }

@@ -5,6 +5,9 @@
 #include "loaders/perf/assembler.h"
 #include "loaders/perf/walked.h"
 
+// The caller flushes once the records since the last flush come to this size.
+#define COPIED_BATCH_BYTES (8u << 20)
+
 typedef struct {
     Walked *walked;
     Assembler assembler;
@@ -13,7 +16,8 @@ typedef struct {
     VEC(struct CopiedSample) batch;
     Rows rows;
     IdVec system_frames;
-    Arena copies;             // Of what came from compressed records.
+    uint8_t *copies; // Of what came from compressed records.
+    size_t copies_size;
     struct UnwindLane *lanes; // For each thread.
     size_t lane_count;
 } Copied;

@@ -118,27 +118,30 @@ static bool read_entries(Reader *reader, Cursor bytes) {
     return !bytes.failed;
 }
 
-// One mapping for each run of code that has one line.
+static void add_lines(Reader *reader, Cursor table) {
+    MappedLine row = {0};
+    for (uint64_t left = cursor_u64(&table); left; left--) {
+        uint64_t address = cursor_u64(&table);
+        row.line = cursor_u32(&table);
+        cursor_skip(&table, sizeof(uint32_t));
+        Str file = str_slice(cursor_string(&table), 0, LIMIT_NAME_BYTES);
+        if (table.failed)
+            return;
+        if (!str_is(file, "\xff")) // Which stands for the file before.
+            row.file = builder_string(reader->builder, file);
+        if (address < row.address)
+            continue;
+        row.address = address;
+        vec_push(&reader->spaces->lines, row);
+    }
+}
+
 static SpaceId map_function(Reader *reader, SpaceId space, const JitFunction *function) {
     Mapping mapping = {.module = reader->module, .name = builder_string(reader->builder, function->name)};
-    uint64_t from = function->start, end = function->start + function->size;
-    Cursor lines = function->lines;
-    for (uint64_t left = cursor_u64(&lines); left; left--) {
-        uint64_t address = cursor_u64(&lines);
-        uint32_t line = cursor_u32(&lines);
-        cursor_skip(&lines, sizeof(uint32_t));
-        Str file = str_slice(cursor_string(&lines), 0, LIMIT_NAME_BYTES);
-        if (lines.failed)
-            break;
-        if (address < from || address >= end || line == mapping.line)
-            continue;
-        space = spaces_map(reader->spaces, space, from, address, &mapping);
-        from = address;
-        mapping.line = line;
-        if (!str_is(file, "\xff")) // Which stands for the file before.
-            mapping.file = builder_string(reader->builder, file);
-    }
-    return spaces_map(reader->spaces, space, from, end, &mapping);
+    mapping.first_line = (uint32_t)reader->spaces->lines.count;
+    add_lines(reader, function->lines);
+    mapping.line_count = (uint32_t)reader->spaces->lines.count - mapping.first_line;
+    return spaces_map(reader->spaces, space, function->start, function->start + function->size, &mapping);
 }
 
 static int compare_times(const void *left, const void *right) {
@@ -197,16 +200,14 @@ static void read_dump(Reader *reader, Cursor bytes, History *code) {
         map_unshared(reader, code);
 }
 
-void jitdump_read(const Load *load, const JitDump *dump, Spaces *spaces, History *code) {
+bool jitdump_read(const Load *load, const JitDump *dump, Spaces *spaces, History *code) {
     Input *input = open_dump(load, dump->path);
-    if (!input) {
-        builder_note(load->builder, "%.*s, which names generated code, cannot be read. Put it beside the recording.",
-                     STR_ARG(dump->path));
-        return;
-    }
+    if (!input)
+        return false;
     Reader reader = {dump, load->builder, load->progress, spaces, .module = modules_jit(load->builder, dump->pid)};
     read_dump(&reader, cursor_make(input->bytes, input->size), code);
     vec_free(&reader.functions);
     idmap_free(&reader.function_of_index);
     input_close(input);
+    return true;
 }

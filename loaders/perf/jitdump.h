@@ -16,6 +16,6 @@ typedef struct {
 
 bool jitdump_is_announced_by(Str path);
 
-// Gives `code`, under the process's id, the space of named mappings that held at each time. A dump that is missing or
-// damaged gets a note.
-void jitdump_read(const Load *load, const JitDump *dump, Spaces *spaces, History *code);
+// Gives `code`, under the process's id, the space of named mappings that held at each time. Returns false if the dump
+// cannot be opened; one that is damaged gets a note.
+bool jitdump_read(const Load *load, const JitDump *dump, Spaces *spaces, History *code);

@@ -32,15 +32,16 @@ bool locator_undo_exec(const Locator *locator, View *view, uint64_t address) {
     return true;
 }
 
-static Location in_mapping(const Mapping *mapping, uint64_t address, uint16_t flags) {
-    return (Location){address + mapping->bias, mapping->module, mapping->name,
-                      mapping->file,           mapping->line,   .flags = flags};
+static Location in_mapping(const Locator *locator, const Mapping *mapping, uint64_t address, uint16_t flags) {
+    MappedLine source = spaces_line(&locator->tasks->spaces, mapping, address);
+    return (Location){address + mapping->bias, mapping->module, mapping->name, source.file, source.line,
+                      .flags = flags};
 }
 
 static Location kernel_location(const Locator *locator, const View *view, uint64_t address) {
     const Mapping *mapping = find_mapping(locator, view->kernel, address);
     if (mapping)
-        return in_mapping(mapping, address, FRAME_KERNEL);
+        return in_mapping(locator, mapping, address, FRAME_KERNEL);
     ModuleId kernel = locator->tasks->kernel_module;
     bool hidden = !builder_module_row(locator->builder, kernel)->base;
     return (Location){address, kernel, .flags = FRAME_KERNEL, .cause = hidden ? CAUSE_KERNEL_HIDDEN : CAUSE_NONE};
@@ -54,9 +55,9 @@ static Location user_location(const Locator *locator, const View *view, uint64_t
     if (module->kind == MODULE_LABEL) // A page that the kernel provides, known only by the name of its mapping.
         return (Location){.module = mapping->module, .name = module->name};
     if (module->kind != MODULE_JIT)
-        return in_mapping(mapping, address, 0);
+        return in_mapping(locator, mapping, address, 0);
     const Mapping *named = find_mapping(locator, view->jit, address);
-    return in_mapping(named ? named : mapping, address, FRAME_JIT);
+    return in_mapping(locator, named ? named : mapping, address, FRAME_JIT);
 }
 
 static Location foreign_location(const Locator *locator, CpuMode mode, uint64_t address) {

@@ -4,7 +4,6 @@
 #include "loaders/perf/features.h"
 
 enum {
-    BATCH_BYTES = 8 << 20,
     TOLERATED_UNDECIDED = 100, // One stack in so many.
 };
 
@@ -92,7 +91,7 @@ static bool read_records(Reader *reader, Error *error) {
             read_sample(reader, &record);
         records.keep_pages = reader->copied.batch.count;
         batched += record.body.size + RECORD_HEADER_SIZE;
-        if (batched >= BATCH_BYTES) {
+        if (batched >= COPIED_BATCH_BYTES) {
             copied_flush(&reader->copied);
             records_release(&records);
             batched = 0;

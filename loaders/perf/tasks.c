@@ -19,7 +19,9 @@ typedef struct {
     const Load *load;
     const Survey *survey;
     bool monotonic;
-    IdMap dumps; // The processes whose jitdump has been looked for.
+    IdMap dump_processes, dump_paths; // Sets of those that have announced a jitdump.
+    size_t missing_dumps;
+    Str first_missing_dump;
 } Replay;
 
 static void remap(Tasks *tasks, History *history, uint32_t key, const Change *change, const Mapping *mapping) {
@@ -47,16 +49,25 @@ static void replay_name(Tasks *tasks, const Change *change, Str name) {
     history_set(&tasks->user, change->pid, change->time, 0);
 }
 
+static void replay_jitdump(Replay *replay, const Change *change, Str path) {
+    if (idmap_get(&replay->dump_processes, change->pid) != NO_ID ||
+        idmap_get(&replay->dump_paths, change->text) != NO_ID)
+        return;
+    idmap_set(&replay->dump_processes, change->pid, 0);
+    idmap_set(&replay->dump_paths, change->text, 0);
+    JitDump dump = {path, change->pid, replay->monotonic, &replay->survey->cycle_clock};
+    if (!jitdump_read(replay->load, &dump, &replay->tasks->spaces, &replay->tasks->jit) && !replay->missing_dumps++)
+        replay->first_missing_dump = path;
+}
+
 static void replay_code_map(Replay *replay, const Change *change, Str path) {
     Tasks *tasks = replay->tasks;
-    if (!jitdump_is_announced_by(path)) {
-        Mapping mapping = modules_user_mapping(&replay->survey->modules, tasks->builder, change, path);
-        remap(tasks, &tasks->user, change->pid, change, &mapping);
-    } else if (idmap_get(&replay->dumps, change->pid) == NO_ID) {
-        idmap_set(&replay->dumps, change->pid, 0);
-        JitDump dump = {path, change->pid, replay->monotonic, &replay->survey->cycle_clock};
-        jitdump_read(replay->load, &dump, &tasks->spaces, &tasks->jit);
+    if (jitdump_is_announced_by(path)) {
+        replay_jitdump(replay, change, path);
+        return;
     }
+    Mapping mapping = modules_user_mapping(&replay->survey->modules, tasks->builder, change, path);
+    remap(tasks, &tasks->user, change->pid, change, &mapping);
 }
 
 // The kernel's own map is left out of the space: it is the default, and old perfs let it cover the modules.
@@ -118,7 +129,12 @@ void tasks_build(Tasks *tasks, const Load *load, const PerfFile *file, const Sur
         replay_change(&replay, &survey->changes.list.items[i]);
     if (tasks->kernel_module == NO_ID)
         tasks->kernel_module = modules_hidden_kernel(&survey->modules, load->builder);
-    idmap_free(&replay.dumps);
+    if (replay.missing_dumps)
+        builder_note(load->builder,
+                     "Files that name generated code cannot be read: %zu, such as %.*s. Put them beside the recording.",
+                     replay.missing_dumps, STR_ARG(replay.first_missing_dump));
+    idmap_free(&replay.dump_processes);
+    idmap_free(&replay.dump_paths);
 }
 
 // A process has the name of its first thread.

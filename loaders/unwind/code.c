@@ -108,13 +108,14 @@ const Site *code_site(Code *code, ModuleId id, uint64_t address, bool returns) {
 }
 
 static bool is_start_function(Str name) {
-    static const char *const names[] = {
-        // glibc, musl and Bionic.
-        "_start", "_dl_start_user", "__libc_start_main", "__libc_start_main_impl", "__libc_start_call_main",
-        "libc_start_main_stage2", "__libc_init", "start_thread", "__start_thread", "thread_start", "clone", "__clone",
-        "clone3", "__clone3",
-        // Go: a goroutine's root, and the roots of the scheduler's own stacks.
-        "runtime.goexit", "runtime.rt0_go", "runtime.mstart", "runtime.mcall", "runtime.morestack", "runtime.clone"};
+    static const char *const names[] = {// glibc, musl and Bionic.
+                                        "_start", "_dl_start_user", "__libc_start_main", "__libc_start_main_impl",
+                                        "__libc_start_call_main", "libc_start_main_stage2", "__libc_init",
+                                        "start_thread", "__start_thread", "thread_start", "clone", "__clone", "clone3",
+                                        "__clone3",
+                                        // Go: a goroutine's root, and the roots of the scheduler's own stacks.
+                                        "runtime.goexit", "runtime.rt0_go", "runtime.mstart", "runtime.mcall",
+                                        "runtime.morestack", "runtime.systemstack", "runtime.clone"};
     name = str_cut(&name, '@');
     str_eat_suffix(&name, ".abi0");
     for (size_t i = 0; i < COUNT_OF(names); i++)

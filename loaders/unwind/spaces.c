@@ -2,6 +2,8 @@
 // earlier space can reach.
 #include "loaders/unwind/spaces.h"
 
+#include "loaders/symbols/address_range.h"
+
 #include <time.h>
 
 typedef struct SpaceNode {
@@ -48,14 +50,14 @@ static void spine_link(Spaces *spaces, Spine *spine, SpaceId id) {
         spine->root = id;
 }
 
-// Adds a copy of the node, to be continued on `side`, and returns the subtree that was there.
+// Adds the node, or a copy if it is shared, to be continued on `side`. Returns the subtree that was there.
 static SpaceId spine_extend(Spaces *spaces, Spine *spine, SpaceId id, int side) {
-    SpaceNode node = *node_at(spaces, id);
-    SpaceId rest = node.child[side];
-    node.child[side] = 0;
-    SpaceId copy = add_node(spaces, node);
-    spine_link(spaces, spine, copy);
-    spine->last = copy;
+    if (id <= spaces->shared_nodes)
+        id = add_node(spaces, *node_at(spaces, id));
+    SpaceId rest = node_at(spaces, id)->child[side];
+    node_at(spaces, id)->child[side] = 0;
+    spine_link(spaces, spine, id);
+    spine->last = id;
     spine->side = side;
     return rest;
 }
@@ -95,8 +97,9 @@ static SpaceNode find_range(const Spaces *spaces, SpaceId id, uint64_t first, ui
 }
 
 SpaceId spaces_map(Spaces *spaces, SpaceId space, uint64_t start, uint64_t end, const Mapping *mapping) {
-    if (start >= end || (!mapping && !spaces_overlap(spaces, space, start, end)))
+    if (start >= end || (!mapping && find_range(spaces, space, start, end - 1).mapping == NO_ID))
         return space;
+    spaces->shared_nodes = spaces->nodes.count;
     SpaceNode left = find_range(spaces, space, start, start), right = find_range(spaces, space, end - 1, end - 1);
     SpaceId middle = 0;
     if (left.mapping != NO_ID && left.start < start)
@@ -115,11 +118,16 @@ MappingId spaces_find(const Spaces *spaces, SpaceId space, uint64_t address) {
     return find_range(spaces, space, address, address).mapping;
 }
 
-bool spaces_overlap(const Spaces *spaces, SpaceId space, uint64_t start, uint64_t end) {
-    return start < end && find_range(spaces, space, start, end - 1).mapping != NO_ID;
+MappedLine spaces_line(const Spaces *spaces, const Mapping *mapping, uint64_t address) {
+    if (!mapping->line_count)
+        return (MappedLine){0};
+    const MappedLine *lines = &spaces->lines.items[mapping->first_line];
+    size_t rank = address_rank(lines, mapping->line_count, sizeof *lines, address);
+    return rank ? lines[rank - 1] : (MappedLine){0};
 }
 
 void spaces_free(Spaces *spaces) {
     vec_free(&spaces->mappings);
+    vec_free(&spaces->lines);
     vec_free(&spaces->nodes);
 }

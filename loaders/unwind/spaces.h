@@ -9,17 +9,26 @@
 typedef uint32_t SpaceId;
 typedef uint32_t MappingId;
 
+// The source of the code from an address on.
+typedef struct {
+    uint64_t address;
+    StrId file;
+    uint32_t line;
+} MappedLine;
+
 // Code at run time.
 typedef struct {
     uint64_t bias; // Added to a run-time address, it gives the module's own kind of address.
     ModuleId module;
-    StrId name, file; // For code that the recording itself names.
-    uint32_t line;
+    StrId name;                      // For code that the recording itself names.
+    uint32_t first_line, line_count; // Its rows of `lines`, by rising run-time address.
 } Mapping;
 
 typedef struct {
     VEC(Mapping) mappings;
+    VEC(MappedLine) lines;
     VEC(struct SpaceNode) nodes;
+    size_t shared_nodes; // Those that a finished space can reach.
     uint64_t random;
 } Spaces;
 
@@ -29,7 +38,8 @@ SpaceId spaces_map(Spaces *spaces, SpaceId space, uint64_t start, uint64_t end, 
 // Returns NO_ID where there is no code.
 MappingId spaces_find(const Spaces *spaces, SpaceId space, uint64_t address);
 
-bool spaces_overlap(const Spaces *spaces, SpaceId space, uint64_t start, uint64_t end);
+// All zero if the mapping has no line for the address.
+MappedLine spaces_line(const Spaces *spaces, const Mapping *mapping, uint64_t address);
 
 static inline const Mapping *spaces_mapping(const Spaces *spaces, MappingId id) {
     return &spaces->mappings.items[id];

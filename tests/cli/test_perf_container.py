@@ -239,6 +239,8 @@ def test_jitdump_names_code_by_time(tmp_path, monotonic, named):
     assert {name: row["self"] for name, row in functions(path).items() if row["resolved"]} == named
     assert sum(stacks(path).values()) == 31
     assert ("-k mono" in notes(path)) != monotonic
+    (tmp_path / f"jit-{PID}.dump").unlink()
+    assert f"such as /absent/jit-{PID}.dump" in notes(path)
 
 
 def test_piped_tracepoint_is_named_from_its_description():

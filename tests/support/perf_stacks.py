@@ -91,13 +91,16 @@ def perf_stacks(recording: Path) -> dict[Moment, Stack]:
 
 def compare_with_perf(recording: Path) -> tuple[Counter[str], list[tuple[Stack, Stack]]]:
     """Counts samples with user frames, those that each tool completes, and those of perf's that we have the same.
-    Also gives perf's stack and ours wherever they differ."""
+    `perf_omits` counts the others where perf's stack is ours with frames left out. Also gives perf's stack and ours
+    wherever they differ."""
     ours, counts, differences = our_stacks(recording, "--no-join"), Counter[str](), []
     for moment, theirs in perf_stacks(recording).items():
         mine = ours[moment]
         counts.update(samples=bool(mine.frames or theirs.frames), perf_completes=theirs.complete,
                       we_complete=mine.complete and bool(mine.frames), same=theirs.complete and mine == theirs)
         if theirs.complete and mine != theirs:
+            rest = iter(mine.frames)
+            counts.update(perf_omits=mine.complete and all(frame in rest for frame in theirs.frames))
             differences.append((theirs, mine))
     return counts, differences
 

@@ -90,7 +90,7 @@ static int run_to_end(Words *words, int messages) {
 // Records a command that does nothing, so that the user's is run only once. `complaint` takes what perf printed.
 static bool perf_accepts(const Options *options, const char *const *extras, const char *scratch, char *complaint) {
     Words words = perf_command(options, extras, scratch);
-    add_words(&words, (const char *[]){"-N", "--", "true", NULL});
+    add_words(&words, (const char *[]){"-N", "--no-bpf-event", "--", "true", NULL});
     FILE *messages = tmpfile();
     int status = run_to_end(&words, messages ? fileno(messages) : -1);
     ssize_t length = messages ? pread(fileno(messages), complaint, COMPLAINT_BYTES - 1, 0) : 0;
