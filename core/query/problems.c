@@ -1,10 +1,15 @@
 #include "core/query/problems.h"
 
-static int compare_problems(const void *left, const void *right) {
+static int compare_problems(const void *left, const void *right, void *context) {
+    const Profile *profile = context;
     const Problem *a = left, *b = right;
     if (a->recovers != b->recovers)
         return COMPARE(b->recovers, a->recovers);
-    return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->diagnosis, b->diagnosis);
+    if (a->total != b->total)
+        return COMPARE(b->total, a->total);
+    const Diagnosis *diagnoses = profile->symbols->diagnoses.items;
+    int order = strcmp(problems_module_name(profile, a->diagnosis), problems_module_name(profile, b->diagnosis));
+    return order ? order : COMPARE(diagnoses[a->diagnosis].cause, diagnoses[b->diagnosis].cause);
 }
 
 static double recoverable(Cause cause, Cost cost) {
@@ -28,7 +33,8 @@ Problems problems_rank(const Analysis *analysis) {
         if (affected[id])
             vec_push(&problems, (Problem){id, costs[id].self, costs[id].total,
                                           recoverable(symbols->diagnoses.items[id].cause, costs[id]), affected[id]});
-    vec_sort(&problems, compare_problems);
+    if (problems.count)
+        qsort_r(problems.items, problems.count, sizeof(Problem), compare_problems, analysis->profile);
     free(costs);
     free(affected);
     free(keys);
