@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 CORES := $(shell nproc 2>/dev/null || echo 1)
 # The targets that install packages build in a second make, which then sees them.
-AGAIN = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(CORES))
+AGAIN = $(MAKE) --no-print-directory $(if $(filter -j% --jobserver%,$(MAKEFLAGS)),,-j$(CORES))
 export CC CPPFLAGS PYTHON
 
 # A flavor is a way to compile, with a folder of its own.
@@ -147,9 +147,12 @@ COMPLETION_fish := $(SHARE)/fish/vendor_completions.d/perfwalk.fish
 $(OUT)/completion.%: $(PROGRAM)
 	@$(PROGRAM) --completion $* > $@
 
-install: $(PROGRAM) $(OUT)/completion.bash $(OUT)/completion.zsh $(OUT)/completion.fish ## install under PREFIX, within DESTDIR
+$(OUT)/perfwalk.1: $(PROGRAM) docs/perfwalk.1.in
+	@.make/man $^ > $@
+
+install: $(PROGRAM) $(addprefix $(OUT)/,perfwalk.1 completion.bash completion.zsh completion.fish) ## install under PREFIX, within DESTDIR
 	install -D -m 755 $(PROGRAM) "$(DESTDIR)$(PREFIX)/bin/perfwalk"
-	install -D -m 644 docs/perfwalk.1 "$(SHARE)/man/man1/perfwalk.1"
+	install -D -m 644 $(OUT)/perfwalk.1 "$(SHARE)/man/man1/perfwalk.1"
 	install -D -m 644 -t "$(SHARE)/doc/perfwalk/docs" docs/*.md
 	install -D -m 644 -t "$(SHARE)/doc/perfwalk" README.md
 	install -D -m 644 -t "$(SHARE)/doc/perfwalk/examples" tests/fixtures/examples/demo.pb.gz

@@ -36,7 +36,7 @@ void usage_print_help(FILE *out) {
     Printer printer = {.out = out, .width = HELP_WIDTH};
     fputs("perfwalk: a profile explorer for the terminal\n\n"
           "Usage: perfwalk [COMMAND] [OPTIONS] [FILE...]\n"
-          "FILE is ./perf.data unless given; - is standard input. In the explorer, ? is help.\n\nCommands:\n",
+          "FILE is ./perf.data unless given; - is standard input. While exploring, ? helps.\n\nCommands:\n",
           out);
     StrBuf text = {0};
     for (size_t i = 0; command_at(i); i++) {
