@@ -223,7 +223,8 @@ static void add_hit(const Copying *copying, Placed placed) {
         return;
     }
     instruction->heat.calls += hit->weight;
-    if (hit->weight > instruction->callee_weight) {
+    // An interrupt or a fault enters the kernel from any instruction.
+    if (hit->weight > instruction->callee_weight && (instruction->flow != FLOW_NEXT || !instruction->data.type[0])) {
         instruction->callee = hit->callee;
         instruction->callee_weight = hit->weight;
     }

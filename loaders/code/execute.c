@@ -6,6 +6,9 @@ enum {
     WORD = 8
 };
 
+// Above those of the instructions and the blocks.
+#define SECOND_RESULT_ORIGINS 0x80000000u
+
 static const Instruction *current(const Execution *execution) {
     return &execution->objects->routine->instructions.items[execution->at];
 }
@@ -27,6 +30,13 @@ void execute_arrive(Execution *execution, uint32_t at, bool all) {
     objects_bind(execution->objects, &execution->machine, at, all, learn, execution);
 }
 
+Value execute_recall_type(const Execution *execution, Value value) {
+    TypeId type = value.origin && value.stride == 1 ? idmap_get(&execution->type_of_origin, value.origin) : NO_ID;
+    if (type != NO_ID && (value.type == NO_TYPE || value.half))
+        value_set_type(&value, type);
+    return value;
+}
+
 static Value operand_address(const Execution *execution) {
     return machine_address(&execution->machine, &current(execution)->memory);
 }
@@ -43,7 +53,8 @@ static Value load(const Execution *execution, Value address, uint16_t size) {
     const Value *stored = machine_load(&execution->machine, address, size);
     Field field = field_at(execution, address, size);
     Value value = stored ? *stored : value_unknown(0);
-    value.type = field.leaf != NO_TYPE ? field.leaf : value.type;
+    value = execute_recall_type(execution, value);
+    value_set_type(&value, field.leaf);
     value_learn(execution->objects->types, &value.pointee, field.pointee);
     if (!stored && value.pointee.type == NO_TYPE && current(execution)->operation == OPERATION_MOVE)
         value.pointee = execution->hindsight[execution->at];
@@ -64,13 +75,13 @@ static Value read_operand(const Execution *execution, Operand operand) {
 
 // What is stored in a typed pointer is of that type, and so are its copies.
 static void store(Execution *execution, Value address, uint16_t size, Value value) {
-    Pointee stated = size == WORD && value.pointee.type == NO_TYPE && !value_is_constant(value)
-                         ? field_at(execution, address, size).pointee
-                         : (Pointee){0};
+    Field field = value_is_constant(value) ? (Field){0} : field_at(execution, address, size);
+    if (field.leaf != NO_TYPE && value.origin && value.stride == 1 && !value.offset)
+        idmap_intern(&execution->type_of_origin, value.origin, field.leaf);
     // Of an enum or a union, a field that is no pointer may be meant.
-    if (stated.type != NO_TYPE && field_at(execution, address, size).leaf != NO_TYPE) {
-        value_learn(execution->objects->types, &value.pointee, stated);
-        learn(execution, value, stated);
+    if (field.leaf != NO_TYPE && field.pointee.type != NO_TYPE && value.pointee.type == NO_TYPE) {
+        value_learn(execution->objects->types, &value.pointee, field.pointee);
+        learn(execution, value, field.pointee);
     }
     machine_store(&execution->machine, address, size, value);
 }
@@ -114,12 +125,26 @@ static void pop(Execution *execution, Operand destination) {
     write_operand(execution, destination, value);
 }
 
-// C++ returns a class with a destructor through memory however small it is, which DWARF does not always tell.
-static bool is_returned_in_registers(const Type *type, Dwarf_Die *callee) {
+// Rust returns up to two words in registers. C++ returns a class with a destructor through memory however small it is,
+// which DWARF does not always tell.
+static void type_result(const Objects *objects, Dwarf_Die *callee, Value *result, Value *second) {
+    TypeId id = types_of(objects->types, objects->index, callee);
+    const Type *type = types_get(objects->types, id);
     Dwarf_Die unit;
     bool is_rust = dwarf_diecu(callee, &unit, NULL, NULL) && dwarf_srclang(&unit) == DW_LANG_Rust;
-    bool is_slice = str_starts(str_from(type->name), "&");
-    return type->kind != TYPE_RECORD || (is_rust && (type->size == WORD || is_slice));
+    bool is_pair = is_rust && type->size == 2 * (uint64_t)WORD;
+    if (type->kind == TYPE_RECORD && !is_pair && !(is_rust && type->size == WORD))
+        return;
+    result->type = id;
+    if (is_pair) {
+        second->type = id;
+        result->half = 1;
+        second->half = 2;
+    }
+    // The optimiser may drop a half that no caller uses, so only a slice's pointer is believed.
+    if (!is_pair || type->name[0] == '&')
+        value_learn(objects->types, &result->pointee,
+                    field_find(objects->types, (Pointee){.type = id}, WORD, NULL).pointee);
 }
 
 static void call(Execution *execution, const Instruction *instruction) {
@@ -133,16 +158,11 @@ static void call(Execution *execution, const Instruction *instruction) {
     Value result = value_unknown(execution->at + 1);
     result.pointee = execution->hindsight[execution->at];
     Dwarf_Die callee;
-    if (target && debug_index_function(objects->index, target, &callee)) {
-        TypeId type = types_of(objects->types, objects->index, &callee);
-        if (type != NO_TYPE && is_returned_in_registers(types_get(objects->types, type), &callee)) {
-            result.type = type;
-            value_learn(objects->types, &result.pointee,
-                        field_find(objects->types, (Pointee){.type = type}, WORD, NULL).pointee);
-        }
-    }
+    Value second = value_unknown(SECOND_RESULT_ORIGINS + execution->at);
+    if (target && debug_index_function(objects->index, target, &callee))
+        type_result(objects, &callee, &result, &second);
     execution->machine.registers[REGISTER_AX] = result;
-    execution->machine.registers[REGISTER_DX] = value_unknown(0);
+    execution->machine.registers[REGISTER_DX] = second;
 }
 
 static void clobber(Execution *execution, const Instruction *instruction) {

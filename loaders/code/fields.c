@@ -15,7 +15,7 @@ typedef struct {
     uint64_t offset, stride;
     uint64_t skipped; // The bytes of the array elements that were stepped over.
     TypeId container; // The Rust collection around, whose untyped pointer leads to its elements.
-    bool in_slice, is_tag, is_element;
+    bool in_slice, is_option_tag, is_element;
     const char *through; // The last member that a wide access also covers, or NULL.
     unsigned depth;
 } Descent;
@@ -137,7 +137,7 @@ static void descend_record(Search *search, const Type *record, Descent at) {
         Descent inner = at;
         inner.type = member->type;
         inner.offset = at.offset - member->offset;
-        inner.is_tag = member->kind == MEMBER_TAG;
+        inner.is_option_tag = member->kind == MEMBER_TAG && is_named(record, "core::option::Option<");
         inner.is_element = false;
         inner.in_slice = strcmp(member->name, "data_ptr") == 0 || str_starts(str_from(member->name), "_vptr");
         inner.through = last_covered(search, members, i, at.offset);
@@ -182,13 +182,17 @@ static Pointee pointee_of(Types *types, const Descent *end) {
     return (Pointee){.type = element, .in_array = true};
 }
 
+static bool is_pointer(const Types *types, const Candidate *candidate) {
+    return candidate->exact && types_get(types, candidate->end.type)->kind == TYPE_POINTER;
+}
+
 // A value that is used as an address was one of the candidates that are pointers, so the others do not count.
 static Pointee agreed_pointee(const Search *search) {
     Pointee agreed = {0};
     bool seen = false;
     for (size_t i = 0; i < search->count; i++) {
         const Candidate *candidate = &search->candidates[i];
-        if (!candidate->exact || types_get(search->types, candidate->end.type)->kind != TYPE_POINTER)
+        if (!is_pointer(search->types, candidate))
             continue;
         Pointee pointee = pointee_of(search->types, &candidate->end);
         if (seen && pointee.type != agreed.type)
@@ -199,13 +203,14 @@ static Pointee agreed_pointee(const Search *search) {
     return agreed;
 }
 
-// The tag of an Option<Box<T>> is the pointer itself, so beside a single field it adds nothing.
+// The tag of an Option<Box<T>> is the pointer itself, so beside a field it adds nothing.
 static void add_paths(const Search *search, StrBuf *out) {
     size_t named = 0;
-    bool niche = search->count == 2 && search->candidates[0].end.is_tag != search->candidates[1].end.is_tag &&
-                 agreed_pointee(search).type != NO_TYPE;
+    bool any_field = false;
+    for (size_t i = 0; i < search->count; i++)
+        any_field = any_field || !search->candidates[i].end.is_option_tag;
     for (size_t i = 0; i < search->count && named <= MOST_NAMED; i++) {
-        if (niche && search->candidates[i].end.is_tag)
+        if (any_field && search->candidates[i].end.is_option_tag)
             continue;
         strbuf_add_text(out, named ? FIELD_ALTERNATIVE : "");
         strbuf_add(out, named++ < MOST_NAMED ? search->candidates[i].path : STR("..."));
@@ -279,7 +284,9 @@ Field field_find(Types *types, Pointee place, uint32_t size, StrBuf *path) {
     if (search.count) {
         const Candidate *first = &search.candidates[0];
         field = (Field){FIELD_FOUND, place.type, (uint64_t)place.offset - first->end.skipped,
-                        search.count == 1 && first->exact ? first->end.type : NO_TYPE, agreed_pointee(&search)};
+                        search.count == 1 && first->exact ? first->end.type : NO_TYPE, false, agreed_pointee(&search)};
+        for (size_t i = 0; i < search.count; i++)
+            field.may_point = field.may_point || is_pointer(types, &search.candidates[i]);
         if (path)
             add_paths(&search, path);
     }

@@ -8,6 +8,7 @@ typedef struct {
     TypeId type;
     TypeId below;  // Rust's hash table keeps its entries below the control bytes that it points to.
     bool in_array; // There is evidence of more objects of the type on either side.
+    bool presumed; // The value is not known to be an address at all.
     int64_t offset;
     uint64_t stride;
 } Pointee;
@@ -23,7 +24,8 @@ typedef struct {
     TypeId type;     // The outermost that is no array.
     uint64_t offset; // Within it, as if every index were 0.
     TypeId leaf;     // The field's own type, if that is certain and it is accessed whole.
-    Pointee pointee; // If the field is a pointer.
+    bool may_point;  // It is a pointer, or shares its bytes with one,
+    Pointee pointee; // and this is where to, if that is certain.
 } Field;
 
 // Separates the fields that an access may be to, where they share their bytes.

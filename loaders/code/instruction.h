@@ -10,12 +10,19 @@
 enum {
     REGISTER_AX = 0,
     REGISTER_DX = 1,
+    REGISTER_DI = 5,
     REGISTER_BP = 6,
     REGISTER_SP = 7,
     REGISTER_COUNT = 16,
     REGISTER_IP,    // As a base. The displacement is then the whole address.
     REGISTER_OTHER, // A vector register, for instance.
     REGISTER_NONE
+};
+
+// Sets of them, as the System V ABI has them.
+enum {
+    ARGUMENT_REGISTERS = 0x336,
+    SCRATCH_REGISTERS = 0xf37
 };
 
 typedef enum {

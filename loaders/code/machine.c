@@ -3,9 +3,6 @@
 enum {
     MOST_SLOTS = 96,
     UNKNOWN_OBJECT_SIZE = 32, // How much a callee is taken to write through a pointer of unknown type.
-    // By DWARF number, as the System V ABI has them.
-    ARGUMENT_REGISTERS = 0x336,
-    SCRATCH_REGISTERS = 0xf37,
 };
 
 Machine machine_new(Value stack_pointer) {

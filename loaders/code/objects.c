@@ -1,5 +1,7 @@
 #include "loaders/code/objects.h"
 
+#include "loaders/code/promoted.h"
+
 enum {
     MOST_LISTED = 1 << 23, // Bindings, summed over the blocks.
     WORD = 8
@@ -17,6 +19,7 @@ Objects objects_read(const Routine *routine, Types *types, Dwarf_Die *function) 
     const Instructions *instructions = &routine->instructions;
     Objects objects = {.routine = routine, .types = types, .index = image_debug_index(routine->image)};
     objects.bindings = variables_read(types, objects.index, function);
+    promoted_add_bindings(types, objects.index, function, routine->entry, &objects.bindings);
     objects.of_block = memory_zeroed(graph->blocks.count, sizeof *objects.of_block);
     size_t listed = 0;
     for (uint32_t id = 0; id < objects.bindings.count; id++) {
@@ -53,11 +56,13 @@ static void bind_register(const Objects *objects, Machine *machine, const Bindin
     // One place on the stack serves many objects in turn, so what is said of it holds only while it is said.
     if ((value_is_on_stack(*value) && !value->stride) || (binding->in_memory && value->pointee.type != NO_TYPE))
         return;
-    if (!binding->in_memory && !binding->offset && binding->size == types_get(objects->types, binding->type)->size)
-        value->type = binding->type;
+    if (!binding->in_memory && !binding->presumed && !binding->offset && binding->size == types_get(objects->types, binding->type)->size)
+        value_set_type(value, binding->type);
     Pointee stated = bound_pointee(objects->types, binding);
-    if (stated.type == NO_TYPE)
+    // When LLVM turns a moving pointer into a base and an offset, it may give the offset's register as the pointer's.
+    if (stated.type == NO_TYPE || value->is_count)
         return;
+    stated.presumed = binding->presumed;
     stated.offset = wrapping_subtract(stated.offset, binding->offset);
     value_learn(objects->types, &value->pointee, stated);
     learn(context, *value, stated);
@@ -135,6 +140,26 @@ static Target settle(Types *types, const Claim *claimed, uint32_t size, StrBuf *
     return (Target){reasons[field.verdict], field, claimed->variable};
 }
 
+// A register points to one thing at a time here, but DWARF may call it both a list's node and the value behind that.
+static Target settle_by_base(const Objects *objects, uint32_t at, uint32_t size, StrBuf *path) {
+    const Instruction *instruction = &objects->routine->instructions.items[at];
+    const IdVec *listed = &objects->of_block[objects->routine->graph.block_of[at]];
+    for (size_t i = 0; i < listed->count && instruction->memory.index == REGISTER_NONE; i++) {
+        const Binding *binding = &objects->bindings.items[listed->items[i]];
+        if (binding->base != instruction->memory.base || !address_range_holds(binding->range, instruction->address))
+            continue;
+        Claim claimed = {bound_pointee(objects->types, binding), "", 0};
+        claimed.place.offset =
+            wrapping_add(claimed.place.offset, wrapping_subtract(instruction->memory.displacement, binding->offset));
+        if (types_get(objects->types, claimed.place.type)->kind != TYPE_RECORD)
+            continue;
+        Target target = settle(objects->types, &claimed, size, path);
+        if (target.reason == UNTYPED_NONE)
+            return target;
+    }
+    return (Target){.reason = UNTYPED_CAST, .variable = ""};
+}
+
 Target objects_find(const Objects *objects, const Machine *machine, uint32_t at, Value address, uint32_t size,
                     StrBuf *path) {
     Claim best = {0}, pointed = {address.pointee, "", 0};
@@ -149,7 +174,7 @@ Target objects_find(const Objects *objects, const Machine *machine, uint32_t at,
         target = settle(objects->types, &best, size, path);
     if (target.reason != UNTYPED_NONE && pointed.place.type != NO_TYPE)
         target = settle(objects->types, &pointed, size, path);
-    return target;
+    return target.reason == UNTYPED_CAST && address.base == BASE_NONE ? settle_by_base(objects, at, size, path) : target;
 }
 
 void objects_free(Objects *objects) {

@@ -71,18 +71,20 @@ static const char *keep(Types *types, Str text) {
 }
 
 // The type of the value that a temporary holds, or is given.
-static TypeId temporary_type(const Tracker *tracker, const Instruction *instruction, Value address) {
+static Pointee temporary_content(const Tracker *tracker, const Instruction *instruction, Value address) {
     const Machine *machine = &tracker->execution.machine;
     Operand source = instruction->source;
-    const Value *value = instruction->memory.reads ? machine_load(machine, address, instruction->memory.size) : NULL;
+    const Value *held = instruction->memory.reads ? machine_load(machine, address, instruction->memory.size) : NULL;
     if (instruction->operation == OPERATION_MOVE && source.kind == OPERAND_REGISTER && source.number < REGISTER_COUNT)
-        value = &machine->registers[source.number];
+        held = &machine->registers[source.number];
+    Value value = execute_recall_type(&tracker->execution, held ? *held : value_unknown(0));
     Types *types = tracker->objects.types;
-    TypeId type = value ? value->type : NO_TYPE;
-    if (value && type == NO_TYPE && value->pointee.type != NO_TYPE && value->pointee.offset == 0)
-        type = types_pointer_to(types, value->pointee.type);
-    const Type *found = types_get(types, type);
-    return found->size == instruction->memory.size && found->kind != TYPE_ARRAY ? type : NO_TYPE;
+    if (value.type == NO_TYPE && value.pointee.type != NO_TYPE && !value.pointee.offset && !value.pointee.presumed)
+        value.type = types_pointer_to(types, value.pointee.type);
+    const Type *type = types_get(types, value.type);
+    if (type->size != (value.half ? 2u : 1u) * instruction->memory.size || type->kind == TYPE_ARRAY)
+        return (Pointee){0};
+    return (Pointee){.type = value.type, .offset = value.half == 2 ? instruction->memory.size : 0};
 }
 
 static void describe(const Tracker *tracker, uint32_t at, DataAccess *access) {
@@ -91,14 +93,17 @@ static void describe(const Tracker *tracker, uint32_t at, DataAccess *access) {
     uint16_t size = instruction->memory.size;
     Value address = machine_address(&tracker->execution.machine, &instruction->memory);
     StrBuf path = {0};
+    uint64_t temporary = 0;
     Target target = objects_find(&tracker->objects, &tracker->execution.machine, at, address, size, &path);
     if (target.reason == UNTYPED_TEMPORARY && !address.stride) {
-        Field field = field_find(types, (Pointee){.type = temporary_type(tracker, instruction, address)}, size, &path);
-        if (field.verdict == FIELD_FOUND)
-            target = (Target){UNTYPED_NONE, field, TEMPORARY_VARIABLE};
+        Field field = field_find(types, temporary_content(tracker, instruction, address), size, &path);
+        if (field.verdict == FIELD_FOUND) {
+            target = (Target){UNTYPED_NONE, field, "(temporary)"};
+            temporary = hash_mix(hash_u64(tracker->routine->entry), (uint64_t)address.offset);
+        }
     }
     *access = (DataAccess){instruction->memory.thread_local ? UNTYPED_THREAD_LOCAL : target.reason, target.field.type,
-                           target.field.offset, keep(types, strbuf_str(&path)), keep(types, str_from(target.variable))};
+                           target.field.offset, keep(types, strbuf_str(&path)), keep(types, str_from(target.variable)), temporary};
     strbuf_free(&path);
 }
 
@@ -187,6 +192,7 @@ static void track(const Routine *routine, Types *types, Dwarf_Die *function, Pro
     machine_free(&tracker.leaving);
     machine_free(&tracker.execution.machine);
     free(tracker.execution.hindsight);
+    idmap_free(&tracker.execution.type_of_origin);
     free(tracker.starts);
     objects_free(&tracker.objects);
 }

@@ -12,10 +12,8 @@ typedef struct {
     uint64_t offset;
     const char *field;
     const char *variable;
+    uint64_t temporary; // Tells apart the places on the stack that hold a value of known type, and no variable. Or 0.
 } DataAccess;
-
-// The variable of a place on the stack that has none, but holds a copy of a value whose type is known.
-#define TEMPORARY_VARIABLE "(temporary)"
 
 // Gives a row for each instruction, to be released with free(). If `progress` is cancelled, some have no type.
 DataAccess *tracker_run(const Routine *routine, Types *types, Progress *progress);

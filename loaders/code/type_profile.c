@@ -48,7 +48,7 @@ static uint32_t field_of(Survey *survey, const DataAccess *access) {
     const char *variable = types_get(&survey->types, access->type)->kind == TYPE_RECORD ? "" : access->variable;
     // The texts are interned, so their addresses tell them apart.
     uint64_t key = hash_mix(hash_mix(hash_u64(access->type), access->offset), (uintptr_t)access->field);
-    key = hash_mix(key, variable[0] ? (uintptr_t)variable : 0);
+    key = hash_mix(key, variable[0] ? (uintptr_t)variable + access->temporary : 0);
     uint32_t id = idmap_intern(&survey->field_index, key, (uint32_t)profile->fields.count);
     if (id == profile->fields.count)
         vec_push(&profile->fields, (FieldCost){.type = access->type,

@@ -40,8 +40,9 @@ Value value_add(Value a, Value b) {
         return value_unknown(0);
     if (points(a) || points(b))
         sum.pointee = points(a) ? moved(a.pointee, b) : moved(b.pointee, a);
-    else if (a.type == b.type || value_is_constant(b))
+    else if (!a.half && (a.type == b.type || value_is_constant(b)))
         sum.type = a.type;
+    sum.is_count = a.is_count && b.is_count;
     return sum;
 }
 
@@ -71,7 +72,8 @@ Value value_multiply(Value value, int64_t factor) {
         return value_unknown(0);
     return (Value){.origin = value.origin,
                    .offset = (int64_t)((uint64_t)value.offset * (uint64_t)factor),
-                   .stride = value.stride * factor};
+                   .stride = value.stride * factor,
+                   .is_count = magnitude(factor) > 1 || value.is_count};
 }
 
 Value value_and(Value value, int64_t mask) {
@@ -93,6 +95,7 @@ static Pointee join_pointees(Types *types, Pointee a, Pointee b) {
         return field_encloses(types, a, b) ? b : field_encloses(types, b, a) ? a : (Pointee){0};
     a.stride = common_stride(common_stride(a.stride, b.stride), magnitude(wrapping_subtract(a.offset, b.offset)));
     a.in_array = a.in_array || b.in_array;
+    a.presumed = a.presumed || b.presumed;
     a.below = a.below == b.below ? a.below : NO_TYPE;
     return a;
 }
@@ -116,7 +119,9 @@ Value value_join(Types *types, Value a, Value b) {
     either.pointee = is_placeholder(a)   ? b.pointee
                      : is_placeholder(b) ? a.pointee
                                          : join_pointees(types, a.pointee, b.pointee);
-    either.type = a.type == b.type ? a.type : NO_TYPE;
+    either.type = a.type == b.type && a.half == b.half ? a.type : NO_TYPE;
+    either.half = a.half;
+    either.is_count = a.is_count && b.is_count;
     either.stale = a.stale;
     return either;
 }
@@ -124,7 +129,7 @@ Value value_join(Types *types, Value a, Value b) {
 bool value_equal(const Value *a, const Value *b) {
     const Pointee *p = &a->pointee, *q = &b->pointee;
     return a->base == b->base && a->origin == b->origin && a->offset == b->offset && a->stride == b->stride &&
-           a->type == b->type && a->stale == b->stale && p->type == q->type && p->below == q->below &&
+           a->type == b->type && a->is_count == b->is_count && a->stale == b->stale && p->type == q->type && p->below == q->below &&
            p->in_array == q->in_array && p->offset == q->offset && p->stride == q->stride;
 }
 

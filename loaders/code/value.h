@@ -3,6 +3,9 @@
 
 #include "loaders/code/fields.h"
 
+// Linux maps nothing below this.
+#define LOWEST_ADDRESS 0x10000
+
 typedef enum {
     BASE_NONE,
     BASE_IMAGE,    // Address 0 of the module.
@@ -18,6 +21,8 @@ typedef struct {
     int64_t offset, stride;
     Pointee pointee;
     TypeId type; // Of the field or variable that it was read from, or NO_TYPE.
+    uint8_t half;  // 1 or 2 if it is only that word of a `type` that a call returned; otherwise 0.
+    bool is_count; // It was worked out from small constants and products, so it is no address.
     bool stale;  // A call may have overwritten it. Code that reads it all the same knows better.
 } Value;
 
@@ -26,7 +31,7 @@ static inline Value value_unknown(uint32_t origin) {
 }
 
 static inline Value value_at(Base base, int64_t offset) {
-    return (Value){.base = base, .offset = offset};
+    return (Value){.base = base, .offset = offset, .is_count = base == BASE_NONE && offset < LOWEST_ADDRESS};
 }
 
 static inline bool value_is_on_stack(Value value) {
@@ -35,6 +40,13 @@ static inline bool value_is_on_stack(Value value) {
 
 static inline bool value_is_constant(Value value) {
     return value.base == BASE_NONE && value.stride == 0;
+}
+
+static inline void value_set_type(Value *value, TypeId type) {
+    if (type != NO_TYPE) {
+        value->type = type;
+        value->half = 0;
+    }
 }
 
 static inline int64_t wrapping_add(int64_t a, int64_t b) {

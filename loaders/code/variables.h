@@ -13,6 +13,7 @@ typedef struct {
     AddressRange range;
     bool in_memory;
     bool outside_scope; // In unoptimised code a variable has its place to itself, and is written before its scope.
+    bool presumed;      // It holds only if the register is used as an address.
     uint8_t base;       // The register.
     int64_t offset;
     TypeId type;

@@ -99,7 +99,7 @@ static void word_effect(const Annotation *annotation, const CodeInstruction *ins
         add_share(annotation, data->weight, true, remark);
     room = room_less(room, width_of(remark));
     bool is_access = untyped_is_access(data->reason);
-    if (instruction->callee_weight > 0)
+    if (instruction->callee_weight > 0 && (instruction->flow != FLOW_NEXT || instruction->heat.calls > instruction->heat.self))
         add_name(symbols_name(analysis_symbols(annotation->analysis), instruction->callee), room, remark);
     else if (instruction->reference[0] && data->reason != UNTYPED_NONE)
         add_name(instruction->reference, room, remark);
