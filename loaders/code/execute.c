@@ -179,7 +179,7 @@ static Value compute(const Execution *execution, const Instruction *instruction)
     Value second = read_operand(execution, instruction->source);
     switch (instruction->operation) {
     case OPERATION_MOVE_IF:
-        return value_join(types, first, second);
+        return value_choose(types, first, second);
     case OPERATION_ADD:
         if (instruction->source.kind == OPERAND_REGISTER && instruction->destination.kind == OPERAND_REGISTER &&
             instruction->source.number == instruction->destination.number)

@@ -210,7 +210,8 @@ static void add_paths(const Search *search, StrBuf *out) {
     for (size_t i = 0; i < search->count; i++)
         any_field = any_field || !search->candidates[i].end.is_option_tag;
     for (size_t i = 0; i < search->count && named <= MOST_NAMED; i++) {
-        if (any_field && search->candidates[i].end.is_option_tag)
+        bool repeats = i && str_equal(search->candidates[i].path, search->candidates[i - 1].path);
+        if (repeats || (any_field && search->candidates[i].end.is_option_tag))
             continue;
         strbuf_add_text(out, named ? FIELD_ALTERNATIVE : "");
         strbuf_add(out, named++ < MOST_NAMED ? search->candidates[i].path : STR("..."));
@@ -277,8 +278,14 @@ Field field_find(Types *types, Pointee place, uint32_t size, StrBuf *path) {
         return (Field){.verdict = type->kind == TYPE_DECLARED ? FIELD_UNDEFINED : FIELD_MISMATCH};
 
     Search search = {.types = types, .size = size, .wants_path = path};
-    descend(&search,
-            (Descent){.type = place.type, .offset = (uint64_t)place.offset, .stride = place.stride, .is_element = true});
+    Descent top = {.type = place.type, .offset = (uint64_t)place.offset, .stride = place.stride, .is_element = true};
+    descend(&search, top);
+    size_t unforked = search.count;
+    top.offset += place.fork;
+    if (place.fork && unforked && type->kind == TYPE_RECORD) {
+        descend(&search, top);
+        search.count = search.count > unforked ? search.count : 0;
+    }
     keep_best_candidates(&search);
     Field field = {.verdict = FIELD_MISMATCH};
     if (search.count) {

@@ -9,6 +9,7 @@ typedef struct {
     TypeId below;  // Rust's hash table keeps its entries below the control bytes that it points to.
     bool in_array; // There is evidence of more objects of the type on either side.
     bool presumed; // The value is not known to be an address at all.
+    uint32_t fork; // If not 0, it may instead point this much further, as to a tree's left or right link.
     int64_t offset;
     uint64_t stride;
 } Pointee;

@@ -86,9 +86,8 @@ static void cut_blocks(FlowGraph *graph, size_t count, const uint8_t *marks) {
         if (marks[i] & MARK_CASE)
             vec_push(&graph->cases, (uint32_t)graph->blocks.count);
         if (i == 0 || marks[i] & MARK_LEADER) {
-            Block block = {.first = i, .next = NO_ID, .taken = NO_ID, .predecessor = NO_ID};
-            block.is_case = marks[i] & MARK_CASE;
-            block.ways_in = block.is_case;
+            Block block = {.first = i, .next = NO_ID, .taken = NO_ID, .predecessor = NO_ID, .access = NO_ID};
+            block.ways_in = block.slow_ways = marks[i] & MARK_CASE ? 1 : 0;
             vec_push(&graph->blocks, block);
         }
         vec_last(&graph->blocks).end = i + 1;
@@ -107,8 +106,12 @@ static uint32_t last_to_run(const Instructions *instructions, const Block *block
 static void add_way_in(FlowGraph *graph, const Instructions *instructions, uint32_t from, uint32_t to) {
     Block *block = &graph->blocks.items[to];
     block->predecessor = block->ways_in++ ? NO_ID : from;
-    if (instruction_accesses_memory(&instructions->items[last_to_run(instructions, &graph->blocks.items[from])]))
-        block->follows_access = true;
+    uint32_t last = last_to_run(instructions, &graph->blocks.items[from]);
+    const Instruction *instruction = &instructions->items[last];
+    bool is_quick = (instruction->flow == FLOW_JUMP && instruction->target) || instruction->operation == OPERATION_NOTHING;
+    block->slow_ways += !is_quick;
+    if (instruction_accesses_memory(instruction))
+        block->access = last;
 }
 
 static void link_jumps(FlowGraph *graph, const Instructions *instructions) {
@@ -152,8 +155,10 @@ FlowGraph flow_build(const Instructions *instructions, uint64_t entry, ImageRead
     cut_blocks(&graph, instructions->count, marks);
     free(marks);
     if (first != NO_ID && graph.blocks.items) {
-        graph.blocks.items[graph.block_of[first]].is_entry = true;
-        graph.blocks.items[graph.block_of[first]].ways_in++;
+        Block *block = &graph.blocks.items[graph.block_of[first]];
+        block->is_entry = true;
+        block->ways_in++;
+        block->slow_ways++;
     }
     link_jumps(&graph, instructions);
     link_falls(&graph, instructions);
@@ -166,7 +171,9 @@ Blame flow_blame(const FlowGraph *graph, const Instructions *instructions, uint3
         *blamed = sampled - 1;
     else if (block->predecessor != NO_ID)
         *blamed = last_to_run(instructions, &graph->blocks.items[block->predecessor]);
-    else if (block->follows_access)
+    else if (block->access != NO_ID && block->slow_ways == 1)
+        *blamed = block->access;
+    else if (block->access != NO_ID)
         return BLAME_ANY_OF_ACCESS;
     else
         return block->is_entry ? BLAME_CALL : BLAME_ANY_OF_PLAIN;

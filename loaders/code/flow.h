@@ -9,11 +9,11 @@ typedef struct {
     uint32_t first, end;
     uint32_t next, taken; // The blocks that it falls into and jumps to, or NO_ID.
     bool switches;        // It ends in a jump through a table, so it may lead to any block that is a case.
-    bool is_case;
     bool is_entry;
     uint32_t ways_in;     // Counting every table as one.
     uint32_t predecessor; // The block before it, if there is one way in and that is known. Otherwise NO_ID.
-    bool follows_access;  // One of the ways in ends in an access to memory.
+    uint32_t slow_ways;   // Those that do not end in a plain jump or in padding, which never wait.
+    uint32_t access;      // An access to memory that one of them ends in, or NO_ID.
 } Block;
 
 typedef struct {

@@ -19,12 +19,12 @@ typedef struct {
 } Drawing;
 
 bool layout_row_holds(const LayoutRow *row, uint64_t offset, const char *path) {
-    if (row->kind != LAYOUT_MEMBER || offset < row->offset)
+    if (row->kind != LAYOUT_MEMBER)
         return false;
-    if (offset - row->offset >= row->size && (row->size || !row->path[0]))
-        return false;
-    if ((!row->overlaid && row->size) || !row->path[0])
-        return true;
+    bool inside = offset >= row->offset && offset - row->offset < row->size;
+    bool by_name = row->overlaid || !row->size || strstr(path, FIELD_ALTERNATIVE);
+    if (!by_name || !row->is_named)
+        return inside;
     for (Str rest = str_from(path); rest.len;) {
         size_t end = str_find(rest, FIELD_ALTERNATIVE);
         Str one = str_slice(rest, 0, end);
@@ -35,11 +35,14 @@ bool layout_row_holds(const LayoutRow *row, uint64_t offset, const char *path) {
     return false;
 }
 
+static LayoutRow blank_row(LayoutKind kind, uint32_t depth, uint64_t offset, uint64_t size) {
+    return (LayoutRow){kind, depth, offset, size, .name = "", .type = "", .path = ""};
+}
+
 static void add_row(Drawing *drawing, LayoutRow row) {
     uint64_t cache_line = row.offset / CACHE_LINE_SIZE;
     if (cache_line != drawing->cache_line && cache_line)
-        vec_push(&drawing->rows, (LayoutRow){LAYOUT_CACHE_LINE, row.depth, cache_line * CACHE_LINE_SIZE, 0, "", "", "",
-                                             false, 0, 0});
+        vec_push(&drawing->rows, blank_row(LAYOUT_CACHE_LINE, row.depth, cache_line * CACHE_LINE_SIZE, 0));
     drawing->cache_line = cache_line;
     vec_push(&drawing->rows, row);
 }
@@ -47,7 +50,7 @@ static void add_row(Drawing *drawing, LayoutRow row) {
 static void add_hole(Drawing *drawing, LayoutRow parent, uint64_t from, uint64_t to) {
     if (from < to)
         add_row(drawing,
-                (LayoutRow){LAYOUT_HOLE, parent.depth, parent.offset + from, to - from, "", "", "", false, 0, 0});
+                blank_row(LAYOUT_HOLE, parent.depth, parent.offset + from, to - from));
 }
 
 static const char *member_label(Drawing *drawing, const Member *member) {
@@ -66,6 +69,7 @@ static LayoutRow member_row(Drawing *drawing, const Member *member, LayoutRow pa
                      .name = member_label(drawing, member),
                      .type = arena_copy(drawing->arena, str_from(type)),
                      .path = arena_copy(drawing->arena, strbuf_str(&drawing->path)),
+                     .is_named = member->name[0],
                      .overlaid = parent.overlaid || member->bits};
     for (size_t i = 0; i < drawing->use_count; i++) {
         if (layout_row_holds(&row, drawing->uses[i].offset, drawing->uses[i].path)) {

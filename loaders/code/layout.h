@@ -16,6 +16,7 @@ typedef struct {
     uint32_t depth;
     uint64_t offset, size; // From the start of the outermost type, in the first element of any array.
     const char *name, *type, *path;
+    bool is_named; // It ends its path; a base class has that of the record around it.
     bool overlaid; // It shares its bytes with other members.
     double reads, writes;
 } LayoutRow;

@@ -85,6 +85,12 @@ Value value_and(Value value, int64_t mask) {
 Value value_narrow(Value value) {
     if (value.base != BASE_NONE || points(value))
         return value_unknown(0);
+    // An index is not negative, so what was taken off it says nothing of where its array begins.
+    if (value.stride && value.offset < 0) {
+        int64_t step = llabs(value.stride);
+        value.offset = (value.offset % step + step) % step;
+        value.origin = 0;
+    }
     return value;
 }
 
@@ -94,6 +100,10 @@ static Pointee join_pointees(Types *types, Pointee a, Pointee b) {
     if (a.type != b.type)
         return field_encloses(types, a, b) ? b : field_encloses(types, b, a) ? a : (Pointee){0};
     a.stride = common_stride(common_stride(a.stride, b.stride), magnitude(wrapping_subtract(a.offset, b.offset)));
+    if (a.fork != b.fork) {
+        a.stride = common_stride(a.stride, common_stride(a.fork, b.fork));
+        a.fork = 0;
+    }
     a.in_array = a.in_array || b.in_array;
     a.presumed = a.presumed || b.presumed;
     a.below = a.below == b.below ? a.below : NO_TYPE;
@@ -126,11 +136,23 @@ Value value_join(Types *types, Value a, Value b) {
     return either;
 }
 
+Value value_choose(Types *types, Value a, Value b) {
+    Value either = value_join(types, a, b);
+    Pointee low = a.pointee.offset < b.pointee.offset ? a.pointee : b.pointee;
+    uint64_t apart = magnitude(wrapping_subtract(a.pointee.offset, b.pointee.offset));
+    bool plain = !a.pointee.stride && !b.pointee.stride && !a.pointee.fork && !b.pointee.fork;
+    if (plain && a.pointee.type == b.pointee.type && apart < MIN(types_get(types, low.type)->size, UINT32_MAX)) {
+        either.pointee = low;
+        either.pointee.fork = (uint32_t)apart;
+    }
+    return either;
+}
+
 bool value_equal(const Value *a, const Value *b) {
     const Pointee *p = &a->pointee, *q = &b->pointee;
     return a->base == b->base && a->origin == b->origin && a->offset == b->offset && a->stride == b->stride &&
            a->type == b->type && a->is_count == b->is_count && a->stale == b->stale && p->type == q->type && p->below == q->below &&
-           p->in_array == q->in_array && p->offset == q->offset && p->stride == q->stride;
+           p->in_array == q->in_array && p->fork == q->fork && p->offset == q->offset && p->stride == q->stride;
 }
 
 // Nothing is learnt from a pointer to nothing, and little from one to bytes.
@@ -151,6 +173,7 @@ void value_learn(Types *types, Pointee *known, Pointee stated) {
         uint64_t size = types_get(types, stated.type)->size;
         known->in_array = known->in_array || stated.in_array || known->offset != stated.offset;
         known->stride = size && known->stride % size ? 0 : known->stride;
+        known->fork = stated.fork;
         known->below = known->below != NO_TYPE ? known->below : stated.below;
     }
 }

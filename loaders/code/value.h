@@ -68,6 +68,9 @@ Value value_narrow(Value value);
 // What holds of a value that is either of two. Joining again and again ends in a value that no longer changes.
 Value value_join(Types *types, Value a, Value b);
 
+// The same for a conditional move, which can tell two fields of one object apart.
+Value value_choose(Types *types, Value a, Value b);
+
 bool value_equal(const Value *a, const Value *b);
 
 // Takes the word of DWARF for where a value points, unless what is known already says that and more.
