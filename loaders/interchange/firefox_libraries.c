@@ -1,8 +1,8 @@
 #include "loaders/interchange/firefox_libraries.h"
 
-#include "loaders/interchange/firefox_elf.h"
 #include "loaders/interchange/firefox_table.h"
 #include "loaders/pdb/identity.h"
+#include "loaders/symbols/binaries.h"
 
 #include <inttypes.h>
 
@@ -11,9 +11,10 @@
 typedef struct Library {
     ModuleId module;
     ModuleKind kind;
-    uint16_t flags;        // For its locations.
-    Cause cause;           // Of its addresses having no names, as far as is known here.
-    CodeSegments segments; // MODULE_ELF.
+    uint16_t flags; // For its locations.
+    Cause cause;    // Of its addresses having no names, as far as is known here.
+    Binary *binary; // MODULE_ELF, if a file was found.
+    uint64_t base;  // The address of its first segment.
 } Library;
 
 static Str field(const json_t *entry, const char *key) {
@@ -44,31 +45,30 @@ static void describe_windows_binary(Builder *builder, const json_t *entry, Modul
 }
 
 // The code id of a macOS library is no build id, and has only 16 bytes.
-static bool describe_elf_file(const json_t *entry, Module *module) {
+static void describe_elf_file(const json_t *entry, Module *module) {
     BuildId id;
     Str code_id = field(entry, "codeId");
     bool is_uuid = code_id.len == 32 && str_starts(field(entry, "breakpadId"), code_id.ptr);
     if (is_uuid || !str_starts(field(entry, "path"), "/") || !build_id_from_hex(code_id, &id) || !id.length)
-        return false;
+        return;
     module->kind = MODULE_ELF;
     module->build_id = id;
-    return true;
 }
 
-// The usual advice offers caches and servers of debug files, none of which is searched for these addresses.
-static void explain_absence(const Load *load, const Library *library, Str path) {
-    StrBuf reason = {0}, fix = {0};
-    strbuf_printf(&reason, "%.*s %s. A Firefox profile's addresses can be placed only with the binary that ran.",
-                  STR_ARG(path), library->cause == CAUSE_FILE_MISSING ? "is not there" : "is from another build");
-    strbuf_add_text(&fix, "Copy that binary here and name its folder, or give --sysroot the root that holds it:\n"
-                          "  perfwalk --debug-dir DIR ");
-    strbuf_add_shell_word(&fix, load->input->path ? load->input->path : "FILE");
-    Diagnosis diagnosis = {.cause = library->cause, .module = library->module};
-    diagnosis.reason = builder_string(load->builder, strbuf_str(&reason));
-    diagnosis.fix = builder_string(load->builder, strbuf_str(&fix));
-    builder_diagnosis(load->builder, &diagnosis);
-    strbuf_free(&reason);
-    strbuf_free(&fix);
+// A Firefox profile counts an ELF file's addresses from its first segment, and a recording counts them from the start
+// of the file. The two differ for some linkers, such as lld, and only the file can say by how much.
+static void find_elf_file(const Load *load, Library *library) {
+    const Recording *recording = builder_recording(load->builder);
+    Binary *binary = binaries_get(load->binaries, recording, &recording->modules.items[library->module]);
+    const ElfFile *file = binary_file(binary) ? binary_file(binary) : binary_debug_file(binary);
+    for (size_t i = 0; file && i < file->segments.count && !library->binary; i++) {
+        if (file->segments.items[i].type == PT_LOAD) {
+            library->binary = binary;
+            library->base = file->segments.items[i].address;
+        }
+    }
+    if (!file && cause_class(binary_cause(binary)) == CAUSE_CLASS_UNNAMED)
+        library->cause = binary_cause(binary);
 }
 
 static Library library_make(const Load *load, const json_t *entry) {
@@ -81,15 +81,14 @@ static Library library_make(const Load *load, const json_t *entry) {
         library.cause = CAUSE_PDB_MISSING;
     } else if (str_starts(name, "[kernel") || str_contains(path, "/lib/modules/")) {
         module.flags = MODULE_IN_KERNEL;
-    } else if (describe_elf_file(entry, &module)) {
-        Cause absence = firefox_elf_segments(path, &module.build_id, &load->options->paths, &library.segments);
-        library.cause = absence ? absence : library.cause;
+    } else {
+        describe_elf_file(entry, &module);
     }
     library.kind = module.kind;
     library.flags = module.flags & MODULE_IN_KERNEL ? FRAME_KERNEL : 0;
     library.module = builder_module(load->builder, &module);
-    if (module.kind == MODULE_ELF && !library.segments.count)
-        explain_absence(load, &library, path);
+    if (module.kind == MODULE_ELF)
+        find_elf_file(load, &library);
     return library;
 }
 
@@ -114,7 +113,8 @@ Location libraries_relative(Libraries *libraries, uint32_t index, uint64_t addre
     const Library *library = library_at(libraries, index);
     location.cause = (uint8_t)(library ? library->cause : CAUSE_NO_MAPPING);
     location.address = address;
-    if (!library || library->kind != MODULE_ELF || firefox_elf_offset(&library->segments, address, &location.address)) {
+    if (!library || library->kind != MODULE_ELF ||
+        (library->binary && binary_recorded_address(library->binary, library->base + address, &location.address))) {
         location.flags |= LOCATION_HAS_ADDRESS;
         return location;
     }
@@ -149,8 +149,6 @@ Location libraries_absolute(Libraries *libraries, uint64_t address) {
 }
 
 void libraries_free(Libraries *libraries) {
-    for (size_t i = 0; i < libraries->known.count; i++)
-        vec_free(&libraries->known.items[i].segments);
     vec_free(&libraries->known);
     idmap_free(&libraries->known_at);
 }

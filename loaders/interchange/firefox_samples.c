@@ -83,7 +83,7 @@ static ThreadReader reader_make(FirefoxSamples *samples, const json_t *thread, c
 static void tally_processor_time(FirefoxSamples *samples, const ThreadReader *reader, size_t row, Sample sample) {
     const json_t *used = column_value(reader->processor_time, row);
     samples->weight += sample.weight;
-    if (!reader->processor_scale || !json_is_number(used))
+    if (reader->processor_scale <= 0 || !json_is_number(used))
         return;
     if (json_number_value(used) <= 0) {
         samples->waiting_weight += sample.weight;

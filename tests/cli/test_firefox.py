@@ -108,8 +108,11 @@ def test_linux_addresses_count_from_the_first_segment(linux_program):
     library = {"name": "app", "path": "/elsewhere/app", "codeId": build_id}
     data = json.dumps({"meta": META, "libs": [library], "threads": [thread]}).encode()
     assert list(functions("--debug-dir", linux_program.parent, "-", stdin=data)) == ["spin"]
-    [problem] = report("symbols", "-", stdin=data)["problems"]
-    assert problem["cause"] == "file-missing" and "Copy that binary" in problem["fix"]
+    assert [problem["cause"] for problem in report("symbols", "-", stdin=data)["problems"]] == ["file-missing"]
+    debug_file = linux_program.parent / f"debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
+    debug_file.parent.mkdir(parents=True)
+    tool("objcopy", "--only-keep-debug", linux_program, debug_file)
+    assert list(functions("--debug-dir", linux_program.parent / "debug", "-", stdin=data)) == ["spin"]
 
 
 def test_samply_import_agrees_with_perf(linux_program, tmp_path):
