@@ -1,9 +1,6 @@
 #include "loaders/symbols/advice_case.h"
 
 #include "loaders/symbols/debuginfod.h"
-#include "loaders/symbols/system_file.h"
-
-#include <glob.h>
 
 static PRINTF_LIKE(2, 0) void add_sentences(StrBuf *text, const char *format, va_list arguments) {
     if (text->len && !str_ends(strbuf_str(text), "\n"))
@@ -77,17 +74,14 @@ void case_rebuild_with(Case *subject, const char *c_flags, const char *rust_flag
         case_command(subject, "RUSTFLAGS='%s' cargo build --release", rust_flags);
 }
 
-// Distributions ship their server's address here, and ask before they put it in the environment.
-static Str distribution_server(Case *subject) {
-    glob_t files = {0};
-    StrBuf text = {0};
-    if (glob("/etc/debuginfod/*.urls", 0, NULL, &files) == 0)
-        (void)system_file_read(files.gl_pathv[0], &text);
-    globfree(&files);
-    Str lines = str_trim(strbuf_str(&text));
-    Str url = str_from(arena_copy(&subject->arena, str_cut(&lines, '\n')));
-    strbuf_free(&text);
-    return url;
+// The server of the elfutils project passes requests on to those of many distributions.
+static const char *distribution_server(const Case *subject) {
+    static const char *const servers[] = {[DISTRIBUTION_OTHER] = "elfutils.org", [DISTRIBUTION_DEBIAN] = "debian.net",
+                                          [DISTRIBUTION_UBUNTU] = "ubuntu.com",  [DISTRIBUTION_FEDORA] = "elfutils.org",
+                                          [DISTRIBUTION_SUSE] = "opensuse.org",  [DISTRIBUTION_ARCH] = "archlinux.org",
+                                          [DISTRIBUTION_ALPINE] = "elfutils.org"};
+    bool system_known = !identity_is_other_host(&subject->identity) || subject->advice->paths->sysroot;
+    return servers[system_known ? packages_distribution(subject->packages) : DISTRIBUTION_OTHER];
 }
 
 void case_offer_debuginfod(Case *subject) {
@@ -98,9 +92,9 @@ void case_offer_debuginfod(Case *subject) {
         case_fix(subject, "Or ask the debuginfod server that DEBUGINFOD_URLS names:");
         case_reopen(subject, "--debuginfod");
     } else if (subject->provenance.distributed) {
-        Str url = distribution_server(subject);
-        case_fix(subject, "Or, without root, download it from the distribution's debuginfod server:");
-        case_command(subject, "DEBUGINFOD_URLS=%s perfwalk --debuginfod %s", url.len ? case_quote(subject, url) : "URL",
-                     recording_word(subject));
+
+        case_fix(subject, "Or, without root, download it from a debuginfod server:");
+        case_command(subject, "DEBUGINFOD_URLS=https://debuginfod.%s perfwalk --debuginfod %s",
+                     distribution_server(subject), recording_word(subject));
     }
 }

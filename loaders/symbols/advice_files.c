@@ -99,6 +99,10 @@ void advise_stripped(Case *subject) {
     } else if (link.len) {
         case_fix(subject, "Its symbols were moved to a file named %.*s. Say where that is:", STR_ARG(link));
         case_reopen(subject, "--debug-dir DIR");
+    } else if (subject->provenance.prebuilt) {
+        case_fix(subject, "It was installed ready-built. If its publisher offers debug symbols for this build, say "
+                          "where you put them; otherwise build it from source with debug info:");
+        case_reopen(subject, "--debug-dir DIR");
     } else {
         fix_by_rebuilding(subject);
         if (binary_build_id(subject->binary).length) {

@@ -6,19 +6,17 @@
 #include <inttypes.h>
 
 #define LARGEST_STACK_COPY 65528u // A record's size has 16 bits.
-#define DEFAULT_STACK_COPY 8192u
-#define DEFAULT_DEPTH_LIMIT 127u
 
-// The number with which a fact begins, or the fallback.
-static uint64_t numeric_fact(Case *subject, const char *label, uint64_t fallback) {
+// The number with which a fact begins, or 0.
+static uint64_t numeric_fact(Case *subject, const char *label) {
     Str value = case_fact(subject, label);
     uint64_t number;
-    return str_to_u64(str_cut(&value, ' '), 10, &number) && number ? number : fallback;
+    return str_to_u64(str_cut(&value, ' '), 10, &number) ? number : 0;
 }
 
 static bool can_be_rebuilt(const Case *subject) {
     return subject->binary && subject->identity.kind == MODULE_ELF && !subject->provenance.distributed &&
-           subject->provenance.language != LANGUAGE_GO;
+           !subject->provenance.prebuilt && subject->provenance.language != LANGUAGE_GO;
 }
 
 static void advise_no_call_graph(Case *subject) {
@@ -44,10 +42,12 @@ static void advise_no_frame_pointers(Case *subject) {
 }
 
 static void advise_stack_copy(Case *subject) {
-    uint64_t copied = numeric_fact(subject, "Stack copy", DEFAULT_STACK_COPY);
-    case_reason(subject,
-                "perf copied %" PRIu64 " bytes of stack with each sample, and these stacks are deeper: they end in %s.",
-                copied, subject->name);
+    uint64_t copied = numeric_fact(subject, "Stack copy");
+    if (copied)
+        case_reason(subject, "perf copied %" PRIu64 " bytes of stack with each sample, and these stacks are deeper.",
+                    copied);
+    else
+        case_reason(subject, "%s", cause_meaning(CAUSE_STACK_COPY_EXHAUSTED));
     if (copied < LARGEST_STACK_COPY) {
         case_fix(subject, "Record with a larger copy. A lower rate (-F) keeps the file from growing with it:");
         case_record(subject, copied < 16384 ? "--call-graph dwarf,32768" : "--call-graph dwarf,65528", true);
@@ -68,8 +68,11 @@ static void advise_depth_limit(Case *subject) {
         case_record(subject, "--call-graph dwarf", true);
         return;
     }
-    uint64_t limit = numeric_fact(subject, "Depth limit", DEFAULT_DEPTH_LIMIT);
-    case_reason(subject, "The kernel keeps at most %" PRIu64 " frames of a stack, and these have more.", limit);
+    uint64_t limit = numeric_fact(subject, "Depth limit");
+    if (limit)
+        case_reason(subject, "The kernel keeps at most %" PRIu64 " frames of a stack, and these have more.", limit);
+    else
+        case_reason(subject, "%s", cause_meaning(CAUSE_DEPTH_LIMIT));
     case_fix(subject, "Raise the limit, and record again:");
     case_command(subject, "sudo sysctl kernel.perf_event_max_stack=%" PRIu64, MIN(MAX(4 * limit, 1024), 8000));
     case_record(subject, "-g", true);
@@ -99,14 +102,21 @@ static void advise_no_unwind_info(Case *subject) {
         case_reason(subject,
                     "%s has no unwind tables for this code, as with start-up code, stack switches and some assembly.",
                     subject->name);
-        case_fix(subject, "Its debug file may have them. Otherwise, frame pointers may get further:");
+        case_fix(subject, "If these stacks matter, frame pointers may get further:");
         case_record(subject, "-g", true);
-        case_offer_debuginfod(subject);
     }
 }
 
 static void advise_broken_stack(Case *subject) {
     subject->advice->likely = true;
+    if (case_fact(subject, "Call graph").len) {
+        case_reason(subject, "These samples hold no usable stack, or one that leads to no known code. That happens "
+                             "while a process starts, "
+                             "calls exec or ends, where a program switches stacks, and after lost records.");
+        case_fix(subject, "A small share is normal. For a large one, record again with larger buffers:");
+        case_record(subject, "-m 16M --call-graph dwarf", true);
+        return;
+    }
     case_reason(subject,
                 "The recorder could not follow these stacks to the start of their thread, and the file does not say "
                 "why. The usual cause is code without frame pointers.");

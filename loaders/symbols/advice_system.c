@@ -6,7 +6,8 @@
 
 static void add_setting_evidence(Case *subject, const char *name) {
     int64_t value;
-    if (system_file_number(arena_printf(&subject->arena, "/proc/sys/kernel/%s", name), &value))
+    if (!identity_is_other_host(&subject->identity) &&
+        system_file_number(arena_printf(&subject->arena, "/proc/sys/kernel/%s", name), &value))
         strbuf_printf(&subject->advice->evidence, "kernel.%s is %" PRId64 " on this machine\n", name, value);
 }
 

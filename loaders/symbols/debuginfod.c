@@ -22,7 +22,7 @@ static bool lacks_binary(Cause cause) {
 
 static bool download_can_cure(Cause cause) {
     return lacks_binary(cause) || cause == CAUSE_STRIPPED || cause == CAUSE_KERNEL_HIDDEN ||
-           cause == CAUSE_KERNEL_MISMATCH || cause == CAUSE_NO_UNWIND_INFO;
+           cause == CAUSE_KERNEL_MISMATCH;
 }
 
 static bool plan_debug_file(const Profile *profile, ModuleId id, Download *download) {
@@ -70,7 +70,9 @@ Downloads debuginfod_wanted(const Analysis *analysis) {
         if (index >= downloads.count)
             vec_push(&downloads, download);
         downloads.items[index].needs_binary |= lacks_binary(diagnosis->cause);
-        downloads.items[index].weight += problems.items[i].recovers;
+        // A missing file also costs the stacks that pass through it.
+        downloads.items[index].weight +=
+            lacks_binary(diagnosis->cause) ? problems.items[i].total : problems.items[i].recovers;
     }
     vec_sort(&downloads, compare_downloads);
     vec_free(&problems);

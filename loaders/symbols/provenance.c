@@ -25,10 +25,21 @@ static bool is_system_path(Str path) {
     return false;
 }
 
+static bool is_prebuilt_path(Str path) {
+    static const char *const parts[] = {"/.rustup/toolchains/", "/bin/rustup", "/.nvm/",
+                                        "/site-packages/",      "conda/",      "conda3/",
+                                        "/nix/store/",          "/snap/"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (str_contains(path, parts[i]))
+            return true;
+    return false;
+}
+
 Provenance provenance_find(Binary *binary, const char *path, Packages *packages) {
     const ElfFile *file = binary_file(binary);
     Provenance provenance = {file ? find_language(file) : LANGUAGE_UNKNOWN,
-                             .distributed = is_system_path(str_from(path))};
+                             .distributed = is_system_path(str_from(path)),
+                             .prebuilt = is_prebuilt_path(str_from(path))};
     Distribution distribution = packages_distribution(packages);
     bool installed_here = file && str_ends(str_from(file->input->name), path);
     bool may_be_packaged = provenance.distributed || str_starts(str_from(path), "/opt/");

@@ -14,6 +14,7 @@ typedef enum {
 typedef struct {
     Language language;
     bool distributed; // It is the distribution's, so the user cannot be asked to rebuild it.
+    bool prebuilt;    // It came with a toolchain or an environment that the user installed, and did not build.
     Package package;  // Its name is empty unless the file is installed here and dpkg knows it.
 } Provenance;
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.binaries import build, build_id, function, names, sample
+from support.binaries import build, build_id, function, map_with_build_id, names, sample
 from support.cli import functions, perfwalk, record, report, tool
 from support.perf_data import BASIC, KERNEL, PID, Event, PerfData
 
@@ -172,6 +172,15 @@ def test_kallsyms_of_another_boot_does_not_name_a_module(tmp_path):
 
 def test_running_kernel_does_not_name_an_unknown_one(tmp_path):
     assert resolved(kernel_recording(tmp_path, 0xffffffff81000000)) == set()
+
+
+def test_vmlinux_gives_inline_frames_wherever_the_kernel_lay(tmp_path):
+    image = build(tmp_path / "vmlinux", "-g", "-no-pie", "-Wl,--defsym=_text=main")
+    data, base = PerfData([Event(BASIC)]), 0xffffffff9a600000
+    map_with_build_id(data, "[kernel.kallsyms]_text", image, base, 0x100000, base, pid=2**32 - 1, misc=KERNEL)
+    for address in function(image, "hot_loop"):
+        data.sample(address - function(image, "main").start + base, misc=KERNEL)
+    assert resolved(data.save(tmp_path / "kernel.data"), "--debug-dir", image) == {"hot_loop", "mix"}
 
 
 def test_jit_map(tmp_path):

@@ -39,12 +39,18 @@ def segments(binary: Path) -> list[tuple[int, int, int]]:
     return [(int(offset, 16), int(address, 16), int(size, 16)) for offset, address, size in rows]
 
 
+def map_with_build_id(data: PerfData, path: object, binary: Path, start: int, size: int, offset: int = 0,
+                      pid: int = PID, misc: int = USER) -> None:
+    identity = bytes.fromhex(build_id(binary))
+    body = data.pack("IIQQQ", pid, pid, start, size, offset) + bytes([len(identity), 0, 0, 0])
+    body += identity.ljust(20, b"\0") + data.pack("II", 5, 2) + padded(str(path))
+    data.add_with_trailer(10, body, pid, pid, 0, misc | bool(identity) << 14)
+
+
 def sample(binary: Path, addresses: Iterable[int], path: object = None, architecture: str = "x86_64") -> Path:
     """A recording from another host, beside the binary, with its build id and one sample at each address."""
-    data, identity, loads = PerfData([Event(BASIC)], architecture), bytes.fromhex(build_id(binary)), segments(binary)
-    body = data.pack("IIQQQ", PID, PID, LOADED_AT, 2**32, 0) + bytes([len(identity), 0, 0, 0])
-    body += identity.ljust(20, b"\0") + data.pack("II", 5, 2) + padded(str(path or binary))
-    data.add_with_trailer(10, body, PID, PID, 0, USER | bool(identity) << 14)
+    data, loads = PerfData([Event(BASIC)], architecture), segments(binary)
+    map_with_build_id(data, path or binary, binary, LOADED_AT, 2**32)
     for address in addresses:
         offset, start, _ = next(load for load in loads if 0 <= address - load[1] < load[2])
         data.sample(LOADED_AT + address - start + offset)
