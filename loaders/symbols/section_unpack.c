@@ -3,8 +3,8 @@
 #include "core/base/bounds.h"
 #include "core/base/vec.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
-#include <zlib.h>
 #include <zstd.h>
 
 // ELFCOMPRESS_ values. Older C libraries lack the second.
@@ -20,8 +20,13 @@ static bool size_is_plausible(uint64_t size, size_t packed_size) {
 static bool unpack_into(uint32_t method, const uint8_t *packed, size_t packed_size, uint8_t *out, size_t size) {
     if (method == METHOD_ZSTD)
         return ZSTD_decompress(out, size, packed, packed_size) == size;
-    uLongf written = size;
-    return method == METHOD_ZLIB && uncompress(out, &written, packed, packed_size) == Z_OK && written == size;
+    // zlib itself takes three times as long, and nearly every profile needs the C library's debug file unpacked.
+    struct libdeflate_decompressor *inflater = method == METHOD_ZLIB ? libdeflate_alloc_decompressor() : NULL;
+    if (!inflater)
+        return false;
+    bool whole = libdeflate_zlib_decompress(inflater, packed, packed_size, out, size, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return whole;
 }
 
 static uint8_t *unpack_rest(uint32_t method, Cursor packed, uint64_t stated_size, size_t *size) {

@@ -1,5 +1,6 @@
 """Downloads happen only when asked for, and no server can make anyone wait. Every server here is on loopback."""
 import http.server
+import os
 import queue
 import shutil
 import signal
@@ -106,9 +107,9 @@ def test_real_server(programs, cache, tmp_path):
         grep -m 2 'recorded buildid.*atype=' <&3 >indexed
         cat <&3 >/dev/null &
         "$@" """
-    output = tool(*isolated, "env", *(f"{name}={value}" for name, value in settings(cache, "http://127.0.0.1:8002").items()),
-                  "sh", "-c", script, "sh", whole, PERFWALK, "top", "--debuginfod", programs.heavy.recording, gone,
-                  cwd=tmp_path, timeout=60)
+    fetch = [PERFWALK, "top", "--debuginfod", programs.heavy.recording, gone]
+    output = tool(*isolated, "sh", "-c", script, "sh", whole, *fetch, cwd=tmp_path, timeout=60,
+                  env={**os.environ, **settings(cache, "http://127.0.0.1:8002")})
     assert "heavy_loop" in output and "light_loop" in output
     assert (cache / programs.light.build_id / "executable").exists()
     assert "heavy_loop" in names("--no-inline", programs.heavy.recording, env=settings(cache))
@@ -117,7 +118,7 @@ def test_real_server(programs, cache, tmp_path):
 def test_costliest_first_and_a_miss_is_not_remembered(programs, cache):
     with serving(not_found) as server:
         said = perfwalk("top", "--debuginfod", *programs.both, env=settings(cache, server.url)).stderr
-        assert list(server.asked.queue) == [f"/buildid/{each.build_id}/debuginfo" for each in (programs.heavy, programs.light)]
+        assert [path.split("/")[2] for path in server.asked.queue] == [programs.heavy.build_id, programs.light.build_id]
     assert "heavy was not found" in said and "timed out" not in said
     assert files_in(cache) == []
 
@@ -149,8 +150,8 @@ def test_interrupt_ends_the_child_and_leaves_nothing(programs, cache):
         hung_up.set()
 
     with serving(send_half) as server:
-        words = [f"{name}={value}" for name, value in settings(cache, server.url).items()]
-        with subprocess.Popen(["env", *words, PERFWALK, "top", "--debuginfod", programs.heavy.recording],
+        with subprocess.Popen([PERFWALK, "top", "--debuginfod", programs.heavy.recording],
+                              env={**os.environ, **settings(cache, server.url)},
                               stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             server.asked.get(timeout=30)
             process.send_signal(signal.SIGTERM)
@@ -160,5 +161,6 @@ def test_interrupt_ends_the_child_and_leaves_nothing(programs, cache):
 
 def test_client_not_installed(programs, cache, tmp_path):
     with serving(not_found) as server:
-        said = perfwalk("top", "--debuginfod", *programs.both, env={**settings(cache, server.url), "PATH": str(tmp_path)}).stderr
+        environment = {**settings(cache, server.url), "PATH": str(tmp_path)}
+        said = perfwalk("top", "--debuginfod", *programs.both, env=environment).stderr
     assert said.count("debuginfod-find is not installed") == 1

@@ -109,8 +109,9 @@ def test_installed_program_names_its_package(tmp_path):
     ('ID=rocky\nID_LIKE="rhel fedora"', 'sudo dnf debuginfo-install "$(rpm -qf /usr/lib/libspin.so)"')])
 def test_package_of_a_sysroot(spin, tmp_path, system, expected):
     root = tmp_path / "root"
-    for path, text in {"etc/os-release": system, "var/lib/dpkg/info/libspin1:amd64.list": "/lib\n/lib/libspin.so\n",
-                       "var/lib/dpkg/status": "Package: libspin1\nVersion: 1:2.0-3\n", "usr/lib/libspin.so": ""}.items():
+    files = {"etc/os-release": system, "var/lib/dpkg/info/libspin1:amd64.list": "/lib\n/lib/libspin.so\n",
+             "var/lib/dpkg/status": "Package: libspin1\nVersion: 1:2.0-3\n", "usr/lib/libspin.so": ""}
+    for path, text in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(text)
     tool("strip", spin, "-o", root / "usr/lib/libspin.so")

@@ -57,7 +57,8 @@ def test_stripped_code_is_grouped_by_function(original, tmp_path):
     binary, _, _ = stripped_copy(original, tmp_path)
     code = [function(original, name) for name in ("hot_loop", "descend")]
     rows = functions(sample(binary, [*code[0], *code[1]]))
-    assert {name: row["self"] for name, row in rows.items() if row["self"]} == {f"fn@{each.start:#x}": len(each) for each in code}
+    expected = {f"fn@{each.start:#x}": len(each) for each in code}
+    assert {name: row["self"] for name, row in rows.items() if row["self"]} == expected
     assert not any(row["resolved"] for row in rows.values())
 
 
@@ -189,10 +190,12 @@ def test_jit_map(tmp_path):
     for address in (0x10000, 0x1001f, 0x10020, 0x10100):
         data.sample(address)
     recording = data.save(tmp_path / "jit.data")
-    (tmp_path / f"perf-{PID}.map").write_text("10000 20 JS:*first app.js:1\nnot a line\n10100 8 old\n0x100f0 0x40 new\n")
+    lines = ["10000 20 JS:*first app.js:1", "not a line", "10100 8 old", "0x100f0 0x40 new"]
+    (tmp_path / f"perf-{PID}.map").write_text("\n".join(lines))
     rows = functions(recording)
     assert {name: row["self"] for name, row in rows.items() if row["resolved"]} == {"JS:*first app.js:1": 2, "new": 1}
-    assert {"jit-map-incomplete", "unverified-binary"} <= {row["cause"] for row in report("symbols", recording)["problems"]}
+    causes = {row["cause"] for row in report("symbols", recording)["problems"]}
+    assert {"jit-map-incomplete", "unverified-binary"} <= causes
 
 
 def test_self_weights_are_those_of_perf_report(tmp_path):
