@@ -28,7 +28,9 @@ typedef struct {
     EventId event;
     Sample sample;
     LastHeader last;
-    IdMap events; // By name, and by whether samples have periods.
+    IdMap events;        // By name, and by whether samples have periods.
+    IdMap process_names; // By pid: the command of the main thread.
+    bool looked_ahead;
     size_t samples;
 } Reader;
 
@@ -87,6 +89,34 @@ static EventId find_event(Reader *reader, const ScriptHeader *header) {
     return event;
 }
 
+// A thread can be sampled before its main thread is. One pass over the rest then finds the names of all processes.
+static void look_ahead(Reader *reader) {
+    Lines ahead = reader->lines;
+    ahead.recoded = ahead.skipped_examples = (StrBuf){0};
+    ScriptHeader header;
+    for (Str line; lines_next(&ahead, &line);)
+        if (line.len && line.ptr[0] != '\t' && perf_script_parse_header(line, &header) && header.pid == header.tid)
+            idmap_intern(&reader->process_names, header.pid, builder_string(reader->builder, header.command));
+    Error ignored;
+    lines_close(&ahead, NULL, &ignored);
+    reader->looked_ahead = true;
+}
+
+static ThreadId find_thread(Reader *reader, const ScriptHeader *header) {
+    Builder *builder = reader->builder;
+    if (header->pid == NO_ID)
+        return header->command.len || header->tid != NO_ID
+                   ? builder_thread(builder, NO_ID, header->tid, header->command, header->command)
+                   : NO_ID;
+    if (header->pid == header->tid)
+        idmap_set(&reader->process_names, header->pid, builder_string(builder, header->command));
+    if (!reader->looked_ahead && idmap_get(&reader->process_names, header->pid) == NO_ID)
+        look_ahead(reader);
+    StrId name = idmap_get(&reader->process_names, header->pid);
+    Str process = name == NO_ID ? header->command : strpool_str(&builder_recording(builder)->strings, name);
+    return builder_thread(builder, header->pid, header->tid, process, header->command);
+}
+
 static bool remember(StrBuf *last, Str text) {
     if (str_equal(strbuf_str(last), text))
         return false;
@@ -112,10 +142,7 @@ static void begin_sample(Reader *reader, const ScriptHeader *header) {
     if (remember(&last->event_name, header->event) || last->has_period != header->has_period || is_first)
         reader->event = find_event(reader, header);
     if (remember(&last->command, header->command) || last->pid != header->pid || last->tid != header->tid || is_first)
-        reader->sample.thread =
-            header->command.len || header->tid != NO_ID
-                ? builder_thread(reader->builder, header->pid, header->tid, header->command, header->command)
-                : NO_ID;
+        reader->sample.thread = find_thread(reader, header);
     last->has_period = header->has_period;
     last->pid = header->pid;
     last->tid = header->tid;
@@ -231,6 +258,7 @@ static bool perf_script_load(const Load *load, Error *error) {
     strbuf_free(&reader.last.event_name);
     strbuf_free(&reader.last.command);
     idmap_free(&reader.events);
+    idmap_free(&reader.process_names);
     return lines_close(&reader.lines, load->builder, error) && ok;
 }
 

@@ -48,6 +48,11 @@ def test_pasted_text(change):
     assert stacks("-", stdin=change(CHAINS.read_text()).encode()) == stacks(CHAINS)
 
 
+def test_a_process_is_named_after_its_main_thread():
+    text = "".join(f"{task} 1.0: e:\n\t10 f (/m)\n\n" for task in ("worker 4/5", "app 4/4", "worker 4/6", "alone 7/8"))
+    assert stacks("-", stdin=text.encode()) == {("app", "f"): 3, ("alone", "f"): 1}
+
+
 def test_samples_without_call_chains():
     flat = SEEDS / "perf-script/flat.txt"
     assert {name: row["self"] for name, row in functions(flat).items() if row["self"]} == {"work": 1000, "main": 3000}
