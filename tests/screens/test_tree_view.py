@@ -125,8 +125,8 @@ def test_callers_of_one_function_count_its_total(shop):
 
 def test_the_selection_is_carried_from_view_to_view(shop):
     shop.press("]")
-    for key in ("Tab", "Tab", "Tab", "Shift-Tab", "5", "6", "1"):
-        assert "escape" in shop.press(key).cursor or key in "56", key
+    for key in ("Tab", "Tab", "Tab", "Shift-Tab", "5", "6", "7", "1"):
+        assert "escape" in shop.press(key).cursor or key in "567", key
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -69,7 +69,7 @@ static void explore_settle(Explorer *explorer, int64_t deadline) {
 }
 
 // Takes every key that has arrived, so that a held key costs one frame however far the link is behind.
-static void explore_take_keys(Explorer *explorer, Keyboard *keyboard) {
+static bool explore_take_keys(Explorer *explorer, Keyboard *keyboard) {
     int64_t start = clock_milliseconds();
     bool any = false;
     for (Key key; !explorer->done && keyboard_next(keyboard, &key); any = true) {
@@ -77,20 +77,25 @@ static void explore_take_keys(Explorer *explorer, Keyboard *keyboard) {
             explore_settle(explorer, start + SETTLE_MILLISECONDS);
         dispatch_key(explorer, &key);
     }
+    return any;
 }
 
+// Only a key, a job or the terminal can change the screen, so without them nothing is sent.
 static void explore_loop(Explorer *explorer) {
     Keyboard keyboard = {.fd = terminal_key_fd()};
+    bool changed = true;
     while (!explorer->done && !keyboard.lost) {
         int timeout = keyboard_patience(&keyboard);
-        if (timeout < 0 && terminal_is_ready()) {
-            screen_draw(explorer);
-            timeout = explorer_busy_worker(explorer) != WORKER_COUNT ? PROGRESS_MILLISECONDS : -1;
-        } else if (timeout < 0) {
+        if (timeout < 0 && (changed || terminal_is_stale())) {
             timeout = RETRY_MILLISECONDS;
+            if (terminal_is_ready()) {
+                screen_draw(explorer);
+                changed = explorer_busy_worker(explorer) != WORKER_COUNT;
+                timeout = changed ? PROGRESS_MILLISECONDS : -1;
+            }
         }
         terminal_wait(timeout, true);
-        explore_take_keys(explorer, &keyboard);
+        changed |= explore_take_keys(explorer, &keyboard);
         if (!explorer->done)
             explore_settle(explorer, clock_milliseconds() + FLICKER_MILLISECONDS);
     }

@@ -19,11 +19,15 @@ static Selection dispatch_carried(Explorer *explorer) {
     return selection.function != NO_ID ? selection : explorer->carried;
 }
 
+// A view that the user only passes through hands on what it was given, even if it has no row for it.
 static void dispatch_tab(Explorer *explorer, ViewId id) {
-    if (id == explorer->tab)
+    if (id == explorer->tab) {
         explorer->pages.count = 0;
-    else
-        explorer_show(explorer, id, dispatch_carried(explorer));
+        return;
+    }
+    bool passing = explorer->keys_here <= 1 && explorer->carried.function != NO_ID;
+    explorer_show(explorer, id, passing ? explorer->carried : dispatch_carried(explorer));
+    explorer->keys_here = 0;
 }
 
 static void dispatch_neighbour_tab(Explorer *explorer, unsigned step) {
@@ -140,6 +144,7 @@ void dispatch_key(Explorer *explorer, const Key *key) {
     } else if (!dispatch_bindings(explorer, key, dispatch_always) && explorer->analysis) {
         strbuf_truncate(&explorer->message, 0);
         explorer->touched = true;
+        explorer->keys_here++;
         dispatch_to_view(explorer, key);
     }
 }

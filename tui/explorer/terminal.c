@@ -28,6 +28,7 @@
 static struct {
     SCREEN *screen;
     bool unicode, mouse;
+    bool stale; // The next frame is to be sent whole.
     bool emulator; // It ignores the private modes that it does not know.
     int key_fd, wake[2];
     struct termios shell_modes;
@@ -106,6 +107,7 @@ static void terminal_fit(void) {
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0)
         resize_term(size.ws_row, size.ws_col);
     clearok(curscr, TRUE);
+    terminal.stale = true;
 }
 
 static void terminal_take(void) {
@@ -217,6 +219,10 @@ void terminal_wait(int milliseconds, bool for_keys) {
         terminal_fit();
 }
 
+bool terminal_is_stale(void) {
+    return terminal.stale;
+}
+
 bool terminal_is_ready(void) {
     int queued = 0;
     struct pollfd out = {STDOUT_FILENO, POLLOUT, 0};
@@ -224,6 +230,7 @@ bool terminal_is_ready(void) {
 }
 
 void terminal_begin_frame(int *height, int *width) {
+    terminal.stale = false;
     erase();
     getmaxyx(stdscr, *height, *width);
 }

@@ -19,6 +19,9 @@ int terminal_wake_fd(void);
 // Waits for a wake-up, the timeout (-1 for none) or, if asked, a key; and serves resizing and suspension.
 void terminal_wait(int milliseconds, bool for_keys);
 
+// True if it needs a frame, as after it was resized or lent out.
+bool terminal_is_stale(void);
+
 // False while the link has yet to take what was drawn before, so that another frame would only queue behind it.
 bool terminal_is_ready(void);
 

@@ -246,6 +246,12 @@ static void functions_rearrange(Functions *view, Explorer *explorer, Action acti
     functions_relist(view, explorer, listing->inside ? listing->wanted : NO_ID);
 }
 
+static bool action_needs_function(Action action) {
+    return action == ACTION_FOCUS || action == ACTION_MERGE || action == ACTION_DROP || action == ACTION_ANNOTATE ||
+           action == ACTION_CALLERS_OF || action == ACTION_EXPLAIN || action == ACTION_COPY_NAME ||
+           action == ACTION_COPY_PATH;
+}
+
 static bool functions_act(void *state, Explorer *explorer, Action action) {
     Functions *view = state;
     if (functions_pane_is_current(view) && !listing_is_of_groups(&view->listed) && neighbours_act(&view->pane, action))
@@ -254,6 +260,8 @@ static bool functions_act(void *state, Explorer *explorer, Action action) {
         functions_enter(view, explorer);
     else if (action == ACTION_SORT || action == ACTION_GROUP)
         functions_rearrange(view, explorer, action);
+    else if (listing_is_of_groups(&view->listing) && action_needs_function(action))
+        explorer_warn(explorer, "This row is a group; Enter lists its functions.");
     else
         return action == ACTION_BACK ? functions_back(view, explorer) : list_act(&view->list, action);
     return true;

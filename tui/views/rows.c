@@ -31,6 +31,7 @@ static uint8_t state_inherited(const Rows *rows, BranchId parent) {
 
 // Gives a mark to the branches that the outline has worked out since the last call.
 static void rows_catch_up(Rows *rows) {
+    vec_reserve(&rows->marks, outline_size(rows->outline));
     for (BranchId id = (BranchId)rows->marks.count; id < outline_size(rows->outline); id++) {
         RowMark mark = {.parent = outline_branch(rows->outline, id).parent, .fork = id, .head = id};
         if (mark.parent != NO_ID) {
