@@ -46,7 +46,7 @@ def test_keys_typed_ahead_reach_the_prompt(shop):
     (["k", "m"], "100.0%: merge parse", "80.0% 4.0% ├ ▾ serve", "▾ parse"),
     (["k", "D"], "50.0%: drop parse", "30.0% · ├ ▾ serve", "tokenize"),
     (["M"], "100.0%: collapse shop", "100.0% 64.0% ▾ main", "serve"),
-    (["r"], "100.0%: collapse recursion", "4.5% 4.5% ├ walk", "▾ walk"),
+    (["r"], "100.0%: collapse recursion", "4.5% 4.5% ├ walk", "↳ walk"),
     (["K"], "100.0%: hide kernel", "12.0% 12.0% │ ├ write", "vfs_write"),
     (["R"], "100.0%: hide runtime", "50.0% 10.0% │ ├ ▾ parse", "malloc"),
     (["j", "d"], "14.0%: ", "14.0% · ▾ main", "tokenize"),

@@ -9,7 +9,7 @@ from support.screen import click, explorer
 
 
 def names(screen):
-    return [re.sub(r"^.*[▾▸│├└%·] ", "", row).split()[0] for row in screen.body if row[0] in "0123456789<"]
+    return [re.sub(r"^.*[▾▸↳│├└%·] ", "", row).split()[0] for row in screen.body if row[0] in "0123456789<"]
 
 
 def test_opens_on_the_hot_path(shop):
@@ -65,11 +65,11 @@ def test_drilling_in_and_back(shop):
 def test_chains_and_recursion_fold(write):
     text = "main;a;b;c;d;e;work 6\n" + "".join(f"main;other;{'f;' * depth}f 1\n" for depth in range(4))
     with explorer(write("chain.folded", text)) as screen:
-        assert screen.settle().body[1:4] == ["100.0% · ▾ main", "60.0% · ├ ▾ a", "60.0% 60.0% │ … 4 frames › work ◀ hot"]
+        assert screen.settle().body[1:4] == ["100.0% · ▾ main", "60.0% · ├ ▾ a", "60.0% 60.0% │ ↳ … 4 frames › work ◀ hot"]
         assert names(screen.press("z"))[1:7] == ["a", "b", "c", "d", "e", "work"]
         assert "4 frames › work" in screen.press("z").cursor
-        assert screen.press("E").body[-1] == "40.0% 40.0% 4× f"
-        assert screen.press("/^c$", "Enter").cursor.endswith("▾ c")
+        assert screen.press("E").body[-1] == "40.0% 40.0% ↳ 4× f"
+        assert screen.press("/^c$", "Enter").cursor.endswith("↳ c")
 
 
 def test_a_stack_a_thousand_deep_stays_readable(write):
@@ -119,7 +119,7 @@ def test_callers(shop):
 def test_callers_of_one_function_count_its_total(shop):
     before = shop.press("k").text
     assert shop.press("c").body[:4] == ["Callers of parse Esc back", "Cost Function, and below it its callers Module",
-                                        "50.0% ▾ parse shop", "50.0% ▾ serve shop"]
+                                        "50.0% ▾ parse shop", "50.0% ↳ serve shop"]
     assert shop.press("Esc").text == before
 
 

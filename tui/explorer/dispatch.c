@@ -30,14 +30,6 @@ static void dispatch_tab(Explorer *explorer, ViewId id) {
     explorer->keys_here = 0;
 }
 
-static void dispatch_neighbour_tab(Explorer *explorer, unsigned step) {
-    ViewId id = explorer->tab;
-    do
-        id = (id + step) % VIEW_TAB_COUNT;
-    while (!explorer->views[id].view);
-    dispatch_tab(explorer, id);
-}
-
 // The key that opened a page also closes it.
 static void dispatch_page(Explorer *explorer, ViewId id) {
     if (explorer_current(explorer) == id)
@@ -82,7 +74,8 @@ static bool dispatch_navigation(Explorer *explorer, Action action) {
     if (action >= ACTION_VIEW_TREE && action <= ACTION_VIEW_TYPES)
         dispatch_tab(explorer, (ViewId)(action - ACTION_VIEW_TREE));
     else if (action == ACTION_NEXT_VIEW || action == ACTION_PREVIOUS_VIEW)
-        dispatch_neighbour_tab(explorer, action == ACTION_NEXT_VIEW ? 1 : VIEW_TAB_COUNT - 1);
+        dispatch_tab(explorer,
+                     (explorer->tab + (action == ACTION_NEXT_VIEW ? 1 : VIEW_TAB_COUNT - 1)) % VIEW_TAB_COUNT);
     else if (action == ACTION_HELP || action == ACTION_INFO)
         dispatch_page(explorer, action == ACTION_HELP ? VIEW_HELP : VIEW_INFO);
     else if (action == ACTION_EXPLAIN || action == ACTION_ANNOTATE || action == ACTION_CALLERS_OF)

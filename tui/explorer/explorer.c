@@ -125,8 +125,6 @@ void explorer_select(Explorer *explorer, Selection selection) {
 }
 
 void explorer_show(Explorer *explorer, ViewId id, Selection selection) {
-    if (!explorer->views[id].view)
-        return;
     if (id < VIEW_TAB_COUNT) {
         explorer->pages.count = 0;
         explorer->tab = explorer->origin = id;

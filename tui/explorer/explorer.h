@@ -48,7 +48,7 @@ struct Explorer {
     ViewId origin;     // The tab from which a jump led here, or `tab` itself.
     VEC(ViewId) pages; // Open over the tab, the uppermost last.
     Selection carried; // What the last view with a selection handed on.
-    size_t keys_here; // Pressed since the tab was switched to, counting the one in hand.
+    size_t keys_here;  // Pressed since the tab was switched to, counting the one in hand.
     Worker *workers[WORKER_COUNT];
 
     Prompt prompt;

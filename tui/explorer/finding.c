@@ -19,9 +19,8 @@ typedef struct Finding {
     Sought sought;
     char *pattern; // The last that matched, or NULL.
     DiagnosisId diagnosis;
-    size_t index;     // Of the match that the cursor was last led to.
-    bool tentative;   // The view has been remembered, and goes back there if nothing matches.
-    Selection before; // For a view that cannot remember.
+    size_t index;   // Of the match that the cursor was last led to.
+    bool tentative; // The view has been remembered, and goes back there if nothing matches.
 } Finding;
 
 typedef struct {
@@ -81,10 +80,7 @@ static void finding_put_back(Explorer *explorer) {
     if (!explorer->finding->tentative)
         return;
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
-    if (slot->view->restore)
-        slot->view->restore(slot->state, explorer);
-    else
-        explorer_select(explorer, explorer->finding->before);
+    slot->view->restore(slot->state, explorer);
 }
 
 static const IdVec *finding_stops(const Explorer *explorer) {
@@ -206,9 +202,7 @@ bool finding_is_open(const Explorer *explorer) {
 static void finding_open(Explorer *explorer) {
     finding_choose_view(explorer);
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
-    if (slot->view->remember)
-        slot->view->remember(slot->state);
-    explorer->finding->before = explorer_selection(explorer);
+    slot->view->remember(slot->state);
     explorer->finding->tentative = true;
     prompt_open(&explorer->prompt, &search_question, "");
 }

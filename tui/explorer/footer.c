@@ -166,8 +166,13 @@ void footer_draw_keys(Explorer *explorer, Pen pen) {
     bool in_menu = explorer->menu.choose != NULL;
     const Hint *hint = in_menu ? menu_hints : explorer->views[explorer_current(explorer)].view->hints;
     int reserved = in_menu ? 0 : hint_width(help) + hint_width(quit) - 2;
-    for (; explorer->analysis && hint && hint->action && hint_width(*hint) + reserved <= pen_room(&pen); hint++)
+    for (; explorer->analysis && hint && hint->action; hint++) {
+        if (hint->action == ACTION_NEXT_UNRESOLVED && explorer->problems.count == 0)
+            continue;
+        if (hint_width(*hint) + reserved > pen_room(&pen))
+            break;
         hint_draw(*hint, &pen);
+    }
     if (explorer->analysis && !in_menu)
         hint_draw(help, &pen);
     if (!in_menu)

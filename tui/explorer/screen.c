@@ -40,6 +40,7 @@ static void header_add_event(const Analysis *analysis, StrBuf *out) {
     describe_event(analysis, out);
 }
 
+// Of the event's figures, those that do not fit are left out rather than cut.
 static void header_draw(const Explorer *explorer, Pen pen) {
     StrBuf files = {0}, event = {0};
     add_file_names(&explorer->options->load, &files);
@@ -51,7 +52,14 @@ static void header_draw(const Explorer *explorer, Pen pen) {
     Pen name = pen_take(&pen, MIN((int)utf8_width(strbuf_str(&files)), MAX(spare, pen_room(&pen) * 2 / 5)));
     pen_clipped(&name, STYLE_STRONG, strbuf_str(&files));
     pen_skip(&pen, 2);
-    pen_clipped(&pen, STYLE_PLAIN, strbuf_str(&event));
+    for (Str rest = strbuf_str(&event); rest.len > 0;) {
+        Str part = str_slice(rest, 0, str_find(rest, "  "));
+        rest = str_skip(rest, part.len + 2);
+        if ((int)utf8_width(part) > pen_room(&pen) && part.ptr != event.ptr)
+            break;
+        pen_clipped(&pen, STYLE_PLAIN, part);
+        pen_skip(&pen, 2);
+    }
     strbuf_free(&files);
     strbuf_free(&event);
 }
@@ -66,13 +74,13 @@ static Tabs tabs_lay_out(const Explorer *explorer, int gap, bool all_named) {
     for (ViewId id = 0; id < VIEW_TAB_COUNT; id++) {
         const View *view = explorer->views[id].view;
         char *label = tabs.label[id];
-        if (view && !all_named && id != explorer->tab)
+        if (!all_named && id != explorer->tab)
             snprintf(label, sizeof *tabs.label, "%d", id + 1);
-        else if (view && id == VIEW_SYMBOLS && explorer->problems.count > 0)
+        else if (id == VIEW_SYMBOLS && explorer->problems.count > 0)
             snprintf(label, sizeof *tabs.label, "%d %s (%zu)", id + 1, view->name, explorer->problems.count);
-        else if (view)
+        else
             snprintf(label, sizeof *tabs.label, "%d %s", id + 1, view->name);
-        tabs.start[id + 1] = tabs.start[id] + (view ? (int)strlen(label) + gap : 0);
+        tabs.start[id + 1] = tabs.start[id] + (int)strlen(label) + gap;
     }
     return tabs;
 }

@@ -28,7 +28,7 @@
 static struct {
     SCREEN *screen;
     bool unicode, mouse;
-    bool stale; // The next frame is to be sent whole.
+    bool stale;    // The next frame is to be sent whole.
     bool emulator; // It ignores the private modes that it does not know.
     int key_fd, wake[2];
     struct termios shell_modes;

@@ -6,6 +6,7 @@
 static const Glyphs unicode_glyphs = {
     .open = "▾",
     .closed = "▸",
+    .below = "↳",
     .ellipsis = "…",
     .nothing = "·",
     .path = "›",
@@ -25,6 +26,7 @@ static const Glyphs unicode_glyphs = {
 static const Glyphs ascii_glyphs = {
     .open = "-",
     .closed = "+",
+    .below = "\\",
     .ellipsis = "~",
     .nothing = ".",
     .path = ">",

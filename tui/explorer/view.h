@@ -77,7 +77,7 @@ typedef struct {
     // The place is on the screen, not within the area.
     void (*click)(void *state, Explorer *explorer, int row, int column);
     Selection (*selection)(void *state);
-    // A search that is given up puts the view back as it was. Without these, it is shown its earlier selection.
+    // Required of a view that can be searched: a search that is given up puts the view back as it was.
     void (*remember)(void *state);
     void (*restore)(void *state, Explorer *explorer);
     // Releases what the state holds. The view's worker has ended by then.

@@ -3,11 +3,16 @@
 #include "tui/views/columns.h"
 
 const Hint browser_hints[] = {
-    {ACTION_ENTER, "drill in"},      {ACTION_HOT_PATH, "hot path"},
-    {ACTION_NEXT_PATH, "next path"}, {ACTION_SEARCH, "search"},
-    {ACTION_CALLERS_OF, "callers"},  {ACTION_NEXT_UNRESOLVED, "unresolved"},
-    {ACTION_ANNOTATE, "annotate"},   {ACTION_FOCUS, "focus"},
-    {ACTION_EXPLAIN, "explain"},     {0},
+    {ACTION_ENTER, "drill in"},
+    {ACTION_HOT_PATH, "hot path"},
+    {ACTION_NEXT_PATH, "next path"},
+    {ACTION_SEARCH, "search"},
+    {ACTION_NEXT_UNRESOLVED, "unresolved"},
+    {ACTION_CALLERS_OF, "callers"},
+    {ACTION_ANNOTATE, "annotate"},
+    {ACTION_FOCUS, "focus"},
+    {ACTION_EXPLAIN, "explain"},
+    {0},
 };
 
 const Analysis *browser_analysis(const Browser *browser) {

@@ -23,6 +23,7 @@ typedef struct {
     uint32_t top;     // The depth of the first row.
     bool by_kind;
     Trail trail;
+    BranchId remembered_root, remembered_cursor;
     VEC(Box) boxes; // Those that are a column wide or more, row by row from the left.
     Area area;
 } Flame;
@@ -113,6 +114,7 @@ static void flame_update(void *state, Explorer *explorer) {
         outline_free(old);
     }
     trail_clear(&flame->trail);
+    flame->remembered_root = flame->remembered_cursor = 0;
     flame->roots.count = flame->root = 0;
     flame_zoom(flame, trail_survivor(kept.items, 1));
     flame_go(flame, trail_survivor(kept.items + 1, kept.count - 1));
@@ -277,7 +279,8 @@ static void box_draw(const Flame *flame, const Explorer *explorer, Box box) {
         pen_text(&pen, style, pen.theme->glyphs->edge);
     pen_text(&pen, style, sign);
     if (pen_room(&pen) >= 3)
-        pen_name(&pen, style, str_from(symbols_name(analysis_symbols(explorer->analysis), branch.function)));
+        (explorer->whole_names ? pen_clipped : pen_name)(
+            &pen, style, str_from(symbols_name(analysis_symbols(explorer->analysis), branch.function)));
     pen_fill(&pen, style, explorer->theme.coloured || pen.selected ? " " : "_");
 }
 
@@ -332,6 +335,22 @@ static void flame_draw(void *state, Explorer *explorer, Area area, Footer *foote
     flame_describe(flame, explorer, footer);
 }
 
+static void flame_remember(void *state) {
+    Flame *flame = state;
+    flame->remembered_root = flame->root;
+    flame->remembered_cursor = flame->cursor;
+}
+
+static void flame_restore(void *state, Explorer *explorer) {
+    (void)explorer;
+    Flame *flame = state;
+    if (flame->root != flame->remembered_root) {
+        flame->roots.count = flame->root = 0;
+        flame_zoom(flame, flame->remembered_root);
+    }
+    flame->cursor = flame->remembered_cursor;
+}
+
 static void flame_close(void *state) {
     Flame *flame = state;
     outline_free(flame->outline);
@@ -358,5 +377,7 @@ const View flame_view = {
     .act = flame_act,
     .click = flame_click,
     .selection = flame_selection,
+    .remember = flame_remember,
+    .restore = flame_restore,
     .close = flame_close,
 };

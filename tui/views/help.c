@@ -11,8 +11,9 @@ static void help_add_legend(Page *page, const Glyphs *glyphs) {
     page_add(page, " ? !", "Code without a name, and stacks that are broken; x explains");
     page_add(page, " [i]", "Inlined into its caller");
     page_add(page, " +12", "Twelve levels of indentation are left out");
-    page_printf(page, " No line", "A row with no %s or %s before it is the only one below the row above", glyphs->fork,
-                glyphs->last_fork);
+    char *below = memory_printf(" %s", glyphs->below);
+    page_add(page, below, "The only row below the one above, so it is not indented");
+    free(below);
 }
 
 static void help_update(void *state, Explorer *explorer) {

@@ -62,8 +62,8 @@ static void hot_job_run(void *data, Progress *progress) {
     SpreadFunctions spread = hot_spread_functions(job->analysis, MOST_SPREAD);
     for (size_t i = 0; i < spread.count; i++) {
         SpreadFunction found = spread.items[i];
-        char *text = memory_printf("Called by %s functions, in %s places; Enter shows them.",
-                                   units_count(found.callers).text, units_count(found.places).text);
+        char *text = memory_printf("Summed over %s places in the tree; Enter shows who calls it.",
+                                   units_count(found.places).text);
         if (i == 0)
             spots_add_heading(&job->spots, "Hot across many callers");
         vec_push(&job->spots, (Spot){{found.function, NO_ID}, job->analysis->functions[found.function], 0, text});

@@ -15,7 +15,7 @@ enum {
 
 typedef struct RowMark {
     BranchId parent;
-    BranchId fork; // The nearest branch at or above it that is indented, or the root.
+    BranchId fork; // The nearest branch at or above it that has siblings, or the root.
     BranchId head; // If it ends a folded row, the row's first branch; otherwise itself.
     uint32_t level;
     uint8_t state;
@@ -36,9 +36,7 @@ static void rows_catch_up(Rows *rows) {
         RowMark mark = {.parent = outline_branch(rows->outline, id).parent, .fork = id, .head = id};
         if (mark.parent != NO_ID) {
             RowMark above = rows->marks.items[mark.parent];
-            // At the margin there are no lines, so an only child there would pass for a sibling.
-            bool at_margin = above.parent == 0 && above.level > 0 && rows_is_headless(rows, 0);
-            bool forks = at_margin || outline_children(rows->outline, mark.parent).count > 1;
+            bool forks = outline_children(rows->outline, mark.parent).count > 1;
             mark.fork = forks ? id : above.fork;
             mark.level = above.level + forks;
         }
@@ -61,8 +59,7 @@ static bool rows_hides(Rows *rows, BranchId id) {
     if (rows->explorer->threshold == 0)
         return false;
     RowMark mark = *rows_mark(rows, id);
-    return !(mark.state & MARK_SHOWN) && !(rows_mark(rows, mark.parent)->state & MARK_ALL_SHOWN) &&
-           outline_children(rows->outline, mark.parent).count > 1 &&
+    return !(mark.state & MARK_SHOWN) && !(rows_mark(rows, mark.parent)->state & MARK_ALL_SHOWN) && mark.fork == id &&
            columns_too_small(rows->explorer, outline_branch(rows->outline, id).cost);
 }
 
@@ -225,6 +222,7 @@ RowFacts rows_facts(Rows *rows, Row row) {
     RowFacts facts = {.branch = outline_branch(rows->outline, row.branch), .count = 1};
     facts.level = rows_level(rows, rows_mark(rows, row.branch)->level);
     facts.open = rows_is_open(rows, row.branch);
+    facts.only_child = rows_mark(rows, row.branch)->fork != row.branch && rows_parent(rows, row).branch != NO_ID;
     for (BranchId id = row.branch, head = rows_head(rows, id); id != head; facts.count++) {
         id = rows_mark(rows, id)->parent;
         Branch above = outline_branch(rows->outline, id);
@@ -237,7 +235,7 @@ RowFacts rows_facts(Rows *rows, Row row) {
     return facts;
 }
 
-bool rows_trunks(Rows *rows, Row row, bool *trunks, size_t count) {
+void rows_trunks(Rows *rows, Row row, bool *trunks, size_t count) {
     if (row.rest && count > 0)
         trunks[--count] = false;
     for (BranchId id = row.branch; count > 0;) {
@@ -246,7 +244,6 @@ bool rows_trunks(Rows *rows, Row row, bool *trunks, size_t count) {
         Children siblings = outline_children(rows->outline, id);
         trunks[--count] = fork + 1 < siblings.first + siblings.count || rows_has_rest(rows, id);
     }
-    return row.rest || rows_mark(rows, row.branch)->fork == row.branch;
 }
 
 static void rows_unfold(Rows *rows, BranchId tail) {

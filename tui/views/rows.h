@@ -29,7 +29,7 @@ typedef struct {
     uint32_t count; // The branches that it stands for.
     uint32_t level; // Of indentation. An only child has its parent's.
     bool recursive; // Its branches are calls of one function.
-    bool open;
+    bool open, only_child;
 } RowFacts;
 
 static inline bool row_equal(Row a, Row b) {
@@ -52,8 +52,7 @@ Row rows_parent(Rows *rows, Row row);
 RowFacts rows_facts(Rows *rows, Row row);
 
 // For the row's own level and the `count - 1` before it, outermost first: whether another row is to come at that level.
-// Returns false if the row is an only child, which hangs on no line of its own.
-bool rows_trunks(Rows *rows, Row row, bool *trunks, size_t count);
+void rows_trunks(Rows *rows, Row row, bool *trunks, size_t count);
 
 // Opens, unfolds and unhides whatever hides a branch, which must lie under the root, and returns its row.
 Row rows_reveal(Rows *rows, BranchId branch);

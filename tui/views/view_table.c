@@ -1,8 +1,8 @@
 #include "tui/views/view_table.h"
 
-extern const View tree_view, callers_view, functions_view, flame_view, symbols_view, timeline_view, hot_view;
-extern const View explain_view, info_view, help_view;
-extern const View types_view __attribute__((weak)), annotate_view __attribute__((weak));
+extern const View tree_view, callers_view, functions_view, flame_view, symbols_view, timeline_view, hot_view,
+    types_view;
+extern const View annotate_view, explain_view, info_view, help_view;
 
 const View *const view_table[VIEW_COUNT] = {
     [VIEW_TREE] = &tree_view,       [VIEW_CALLERS] = &callers_view, [VIEW_FUNCTIONS] = &functions_view,

@@ -94,16 +94,16 @@ static uint32_t indent_hidden(const Indent *indent, uint32_t level) {
     return level == 0 ? 0 : origin + (level - origin - 1) / indent->band * indent->band;
 }
 
-static void indent_draw(const Indent *indent, Rows *rows, Row row, uint32_t level, Pen *pen) {
+static void indent_draw(const Indent *indent, Rows *rows, Row row, const RowFacts *facts, Pen *pen) {
     const Glyphs *glyphs = pen->theme->glyphs;
-    uint32_t hidden = indent_hidden(indent, level), count = level - hidden;
+    uint32_t hidden = indent_hidden(indent, facts->level), count = facts->level - hidden;
     bool trunks[MOST_INDENT];
-    bool forks = rows_trunks(rows, row, trunks, count);
+    rows_trunks(rows, row, trunks, count);
     StrBuf guides = {0};
     if (hidden > 0)
         strbuf_printf(&guides, "+%-2u", hidden);
     for (uint32_t i = 0; i < count; i++) {
-        if (forks && i + 1 == count)
+        if (!facts->only_child && i + 1 == count)
             strbuf_add_text(&guides, trunks[i] ? glyphs->fork : glyphs->last_fork);
         else
             strbuf_add_text(&guides, trunks[i] ? glyphs->trunk : " ");
@@ -113,10 +113,17 @@ static void indent_draw(const Indent *indent, Rows *rows, Row row, uint32_t leve
     strbuf_free(&guides);
 }
 
+// An only child is not indented, so its handle says that it lies below the row above.
+static const char *window_handle(const Glyphs *glyphs, const RowFacts *facts) {
+    if (facts->branch.has_children && !facts->open)
+        return glyphs->closed;
+    return facts->only_child ? glyphs->below : facts->branch.has_children ? glyphs->open : " ";
+}
+
 static void window_draw_name(const Explorer *explorer, Pen *pen, const RowFacts *facts, bool hot) {
     const Glyphs *glyphs = pen->theme->glyphs;
     const Branch *branch = &facts->branch;
-    pen_printf(pen, STYLE_PLAIN, "%s ", !branch->has_children ? " " : facts->open ? glyphs->open : glyphs->closed);
+    pen_printf(pen, STYLE_PLAIN, "%s ", window_handle(glyphs, facts));
     if (branch->function == NO_ID) {
         pen_printf(pen, STYLE_FAINT, "%s more under %s%%", units_count(facts->count).text,
                    units_exact(explorer->threshold).text);
@@ -156,7 +163,7 @@ void window_draw(Window *window, Rows *rows, Area area, BranchId hot) {
         columns_draw_figures(&columns, &pen, &figures,
                              row.rest ? ""
                                       : symbols_module(analysis_symbols(explorer->analysis), facts.branch.function));
-        indent_draw(&window->indent, rows, row, facts.level, &pen);
+        indent_draw(&window->indent, rows, row, &facts, &pen);
         window_draw_name(explorer, &pen, &facts, row.branch == hot);
     }
 }
