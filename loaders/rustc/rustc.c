@@ -53,11 +53,15 @@ static void note_doubts(RustBuild *build) {
         unfinished += !build->units.items[i].finished;
         replayed += build->units.items[i].replayed;
     }
-    if (inferred)
+    if (inferred && inferred < count)
         build_note(build,
-                   "Time lines name no crate, so the names and grouping of %zu of %zu units are inferred. For exact "
-                   "ones, add --target-dir with the build's target directory, or record with `perfwalk cargo build`.",
+                   "The target directory lacks %zu of %zu units, whose names and grouping are inferred: a later build "
+                   "replaced them, or the log is cut short.",
                    inferred, count);
+    else if (inferred)
+        build_note(build,
+                   "Time lines name no crate, so the names and grouping of units are inferred. For exact "
+                   "ones, add --target-dir with the build's target directory, or record with `perfwalk cargo build`.");
     if (unfinished)
         build_note(build, "Unfinished units, which printed no total and took longer than shown: %zu of %zu.",
                    unfinished, count);
@@ -115,17 +119,17 @@ static Sniff sniff_log(const Input *input) {
         return SNIFF_NO;
     Lines lines = lines_open_head(input);
     StrBuf scratch = {0};
-    Sniff sniff = SNIFF_NO;
-    for (Str line; sniff != SNIFF_LIKELY && lines_next(&lines, &line);) {
+    bool found = false;
+    for (Str line; !found && lines_next(&lines, &line);) {
         TimeLine parsed;
-        if (str_contains(line, "time:") && time_line_parse(time_line_clean(line, &scratch), &parsed) == TIME_LINE_READ)
-            sniff = SNIFF_LIKELY;
-        else if (str_contains(line, " v") && log_line_announces(time_line_clean(line, &scratch)))
-            sniff = SNIFF_MAYBE;
+        if (!str_contains(line, "time:") && !str_contains(line, " v"))
+            continue;
+        line = time_line_clean(line, &scratch);
+        found = time_line_parse(line, &parsed) == TIME_LINE_READ || log_line_announces(line);
     }
     strbuf_free(&scratch);
     lines_close(&lines, NULL, &(Error){0});
-    return sniff;
+    return found ? SNIFF_LIKELY : SNIFF_NO;
 }
 
 static Sniff sniff_target(const Input *input) {

@@ -1,4 +1,4 @@
-"""`perfwalk cargo`, with the real cargo and with stand-ins for what is hard to provoke, and the records that it writes."""
+"""`perfwalk cargo`, with the real cargo and with stand-ins for what is hard to provoke, and its records."""
 import json
 import os
 import shutil
@@ -52,8 +52,8 @@ def test_a_real_build_is_recorded_and_nothing_else_changes(tmp_path):
     record = workspace / "cargo-build.jsonl"
     units = report("crates", record)["units"]
     assert sorted((unit["package"], unit["version"], unit["kind"]) for unit in units) == [
-        ("describe", "0.1.0", "proc-macro"), ("shape-report", "0.3.0", "bin"), ("shape-report", "0.3.0", "build-script"),
-        ("shapes", "0.1.0", "lib"), ("tables", "0.1.0", "lib")]
+        ("describe", "0.1.0", "proc-macro"), ("shape-report", "0.3.0", "bin"),
+        ("shape-report", "0.3.0", "build-script"), ("shapes", "0.1.0", "lib"), ("tables", "0.1.0", "lib")]
     totals = [row["duration"] for row in records(record) if row.get("pass") == "total"]
     assert report("top", record)["total"] == pytest.approx(sum(totals), rel=0.01)
     program = next(unit for unit in units if unit["kind"] == "bin")
@@ -135,7 +135,8 @@ def test_a_build_that_compiles_nothing_spares_the_last_record(tmp_path):
 
 
 def test_an_unwritable_output_fails_before_the_build(tmp_path):
-    perfwalk("cargo", "-o", "missing/out.jsonl", "build", cwd=tmp_path, env=stand_ins(tmp_path, cargo="touch ran"), status=1)
+    env = stand_ins(tmp_path, cargo="touch ran")
+    perfwalk("cargo", "-o", "missing/out.jsonl", "build", cwd=tmp_path, env=env, status=1)
     assert not (tmp_path / "ran").exists()
 
 

@@ -92,7 +92,8 @@ def test_unknown_passes_nest_by_memory():
     (("link", 11, 70, 71), ("finish_ongoing_codegen",)),
 ])
 def test_the_figures_decide_where_releases_differ(link, expected):
-    assert passes_of(lines_of([("finish_ongoing_codegen", 40, 80, 70), ("link_crate", 10, 70, 71), link]))[expected] == 40
+    log = lines_of([("finish_ongoing_codegen", 40, 80, 70), ("link_crate", 10, 70, 71), link])
+    assert passes_of(log)[expected] == 40
 
 
 def test_siblings_that_overlap_are_not_counted_twice():
@@ -114,7 +115,8 @@ def test_a_log_without_time_lines_says_how_to_get_them():
 
 def test_mixed_lines_are_untangled_and_called_guesses():
     first, second = lines_of(library()), lines_of(library(3, 200))
-    log = ["   Compiling alpha v1.0.0", "   Compiling beta v0.2.0", *(line for pair in zip(first, second) for line in pair)]
+    log = ["   Compiling alpha v1.0.0", "   Compiling beta v0.2.0",
+           *(line for pair in zip(first, second) for line in pair)]
     result = perfwalk("crates", "--json", "-", **piped(log[:-1]))
     units = sorted(json.loads(result.stdout)["units"], key=lambda unit: unit["lines"])
     assert [unit["lines"] for unit in units] == [list(range(3, 32, 2)), list(range(4, 31, 2))]
@@ -149,10 +151,11 @@ def test_two_versions_of_a_package_are_kept_apart():
 
 def test_tag_puts_the_unit_before_each_line_and_is_inert(tmp_path):
     log = write_lines(tmp_path / "build.log", [*SERIAL, "warning: \x1b[2J\x07", time_line("evil\x07", 1, 1, 1)])
-    tagged = [[part.strip() for part in line.split("|", 1)] for line in perfwalk("crates", "--tag", log).stdout.splitlines()]
+    output = perfwalk("crates", "--tag", log).stdout
+    tagged = [[part.strip() for part in line.split("|", 1)] for line in output.splitlines()]
     assert [text for _, text in tagged[:len(SERIAL)]] == [line.strip() for line in SERIAL]
     assert [tag for tag, _ in tagged[:len(SERIAL)]] == ["", *["? alpha (lib)"] * 15, "", *["? beta (lib)"] * 15]
-    assert not re.search("[\x07\x1b]", str(tagged).encode().decode("unicode_escape"))
+    assert not re.search("[\x07\x1b]", output)
 
 
 def test_the_table_lists_the_slowest_unit_first():

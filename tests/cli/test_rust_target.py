@@ -55,7 +55,8 @@ def test_builds_that_coexist_are_told_apart(target, folder, began, flags):
     store(target, "debug/.fingerprint/alpha-01", "lib-alpha", library())
     store(target, f"{folder}/.fingerprint/alpha-02", "lib-alpha", library(2), began, flags)
     events = report("info", target)["events"]
-    assert [(event["name"], event["weight"] / MILLISECOND) for event in events] == [("compile time", 200), ("earlier-1", 100)]
+    assert [(event["name"], event["weight"] / MILLISECOND) for event in events] == [
+        ("compile time", 200), ("earlier-1", 100)]
     assert report("crates", target, "--event", "earlier-1")["total"] == 100 * MILLISECOND
     assert "--event earlier-1" in perfwalk("crates", target).stderr
 
