@@ -107,11 +107,7 @@ Analysis *analysis_run(Profile *profile, const Query *query, const Analysis *pre
 }
 
 NodeId analysis_unfiltered_sample_node(const Analysis *analysis, size_t sample) {
-    NodeId node = analysis->stage->sides[SIDE_EVENT].nodes[sample];
-    if (!analysis->reshape)
-        return node;
-    node = analysis->reshape->map[node];
-    return node == NO_ID ? NO_ID : node & ~MAP_MERGED;
+    return reshape_follow(analysis->reshape, analysis->stage->sides[SIDE_EVENT].nodes[sample]);
 }
 
 NodeId analysis_sample_node(const Analysis *analysis, size_t sample) {

@@ -1,6 +1,9 @@
 // Finds the branches of one outline in another: by their path of functions, or else by a sample that both hold.
 #include "core/query/outline.h"
 
+#include "core/query/reshape.h"
+#include "core/query/tally.h"
+
 #define UNKNOWN (NO_ID - 1)
 
 typedef struct {
@@ -10,6 +13,7 @@ typedef struct {
     IdMap functions, branches; // What is known so far, plus one, so that NO_ID can be stored.
     IdMap children;            // Of the branches of `to` that were searched, by parent and function.
     NodeId *witnesses;         // For each old node, where a sample that passes through it now ends; NULL until needed.
+    size_t searched;           // Samples, or nodes of the stage, that have been asked to be witnesses.
 } Translation;
 
 static uint32_t recall(const IdMap *map, uint32_t key) {
@@ -42,15 +46,32 @@ static BranchId find_child(Translation *translation, BranchId parent, FunctionId
     return idmap_get(&translation->children, hash_pair(parent, function));
 }
 
-static NodeId *find_witnesses(const Analysis *old, const Analysis *new) {
-    NodeId *witnesses = ids_new(old->shape->count);
-    for (size_t sample = 0; sample < analysis_event(old)->count; sample++) {
-        NodeId now = analysis_sample_node(new, sample);
-        NodeId node = now == NO_ID ? NO_ID : analysis_unfiltered_sample_node(old, sample);
-        for (; node != NO_ID && witnesses[node] == NO_ID; node = old->shape->parent[node])
-            witnesses[node] = now;
+// Where the samples at one node of a shared stage ended, and where they end now. That spares a walk over the samples.
+static void follow_stage_node(const Translation *translation, NodeId node, NodeId *then, NodeId *now) {
+    bool counts = translation->new->tally->own[SIDE_EVENT].self[node] > 0;
+    *now = counts ? reshape_follow(translation->new->reshape, node) : NO_ID;
+    *then = reshape_follow(translation->old->reshape, node);
+}
+
+// Goes on from where the last search stopped, and only until the node has a witness.
+static NodeId find_witness(Translation *translation, NodeId wanted) {
+    const Analysis *old = translation->old, *new = translation->new;
+    bool shared = old->stage == new->stage;
+    size_t count = shared ? old->stage->shape.count : analysis_event(old)->count;
+    if (!translation->witnesses)
+        translation->witnesses = ids_new(old->shape->count);
+    NodeId *witnesses = translation->witnesses, then, now;
+    for (size_t *at = &translation->searched; witnesses[wanted] == NO_ID && *at < count; ++*at) {
+        if (shared) {
+            follow_stage_node(translation, (NodeId)*at, &then, &now);
+        } else {
+            now = analysis_sample_node(new, *at);
+            then = analysis_unfiltered_sample_node(old, *at);
+        }
+        for (; now != NO_ID && then != NO_ID && witnesses[then] == NO_ID; then = old->shape->parent[then])
+            witnesses[then] = now;
     }
-    return witnesses;
+    return witnesses[wanted];
 }
 
 static size_t calls_on_path(const Shape *shape, NodeId node, FunctionId function) {
@@ -66,9 +87,7 @@ static BranchId find_by_witness(Translation *translation, Branch branch, Functio
     if (function == NO_ID || old->shape == new->shape || old->query.event != new->query.event ||
         analysis_event(old)->count != analysis_event(new)->count)
         return NO_ID;
-    if (!translation->witnesses)
-        translation->witnesses = find_witnesses(old, new);
-    NodeId node = translation->witnesses[branch.node];
+    NodeId node = new->functions[function].total > 0 ? find_witness(translation, branch.node) : NO_ID;
     size_t wanted = calls_on_path(old->shape, branch.node, branch.function);
     for (size_t calls = calls_on_path(new->shape, node, function); node != NO_ID; node = new->shape->parent[node])
         if (new->shape->function[node] == function && calls-- <= wanted)

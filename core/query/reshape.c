@@ -1,7 +1,6 @@
 #include "core/query/reshape.h"
 
 #include "core/query/targets.h"
-#include "core/query/weights.h"
 
 // The old shape is walked in preorder, and each node is kept, merged into an ancestor, or left out.
 typedef struct {

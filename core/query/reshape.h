@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/query/stage.h"
+#include "core/query/weights.h"
 
 typedef struct Reshape {
     atomic_uint references;
@@ -15,6 +16,12 @@ typedef struct Reshape {
 // Applies one transform after `earlier`, which may be NULL and is retained. Returns NULL for a bad pattern.
 Reshape *reshape_apply(const Symbols *symbols, const Stage *stage, Reshape *earlier, const Transform *transform,
                        Error *error);
+
+// Where the samples at a node of the stage end, or NO_ID. Without a reshape they stay.
+static inline NodeId reshape_follow(const Reshape *reshape, NodeId node) {
+    node = reshape ? reshape->map[node] : node;
+    return node == NO_ID ? NO_ID : node & ~MAP_MERGED;
+}
 
 // Both accept NULL.
 Reshape *reshape_retain(Reshape *reshape);

@@ -81,6 +81,7 @@ static uint8_t *find_states(const Recording *recording, const Symbols *symbols) 
         state |= kind == FUNCTION_BROKEN ? STACK_UNNAMED | STACK_BROKEN : 0;
         state |= frame->flags & FRAME_JOINED ? STACK_JOINED : 0;
         state |= frame->flags & FRAME_PARALLEL ? STACK_PARALLEL : 0;
+        state |= frame->flags & FRAME_INFERRED ? STACK_INFERRED : 0;
         states[id] = (uint8_t)state;
     }
     return states;

@@ -17,6 +17,7 @@ enum {
     STACK_BROKEN = 1 << 1,
     STACK_JOINED = 1 << 2,
     STACK_PARALLEL = 1 << 3,
+    STACK_INFERRED = 1 << 4,
 };
 
 typedef struct {

@@ -57,6 +57,7 @@ static void add_coverage(Coverage *coverage, unsigned state, double weight, uint
     coverage->weight += weight;
     coverage->named += state & STACK_UNNAMED ? 0 : weight;
     coverage->complete += state & STACK_BROKEN ? 0 : weight;
+    coverage->inferred += state & STACK_INFERRED ? weight : 0;
     coverage->joined += state & STACK_JOINED ? weight : 0;
 }
 

@@ -35,6 +35,8 @@ void describe_coverage(const Analysis *analysis, StrBuf *out) {
         return;
     }
     strbuf_printf(out, "named %s", units_share(coverage->named, coverage->weight).text);
+    if (coverage->inferred > 0)
+        strbuf_printf(out, "  inferred %s", units_share(coverage->inferred, coverage->weight).text);
     if (analysis_event(analysis)->flags & EVENT_KNOWS_ROOTS)
         strbuf_printf(out, "  stacks %s", units_share(coverage->complete, coverage->weight).text);
 }

@@ -6,7 +6,8 @@
 // Adds "cpu-clock  38,397 samples  15.4 s".
 void describe_event(const Analysis *analysis, StrBuf *out);
 
-// Adds "named 88%  stacks 99%", without the second part if the format cannot tell.
+// Adds "named 88%  stacks 99%", without the second part if the format cannot tell, and with "inferred 40%"
+// if some names are guesses.
 void describe_coverage(const Analysis *analysis, StrBuf *out);
 
 // Adds the active filters and transforms, separated by commas; nothing if there are none.
