@@ -77,9 +77,18 @@ def test_a_stack_a_thousand_deep_stays_readable(write):
     text = "".join(";".join(frames[:depth]) + ";side 1\n" for depth in range(1, 1000)) + ";".join(frames) + " 9000\n"
     with explorer(write("deep.folded", text)) as screen:
         assert "level_999" in screen.settle().cursor
+        assert re.fullmatch(r"Under level_0 › … › (level_98\d( › )?)+", screen.body[1])
         assert "level_949" in screen.press("k" * 50).cursor
         assert all(re.search(r"level_\d{3}$", row) for row in screen.body[1:])
         assert "level_0" in screen.press("g").cursor
+
+
+def test_the_way_to_rows_that_scrolled_off_names_the_programs_own_functions(write):
+    library = [f"std::step_{depth}" for depth in range(30)]
+    stacks = [["start", "std::rt", "app::main", "app::words", *library[:depth]] for depth in range(31)]
+    text = "".join(f"{';'.join(stack)} {999 if len(stack) == 34 else 1}\n" for stack in stacks)
+    with explorer(write("library.folded", text)) as screen:
+        assert screen.settle().body[1] == "Under start › … › app::main › app::words › …"
 
 
 def test_long_and_wide_names(write):

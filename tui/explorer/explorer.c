@@ -36,6 +36,7 @@ void explorer_release(Explorer *explorer) {
     search_paths_free(&explorer->paths);
     query_free(&explorer->query);
     vec_free(&explorer->problems);
+    free(explorer->runtime);
     matches_free(&explorer->matches);
     vec_free(&explorer->pages);
     prompt_close(&explorer->prompt);
@@ -150,7 +151,7 @@ bool explorer_offer(Explorer *explorer, Action action) {
     return slot->view->act && slot->view->act(slot->state, explorer, action);
 }
 
-void explorer_adopt(Explorer *explorer, Analysis *analysis, Problems problems) {
+void explorer_adopt(Explorer *explorer, Analysis *analysis, Problems problems, bool *runtime) {
     Analysis *old = explorer->analysis;
     FunctionId carried = explorer->carried.function;
     if (carried != NO_ID)
@@ -158,9 +159,11 @@ void explorer_adopt(Explorer *explorer, Analysis *analysis, Problems problems) {
     if (old)
         analysis_release(old);
     vec_free(&explorer->problems);
+    free(explorer->runtime);
     matches_free(&explorer->matches);
     explorer->matches = (Matches){0};
     explorer->analysis = analysis;
     explorer->problems = problems;
+    explorer->runtime = runtime;
     explorer->generation++;
 }

@@ -36,6 +36,7 @@ struct Explorer {
     Query query;         // What the user wants. The analysis follows it in the background.
     Analysis *analysis;  // What is on screen. NULL until the first one is ready.
     Problems problems;   // Of the analysis.
+    bool *runtime;       // For each of its functions, whether it belongs to a standard library or start-up code.
     uint64_t generation; // Counts the analyses.
     Matches matches;     // Of the current search, in the analysis.
 
@@ -110,8 +111,8 @@ bool explorer_offer(Explorer *explorer, Action action);
 // Moves the cursor of the view on screen.
 void explorer_select(Explorer *explorer, Selection selection);
 
-// Puts an analysis on screen, and takes over both it and its problems.
-void explorer_adopt(Explorer *explorer, Analysis *analysis, Problems problems);
+// Puts an analysis on screen, and takes over all three arguments.
+void explorer_adopt(Explorer *explorer, Analysis *analysis, Problems problems, bool *runtime);
 
 // True if the current search matches the function.
 static inline bool explorer_matches(const Explorer *explorer, FunctionId function) {

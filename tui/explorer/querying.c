@@ -1,18 +1,23 @@
 #include "tui/explorer/querying.h"
 
+#include "core/query/targets.h"
+
 typedef struct {
     Profile *profile;
     Query query;
     Analysis *previous, *result;
     Problems problems;
+    bool *runtime;
     Error error;
 } QueryJob;
 
 static void query_job_run(void *data, Progress *progress) {
     QueryJob *job = data;
     job->result = analysis_run(job->profile, &job->query, job->previous, progress, &job->error);
-    if (job->result)
-        job->problems = problems_rank(job->result);
+    if (!job->result)
+        return;
+    job->problems = problems_rank(job->result);
+    job->runtime = targets_find(job->profile->symbols, &(Transform){.kind = TRANSFORM_HIDE_RUNTIME}, &job->error);
 }
 
 static void query_job_free(void *data) {
@@ -24,6 +29,7 @@ static void query_job_free(void *data) {
     if (job->result)
         analysis_release(job->result);
     vec_free(&job->problems);
+    free(job->runtime);
     free(job);
 }
 
@@ -49,8 +55,9 @@ bool querying_collect(Explorer *explorer) {
         return false;
     bool succeeded = job->result != NULL;
     if (succeeded) {
-        explorer_adopt(explorer, analysis_retain(job->result), job->problems);
+        explorer_adopt(explorer, analysis_retain(job->result), job->problems, job->runtime);
         job->problems = (Problems){0};
+        job->runtime = NULL;
     } else {
         querying_give_up(explorer, &job->error);
     }

@@ -3,9 +3,12 @@
 #include "core/base/utf8.h"
 #include "core/report/names.h"
 
+#include <limits.h>
+
 enum {
     MOST_PATHS = 20,
-    CRUMB_WIDTH = 24
+    CRUMB_WIDTH = 24,
+    GAP_WIDTH = 4 // An ellipsis and its separator.
 };
 
 // 0 unless the path ends where one of the numbered ones does.
@@ -78,31 +81,65 @@ BranchId trail_survivor(const BranchId *lineage, size_t count) {
     return 0;
 }
 
+// Puts a crumb before the others, unless they would then be wider than `room`.
+static bool crumbs_prepend(StrBuf *crumbs, const Theme *theme, const char *name, size_t width, int room) {
+    StrBuf longer = {0};
+    name_shorten(&longer, str_from(name), width, theme->ascii);
+    if (crumbs->len > 0)
+        strbuf_printf(&longer, " %s %s", theme->glyphs->path, strbuf_text(crumbs));
+    bool fits = crumbs->len == 0 || (int)utf8_width(strbuf_str(&longer)) <= room;
+    strbuf_free(fits ? crumbs : &longer);
+    if (fits)
+        *crumbs = longer;
+    return fits;
+}
+
+static void crumbs_prepend_gap(StrBuf *crumbs, const Theme *theme) {
+    crumbs_prepend(crumbs, theme, theme->glyphs->ellipsis, 1, INT_MAX);
+}
+
+static const char *branch_name(const Outline *outline, BranchId id) {
+    return symbols_name(analysis_symbols(outline_analysis(outline)), outline_branch(outline, id).function);
+}
+
 void trail_draw_breadcrumb(const Outline *outline, BranchId branch, Pen pen) {
-    const Symbols *symbols = analysis_symbols(outline_analysis(outline));
-    const Glyphs *glyphs = pen.theme->glyphs;
     pen_flush_right(&pen, STYLE_FAINT, pen_room(&pen) >= 60 ? "Esc back" : "");
     pen_text(&pen, STYLE_STRONG, outline_direction(outline) == OUTLINE_BOTTOM_UP ? " Callers of " : " In ");
     StrBuf crumbs = {0};
-    for (BranchId id = branch; id != NO_ID; id = outline_branch(outline, id).parent) {
-        FunctionId function = outline_branch(outline, id).function;
-        if (function == FUNCTION_ROOT)
-            break;
-        StrBuf longer = {0};
+    for (BranchId id = branch; id != NO_ID && outline_branch(outline, id).function != FUNCTION_ROOT;
+         id = outline_branch(outline, id).parent) {
         size_t width = id == branch ? (size_t)MAX(pen_room(&pen) / 2, CRUMB_WIDTH) : CRUMB_WIDTH;
-        name_shorten(&longer, str_from(symbols_name(symbols, function)), width, pen.theme->ascii);
-        if (id != branch)
-            strbuf_printf(&longer, " %s %s", glyphs->path, strbuf_text(&crumbs));
-        if (id != branch && (int)utf8_width(strbuf_str(&longer)) + 4 > pen_room(&pen)) {
-            pen_printf(&pen, STYLE_KEY, "%s %s ", glyphs->ellipsis, glyphs->path);
-            strbuf_free(&longer);
+        if (!crumbs_prepend(&crumbs, pen.theme, branch_name(outline, id), width, pen_room(&pen) - GAP_WIDTH)) {
+            crumbs_prepend_gap(&crumbs, pen.theme);
             break;
         }
-        strbuf_free(&crumbs);
-        crumbs = longer;
     }
     pen_clipped(&pen, STYLE_KEY, strbuf_str(&crumbs));
     strbuf_free(&crumbs);
+}
+
+void trail_draw_way(const Explorer *explorer, const Outline *outline, BranchId root, BranchId branch, Pen pen) {
+    IdVec way = {0};
+    for (; branch != root; branch = outline_branch(outline, branch).parent)
+        vec_push(&way, branch);
+    if (outline_branch(outline, root).function != FUNCTION_ROOT || way.count == 0)
+        vec_push(&way, root);
+    const char *outermost = branch_name(outline, vec_pop(&way));
+    pen_text(&pen, STYLE_FAINT, " Under ");
+    int room = pen_room(&pen) - 2 * GAP_WIDTH - (int)MIN(strlen(outermost), CRUMB_WIDTH);
+    StrBuf crumbs = {0};
+    bool in_gap = false, full = false;
+    for (size_t i = 0; i < way.count && !full; i++) {
+        bool own = !explorer->runtime[outline_branch(outline, way.items[i]).function];
+        full = own && !crumbs_prepend(&crumbs, pen.theme, branch_name(outline, way.items[i]), CRUMB_WIDTH, room);
+        if ((full || !own) && !in_gap)
+            crumbs_prepend_gap(&crumbs, pen.theme);
+        in_gap = !own;
+    }
+    crumbs_prepend(&crumbs, pen.theme, outermost, CRUMB_WIDTH, INT_MAX);
+    pen_clipped(&pen, STYLE_FAINT, strbuf_str(&crumbs));
+    strbuf_free(&crumbs);
+    vec_free(&way);
 }
 
 BranchId trail_locate(Outline *outline, Selection selection, BranchId cursor) {

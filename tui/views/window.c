@@ -1,6 +1,7 @@
 #include "tui/views/window.h"
 
 #include "tui/views/columns.h"
+#include "tui/views/trail.h"
 
 enum {
     MOST_INDENT = 64, // Columns.
@@ -54,6 +55,7 @@ static void window_fill(Window *window, Rows *rows) {
     int last = window->area.height - 1;
     Row bottom = window->cursor, row = window->cursor;
     int line = window->line == LINE_UNKNOWN ? window_choose_line(window, rows) : MIN(window->line, last);
+    line = MIN(MAX(line, 1), last); // The first line may go to the rows that have scrolled off.
     line = last - window_walk(rows, &bottom, last - line, rows_next);
     window->line = window_walk(rows, &row, line, rows_previous);
     window->at_top = rows_previous(rows, row).branch == NO_ID;
@@ -138,12 +140,34 @@ static void window_draw_name(const Explorer *explorer, Pen *pen, const RowFacts 
                       hot && pen_room(pen) >= 20 ? glyphs->hot : NULL);
 }
 
-void window_draw(Window *window, Rows *rows, Area area, BranchId hot) {
+static void window_draw_row(const Window *window, Rows *rows, const Columns *columns, int line, BranchId hot) {
     const Explorer *explorer = rows->explorer;
+    Row row = window->shown.items[line];
+    RowFacts facts = rows_facts(rows, row);
+    FlatRow figures = {.cost = facts.branch.cost, .calls = facts.branch.calls, .memory = facts.branch.memory};
+    const char *module = row.rest ? "" : symbols_module(analysis_symbols(explorer->analysis), facts.branch.function);
+    Pen pen = pen_at(&explorer->theme, window->area, line);
+    if (row_equal(row, window->cursor))
+        pen_select(&pen);
+    columns_draw_figures(columns, &pen, &figures, module);
+    indent_draw(&window->indent, rows, row, &facts, &pen);
+    window_draw_name(explorer, &pen, &facts, row.branch == hot);
+}
+
+// Once the top has scrolled off, the first line says what the rows below it lie under.
+static bool window_draw_way(const Window *window, Rows *rows) {
+    Row parent = window->at_top || window->line == 0 ? NO_ROW : rows_parent(rows, window->shown.items[1]);
+    if (parent.branch != NO_ID)
+        trail_draw_way(rows->explorer, rows->outline, rows->root, parent.branch,
+                       pen_at(&rows->explorer->theme, window->area, 0));
+    return parent.branch != NO_ID;
+}
+
+void window_draw(Window *window, Rows *rows, Area area, BranchId hot) {
     bool upward = outline_direction(rows->outline) == OUTLINE_BOTTOM_UP;
-    Columns columns = columns_plan(explorer, area.width);
+    Columns columns = columns_plan(rows->explorer, area.width);
     columns.self &= !upward;
-    Pen heading = pen_at(&explorer->theme, area_take_top(&area, 1), 0);
+    Pen heading = pen_at(&rows->explorer->theme, area_take_top(&area, 1), 0);
     columns_draw_headings(&columns, &heading, NULL);
     int indent_columns = MIN(pen_room(&heading) / 3, MOST_INDENT);
     pen_clipped(&heading, STYLE_HEADING, upward ? STR("Function, and below it its callers") : STR("Function"));
@@ -153,19 +177,8 @@ void window_draw(Window *window, Rows *rows, Area area, BranchId hot) {
     window_fill(window, rows);
     if (!window->indent.fitted)
         indent_fit(window, rows, indent_columns);
-    for (size_t i = 0; i < window->shown.count; i++) {
-        Row row = window->shown.items[i];
-        RowFacts facts = rows_facts(rows, row);
-        FlatRow figures = {.cost = facts.branch.cost, .calls = facts.branch.calls, .memory = facts.branch.memory};
-        Pen pen = pen_at(&explorer->theme, area, (int)i);
-        if (row_equal(row, window->cursor))
-            pen_select(&pen);
-        columns_draw_figures(&columns, &pen, &figures,
-                             row.rest ? ""
-                                      : symbols_module(analysis_symbols(explorer->analysis), facts.branch.function));
-        indent_draw(&window->indent, rows, row, &facts, &pen);
-        window_draw_name(explorer, &pen, &facts, row.branch == hot);
-    }
+    for (int line = window_draw_way(window, rows); line < (int)window->shown.count; line++)
+        window_draw_row(window, rows, &columns, line, hot);
 }
 
 void window_free(Window *window) {
