@@ -192,12 +192,17 @@ LocationId builder_named_location(Builder *builder, ModuleId module, Str name) {
     return builder_location(builder, &(Location){.module = module, .name = builder_string(builder, name)});
 }
 
+// A first callee is nearly always made right after its caller. It is found there and is left out of the index, which
+// spares the index most stacks and a search most of its cache misses.
 StackId builder_stack(Builder *builder, StackId parent, LocationId location) {
     Recording *recording = builder->recording;
     StackId fresh = (StackId)recording->stacks.count;
     if (!has_room(builder, fresh))
         return 0;
-    StackId id = idmap_intern(&builder->stacks, hash_pair(parent, location), fresh);
+    StackId id = parent + 1;
+    if (id < fresh &&
+        (recording->stacks.items[id].parent != parent || recording->stacks.items[id].location != location))
+        id = idmap_intern(&builder->stacks, hash_pair(parent, location), fresh);
     if (id == fresh) {
         uint32_t depth = parent == NO_ID ? 1 : builder->depths.items[parent] + 1;
         if (depth > LIMIT_STACK_DEPTH)
