@@ -1,5 +1,6 @@
 #include "loaders/symbols/debug_unit.h"
 
+#include "core/base/parallel.h"
 #include "loaders/symbols/address_range.h"
 
 #include <dwarf.h>
@@ -30,16 +31,32 @@ void debug_file_index(DebugFile *file) {
     }
 }
 
+typedef struct {
+    const ElfFile *elf;
+    const char *name;
+    Cursor *content;
+} WantedSection;
+
+static void read_section(void *context, size_t index, size_t thread) {
+    (void)thread;
+    const WantedSection *wanted = (const WantedSection *)context + index;
+    *wanted->content = elf_file_read_named(wanted->elf, wanted->name);
+}
+
+// Compressed sections are unpacked side by side, the largest first.
 void debug_file_open(DebugFile *file, const ElfFile *elf) {
-    file->info = elf_file_read_named(elf, ".debug_info");
-    file->abbreviations = elf_file_read_named(elf, ".debug_abbrev");
-    file->strings = elf_file_read_named(elf, ".debug_str");
-    file->string_offsets = elf_file_read_named(elf, ".debug_str_offsets");
-    file->addresses = elf_file_read_named(elf, ".debug_addr");
-    file->ranges = elf_file_read_named(elf, ".debug_ranges");
-    file->range_lists = elf_file_read_named(elf, ".debug_rnglists");
-    file->lines = elf_file_read_named(elf, ".debug_line");
-    file->line_strings = elf_file_read_named(elf, ".debug_line_str");
+    WantedSection sections[] = {
+        {elf, ".debug_info", &file->info},
+        {elf, ".debug_str", &file->strings},
+        {elf, ".debug_line", &file->lines},
+        {elf, ".debug_abbrev", &file->abbreviations},
+        {elf, ".debug_ranges", &file->ranges},
+        {elf, ".debug_rnglists", &file->range_lists},
+        {elf, ".debug_str_offsets", &file->string_offsets},
+        {elf, ".debug_addr", &file->addresses},
+        {elf, ".debug_line_str", &file->line_strings},
+    };
+    parallel_for(COUNT_OF(sections), read_section, sections);
     debug_file_index(file);
 }
 

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from support.binaries import build, function, names, sample, symbols
+from support.binaries import SOURCES, build, function, names, sample, symbols
 from support.cli import need, perfwalk, report, tool
 from support.symbolizer import SYMBOLIZER, compare, our_chains
 
@@ -12,7 +12,7 @@ SPLIT = ("-g", "-gsplit-dwarf")
 
 def every_byte(binary, words=("shapes", "tally", "main")):
     return [address for name, code in symbols(binary).items() for address in code
-            if any(word in name for word in words) and "never_called" not in name]
+            if any(word in name for word in words)]
 
 
 def assert_agrees(recording, binary, reference, *options):
@@ -76,9 +76,10 @@ def test_no_inline_gives_one_function_for_all_its_parts(plain):
 
 def test_dropped_function_does_not_lend_its_lines(tmp_path):
     """The linker leaves it at address 0, from where it overlaps the code that was kept."""
-    binary, recording = shapes(tmp_path, "-g", "-ffunction-sections", "-Wl,--gc-sections")
-    source = [line for chain in our_chains(recording)[str(binary)].values() for _, _, line in chain]
-    assert source and all(0 < line < 39 or line > 43 for line in source)
+    binary, recording = shapes(tmp_path, "-g", "-DWITH_DEAD_CODE", "-ffunction-sections", "-Wl,--gc-sections")
+    source = (SOURCES / "shapes.cpp").read_text().splitlines()
+    lines = {source[line - 1] for chain in our_chains(recording)[str(binary)].values() for _, _, line in chain}
+    assert len(lines) > 5 and not any("FOUR_TIMES" in line for line in lines)
 
 
 @pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])

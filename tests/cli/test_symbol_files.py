@@ -179,8 +179,9 @@ def test_vmlinux_gives_inline_frames_wherever_the_kernel_lay(tmp_path):
     image = build(tmp_path / "vmlinux", "-g", "-no-pie", "-Wl,--defsym=_text=main")
     data, base = PerfData([Event(BASIC)]), 0xffffffff9a600000
     map_with_build_id(data, "[kernel.kallsyms]_text", image, base, 0x100000, base, pid=2**32 - 1, misc=KERNEL)
+    moved_by = base - function(image, "main").start
     for address in function(image, "hot_loop"):
-        data.sample(address - function(image, "main").start + base, misc=KERNEL)
+        data.sample(address + moved_by, misc=KERNEL)
     assert resolved(data.save(tmp_path / "kernel.data"), "--debug-dir", image) == {"hot_loop", "mix"}
 
 
@@ -201,7 +202,7 @@ def test_jit_map(tmp_path):
 def test_self_weights_are_those_of_perf_report(tmp_path):
     """With the kernel, the C library and the dynamic linker, where many addresses have several names."""
     binary = build(tmp_path / "spin")
-    recording = record(tmp_path / "perf.data", ["sh", "-c", f"{binary}; ls -lR /usr/include >/dev/null"], "-F", "10000")
+    recording = record(tmp_path / "perf.data", ["sh", "-c", f"{binary}; ls -lR /usr/include/linux >/dev/null"], "-F", "10000")
     table = tool("perf", "report", "-i", recording, "--stdio", "-q", "--no-children", "-F", "period,sym")
     theirs = Counter()
     for period, name in re.findall(r"^ *(\d+) +\[.\] (\w+)(?:[.@][\w.@]*)? *$", table, re.M):

@@ -8,12 +8,21 @@ from support.perf_data import BASIC, PID, USER, Event, PerfData, padded
 
 SOURCES = FIXTURES / "symbols"
 LOADED_AT = 0x7f0000000000
+BUILT: dict[tuple[object, ...], bytes] = {}
 
 
 def build(output: Path, *flags: object, source: str = "spin.c", compiler: str = "gcc") -> Path:
+    """A build that gives only one file is made once, and copied from then on."""
     output.parent.mkdir(parents=True, exist_ok=True)
+    recipe = (compiler, source, *flags)
+    if recipe in BUILT and "split" not in str(flags):
+        output.unlink(missing_ok=True)
+        output.write_bytes(BUILT[recipe])
+        output.chmod(0o755)
+        return output
     defaults = ["-O", "-C", "link-arg=-Wl,--build-id"] if compiler == "rustc" else ["-O2", "-Wl,--build-id"]
     tool(compiler, *defaults, *flags, SOURCES / source, "-o", output, cwd=output.parent)
+    BUILT[recipe] = output.read_bytes()
     return output
 
 

@@ -66,7 +66,7 @@ def demangled(symbols: set[str]) -> dict[str, str]:
 
 def aliases(binary: Path) -> dict[str, set[str]]:
     """For each symbol, all those at its address. Either tool may name a function by any of them."""
-    by_address = defaultdict(set)
+    by_address: dict[str, set[str]] = defaultdict(set)
     identity = re.search(r"Build ID: (\w\w)(\w+)", tool("readelf", "-n", binary))
     debug_file = Path(f"/usr/lib/debug/.build-id/{identity[1]}/{identity[2]}.debug") if identity else binary
     listing = tool("readelf", "-sW", debug_file if debug_file.exists() else binary)
