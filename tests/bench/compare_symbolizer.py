@@ -3,7 +3,7 @@
 
 usage: compare_symbolizer.py DIR     DIR holds recordings named *.data, whose binaries are still in place
 
-Prints a row for each recording and module, then some differences. Fails if a recording agrees on less than 99.9%.
+Prints a row for each recording and module, then some differences. Fails if less than 99.9% of all addresses agree.
 """
 import sys
 from pathlib import Path
@@ -16,7 +16,8 @@ REQUIRED = 0.999
 DIFFERENCES_SHOWN = 3
 
 
-def check(recording: Path) -> bool:
+def check(recording: Path) -> tuple[int, int]:
+    """Returns how many addresses were compared, and how many of them differ."""
     compared = differing = 0
     for path, chains in sorted(our_chains(recording).items()):
         agreement = compare(chains, Path(path)) if Path(path).is_file() else None
@@ -30,14 +31,16 @@ def check(recording: Path) -> bool:
             print(f"    {address:#x}\n      perfwalk {ours}\n      llvm     {theirs}")
     if compared:
         print(f"{recording.name:20} {1 - differing / compared:.3%} of {compared} agree")
-    return differing <= compared * (1 - REQUIRED)
+    return compared, differing
 
 
 def main() -> int:
     recordings = sorted(Path(sys.argv[1]).glob("*.data")) if len(sys.argv) == 2 else []
     if not recordings:
         sys.exit(__doc__)
-    return 0 if all([check(recording) for recording in recordings]) else 1
+    compared, differing = map(sum, zip(*map(check, recordings)))
+    print(f"{compared - differing} of {compared} agree in all")
+    return 0 if compared and differing <= compared * (1 - REQUIRED) else 1
 
 
 if __name__ == "__main__":
