@@ -82,8 +82,10 @@ static void note_sources(Annotator *annotator) {
         strbuf_free(&problem);
     }
     if (!any && annotation->instructions.count)
-        annotator_note(annotator, "No source lines: %s has no debug info for this code. Build it with -g, or install "
-                                  "its debug package.", annotation->module);
+        annotator_note(annotator,
+                       "No source lines: %s has no debug info for this code. Build it with -g, or install "
+                       "its debug package.",
+                       annotation->module);
     free(is_own);
 }
 

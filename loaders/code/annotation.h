@@ -72,6 +72,7 @@ typedef struct {
     Heat heat;
     MemoryCost memory;
     CodeData data;
+    Untyped credited; // What the instruction that its own samples are about has for a reason.
 } CodeInstruction;
 
 // A copy of the function's code: its own, one of several instantiations, or one that was inlined into `name`.

@@ -199,6 +199,7 @@ static void credit_data(const Copying *copying, uint32_t sampled, const Hit *hit
     const Location *location = &copying->annotator->images.recording->locations.items[hit->location];
     bool exact = skid_is_exact(analysis_event(annotation->analysis), location);
     Credit credit = skid_credit(&copying->host->routine, copying->accesses, sampled, exact);
+    annotation->instructions.items[copying->shown_as[sampled]].credited = credit.reason;
     if (credit.instruction == NO_ID || copying->shown_as[credit.instruction] == NO_ID ||
         !untyped_is_access(credit.reason))
         return;

@@ -86,7 +86,7 @@ static void store(Execution *execution, Value address, uint16_t size, Value valu
     machine_store(&execution->machine, address, size, value);
 }
 
-static void write_register(Execution *execution, uint8_t number, Value value) {
+static void write_register(Execution *execution, unsigned number, Value value) {
     if (number == REGISTER_SP && (!value_is_on_stack(value) || value.stride))
         machine_realign(&execution->machine);
     else if (number < REGISTER_COUNT)
@@ -168,9 +168,10 @@ static void call(Execution *execution, const Instruction *instruction) {
 static void clobber(Execution *execution, const Instruction *instruction) {
     if (instruction->memory.writes)
         machine_forget(&execution->machine, operand_address(execution), instruction->memory.size);
-    for (uint8_t number = 0; number < REGISTER_COUNT; number++)
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
         if (instruction->written >> number & 1)
-            write_register(execution, number, value_unknown(instruction->written == 1u << number ? execution->at + 1 : 0));
+            write_register(execution, number,
+                           value_unknown(instruction->written == 1u << number ? execution->at + 1 : 0));
 }
 
 static Value compute(const Execution *execution, const Instruction *instruction) {

@@ -290,8 +290,12 @@ Field field_find(Types *types, Pointee place, uint32_t size, StrBuf *path) {
     Field field = {.verdict = FIELD_MISMATCH};
     if (search.count) {
         const Candidate *first = &search.candidates[0];
-        field = (Field){FIELD_FOUND, place.type, (uint64_t)place.offset - first->end.skipped,
-                        search.count == 1 && first->exact ? first->end.type : NO_TYPE, false, agreed_pointee(&search)};
+        field = (Field){FIELD_FOUND,
+                        place.type,
+                        (uint64_t)place.offset - first->end.skipped,
+                        search.count == 1 && first->exact ? first->end.type : NO_TYPE,
+                        false,
+                        agreed_pointee(&search)};
         for (size_t i = 0; i < search.count; i++)
             field.may_point = field.may_point || is_pointer(types, &search.candidates[i]);
         if (path)

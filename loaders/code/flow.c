@@ -108,7 +108,8 @@ static void add_way_in(FlowGraph *graph, const Instructions *instructions, uint3
     block->predecessor = block->ways_in++ ? NO_ID : from;
     uint32_t last = last_to_run(instructions, &graph->blocks.items[from]);
     const Instruction *instruction = &instructions->items[last];
-    bool is_quick = (instruction->flow == FLOW_JUMP && instruction->target) || instruction->operation == OPERATION_NOTHING;
+    bool is_quick =
+        (instruction->flow == FLOW_JUMP && instruction->target) || instruction->operation == OPERATION_NOTHING;
     block->slow_ways += !is_quick;
     if (instruction_accesses_memory(instruction))
         block->access = last;

@@ -17,7 +17,7 @@ typedef struct {
 static uint32_t intern_hit(Gathering *gathering, Hit hit) {
     uint64_t hash = hash_mix(hash_u64(hash_pair(hit.location, hit.level)), hit.callee);
     HashProbe probe = hashindex_probe(&gathering->index, hash);
-    for (uint32_t id; (id = hashindex_next(&gathering->index, &probe)) != NO_ID;) {
+    for (uint32_t id; (id = hashindex_next(&gathering->index, &probe)) < gathering->hits.count;) {
         const Hit *known = &gathering->hits.items[id];
         if (known->location == hit.location && known->level == hit.level && known->callee == hit.callee)
             return id;

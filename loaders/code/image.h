@@ -19,7 +19,7 @@ typedef struct {
 
 // The arguments must outlive the images.
 Images images_make(const Recording *recording, const SearchPaths *paths, Progress *progress);
-Image *images_get(Images *images, ModuleId module);
+Image *images_get(Images *images, ModuleId id);
 void images_free(Images *images);
 
 // Why the code cannot be read, as a clause such as "its file was not found"; or NULL if it can.

@@ -49,8 +49,7 @@ static void add_row(Drawing *drawing, LayoutRow row) {
 
 static void add_hole(Drawing *drawing, LayoutRow parent, uint64_t from, uint64_t to) {
     if (from < to)
-        add_row(drawing,
-                blank_row(LAYOUT_HOLE, parent.depth, parent.offset + from, to - from));
+        add_row(drawing, blank_row(LAYOUT_HOLE, parent.depth, parent.offset + from, to - from));
 }
 
 static const char *member_label(Drawing *drawing, const Member *member) {

@@ -104,7 +104,7 @@ static void make_room(Machine *machine) {
     size_t victim = 0;
     while (victim < machine->slots.count && (slots[victim].value.pointee.type || slots[victim].value.base))
         victim++;
-    victim %= machine->slots.count;
+    victim = victim < machine->slots.count ? victim : 0;
     memmove(slots + victim, slots + victim + 1, (--machine->slots.count - victim) * sizeof *slots);
 }
 

@@ -36,8 +36,9 @@ static const Target targets[] = {
 static bool spawn(const Target *target, const char *program, uint64_t address, int input, int output, pid_t *child) {
     char start[48];
     snprintf(start, sizeof start, "--adjust-vma=0x%llx", (unsigned long long)address);
-    const char *arguments[] = {program,        "-Dz", "-b", "binary", "-m", target->architecture, target->option,
-                               "--no-show-raw-insn", start, "/dev/stdin", NULL};
+    const char *arguments[] = {
+        program, "-Dz",        "-b", "binary", "-m", target->architecture, target->option, "--no-show-raw-insn",
+        start,   "/dev/stdin", NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);

@@ -56,7 +56,8 @@ static void bind_register(const Objects *objects, Machine *machine, const Bindin
     // One place on the stack serves many objects in turn, so what is said of it holds only while it is said.
     if ((value_is_on_stack(*value) && !value->stride) || (binding->in_memory && value->pointee.type != NO_TYPE))
         return;
-    if (!binding->in_memory && !binding->presumed && !binding->offset && binding->size == types_get(objects->types, binding->type)->size)
+    if (!binding->in_memory && !binding->presumed && !binding->offset &&
+        binding->size == types_get(objects->types, binding->type)->size)
         value_set_type(value, binding->type);
     Pointee stated = bound_pointee(objects->types, binding);
     // When LLVM turns a moving pointer into a base and an offset, it may give the offset's register as the pointer's.
@@ -174,7 +175,8 @@ Target objects_find(const Objects *objects, const Machine *machine, uint32_t at,
         target = settle(objects->types, &best, size, path);
     if (target.reason != UNTYPED_NONE && pointed.place.type != NO_TYPE)
         target = settle(objects->types, &pointed, size, path);
-    return target.reason == UNTYPED_CAST && address.base == BASE_NONE ? settle_by_base(objects, at, size, path) : target;
+    return target.reason == UNTYPED_CAST && address.base == BASE_NONE ? settle_by_base(objects, at, size, path)
+                                                                      : target;
 }
 
 void objects_free(Objects *objects) {

@@ -47,7 +47,8 @@ static Pointees find_pointees(Types *types, DebugIndex *index, Dwarf_Die *functi
         add_pointees(types, type->kind == TYPE_POINTER ? type->target : id, &found);
     }
     // The replacement may have been repeated, on a pointer within the one object that is pointed to.
-    if (found.only.type != NO_TYPE && !found.only.in_array && types_get(types, found.only.type)->size <= LARGEST_SEARCHED)
+    if (found.only.type != NO_TYPE && !found.only.in_array &&
+        types_get(types, found.only.type)->size <= LARGEST_SEARCHED)
         add_pointees(types, found.only.type, &found);
     return found;
 }

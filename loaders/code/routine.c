@@ -113,13 +113,14 @@ static bool decode_parts(Routine *routine, const AddressRanges *parts, Progress 
 }
 
 bool routine_load(Routine *routine, Image *image, uint64_t address, Progress *progress, StrBuf *why) {
-    *routine = (Routine){.image = image};
+    *routine = (Routine){.image = image, .entry = address};
     if (image_obstacle(image)) {
         strbuf_add_text(why, image_obstacle(image));
         return false;
     }
     AddressRanges parts = {0};
-    if (!image_function(image, address, &routine->entry, &parts))
+    routine->is_bounded = image_function(image, address, &routine->entry, &parts);
+    if (!routine->is_bounded)
         vec_push(&parts, (AddressRange){address, address + UNBOUNDED_BYTES});
     bool decoded = decode_parts(routine, &parts, progress, why);
     vec_free(&parts);

@@ -7,6 +7,7 @@
 typedef struct {
     Image *image;
     uint64_t entry;
+    bool is_bounded; // Its extent is known. Otherwise it may run on into other functions.
     Instructions instructions;
     VEC(char *) texts; // For each instruction, if objdump decoded them.
     FlowGraph graph;   // Empty unless routine_has_operands.

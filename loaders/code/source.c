@@ -23,7 +23,8 @@ static char *with_slashes(Str path) {
 static void add_mapped(PathList *candidates, const char *map, Str path) {
     Str to = str_from(map);
     char *from = with_slashes(str_cut(&to, '='));
-    bool matches = str_eat(&path, from) && (!path.len || path.ptr[0] == '/' || !from[0] || str_ends(str_from(from), "/"));
+    bool matches =
+        str_eat(&path, from) && (!path.len || path.ptr[0] == '/' || !from[0] || str_ends(str_from(from), "/"));
     if (matches) {
         bool joins = to.len && path.len && !str_ends(to, "/") && path.ptr[0] != '/';
         vec_push(candidates, memory_printf("%.*s%s%.*s", STR_ARG(to), joins ? "/" : "", STR_ARG(path)));

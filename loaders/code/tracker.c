@@ -102,8 +102,12 @@ static void describe(const Tracker *tracker, uint32_t at, DataAccess *access) {
             temporary = hash_mix(hash_u64(tracker->routine->entry), (uint64_t)address.offset);
         }
     }
-    *access = (DataAccess){instruction->memory.thread_local ? UNTYPED_THREAD_LOCAL : target.reason, target.field.type,
-                           target.field.offset, keep(types, strbuf_str(&path)), keep(types, str_from(target.variable)), temporary};
+    *access = (DataAccess){instruction->memory.thread_local ? UNTYPED_THREAD_LOCAL : target.reason,
+                           target.field.type,
+                           target.field.offset,
+                           keep(types, strbuf_str(&path)),
+                           keep(types, str_from(target.variable)),
+                           temporary};
     strbuf_free(&path);
 }
 

@@ -87,7 +87,8 @@ static size_t survey_function(Survey *survey, Image *image, SampledList *list, s
     size_t next = first;
     do
         credit_sample(survey, &routine, accesses, &list->items[next++]);
-    while (next < list->count && instructions_find(&routine.instructions, list->items[next].address) != NO_ID);
+    while (routine.is_bounded && next < list->count &&
+           instructions_find(&routine.instructions, list->items[next].address) != NO_ID);
     free(accesses);
     routine_free(&routine);
     return next;
@@ -123,7 +124,8 @@ static void survey_module(Survey *survey, Image *image, SampledList *list) {
         if (list->items[i].field != NO_ID)
             vec_push(&addresses, list->items[i].address);
     Arena arena = {0};
-    DebugFrames frames = addresses.count ? image_frames(image, addresses.items, addresses.count, &arena) : (DebugFrames){0};
+    DebugFrames frames =
+        addresses.count ? image_frames(image, addresses.items, addresses.count, &arena) : (DebugFrames){0};
     for (size_t i = 0, typed = 0; i < list->count && frames.runs; i++) {
         if (list->items[i].field == NO_ID)
             continue;

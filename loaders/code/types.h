@@ -42,9 +42,9 @@ typedef struct {
 typedef struct {
     TypeKind kind;
     const char *name;
-    uint64_t size;  // 0 for an array of unknown length.
-    TypeId target;  // What a pointer points to, or an array holds.
-    bool overlays;  // Its members share their bytes: a union, or a Rust enum.
+    uint64_t size; // 0 for an array of unknown length.
+    TypeId target; // What a pointer points to, or an array holds.
+    bool overlays; // Its members share their bytes: a union, or a Rust enum.
 
     DebugIndex *index;
     Dwarf_Die die;

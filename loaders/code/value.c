@@ -151,8 +151,9 @@ Value value_choose(Types *types, Value a, Value b) {
 bool value_equal(const Value *a, const Value *b) {
     const Pointee *p = &a->pointee, *q = &b->pointee;
     return a->base == b->base && a->origin == b->origin && a->offset == b->offset && a->stride == b->stride &&
-           a->type == b->type && a->is_count == b->is_count && a->stale == b->stale && p->type == q->type && p->below == q->below &&
-           p->in_array == q->in_array && p->fork == q->fork && p->offset == q->offset && p->stride == q->stride;
+           a->type == b->type && a->is_count == b->is_count && a->stale == b->stale && p->type == q->type &&
+           p->below == q->below && p->in_array == q->in_array && p->fork == q->fork && p->offset == q->offset &&
+           p->stride == q->stride;
 }
 
 // Nothing is learnt from a pointer to nothing, and little from one to bytes.

@@ -20,10 +20,10 @@ typedef struct {
     uint32_t origin; // 0 for none.
     int64_t offset, stride;
     Pointee pointee;
-    TypeId type; // Of the field or variable that it was read from, or NO_TYPE.
+    TypeId type;   // Of the field or variable that it was read from, or NO_TYPE.
     uint8_t half;  // 1 or 2 if it is only that word of a `type` that a call returned; otherwise 0.
     bool is_count; // It was worked out from small constants and products, so it is no address.
-    bool stale;  // A call may have overwritten it. Code that reads it all the same knows better.
+    bool stale;    // A call may have overwritten it. Code that reads it all the same knows better.
 } Value;
 
 static inline Value value_unknown(uint32_t origin) {

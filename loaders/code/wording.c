@@ -69,7 +69,8 @@ static void word_call(const Annotation *annotation, const ListingRow *row, Room 
     strbuf_add_text(text, room.ascii ? "  `- " : "  └ ");
     add_share(annotation, row->part, false, text);
     strbuf_add_text(text, call->inlined ? "inlined " : "calls ");
-    add_name(symbols_name(analysis_symbols(annotation->analysis), call->function), room_less(room, width_of(text)), text);
+    add_name(symbols_name(analysis_symbols(annotation->analysis), call->function), room_less(room, width_of(text)),
+             text);
 }
 
 static void word_line_data(const Annotation *annotation, const ListingRow *row, Room room, StrBuf *text) {
@@ -93,18 +94,26 @@ static void word_inlined(const Annotation *annotation, const ListingRow *row, Ro
     strbuf_printf(&words->text, ", %.*s:%u", STR_ARG(place), row->number);
 }
 
+// For samples on an instruction that touches no data itself.
+static void word_credit(Untyped credited, StrBuf *remark) {
+    bool is_late = untyped_is_access(credited) && credited != UNTYPED_SKID;
+    strbuf_printf(remark, "(%s)", is_late ? "waited for the access before" : untyped_label(credited));
+}
+
 static void word_effect(const Annotation *annotation, const CodeInstruction *instruction, Room room, StrBuf *remark) {
     const CodeData *data = &instruction->data;
     if (data->weight > 0 && annotation->estimated)
         add_share(annotation, data->weight, true, remark);
     room = room_less(room, width_of(remark));
-    bool is_access = untyped_is_access(data->reason);
-    if (instruction->callee_weight > 0 && (instruction->flow != FLOW_NEXT || instruction->heat.calls > instruction->heat.self))
+    if (instruction->callee_weight > 0 &&
+        (instruction->flow != FLOW_NEXT || instruction->heat.calls > instruction->heat.self))
         add_name(symbols_name(analysis_symbols(annotation->analysis), instruction->callee), room, remark);
     else if (instruction->reference[0] && data->reason != UNTYPED_NONE)
         add_name(instruction->reference, room, remark);
-    else if (is_access || (instruction->heat.self > 0 && !annotation->estimated))
+    else if (untyped_is_access(data->reason))
         wording_data(data, room, remark);
+    else if (instruction->heat.self > 0)
+        word_credit(instruction->credited, remark);
 }
 
 static void word_instruction(const Annotation *annotation, const CodeInstruction *instruction, Room room,

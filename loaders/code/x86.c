@@ -130,15 +130,15 @@ static void reduce_idioms(const Decoded *decoded, Instruction *instruction) {
 static void read_memory_operand(const ZydisDecodedOperand *operand, Instruction *instruction) {
     bool touches = operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN && instruction->operation != OPERATION_NOTHING;
     MemoryOperand *memory = &instruction->memory;
-    *memory = (MemoryOperand){
-        .displacement = operand->mem.disp.value,
-        .base = register_number(operand->mem.base),
-        .index = register_number(operand->mem.index),
-        .scale = operand->mem.scale,
-        .thread_local = operand->mem.segment == ZYDIS_REGISTER_FS || operand->mem.segment == ZYDIS_REGISTER_GS,
-        .reads = touches && (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ),
-        .writes = touches && (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE),
-        .size = operand->size / 8};
+    *memory = (MemoryOperand){.displacement = operand->mem.disp.value,
+                              .base = register_number(operand->mem.base),
+                              .index = register_number(operand->mem.index),
+                              .scale = operand->mem.scale,
+                              .thread_local = operand->mem.segment == ZYDIS_REGISTER_FS ||
+                                              operand->mem.segment == ZYDIS_REGISTER_GS,
+                              .reads = touches && (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ),
+                              .writes = touches && (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE),
+                              .size = operand->size / 8};
     if (memory->base == REGISTER_IP)
         memory->displacement = (int64_t)((uint64_t)memory->displacement + instruction->address + instruction->length);
 }
@@ -183,8 +183,9 @@ void x86_decode(Cursor code, uint64_t address, Instructions *out) {
 }
 
 static void formatter_prepare(ZydisFormatter *formatter) {
-    static const ZydisFormatterProperty unpadded[] = {
-        ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_FORMATTER_PROP_IMM_PADDING};
+    static const ZydisFormatterProperty unpadded[] = {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+                                                      ZYDIS_FORMATTER_PROP_DISP_PADDING,
+                                                      ZYDIS_FORMATTER_PROP_IMM_PADDING};
     ZydisFormatterInit(formatter, ZYDIS_FORMATTER_STYLE_INTEL);
     ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
     ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_IMM_SIGNEDNESS, ZYDIS_SIGNEDNESS_AUTO);

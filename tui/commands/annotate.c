@@ -130,7 +130,8 @@ static void print_row(const Printer *printer, const Annotation *annotation, cons
         strbuf_repeat(&line, ' ', REMARK_COLUMN - MIN(utf8_width(strbuf_str(&words.text)), REMARK_COLUMN - 2));
         strbuf_add(&line, strbuf_str(&words.remark));
     }
-    printer_line(printer, "%.*s", STR_ARG(printer->width ? utf8_head(strbuf_str(&line), printer->width) : strbuf_str(&line)));
+    printer_line(printer, "%.*s",
+                 STR_ARG(printer->width ? utf8_head(strbuf_str(&line), printer->width) : strbuf_str(&line)));
     row_words_free(&words);
     strbuf_free(&line);
 }

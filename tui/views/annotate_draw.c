@@ -113,7 +113,8 @@ static void draw_row(const Visit *visit, const Explorer *explorer, const Listing
     if (!words->remark.len)
         return;
     pen_skip(&pen, MAX(start + REMARK_COLUMN - (int)visit->shift - pen.column, 2));
-    pen_clipped(&pen, row->kind == LISTING_INLINED ? STYLE_FAINT : STYLE_KEY, strbuf_str(&words->remark));
+    bool is_aside = row->kind == LISTING_INLINED || str_starts(strbuf_str(&words->remark), "(");
+    pen_clipped(&pen, is_aside ? STYLE_FAINT : STYLE_KEY, strbuf_str(&words->remark));
 }
 
 static void describe_data(const Annotation *annotation, const CodeData *data, size_t width, StrBuf *out) {
@@ -126,7 +127,7 @@ static void describe_data(const Annotation *annotation, const CodeData *data, si
     if (data->field[0] && data->variable[0])
         strbuf_printf(out, " of %s", data->variable);
     if (data->weight > 0 && annotation->estimated)
-        strbuf_add_text(out, "; ~ is estimated from the next instruction's samples");
+        strbuf_add_text(out, "; ~ marks an estimate");
     strbuf_add_char(out, '.');
 }
 
@@ -140,6 +141,8 @@ static void describe_instruction(const Visit *visit, uint32_t index, size_t widt
     } else if (annotation->estimated && instruction->heat.self > 0 && index && before->data.weight > 0) {
         strbuf_add_text(&footer->remark, "Samples land late: these probably waited for ");
         wording_data(&before->data, (Room){width / 2, true}, &footer->remark);
+    } else if (instruction->heat.self > 0 && instruction->credited == UNTYPED_SKID) {
+        strbuf_add_text(&footer->remark, untyped_advice(UNTYPED_SKID));
     } else {
         describe_data(annotation, &instruction->data, width, &footer->remark);
     }
@@ -178,8 +181,8 @@ static void describe_row(const Visit *visit, const ListingRow *row, size_t width
         strbuf_add_text(&footer->remark, skid_caveat(analysis_event(annotation->analysis)));
     }
     if (number)
-        strbuf_printf(&footer->place, "%.*s:%u", STR_ARG(str_basename(str_from(annotation->files.items[file].recorded))),
-                      number);
+        strbuf_printf(&footer->place, "%.*s:%u",
+                      STR_ARG(str_basename(str_from(annotation->files.items[file].recorded))), number);
 }
 
 void annotate_draw_visit(Visit *visit, const Explorer *explorer, Area area, Footer *footer) {

@@ -1,0 +1,166 @@
+"""perfwalk types, on programs whose accesses are known by construction."""
+import ctypes
+import platform
+import random
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.cli import FIXTURES, need, perfwalk, record, report, tool
+from support.code import EXACT, Program, sample_shop
+from support.perf_data import BASIC, CALLCHAIN, DATA_SRC, WEIGHT, Event
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="types are tracked in x86-64 code")
+
+COMPILERS = {".c": ("gcc", "clang"), ".cpp": ("g++", "clang++"), ".rs": ("rustc",)}
+BUILDS = [(source.name, compiler, level) for source in sorted((FIXTURES / "hot_fields").iterdir())
+          for compiler in COMPILERS.get(source.suffix, ()) for level in (0, 2)]
+PR_SET_THP_DISABLE = 41
+
+
+def build(folder, number):
+    source, compiler, level = BUILDS[number]
+    rust_flags = [f"-Copt-level={level}", "-Awarnings", "-Cprefer-dynamic", "-Crpath"]
+    flags = rust_flags if compiler == "rustc" else [f"-O{level}"]
+    tool(compiler, "-g", *flags, FIXTURES / "hot_fields" / source, "-o", folder / f"program{number}")
+    return folder / f"program{number}"
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    need("gcc", "g++", "clang", "clang++", "rustc")
+    folder = tmp_path_factory.mktemp("hot_fields")
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(lambda number: build(folder, number), range(len(BUILDS))))
+
+
+@pytest.fixture(scope="module")
+def faults(programs):
+    """One recording of all the programs, with small pages."""
+    return record(programs[0].with_name("faults.data"), ["sh", "-c", "for one; do $one; done; true", "sh", *programs],
+                  "-c", "1", "-d", "-m", "2048", event="page-faults:u",
+                  preexec_fn=lambda: ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0))
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    return Program(tmp_path_factory.mktemp("shop"))
+
+
+def weights(profile):
+    return {(row["type"], row["field"]): row["weight"] for row in profile["fields"]}
+
+
+def reasons(profile):
+    return {row["reason"]: row["weight"] for row in profile["untyped"]}
+
+
+@pytest.mark.parametrize("number", range(len(BUILDS)), ids=["-".join(map(str, row)) for row in BUILDS])
+def test_the_hot_field_comes_first(faults, number):
+    hot = (FIXTURES / "hot_fields" / BUILDS[number][0]).read_text().split()[2:4]
+    profile = report("types", "--comm", f"^program{number}$", faults)
+    assert [profile["fields"][0]["type"], profile["fields"][0]["field"]] == hot
+    assert profile["typed"] >= 0.8 * profile["accesses"] and not profile["estimated"]
+    assert sum(row["weight"] for row in profile["fields"] + profile["untyped"]) == profile["total"]
+
+
+def test_a_timer_finds_the_link_of_a_pointer_chase(programs, tmp_path):
+    chase = programs[BUILDS.index(("chase.c", "gcc", 2))]
+    profile = report("types", record(tmp_path / "perf.data", [chase, 4], event="cpu-clock:u"))
+    first = profile["fields"][0]
+    assert (first["type"], first["field"], first["offset"], profile["estimated"]) == ("Node", "next", 48, True)
+    assert first["weight"] >= 0.8 * profile["accesses"]
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O0"), ("clang++", "-O2"), ("g++", "-O2 -gdwarf-4"),
+    ("g++", "-O2 -gsplit-dwarf")])
+def test_each_kind_of_access(tmp_path, compiler, flags):
+    program = Program(tmp_path, *flags.split(), source="accesses.cpp", compiler=compiler)
+    data = program.recording()
+    for instruction in program.instructions:
+        data.sample(instruction.address, misc=EXACT)
+    found = {}
+    for row in report("types", program.save(data))["fields"]:
+        for site in row["sites"]:
+            if site["file"] == str(program.source):
+                found.setdefault(site["line"], set()).add(f"{row['type']} {row['field']}")
+    claims = [(number, match) for number, text in enumerate(program.source.read_text().splitlines(), 1)
+              if (match := re.search(r"; // is (not )?(.*)", text))]
+    assert len(claims) == 15
+    for number, (denied, what) in ((number, match.groups()) for number, match in claims):
+        touched = found.get(number, set())
+        if denied:
+            assert not [one for one in touched if one.startswith(what + " ") and "*" not in one], number
+        else:
+            assert what in touched, number
+
+
+def test_a_late_sample_counts_for_the_instruction_before_and_an_exact_one_does_not(shop):
+    load = shop.at("price", r"0x8\(%rdi\)")
+    for misc, address, expected in ((2, load.end, "price"), (2, load.address, "sold"), (EXACT, load.address, "price")):
+        data = shop.recording()
+        shop.add(data, address, misc=misc)
+        profile = report("types", shop.save(data))
+        assert (weights(profile), profile["estimated"]) == ({("Item", expected): 1}, misc != EXACT)
+
+
+def test_nothing_is_blamed_across_a_call(shop):
+    data = shop.recording()
+    shop.add(data, shop.at("sell").address)
+    shop.add(data, shop.at("add", "call").end)
+    assert reasons(report("types", shop.save(data))) == {"call": 2}
+
+
+def test_the_layout_has_holes_cache_lines_and_the_cost_of_each_field(shop):
+    samples = sample_shop(shop)
+    profile = report("types", samples)
+    assert [(row["name"], row["offset"], row["size"], row["reads"], row["writes"])
+            for row in profile["types"][0]["layout"]] == [
+        ("code", 0, 1, 0, 0), (None, 1, 7, 0, 0), ("price", 8, 8, 60, 0), ("note", 16, 60, 0, 0), ("sold", 76, 4, 0, 20)]
+    assert [(site["function"], site["line"]) for site in profile["fields"][0]["sites"]] == [
+        ("price_of", shop.line("price"))]
+    assert reasons(profile) == {"not-memory": 20}
+    text = perfwalk("types", samples).stdout
+    assert re.search(r"\(hole\)\n.*price.*\n.*note.*\n +64 +--- cache line 1\n +20.0% +76 +4 +sold", text)
+
+
+@pytest.mark.parametrize("change, reason, fix", [
+    (["strip", "-g"], "no-debug-info", "-g"), (["rm"], "no-code", "--debug-dir"), (None, "line-tables-only", "-g1")])
+def test_no_type_comes_with_a_reason_and_a_fix(tmp_path, change, reason, fix):
+    shop = Program(tmp_path, "-g" if change else "-g1")
+    samples = sample_shop(shop)
+    if change:
+        tool(*change, shop.binary)
+    first = report("types", samples)["untyped"][0]
+    assert first["reason"] == reason and first["weight"] >= 80 and fix in first["fix"]
+
+
+def test_memory_samples_have_a_latency_and_a_level(shop):
+    data = shop.recording(Event(BASIC | CALLCHAIN | WEIGHT | DATA_SRC, kind=4, config=0x1cd))
+    load, hit = 0x2, 0x2 << 5
+    for latency, level in ((4, 0x8 << 5), (300, 0x80 << 5), (300, 0xd << 33), (200, 0x3 << 33)):
+        shop.add(data, shop.at("price", r"0x8\(%rdi\)").address, misc=EXACT, weight=latency, source=load | hit | level)
+    samples = shop.save(data)
+    field = report("types", samples)["fields"][0]
+    assert (field["latency"], field["levels"]) == (201, {"L1": 1, "L3": 1, "RAM": 2})
+    for command in (["types"], ["annotate", "price_of"]):
+        assert "201 cycles, RAM 50%, L1 25%, L3 25%" in perfwalk(*command, samples).stdout
+
+
+def test_damaged_debug_info_and_code_lose_no_weight(tmp_path):
+    program = Program(tmp_path, "-O2", source="accesses.cpp", compiler="g++")
+    data = program.recording()
+    for instruction in program.instructions:
+        data.sample(instruction.address)
+    samples, whole = program.save(data), program.binary.read_bytes()
+    sections = re.findall(r"(?:\.text|\.debug_(?:info|loclists|abbrev)) +\w+ +\w+ (\w+) (\w+)",
+                          tool("readelf", "-SW", program.binary))
+    for seed in range(12):
+        chance, damaged = random.Random(seed), bytearray(whole)
+        start, size = (int(number, 16) for number in sections[seed % len(sections)])
+        for _ in range(1 + size // 200):
+            damaged[start + chance.randrange(size)] = chance.randrange(256)
+        program.binary.write_bytes(damaged)
+        profile = report("types", samples)
+        assert sum(row["weight"] for row in profile["fields"] + profile["untyped"]) == len(program.instructions)
