@@ -196,15 +196,13 @@ static void link_jumps(const Copying *copying) {
 
 static void credit_data(const Copying *copying, uint32_t sampled, const Hit *hit) {
     Annotation *annotation = copying->annotator->annotation;
-    const Location *location = &copying->annotator->images.recording->locations.items[hit->location];
-    bool exact = skid_is_exact(analysis_event(annotation->analysis), location);
-    Credit credit = skid_credit(&copying->host->routine, copying->accesses, sampled, exact);
+    Credit credit = skid_credit(annotation->analysis, hit, &copying->host->routine, copying->accesses, sampled);
     annotation->instructions.items[copying->shown_as[sampled]].credited = credit.reason;
     if (credit.instruction == NO_ID || copying->shown_as[credit.instruction] == NO_ID ||
         !untyped_is_access(credit.reason))
         return;
     annotation->instructions.items[copying->shown_as[credit.instruction]].data.weight += hit->weight;
-    annotation->estimated = annotation->estimated || !exact;
+    annotation->estimated = annotation->estimated || !credit.exact;
 }
 
 static void add_hit(const Copying *copying, Placed placed) {
@@ -276,6 +274,8 @@ static void load_routine(Annotator *annotator, Host *host) {
     else if (!image_is_verified(image))
         annotator_note(annotator, "%s may have changed since the recording, and its code with it.", image_path(image));
     strbuf_free(&why);
+    for (size_t i = 0; i < host->hits.count; i++)
+        flow_mark_sampled(&host->routine.graph, &host->routine.instructions, host->hits.items[i].address);
 }
 
 // The lines of all a module's hosts are looked up at once.

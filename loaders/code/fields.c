@@ -125,6 +125,15 @@ static const char *last_covered(const Search *search, Members members, size_t fi
     return name;
 }
 
+// The pointers of a Rust slice, of libstdc++'s and libc++'s vectors and strings, and to a table of virtual functions.
+static bool points_into_array(const Member *member) {
+    static const char *const names[] = {"data_ptr", "_M_start", "_M_finish", "_M_p", "__begin_", "__end_"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(member->name, names[i]) == 0)
+            return true;
+    return str_starts(str_from(member->name), "_vptr");
+}
+
 static void descend_record(Search *search, const Type *record, Descent at) {
     Members members = types_members(search->types, at.type);
     if (is_named(record, "alloc::raw_vec::RawVec") || is_named(record, "hashbrown::raw::RawTable"))
@@ -139,7 +148,7 @@ static void descend_record(Search *search, const Type *record, Descent at) {
         inner.offset = at.offset - member->offset;
         inner.is_option_tag = member->kind == MEMBER_TAG && is_named(record, "core::option::Option<");
         inner.is_element = false;
-        inner.in_slice = strcmp(member->name, "data_ptr") == 0 || str_starts(str_from(member->name), "_vptr");
+        inner.in_slice = points_into_array(member);
         inner.through = last_covered(search, members, i, at.offset);
         if (search->wants_path)
             field_add_step(search->types, at.type, member, &search->path);

@@ -3,6 +3,7 @@
 enum {
     MARK_LEADER = 1 << 0,
     MARK_CASE = 1 << 1,
+    MANY_SAMPLES = 20,
     SWITCH_REACH = 8,       // How far before a jump its target is worked out.
     MOST_TABLE_ROWS = 4096, // Read from one table.
 };
@@ -103,14 +104,16 @@ static uint32_t last_to_run(const Instructions *instructions, const Block *block
     return fused ? last - 1 : last;
 }
 
+static bool is_quick(const Instruction *instruction) {
+    return (instruction->flow == FLOW_JUMP && instruction->target) || instruction->operation == OPERATION_NOTHING;
+}
+
 static void add_way_in(FlowGraph *graph, const Instructions *instructions, uint32_t from, uint32_t to) {
     Block *block = &graph->blocks.items[to];
     block->predecessor = block->ways_in++ ? NO_ID : from;
     uint32_t last = last_to_run(instructions, &graph->blocks.items[from]);
     const Instruction *instruction = &instructions->items[last];
-    bool is_quick =
-        (instruction->flow == FLOW_JUMP && instruction->target) || instruction->operation == OPERATION_NOTHING;
-    block->slow_ways += !is_quick;
+    block->slow_ways += !is_quick(instruction);
     if (instruction_accesses_memory(instruction))
         block->access = last;
 }
@@ -166,13 +169,38 @@ FlowGraph flow_build(const Instructions *instructions, uint64_t entry, ImageRead
     return graph;
 }
 
-Blame flow_blame(const FlowGraph *graph, const Instructions *instructions, uint32_t sampled, uint32_t *blamed) {
+void flow_mark_sampled(FlowGraph *graph, const Instructions *instructions, uint64_t address) {
+    uint32_t index = graph->blocks.count ? instructions_find(instructions, address) : NO_ID;
+    if (index != NO_ID)
+        graph->blocks.items[graph->block_of[index]].has_samples = true;
+}
+
+static uint32_t slow_ways_in_use(const FlowGraph *graph, const Instructions *instructions, uint32_t id) {
+    uint32_t ways = graph->blocks.items[id].slow_ways;
+    for (size_t i = 0; i < graph->blocks.count; i++) {
+        const Block *from = &graph->blocks.items[i];
+        const Instruction *last = &instructions->items[last_to_run(instructions, from)];
+        if (!from->has_samples && !is_quick(last) && !instruction_accesses_memory(last))
+            ways -= (uint32_t)(from->next == id) + (from->taken == id);
+    }
+    return ways;
+}
+
+static bool only_the_access_leads_in(const FlowGraph *graph, const Instructions *instructions, uint32_t id,
+                                     uint64_t samples) {
+    const Block *block = &graph->blocks.items[id];
+    return block->access != NO_ID &&
+           (block->slow_ways == 1 || (samples >= MANY_SAMPLES && slow_ways_in_use(graph, instructions, id) == 1));
+}
+
+Blame flow_blame(const FlowGraph *graph, const Instructions *instructions, uint32_t sampled, uint64_t samples,
+                 uint32_t *blamed) {
     const Block *block = &graph->blocks.items[graph->block_of[sampled]];
     if (sampled > block->first)
         *blamed = sampled - 1;
     else if (block->predecessor != NO_ID)
         *blamed = last_to_run(instructions, &graph->blocks.items[block->predecessor]);
-    else if (block->access != NO_ID && block->slow_ways == 1)
+    else if (only_the_access_leads_in(graph, instructions, graph->block_of[sampled], samples))
         *blamed = block->access;
     else if (block->access != NO_ID)
         return BLAME_ANY_OF_ACCESS;

@@ -14,6 +14,7 @@ typedef struct {
     uint32_t predecessor; // The block before it, if there is one way in and that is known. Otherwise NO_ID.
     uint32_t slow_ways;   // Those that do not end in a plain jump or in padding, which never wait.
     uint32_t access;      // An access to memory that one of them ends in, or NO_ID.
+    bool has_samples;     // See flow_mark_sampled.
 } Block;
 
 typedef struct {
@@ -35,7 +36,12 @@ typedef enum {
     BLAME_ANY_OF_ACCESS, // Several lead here, and one or more do.
 } Blame;
 
+// Says that a sample was taken at an address, if that is in the function. All come before the first flow_blame.
+void flow_mark_sampled(FlowGraph *graph, const Instructions *instructions, uint64_t address);
+
 // An interrupt is taken once the slow instruction has ended, so the sampled one is its successor. This steps back.
-Blame flow_blame(const FlowGraph *graph, const Instructions *instructions, uint32_t sampled, uint32_t *blamed);
+// Where there are many `samples`, a way in through a block that has none is taken not to have been used.
+Blame flow_blame(const FlowGraph *graph, const Instructions *instructions, uint32_t sampled, uint64_t samples,
+                 uint32_t *blamed);
 
 void flow_free(FlowGraph *graph);

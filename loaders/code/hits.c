@@ -45,6 +45,7 @@ static uint32_t find_hit(Gathering *gathering, StackId stack, uint32_t skipped) 
 static void add_sample(const Analysis *analysis, size_t sample, Hit *hit) {
     double weight = analysis_sample_weight(analysis, sample);
     hit->weight += weight;
+    hit->samples++;
     if (analysis_event(analysis)->access && hit->callee == NO_ID)
         memory_cost_add_sample(&hit->memory, &analysis_event(analysis)->access[sample], weight);
 }

@@ -9,6 +9,7 @@ typedef struct {
     uint32_t level;    // Which of the location's frames is the function's.
     FunctionId callee; // What was being called there, or NO_ID if the sample was taken there.
     double weight;
+    uint64_t samples;
     MemoryCost memory;
 } Hit;
 

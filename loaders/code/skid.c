@@ -1,22 +1,21 @@
 #include "loaders/code/skid.h"
 
-bool skid_is_exact(const Event *event, const Location *location) {
-    return event->flags & EVENT_EXACT_IP || location->flags & LOCATION_EXACT_IP;
-}
-
-Credit skid_credit(const Routine *routine, const DataAccess *accesses, uint32_t sampled, bool exact) {
-    uint32_t blamed = sampled;
+Credit skid_credit(const Analysis *analysis, const Hit *hit, const Routine *routine, const DataAccess *accesses,
+                   uint32_t sampled) {
+    bool exact = analysis_event(analysis)->flags & EVENT_EXACT_IP ||
+                 analysis_recording(analysis)->locations.items[hit->location].flags & LOCATION_EXACT_IP;
     if (exact || !routine->graph.blocks.count)
-        return (Credit){sampled, accesses[sampled].reason};
-    switch (flow_blame(&routine->graph, &routine->instructions, sampled, &blamed)) {
+        return (Credit){sampled, accesses[sampled].reason, exact};
+    uint32_t blamed = sampled;
+    switch (flow_blame(&routine->graph, &routine->instructions, sampled, hit->samples, &blamed)) {
     case BLAME_ONE:
-        return (Credit){blamed, accesses[blamed].reason};
+        return (Credit){blamed, accesses[blamed].reason, false};
     case BLAME_CALL:
-        return (Credit){NO_ID, UNTYPED_CALL};
+        return (Credit){NO_ID, UNTYPED_CALL, false};
     case BLAME_ANY_OF_PLAIN:
-        return (Credit){NO_ID, UNTYPED_NOT_MEMORY};
+        return (Credit){NO_ID, UNTYPED_NOT_MEMORY, false};
     default:
-        return (Credit){NO_ID, UNTYPED_SKID};
+        return (Credit){NO_ID, UNTYPED_SKID, false};
     }
 }
 

@@ -61,9 +61,9 @@ static uint32_t field_of(Survey *survey, const DataAccess *access) {
 static void credit_sample(Survey *survey, const Routine *routine, const DataAccess *accesses, Sampled *sampled) {
     const Hit *hit = &survey->hits.items[sampled->hit];
     uint32_t index = instructions_find(&routine->instructions, sampled->address);
-    bool exact = skid_is_exact(analysis_event(survey->profile->analysis), location_of(survey, hit));
-    Credit credit = index == NO_ID ? (Credit){NO_ID, UNTYPED_NO_CODE} : skid_credit(routine, accesses, index, exact);
-    survey->profile->estimated = survey->profile->estimated || !exact;
+    Credit credit = index == NO_ID ? (Credit){NO_ID, UNTYPED_NO_CODE, true}
+                                   : skid_credit(survey->profile->analysis, hit, routine, accesses, index);
+    survey->profile->estimated = survey->profile->estimated || !credit.exact;
     if (credit.reason != UNTYPED_NONE) {
         add_untyped(survey, hit, sampled->address, credit.reason);
         return;
@@ -84,11 +84,14 @@ static size_t survey_function(Survey *survey, Image *image, SampledList *list, s
         return first + 1;
     }
     DataAccess *accesses = tracker_run(&routine, &survey->types, survey->progress);
-    size_t next = first;
-    do
-        credit_sample(survey, &routine, accesses, &list->items[next++]);
+    size_t next = first + 1;
     while (routine.is_bounded && next < list->count &&
-           instructions_find(&routine.instructions, list->items[next].address) != NO_ID);
+           instructions_find(&routine.instructions, list->items[next].address) != NO_ID)
+        next++;
+    for (size_t i = first; i < next; i++)
+        flow_mark_sampled(&routine.graph, &routine.instructions, list->items[i].address);
+    for (size_t i = first; i < next; i++)
+        credit_sample(survey, &routine, accesses, &list->items[i]);
     free(accesses);
     routine_free(&routine);
     return next;

@@ -7,7 +7,8 @@
 #include <stdio.h>
 
 enum {
-    NARROWEST_NAME = 14
+    NARROWEST_NAME = 14,
+    ROOM_FOR_INLINED_SOURCE = 90
 };
 
 static Room room_less(Room room, size_t taken) {
@@ -85,7 +86,8 @@ static void word_inlined(const Annotation *annotation, const ListingRow *row, Ro
     const SourceFile *file = &annotation->files.items[row->file];
     Str place = str_basename(str_from(file->recorded));
     StrBuf line = {0};
-    source_add_line(file, row->number, &line);
+    if (!room.width || room.width >= ROOM_FOR_INLINED_SOURCE)
+        source_add_line(file, row->number, &line);
     strbuf_add(&words->remark, str_trim(strbuf_str(&line)));
     strbuf_free(&line);
     room = room_less(room, place.len + 16 + MIN(width_of(&words->remark), room.width / 3));

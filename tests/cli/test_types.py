@@ -164,3 +164,16 @@ def test_damaged_debug_info_and_code_lose_no_weight(tmp_path):
         program.binary.write_bytes(damaged)
         profile = report("types", samples)
         assert sum(row["weight"] for row in profile["fields"] + profile["untyped"]) == len(program.instructions)
+
+
+@pytest.mark.parametrize("count, other_way, typed", [(1, False, False), (50, True, False), (50, False, True)])
+def test_where_ways_meet_an_access_is_blamed_only_if_the_others_are_not_in_use(tmp_path, count, other_way, typed):
+    program = Program(tmp_path, source="meeting.c")
+    data, load = program.recording(), program.at("load", r"\(%rdi\)")
+    for _ in range(count):
+        data.sample(load.end)
+    if other_way:
+        data.sample(program.at("choose", "^j").address)
+    profile = report("types", program.save(data))
+    assert (weights(profile), reasons(profile).get("skid")) == (
+        ({("Cell", "value"): count}, None) if typed else ({}, count))
