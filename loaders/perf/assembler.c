@@ -46,8 +46,6 @@ static void add_level(Assembler *assembler, const Unwound *unwound, size_t index
 
 static void set_levels(Assembler *assembler, const Unwound *unwound) {
     size_t shared = assembler->levels.count = count_shared_levels(assembler, unwound);
-    for (size_t i = unwound->cause == CAUSE_NONE ? 0 : 1; assembler->joins && i < shared; i++)
-        joiner_confirm(&assembler->joiner, assembler->levels.items[i].join);
     for (size_t index = unwound->frame_count - shared; index--;)
         add_level(assembler, unwound, index);
     assembler->tid = unwound->tid;

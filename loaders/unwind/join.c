@@ -1,19 +1,10 @@
 #include "loaders/unwind/join.h"
 
-#define JOIN_DISPUTED (NO_ID - 2)
-
-// Some code, as in a recursive walk, gets to one depth by several ways. Once a location has been seen to, a few samples
-// that agree on another of its frames may do so by chance.
-enum {
-    WITNESSES_FOR_DISPUTED_LOCATION = 20
-};
-
 typedef struct JoinNode {
     uint64_t stack_pointer;
     LocationId location;
     uint32_t thread;
     JoinId caller;
-    uint32_t witnesses;
     StackId stack; // From the root to this frame, or NO_ID if that is not known. Valid once settled.
     bool settled;
 } JoinNode;
@@ -34,25 +25,17 @@ static JoinId intern(Joiner *joiner, uint32_t thread, JoinFrame frame) {
 JoinId joiner_observe(Joiner *joiner, uint32_t thread, JoinFrame frame, JoinId caller) {
     JoinId id = intern(joiner, thread, frame);
     JoinNode *node = &joiner->nodes.items[id];
-    if (caller == JOIN_UNSEEN || node->caller == JOIN_DISPUTED)
-        return id;
-    if (node->caller != JOIN_UNSEEN && node->caller != caller) {
-        caller = JOIN_DISPUTED;
+    if (node->caller == JOIN_UNSEEN)
+        node->caller = caller;
+    else if (caller != JOIN_UNSEEN && caller != node->caller)
         idmap_set(&joiner->disputed_locations, node->location, 0);
-    }
-    node->caller = caller;
-    node->witnesses++;
     return id;
 }
 
-void joiner_confirm(Joiner *joiner, JoinId frame) {
-    joiner->nodes.items[frame].witnesses++;
-}
-
+// Some code, as in a recursive walk, gets to one depth by several ways. Once a location has been seen to, samples that
+// agree on another of its frames may do so by chance.
 static JoinId trusted_caller(const Joiner *joiner, const JoinNode *node) {
-    bool doubtful = node->witnesses < WITNESSES_FOR_DISPUTED_LOCATION &&
-                    idmap_get(&joiner->disputed_locations, node->location) != NO_ID;
-    return doubtful || node->caller == JOIN_DISPUTED ? JOIN_UNSEEN : node->caller;
+    return idmap_get(&joiner->disputed_locations, node->location) == NO_ID ? node->caller : JOIN_UNSEEN;
 }
 
 // Each frame is settled once. One that is met again on its own path has no stack yet, so a cycle comes to nothing.

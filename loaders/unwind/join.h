@@ -25,9 +25,6 @@ typedef struct {
 #define JOIN_ROOT (NO_ID - 1)
 JoinId joiner_observe(Joiner *joiner, uint32_t thread, JoinFrame frame, JoinId caller);
 
-// Says that one more sample shows the frame as it was last observed.
-void joiner_confirm(Joiner *joiner, JoinId frame);
-
 // Once all samples are observed: the stack from the root to a frame's caller, with its innermost frame marked as
 // joined. Returns NO_ID unless the evidence agrees on all of it.
 StackId joiner_callers(Joiner *joiner, JoinId frame, Builder *builder);

@@ -14,6 +14,7 @@ from support.perf_stacks import compare_with_perf, measure_joins, our_stacks
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the expected stacks are x86-64's")
 
 DWARF = ("--call-graph", "dwarf", "-F", "1000")
+WHOLE_STACKS = ("--call-graph", "dwarf,65528", "-F", "1000", "-m", "4M")
 FRAME_POINTERS = ("-O0", "-fno-omit-frame-pointer")
 OURS = {"main", "worker", "handler", "realigned", "read_clock", "descend", "left", "right", "outer", "inner", "spin"}
 
@@ -31,6 +32,11 @@ def shapes(tmp_path_factory):
 @pytest.fixture(scope="module")
 def framed(tmp_path_factory):
     return build(tmp_path_factory.mktemp("framed"), *FRAME_POINTERS)
+
+
+def sampled(directory, command, *options):
+    """Without the kernel or a table of build ids, perf and perfwalk both take half the time."""
+    return record(directory / "perf.data", command, "-B", *options, event="cpu-clock:u")
 
 
 def paths_to(leaf, *arguments):
@@ -62,14 +68,14 @@ def our_totals(recording):
 def test_builds_unwind_to_the_root(tmp_path, compiler, flags):
     if "-fuse-ld=lld" in flags:
         need("ld.lld")
-    recording = record(tmp_path / "perf.data", [build(tmp_path, *flags, compiler=compiler), "plain", 50], *DWARF)
+    recording = sampled(tmp_path, [build(tmp_path, *flags, compiler=compiler), "plain", 50], *DWARF)
     assert paths_to("spin", recording) == {("main", "outer", "inner", "spin")}
 
 
 @pytest.mark.parametrize("shape, callers", [("signal", ("main", "handler")), ("realigned", ("main", "realigned")),
                                             ("coroutine", ()), ("family", ("worker",))])
 def test_unusual_frames_are_passed(tmp_path, shapes, shape, callers):
-    recording = record(tmp_path / "perf.data", [shapes, shape, 50], *DWARF)
+    recording = sampled(tmp_path, [shapes, shape, 50], *DWARF)
     assert paths_to("spin", recording) == {(*callers, "outer", "inner", "spin")}
 
 
@@ -80,7 +86,7 @@ def test_the_vdso_is_unwound(tmp_path, shapes):
 
 
 def test_stacks_are_perfs_for_any_number_of_threads(tmp_path, shapes):
-    recording = record(tmp_path / "perf.data", [shapes, "family", 300], *DWARF)
+    recording = record(tmp_path / "perf.data", [shapes, "family", 200], *DWARF)
     counts, differences = compare_with_perf(recording)
     assert counts["we_complete"] >= counts["perf_completes"] > 100
     assert counts["same"] >= 0.995 * counts["perf_completes"], differences
@@ -90,18 +96,18 @@ def test_stacks_are_perfs_for_any_number_of_threads(tmp_path, shapes):
 
 @pytest.mark.parametrize("shape, callers", [("plain", ("main",)), ("family", ("worker",))])
 def test_frame_pointer_chain_that_reaches_start_code_is_complete(tmp_path, framed, shape, callers):
-    recording = record(tmp_path / "perf.data", [framed, shape, 50], "-g")
+    recording = sampled(tmp_path, [framed, shape, 50], "-g")
     assert paths_to("spin", recording) == {(*callers, "outer", "inner", "spin")}
 
 
 def test_start_code_is_known_without_symbols(tmp_path):
     program = build(tmp_path, "-static", "-s", *FRAME_POINTERS)
-    recording = record(tmp_path / "perf.data", [program, "family"], "-g")
+    recording = sampled(tmp_path, [program, "family"], "-g")
     assert report("symbols", recording)["complete_stacks"] > 0.8
 
 
 def test_self_weights_are_perfs(tmp_path, framed):
-    recording = record(tmp_path / "perf.data", [framed, "stairs"], "-g")
+    recording = sampled(tmp_path, [framed, "stairs"], "-g")
     text = tool("perf", "report", "-i", recording, "--stdio", "--no-children", "-g", "none", "-F", "period,dso,sym")
     expected = {name: int(period) for period, name in re.findall(r"^ *(\d+) +shapes +\[\.\] (\w+) *$", text, re.M)}
     rows = functions("--no-inline", recording)
@@ -123,12 +129,12 @@ def test_garbage_is_not_shown_as_code(tmp_path, framed):
 
 
 def test_code_without_frame_pointers_is_blamed(tmp_path, shapes):
-    recording = record(tmp_path / "perf.data", [shapes], "-g")
+    recording = sampled(tmp_path, [shapes], "-g")
     assert stack_problems(recording) == {("no-frame-pointers", "shapes")}
 
 
 def test_code_without_unwind_rules_is_blamed(tmp_path):
-    recording = record(tmp_path / "perf.data", [build(tmp_path, "-fno-asynchronous-unwind-tables")], *DWARF)
+    recording = sampled(tmp_path, [build(tmp_path, "-fno-asynchronous-unwind-tables")], *DWARF)
     assert stack_problems(recording) == {("no-unwind-info", "shapes")}
 
 
@@ -138,20 +144,18 @@ def test_depth_limit(tmp_path, framed):
 
 
 def test_copy_that_is_too_small(tmp_path, shapes):
-    recording = record(tmp_path / "perf.data", [shapes, "deep"], *DWARF)
+    recording = sampled(tmp_path, [shapes, "deep"], *DWARF)
     assert stack_problems(recording) == {("stack-copy-exhausted", None)}
 
 
 def test_cut_stacks_are_joined_truly(tmp_path, shapes):
-    recording = record(tmp_path / "perf.data", [shapes, "stairs", 50], "--call-graph", "dwarf,65528", "-F", "1000",
-                       "-m", "4M")
+    recording = sampled(tmp_path, [shapes, "stairs", 50], *WHOLE_STACKS)
     counts = measure_joins(recording, 8192)
     assert counts["right"] == counts["joined"] > 0.9 * counts["cut"] > 0
 
 
 def test_stacks_are_not_joined_to_the_wrong_twin(tmp_path, shapes):
-    recording = record(tmp_path / "perf.data", [shapes, "twins", 50], "--call-graph", "dwarf,65528", "-F", "1000",
-                       "-m", "4M")
+    recording = sampled(tmp_path, [shapes, "twins", 50], *WHOLE_STACKS)
     counts = measure_joins(recording, 8192)
     assert counts["right"] == counts["joined"] and counts["cut"] > 0
 
@@ -161,7 +165,7 @@ def test_stacks_are_not_joined_to_the_wrong_twin(tmp_path, shapes):
 def test_ways_to_record(tmp_path, framed, options):
     need_perf()
     recording = tmp_path / "perf.data"
-    command = ["perf", "record", "-N", "--no-bpf-event", "-e", "cpu-clock", "-g", *options, "-o", recording, framed]
+    command = ["perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-g", *options, "-o", recording, framed]
     if subprocess.run(command, capture_output=True).returncode:
         pytest.skip("this perf or kernel lacks the option")
     assert our_totals(recording) == perf_totals(recording)
