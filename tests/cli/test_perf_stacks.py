@@ -223,7 +223,7 @@ def test_record_command_explains_what_stops_it(tmp_path):
 
     true = shutil.which("true")
     assert "apt install linux-perf" in refusal("--", true)
-    (tmp_path / "perf").write_text("#!/bin/sh\necho Consider adjusting /proc/sys/kernel/perf_event_paranoid >&2\nexit 1\n")
+    (tmp_path / "perf").write_text("#!/bin/sh\necho Consider adjusting perf_event_paranoid >&2\nexit 1\n")
     (tmp_path / "perf").chmod(0o755)
     assert "sysctl kernel.perf_event_paranoid=" in refusal("--", true)
     assert "cannot run absent" in refusal("--", "absent")

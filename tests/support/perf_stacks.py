@@ -10,6 +10,8 @@ from support import pprof
 from support.cli import perfwalk, tool
 from support.perf_data import cut_stack_copies
 
+ROOT_NAMES = ("start", "dl_start_user", "clone", "clone3", "GI___clone3")
+
 Frame = tuple[str, int]  # A module's file name, and an offset in it.
 Moment = tuple[int, int]  # A thread id, and a time in nanoseconds.
 
@@ -84,7 +86,7 @@ def perf_stacks(recording: Path) -> dict[Moment, Stack]:
         rows = re.findall(r"^\t *([0-9a-f]+) (.*) \((.*)\)$", block, re.M)
         rows = [row for row in rows if is_user_module(os.path.basename(row[2]))]
         frames = tuple((os.path.basename(path), int(address, 16)) for address, _, path in rows)
-        complete = bool(rows) and rows[-1][1].lstrip("_") in ("start", "dl_start_user", "clone", "clone3", "GI___clone3")
+        complete = bool(rows) and rows[-1][1].lstrip("_") in ROOT_NAMES
         found[int(heading[1]), int(heading[2] + heading[3])] = Stack(frames, complete)
     return found
 
