@@ -124,8 +124,9 @@ def explore(directory: Path) -> None:
         check("10M samples: first screen", 1000 * (time.monotonic() - start), 100, "ms")
         check("10M samples: q while loading", milliseconds(lambda: screen.send("q").finish()), 100, "ms")
     with explorer(path) as screen:
-        loading = milliseconds(lambda: screen.wait_for("Hot path").settle())
+        loading = milliseconds(lambda: screen.wait_for("named").settle())
         print(f"10M samples: loaded in {loading / 1000:.1f} s")
+        screen.press("1", "g", "H")
         moves = ["j", "j", "l", "j", "PgDn", "l", "G", "k", "h", "g", "H", "]", "PgUp"]
         measure_moves(screen, "hot path", moves)
         screen.press("g", "E")

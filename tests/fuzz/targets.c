@@ -100,7 +100,8 @@ static void use_profile(Profile *profile, size_t chance) {
 
 static void load_with(const Format *format, const Input *input) {
     Error error;
-    LoadOptions options = {.paths.sysroot = (char *)target_directory()};
+    // Nothing of this machine is read, so that a run is quick and can be repeated elsewhere.
+    LoadOptions options = {.paths = {.sysroot = (char *)target_directory(), .kallsyms = "/dev/null"}};
     Load load = {input, &options, binaries_new(&options.paths), builder_new(), NULL};
     builder_begin_source(load.builder, input->name, format->name);
     bool loaded = format->load(&load, &error);
