@@ -37,8 +37,8 @@ objects_of = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $(1)))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*.c))
 FUZZ_TARGETS := $(call objects_of,tests/fuzz/target*.c)
 
-.PHONY: all help demo test test-sanitizers testables run-tests lint bench fuzz static install uninstall deb dist \
-        clean check-packages FORCE
+.PHONY: all help demo test test-sanitizers testables run-tests lint lint-format lint-scripts lint-tidy bench fuzz \
+        static install uninstall deb dist clean check-packages FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -113,17 +113,18 @@ test-sanitizers: ## run the tests under ASan and UBSan, and those of threads und
 	@$(AGAIN) -s FLAVOR=tsan run-tests TESTS=tests/cli/test_threads.py
 
 ALL_C = $(shell find core loaders tui tests -name '*.[ch]' -not -path 'tests/fixtures/*')
-lint: ## check format, static analysis, scripts and Python's types
+lint: lint-format lint-scripts lint-tidy ## check format, scripts, Python's types, and run static analysis
+
+lint-format:
 	@clang-format --dry-run -Werror $(ALL_C)
+
+lint-scripts:
 	@shellcheck $$(grep -rlE '^#!.*(/| )(ba)?sh$$' .ci .make tests)
 	@MYPYPATH=tests $(PYTHON) -m mypy --config-file tests/mypy.ini
-	@printf '%s\n' $(filter %.c,$(ALL_C)) | xargs -P $(CORES) -n 8 sh -c \
-	    'clang-tidy --quiet "$$@" -- @build/tidy-flags 2>/dev/null' sh
 
-lint: build/tidy-flags
-build/tidy-flags: FORCE
-	@mkdir -p build
-	@printf '%s\n' $(filter-out -DPERFWALK_VERSION%,$(SOURCE_FLAGS)) '-DPERFWALK_VERSION=\"0\"' > $@
+lint-tidy:
+	@printf '%s\n' $(filter %.c,$(ALL_C)) | xargs -P $(CORES) -I FILE \
+	    clang-tidy --quiet FILE -- $(SOURCE_FLAGS) -fno-caret-diagnostics
 
 bench: ## record profiles, and print speed and memory as ratios to the peers
 	@.make/packages install build extra test record bench
