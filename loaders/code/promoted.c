@@ -27,23 +27,36 @@ static void add_pointees(Types *types, TypeId holder, Pointees *found) {
     }
 }
 
-static bool is_placed_at(Dwarf_Die *parameter, uint64_t entry) {
+typedef enum {
+    PLACED_NOWHERE,
+    PLACED_AT_ENTRY,
+    PLACED_LATER
+} Placement;
+
+static Placement placement_of(Dwarf_Die *parameter, uint64_t entry) {
     Dwarf_Attribute location;
     Dwarf_Op *operations;
     size_t count;
-    return dwarf_attr(parameter, DW_AT_location, &location) &&
-           dwarf_getlocation_addr(&location, entry, &operations, &count, 1) == 1 && count &&
-           operations->atom != DW_OP_GNU_parameter_ref && operations->atom != DW_OP_implicit_pointer;
+    if (!dwarf_attr(parameter, DW_AT_location, &location))
+        return PLACED_NOWHERE;
+    if (dwarf_getlocation_addr(&location, entry, &operations, &count, 1) != 1 || !count)
+        return PLACED_LATER;
+    bool is_gone = operations->atom == DW_OP_GNU_parameter_ref || operations->atom == DW_OP_implicit_pointer;
+    return is_gone ? PLACED_NOWHERE : PLACED_AT_ENTRY;
 }
 
 static Pointees find_pointees(Types *types, DebugIndex *index, Dwarf_Die *function, uint64_t entry) {
     Pointees found = {0};
     Dwarf_Die child;
     for (bool more = dwarf_child(function, &child) == 0; more; more = die_next(&child)) {
-        if (dwarf_tag(&child) != DW_TAG_formal_parameter || is_placed_at(&child, entry))
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter || placement_of(&child, entry) == PLACED_AT_ENTRY)
             continue;
         TypeId id = types_of(types, index, &child);
         const Type *type = types_get(types, id);
+        // One that has a place later was passed as it is, and a large one by its address.
+        if (type->kind != TYPE_SCALAR &&
+            (placement_of(&child, entry) == PLACED_LATER || type->size > 2 * (uint64_t)WORD))
+            return (Pointees){.several = true};
         add_pointees(types, type->kind == TYPE_POINTER ? type->target : id, &found);
     }
     // The replacement may have been repeated, on a pointer within the one object that is pointed to.

@@ -95,10 +95,17 @@ static void add_location(Reader *reader, Expression expression, Binding binding)
         add_piece(reader, expression, binding);
 }
 
+// gcc says of a parameter without a name that it is in its register throughout, which holds only at the start.
 static void add_over_scope(Reader *reader, Expression expression, Binding binding, Dwarf_Die *scope) {
+    bool untracked = !binding.name[0] && expression.count == 1 && expression.items->atom >= DW_OP_reg0 &&
+                     expression.items->atom <= DW_OP_reg31;
     Dwarf_Addr base;
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(scope, next, &base, &binding.range.start, &binding.range.end)) > 0;)
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(scope, next, &base, &binding.range.start, &binding.range.end)) > 0;) {
+        binding.range.end = untracked ? binding.range.start + 1 : binding.range.end;
         add_location(reader, expression, binding);
+        if (untracked)
+            return;
+    }
 }
 
 static void read_variable(Reader *reader, Dwarf_Die *variable, Dwarf_Die *scope) {
