@@ -36,6 +36,11 @@ def test_hottest_path_through_a_match(shop):
     assert "vfs_write ◀ hot" in shop.press("3", "/log", "Enter", "p").cursor
 
 
+def test_a_search_begun_during_a_transform_comes_to_rest(shop):
+    assert "log" in shop.press("K/log").cursor
+    assert "hide kernel" in shop.press("Enter").body[0] and "log" in shop.cursor
+
+
 def test_keys_typed_ahead_reach_the_prompt(shop):
     shop.send("/escape\r").wait_for("Match 1 of 1")
     assert "escape" in shop.settle().cursor

@@ -37,8 +37,8 @@ static void explore_greet(Explorer *explorer) {
 static void explore_collect(Explorer *explorer) {
     loading_collect(explorer);
     finding_collect(explorer);
-    bool searching = finding_is_open(explorer) || explorer_is_busy(explorer, WORKER_SEARCH);
-    if (!searching && querying_collect(explorer)) {
+    explorer->held = finding_is_open(explorer) || explorer_is_busy(explorer, WORKER_SEARCH);
+    if (!explorer->held && querying_collect(explorer)) {
         if (explorer->generation == 1)
             explore_greet(explorer);
         finding_refresh(explorer);
@@ -55,9 +55,8 @@ static void explore_collect(Explorer *explorer) {
 
 // The jobs whose result the next key may be meant for.
 static bool explore_is_unsettled(const Explorer *explorer) {
-    return explorer->analysis &&
-           (explorer_is_busy(explorer, WORKER_QUERY) || explorer_is_busy(explorer, WORKER_SEARCH) ||
-            explorer_is_busy(explorer, (WorkerId)(WORKER_VIEWS + explorer_current(explorer))));
+    WorkerId busy = explorer_busy_worker(explorer);
+    return explorer->analysis && (busy == WORKER_QUERY || busy == WORKER_SEARCH || (busy >= WORKER_VIEWS && busy < WORKER_COUNT));
 }
 
 static void explore_settle(Explorer *explorer, int64_t deadline) {

@@ -97,7 +97,7 @@ WorkerId explorer_busy_worker(const Explorer *explorer) {
     if (explorer_is_busy(explorer, own))
         return own;
     for (WorkerId id = 0; id < WORKER_VIEWS; id++)
-        if (explorer_is_busy(explorer, id))
+        if (explorer_is_busy(explorer, id) && !(id == WORKER_QUERY && explorer->held))
             return id;
     return WORKER_COUNT;
 }

@@ -40,6 +40,8 @@ struct Explorer {
     uint64_t generation; // Counts the analyses.
     Matches matches;     // Of the current search, in the analysis.
 
+    bool held; // A newer analysis must wait, because a search is relying on this one.
+
     bool whole_names, absolute_units;
     double threshold; // Rows under this percentage of the whole are summed in one. 0 for none.
     bool touched;     // The user has pressed a key, so the cursor is theirs.

@@ -340,7 +340,7 @@ void rows_replace(Rows *rows, Outline *outline, BranchId *branches, size_t count
 
     Rows next = rows_new(rows->explorer, outline);
     rows_catch_up(&next);
-    for (size_t i = 0; i < moved.count; i++)
+    for (size_t i = 0; i < marked.count; i++)
         if (moved.items[i] != NO_ID)
             rows_mark(&next, moved.items[i])->state |= rows->marks.items[marked.items[i]].state | MARK_TRANSLATED;
     for (RowMark *mark = next.marks.items; mark < next.marks.items + next.marks.count; mark++)
