@@ -56,7 +56,8 @@ static void explore_collect(Explorer *explorer) {
 // The jobs whose result the next key may be meant for.
 static bool explore_is_unsettled(const Explorer *explorer) {
     WorkerId busy = explorer_busy_worker(explorer);
-    return explorer->analysis && (busy == WORKER_QUERY || busy == WORKER_SEARCH || (busy >= WORKER_VIEWS && busy < WORKER_COUNT));
+    return explorer->analysis &&
+           (busy == WORKER_QUERY || busy == WORKER_SEARCH || (busy >= WORKER_VIEWS && busy < WORKER_COUNT));
 }
 
 static void explore_settle(Explorer *explorer, int64_t deadline) {

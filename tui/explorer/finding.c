@@ -12,6 +12,7 @@ typedef enum {
 typedef enum {
     THEN_STAY,
     THEN_FIRST,
+    THEN_FIRST_AFRESH, // From the view as it was when the prompt opened.
     THEN_LAST
 } Then;
 
@@ -19,8 +20,7 @@ typedef struct Finding {
     Sought sought;
     char *pattern; // The last that matched, or NULL.
     DiagnosisId diagnosis;
-    size_t index;   // Of the match that the cursor was last led to.
-    bool tentative; // The view has been remembered, and goes back there if nothing matches.
+    size_t index; // Of the match that the cursor was last led to.
 } Finding;
 
 typedef struct {
@@ -28,6 +28,7 @@ typedef struct {
     char *pattern; // NULL for the unresolved frames of `diagnosis`.
     DiagnosisId diagnosis;
     Then then;
+    ViewId view; // Where it was asked for.
     bool succeeded;
     Matches matches;
     Error error;
@@ -56,6 +57,7 @@ static void finding_submit(Explorer *explorer, const char *pattern, Then then) {
     job->pattern = pattern ? memory_strdup(pattern) : NULL;
     job->diagnosis = explorer->finding->diagnosis;
     job->then = then;
+    job->view = explorer_current(explorer);
     explorer->finding->sought = pattern ? SOUGHT_PATTERN : SOUGHT_UNRESOLVED;
     worker_submit(explorer_worker(explorer, WORKER_SEARCH), (Job){search_job_run, search_job_free, job});
 }
@@ -77,8 +79,6 @@ static void finding_choose_view(Explorer *explorer) {
 }
 
 static void finding_put_back(Explorer *explorer) {
-    if (!explorer->finding->tentative)
-        return;
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
     slot->view->restore(slot->state, explorer);
 }
@@ -142,18 +142,19 @@ static void finding_adopt(Explorer *explorer, SearchJob *job) {
         finding->pattern = memory_strdup(job->pattern);
     }
     if (job->then != THEN_STAY)
-        finding_go(explorer, job->then == THEN_FIRST ? 0 : SIZE_MAX);
+        finding_go(explorer, job->then == THEN_LAST ? SIZE_MAX : 0);
 }
 
 void finding_collect(Explorer *explorer) {
     SearchJob *job = worker_collect(explorer_worker(explorer, WORKER_SEARCH));
     if (!job)
         return;
-    if (job->analysis == explorer->analysis) {
+    // The user has not waited, and is not to be pulled back.
+    if (job->view != explorer_current(explorer))
+        job->then = THEN_STAY;
+    if (job->then == THEN_FIRST_AFRESH)
         finding_put_back(explorer);
-        finding_adopt(explorer, job);
-    }
-    explorer->finding->tentative = finding_is_open(explorer);
+    finding_adopt(explorer, job);
     search_job_free(job);
 }
 
@@ -173,12 +174,11 @@ void finding_unresolved(Explorer *explorer, DiagnosisId diagnosis) {
 static void finding_abandon(Explorer *explorer) {
     finding_forget(explorer);
     finding_put_back(explorer);
-    explorer->finding->tentative = finding_is_open(explorer);
 }
 
 static void finding_change(Explorer *explorer, const char *text) {
     if (*text)
-        finding_submit(explorer, text, THEN_FIRST);
+        finding_submit(explorer, text, THEN_FIRST_AFRESH);
     else
         finding_abandon(explorer);
 }
@@ -203,7 +203,6 @@ static void finding_open(Explorer *explorer) {
     finding_choose_view(explorer);
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
     slot->view->remember(slot->state);
-    explorer->finding->tentative = true;
     prompt_open(&explorer->prompt, &search_question, "");
 }
 

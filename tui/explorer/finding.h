@@ -7,7 +7,7 @@
 void finding_start(Explorer *explorer);
 void finding_collect(Explorer *explorer);
 
-// To be called when a new analysis is on screen.
+// To be called when a new analysis is on screen, which must not happen while a search runs.
 void finding_refresh(Explorer *explorer);
 
 // Goes to the unresolved frames of one diagnosis, or of all with NO_ID.
