@@ -20,7 +20,8 @@ TEST(rust_loses_its_hashes) {
     expect("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write");
     expect("ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write");
     expect("_ZN3app4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE.llvm.42", "app::main::{{closure}}");
-    expect("_ZN44_$LT$app..Tree$u20$as$u20$core..ops..Add$GT$3add17h0123456789abcdefE", "<app::Tree as core::ops::Add>::add");
+    expect("_ZN44_$LT$app..Tree$u20$as$u20$core..ops..Add$GT$3add17h0123456789abcdefE",
+           "<app::Tree as core::ops::Add>::add");
     expect("_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar");
     expect("core::fmt::write::h0123456789abcdef", "core::fmt::write");
 }
@@ -42,8 +43,9 @@ TEST(versions_go_and_stubs_stay) {
 }
 
 TEST(other_names_are_unchanged) {
-    static const char *const names[] = {"",     "_Z",   "_Rb_tree_insert", "ZN",   "_start",   "com.example.Cache.cold",
-                                        "_f@8", ".cold", "main.func1.2",   "f (...)", "?f@@YAXXZ", "fn@0x15a40"};
+    static const char *const names[] = {
+        "",     "_Z",    "_Rb_tree_insert", "ZN",      "_start",    "com.example.Cache.cold",
+        "_f@8", ".cold", "main.func1.2",    "f (...)", "?f@@YAXXZ", "fn@0x15a40"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         expect(names[i], names[i]);
 }
