@@ -123,8 +123,8 @@ lint-scripts:
 	@MYPYPATH=tests $(PYTHON) -m mypy --config-file tests/mypy.ini
 
 lint-tidy:
-	@printf '%s\n' $(filter %.c,$(ALL_C)) | xargs -P $(CORES) -I FILE \
-	    clang-tidy --quiet FILE -- $(SOURCE_FLAGS) -fno-caret-diagnostics
+	@printf '%s\n' $(filter %.c,$(ALL_C)) | xargs -P $(CORES) -I {} \
+	    clang-tidy --quiet {} -- $(SOURCE_FLAGS) -fno-caret-diagnostics
 
 bench: ## record profiles, and print speed and memory as ratios to the peers
 	@.make/packages install build extra test record bench

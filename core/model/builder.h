@@ -61,7 +61,7 @@ typedef struct {
     MemoryAccess access;
 } Sample;
 
-void builder_sample(Builder *builder, EventId event, const Sample *sample);
+void builder_sample(Builder *builder, EventId id, const Sample *sample);
 
 // Keeps an explanation that came with the input. Its texts are builder strings.
 void builder_diagnosis(Builder *builder, const Diagnosis *diagnosis);

@@ -12,9 +12,9 @@ typedef struct {
 // Retains the recording and takes over the symbols.
 Profile *profile_new(Recording *recording, Symbols *symbols);
 
-// The function of `to` that stands for `function` of `from`: the one of the same name, or else the one that now covers
-// its address. Returns NO_ID if there is none.
-FunctionId profile_translate(const Profile *from, FunctionId function, const Profile *to);
+// The function of `to` that stands for function `id` of `from`: the one of the same name, or else the one that now
+// covers its address. Returns NO_ID if there is none.
+FunctionId profile_translate(const Profile *from, FunctionId id, const Profile *to);
 
 Profile *profile_retain(Profile *profile);
 void profile_release(Profile *profile);

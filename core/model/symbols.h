@@ -96,8 +96,8 @@ Symbols *symbols_new(const Recording *recording);
 
 // Gives a location its frames, outermost first. With an unnamed cause there is one frame, whose name is a stand-in
 // such as "fn@0x15a40", or no frame, and the location is then shown by its address.
-void symbols_set(Symbols *symbols, const Recording *recording, LocationId location, const NamedFrame *frames,
-                 size_t count, Cause cause);
+void symbols_set(Symbols *symbols, const Recording *recording, LocationId id, const NamedFrame *frames, size_t count,
+                 Cause cause);
 
 // Gives every other location what the recording says of it. `diagnoses` then has a row for each cause and module; its
 // texts are those of the recording's own diagnosis if there is one, and otherwise empty.

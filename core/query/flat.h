@@ -33,7 +33,7 @@ FlatRows flat_rows(const Analysis *analysis, Grouping grouping);
 void flat_sort(const Analysis *analysis, FlatRows *rows, FlatSort sort);
 
 // The group that a function belongs to. The text is borrowed from the symbols.
-Str flat_group_name(const Symbols *symbols, FunctionId function, Grouping grouping);
+Str flat_group_name(const Symbols *symbols, FunctionId id, Grouping grouping);
 
 // Direct callers and callees, by falling total. A row's total is the weight of the samples that hold that call.
 FlatRows flat_callers(const Analysis *analysis, FunctionId function);

@@ -14,7 +14,7 @@ void describe_coverage(const Analysis *analysis, StrBuf *out);
 void describe_selection(const Analysis *analysis, StrBuf *out);
 
 // Adds the marks for a row, such as "inlined" or "stripped", separated by commas; nothing if there are none.
-void describe_marks(const Symbols *symbols, FunctionId function, uint8_t frame_flags, StrBuf *out);
+void describe_marks(const Symbols *symbols, FunctionId id, uint8_t frame_flags, StrBuf *out);
 
 // Receives one labelled paragraph, which may hold newlines. An empty label and text make a blank line.
 typedef void ParagraphSink(void *context, const char *label, const char *text);
@@ -23,7 +23,7 @@ typedef void ParagraphSink(void *context, const char *label, const char *text);
 void describe_recording(const Recording *recording, ParagraphSink *sink, void *context);
 
 // Why, the fix, whether to record again, the callers that lead into the gap, and the evidence.
-void describe_diagnosis(const Analysis *analysis, DiagnosisId diagnosis, ParagraphSink *sink, void *context);
+void describe_diagnosis(const Analysis *analysis, DiagnosisId id, ParagraphSink *sink, void *context);
 
 // The diagnosis's own reason or, if it has none, what its cause means.
 const char *describe_reason(const Symbols *symbols, const Diagnosis *diagnosis);

@@ -13,8 +13,7 @@ void parts_print_header(const Printer *printer, const Analysis *analysis);
 void parts_print_titles(const Printer *printer, const char *lead);
 
 // Prints `line`, then the function's name, marks and module. The line is left empty.
-void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *analysis, FunctionId function,
-                          uint8_t flags);
+void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *analysis, FunctionId id, uint8_t flags);
 
 // The Total and Self columns of a tree, then calls and memory where the event has them; and their titles.
 void parts_add_costs(const Analysis *analysis, const Branch *branch, StrBuf *line);
@@ -27,7 +26,7 @@ void parts_print_paragraph(void *printer, const char *label, const char *text);
 JsonWriter parts_begin_json(const Printer *printer, const Analysis *analysis);
 
 // `name`, `module`, `resolved`, and `cause` and the marks where there are any.
-void parts_write_function(JsonWriter *json, const Symbols *symbols, FunctionId function, uint8_t flags);
+void parts_write_function(JsonWriter *json, const Symbols *symbols, FunctionId id, uint8_t flags);
 
 // `self` and `total`, their `_before` twins in a diff, and `calls` and `memory` where the event has them.
 void parts_write_costs(JsonWriter *json, const Analysis *analysis, Cost cost, uint64_t calls, uint64_t memory);

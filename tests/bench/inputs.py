@@ -57,7 +57,7 @@ def script_text(directory: Path) -> Path:
 def collapsed_text(directory: Path) -> Path:
     """The stacks of rustc-dwarf, repeated up to 300 MB."""
     def pieces() -> list[bytes]:
-        command = [PERFWALK, "export", "--to", "folded", recording(directory, "rustc-dwarf")]
+        command: list[str | Path] = [PERFWALK, "export", "--to", "folded", recording(directory, "rustc-dwarf")]
         text = subprocess.run(command, check=True, capture_output=True).stdout
         return [text] * (300_000_000 // len(text) + 1)
     return generated(directory / "rustc.folded", pieces)
@@ -132,6 +132,6 @@ def trace_events(directory: Path, count: int) -> Path:
 
 
 def pprof_samples(directory: Path, count: int) -> Path:
-    command = [PERFWALK, "export", "--to", "pprof", folded_lines(directory, count)]
+    command: list[str | Path] = [PERFWALK, "export", "--to", "pprof", folded_lines(directory, count)]
     return generated(directory / f"generated-{count}.pb.gz",
                      lambda: [subprocess.run(command, check=True, capture_output=True).stdout])
