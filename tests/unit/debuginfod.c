@@ -35,7 +35,7 @@ static void listen_on_loopback(SilentServer *server) {
 static FetchResult fetch_until_cancelled(Debuginfod *client, SilentServer *server) {
     pthread_t thread;
     StrBuf message = {0};
-    server->progress = (Progress){0};
+    atomic_store(&server->progress.cancelled, false);
     assert_int_equal(pthread_create(&thread, NULL, accept_and_cancel, server), 0);
     Download download = {.name = "app", .build_id = {{1, 2, 3, 4}, 4}};
     FetchResult result = debuginfod_fetch(client, &download, &server->progress, &message);
