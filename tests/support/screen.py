@@ -83,7 +83,7 @@ class Screen:
         self.master, self.slave = os.openpty()
         self._set_size()
         self.first_modes = self.modes()
-        streams = {"stdin": self.slave, "stdout": self.slave, "stderr": self.slave, **options}
+        streams: dict[str, Any] = {"stdin": self.slave, "stdout": self.slave, "stderr": self.slave, **options}
         self.process = subprocess.Popen(
             list(map(str, command)), env={**os.environ, "TERM": "xterm-256color", **(env or {})},
             start_new_session=True, preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0), **streams)
@@ -112,7 +112,7 @@ class Screen:
             return False
         self.output += os.read(self.master, 1 << 16)
         # libvterm garbles a character that reaches it in two pieces.
-        end = len(self.output) - len(re.search(rb"[\x80-\xff]*\Z", self.output[-4096:])[0])
+        end = len(self.output.rstrip(bytes(range(0x80, 0x100))))
         piece, self._shown = self.output[self._shown:end], max(end, self._shown)
         self._library.vterm_input_write(self._terminal, piece, ctypes.c_size_t(len(piece)))
         return True
