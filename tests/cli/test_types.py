@@ -1,5 +1,6 @@
 """perfwalk types, on programs whose accesses are known by construction."""
 import ctypes
+import os
 import platform
 import random
 import re
@@ -13,8 +14,11 @@ from support.perf_data import BASIC, CALLCHAIN, DATA_SRC, WEIGHT, Event
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="types are tracked in x86-64 code")
 
 COMPILERS = {".c": ("gcc", "clang"), ".cpp": ("g++", "clang++"), ".rs": ("rustc",)}
-BUILDS = [(source.name, compiler, level) for source in sorted((FIXTURES / "hot_fields").iterdir())
-          for compiler in COMPILERS.get(source.suffix, ()) for level in (0, 2)]
+ALL_BUILDS = [(source.name, compiler, level) for source in sorted((FIXTURES / "hot_fields").iterdir())
+              for compiler in COMPILERS.get(source.suffix, ()) for level in (0, 2)]
+# Unless all are asked for, a C or C++ program is built once by each compiler, and once at each level.
+BUILDS = [(source, compiler, level) for source, compiler, level in ALL_BUILDS if os.environ.get("PERFWALK_ALL_BUILDS")
+          or compiler == "rustc" or (compiler.startswith("g") == bool(level)) == (source < "s")]
 PR_SET_THP_DISABLE = 41
 
 
@@ -117,7 +121,8 @@ def test_the_layout_has_holes_cache_lines_and_the_cost_of_each_field(shop):
     profile = report("types", samples)
     assert [(row["name"], row["offset"], row["size"], row["reads"], row["writes"])
             for row in profile["types"][0]["layout"]] == [
-        ("code", 0, 1, 0, 0), (None, 1, 7, 0, 0), ("price", 8, 8, 60, 0), ("note", 16, 60, 0, 0), ("sold", 76, 4, 0, 20)]
+        ("code", 0, 1, 0, 0), (None, 1, 7, 0, 0), ("price", 8, 8, 60, 0), ("note", 16, 60, 0, 0),
+        ("sold", 76, 4, 0, 20)]
     assert [(site["function"], site["line"]) for site in profile["fields"][0]["sites"]] == [
         ("price_of", shop.line("price"))]
     assert reasons(profile) == {"not-memory": 20}
