@@ -38,11 +38,6 @@ static bool fail(const Output *output, Error *error) {
 
 static int open_temporary(Output *output, const struct stat *old) {
     static atomic_uint serial;
-    char *resolved = realpath(output->path, NULL); // A symbolic link is kept, and its target is replaced.
-    if (resolved) {
-        free(output->path);
-        output->path = resolved;
-    }
     fatal_on_exit(remove_unfinished);
     output->temporary = memory_printf("%s.%ld-%u.part", output->path, (long)getpid(), atomic_fetch_add(&serial, 1));
     replace_unfinished(NULL, output->temporary);
@@ -72,17 +67,16 @@ bool output_open(Output *output, const char *path, Error *error) {
     *output = (Output){.stream = stdout};
     if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
         return true;
-    output->path = memory_strdup(path);
+    char *resolved = realpath(path, NULL); // A symbolic link is kept, and its target is replaced.
+    output->path = resolved ? resolved : memory_strdup(path);
     int fd = open_descriptor(output);
     output->stream = fd >= 0 ? fdopen(fd, "w") : NULL;
     if (output->stream)
         return true;
     fail(output, error);
-    if (fd >= 0) {
+    if (fd >= 0)
         close(fd);
-        output_abandon(output);
-    }
-    release(output);
+    output_abandon(output);
     return false;
 }
 

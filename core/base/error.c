@@ -39,10 +39,6 @@ bool error_set_offset(Error *error, uint64_t offset, const char *remedy, const c
     return false;
 }
 
-bool error_set_cancelled(Error *error) {
-    return error_set(error, NULL, "cancelled");
-}
-
 bool error_in_file(Error *error, const char *file) {
     if (!error->file[0])
         snprintf(error->file, sizeof error->file, "%s", file);

@@ -15,7 +15,11 @@ typedef struct {
 PRINTF_LIKE(3, 4) bool error_set(Error *error, const char *remedy, const char *what, ...);
 PRINTF_LIKE(4, 5) bool error_set_line(Error *error, size_t line, const char *remedy, const char *what, ...);
 PRINTF_LIKE(4, 5) bool error_set_offset(Error *error, uint64_t offset, const char *remedy, const char *what, ...);
-bool error_set_cancelled(Error *error);
+
+static inline bool error_set_cancelled(Error *error) {
+    error_set(error, NULL, "cancelled");
+    return false;
+}
 
 // Names the file, unless the error already names one.
 bool error_in_file(Error *error, const char *file);

@@ -65,10 +65,11 @@ static void weigh(Analysis *analysis) {
     size_t rows = analysis->stage->shape.count;
     analysis->whole = analysis_event(analysis)->weight;
     analysis->coverage = tally->coverage;
-    analysis->weights = weights_sum(analysis->shape, &tally->own[SIDE_EVENT], map, rows, 1);
+    analysis->name_ranks = analysis->stage->name_ranks;
+    weights_sum(&analysis->weights, analysis->shape, &tally->own[SIDE_EVENT], map, rows, 1);
     if (baseline) {
         double scale = analysis->query.normalize && baseline->weight > 0 ? analysis->whole / baseline->weight : 1;
-        analysis->before = weights_sum(analysis->shape, &tally->own[SIDE_BASELINE], map, rows, scale);
+        weights_sum(&analysis->before, analysis->shape, &tally->own[SIDE_BASELINE], map, rows, scale);
         analysis->whole_before = baseline->weight * scale;
         analysis->grain = tally->grain[SIDE_EVENT];
         analysis->grain_before = tally->grain[SIDE_BASELINE] * scale;

@@ -17,6 +17,8 @@ typedef struct {
     Weights before;  // NULL columns unless this is a diff.
     Cost *functions; // For each function. A recursive one counts once; a parallel one has no self cost.
 
+    const uint32_t *name_ranks; // For each function, its place in the order of names, which breaks ties.
+
     double whole;        // The event's weight. Percentages are of this.
     double whole_before; // The baseline's, scaled like its weights.
     Coverage coverage;

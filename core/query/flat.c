@@ -90,10 +90,17 @@ FlatRows flat_rows(const Analysis *analysis, Grouping grouping) {
 
 typedef struct {
     const Symbols *symbols;
+    const uint32_t *name_ranks;
     FlatSort sort;
 } Order;
 
-static int compare_names(const FlatRow *a, const FlatRow *b) {
+static bool names_a_function(const Order *by, const FlatRow *row) {
+    return row->name.ptr == symbols_name(by->symbols, row->function);
+}
+
+static int compare_names(const Order *by, const FlatRow *a, const FlatRow *b) {
+    if (names_a_function(by, a) && names_a_function(by, b))
+        return COMPARE(by->name_ranks[a->function], by->name_ranks[b->function]);
     int order = memcmp(a->name.ptr, b->name.ptr, MIN(a->name.len, b->name.len));
     return order ? order : COMPARE(a->name.len, b->name.len);
 }
@@ -110,7 +117,7 @@ static int compare_by(const Order *order, FlatSort sort, const FlatRow *a, const
     case SORT_TOTAL:
         return compare_changes(a->cost.total - a->cost.total_before, b->cost.total - b->cost.total_before);
     case SORT_NAME:
-        return compare_names(a, b);
+        return compare_names(order, a, b);
     case SORT_MODULE:
         return strcmp(symbols_module(order->symbols, a->function), symbols_module(order->symbols, b->function));
     case SORT_CALLS:
@@ -133,7 +140,8 @@ static int compare_rows(const void *left, const void *right, void *context) {
 
 void flat_sort(const Analysis *analysis, FlatRows *rows, FlatSort sort) {
     if (rows->count > 1)
-        qsort_r(rows->items, rows->count, sizeof(FlatRow), compare_rows, &(Order){analysis_symbols(analysis), sort});
+        qsort_r(rows->items, rows->count, sizeof(FlatRow), compare_rows,
+                &(Order){analysis_symbols(analysis), analysis->name_ranks, sort});
 }
 
 FlatRows flat_sum_nodes(const Analysis *analysis, const IdVec *nodes, bool by_caller) {

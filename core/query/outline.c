@@ -116,7 +116,7 @@ static IdVec step_up(const Shape *shape, Walker *walkers, size_t count) {
     for (size_t i = 0; i < count; i++) {
         moved[i] = (Walker){shape->parent[walkers[i].node], walkers[i].weight, walkers[i].before};
         group_of[i] = idmap_intern(&groups, shape->function[moved[i].node], (uint32_t)ends.count);
-        if (group_of[i] == ends.count)
+        if (group_of[i] >= ends.count)
             vec_push(&ends, 0);
         ends.items[group_of[i]]++;
     }
@@ -148,10 +148,8 @@ static int compare_rows(const void *left, const void *right, void *context) {
     int order = COMPARE(outline_heat(outline, b->cost), outline_heat(outline, a->cost));
     if (!order)
         order = COMPARE(b->cost.total, a->cost.total);
-    const Symbols *symbols = analysis_symbols(outline->analysis);
-    if (!order)
-        order = strcmp(symbols_name(symbols, a->function), symbols_name(symbols, b->function));
-    return order ? order : COMPARE(a->function, b->function);
+    const uint32_t *ranks = outline->analysis->name_ranks;
+    return order ? order : COMPARE(ranks[a->function], ranks[b->function]);
 }
 
 static Outline *new_outline(Analysis *analysis, Direction direction) {

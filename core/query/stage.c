@@ -129,6 +129,26 @@ static bool draft_sides(Stage *stage, Draft *draft, const Profile *profile, cons
     return done;
 }
 
+static int compare_names(const void *left, const void *right, void *symbols) {
+    FunctionId a = *(const FunctionId *)left, b = *(const FunctionId *)right;
+    int order = strcmp(symbols_name(symbols, a), symbols_name(symbols, b));
+    if (!order)
+        order = strcmp(symbols_module(symbols, a), symbols_module(symbols, b));
+    return order ? order : COMPARE(a, b);
+}
+
+static uint32_t *rank_names(Symbols *symbols) {
+    size_t count = symbols->functions.count;
+    uint32_t *order = ids_new(count), *ranks = ids_new(count);
+    for (FunctionId id = 0; id < count; id++)
+        order[id] = id;
+    qsort_r(order, count, sizeof *order, compare_names, symbols);
+    for (uint32_t rank = 0; rank < count; rank++)
+        ranks[order[rank]] = rank;
+    free(order);
+    return ranks;
+}
+
 Stage *stage_build(const Profile *profile, const Query *query, Progress *progress) {
     Stage *stage = memory_zeroed(1, sizeof *stage);
     stage->references = 1;
@@ -144,6 +164,7 @@ Stage *stage_build(const Profile *profile, const Query *query, Progress *progres
         for (size_t i = 0; i < side->event->count; i++)
             side->nodes[i] = map[side->nodes[i]];
     free(map);
+    stage->name_ranks = rank_names(profile->symbols);
     return stage;
 }
 
@@ -160,6 +181,7 @@ void stage_release(Stage *stage) {
     if (!stage || atomic_fetch_sub(&stage->references, 1) != 1)
         return;
     shape_free(&stage->shape);
+    free(stage->name_ranks);
     for (size_t i = 0; i < SIDE_COUNT; i++) {
         free(stage->sides[i].nodes);
         free(stage->sides[i].states);

@@ -31,6 +31,7 @@ typedef struct Stage {
     atomic_uint references;
     Shape shape;
     StageSide sides[SIDE_COUNT];
+    uint32_t *name_ranks; // For each function.
 } Stage;
 
 // Returns NULL when cancelled.

@@ -65,7 +65,7 @@ static bool count_side(Tally *tally, const Stage *stage, size_t which, Progress 
     const StageSide *side = &stage->sides[which];
     const Event *event = side->event;
     Weights *own = &tally->own[which];
-    *own = weights_new(stage->shape.count, event->calls, event->memory);
+    weights_init(own, stage->shape.count, event->calls, event->memory);
     Coverage coverage = {0};
     progress_begin(progress, "Filtering", event->count);
     for (size_t i = 0; i < event->count; i++) {

@@ -1,9 +1,9 @@
 #include "core/query/weights.h"
 
-Weights weights_new(size_t count, bool with_calls, bool with_memory) {
-    return (Weights){.self = memory_zeroed(count, sizeof(double)),
-                     .calls = with_calls ? memory_zeroed(count, sizeof(uint64_t)) : NULL,
-                     .memory = with_memory ? memory_zeroed(count, sizeof(uint64_t)) : NULL};
+void weights_init(Weights *weights, size_t count, bool with_calls, bool with_memory) {
+    *weights = (Weights){.self = memory_zeroed(count, sizeof(double)),
+                         .calls = with_calls ? memory_zeroed(count, sizeof(uint64_t)) : NULL,
+                         .memory = with_memory ? memory_zeroed(count, sizeof(uint64_t)) : NULL};
 }
 
 static void sum_upwards(const Shape *shape, Weights *weights) {
@@ -18,20 +18,19 @@ static void sum_upwards(const Shape *shape, Weights *weights) {
     }
 }
 
-Weights weights_sum(const Shape *shape, const Weights *own, const NodeId *map, size_t count, double scale) {
-    Weights weights = weights_new(shape->count, own->calls, own->memory);
+void weights_sum(Weights *sum, const Shape *shape, const Weights *own, const NodeId *map, size_t count, double scale) {
+    weights_init(sum, shape->count, own->calls, own->memory);
     for (size_t row = 0; row < count; row++) {
-        NodeId node = map ? map[row] & ~MAP_MERGED : (NodeId)row;
-        if (map && map[row] == NO_ID)
+        NodeId target = map ? map[row] : (NodeId)row, node = target & ~MAP_MERGED;
+        if (target == NO_ID)
             continue;
-        weights.self[node] += own->self[row] * scale;
-        if (weights.calls && own->calls && !(map && (map[row] & MAP_MERGED)))
-            weights.calls[node] += own->calls[row];
-        if (weights.memory && own->memory)
-            weights.memory[node] = MAX(weights.memory[node], own->memory[row]);
+        sum->self[node] += own->self[row] * scale;
+        if (own->calls && target == node)
+            sum->calls[node] += own->calls[row];
+        if (own->memory)
+            sum->memory[node] = MAX(sum->memory[node], own->memory[row]);
     }
-    sum_upwards(shape, &weights);
-    return weights;
+    sum_upwards(shape, sum);
 }
 
 void weights_free(Weights *weights) {

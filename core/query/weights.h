@@ -27,14 +27,14 @@ typedef struct {
 } Coverage;
 
 // Zeroed columns without totals.
-Weights weights_new(size_t count, bool with_calls, bool with_memory);
+void weights_init(Weights *weights, size_t count, bool with_calls, bool with_memory);
 
 // Added to a node in a map where a frame was merged into another function: its weight moves, but not its calls.
 #define MAP_MERGED 0x80000000u
 
 // Moves own costs to the nodes of `shape` and sums them up the tree. `map` has a node, or NO_ID, for each of the
 // `count` rows of `own`; NULL means that the rows are the shape's nodes.
-Weights weights_sum(const Shape *shape, const Weights *own, const NodeId *map, size_t count, double scale);
+void weights_sum(Weights *sum, const Shape *shape, const Weights *own, const NodeId *map, size_t count, double scale);
 
 void weights_free(Weights *weights);
 
