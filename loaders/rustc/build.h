@@ -24,6 +24,7 @@ typedef struct {
     uint8_t indent;
     bool rounded;  // To milliseconds and megabytes.
     bool parallel; // Not part of its parent's time.
+    bool has_twin; // Another line of the log has the same text, and may be the one that this pass printed.
 } Pass;
 
 typedef VEC(Pass) PassVec;

@@ -20,6 +20,7 @@ typedef struct {
     const Pass *previous; // In its unit, or NULL.
     uint32_t latest;      // The last place that leaves room for the unit's later lines.
     bool certain;         // The log has this text only once.
+    bool pinned;          // The order of the unit's lines leaves it no place but `latest`.
     bool prompt;          // It was printed straight after the unit's previous line.
     double time;          // Since the unit began, in milliseconds.
     double estimate;      // Its likely place, judged by that.
@@ -97,6 +98,16 @@ static void estimate_places(Claim *claims, size_t count) {
     }
 }
 
+// Looks for the unit's lines from the first one forwards. One that is found where it was found backwards is pinned.
+static void pin_claims(const Matcher *matcher, Claim *claims, size_t count) {
+    uint32_t from = 0;
+    for (size_t i = count; i-- > 0;) {
+        uint32_t earliest = matcher->occurrences[rank_of(matcher, claims[i].text, from)].place;
+        claims[i].pinned = earliest == claims[i].latest;
+        from = earliest + 1;
+    }
+}
+
 // Looks for the unit's lines from the last one backwards. Returns false, claiming nothing, if one is missing.
 static bool claim_lines(Matcher *matcher, CompileUnit *unit) {
     if (!unit_find_pass(unit, "total") && unit->passes.count < LEAST_UNFINISHED_LINES)
@@ -116,6 +127,7 @@ static bool claim_lines(Matcher *matcher, CompileUnit *unit) {
                                            .latest = latest,
                                            .certain = occurrences_from(matcher, text, 0) == 1});
     }
+    pin_claims(matcher, matcher->claims.items + first, unit->passes.count);
     estimate_places(matcher->claims.items + first, unit->passes.count);
     return true;
 }
@@ -140,6 +152,7 @@ static Pass *take_claim(Matcher *matcher, uint32_t first, size_t open, const Pas
     if (strength_of(&claims[best], line, place) <= 1 && occurrences_from(matcher, claims->text, place) > open)
         return NULL;
     Pass *winner = claims[best].pass;
+    winner->has_twin = !claims[best].pinned || claims[best].latest != place;
     memmove(claims + 1, claims, best * sizeof *claims);
     return winner;
 }

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 from support.cli import corpus, perfwalk, report, stacks
-from support.rust import MILLISECOND, library, lines_of, score, write_lines
+from support.rust import MILLISECOND, library, lines_of, read_truth, score, write_lines
 
 EPOCH = 1_700_000_000
 
@@ -92,6 +92,19 @@ def test_a_directory_beside_the_log_is_used_for_the_lines_that_it_has(target):
         ("beta", "inferred", list(range(18, 33))), ("alpha", "exact", list(range(2, 17)))]
 
 
+def test_the_owner_of_an_identical_line_is_certain_only_if_the_order_shows_it(target):
+    same = library()[0]
+    alpha = store(target, "debug/.fingerprint/alpha-01", "lib-alpha", [same, *library(2)[1:]])
+    beta = store(target, "debug/.fingerprint/beta-01", "lib-beta", [same, *library(3)[1:]])
+    log = write_lines(target.parent / "build.log", [line for pair in zip(alpha, beta) for line in pair])
+    assert sorted(unit["uncertain_lines"] for unit in report("crates", log)["units"]) == [[1], [2]]
+    result = perfwalk("crates", "--tag", log)
+    assert [line.startswith("?") for line in result.stdout.splitlines()] == [True] * 2 + [False] * 28
+    assert "the very same text" in result.stderr
+    write_lines(log, [*alpha, *beta])
+    assert {unit["package"]: unit["uncertain_lines"] for unit in report("crates", log)["units"]}["alpha"] == []
+
+
 def test_the_directory_of_another_build_names_nothing(target):
     store(target, "debug/.fingerprint/stale-01", "lib-stale", library(5))
     log = write_lines(target.parent / "build.log", lines_of(library()))
@@ -114,6 +127,8 @@ def test_real_logs_are_named(name):
     units = report("crates", corpus(f"{stem}.log"))["units"]
     assert [unit["attribution"] for unit in units] == ["exact"] * 35
     assert score(units, corpus(f"{stem}.truth.tsv"))["named"] >= 98
+    truth = read_truth(corpus(f"{stem}.truth.tsv"))
+    assert all(truth[line][1] == unit["package"] for unit in units for line in {*unit["lines"]} - {*unit["uncertain_lines"]})
 
 
 @pytest.mark.parametrize("name, parent_of_finish", [("1.81-text-j12-build", "link"), ("1.95-json-j8-build", None),

@@ -18,6 +18,7 @@
 typedef struct {
     const CompileUnit *unit;
     const char *label;
+    bool is_guess;
 } Row;
 
 typedef struct {
@@ -38,14 +39,14 @@ static Table table_make(RustBuild *build, uint32_t run) {
     Table table = {.build = build, .label_width = strlen("Unit")};
     UnitLabels *labels = labels_make(build);
     for (size_t i = 0; i < build->units.count; i++) {
-        Row row = {&build->units.items[i], build_text(build, labels[i].unit)};
+        Row row = {&build->units.items[i], build_text(build, labels[i].unit), !build->units.items[i].exact};
         if (row.unit->run != run)
             continue;
         vec_push(&table.rows, row);
         table.has_rivals |= labels_count_rivals(row.unit) > 0;
-        table.has_guesses |= !row.unit->exact;
+        table.has_guesses |= row.is_guess;
         table.total += (double)row.unit->total;
-        table.label_width = MAX(table.label_width, utf8_width(str_from(row.label)) + (row.unit->exact ? 0 : 2));
+        table.label_width = MAX(table.label_width, utf8_width(str_from(row.label)) + (row.is_guess ? 2 : 0));
     }
     free(labels);
     vec_sort(&table.rows, compare_rows);
@@ -82,7 +83,7 @@ static void add_fitted(StrBuf *line, Str text, size_t width) {
 // Adds the label, padded to `width`. One that is wider is cut only if `cut` says so.
 static void add_label(StrBuf *line, Row row, size_t width, bool cut) {
     size_t from = line->len;
-    strbuf_add_text(line, row.unit->exact ? "" : "? ");
+    strbuf_add_text(line, row.is_guess ? "? " : "");
     add_fitted(line, str_from(row.label), cut ? width - (line->len - from) : SIZE_MAX);
     strbuf_repeat(line, ' ', width - MIN(width, utf8_width(str_skip(strbuf_str(line), from))));
 }
@@ -143,6 +144,20 @@ static void write_figure(JsonWriter *json, const char *key, int64_t figure, bool
         jsonw_null(json, key);
 }
 
+static bool owner_is_certain(const CompileUnit *unit, const Pass *pass) {
+    return unit->exact && !pass->has_twin;
+}
+
+static void write_lines(JsonWriter *json, const char *key, const CompileUnit *unit, bool only_uncertain) {
+    jsonw_begin_array(json, key);
+    for (size_t i = 0; i < unit->passes.count; i++) {
+        const Pass *pass = &unit->passes.items[i];
+        if (pass->line && !(only_uncertain && owner_is_certain(unit, pass)))
+            jsonw_integer(json, NULL, pass->line);
+    }
+    jsonw_end_array(json);
+}
+
 static void write_unit(JsonWriter *json, const RustBuild *build, Row row) {
     const CompileUnit *unit = row.unit;
     jsonw_begin_object(json, NULL);
@@ -162,11 +177,8 @@ static void write_unit(JsonWriter *json, const RustBuild *build, Row row) {
     jsonw_bool(json, "finished", unit->finished);
     jsonw_bool(json, "failed", unit->failed);
     jsonw_bool(json, "replayed", unit->replayed);
-    jsonw_begin_array(json, "lines");
-    for (size_t i = 0; i < unit->passes.count; i++)
-        if (unit->passes.items[i].line)
-            jsonw_integer(json, NULL, unit->passes.items[i].line);
-    jsonw_end_array(json);
+    write_lines(json, "lines", unit, false);
+    write_lines(json, "uncertain_lines", unit, true);
     jsonw_end_object(json);
 }
 
@@ -197,28 +209,56 @@ static void print_log_line(const Printer *printer, Str line) {
     strbuf_free(&inert);
 }
 
-static bool print_tagged(const Table *table, const Printer *printer, const Input *input, Error *error) {
-    IdMap rows = {0};
-    for (uint32_t i = 0; i < table->rows.count; i++)
-        for (size_t j = 0; j < table->rows.items[i].unit->passes.count; j++)
-            idmap_set(&rows, table->rows.items[i].unit->passes.items[j].line, i);
-    size_t width = MIN(table->label_width, WIDEST_LABEL);
+// The rows that stand before the lines of a log.
+typedef struct {
+    VEC(Row) rows;
+    IdMap row_of_line;
+    size_t width;
+    size_t twins; // Lines of exact units whose owner is a guess.
+} Tags;
+
+static Tags tags_make(const Table *table) {
+    Tags tags = {0};
+    for (size_t i = 0; i < table->rows.count; i++) {
+        Row row = table->rows.items[i];
+        size_t width = utf8_width(str_from(row.label));
+        for (size_t j = 0; j < row.unit->passes.count; j++) {
+            const Pass *pass = &row.unit->passes.items[j];
+            row.is_guess = !owner_is_certain(row.unit, pass);
+            tags.twins += pass->has_twin;
+            tags.width = MIN(MAX(tags.width, width + (row.is_guess ? 2 : 0)), WIDEST_LABEL);
+            idmap_set(&tags.row_of_line, pass->line, (uint32_t)tags.rows.count);
+            vec_push(&tags.rows, row);
+        }
+    }
+    return tags;
+}
+
+static bool print_tagged(RustBuild *build, const Table *table, const Printer *printer, const Input *input,
+                         Error *error) {
+    Tags tags = tags_make(table);
+    if (tags.twins)
+        build_note(build,
+                   "Lines marked ? because another unit may have printed the very same text there: %zu. Each unit's "
+                   "own figures are exact.",
+                   tags.twins);
     Lines lines = lines_open(input, NULL);
     StrBuf scratch = {0}, tagged = {0};
     for (Str line; lines_next(&lines, &line);) {
-        uint32_t row = idmap_get(&rows, lines.number);
+        uint32_t row = idmap_get(&tags.row_of_line, lines.number);
         strbuf_truncate(&tagged, 0);
-        if (row < table->rows.count)
-            add_label(&tagged, table->rows.items[row], width, false);
+        if (row < tags.rows.count)
+            add_label(&tagged, tags.rows.items[row], tags.width, false);
         else
-            strbuf_repeat(&tagged, ' ', width);
+            strbuf_repeat(&tagged, ' ', tags.width);
         strbuf_add_text(&tagged, " | ");
         strbuf_add(&tagged, time_line_clean(line, &scratch));
         print_log_line(printer, strbuf_str(&tagged));
     }
     strbuf_free(&scratch);
     strbuf_free(&tagged);
-    idmap_free(&rows);
+    vec_free(&tags.rows);
+    idmap_free(&tags.row_of_line);
     return lines_close(&lines, NULL, error);
 }
 
@@ -243,7 +283,7 @@ static bool print_build(const Options *options, RustBuild *build, const Input *i
     if (options->json)
         print_json(&table, &printer);
     else if (options->tag)
-        printed = print_tagged(&table, &printer, input, error);
+        printed = print_tagged(build, &table, &printer, input, error);
     else
         print_text(&table, &printer);
     vec_free(&table.rows);
