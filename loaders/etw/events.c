@@ -4,12 +4,12 @@
 #include "core/base/utf8.h"
 #include "core/base/vec.h"
 #include "loaders/etw/xpress.h"
+#include "loaders/input/pace.h"
 
 #define BUFFER_HEADER_SIZE 72u
 #define BUFFER_PACKED 0x40u
 #define LARGEST_BUFFER (64u << 20)
 #define END_OF_EVENTS 0xffffffffu
-#define RELEASE_STEP (8u << 20)
 #define TIME_ZONE_SIZE 172u
 #define FILETIMES_PER_SECOND 10000000u
 #define REPLACEMENT_CHARACTER 0xfffdu
@@ -151,16 +151,15 @@ bool etl_walk(const Input *input, EtlVisitor *visit, void *context, EtlDamage *d
     *damage = (EtlDamage){0};
     progress_begin(progress, "Reading events", input->size);
     bool ok = true;
+    Pace pace = {input, progress, 0};
     Buffer buffer;
-    for (size_t start = 0, released = 0; ok && take_buffer(&file, &buffer); start = file.position) {
+    for (size_t start = 0; ok && take_buffer(&file, &buffer); start = file.position) {
         damage->buffers++;
         if (!visit_buffer(&walk, &buffer) && !damage->damaged_buffers++)
             damage->first_damage = start;
-        if (file.position - released >= RELEASE_STEP) {
-            input_release(input, released, file.position);
-            released = file.position;
-        }
-        ok = progress_set(progress, file.position) ? within_limits(&walk, &file, error) : error_set_cancelled(error);
+        // A few bytes can unpack to a great deal of work.
+        bool going = pace_keep(&pace, file.position) && !progress_cancelled(progress);
+        ok = going ? within_limits(&walk, &file, error) : error_set_cancelled(error);
     }
     damage->unread_bytes = cursor_left(&file);
     vec_free(&walk.unpacked);

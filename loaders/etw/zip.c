@@ -21,8 +21,7 @@ static void read_member(const Load *load, Archive *archive, Trace *trace, Tally 
         error_in_file(&error, member ? member->name : load->input->name);
         tally->first_skip = error;
     }
-    if (member)
-        input_close(member);
+    input_close(member);
 }
 
 static bool judge_members(const Load *load, const Tally *tally, Error *error) {

@@ -24,7 +24,7 @@ static size_t read_quoted(Cells *cells, size_t open, Cell *cell) {
         if (line.ptr[at] == '"' && (++at == line.len || line.ptr[at] != '"')) {
             size_t end = skip_spaces(line, at);
             if (end < line.len && line.ptr[end] != cells->delimiter[0])
-                break;
+                return STR_NOT_FOUND;
             cell->indent += skip_spaces((Str){text, length}, 0);
             cell->text = str_trim((Str){text, length});
             cell->quoted = true;
@@ -32,6 +32,7 @@ static size_t read_quoted(Cells *cells, size_t open, Cell *cell) {
         }
         text[length++] = line.ptr[at];
     }
+    cells->unclosed = MIN(cells->unclosed, cells->cells.count);
     return STR_NOT_FOUND;
 }
 
@@ -39,6 +40,7 @@ void cells_split(Cells *cells, Str line, const char *delimiter) {
     cells->line = line;
     cells->delimiter = delimiter;
     cells->cells.count = 0;
+    cells->unclosed = STR_NOT_FOUND;
     vec_reserve(&cells->unquoted, line.len);
     for (size_t start = 0; start <= line.len;) {
         size_t first = skip_spaces(line, start);

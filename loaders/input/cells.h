@@ -17,6 +17,7 @@ typedef struct {
     const char *delimiter;
     VEC(Cell) cells;
     VEC(char) unquoted;
+    size_t unclosed; // The first cell whose quote is still open at the end of the line, or STR_NOT_FOUND.
 } Cells;
 
 // A quote counts only if it encloses a whole cell, so that xperf's `"Unknown"!0x10` stays as it is.

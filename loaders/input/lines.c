@@ -5,7 +5,6 @@
 
 #include <stdio.h>
 
-#define RELEASE_STEP ((size_t)2 << 20)
 #define ASCII_LOOKAHEAD ((size_t)16 << 10)
 #define REPORTED_LINES 5
 #define NO_BREAK_SPACE 0xa0
@@ -14,7 +13,8 @@ Lines lines_open(const Input *input, Progress *progress) {
     Str head = input_head(input);
     bool only_returns = str_find_char(head, '\n') == STR_NOT_FOUND && str_find_char(head, '\r') != STR_NOT_FOUND;
     progress_begin(progress, "Reading lines", input->size);
-    return (Lines){.input = input, .progress = progress, .end = input->size, .terminator = only_returns ? '\r' : '\n'};
+    return (Lines){
+        .input = input, .pace = {input, progress, 0}, .end = input->size, .terminator = only_returns ? '\r' : '\n'};
 }
 
 Lines lines_open_head(const Input *input) {
@@ -30,6 +30,12 @@ Lines lines_open_head(const Input *input) {
         lines.end = last == STR_NOT_FOUND ? reach.len : last + 1;
     }
     return lines;
+}
+
+Lines lines_ahead(const Lines *lines) {
+    Lines ahead = *lines;
+    ahead.recoded = ahead.skipped_examples = (StrBuf){0};
+    return ahead;
 }
 
 static size_t ascii_length(const uint8_t *bytes, size_t size) {
@@ -72,18 +78,12 @@ static Str as_utf8(Lines *lines, Str line, size_t start) {
     return strbuf_str(&lines->recoded);
 }
 
-static bool keep_pace(Lines *lines) {
-    input_release(lines->input, lines->released, lines->position);
-    lines->released = lines->position;
-    lines->cancelled = !progress_set(lines->progress, lines->position);
-    return !lines->cancelled;
-}
-
 bool lines_next(Lines *lines, Str *line) {
     size_t start = lines->position;
     if (start >= lines->end || lines->too_long || lines->cancelled)
         return false;
-    if (start - lines->released >= RELEASE_STEP && !keep_pace(lines))
+    lines->cancelled = !pace_keep(&lines->pace, start);
+    if (lines->cancelled)
         return false;
     const char *text = (const char *)lines->input->bytes + start;
     size_t reach = MIN(lines->end - start, (size_t)LIMIT_LINE_BYTES + 1);
@@ -127,12 +127,16 @@ bool lines_fail_empty(const Lines *lines, const char *what, const char *remedy, 
     return error_set(error, remedy, "the file has no %s", what);
 }
 
+void lines_free(Lines *lines) {
+    strbuf_free(&lines->recoded);
+    strbuf_free(&lines->skipped_examples);
+}
+
 bool lines_close(Lines *lines, Builder *builder, Error *error) {
     if (builder && lines->skipped)
         builder_note(builder, "Skipped %zu bad line%s: %s%s.", lines->skipped, lines->skipped == 1 ? "" : "s",
                      strbuf_text(&lines->skipped_examples), lines->skipped > REPORTED_LINES ? " and more" : "");
-    strbuf_free(&lines->recoded);
-    strbuf_free(&lines->skipped_examples);
+    lines_free(lines);
     if (lines->cancelled)
         return error_set_cancelled(error);
     if (lines->too_long)

@@ -1,11 +1,14 @@
 #include "loaders/input/table.h"
 
+#include "core/base/bounds.h"
 #include "core/base/utf8.h"
+#include "loaders/input/unit_words.h"
 
 #include <stdio.h>
 
 #define MAX_TITLE_LINES 200
 #define MAX_HEADER_BYTES 2048
+#define MAX_ROW_LINES 20
 #define ENOUGH_EVIDENCE 100
 
 // Reduces "Weight (in view) (ms)" to "weight" and "CPU Time:Self (%)" to "cputimeself%".
@@ -23,21 +26,14 @@ static void reduce_heading(Str heading, StrBuf *out) {
 }
 
 static double heading_nanoseconds(Str heading) {
-    static const struct {
-        const char *name;
-        double nanoseconds;
-    } units[] = {{"s", 1e9},  {"sec", 1e9},       {"ms", 1e6},        {"msec", 1e6},
-                 {"us", 1e3}, {"\xc2\xb5s", 1e3}, {"\xce\xbcs", 1e3}, {"ns", 1}};
     size_t open = heading.len;
     while (open && !strchr("([", heading.ptr[open - 1]))
         open--;
     size_t close = open;
     while (close < heading.len && !strchr(",)]", heading.ptr[close]))
         close++;
-    for (size_t i = 0; open && i < COUNT_OF(units); i++)
-        if (str_is_nocase(str_slice(heading, open, close), units[i].name))
-            return units[i].nanoseconds;
-    return 0;
+    ScaledUnit named = unit_words_parse(str_slice(heading, open, close));
+    return open && named.unit == UNIT_NANOSECONDS ? named.scale : 0;
 }
 
 // Earlier headings of a column are preferred. Returns the rank, or STR_NOT_FOUND.
@@ -74,6 +70,37 @@ static size_t match_header(Table *table) {
     return found;
 }
 
+// Splits the row that starts with `line`, looking ahead while a quoted cell is open. Returns how many more lines the
+// row has. If the cell is not closed soon, and within `limit` bytes, the row is this line alone.
+static size_t split_lines(Table *table, Str line, const char *delimiter, size_t limit) {
+    Cells *row = &table->row;
+    cells_split(row, line, delimiter);
+    if (row->unclosed == STR_NOT_FOUND)
+        return 0;
+    Lines ahead = lines_ahead(&table->lines);
+    strbuf_truncate(&table->joined, 0);
+    strbuf_add(&table->joined, line);
+    size_t more = 0, open = row->unclosed;
+    for (Str next; ++more < MAX_ROW_LINES && lines_next(&ahead, &next) && table->joined.len + next.len < limit;) {
+        open = row->unclosed;
+        strbuf_add_char(&table->joined, ' ');
+        strbuf_add(&table->joined, next);
+        cells_split(row, strbuf_str(&table->joined), delimiter);
+        if (row->unclosed == STR_NOT_FOUND || (row->unclosed != open && !row->cells.items[open].quoted))
+            break;
+    }
+    lines_free(&ahead);
+    if (row->unclosed == STR_NOT_FOUND && row->cells.items[open].quoted)
+        return more;
+    cells_split(row, line, delimiter);
+    return 0;
+}
+
+static void pass_lines(Table *table, size_t count) {
+    for (Str line; count && lines_next(&table->lines, &line);)
+        count--;
+}
+
 // WPA copies its tables with a comma and a space between cells, and quotes nothing.
 static bool try_header(Table *table, Str line) {
     static const char *const delimiters[] = {"\t", ";", ", ", ",", "|"};
@@ -82,7 +109,7 @@ static bool try_header(Table *table, Str line) {
         return false;
     size_t best = 0;
     for (size_t i = 0; i < COUNT_OF(delimiters); i++) {
-        cells_split(&table->row, line, delimiters[i]);
+        split_lines(table, line, delimiters[i], MAX_HEADER_BYTES);
         size_t found = match_header(table);
         if (found > best) {
             best = found;
@@ -91,12 +118,13 @@ static bool try_header(Table *table, Str line) {
     }
     if (!best)
         return false;
-    cells_split(&table->row, line, table->delimiter);
+    size_t more = split_lines(table, line, table->delimiter, MAX_HEADER_BYTES);
     // A title may be the name of a column, such as "Stack".
     if (match_header(table) < 2)
         return false;
     table->width = cells_filled(&table->row);
-    strbuf_add(&table->header, line);
+    strbuf_add(&table->header, table->row.line);
+    pass_lines(table, more);
     return true;
 }
 
@@ -127,20 +155,40 @@ static bool fit_row(Table *table) {
     return true;
 }
 
+// Under a header with ", " between its cells, some commas of a row may lack their spaces. The row then has too few
+// cells, and a comma for each that it lacks, none of them inside a number.
+static bool lacks_padding(const Table *table) {
+    size_t count = table->row.cells.count, commas = 0;
+    if (!table->delimiter[1] || count >= table->width)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const Cell *cell = &table->row.cells.items[i];
+        for (size_t at = 0; at < cell->text.len && !cell->quoted; at++)
+            commas += cell->text.ptr[at] == ',';
+        if (!cell->quoted && str_contains(cell->text, ",") && number_like(cell->text))
+            return count == 1;
+    }
+    return count == 1 || count + commas == table->width;
+}
+
 static void split_row(Table *table, Str line) {
-    cells_split(&table->row, line, table->delimiter);
-    if (table->delimiter[1] && table->row.cells.count == 1)
-        cells_split(&table->row, line, ",");
+    size_t more = split_lines(table, line, table->delimiter, LIMIT_LINE_BYTES);
+    if (lacks_padding(table))
+        more = split_lines(table, line, ",", LIMIT_LINE_BYTES);
+    pass_lines(table, more);
 }
 
 bool table_next(Table *table) {
     for (Str line; lines_next(&table->lines, &line);) {
         split_row(table, line);
-        if (!cells_filled(&table->row) || str_equal(line, strbuf_str(&table->header)))
+        if (!cells_filled(&table->row) || str_equal(table->row.line, strbuf_str(&table->header)))
             continue;
-        if (fit_row(table))
+        if (table->row.unclosed != STR_NOT_FOUND)
+            lines_skip(&table->lines, "the quote in column %zu is not closed", table->row.unclosed + 1);
+        else if (!fit_row(table))
+            lines_skip(&table->lines, "it has %zu cells and the header %zu", cells_filled(&table->row), table->width);
+        else
             return true;
-        lines_skip(&table->lines, "it has %zu cells and the header %zu", cells_filled(&table->row), table->width);
     }
     return false;
 }
@@ -160,23 +208,22 @@ static Str number_text(const Table *table, size_t column) {
 static void learn_style(Table *table) {
     Table ahead = *table;
     ahead.row = (Cells){0};
-    ahead.lines.recoded = ahead.lines.skipped_examples = (StrBuf){0};
+    ahead.joined = (StrBuf){0};
+    ahead.lines = lines_ahead(&table->lines);
     NumberStyle *style = &table->style;
     style->usual = table->delimiter[0] == ';' ? ',' : '.';
     while (style->points + style->commas < ENOUGH_EVIDENCE && table_next(&ahead))
         for (size_t column = 0; column < table->column_count; column++)
             if (table->columns[column].kind >= COLUMN_COUNT)
                 number_observe(style, number_text(&ahead, column), table->columns[column].kind == COLUMN_COUNT);
-    Error ignored;
-    lines_close(&ahead.lines, NULL, &ignored);
+    lines_free(&ahead.lines);
     cells_free(&ahead.row);
+    strbuf_free(&ahead.joined);
 }
 
 bool table_open(Table *table, const Input *input, const Column *columns, size_t count, bool head_only,
                 Progress *progress) {
     *table = (Table){.columns = columns, .column_count = count};
-    if (input->is_directory)
-        return false;
     table->lines = head_only ? lines_open_head(input) : lines_open(input, progress);
     table->lines.plain_spaces = true;
     for (Str line; table->lines.number < MAX_TITLE_LINES && lines_next(&table->lines, &line);) {
@@ -186,8 +233,7 @@ bool table_open(Table *table, const Input *input, const Column *columns, size_t 
             learn_style(table);
         return true;
     }
-    Error ignored;
-    table_close(table, NULL, &ignored);
+    table_free(table);
     return false;
 }
 
@@ -217,10 +263,17 @@ bool table_number(Table *table, size_t column, double *value) {
     return status == NUMBER_OK || status == NUMBER_ASSUMED;
 }
 
-bool table_close(Table *table, Builder *builder, Error *error) {
+void table_free(Table *table) {
+    lines_free(&table->lines);
     strbuf_free(&table->header);
+    strbuf_free(&table->joined);
     cells_free(&table->row);
-    if (!lines_close(&table->lines, builder, error))
+}
+
+bool table_close(Table *table, Builder *builder, Error *error) {
+    bool read = lines_close(&table->lines, builder, error);
+    table_free(table);
+    if (!read)
         return false;
     if (table->ambiguous_line)
         return error_set_line(

@@ -1,5 +1,6 @@
 // A table as tools and spreadsheets save it. The delimiter, the line of the header, the order and case of the columns
 // and the locale of the numbers are found out; titles, empty rows and repeated headers are passed over.
+// A line break inside a quoted cell is read as a space.
 #pragma once
 
 #include "loaders/input/cells.h"
@@ -33,6 +34,7 @@ typedef struct {
     const char *delimiter;
     StrBuf header;
     Cells row;
+    StrBuf joined; // The text of a row that spans lines.
     NumberStyle style;
     size_t assumed_line, ambiguous_line; // The first at which a number was so, or 0.
     char doubtful[32];                   // That number.
@@ -52,7 +54,7 @@ static inline double table_time_unit(const Table *table, size_t column, double u
     return table->nanoseconds[column] > 0 ? table->nanoseconds[column] : usual;
 }
 
-// Moves to the next row that has content. One with too many cells is reported and passed over.
+// Moves to the next row that has content. One with too many cells or an unclosed quote is reported and passed over.
 bool table_next(Table *table);
 
 // A column that the table or the row lacks is empty.
@@ -64,3 +66,6 @@ bool table_number(Table *table, size_t column, double *value);
 
 // Releases the table as lines_close does. Also fails if a number was ambiguous.
 bool table_close(Table *table, Builder *builder, Error *error);
+
+// Releases a table whose outcome does not matter.
+void table_free(Table *table);

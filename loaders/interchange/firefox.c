@@ -1,16 +1,25 @@
 // The Firefox Profiler's JSON: the processed format, which samply writes, and the Gecko format of Firefox itself.
+#include "loaders/input/unit_words.h"
 #include "loaders/interchange/firefox_samples.h"
-#include "loaders/interchange/firefox_table.h"
+#include "loaders/interchange/marks.h"
 
 #define NEWEST_KNOWN_VERSION 75
-#define RELEASE_STEP (8u << 20)
+// Firefox nests processes one deep. Each level costs a pass over those below it.
+#define DEEPEST_PROCESS 8
 
 typedef struct {
     const Load *load;
-    size_t position, released;
-} Feed;
+    FirefoxSamples samples;
+    double origin; // When the first process started, in milliseconds.
+} Reader;
 
-typedef VEC(const json_t *) Processes;
+// What the threads of one process have in common.
+typedef struct {
+    FirefoxProcess heading;
+    FirefoxObject shared;
+    Libraries libraries;
+    FirefoxStacks *stacks; // NULL if each thread has its own.
+} Process;
 
 static Sniff firefox_sniff(const Input *input) {
     Str head = str_trim(input_head(input));
@@ -23,39 +32,22 @@ static Sniff firefox_sniff(const Input *input) {
     return has_tables || has_heading ? SNIFF_LIKELY : SNIFF_NO;
 }
 
-static size_t feed_parser(void *buffer, size_t capacity, void *context) {
-    Feed *feed = context;
-    const Input *input = feed->load->input;
-    if (!progress_set(feed->load->progress, feed->position))
-        return (size_t)-1;
-    size_t size = MIN(capacity, input->size - feed->position);
-    if (size)
-        memcpy(buffer, input->bytes + feed->position, size);
-    feed->position += size;
-    if (feed->position - feed->released >= RELEASE_STEP) {
-        input_release(input, feed->released, feed->position);
-        feed->released = feed->position;
-    }
-    return size;
+static bool check_scan(const Load *load, const JsonScan *scan, Error *error) {
+    if (progress_cancelled(load->progress))
+        return error_set_cancelled(error);
+    if (!scan->failed)
+        return true;
+    StrBuf fault = {0};
+    scan_describe_failure(scan, &fault);
+    error_set(error, "copy the file again, or save the profile again", "the file %s", strbuf_text(&fault));
+    strbuf_free(&fault);
+    return false;
 }
 
-static json_t *parse(const Load *load, Error *error) {
-    Feed feed = {.load = load};
-    json_error_t problem;
-    progress_begin(load->progress, "Reading JSON", load->input->size);
-    json_t *document = json_load_callback(feed_parser, &feed, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &problem);
-    if (!document && progress_cancelled(load->progress))
-        error_set_cancelled(error);
-    else if (!document)
-        error_set_offset(error, (unsigned)problem.position, "copy the file again, or save the profile again",
-                         "the JSON is damaged or cut short: %s", problem.text);
-    return document;
-}
-
-static void describe(Builder *builder, const json_t *meta) {
-    Str product = firefox_text(json_object_get(meta, "product")), system = firefox_text(json_object_get(meta, "oscpu"));
-    double interval = json_number_value(json_object_get(meta, "interval"));
-    double version = json_number_value(json_object_get(meta, "preprocessedProfileVersion"));
+static void describe(Builder *builder, JsonScan meta) {
+    Str product = marks_read_text(meta, "product", builder), system = marks_read_text(meta, "oscpu", builder);
+    double interval = scan_find_number(meta, "interval");
+    double version = scan_find_number(meta, "preprocessedProfileVersion");
     if (product.len)
         builder_fact(builder, "Program", "%.*s", STR_ARG(product));
     if (system.len)
@@ -71,70 +63,99 @@ static void describe(Builder *builder, const json_t *meta) {
         builder_source(builder)->platform = PLATFORM_LINUX;
 }
 
+static FirefoxProcess read_heading(const Reader *reader, JsonScan meta) {
+    Builder *builder = reader->load->builder;
+    ScaledUnit used = unit_words_parse(marks_read_text(scan_find(meta, "sampleUnits"), "threadCPUDelta", builder));
+    return (FirefoxProcess){.product = marks_read_text(meta, "product", builder),
+                            .start_time = scan_find_number(meta, "startTime") - reader->origin,
+                            .processor_scale = used.unit == UNIT_NANOSECONDS ? used.scale : 0};
+}
+
 // Early processed profiles list the libraries for each thread.
-static bool add_thread(FirefoxSamples *samples, const json_t *process, const json_t *thread, Libraries *libraries,
-                       Error *error) {
-    Libraries own = {.load = samples->load, .list = json_object_get(thread, "libs")};
-    FirefoxStacks *stacks = firefox_stacks_new(thread, json_object_get(process, "shared"), own.list ? &own : libraries);
-    bool ok = firefox_samples_add(samples, thread, json_object_get(process, "meta"), stacks, error);
+static bool add_thread(Reader *reader, Process *process, const FirefoxObject *thread, Error *error) {
+    if (process->stacks)
+        return firefox_samples_add(&reader->samples, &process->heading, thread, process->stacks, error);
+    Libraries own = libraries_read(reader->load, thread->members[MEMBER_LIBRARIES]);
+    FirefoxStacks *stacks = firefox_stacks_new(thread, &process->shared, own.list.count ? &own : &process->libraries);
+    bool ok = firefox_samples_add(&reader->samples, &process->heading, thread, stacks, error);
     firefox_stacks_free(stacks);
     libraries_free(&own);
     return ok;
 }
 
-static bool add_process(FirefoxSamples *samples, const json_t *process, Error *error) {
-    const json_t *threads = json_object_get(process, "threads"), *shared = json_object_get(process, "shared");
-    Libraries libraries = {.load = samples->load, .list = json_object_get(process, "libs")};
-    bool shares_stacks = json_object_get(shared, "stackTable") || json_object_get(shared, "frameTable");
-    FirefoxStacks *stacks = shares_stacks ? firefox_stacks_new(shared, NULL, &libraries) : NULL;
+static bool add_threads(Reader *reader, Process *process, JsonScan threads, Error *error) {
+    if (!scan_enter(&threads, '['))
+        return true;
     bool ok = true;
-    for (size_t i = 0; ok && i < json_array_size(threads); i++) {
-        const json_t *thread = json_array_get(threads, i);
-        ok = stacks ? firefox_samples_add(samples, thread, json_object_get(process, "meta"), stacks, error)
-                    : add_thread(samples, process, thread, &libraries, error);
+    while (ok && scan_element(&threads)) {
+        FirefoxObject thread = firefox_object_read(&threads);
+        ok = threads.failed || add_thread(reader, process, &thread, error);
+        firefox_object_free(&thread);
     }
-    firefox_stacks_free(stacks);
-    libraries_free(&libraries);
-    return ok;
+    return ok && check_scan(reader->load, &threads, error);
 }
 
-static double start_time(const json_t *process) {
-    return json_number_value(json_object_get(json_object_get(process, "meta"), "startTime"));
+static bool shares_stacks(const FirefoxObject *shared) {
+    return shared->columns[STACK_FRAME].items || shared->columns[FRAME_FUNCTION].items ||
+           shared->columns[FRAME_TEXT].items;
+}
+
+static bool add_process(Reader *reader, const FirefoxObject *object, Error *error) {
+    JsonScan shared = object->members[MEMBER_SHARED];
+    Process process = {.heading = read_heading(reader, object->members[MEMBER_META]),
+                       .shared = firefox_object_read(&shared),
+                       .libraries = libraries_read(reader->load, object->members[MEMBER_LIBRARIES])};
+    if (shares_stacks(&process.shared))
+        process.stacks = firefox_stacks_new(&process.shared, &process.shared, &process.libraries);
+    bool ok = (!firefox_object_has(object, MEMBER_SHARED) || check_scan(reader->load, &shared, error)) &&
+              add_threads(reader, &process, object->members[MEMBER_THREADS], error);
+    firefox_stacks_free(process.stacks);
+    libraries_free(&process.libraries);
+    firefox_object_free(&process.shared);
+    return ok;
 }
 
 // In a Gecko profile, each child process is a whole profile within its parent's, with a clock of its own.
-static bool add_processes(const Load *load, const json_t *profile, Error *error) {
-    FirefoxSamples samples = {.load = load};
-    Processes processes = {0};
-    vec_push(&processes, profile);
-    bool ok = true;
-    for (size_t i = 0; ok && i < processes.count; i++) {
-        const json_t *process = processes.items[i], *children = json_object_get(process, "processes");
-        for (size_t child = 0; child < json_array_size(children); child++)
-            vec_push(&processes, json_array_get(children, child));
-        samples.start_time = start_time(process) - start_time(profile);
-        ok = add_process(&samples, process, error);
+static bool add_family(Reader *reader, const FirefoxObject *parent, unsigned depth, Error *error) {
+    if (depth > DEEPEST_PROCESS)
+        return error_set(error, "save the profile again", "processes nest more than %u deep", DEEPEST_PROCESS);
+    JsonScan children = parent->members[MEMBER_PROCESSES];
+    bool ok = add_process(reader, parent, error);
+    if (!scan_enter(&children, '['))
+        return ok;
+    while (ok && scan_element(&children)) {
+        FirefoxObject child = firefox_object_read(&children);
+        ok = children.failed || add_family(reader, &child, depth + 1, error);
+        firefox_object_free(&child);
     }
-    ok = ok && firefox_samples_finish(&samples, error);
-    firefox_samples_free(&samples);
-    vec_free(&processes);
+    return ok && check_scan(reader->load, &children, error);
+}
+
+static bool add_profile(const Load *load, const FirefoxObject *profile, Error *error) {
+    JsonScan threads = profile->members[MEMBER_THREADS], meta = profile->members[MEMBER_META];
+    if (scan_peek(&threads) != '[')
+        return error_set(error, "name its format with --format", "this JSON is no Firefox profile: it has no threads");
+    describe(load->builder, meta);
+    progress_begin(load->progress, "Reading samples", load->input->size);
+    Reader reader = {.load = load, .samples.load = load, .origin = scan_find_number(meta, "startTime")};
+    bool ok = add_family(&reader, profile, 0, error) && firefox_samples_finish(&reader.samples, error);
+    firefox_samples_free(&reader.samples);
     return ok;
 }
 
-static bool add_profile(const Load *load, const json_t *document, Error *error) {
-    // Firefox's old developer tools wrapped the profile in a record of their own.
-    const json_t *wrapped = json_object_get(document, "profile"), *profile = wrapped ? wrapped : document;
-    if (!json_is_array(json_object_get(profile, "threads")))
-        return error_set(error, "name its format with --format", "this JSON is no Firefox profile: it has no threads");
-    describe(load->builder, json_object_get(profile, "meta"));
-    progress_begin(load->progress, "Reading samples", 0);
-    return add_processes(load, profile, error);
-}
-
 static bool firefox_load(const Load *load, Error *error) {
-    json_t *document = parse(load, error);
-    bool ok = document && add_profile(load, document, error);
-    json_decref(document);
+    JsonScan scan = scan_open(load->input, load->progress);
+    progress_begin(load->progress, "Reading JSON", load->input->size);
+    FirefoxObject profile = firefox_object_read(&scan);
+    scan.failed |= scan_peek(&scan) != 0;
+    // Firefox's old developer tools wrapped the profile in a record of their own.
+    if (!scan.failed && firefox_object_has(&profile, MEMBER_PROFILE)) {
+        scan = profile.members[MEMBER_PROFILE];
+        firefox_object_free(&profile);
+        profile = firefox_object_read(&scan);
+    }
+    bool ok = check_scan(load, &scan, error) && add_profile(load, &profile, error);
+    firefox_object_free(&profile);
     return ok;
 }
 

@@ -1,15 +1,18 @@
 #include "loaders/interchange/firefox_libraries.h"
 
-#include "loaders/interchange/firefox_table.h"
+#include "loaders/interchange/marks.h"
 #include "loaders/pdb/identity.h"
 #include "loaders/symbols/binaries.h"
+#include "loaders/text/spelling.h"
 
 #include <inttypes.h>
 
 #define TIME_STAMP_DIGITS 8
 
 typedef struct Library {
-    ModuleId module;
+    JsonScan entry;
+    uint64_t start, end, offset; // Where it lay in its process, if the profile says.
+    ModuleId module;             // NO_ID until it is needed; the rest is then set too.
     ModuleKind kind;
     uint16_t flags; // For its locations.
     Cause cause;    // Of its addresses having no names, as far as is known here.
@@ -17,24 +20,47 @@ typedef struct Library {
     uint64_t base;  // The address of its first segment.
 } Library;
 
-static Str field(const json_t *entry, const char *key) {
-    return firefox_text(json_object_get(entry, key));
+// The texts of a library's entry, which are the builder's.
+typedef struct {
+    Str name, path, debug_name, code_id, breakpad_id;
+} Entry;
+
+static uint64_t bound_of(JsonScan entry, const char *key) {
+    double bound = scan_find_number(entry, key);
+    return bound > 0 && bound < (double)UINT64_MAX ? (uint64_t)bound : 0;
 }
 
-static bool is_windows_binary(Str name, const json_t *entry) {
-    return str_ends_nocase(field(entry, "debugName"), ".pdb") || str_ends_nocase(name, ".exe") ||
-           str_ends_nocase(name, ".dll") || str_ends_nocase(name, ".sys");
+Libraries libraries_read(const Load *load, JsonScan list) {
+    Libraries libraries = {.load = load};
+    for (bool is_array = scan_enter(&list, '['); is_array && scan_element(&list);) {
+        JsonScan entry = scan_defer(&list);
+        vec_push(&libraries.list, (Library){.entry = entry,
+                                            .start = bound_of(entry, "start"),
+                                            .end = bound_of(entry, "end"),
+                                            .offset = bound_of(entry, "offset"),
+                                            .module = NO_ID});
+    }
+    return libraries;
+}
+
+static Entry entry_read(JsonScan object, Builder *builder) {
+    Entry entry = {.name = marks_read_text(object, "name", builder)};
+    entry.path = marks_read_text(object, "path", builder);
+    entry.debug_name = marks_read_text(object, "debugName", builder);
+    entry.code_id = marks_read_text(object, "codeId", builder);
+    entry.breakpad_id = marks_read_text(object, "breakpadId", builder);
+    return entry;
 }
 
 // The code id is the time stamp and then the size. Without a PDB, the debug name is the binary's own.
-static void describe_windows_binary(Builder *builder, const json_t *entry, Module *module) {
-    Str name = field(entry, "name"), code_id = field(entry, "codeId"), pdb = field(entry, "debugName");
+static void describe_windows_binary(Builder *builder, const Entry *entry, Module *module) {
+    Str code_id = entry->code_id, pdb = entry->debug_name;
     module->kind = MODULE_PE;
-    if (str_ends_nocase(name, ".sys") || str_is_nocase(name, "ntoskrnl.exe") || str_is_nocase(name, "hal.dll"))
+    if (spelling_is_windows_kernel_file(entry->name))
         module->flags = MODULE_IN_KERNEL;
     if (str_ends_nocase(pdb, ".pdb")) {
         module->pdb.name = builder_string(builder, pdb);
-        pdb_identity_from_key(field(entry, "breakpadId"), &module->pdb);
+        pdb_identity_from_key(entry->breakpad_id, &module->pdb);
     }
     uint64_t link_time, size;
     if (str_to_u64(str_slice(code_id, 0, TIME_STAMP_DIGITS), 16, &link_time) &&
@@ -45,11 +71,11 @@ static void describe_windows_binary(Builder *builder, const json_t *entry, Modul
 }
 
 // The code id of a macOS library is no build id, and has only 16 bytes.
-static void describe_elf_file(const json_t *entry, Module *module) {
+static void describe_elf_file(const Entry *entry, Module *module) {
     BuildId id;
-    Str code_id = field(entry, "codeId");
-    bool is_uuid = code_id.len == 32 && str_starts(field(entry, "breakpadId"), code_id.ptr);
-    if (is_uuid || !str_starts(field(entry, "path"), "/") || !build_id_from_hex(code_id, &id) || !id.length)
+    Str code_id = entry->code_id;
+    bool is_uuid = code_id.len == 32 && str_starts(entry->breakpad_id, code_id.ptr);
+    if (is_uuid || !str_starts(entry->path, "/") || !build_id_from_hex(code_id, &id) || !id.length)
         return;
     module->kind = MODULE_ELF;
     module->build_id = id;
@@ -71,36 +97,35 @@ static void find_elf_file(const Load *load, Library *library) {
         library->cause = binary_cause(binary);
 }
 
-static Library library_make(const Load *load, const json_t *entry) {
-    Str name = field(entry, "name"), path = field(entry, "path");
-    Module module = {.kind = MODULE_LABEL, .path = builder_string(load->builder, path.len ? path : name)};
-    module.name = builder_string(load->builder, name);
-    Library library = {.cause = CAUSE_UNNAMED_IN_INPUT};
-    if (is_windows_binary(name, entry)) {
-        describe_windows_binary(load->builder, entry, &module);
-        library.cause = CAUSE_PDB_MISSING;
-    } else if (str_starts(name, "[kernel") || str_contains(path, "/lib/modules/")) {
+static void add_module(const Load *load, Library *library) {
+    Entry entry = entry_read(library->entry, load->builder);
+    Module module = {.kind = MODULE_LABEL,
+                     .path = builder_string(load->builder, entry.path.len ? entry.path : entry.name)};
+    module.name = builder_string(load->builder, entry.name);
+    library->cause = CAUSE_UNNAMED_IN_INPUT;
+    if (str_ends_nocase(entry.debug_name, ".pdb") || spelling_is_windows_file(entry.name)) {
+        describe_windows_binary(load->builder, &entry, &module);
+        library->cause = CAUSE_PDB_MISSING;
+    } else if (str_starts(entry.name, "[kernel") || str_contains(entry.path, "/lib/modules/")) {
         module.flags = MODULE_IN_KERNEL;
     } else {
-        describe_elf_file(entry, &module);
+        describe_elf_file(&entry, &module);
     }
-    library.kind = module.kind;
-    library.flags = module.flags & MODULE_IN_KERNEL ? FRAME_KERNEL : 0;
-    library.module = builder_module(load->builder, &module);
+    library->kind = module.kind;
+    library->flags = module.flags & MODULE_IN_KERNEL ? FRAME_KERNEL : 0;
+    library->module = builder_module(load->builder, &module);
     if (module.kind == MODULE_ELF)
-        find_elf_file(load, &library);
-    return library;
+        find_elf_file(load, library);
 }
 
 // Returns NULL for an index outside the list.
 static const Library *library_at(Libraries *libraries, uint32_t index) {
-    const json_t *entry = json_array_get(libraries->list, index);
-    if (!entry)
+    if (index >= libraries->list.count)
         return NULL;
-    uint32_t known = idmap_intern(&libraries->known_at, index, (uint32_t)libraries->known.count);
-    if (known == libraries->known.count)
-        vec_push(&libraries->known, library_make(libraries->load, entry));
-    return &libraries->known.items[known];
+    Library *library = &libraries->list.items[index];
+    if (library->module == NO_ID)
+        add_module(libraries->load, library);
+    return library;
 }
 
 Location libraries_location(Libraries *libraries, uint32_t index) {
@@ -126,29 +151,22 @@ Location libraries_relative(Libraries *libraries, uint32_t index, uint64_t addre
     return location;
 }
 
-static uint64_t bound_of(const json_t *entry, const char *key) {
-    double bound = json_number_value(json_object_get(entry, key));
-    return bound > 0 && bound < (double)UINT64_MAX ? (uint64_t)bound : 0;
-}
-
 // Firefox lists the libraries by address.
 Location libraries_absolute(Libraries *libraries, uint64_t address) {
-    size_t low = 0, high = json_array_size(libraries->list);
+    size_t low = 0, high = libraries->list.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        const json_t *entry = json_array_get(libraries->list, middle);
-        uint64_t start = bound_of(entry, "start");
-        if (address < start)
+        const Library *library = &libraries->list.items[middle];
+        if (address < library->start)
             high = middle;
-        else if (address >= bound_of(entry, "end"))
+        else if (address >= library->end)
             low = middle + 1;
         else
-            return libraries_relative(libraries, (uint32_t)middle, address - start + bound_of(entry, "offset"));
+            return libraries_relative(libraries, (uint32_t)middle, address - library->start + library->offset);
     }
     return libraries_relative(libraries, NO_ID, address);
 }
 
 void libraries_free(Libraries *libraries) {
-    vec_free(&libraries->known);
-    idmap_free(&libraries->known_at);
+    vec_free(&libraries->list);
 }

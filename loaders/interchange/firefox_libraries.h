@@ -2,16 +2,15 @@
 #pragma once
 
 #include "loaders/format.h"
+#include "loaders/interchange/json_scan.h"
 
-#include <jansson.h>
-
-// Zeroed but for `load` and `list`, it is ready.
 typedef struct {
     const Load *load;
-    const json_t *list;
-    VEC(struct Library) known; // Those that have been needed.
-    IdMap known_at;            // By place in the list.
+    VEC(struct Library) list;
 } Libraries;
+
+// `list` stands before the array. A library becomes a module only when it is needed.
+Libraries libraries_read(const Load *load, JsonScan list);
 
 // A location that has only the library's module and flags. For an index outside the list, it has no module.
 Location libraries_location(Libraries *libraries, uint32_t index);

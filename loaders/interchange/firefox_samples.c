@@ -1,11 +1,13 @@
 #include "loaders/interchange/firefox_samples.h"
 
-#include "loaders/interchange/firefox_table.h"
+#include "loaders/input/numbers.h"
+#include "loaders/interchange/marks.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #define NANOSECONDS_PER_MILLISECOND 1e6
-#define LATEST_TIME 1e19
+#define LATEST_TIME 9e18
 #define HEAVIEST_WEIGHT 1e18
 #define NOTABLE_WAITING 0.05
 
@@ -22,30 +24,30 @@ static const struct {
 };
 
 typedef struct {
-    Column stack, time, time_delta, weight, processor_time;
+    const FirefoxProcess *process;
+    const FirefoxColumn *columns;
     EventId event;
     double weight_scale;
-    double processor_scale; // To nanoseconds, or 0 if processor time is not given as a time.
     ThreadId thread;
     double now; // In milliseconds since the process started.
 } ThreadReader;
 
 // Ids are numbers or texts, and a reused one has a suffix, as in "412.1".
-static uint32_t id_from(const json_t *value) {
-    Str text = firefox_text(value);
-    uint64_t id;
-    return str_to_u64(str_cut(&text, '.'), 10, &id) ? (uint32_t)MIN(id, NO_ID) : firefox_index(value);
+static uint32_t id_from(JsonScan value) {
+    StrBuf scratch = {0};
+    Str text = scan_text(&value, &scratch);
+    uint32_t id;
+    bool known = number_parse_id(str_cut(&text, '.'), &id);
+    strbuf_free(&scratch);
+    return known ? id : NO_ID;
 }
 
-static ThreadId add_thread(Builder *builder, const json_t *thread, const json_t *meta) {
-    Str process = firefox_text(json_object_get(thread, "processName"));
-    Str name = firefox_text(json_object_get(thread, "name"));
-    if (!process.len)
-        process = firefox_text(json_object_get(meta, "product"));
-    if (str_starts(name, "Thread <"))
-        name = (Str){0};
-    uint32_t pid = id_from(json_object_get(thread, "pid")), tid = id_from(json_object_get(thread, "tid"));
-    return builder_thread(builder, pid, tid, process, name);
+static ThreadId add_thread(Builder *builder, const FirefoxProcess *process, const JsonScan *members) {
+    Str process_name = marks_keep_text(members[MEMBER_PROCESS_NAME], builder);
+    Str name = marks_keep_text(members[MEMBER_NAME], builder);
+    return builder_thread(builder, id_from(members[MEMBER_PID]), id_from(members[MEMBER_TID]),
+                          process_name.len ? process_name : process->product,
+                          str_starts(name, "Thread <") ? (Str){0} : name);
 }
 
 static void choose_event(FirefoxSamples *samples, ThreadReader *reader, Str weight_type) {
@@ -61,62 +63,52 @@ static void choose_event(FirefoxSamples *samples, ThreadReader *reader, Str weig
     idmap_set(&samples->events, kind, reader->event);
 }
 
-static ThreadReader reader_make(FirefoxSamples *samples, const json_t *thread, const json_t *meta) {
-    const json_t *table = json_object_get(thread, "samples");
-    ThreadReader reader = {
-        .stack = firefox_column(table, "stack"),
-        .time = firefox_column(table, "time"),
-        .time_delta = firefox_column(table, "timeDeltas"),
-        .weight = firefox_column(table, "weight"),
-        .processor_time = firefox_column(table, "threadCPUDelta"),
-    };
-    if (!column_size(reader.stack))
-        return reader;
-    Str unit = firefox_text(json_object_get(json_object_get(meta, "sampleUnits"), "threadCPUDelta"));
-    reader.processor_scale = str_is(unit, "ns") ? 1 : str_is(unit, "\u00b5s") ? 1000 : 0;
-    reader.thread = add_thread(samples->load->builder, thread, meta);
-    choose_event(samples, &reader, firefox_text(json_object_get(table, "weightType")));
-    return reader;
-}
-
 // samply also samples threads that wait. Those are the samples for which no processor time has passed.
 static void tally_processor_time(FirefoxSamples *samples, const ThreadReader *reader, size_t row, Sample sample) {
-    const json_t *used = column_value(reader->processor_time, row);
+    double used = firefox_cell(&reader->columns[SAMPLE_PROCESSOR_TIME], row);
     samples->weight += sample.weight;
-    if (reader->processor_scale <= 0 || !json_is_number(used))
+    if (reader->process->processor_scale <= 0 || isnan(used))
         return;
-    if (json_number_value(used) <= 0) {
+    if (used <= 0) {
         samples->waiting_weight += sample.weight;
         return;
     }
-    sample.weight = MIN(json_number_value(used) * reader->processor_scale, HEAVIEST_WEIGHT);
+    sample.weight = MIN(used * reader->process->processor_scale, HEAVIEST_WEIGHT);
     vec_push(&samples->running, sample);
 }
 
+static uint64_t advance_time(ThreadReader *reader, size_t row) {
+    bool has_deltas = reader->columns[SAMPLE_TIME_DELTA].items;
+    double value = firefox_cell(&reader->columns[has_deltas ? SAMPLE_TIME_DELTA : SAMPLE_TIME], row);
+    reader->now = (has_deltas ? reader->now : 0) + (isnan(value) ? 0 : value);
+    double time = (reader->process->start_time + reader->now) * NANOSECONDS_PER_MILLISECOND;
+    return time > 0 && time < LATEST_TIME ? (uint64_t)llround(time) : 0;
+}
+
 static void add_sample(FirefoxSamples *samples, ThreadReader *reader, FirefoxStacks *stacks, size_t row) {
-    if (reader->time_delta.values)
-        reader->now += json_number_value(column_value(reader->time_delta, row));
-    else
-        reader->now = json_number_value(column_value(reader->time, row));
-    double time = (samples->start_time + reader->now) * NANOSECONDS_PER_MILLISECOND;
-    const json_t *weight = column_value(reader->weight, row);
-    Sample sample = {.thread = reader->thread, .time = time > 0 && time < LATEST_TIME ? (uint64_t)(time + 0.5) : 0};
-    sample.weight = json_is_number(weight) ? MIN(json_number_value(weight) * reader->weight_scale, HEAVIEST_WEIGHT) : 1;
+    double weight = firefox_cell(&reader->columns[SAMPLE_WEIGHT], row);
+    Sample sample = {.thread = reader->thread, .time = advance_time(reader, row)};
+    sample.weight = isnan(weight) ? 1 : MIN(weight * reader->weight_scale, HEAVIEST_WEIGHT);
     if (sample.weight < 0) {
         samples->unweighted++;
         return;
     }
-    sample.stack = firefox_stacks_get(stacks, column_index(reader->stack, row));
-    samples->unusable += sample.stack == NO_ID && !json_is_null(column_value(reader->stack, row));
+    sample.stack = firefox_stacks_get(stacks, firefox_index(&reader->columns[SAMPLE_STACK], row));
+    samples->unusable += sample.stack == NO_ID && !isnan(firefox_cell(&reader->columns[SAMPLE_STACK], row));
     builder_sample(samples->load->builder, reader->event, &sample);
     tally_processor_time(samples, reader, row, sample);
 }
 
-bool firefox_samples_add(FirefoxSamples *samples, const json_t *thread, const json_t *meta, FirefoxStacks *stacks,
-                         Error *error) {
+bool firefox_samples_add(FirefoxSamples *samples, const FirefoxProcess *process, const FirefoxObject *thread,
+                         FirefoxStacks *stacks, Error *error) {
     const Load *load = samples->load;
-    ThreadReader reader = reader_make(samples, thread, meta);
-    for (size_t row = 0; row < column_size(reader.stack); row++) {
+    size_t count = thread->columns[SAMPLE_STACK].count;
+    if (!count)
+        return true;
+    ThreadReader reader = {.process = process, .columns = thread->columns};
+    reader.thread = add_thread(load->builder, process, thread->members);
+    choose_event(samples, &reader, marks_keep_text(thread->members[MEMBER_WEIGHT_TYPE], load->builder));
+    for (size_t row = 0; row < count; row++) {
         add_sample(samples, &reader, stacks, row);
         if (progress_cancelled(load->progress))
             return error_set_cancelled(error);

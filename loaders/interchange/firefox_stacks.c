@@ -1,7 +1,5 @@
 #include "loaders/interchange/firefox_stacks.h"
 
-#include "loaders/interchange/firefox_table.h"
-
 // Recent versions have no nulls in their columns. These flags say which cells have a value.
 enum {
     FRAME_IS_INLINED = 1 << 0,
@@ -16,11 +14,8 @@ enum {
 struct FirefoxStacks {
     Libraries *libraries;
     Builder *builder;
-    const json_t *strings;
-    Column stack_frame, stack_prefix, stack_prefix_offset;
-    Column frame_function, frame_address, frame_library, frame_line, frame_inline_depth, frame_flags, frame_text;
-    Column function_name, function_resource, function_file, function_source, function_flags;
-    Column resource_library, source_file;
+    const FirefoxStrings *strings;
+    const FirefoxColumn *columns[FIREFOX_COLUMNS];
 
     // For each row, or NO_ID until it is needed. The address of a frame that has a callee lies inside the call.
     LocationId *leaf_locations, *caller_locations;
@@ -29,54 +24,36 @@ struct FirefoxStacks {
     IdVec path;
 };
 
-static const json_t *table_of(const json_t *owner, const json_t *shared, const char *name) {
-    const json_t *table = json_object_get(owner, name);
-    return table ? table : json_object_get(shared, name);
+static bool has_column(const FirefoxStacks *stacks, FirefoxColumnId column) {
+    return stacks->columns[column]->items;
 }
 
-static void find_columns(FirefoxStacks *stacks, const json_t *owner, const json_t *shared) {
-    const json_t *table = table_of(owner, shared, "stackTable");
-    stacks->stack_frame = firefox_column(table, "frame");
-    stacks->stack_prefix = firefox_column(table, "prefix");
-    stacks->stack_prefix_offset = firefox_column(table, "prefixOffset");
-    table = table_of(owner, shared, "frameTable");
-    stacks->frame_function = firefox_column(table, "func");
-    stacks->frame_address = firefox_column(table, "address");
-    stacks->frame_library = firefox_column(table, "lib");
-    stacks->frame_line = firefox_column(table, "line");
-    stacks->frame_inline_depth = firefox_column(table, "inlineDepth");
-    stacks->frame_flags = firefox_column(table, "flags");
-    stacks->frame_text = firefox_column(table, "location");
-    table = table_of(owner, shared, "funcTable");
-    stacks->function_name = firefox_column(table, "name");
-    stacks->function_resource = firefox_column(table, "resource");
-    stacks->function_file = firefox_column(table, "fileName");
-    stacks->function_source = firefox_column(table, "source");
-    stacks->function_flags = firefox_column(table, "flags");
-    stacks->resource_library = firefox_column(table_of(owner, shared, "resourceTable"), "lib");
-    stacks->source_file = firefox_column(table_of(owner, shared, "sources"), "filename");
-    stacks->strings = table_of(owner, shared, stacks->frame_text.values ? "stringTable" : "stringArray");
-}
-
-FirefoxStacks *firefox_stacks_new(const json_t *owner, const json_t *shared, Libraries *libraries) {
+FirefoxStacks *firefox_stacks_new(const FirefoxObject *owner, const FirefoxObject *shared, Libraries *libraries) {
     FirefoxStacks *stacks = memory_zeroed(1, sizeof *stacks);
     stacks->libraries = libraries;
     stacks->builder = libraries->load->builder;
-    find_columns(stacks, owner, shared);
-    stacks->frame_count = column_size(stacks->frame_text.values ? stacks->frame_text : stacks->frame_function);
+    stacks->strings = owner->strings.count ? &owner->strings : &shared->strings;
+    for (size_t id = 0; id < FIREFOX_COLUMNS; id++)
+        stacks->columns[id] = owner->columns[id].items ? &owner->columns[id] : &shared->columns[id];
+    stacks->frame_count = stacks->columns[has_column(stacks, FRAME_TEXT) ? FRAME_TEXT : FRAME_FUNCTION]->count;
     stacks->leaf_locations = ids_new(stacks->frame_count);
     stacks->caller_locations = ids_new(stacks->frame_count);
-    stacks->caller_stacks = ids_new(column_size(stacks->stack_frame));
+    stacks->caller_stacks = ids_new(stacks->columns[STACK_FRAME]->count);
     return stacks;
 }
 
+static uint32_t index_at(const FirefoxStacks *stacks, FirefoxColumnId column, uint32_t row) {
+    return firefox_index(stacks->columns[column], row);
+}
+
 static Str string_at(const FirefoxStacks *stacks, uint32_t index) {
-    return firefox_text(json_array_get(stacks->strings, index));
+    return index < stacks->strings->count ? stacks->strings->items[index] : STR("");
 }
 
 // Without a column of flags, every cell counts.
-static uint32_t flagged_index(Column column, size_t row, Column flags, uint32_t flag) {
-    return column_index(flags, row) & flag ? column_index(column, row) : NO_ID;
+static uint32_t flagged_index(const FirefoxStacks *stacks, FirefoxColumnId column, uint32_t row, FirefoxColumnId flags,
+                              uint32_t flag) {
+    return index_at(stacks, flags, row) & flag ? index_at(stacks, column, row) : NO_ID;
 }
 
 // Code that has no name goes by its address.
@@ -93,26 +70,24 @@ static Location with_name(const FirefoxStacks *stacks, Location location, Str na
 }
 
 static Location processed_location(FirefoxStacks *stacks, uint32_t frame) {
-    uint32_t function = column_index(stacks->frame_function, frame);
-    uint32_t address = flagged_index(stacks->frame_address, frame, stacks->frame_flags, FRAME_HAS_ADDRESS);
-    uint32_t resource =
-        flagged_index(stacks->function_resource, function, stacks->function_flags, FUNCTION_HAS_RESOURCE);
-    uint32_t library = stacks->frame_library.values
-                           ? flagged_index(stacks->frame_library, frame, stacks->frame_flags, FRAME_HAS_ADDRESS)
-                           : column_index(stacks->resource_library, resource);
-    Str name = string_at(stacks, column_index(stacks->function_name, function));
+    uint32_t function = index_at(stacks, FRAME_FUNCTION, frame);
+    uint32_t address = flagged_index(stacks, FRAME_ADDRESS, frame, FRAME_FLAGS, FRAME_HAS_ADDRESS);
+    uint32_t resource = flagged_index(stacks, FUNCTION_RESOURCE, function, FUNCTION_FLAGS, FUNCTION_HAS_RESOURCE);
+    uint32_t library = has_column(stacks, FRAME_LIBRARY)
+                           ? flagged_index(stacks, FRAME_LIBRARY, frame, FRAME_FLAGS, FRAME_HAS_ADDRESS)
+                           : index_at(stacks, RESOURCE_LIBRARY, resource);
+    Str name = string_at(stacks, index_at(stacks, FUNCTION_NAME, function));
     uint64_t spelled;
     if (spells_address(name, &spelled))
         return address == NO_ID || library == NO_ID ? libraries_relative(stacks->libraries, NO_ID, spelled)
                                                     : libraries_relative(stacks->libraries, library, address);
     Location location = libraries_location(stacks->libraries, library);
-    uint32_t depth = column_index(stacks->frame_inline_depth, frame), flags = column_index(stacks->frame_flags, frame);
+    uint32_t depth = index_at(stacks, FRAME_INLINE_DEPTH, frame), flags = index_at(stacks, FRAME_FLAGS, frame);
     if ((depth != NO_ID && depth > 0) || (flags != NO_ID && flags & FRAME_IS_INLINED))
         location.flags |= FRAME_INLINED;
-    uint32_t source = flagged_index(stacks->function_source, function, stacks->function_flags, FUNCTION_HAS_SOURCE);
-    uint32_t file =
-        source == NO_ID ? column_index(stacks->function_file, function) : column_index(stacks->source_file, source);
-    uint32_t line = flagged_index(stacks->frame_line, frame, stacks->frame_flags, FRAME_HAS_LINE);
+    uint32_t source = flagged_index(stacks, FUNCTION_SOURCE, function, FUNCTION_FLAGS, FUNCTION_HAS_SOURCE);
+    uint32_t file = source == NO_ID ? index_at(stacks, FUNCTION_FILE, function) : index_at(stacks, SOURCE_FILE, source);
+    uint32_t line = flagged_index(stacks, FRAME_LINE, frame, FRAME_FLAGS, FRAME_HAS_LINE);
     return with_name(stacks, location, name, string_at(stacks, file), line);
 }
 
@@ -127,7 +102,7 @@ static bool eat_number(Str *text, uint64_t *number) {
 
 // A Gecko frame is one text: an address, a label, or "function (script:line:column)".
 static Location gecko_location(FirefoxStacks *stacks, uint32_t frame, bool is_caller) {
-    Str text = string_at(stacks, column_index(stacks->frame_text, frame));
+    Str text = string_at(stacks, index_at(stacks, FRAME_TEXT, frame));
     uint64_t address, line = 0;
     if (spells_address(text, &address))
         return libraries_absolute(stacks->libraries, is_caller && address ? address - 1 : address);
@@ -143,13 +118,13 @@ static Location gecko_location(FirefoxStacks *stacks, uint32_t frame, bool is_ca
 
 // NO_ID if the row has no frame.
 static LocationId location_of(FirefoxStacks *stacks, uint32_t row, bool is_caller) {
-    uint32_t frame = column_index(stacks->stack_frame, row);
+    uint32_t frame = index_at(stacks, STACK_FRAME, row);
     if (frame >= stacks->frame_count)
         return NO_ID;
     LocationId *known = &(is_caller ? stacks->caller_locations : stacks->leaf_locations)[frame];
     if (*known == NO_ID) {
-        Location location =
-            stacks->frame_text.values ? gecko_location(stacks, frame, is_caller) : processed_location(stacks, frame);
+        Location location = has_column(stacks, FRAME_TEXT) ? gecko_location(stacks, frame, is_caller)
+                                                           : processed_location(stacks, frame);
         if (is_caller && location.flags & LOCATION_HAS_ADDRESS)
             location.flags |= LOCATION_RETURN;
         *known = builder_location(stacks->builder, &location);
@@ -159,11 +134,11 @@ static LocationId location_of(FirefoxStacks *stacks, uint32_t row, bool is_calle
 
 // A prefix comes before its row, which also rules out a loop. NO_ID at a root.
 static uint32_t prefix_of(const FirefoxStacks *stacks, uint32_t row) {
-    if (!stacks->stack_prefix_offset.values) {
-        uint32_t prefix = column_index(stacks->stack_prefix, row);
+    if (!has_column(stacks, STACK_PREFIX_OFFSET)) {
+        uint32_t prefix = index_at(stacks, STACK_PREFIX, row);
         return prefix == NO_ID || prefix < row ? prefix : UNUSABLE_STACK;
     }
-    uint32_t offset = column_index(stacks->stack_prefix_offset, row);
+    uint32_t offset = index_at(stacks, STACK_PREFIX_OFFSET, row);
     return offset == 0 ? NO_ID : offset <= row ? row - offset : UNUSABLE_STACK;
 }
 
@@ -173,7 +148,7 @@ static StackId extend(FirefoxStacks *stacks, StackId parent, uint32_t row, bool 
 }
 
 StackId firefox_stacks_get(FirefoxStacks *stacks, uint32_t row) {
-    if (row >= column_size(stacks->stack_frame))
+    if (row >= stacks->columns[STACK_FRAME]->count)
         return NO_ID;
     uint32_t above = prefix_of(stacks, row);
     for (; above < UNUSABLE_STACK && stacks->caller_stacks[above] == NO_ID; above = prefix_of(stacks, above))

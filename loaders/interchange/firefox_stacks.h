@@ -3,11 +3,12 @@
 #pragma once
 
 #include "loaders/interchange/firefox_libraries.h"
+#include "loaders/interchange/firefox_table.h"
 
 typedef struct FirefoxStacks FirefoxStacks;
 
-// `owner` is the object that holds the tables. `shared` has those that it lacks, and may be NULL.
-FirefoxStacks *firefox_stacks_new(const json_t *owner, const json_t *shared, Libraries *libraries);
+// `owner` is the object that holds the tables. `shared` has those that it lacks. Both are borrowed.
+FirefoxStacks *firefox_stacks_new(const FirefoxObject *owner, const FirefoxObject *shared, Libraries *libraries);
 
 // The stack for a sample. NO_ID if the row, or one that it refers to, is not in the tables.
 StackId firefox_stacks_get(FirefoxStacks *stacks, uint32_t row);

@@ -14,6 +14,10 @@ static bool is_word(char byte) {
            (byte >= 'A' && byte <= 'Z');
 }
 
+JsonScan scan_open(const Input *input, Progress *progress) {
+    return (JsonScan){.text = {(const char *)input->bytes, input->size}, .pace = {input, progress, 0}};
+}
+
 char scan_peek(JsonScan *scan) {
     if (scan->failed)
         return 0;
@@ -52,7 +56,7 @@ static void skip_word(JsonScan *scan) {
 // Only counts brackets, so any depth of nesting is safe.
 static void skip_container(JsonScan *scan) {
     size_t depth = 0;
-    while (scan->position < scan->text.len) {
+    while (scan->position < scan->text.len && pace_keep(&scan->pace, scan->position)) {
         char byte = scan->text.ptr[scan->position];
         if (byte == '"') {
             skip_string(scan);
@@ -97,7 +101,7 @@ static bool next_item(JsonScan *scan, char closer) {
     eat(scan, ',');
     if (eat(scan, closer))
         return false;
-    scan->failed |= scan_peek(scan) == 0;
+    scan->failed |= scan_peek(scan) == 0 || !pace_keep(&scan->pace, scan->position);
     return !scan->failed;
 }
 
@@ -125,6 +129,12 @@ JsonScan scan_find(JsonScan object, const char *key) {
                 return object;
     object.failed = true;
     return object;
+}
+
+double scan_find_number(JsonScan object, const char *key) {
+    JsonScan member = scan_find(object, key);
+    double value;
+    return scan_number(&member, &value) ? value : 0;
 }
 
 static uint32_t take_code_unit(Str *rest) {

@@ -8,13 +8,17 @@
 // A scan may be copied, to come back to a value later. A call that asks for one type steps over a value of another.
 #pragma once
 
-#include "core/base/str.h"
+#include "loaders/input/pace.h"
 
 typedef struct {
     Str text;
     size_t position; // After a failure, where the fault is: the text's length if it ends early.
     bool failed;
+    Pace pace;
 } JsonScan;
+
+// Stands before the whole input, and keeps pace with it. Being cancelled is a failure.
+JsonScan scan_open(const Input *input, Progress *progress);
 
 // The first character of the next value, or 0 at the end and after a failure.
 char scan_peek(JsonScan *scan);
@@ -35,6 +39,9 @@ JsonScan scan_defer(JsonScan *scan);
 // A scan that stands before the value of one member of an object. It has failed if there is none.
 JsonScan scan_find(JsonScan object, const char *key);
 
+// That member as a number, or 0.
+double scan_find_number(JsonScan object, const char *key);
+
 // A string's text, or the spelling of a number; otherwise empty. It lies in `scratch` if it had escapes.
 Str scan_text(JsonScan *scan, StrBuf *scratch);
 
@@ -44,5 +51,5 @@ bool scan_number(JsonScan *scan, double *value);
 // A whole number below NO_ID, or else NO_ID.
 uint32_t scan_index(JsonScan *scan);
 
-// Adds a phrase such as "ends early, at line 3" for a scan that has failed.
+// Adds a phrase such as "is cut short at line 3, column 7" for a scan that has failed.
 void scan_describe_failure(const JsonScan *scan, StrBuf *out);

@@ -1,5 +1,6 @@
 #include "loaders/interchange/marks.h"
 
+#include "loaders/input/unit_words.h"
 #include "loaders/symbols/demangle.h"
 
 static const struct {
@@ -60,12 +61,23 @@ uint32_t marks_read(JsonScan object, MarkSet set) {
     return flags;
 }
 
-StrId marks_read_string(JsonScan object, const char *key, Builder *builder) {
-    JsonScan value = scan_find(object, key);
+static StrId keep_string(JsonScan value, Builder *builder) {
     StrBuf scratch = {0};
     StrId id = builder_string(builder, scan_text(&value, &scratch));
     strbuf_free(&scratch);
     return id;
+}
+
+Str marks_keep_text(JsonScan value, Builder *builder) {
+    return strpool_str(&builder_recording(builder)->strings, keep_string(value, builder));
+}
+
+Str marks_read_text(JsonScan object, const char *key, Builder *builder) {
+    return marks_keep_text(scan_find(object, key), builder);
+}
+
+StrId marks_read_string(JsonScan object, const char *key, Builder *builder) {
+    return keep_string(scan_find(object, key), builder);
 }
 
 Cause marks_read_cause(JsonScan object) {
@@ -75,11 +87,7 @@ Cause marks_read_cause(JsonScan object) {
 
 Unit marks_read_unit(JsonScan object) {
     JsonScan value = scan_find(object, "unit");
-    Str word = read_word(&value);
-    for (Unit unit = UNIT_SAMPLES; unit <= UNIT_BYTES; unit++)
-        if (str_is(word, unit_name(unit)))
-            return unit;
-    return UNIT_EVENTS;
+    return unit_words_parse(read_word(&value)).unit;
 }
 
 void marks_write_frame(JsonWriter *writer, const Symbols *symbols, FunctionId function, uint32_t flags) {

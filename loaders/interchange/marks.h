@@ -19,7 +19,11 @@ void marks_write(JsonWriter *writer, MarkSet set, uint32_t flags);
 // The functions that read take an object, and give zero for a member that it lacks. Unknown words are passed over.
 uint32_t marks_read(JsonScan object, MarkSet set);
 
-// A string member, as a builder string.
+// A value's text, kept by the builder.
+Str marks_keep_text(JsonScan value, Builder *builder);
+
+// A string member, as a builder string or as its text.
+Str marks_read_text(JsonScan object, const char *key, Builder *builder);
 StrId marks_read_string(JsonScan object, const char *key, Builder *builder);
 
 // The member "cause".

@@ -1,4 +1,6 @@
 // pprof, from any tool or as our own snapshot. Each sample type is an event.
+#include "loaders/input/pace.h"
+#include "loaders/input/unit_words.h"
 #include "loaders/interchange/pprof_stacks.h"
 #include "loaders/interchange/pprof_write.h"
 
@@ -7,21 +9,6 @@
 // Inline frames let a few bytes stand for a deep stack. Real profiles have under one distinct frame for each byte.
 #define MOST_FRAMES_FOR_A_BYTE 16
 #define FRAMES_OF_GRACE (4u << 20)
-
-static const struct {
-    const char *spellings[3];
-    Unit unit;
-    double scale;
-} UNITS[] = {
-    {{"nanoseconds", "nanosecond", "ns"}, UNIT_NANOSECONDS, 1},
-    {{"microseconds", "microsecond", "us"}, UNIT_NANOSECONDS, 1e3},
-    {{"milliseconds", "millisecond", "ms"}, UNIT_NANOSECONDS, 1e6},
-    {{"seconds", "second", "s"}, UNIT_NANOSECONDS, 1e9},
-    {{"bytes", "byte", "b"}, UNIT_BYTES, 1},
-    {{"kilobytes", "kilobyte", "kb"}, UNIT_BYTES, 1 << 10},
-    {{"megabytes", "megabyte", "mb"}, UNIT_BYTES, 1 << 20},
-    {{"gigabytes", "gigabyte", "gb"}, UNIT_BYTES, 1 << 30},
-};
 
 // Other tools' keys for what we call LABEL_TID and LABEL_THREAD.
 static const struct {
@@ -80,16 +67,12 @@ static bool find_keys(Reader *reader) {
     return timed;
 }
 
-static Unit find_unit(Str name, Str spelling, double *scale) {
-    for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
-        for (size_t s = 0; s < COUNT_OF(UNITS[i].spellings); s++) {
-            if (str_is_nocase(spelling, UNITS[i].spellings[s])) {
-                *scale = UNITS[i].scale;
-                return UNITS[i].unit;
-            }
-        }
-    }
-    return str_is(name, "samples") || str_is(name, "sample") ? UNIT_SAMPLES : UNIT_EVENTS;
+// A type that counts has the unit "count", and only its name says what of.
+static ScaledUnit find_unit(Str name, Str word) {
+    ScaledUnit found = unit_words_parse(word);
+    if (found.unit == UNIT_EVENTS && unit_words_parse(name).unit == UNIT_SAMPLES)
+        found.unit = UNIT_SAMPLES;
+    return found;
 }
 
 // pprof opens on the type that the file names, or else on the last.
@@ -101,13 +84,13 @@ static void add_foreign_events(Reader *reader, bool timed) {
         uint64_t fields[PPROF_TYPE_FIELDS];
         proto_read_numbers(file->sample_types.items[i], fields, COUNT_OF(fields));
         Str name = pprof_file_string(file, fields[PPROF_TYPE_NAME]);
-        SampleType type = {.scale = 1};
-        Unit unit = find_unit(name, pprof_file_string(file, fields[PPROF_TYPE_UNIT]), &type.scale);
+        ScaledUnit found = find_unit(name, pprof_file_string(file, fields[PPROF_TYPE_UNIT]));
+        SampleType type = {.scale = found.scale};
         bool preferred = !chosen && ((wanted.len && str_equal(name, wanted)) || i + 1 == file->sample_types.count);
         chosen |= preferred;
-        if (unit == UNIT_SAMPLES)
+        if (found.unit == UNIT_SAMPLES)
             reader->counting_type = i;
-        type.event = builder_event(reader->load->builder, name.len ? name : STR("value"), unit,
+        type.event = builder_event(reader->load->builder, name.len ? name : STR("value"), found.unit,
                                    (timed ? EVENT_HAS_TIME : 0) | (preferred ? EVENT_PREFERRED : 0));
         vec_push(&reader->types, type);
     }
@@ -239,7 +222,7 @@ static bool read_samples(Reader *reader, Error *error) {
     const Recording *recording = builder_recording(load->builder);
     Cursor cursor = reader->file.whole;
     size_t most_frames = recording->stacks.count + FRAMES_OF_GRACE + cursor.size * MOST_FRAMES_FOR_A_BYTE;
-    size_t count = 0, released = 0;
+    Pace pace = {load->input, load->progress, 0};
     progress_begin(load->progress, "Reading samples", cursor.size);
     for (ProtoField field; proto_next(&cursor, &field);) {
         if (field.number != PPROF_SAMPLE)
@@ -250,12 +233,8 @@ static bool read_samples(Reader *reader, Error *error) {
                                     "inline frames make the stacks far larger than the file");
         if (!builder_check(load->builder, error))
             return false;
-        if (!progress_set(load->progress, cursor.position))
+        if (!pace_keep(&pace, cursor.position) || progress_cancelled(load->progress))
             return error_set_cancelled(error);
-        if (++count % 16384 == 0) {
-            input_release(load->input, released, cursor.position);
-            released = cursor.position;
-        }
     }
     return true;
 }
@@ -296,7 +275,6 @@ static bool read_profile(Reader *reader, Error *error) {
 static bool pprof_load(const Load *load, Error *error) {
     Reader reader = {.load = load, .counting_type = SIZE_MAX};
     bool ok = pprof_file_index(&reader.file, load, error) && read_profile(&reader, error);
-    input_release(load->input, 0, load->input->size);
     pprof_file_free(&reader.file);
     snapshot_free(&reader.snapshot);
     pprof_stacks_free(&reader.stacks);

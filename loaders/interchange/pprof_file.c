@@ -1,10 +1,9 @@
 #include "loaders/interchange/pprof_file.h"
 
 #include "core/base/bounds.h"
+#include "loaders/input/pace.h"
 
 #include <zlib.h>
-
-#define RELEASE_STEP (8u << 20)
 
 static void add_row(PprofFile *file, PprofTable *table, Cursor row) {
     uint64_t fields[PPROF_ID + 1];
@@ -52,15 +51,12 @@ static bool check_index(const PprofFile *file, const Load *load, Error *error) {
 
 bool pprof_file_index(PprofFile *file, const Load *load, Error *error) {
     Cursor cursor = cursor_make(load->input->bytes, load->input->size);
-    size_t intact = 0, released = 0;
+    size_t intact = 0;
+    Pace pace = {load->input, load->progress, 0};
     progress_begin(load->progress, "Reading tables", cursor.size);
     for (ProtoField field; proto_next(&cursor, &field); intact = cursor.position) {
         index_field(file, field);
-        if (cursor.position - released < RELEASE_STEP)
-            continue;
-        input_release(load->input, released, cursor.position);
-        released = cursor.position;
-        if (!progress_set(load->progress, released))
+        if (!pace_keep(&pace, cursor.position))
             return error_set_cancelled(error);
     }
     file->whole = cursor_make(load->input->bytes, intact);

@@ -34,7 +34,7 @@ static StrId string(const Reader *reader, const char *key) {
 }
 
 static const char *text(const Reader *reader, const char *key) {
-    return recording_text(builder_recording(reader->builder), string(reader, key));
+    return marks_read_text(reader->record, key, reader->builder).ptr;
 }
 
 // The index of a member's word among `words`, or 0.

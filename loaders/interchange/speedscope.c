@@ -39,7 +39,6 @@ typedef struct {
     VEC(ProfileHead) profiles;
     IdMap events; // By name and unit.
     Tracks tracks;
-    size_t steps, released;
     size_t bad_frames, bad_weights, bad_events, unknown_units;
 } Reader;
 
@@ -114,7 +113,6 @@ static const struct UnitRow *read_unit(Reader *reader, JsonScan *scan) {
 }
 
 static void read_profile_head(Reader *reader, JsonScan *scan) {
-    size_t start = scan->position;
     ProfileHead head = {.unit = &UNITS[0], .thread = NO_ID};
     if (!scan_enter(scan, '{'))
         return;
@@ -134,7 +132,6 @@ static void read_profile_head(Reader *reader, JsonScan *scan) {
         else
             scan_value(scan);
     }
-    input_release(reader->load->input, start, scan->position);
     vec_push(&reader->profiles, head);
 }
 
@@ -176,8 +173,8 @@ static void restore_owner(Reader *reader, ProfileHead *head) {
         find_event(reader, marks_read_string(extras, "event", reader->builder), marks_read_unit(extras), flags);
     if (scan_find(extras, "thread").failed)
         return;
-    Str process = text_of(reader, marks_read_string(extras, "process", reader->builder));
-    Str name = text_of(reader, marks_read_string(extras, "thread", reader->builder));
+    Str process = marks_read_text(extras, "process", reader->builder);
+    Str name = marks_read_text(extras, "thread", reader->builder);
     head->thread = builder_thread(reader->builder, find_index(extras, "pid"), find_index(extras, "tid"), process, name);
 }
 
@@ -191,15 +188,6 @@ static void choose_owner(Reader *reader, ProfileHead *head) {
         find_event(reader, builder_string(reader->builder, str_from(head->unit->event)), head->unit->unit, flags);
     if (reader->profiles.count > 1)
         head->thread = builder_thread(reader->builder, NO_ID, NO_ID, STR(""), text_of(reader, head->name));
-}
-
-// Returns false when cancelled.
-static bool keep_pace(Reader *reader, const JsonScan *scan) {
-    if (++reader->steps % 4096 == 0) {
-        input_release(reader->load->input, MIN(reader->released, scan->position), scan->position);
-        reader->released = scan->position;
-    }
-    return progress_set(reader->load->progress, scan->position);
 }
 
 // Times are whole nanoseconds: 0.3 ms is not quite 300,000 ns to a double.
@@ -232,7 +220,7 @@ static void read_samples(Reader *reader, ProfileHead *head) {
     bool has_weights = scan_enter(&head->weights, '[');
     if (!scan_enter(&head->samples, '['))
         return;
-    while (scan_element(&head->samples) && keep_pace(reader, &head->samples)) {
+    while (scan_element(&head->samples)) {
         Sample sample = {.stack = read_stack(reader, &head->samples), .thread = head->thread};
         has_weights = has_weights && scan_element(&head->weights);
         if (!has_weights || !read_value(&head->weights, head->unit, &sample.weight) || sample.weight < 0 ||
@@ -283,7 +271,7 @@ static void read_profile(Reader *reader, ProfileHead *head) {
         read_samples(reader, head);
     } else if (scan_enter(&head->events, '[')) {
         uint32_t track = tracks_add(&reader->tracks, head->event, head->thread);
-        while (scan_element(&head->events) && keep_pace(reader, &head->events))
+        while (scan_element(&head->events))
             read_event(reader, head, track);
     }
 }
@@ -325,9 +313,11 @@ static void note_damage(Reader *reader, const JsonScan *outline) {
 
 static bool read_file(Reader *reader, Error *error) {
     const Load *load = reader->load;
-    JsonScan scan = {.text = {(const char *)load->input->bytes, load->input->size}};
+    JsonScan scan = scan_open(load->input, load->progress);
     progress_begin(load->progress, "Reading samples", load->input->size);
     read_outline(reader, &scan);
+    if (progress_cancelled(load->progress))
+        return error_set_cancelled(error);
     if (scan.failed && (!reader->profiles.count || !reader->frames.count)) {
         strbuf_truncate(&reader->scratch, 0);
         scan_describe_failure(&scan, &reader->scratch);
@@ -338,12 +328,11 @@ static bool read_file(Reader *reader, Error *error) {
         return error_set(error, "export it again", "the file holds no speedscope profiles");
     if (reader->exporter)
         builder_fact(reader->builder, "Written by", "%.*s", STR_ARG(text_of(reader, reader->exporter)));
-    for (size_t i = 0; i < reader->profiles.count; i++)
+    for (size_t i = 0; i < reader->profiles.count && !progress_cancelled(load->progress); i++)
         read_profile(reader, &reader->profiles.items[i]);
     if (progress_cancelled(load->progress))
         return error_set_cancelled(error);
     note_damage(reader, &scan);
-    input_release(load->input, 0, load->input->size);
     return tracks_emit(&reader->tracks, load, 0, false, error);
 }
 

@@ -21,7 +21,6 @@ typedef struct {
 typedef struct {
     const Load *load;
     JsonScan scan;
-    size_t released;
     StrBuf phase, name, category, pid, tid, timestamp, duration, scratch;
 
     Frames spellings; // For PerfView's "module!function".
@@ -36,7 +35,7 @@ typedef struct {
 
     bool has_origin, from_samples;
     int64_t origin;
-    size_t events, without_duration, malformed, summaries;
+    size_t without_duration, malformed, summaries;
 } Trace;
 
 // Microseconds, as nanoseconds. A double cannot hold a time since 1970 to the nanosecond, so plain digits go apart.
@@ -205,20 +204,11 @@ static void read_member(Trace *trace, Str key, TraceEvent *event) {
         scan_value(scan);
 }
 
-// Returns false when cancelled.
-static bool keep_pace(Trace *trace) {
-    if (++trace->events % 8192 != 0)
-        return true;
-    input_release(trace->load->input, trace->released, trace->scan.position);
-    trace->released = trace->scan.position;
-    return progress_set(trace->load->progress, trace->scan.position);
-}
-
 static void read_events(Trace *trace) {
     JsonScan *scan = &trace->scan;
     if (!scan_enter(scan, '['))
         return;
-    while (scan_element(scan) && keep_pace(trace)) {
+    while (scan_element(scan)) {
         TraceEvent event = {0};
         size_t members = 0;
         bool is_object = scan_enter(scan, '{');
@@ -235,13 +225,10 @@ static void read_outer_object(Trace *trace) {
     TraceEvent event = {0};
     scan_enter(&trace->scan, '{');
     for (Str key; scan_member(&trace->scan, &key);) {
-        if (!str_is(key, "traceEvents")) {
+        if (str_is(key, "traceEvents"))
+            read_events(trace);
+        else
             read_member(trace, key, &event);
-            continue;
-        }
-        read_events(trace);
-        if (progress_cancelled(trace->load->progress))
-            return;
     }
     if (event.phase.len && !trace->scan.failed)
         apply_event(trace, &event);
@@ -249,7 +236,7 @@ static void read_outer_object(Trace *trace) {
 
 static void read_file(Trace *trace) {
     JsonScan *scan = &trace->scan;
-    for (char first; (first = scan_peek(scan)) && keep_pace(trace) && !progress_cancelled(trace->load->progress);) {
+    for (char first; (first = scan_peek(scan));) {
         if (first == '[')
             read_events(trace);
         else if (first == '{')
@@ -339,7 +326,7 @@ static void trace_free(Trace *trace) {
 }
 
 static bool trace_event_load(const Load *load, Error *error) {
-    Trace trace = {.load = load, .scan = {.text = {(const char *)load->input->bytes, load->input->size}}};
+    Trace trace = {.load = load, .scan = scan_open(load->input, load->progress)};
     trace.spellings.builder = load->builder;
     progress_begin(load->progress, "Reading events", load->input->size);
     read_file(&trace);

@@ -201,8 +201,6 @@ ModuleFiles module_files_find(const Recording *recording, const Module *module, 
 void module_files_close(ModuleFiles *files) {
     pdb_close(files->pdb);
     pe_close(files->pe);
-    if (files->pdb_input)
-        input_close(files->pdb_input);
-    if (files->pe_input)
-        input_close(files->pe_input);
+    input_close(files->pdb_input);
+    input_close(files->pe_input);
 }

@@ -115,8 +115,6 @@ static bool load_record(const Load *load, Error *error) {
 
 // Much may come before the first time line, as in a CI log, so cargo's own lines count too.
 static Sniff sniff_log(const Input *input) {
-    if (input->is_directory)
-        return SNIFF_NO;
     Lines lines = lines_open_head(input);
     StrBuf scratch = {0};
     bool found = false;
@@ -128,7 +126,7 @@ static Sniff sniff_log(const Input *input) {
         found = time_line_parse(line, &parsed) == TIME_LINE_READ || log_line_announces(line);
     }
     strbuf_free(&scratch);
-    lines_close(&lines, NULL, &(Error){0});
+    lines_free(&lines);
     return found ? SNIFF_LIKELY : SNIFF_NO;
 }
 
@@ -137,11 +135,11 @@ static Sniff sniff_target(const Input *input) {
 }
 
 static Sniff sniff_timings(const Input *input) {
-    return !input->is_directory && timings_recognise(input_head(input)) ? SNIFF_SURE : SNIFF_NO;
+    return timings_recognise(input_head(input)) ? SNIFF_SURE : SNIFF_NO;
 }
 
 static Sniff sniff_record(const Input *input) {
-    return !input->is_directory && record_recognise(input_head(input)) ? SNIFF_SURE : SNIFF_NO;
+    return record_recognise(input_head(input)) ? SNIFF_SURE : SNIFF_NO;
 }
 
 const Format time_passes_format = {

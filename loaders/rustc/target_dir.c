@@ -64,11 +64,6 @@ static Str text_of(const Input *input) {
     return input ? (Str){(const char *)input->bytes, input->size} : (Str){0};
 }
 
-static void close_file(Input *input) {
-    if (input)
-        input_close(input);
-}
-
 static void read_passes(Scan *scan, Str text, CompileUnit *unit) {
     while (text.len) {
         Str line = str_cut(&text, '\n');
@@ -133,7 +128,7 @@ static StrId find_version(RustBuild *build, const Fingerprint *place, const Unit
     }
     StrId id = build_string(build, version);
     free(folder);
-    close_file(sources);
+    input_close(sources);
     return id;
 }
 
@@ -150,7 +145,7 @@ static void read_settings(RustBuild *build, char *path, StoredUnit *stored) {
     stored->compiler = settings ? hash_bytes(&compiler, sizeof compiler) | 1 : 0;
     strbuf_free(&joined);
     json_decref(settings);
-    close_file(input);
+    input_close(input);
 }
 
 static void read_unit(Scan *scan, const Fingerprint *place, const char *file) {
@@ -165,7 +160,7 @@ static void read_unit(Scan *scan, const Fingerprint *place, const char *file) {
         Input *output = open_file(memory_printf("%s/%s", place->path, file));
         scan->unreadable += !output;
         read_passes(scan, text_of(output), &stored.unit);
-        close_file(output);
+        input_close(output);
         if (!stored.unit.passes.count)
             return;
         name_target(build, target, &stored.unit);

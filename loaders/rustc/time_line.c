@@ -1,5 +1,6 @@
 #include "loaders/rustc/time_line.h"
 
+#include "loaders/input/numbers.h"
 #include "loaders/rustc/fields.h"
 
 #include <ctype.h>
@@ -69,11 +70,8 @@ static bool eat_word(Str *rest, const char *word) {
 }
 
 static Str take_digits(Str *rest) {
-    size_t length = 0;
-    while (length < rest->len && isdigit((unsigned char)rest->ptr[length]))
-        length++;
-    Str digits = str_slice(*rest, 0, length);
-    *rest = str_skip(*rest, length);
+    Str digits = str_slice(*rest, 0, number_digits(*rest));
+    *rest = str_skip(*rest, digits.len);
     return digits;
 }
 

@@ -36,8 +36,8 @@ static int64_t frontend_of(const json_t *row) {
 }
 
 static bool read_row(RustBuild *build, const json_t *row, TimedUnit *unit) {
-    *unit = (TimedUnit){
-        .name = {build_string(build, field_text(row, "name")), build_string(build, field_text(row, "version"))}};
+    *unit = (TimedUnit){.name.package = build_string(build, field_text(row, "name"))};
+    unit->name.version = build_string(build, field_text(row, "version"));
     if (!unit->name.package || !field_seconds(row, "start", &unit->start) ||
         !field_seconds(row, "duration", &unit->duration))
         return false;

@@ -41,14 +41,11 @@ static Survey survey_head(const Input *input) {
             has_frame = true;
         }
     }
-    Error ignored;
-    lines_close(&lines, NULL, &ignored);
+    lines_free(&lines);
     return survey;
 }
 
 static Sniff dtrace_sniff(const Input *input) {
-    if (input->is_directory)
-        return SNIFF_NO;
     Survey survey = survey_head(input);
     return survey.stacks && (survey.frames + survey.stacks) * 5 >= survey.lines * 2 ? SNIFF_LIKELY : SNIFF_NO;
 }

@@ -91,14 +91,11 @@ static Survey survey_lines(Lines lines) {
     for (Str line; lines_next(&lines, &line);)
         if (!is_comment(line = clean_line(line)))
             survey_line(&survey, line);
-    Error ignored;
-    lines_close(&lines, NULL, &ignored);
+    lines_free(&lines);
     return survey;
 }
 
 static Sniff folded_sniff(const Input *input) {
-    if (input->is_directory)
-        return SNIFF_NO;
     Survey survey = survey_lines(lines_open_head(input));
     size_t stacks = survey.nested + survey.one_name;
     if (!stacks || (survey.binary && survey.nested * 2 <= survey.lines))
@@ -195,4 +192,4 @@ const Format folded_format = {.name = "folded",
                               .sniff = folded_sniff,
                               .load = folded_load,
                               .write = folded_write,
-                              .extension = "folded"};
+                              .extension = ".folded"};

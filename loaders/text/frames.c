@@ -15,8 +15,7 @@ static ModuleId add_module(Frames *frames, const Spelling *spelling) {
     if (spelling_is_windows_file(spelling->module) &&
         (spelling->is_offset || !(spelling->flags & LOCATION_HAS_ADDRESS)))
         module.kind = MODULE_PE;
-    if (str_ends_nocase(spelling->module, ".sys") || str_is_nocase(spelling->module, "ntoskrnl.exe") ||
-        str_is_nocase(spelling->module, "hal.dll"))
+    if (spelling_is_windows_kernel_file(spelling->module))
         module.flags = MODULE_IN_KERNEL;
     return builder_module(frames->builder, &module);
 }

@@ -57,14 +57,11 @@ static Survey survey_head(const Input *input) {
             survey.frames += frame.file.len || (line.ptr[0] == '\t' && line.len >= 17);
         after_blank = is_blank;
     }
-    Error ignored;
-    lines_close(&lines, NULL, &ignored);
+    lines_free(&lines);
     return survey;
 }
 
 static Sniff perf_script_sniff(const Input *input) {
-    if (input->is_directory)
-        return SNIFF_NO;
     Survey survey = survey_head(input);
     size_t known = survey.timed_headers + survey.other_headers + survey.frames;
     if (survey.frames && known * 3 >= survey.lines)
@@ -91,14 +88,12 @@ static EventId find_event(Reader *reader, const ScriptHeader *header) {
 
 // A thread can be sampled before its main thread is. One pass over the rest then finds the names of all processes.
 static void look_ahead(Reader *reader) {
-    Lines ahead = reader->lines;
-    ahead.recoded = ahead.skipped_examples = (StrBuf){0};
+    Lines ahead = lines_ahead(&reader->lines);
     ScriptHeader header;
     for (Str line; lines_next(&ahead, &line);)
         if (line.len && line.ptr[0] != '\t' && perf_script_parse_header(line, &header) && header.pid == header.tid)
             idmap_intern(&reader->process_names, header.pid, builder_string(reader->builder, header.command));
-    Error ignored;
-    lines_close(&ahead, NULL, &ignored);
+    lines_free(&ahead);
     reader->looked_ahead = true;
 }
 

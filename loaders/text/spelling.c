@@ -61,6 +61,10 @@ bool spelling_is_windows_file(Str name) {
     return false;
 }
 
+bool spelling_is_windows_kernel_file(Str name) {
+    return str_ends_nocase(name, ".sys") || str_is_nocase(name, "ntoskrnl.exe") || str_is_nocase(name, "hal.dll");
+}
+
 static bool is_unix_library(Str name) {
     return str_ends(name, ".so") || str_contains(name, ".so.") || str_ends(name, ".dylib");
 }

@@ -31,3 +31,6 @@ bool spelling_is_verbatim(Str text);
 
 // The name ends in .exe, .dll, .sys or the like.
 bool spelling_is_windows_file(Str name);
+
+// The name is that of Windows's kernel or of a driver.
+bool spelling_is_windows_kernel_file(Str name);

@@ -1,6 +1,7 @@
 // Flame graphs as input: our own by the data inside them, and those of other tools by their boxes.
 #include "core/base/bounds.h"
 #include "loaders/input/lines.h"
+#include "loaders/input/unit_words.h"
 #include "loaders/text/svg_boxes.h"
 #include "loaders/text/svg_data.h"
 #include "loaders/text/svg_write.h"
@@ -27,7 +28,7 @@ typedef struct {
 } Reader;
 
 static Sniff svg_sniff(const Input *input) {
-    Str head = input->is_directory ? (Str){0} : str_trim(input_head(input));
+    Str head = str_trim(input_head(input));
     bool is_xml = str_starts(head, "<?xml") || str_starts(head, "<svg") || str_starts(head, "<!DOCTYPE svg") ||
                   str_starts(head, "<!--");
     return is_xml && str_contains(head, "<svg") ? SNIFF_SURE : SNIFF_NO;
@@ -59,9 +60,7 @@ static void read_rect(Reader *reader, const XML_Char **attributes) {
 static void read_event(SvgData *data, const XML_Char **attributes) {
     strbuf_truncate(&data->event, 0);
     strbuf_add(&data->event, attribute(attributes, "event"));
-    for (Unit unit = UNIT_SAMPLES; unit <= UNIT_BYTES; unit++)
-        if (str_is(attribute(attributes, "unit"), unit_name(unit)))
-            data->unit = unit;
+    data->unit = unit_words_parse(attribute(attributes, "unit")).unit;
 }
 
 static void XMLCALL on_start(void *context, const XML_Char *name, const XML_Char **attributes) {
@@ -174,4 +173,4 @@ const Format svg_format = {.name = "svg",
                            .sniff = svg_sniff,
                            .load = svg_load,
                            .write = svg_write,
-                           .extension = "svg"};
+                           .extension = ".svg"};

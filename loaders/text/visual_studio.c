@@ -54,11 +54,10 @@ static size_t find_measure(const Table *table) {
 
 static Sniff vs_sniff(const Input *input) {
     Table table;
-    Error ignored;
     if (!table_open(&table, input, columns, COUNT_OF(columns), true, NULL))
         return SNIFF_NO;
     bool is_ours = table_has(&table, LEVEL) || find_measure(&table) != NO_MEASURE;
-    table_close(&table, NULL, &ignored);
+    table_free(&table);
     return is_ours ? SNIFF_SURE : SNIFF_NO;
 }
 

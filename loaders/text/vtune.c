@@ -21,10 +21,9 @@ static const char remedy[] = "export it with `vtune -report top-down -call-stack
 
 static Sniff vtune_sniff(const Input *input) {
     Table table;
-    Error ignored;
     if (!table_open(&table, input, columns, COUNT_OF(columns), true, NULL))
         return SNIFF_NO;
-    table_close(&table, NULL, &ignored);
+    table_free(&table);
     return SNIFF_SURE;
 }
 

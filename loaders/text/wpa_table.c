@@ -17,8 +17,9 @@ static const Column columns[] = {
 static bool has_process_column(const Input *input) {
     static const Column others[] = {{"process", COLUMN_TEXT, true}, {"threadid|weight|%weight", COLUMN_TEXT, true}};
     Table table;
-    Error ignored;
-    return table_open(&table, input, others, COUNT_OF(others), true, NULL) && table_close(&table, NULL, &ignored);
+    bool found = table_open(&table, input, others, COUNT_OF(others), true, NULL);
+    table_free(&table);
+    return found;
 }
 
 // In a tree, a row's own frame is drawn after bars, or at least indented under [Root].
@@ -33,8 +34,7 @@ WpaLayout wpa_table_layout(const Input *input) {
         has_root |= str_is(stack, "[Root]");
         has_paths |= str_find_char(stack, '/') != STR_NOT_FOUND && !str_is(stack, "n/a");
     }
-    Error ignored;
-    table_close(&table, NULL, &ignored);
+    table_free(&table);
     return has_bars || (has_root && !has_paths) ? WPA_TREE : WPA_FLAT;
 }
 

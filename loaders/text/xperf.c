@@ -36,7 +36,7 @@ typedef struct {
 
 static Sniff xperf_sniff(const Input *input) {
     bool has_header;
-    if (input->is_directory || !xperf_rows_recognise(input, &has_header))
+    if (!xperf_rows_recognise(input, &has_header))
         return SNIFF_NO;
     return has_header ? SNIFF_SURE : SNIFF_LIKELY;
 }
@@ -158,10 +158,10 @@ static StackId sample_stack(Reader *reader, const Pending *sample) {
     return outermost->stack;
 }
 
-static void emit_samples(Reader *reader) {
+static bool emit_samples(Reader *reader, Progress *progress, Error *error) {
     Builder *builder = reader->frames.builder;
     EventId event = builder_event(builder, STR("samples"), UNIT_SAMPLES, EVENT_HAS_TIME | EVENT_TIMER);
-    for (size_t i = 0; i < reader->samples.count; i++) {
+    for (size_t i = 0; i < reader->samples.count && !progress_cancelled(progress); i++) {
         const Pending *pending = &reader->samples.items[i];
         builder_sample(builder, event,
                        &(Sample){.stack = sample_stack(reader, pending),
@@ -170,6 +170,7 @@ static void emit_samples(Reader *reader) {
                                  .time = pending->time * 1000,
                                  .merged = pending->count});
     }
+    return !progress_cancelled(progress) || error_set_cancelled(error);
 }
 
 static void reader_free(Reader *reader) {
@@ -191,9 +192,8 @@ static bool xperf_load(const Load *load, Error *error) {
     bool ok =
         reader.samples.count || lines_fail_empty(&lines, "SampledProfile rows",
                                                  "record with `wpr -start CPU`, then dump the trace again", error);
-    ok = lines_close(&lines, load->builder, error) && ok && collect_stacks(&reader, load, error);
-    if (ok)
-        emit_samples(&reader);
+    ok = lines_close(&lines, load->builder, error) && ok && collect_stacks(&reader, load, error) &&
+         emit_samples(&reader, load->progress, error);
     reader_free(&reader);
     return ok;
 }

@@ -68,8 +68,7 @@ bool xperf_rows_recognise(const Input *input, bool *has_header) {
         has_rows = type == XPERF_SAMPLE ? xperf_rows_sample(&cells, &event)
                                         : type == XPERF_STACK && xperf_rows_frame(&cells, &event);
     }
-    Error ignored;
-    lines_close(&lines, NULL, &ignored);
+    lines_free(&lines);
     cells_free(&cells);
     return has_rows || *has_header;
 }
@@ -85,7 +84,7 @@ static bool read_whole(const Cells *cells, size_t index, uint64_t *whole) {
 static bool read_common(const Cells *cells, size_t thread, size_t address, XperfEvent *event) {
     uint64_t tid;
     *event = (XperfEvent){.number = 1};
-    if (!read_whole(cells, TIME, &event->time) || !read_whole(cells, thread, &tid))
+    if (cells->unclosed != STR_NOT_FOUND || !read_whole(cells, TIME, &event->time) || !read_whole(cells, thread, &tid))
         return false;
     event->tid = (uint32_t)MIN(tid, NO_ID);
     return number_parse_address(cells_text(cells, address), &event->address);

@@ -73,6 +73,29 @@ def test_a_bad_row_is_reported_and_keeps_its_children():
     assert re.search("line 2 .*line 4 ", report("info", "-", stdin=text)["notes"][0])
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_quoted_cells_span_lines(newline):
+    text = ('Function Stack,"Remark\n(mine)","CPU Time:Self\n(ms)"\nmain,"slow:\n\n ""why"",7",1\n'
+            '" sum<u32,\n4>","a\nb",2\n last,,4\n').replace("\n", newline).encode()
+    assert stacks("-", stdin=text) == {("main",): 1e6, ("main", "sum<u32, 4>"): 2e6, ("main", "last"): 4e6}
+    assert report("info", "-", stdin=text)["notes"] == []
+
+
+@pytest.mark.parametrize("last_row", ["last,4", '"last",4'])
+def test_a_quote_that_is_not_closed_takes_no_other_row(last_row):
+    text = f'Function Stack,CPU Time:Self\nmain,1\n"cut,2\n{last_row}\n'.encode()
+    assert stacks("-", stdin=text) == {("main",): 1e9, ("last",): 4e9}
+    assert "line 3 (the quote in column 1 is not closed)" in report("info", "-", stdin=text)["notes"][0]
+
+
+@pytest.mark.parametrize("header", ["Process,Stack,Count", "Process, Stack, Count", " Process , Stack,Count "])
+def test_padding_may_differ_from_row_to_row(header):
+    rows = ["app.exe (4),main/a,1", "app.exe (4), main/b, 2", ' app.exe (4) , "main/c" , 4 ', "app.exe (4), main/d,8",
+            "app.exe (4),main/e, 16"]
+    assert stacks("-", stdin="\n".join([header, *rows]).encode()) == {
+        ("app.exe", "main", name): 2 ** index for index, name in enumerate("abcde")}
+
+
 def test_vtune_names_that_a_spreadsheet_split():
     out = io.StringIO()
     csv.writer(out, delimiter=";").writerows(csv.reader((SEEDS / "vtune/top-down.csv").read_text().splitlines()))

@@ -154,8 +154,7 @@ static bool save_record(const Session *session, Output *output, Error *error) {
         output_abandon(output);
     if (record && !has_passes)
         error_set(error, NULL, "nothing was compiled, so no record was written");
-    if (record)
-        input_close(record);
+    input_close(record);
     return has_passes && output_commit(output, error);
 }
 

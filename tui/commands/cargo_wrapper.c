@@ -168,8 +168,7 @@ int cargo_wrapper_main(int argc, char **argv) {
     close(fd);
     free(path);
     free(folder);
-    if (words_file)
-        input_close(words_file);
+    input_close(words_file);
     vec_free(&command);
     return status;
 }
