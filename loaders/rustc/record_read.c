@@ -12,9 +12,11 @@ typedef struct {
     size_t unknown; // Kinds of record that a later release has added.
 } RecordReader;
 
+// The comments of a snapshot have the same keys, but start no line.
 bool record_recognise(Str head) {
     head = str_slice(head, 0, 4096);
-    return str_contains(head, "\"record\":") &&
+    bool has_objects = str_starts(str_trim(head), "{") || str_contains(head, "\n{\"record\":");
+    return has_objects && str_contains(head, "\"record\":") &&
            (str_contains(head, "\"" RECORD_FORMAT "\"") || str_contains(head, "\"unit\":"));
 }
 
