@@ -1,12 +1,18 @@
 #include "loaders/text/svg_boxes.h"
 
 #include "loaders/input/numbers.h"
+#include "loaders/input/unit_words.h"
 #include "loaders/text/roots.h"
+
+// How many rows without a readable box may lie between a box and its nearest caller.
+#define WIDEST_GAP 64
+// The share by which sums of decimals may be off.
+#define ROUNDING 1e-9
 
 // A box's place in the tree.
 typedef struct {
     uint32_t parent; // A box, or NO_ID.
-    uint32_t depth;  // 0 for "all".
+    uint32_t depth;  // Its row; 0 for "all".
     StackId stack;
     ThreadId thread;
     double self;
@@ -51,26 +57,35 @@ static void sort_from_root(SvgBoxes *boxes) {
     vec_sort(&boxes->boxes, compare_boxes);
 }
 
-// A box's parent is the one in the row before that holds its middle; edges are rounded, so they decide nothing.
+// The box among [from, to) that holds the point, or NO_ID.
+static uint32_t find_holder(const Box *items, uint32_t from, uint32_t to, double point) {
+    uint32_t low = from;
+    for (uint32_t high = to; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (items[middle].x <= point)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > from && point <= items[low - 1].x + items[low - 1].width ? low - 1 : NO_ID;
+}
+
+// A box's parent is the one in the nearest row before that holds its middle; edges are rounded, so they decide nothing.
 static void find_parents(const SvgBoxes *boxes, Place *places) {
     const Box *items = boxes->boxes.items;
-    size_t candidate = 0, row_start = 0;
-    for (size_t i = 0; i < boxes->boxes.count; i++) {
-        if (items[i].y != items[row_start].y) {
-            candidate = row_start;
-            row_start = i;
-        }
-        double middle = items[i].x + items[i].width / 2;
-        while (candidate + 1 < row_start && items[candidate].x + items[candidate].width < middle)
-            candidate++;
-        bool holds = candidate < row_start && items[candidate].x <= middle &&
-                     middle <= items[candidate].x + items[candidate].width;
-        places[i] = (Place){holds ? (uint32_t)candidate : NO_ID, row_start > 0, NO_ID, NO_ID, items[i].total};
-        if (holds) {
-            places[i].depth = places[candidate].depth + 1;
-            places[candidate].self -= items[i].total;
-        }
+    IdVec row_starts = {0};
+    for (uint32_t i = 0; i < boxes->boxes.count; i++) {
+        if (!i || items[i].y != items[i - 1].y)
+            vec_push(&row_starts, i);
+        uint32_t depth = (uint32_t)row_starts.count - 1, parent = NO_ID;
+        for (uint32_t row = depth; parent == NO_ID && row > 0 && depth - row <= WIDEST_GAP; row--)
+            parent =
+                find_holder(items, row_starts.items[row - 1], row_starts.items[row], items[i].x + items[i].width / 2);
+        places[i] = (Place){parent, depth, NO_ID, NO_ID, items[i].total};
+        if (parent != NO_ID)
+            places[parent].self -= items[i].total;
     }
+    vec_free(&row_starts);
 }
 
 static bool read_owner(const SvgBoxes *boxes, Builder *builder, Str name, Place *place) {
@@ -88,58 +103,55 @@ static bool read_owner(const SvgBoxes *boxes, Builder *builder, Str name, Place 
 static void place_stack(const SvgBoxes *boxes, Frames *frames, Place *places, size_t index) {
     Place *place = &places[index];
     Str name = strpool_str(&boxes->names, boxes->boxes.items[index].name);
-    if (place->parent != NO_ID) {
-        place->stack = places[place->parent].stack;
-        place->thread = places[place->parent].thread;
-    } else if (place->depth) {
-        place->stack = frames_left_out(frames, NO_ID);
-    } else if (!name.len || str_is(name, "all")) {
-        return;
+    const Place *parent = place->parent == NO_ID ? NULL : &places[place->parent];
+    if (parent) {
+        place->stack = parent->stack;
+        place->thread = parent->thread;
     }
-    if (!read_owner(boxes, frames->builder, name, place))
+    bool lacks_callers = place->depth > (parent ? parent->depth + 1 : 0);
+    if (lacks_callers)
+        place->stack = frames_left_out(frames, place->stack);
+    if (!place->depth && (!name.len || str_is(name, "all")))
+        return;
+    if (lacks_callers || !read_owner(boxes, frames->builder, name, place))
         place->stack = builder_stack(frames->builder, place->stack, frames_parse(frames, name));
 }
 
-// Returns the factor from the graph's unit to ours.
-static double find_unit(Str word, Unit *unit) {
-    static const struct {
-        const char *word;
-        Unit unit;
-        double factor;
-    } units[] = {{"samples", UNIT_SAMPLES, 1},  {"bytes", UNIT_BYTES, 1},      {"ns", UNIT_NANOSECONDS, 1},
-                 {"us", UNIT_NANOSECONDS, 1e3}, {"ms", UNIT_NANOSECONDS, 1e6}, {"", UNIT_SAMPLES, 1}};
-    *unit = UNIT_EVENTS;
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (str_is_nocase(word, units[i].word)) {
-            *unit = units[i].unit;
-            return units[i].factor;
-        }
-    return 1;
+// Returns how many boxes weigh less than those on top of them.
+static size_t tally_boxes(const SvgBoxes *boxes, Frames *frames, ScaledUnit unit, Tally *tally) {
+    Place *places = memory_alloc(boxes->boxes.count, sizeof *places);
+    find_parents(boxes, places);
+    size_t overfull = 0;
+    for (size_t i = 0; i < boxes->boxes.count; i++) {
+        place_stack(boxes, frames, places, i);
+        double self = places[i].self;
+        overfull += self < -ROUNDING * boxes->boxes.items[i].total;
+        StackId stack = places[i].stack == NO_ID && self > 0 ? frames_left_out(frames, NO_ID) : places[i].stack;
+        uint64_t samples = unit.unit == UNIT_SAMPLES ? MAX(tally_round(self), 1) : 1;
+        tally_add(tally, (TallyRow){stack, places[i].thread, self * unit.scale, samples, 0});
+    }
+    free(places);
+    return overfull;
 }
 
 bool svg_boxes_finish(SvgBoxes *boxes, Frames *frames) {
     if (!boxes->boxes.count)
         return false;
     sort_from_root(boxes);
-    Place *places = memory_alloc(boxes->boxes.count, sizeof *places);
-    find_parents(boxes, places);
-    Unit unit;
-    Str word = strpool_str(&boxes->names, boxes->unit);
-    double factor = find_unit(word, &unit);
+    Str word = boxes->unit ? strpool_str(&boxes->names, boxes->unit) : STR("samples");
+    ScaledUnit unit = unit_words_parse(word);
     Counts counts = {0};
-    for (size_t i = 0; i < boxes->boxes.count; i++) {
-        place_stack(boxes, frames, places, i);
-        bool is_narrow_rest = places[i].stack == NO_ID && places[i].self > 0;
-        StackId stack = is_narrow_rest ? frames_left_out(frames, NO_ID) : places[i].stack;
-        tally_add_count(&counts.after, stack, places[i].thread, places[i].self * factor);
-    }
-    free(places);
+    size_t overfull = tally_boxes(boxes, frames, unit, &counts.after);
     bool has_stacks = !counts_empty(&counts);
-    counts_finish(&counts, frames, unit == UNIT_NANOSECONDS ? STR("time") : word.len ? word : STR("samples"), unit);
+    counts_finish(&counts, frames, unit.unit == UNIT_NANOSECONDS ? STR("time") : word, unit.unit);
     builder_note(frames->builder,
-                 "A flame graph leaves out its narrowest boxes; their weight counts as their callers' "
-                 "own.%s",
+                 "A flame graph leaves out its narrowest boxes; their weight counts as their callers' own.%s",
                  boxes->shows_change ? " Of this differential graph, only the widths are read." : "");
+    if (overfull)
+        builder_note(frames->builder,
+                     "Boxes that weigh less than their callees, as when counts were rounded: %zu. Their totals here "
+                     "are the sums of their callees.",
+                     overfull);
     return has_stacks;
 }
 

@@ -29,6 +29,23 @@ def test_hanging_graph_in_milliseconds():
     assert stacks(SEEDS / "icicle.svg") == {("main",): 6e6, ("main", "f(int)"): 4e6}
 
 
+def drawn(*rows):
+    """A hanging graph of (name, depth, x, count) boxes, in the manner of flamegraph.pl."""
+    groups = "".join(f'<g><title>{name} ({count} samples, 1.00%)</title><rect x="{x}" y="{16 * depth}" width="{count}"/></g>'
+                     for name, depth, x, count in rows)
+    return f"<svg>{groups}</svg>".encode()
+
+
+def test_a_box_whose_caller_is_missing_is_not_counted_twice():
+    svg = drawn(("all", 0, 0, 10), ("main", 1, 0, 10), ("a", 2, 0, 2), ("orphan", 3, 4, 5))
+    assert stacks("-", stdin=svg) == {("main",): 3, ("main", "a"): 2, ("main", "[rows left out]", "orphan"): 5}
+
+
+def test_counts_that_do_not_add_up_are_noted():
+    svg = drawn(("all", 0, 0, 3), ("a", 1, 0, 2), ("b", 1, 1.5, 2))
+    assert "weigh less than their callees" in report("info", "-", stdin=svg)["notes"][1]
+
+
 def test_a_cut_graph_gives_what_it_has():
     text = (SEEDS / "icicle.svg").read_bytes()[:-40]
     assert any("damaged at line" in note for note in report("info", "-", stdin=text)["notes"])
