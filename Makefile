@@ -129,7 +129,7 @@ lint-tidy:
 bench: ## record profiles, and print speed and memory as ratios to the peers
 	@.make/packages install build extra test record bench
 	@$(AGAIN) all
-	@PERFWALK=$(abspath $(PROGRAM)) PYTHONPATH=tests $(PYTHON) tests/bench/bench.py $(or $(BENCH_DIR),build/bench) $(BENCH)
+	@PERFWALK=$(abspath $(PROGRAM)) PYTHONPATH=tests $(PYTHON) tests/bench/speed.py $(or $(BENCH_DIR),build/bench) $(BENCH)
 
 FUZZ_SECONDS ?= 300
 fuzz: ## fuzz each parser, or FUZZ=..., for FUZZ_SECONDS

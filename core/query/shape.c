@@ -13,11 +13,15 @@ typedef struct {
 } Sighting;
 
 typedef struct {
+    NodeId leader, parent; // In the draft, and in the shape.
+} Pending;
+
+typedef struct {
     const DraftNode *draft;
     Links *links;
     Sighting *sightings; // For each function.
     uint8_t *flags;      // For each leader.
-    IdVec pending;
+    VEC(Pending) pending;
 } Merge;
 
 static Links *link_children(const Draft *draft) {
@@ -54,10 +58,18 @@ static void merge_children(Merge *merge, NodeId leader, NodeId id) {
         } else {
             *sighting = (Sighting){id, child};
             merge->flags[child] = merge->draft[child].flags;
-            vec_push(&merge->pending, child);
-            vec_push(&merge->pending, id);
+            vec_push(&merge->pending, (Pending){child, id});
         }
         merge->links[child].leader = sighting->leader;
+    }
+}
+
+// So that the first child is taken first: a draft that is in preorder is then read from front to back.
+static void reverse_pending(Merge *merge, size_t from) {
+    for (size_t to = merge->pending.count; from + 1 < to; from++, to--) {
+        Pending first = merge->pending.items[from];
+        merge->pending.items[from] = merge->pending.items[to - 1];
+        merge->pending.items[to - 1] = first;
     }
 }
 
@@ -84,15 +96,17 @@ static void index_functions(Shape *shape, size_t function_count) {
 static void number_nodes(Merge *merge, Shape *shape, NodeId *map) {
     merge->links[0].leader = 0;
     merge->flags[0] = 0;
-    vec_push(&merge->pending, 0);
-    vec_push(&merge->pending, NO_ID);
+    vec_push(&merge->pending, (Pending){0, NO_ID});
     while (merge->pending.count) {
-        NodeId parent = vec_pop(&merge->pending), leader = vec_pop(&merge->pending), id = shape->count++;
-        shape->parent[id] = parent;
+        Pending next = vec_pop(&merge->pending);
+        NodeId leader = next.leader, id = shape->count++;
+        size_t waiting = merge->pending.count;
+        shape->parent[id] = next.parent;
         shape->function[id] = merge->draft[leader].function;
         shape->flags[id] = merge->flags[leader];
         map[leader] = id;
         merge_children(merge, leader, id);
+        reverse_pending(merge, waiting);
     }
 }
 

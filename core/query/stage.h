@@ -18,6 +18,7 @@ enum {
     STACK_JOINED = 1 << 2,
     STACK_PARALLEL = 1 << 3,
     STACK_INFERRED = 1 << 4,
+    STACK_STATES = 1 << 5,
 };
 
 typedef struct {

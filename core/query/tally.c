@@ -2,6 +2,10 @@
 
 #include "core/base/pattern.h"
 
+enum {
+    BLOCK_SAMPLES = 2048
+};
+
 static bool thread_matches(const Recording *recording, const Thread *thread, const Filter *filter,
                            const Pattern *comm) {
     if ((filter->pid != NO_ID && thread->pid != filter->pid) || (filter->tid != NO_ID && thread->tid != filter->tid))
@@ -42,43 +46,76 @@ static bool can_answer(const Recording *recording, const Stage *stage, const Fil
     return true;
 }
 
-static void add_sample(Weights *own, const Event *event, size_t sample, NodeId node, double weight) {
-    own->self[node] += weight;
-    if (own->calls && event->calls)
-        own->calls[node] += event->calls[sample];
-    if (own->memory && event->memory)
-        own->memory[node] = MAX(own->memory[node], event->memory[sample]);
+static Coverage sum_coverage(const double *weights, uint64_t samples) {
+    Coverage coverage = {.samples = samples};
+    for (unsigned state = 0; state < STACK_STATES; state++) {
+        double weight = state & STACK_PARALLEL ? 0 : weights[state];
+        coverage.weight += weight;
+        coverage.named += state & STACK_UNNAMED ? 0 : weight;
+        coverage.complete += state & STACK_BROKEN ? 0 : weight;
+        coverage.inferred += state & STACK_INFERRED ? weight : 0;
+        coverage.joined += state & STACK_JOINED ? weight : 0;
+    }
+    return coverage;
 }
 
-static void add_coverage(Coverage *coverage, unsigned state, double weight, uint64_t samples) {
-    coverage->samples += samples;
-    if (state & STACK_PARALLEL)
-        return;
-    coverage->weight += weight;
-    coverage->named += state & STACK_UNNAMED ? 0 : weight;
-    coverage->complete += state & STACK_BROKEN ? 0 : weight;
-    coverage->inferred += state & STACK_INFERRED ? weight : 0;
-    coverage->joined += state & STACK_JOINED ? weight : 0;
+// The samples of one block that pass the filter. Adding them in a loop of their own lets the processor fetch many
+// nodes at once, and those cache misses are most of the work.
+typedef struct {
+    uint32_t samples[BLOCK_SAMPLES];
+    double weights[BLOCK_SAMPLES];
+    size_t count;
+} Block;
+
+static void choose_block(const Tally *tally, const Event *event, size_t from, Block *block) {
+    const Tally filter = {.thread_passes = tally->thread_passes, .from = tally->from, .to = tally->to};
+    const Event columns = *event;
+    size_t count = 0;
+    for (size_t i = from; i < MIN(from + BLOCK_SAMPLES, columns.count); i++) {
+        block->samples[count] = (uint32_t)i;
+        block->weights[count] = tally_weight(&filter, &columns, i);
+        count += block->weights[count] >= 0;
+    }
+    block->count = count;
+}
+
+static void add_block(Weights *own, const StageSide *side, const Block *block) {
+    enum {
+        AHEAD = 24
+    };
+    const Event *event = side->event;
+    for (size_t i = 0; i < block->count; i++) {
+        __builtin_prefetch(&own->self[side->nodes[block->samples[MIN(i + AHEAD, block->count - 1)]]], 1);
+        own->self[side->nodes[block->samples[i]]] += block->weights[i];
+    }
+    for (size_t i = 0; event->calls && i < block->count; i++)
+        own->calls[side->nodes[block->samples[i]]] += event->calls[block->samples[i]];
+    for (size_t i = 0; event->memory && i < block->count; i++) {
+        uint64_t *most = &own->memory[side->nodes[block->samples[i]]];
+        *most = MAX(*most, event->memory[block->samples[i]]);
+    }
 }
 
 static bool count_side(Tally *tally, const Stage *stage, size_t which, Progress *progress) {
     const StageSide *side = &stage->sides[which];
     const Event *event = side->event;
-    Weights *own = &tally->own[which];
-    weights_init(own, stage->shape.count, event->calls, event->memory);
-    Coverage coverage = {0};
+    weights_init(&tally->own[which], stage->shape.count, event->calls, event->memory);
+    double by_state[STACK_STATES] = {0};
+    uint64_t samples = 0;
+    Block block = {0};
     progress_begin(progress, "Filtering", event->count);
-    for (size_t i = 0; i < event->count; i++) {
-        if (i % 65536 == 0 && !progress_set(progress, i))
+    for (size_t from = 0; from < event->count; from += BLOCK_SAMPLES) {
+        if (!progress_set(progress, from))
             return false;
-        double weight = tally_weight(tally, event, i);
-        if (weight < 0)
-            continue;
-        add_sample(own, event, i, side->nodes[i], weight);
-        add_coverage(&coverage, side->states[i], weight, event_samples_in(event, i));
+        choose_block(tally, event, from, &block);
+        add_block(&tally->own[which], side, &block);
+        for (size_t i = 0; i < block.count; i++) {
+            by_state[side->states[block.samples[i]]] += block.weights[i];
+            samples += event_samples_in(event, block.samples[i]);
+        }
     }
     if (which == SIDE_EVENT)
-        tally->coverage = coverage;
+        tally->coverage = sum_coverage(by_state, samples);
     return true;
 }
 

@@ -12,10 +12,11 @@ uint64_t timeline_bucket_start(const Timeline *timeline, size_t bucket) {
     return timeline->from + (uint64_t)(bucket_length(timeline) * (double)bucket);
 }
 
-static void spread(const Timeline *timeline, Strip *strip, uint64_t start, uint64_t end, double weight) {
+static void spread(const Timeline *timeline, double buckets_per_tick, Strip *strip, uint64_t start, uint64_t end,
+                   double weight) {
     uint64_t from = MAX(start, timeline->from), to = MIN(end, timeline->to);
     size_t bucket =
-        MIN((size_t)((double)(from - timeline->from) / bucket_length(timeline)), timeline->bucket_count - 1);
+        MIN((size_t)(int64_t)((double)(int64_t)(from - timeline->from) * buckets_per_tick), timeline->bucket_count - 1);
     if (start == end) {
         strip->buckets[bucket] += weight;
         strip->weight += weight;
@@ -45,16 +46,17 @@ static bool fill(Timeline *timeline, const Analysis *analysis, const bool *passe
     const uint8_t *states = analysis->stage->sides[SIDE_EVENT].states;
     uint32_t *strip_of = ids_new(analysis_recording(analysis)->threads.count + 1);
     progress_begin(progress, "Drawing the timeline", event->count);
+    double buckets_per_tick = 1 / bucket_length(timeline);
     size_t i = 0;
     for (; i < event->count && (i % 65536 || progress_set(progress, i)); i++) {
         if (!passes[(ThreadId)(event->thread[i] + 1)] || (states[i] & STACK_PARALLEL) ||
-            analysis_unfiltered_sample_node(analysis, i) == NO_ID)
+            (analysis->reshape && analysis_unfiltered_sample_node(analysis, i) == NO_ID))
             continue;
         Strip *strip = strip_for(timeline, strip_of, event->thread[i]);
         uint64_t start = event->time[i], end = event_end_of(event, i);
         strip->first_time = MIN(strip->first_time, start);
         if (start < timeline->to && (start >= timeline->from || end > timeline->from))
-            spread(timeline, strip, start, end, event->weights[i]);
+            spread(timeline, buckets_per_tick, strip, start, end, event->weights[i]);
     }
     free(strip_of);
     return i == event->count;

@@ -1,6 +1,6 @@
 """Prints perfwalk's speed and memory beside its peers', and whether each target is met.
 
-usage: bench.py DIRECTORY [peers|text|scaling|explorer]...
+usage: speed.py DIRECTORY [peers|text|scaling|explorer]...
 """
 import json
 import os
