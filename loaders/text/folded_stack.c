@@ -4,6 +4,7 @@
 #include "loaders/text/roots.h"
 
 #define MAX_ARRAY_LENGTH_BYTES 80
+#define PREFETCHED_STARTS 3
 
 // Rust prints an array as [T; N]. The semicolon is the array's if a bracket that it lies in closes soon after.
 static bool is_array_semicolon(Str text, size_t at) {
@@ -67,6 +68,18 @@ static Start read_roots(Builder *builder, Str text, size_t first_end) {
     return (Start){count == 2 ? second_end + 1 : count ? first_end + 1 : 0, NO_ID, roots_thread(builder, &owner)};
 }
 
+// A new stack is looked up, or added, at each of its last few semicolons. In a large table each of those would wait for
+// memory in turn.
+static void prefetch_starts(const FoldedStacks *stacks, Str text) {
+    const char *end = text.ptr + text.len;
+    for (int i = 0;
+         i < PREFETCHED_STARTS && stacks->index.slots && (end = memrchr(text.ptr, ';', (size_t)(end - text.ptr)));
+         i++) {
+        WideHash hash = prefix_hash(&stacks->hasher, (size_t)(end - text.ptr) + 1);
+        __builtin_prefetch(&stacks->index.slots[hashindex_probe(&stacks->index, hash.low).position]);
+    }
+}
+
 // The first frame alone is no start, as the second can show it to be a process.
 static Start find_start(const FoldedStacks *stacks, Builder *builder, Str text) {
     size_t first_end = frame_end(text, 0);
@@ -83,7 +96,10 @@ static Start find_start(const FoldedStacks *stacks, Builder *builder, Str text) 
 
 FoldedStack *folded_stack_parse(FoldedStacks *stacks, Frames *frames, Str text) {
     prefix_hash_begin(&stacks->hasher, text);
+    if (stacks->last_was_new)
+        prefetch_starts(stacks, text);
     FoldedStack *known = find_known(stacks, text.len);
+    stacks->last_was_new = !known;
     if (known)
         return known;
     Start start = find_start(stacks, frames->builder, text);

@@ -18,6 +18,7 @@ typedef struct {
     VEC(FoldedStack) known;
     HashIndex index;
     PrefixHasher hasher;
+    bool last_was_new;
 } FoldedStacks;
 
 // Returns a row of `known`, valid until the next call. The text must not be empty.
