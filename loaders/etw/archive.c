@@ -15,6 +15,7 @@ struct Archive {
     Cursor file;
     unzFile zip;
     size_t members; // That have been visited.
+    bool list_damaged;
     unz_file_info64 member;
     char name[LONGEST_MEMBER_NAME + 1];
     uint64_t unpacked; // By all members, which a hostile archive lets share their bytes.
@@ -79,7 +80,12 @@ const char *archive_next(Archive *archive) {
     if (status == UNZ_OK)
         status = unzGetCurrentFileInfo64(archive->zip, &archive->member, archive->name, LONGEST_MEMBER_NAME, NULL, 0,
                                          NULL, 0);
+    archive->list_damaged = status != UNZ_OK && status != UNZ_END_OF_LIST_OF_FILE;
     return status == UNZ_OK ? archive->name : NULL;
+}
+
+bool archive_list_damaged(const Archive *archive) {
+    return archive->list_damaged;
 }
 
 static int64_t read_member(void *context, void *buffer, size_t capacity, Error *error) {

@@ -55,6 +55,8 @@ static bool zip_load(const Load *load, Error *error) {
         if (str_ends_nocase(str_from(name), ".etl"))
             read_member(load, archive, trace, &tally);
     }
+    if (archive_list_damaged(archive))
+        builder_note(load->builder, "The archive's list of members is damaged, so traces may be missing.");
     bool ok = judge_members(load, &tally, error) && trace_finish(trace, error);
     trace_free(trace);
     archive_close(archive);

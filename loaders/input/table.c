@@ -198,10 +198,18 @@ Cell table_cell(const Table *table, size_t column) {
     return place < table->row.cells.count ? table->row.cells.items[place] : (Cell){.text = STR("")};
 }
 
-// Visual Studio puts the share after the number, as in "1234 (56.7%)".
+// Visual Studio puts the share after the number, as in "1234 (56.7%)". A cell may also repeat its heading's unit.
 static Str number_text(const Table *table, size_t column) {
     Str text = table_cell(table, column).text;
-    return str_ends(text, "%)") ? str_trim(str_cut(&text, '(')) : text;
+    if (str_ends(text, "%)"))
+        return str_trim(str_cut(&text, '('));
+    if (table->nanoseconds[column] <= 0 || !str_ends(text, "s"))
+        return text;
+    size_t end = text.len;
+    while (end && !strchr("0123456789 ", text.ptr[end - 1]))
+        end--;
+    ScaledUnit named = unit_words_parse(str_skip(text, end));
+    return named.unit == UNIT_NANOSECONDS && named.scale == table->nanoseconds[column] ? str_slice(text, 0, end) : text;
 }
 
 // Reads ahead until the numbers have shown their decimal mark. Semicolons come with a decimal comma.

@@ -9,6 +9,7 @@
 #include <expat.h>
 
 #define BATCH_BYTES ((size_t)1 << 20)
+#define NO_BREAK_SPACE "\u00a0"
 
 typedef enum {
     IN_OTHER,
@@ -101,6 +102,11 @@ static void XMLCALL on_text(void *context, const XML_Char *bytes, int length) {
     while (reader->element != IN_TITLE && str_find_char(text, '\n') != STR_NOT_FOUND) {
         strbuf_add(&reader->text, str_cut(&text, '\n'));
         read_data_line(reader);
+    }
+    // Editors and web pages put no-break spaces among a title's figures.
+    for (size_t at; reader->element == IN_TITLE && (at = str_find(text, NO_BREAK_SPACE)) != STR_NOT_FOUND;) {
+        strbuf_printf(&reader->text, "%.*s ", (int)at, text.ptr);
+        text = str_skip(text, at + strlen(NO_BREAK_SPACE));
     }
     strbuf_add(&reader->text, text);
 }

@@ -45,12 +45,19 @@ static int compare_boxes(const void *first, const void *second) {
     return a->x != b->x ? COMPARE(a->x, b->x) : COMPARE(a->width, b->width);
 }
 
+static double row_total(const SvgBoxes *boxes, double y) {
+    double total = 0;
+    for (size_t i = 0; i < boxes->boxes.count; i++)
+        total += boxes->boxes.items[i].y == y ? boxes->boxes.items[i].total : 0;
+    return total;
+}
+
 // Sorts by row from the root, then from the left. The root is at the bottom, unless the graph hangs from its top.
 static void sort_from_root(SvgBoxes *boxes) {
     vec_sort(&boxes->boxes, compare_boxes);
-    const Box *top = &boxes->boxes.items[0], *bottom = &vec_last(&boxes->boxes);
-    bool top_is_all = str_is(strpool_str(&boxes->names, top->name), "all");
-    if (top->total > bottom->total || (top->total == bottom->total && top_is_all))
+    const Box *first = &boxes->boxes.items[0];
+    double top = row_total(boxes, first->y), bottom = row_total(boxes, vec_last(&boxes->boxes).y);
+    if (top > bottom || (top == bottom && str_is(strpool_str(&boxes->names, first->name), "all")))
         return;
     for (size_t i = 0; i < boxes->boxes.count; i++)
         boxes->boxes.items[i].y = -boxes->boxes.items[i].y;

@@ -212,6 +212,14 @@ def test_bad_archives_are_explained(tmp_path):
     assert "cut short" in perfwalk("info", path, status=1).stderr
 
 
+def test_a_damaged_list_of_members_is_noted(tmp_path):
+    trace = machine()
+    trace.sampled_stack(100, PID, TID, [APP + 0x10, THREAD_START])
+    path = archive(tmp_path / "two.zip", first_etl=trace.to_bytes(), second_etl=trace.to_bytes())
+    path.write_bytes(b"XXXX".join(path.read_bytes().rsplit(b"PK\1\2", 1)))
+    assert "traces may be missing" in report("info", path)["notes"][0]
+
+
 def test_damage_and_losses_are_reported(tmp_path):
     trace = machine(lost=12)
     for time in range(100, 1300, 100):

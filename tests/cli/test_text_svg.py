@@ -30,15 +30,25 @@ def test_hanging_graph_in_milliseconds():
 
 
 def drawn(*rows):
-    """A hanging graph of (name, depth, x, count) boxes, in the manner of flamegraph.pl."""
-    groups = "".join(f'<g><title>{name} ({count} samples, 1.00%)</title><rect x="{x}" y="{16 * depth}" width="{count}"/></g>'
-                     for name, depth, x, count in rows)
+    """A graph of (name, row from the top, x, count) boxes, in the manner of flamegraph.pl."""
+    groups = "".join(f'<g><title>{name} ({count} samples, 1.00%)</title><rect x="{x}" y="{16 * row}" width="{count}"/></g>'
+                     for name, row, x, count in rows)
     return f"<svg>{groups}</svg>".encode()
 
 
 def test_a_box_whose_caller_is_missing_is_not_counted_twice():
     svg = drawn(("all", 0, 0, 10), ("main", 1, 0, 10), ("a", 2, 0, 2), ("orphan", 3, 4, 5))
     assert stacks("-", stdin=svg) == {("main",): 3, ("main", "a"): 2, ("main", "[rows left out]", "orphan"): 5}
+
+
+def test_a_graph_without_its_root_is_not_turned_over():
+    svg = drawn(("a", 2, 0, 6), ("b", 2, 6, 1), ("leaf", 1, 0, 5))
+    assert stacks("-", stdin=svg) == {("a",): 1, ("a", "leaf"): 5, ("b",): 1}
+
+
+def test_no_break_spaces_in_titles():
+    text = (SEEDS / "inferno.svg").read_text().replace(" samples, ", "\xa0samples,\xa0")
+    assert stacks("-", stdin=text.encode()) == stacks(SEEDS / "inferno.svg")
 
 
 def test_counts_that_do_not_add_up_are_noted():

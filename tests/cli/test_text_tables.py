@@ -96,6 +96,12 @@ def test_padding_may_differ_from_row_to_row(header):
         ("app.exe", "main", name): 2 ** index for index, name in enumerate("abcde")}
 
 
+def test_a_cell_may_repeat_the_unit_of_its_heading_and_no_other():
+    text = b"Function Stack,CPU Time:Self (ms)\na,1.5 ms\nb,2ms\nc,3 s\n"
+    assert stacks("-", stdin=text) == {("a",): 1.5e6, ("b",): 2e6}
+    assert "line 4" in report("info", "-", stdin=text)["notes"][0]
+
+
 def test_vtune_names_that_a_spreadsheet_split():
     out = io.StringIO()
     csv.writer(out, delimiter=";").writerows(csv.reader((SEEDS / "vtune/top-down.csv").read_text().splitlines()))
