@@ -2,7 +2,8 @@
 
 #include "core/base/bounds.h"
 
-StrId pprof_stacks_string(PprofStacks *stacks, uint64_t index) {
+// A string of the file, as a builder string.
+static StrId pprof_stacks_string(PprofStacks *stacks, uint64_t index) {
     StrId id = idmap_get(&stacks->strings, index);
     if (id == NO_ID) {
         id = builder_string(stacks->builder, pprof_file_string(stacks->file, index));

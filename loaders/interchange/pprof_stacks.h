@@ -29,7 +29,4 @@ void pprof_stacks_read_all(PprofStacks *stacks);
 // `ids` are innermost first. Returns NO_ID if there are none.
 StackId pprof_stacks_find(PprofStacks *stacks, const ProtoNumbers *ids);
 
-// A string of the file, as a builder string.
-StrId pprof_stacks_string(PprofStacks *stacks, uint64_t index);
-
 void pprof_stacks_free(PprofStacks *stacks);

@@ -9,7 +9,8 @@ static const Span *span_at(const void *rows, size_t row_size, size_t index) {
     return (const void *)((const char *)rows + index * row_size);
 }
 
-size_t spans_rank(const void *rows, size_t count, size_t row_size, uint32_t address) {
+// How many rows start at or before the address.
+static size_t spans_rank(const void *rows, size_t count, size_t row_size, uint32_t address) {
     size_t low = 0, high = count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;

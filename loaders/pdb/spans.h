@@ -21,9 +21,6 @@ static inline bool span_holds(Span span, uint32_t address) {
 // For vec_sort: by start, then by end.
 int span_compare(const void *a, const void *b);
 
-// How many rows start at or before the address.
-size_t spans_rank(const void *rows, size_t count, size_t row_size, uint32_t address);
-
 // The last row that starts at or before the address, if it holds it; or NULL.
 const void *spans_search(const void *rows, size_t count, size_t row_size, uint32_t address);
 

@@ -121,3 +121,12 @@ def test_samply_import_agrees_with_perf(linux_program, tmp_path):
     tool("samply", "import", "--save-only", "-o", tmp_path / "profile.json.gz", data)
     expected = tool("perf", "script", "-i", data, "-F", "ip,sym").split().count("spin")
     assert functions(tmp_path / "profile.json.gz")["spin"]["self"] == expected > 0
+
+
+@pytest.mark.parametrize("threads, message", [
+    ('[{"samples": {"stack": [0, 1x]}}]', "stops being valid JSON at line 1"),
+    ('[{"samples": {"data": [[0], [1x]], "schema": {"stack": 0}}}]', "stops being valid JSON at line 1"),
+    ('[], "processes": ' + '[{"processes": ' * 20 + "[]" + "}]" * 20, "nest more than")], ids=["column", "row", "nested"])
+def test_damage_inside_the_json_is_named(threads, message):
+    text = f'{{"threads": {threads}}}'.encode()
+    assert message in perfwalk("info", "--format", "firefox", "-", stdin=text, status=1).stderr

@@ -156,13 +156,14 @@ def test_round_trip(name, to):
     assert report("symbols", "-", stdin=again)["named"] == report("symbols", SEEDS / name)["named"]
 
 
-@pytest.mark.parametrize("to", ["folded", "svg"])
 @pytest.mark.parametrize("name", ["perf-data/quipper-callgraph-3.8.data", "time-passes/tiny/1.45-text-j4-build.log",
                                   "pprof/sample.cpu", "firefox-samply/samply-windows-rust.json.gz"])
-def test_round_trip_of_other_kinds(name, to):
-    again = perfwalk("export", "--to", to, corpus(name)).stdout.encode()
-    assert stacks("-", stdin=again) == pytest.approx(stacks(corpus(name)))
-    assert report("top", "-", stdin=again)["total"] == pytest.approx(report("top", corpus(name))["total"])
+def test_round_trip_of_other_kinds(name):
+    expected, total = stacks(corpus(name)), report("top", corpus(name))["total"]
+    for to in "folded", "svg":
+        again = perfwalk("export", "--to", to, corpus(name)).stdout.encode()
+        assert stacks("-", stdin=again) == pytest.approx(expected), to
+        assert report("top", "-", stdin=again)["total"] == pytest.approx(total), to
 
 
 @pytest.mark.parametrize("name, total", [

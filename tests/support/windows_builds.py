@@ -5,6 +5,7 @@ import re
 import subprocess
 import uuid
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -43,10 +44,13 @@ class Executable:
                           for frame in reversed(frames) if frame["FunctionName"]]
                 for address, frames in zip(addresses, answers, strict=True)}
 
+    @cached_property
+    def all_chains(self) -> dict[int, list[Frame]]:
+        return self.chains(self.instructions())
+
     def addresses_of(self, *names: str) -> list[int]:
         """The instructions whose chain of functions is exactly this one."""
-        chains = self.chains(self.instructions())
-        return [address for address, chain in chains.items() if tuple(name for name, _, _ in chain) == names]
+        return [address for address, chain in self.all_chains.items() if tuple(name for name, _, _ in chain) == names]
 
 
 def describe(path: Path) -> Executable:
