@@ -20,6 +20,7 @@ enum {
 
 enum {
     FLAG_INHERIT = 1,
+    FLAG_EXCLUDE_KERNEL = 5,
     FLAG_FREQUENCY = 10,
     FLAG_SAMPLE_ID_ALL = 18,
     FLAG_EXCLUDE_CALLCHAIN_USER = 22,
@@ -56,6 +57,7 @@ PerfAttr attr_parse(Cursor bytes) {
     attr.inherited = flag(&bytes, flags, FLAG_INHERIT);
     attr.by_frequency = flag(&bytes, flags, FLAG_FREQUENCY);
     attr.has_trailer = flag(&bytes, flags, FLAG_SAMPLE_ID_ALL);
+    attr.without_kernel = flag(&bytes, flags, FLAG_EXCLUDE_KERNEL);
     attr.without_user_chain = flag(&bytes, flags, FLAG_EXCLUDE_CALLCHAIN_USER);
     attr.monotonic_clock = flag(&bytes, flags, FLAG_USE_CLOCKID) && clock == CLOCK_ID_MONOTONIC;
     attr.overwrites = flag(&bytes, flags, FLAG_WRITE_BACKWARD);

@@ -21,7 +21,7 @@ typedef struct {
     uint64_t sample_type, read_format, branch_sample_type, user_registers;
     uint32_t stack_copy;  // In bytes.
     uint32_t depth_limit; // Of a call chain.
-    bool by_frequency, inherited, has_trailer, monotonic_clock, without_user_chain, overwrites;
+    bool by_frequency, inherited, has_trailer, monotonic_clock, without_kernel, without_user_chain, overwrites;
     Str name; // As the file gives it, or empty.
 } PerfAttr;
 

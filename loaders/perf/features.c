@@ -87,6 +87,8 @@ static void add_sampling(const PerfFile *file, Builder *builder) {
         builder_fact(builder, "Frequency", "%llu Hz", (unsigned long long)sampled->period);
     else if (sampled)
         builder_fact(builder, "Period", "%llu", (unsigned long long)sampled->period);
+    if (file_is_user_only(file))
+        builder_fact(builder, "Left out", "time in the kernel");
     if (with_stacks)
         builder_fact(builder, "Call graph", "%s", methods[attr_call_graph(with_stacks)]);
     if (with_stacks && attr_call_graph(with_stacks) == CALL_GRAPH_DWARF)

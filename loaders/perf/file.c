@@ -40,6 +40,13 @@ bool file_recognised(const Input *input) {
     return recognised;
 }
 
+bool file_is_user_only(const PerfFile *file) {
+    for (size_t i = 0; i < file->attrs.count; i++)
+        if (!file->attrs.items[i].without_kernel && !attr_is_dummy(&file->attrs.items[i]))
+            return false;
+    return true;
+}
+
 Cursor file_keep(PerfFile *file, Cursor bytes) {
     size_t size = cursor_left(&bytes);
     uint8_t *copy = arena_alloc(&file->arena, size + 1, 1);

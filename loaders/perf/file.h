@@ -37,5 +37,8 @@ bool file_add_feature(PerfFile *file, Cursor body);
 // The index of the attr that owns an id, or NO_ID.
 uint32_t file_find_attr(const PerfFile *file, uint64_t id);
 
+// True if every event leaves out what happens in the kernel.
+bool file_is_user_only(const PerfFile *file);
+
 // A copy of the bytes that are left, which lasts as long as the file.
 Cursor file_keep(PerfFile *file, Cursor bytes);

@@ -50,8 +50,10 @@ void case_reopen(Case *subject, const char *options) {
     case_command(subject, "perfwalk %s %s", options, recording_word(subject));
 }
 
+// Newer kernels refuse call stacks to a user who may not sample the kernel, unless its frames are left out of them.
 void case_record(Case *subject, const char *options, bool only_way) {
-    case_command(subject, "perf record %s -- COMMAND", options);
+    bool user_only = case_fact(subject, "Left out").len;
+    case_command(subject, "perf record %s%s -- COMMAND", options, user_only ? " --user-callchains" : "");
     subject->advice->rerecord |= only_way;
 }
 
@@ -92,7 +94,6 @@ void case_offer_debuginfod(Case *subject) {
         case_fix(subject, "Or ask the debuginfod server that DEBUGINFOD_URLS names:");
         case_reopen(subject, "--debuginfod");
     } else if (subject->provenance.distributed) {
-
         case_fix(subject, "Or, without root, download it from a debuginfod server:");
         case_command(subject, "DEBUGINFOD_URLS=https://debuginfod.%s perfwalk --debuginfod %s",
                      distribution_server(subject), recording_word(subject));

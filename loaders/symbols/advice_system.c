@@ -131,13 +131,18 @@ static const Runtime *runtime_named(Str name) {
     return NULL;
 }
 
-// By the name of the process or, as programs rename themselves, by the modules of the recording.
-static const Runtime *find_runtime(const Case *subject) {
+static const Runtime *runtime_of_process(const Case *subject) {
     const Recording *recording = subject->advice->recording;
     const Runtime *runtime = NULL;
     for (size_t i = 0; subject->advice->module && i < recording->threads.count && !runtime; i++)
         if (recording->threads.items[i].pid == subject->advice->module->pid)
             runtime = runtime_named(strpool_str(&recording->strings, recording->threads.items[i].process));
+    return runtime;
+}
+
+// Programs rename themselves, so the modules are a clue too. They may be those of another process, though.
+static const Runtime *runtime_of_recording(const Recording *recording) {
+    const Runtime *runtime = NULL;
     for (size_t i = 0; i < recording->modules.count && !runtime; i++)
         runtime = runtime_named(strpool_str(&recording->strings, recording->modules.items[i].name));
     return runtime;
@@ -169,7 +174,8 @@ static void advise_reused_addresses(Case *subject, const Runtime *runtime) {
 }
 
 void advise_jit(Case *subject) {
-    const Runtime *runtime = find_runtime(subject);
+    const Runtime *known = runtime_of_process(subject);
+    const Runtime *runtime = known ? known : runtime_of_recording(subject->advice->recording);
     const Module *module = subject->advice->module;
     Cause cause = subject->advice->cause;
     if (cause == CAUSE_UNVERIFIED_BINARY) {
@@ -189,7 +195,7 @@ void advise_jit(Case *subject) {
         case_command(subject, "jcmd PID Compiler.perfmap");
     } else {
         case_reason(subject, "This code was generated at run time%s%s, and no map of its names was found.",
-                    runtime ? " by " : "", runtime ? runtime->name : "");
+                    known ? " by " : runtime ? ", perhaps by " : "", runtime ? runtime->name : "");
         fix_with_map(subject, runtime);
     }
 }

@@ -35,6 +35,10 @@ static bool is_prebuilt_path(Str path) {
     return false;
 }
 
+bool provenance_may_be_own(Str path) {
+    return !is_system_path(path) && !is_prebuilt_path(path);
+}
+
 Provenance provenance_find(Binary *binary, const char *path, Packages *packages) {
     const ElfFile *file = binary_file(binary);
     Provenance provenance = {file ? find_language(file) : LANGUAGE_UNKNOWN,

@@ -19,3 +19,6 @@ typedef struct {
 } Provenance;
 
 Provenance provenance_find(Binary *binary, const char *path, Packages *packages);
+
+// By its path alone: whether the user may have built the file, and so may build it again.
+bool provenance_may_be_own(Str path);

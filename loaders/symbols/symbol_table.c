@@ -3,6 +3,8 @@
 // How many rows a look-up steps back over: aliases, and labels or smaller symbols inside the one that it wants.
 #define SEARCH_ROWS 256
 
+#define VERSION_HIDDEN 0x8000u
+
 typedef struct SymbolRow {
     uint64_t address;
     uint32_t size;
@@ -10,8 +12,10 @@ typedef struct SymbolRow {
 } SymbolRow;
 
 SymbolSource symbol_source_open(const ElfFile *file, const ElfSection *section) {
+    bool exported = section && section->type == SHT_DYNSYM;
     return (SymbolSource){file, section, elf_file_read(file, section),
-                          elf_file_read(file, elf_file_linked_section(file, section))};
+                          elf_file_read(file, elf_file_linked_section(file, section)),
+                          elf_file_read(file, exported ? elf_file_section_of_type(file, SHT_GNU_versym) : NULL)};
 }
 
 static size_t entry_size(const SymbolSource *source) {
@@ -103,17 +107,26 @@ static size_t leading_underscores(Str name) {
     return count;
 }
 
-static int binding_rank(uint8_t binding) {
-    return binding == STB_GLOBAL ? 2 : binding != STB_WEAK;
+// Such a name is kept for old programs alone, as cfree is for free. A .symtab spells it NAME@VERSION, with one @.
+static bool is_outdated(const SymbolTable *table, const SymbolRow *row) {
+    Str name = row_name(table, row);
+    Cursor versions = table->sources[row->source].versions;
+    cursor_seek(&versions, (uint64_t)row->index * sizeof(Elf64_Versym));
+    return cursor_u16(&versions) & VERSION_HIDDEN || (str_contains(name, "@") && !str_contains(name, "@@"));
 }
 
-// Of two names for one address: the global one, then the one with fewer underscores in front, then the longer.
+// Of two names for one address, the one that a programmer would write: the current one, then the one with fewer
+// underscores in front, then the global one, then one that is not weak.
+static size_t alias_penalty(const SymbolTable *table, const SymbolRow *row) {
+    uint8_t binding = row_symbol(table, row).binding;
+    size_t underscores = MIN(leading_underscores(row_name(table, row)), 3);
+    size_t binding_penalty = binding == STB_GLOBAL ? 0 : binding == STB_WEAK ? 2 : 1;
+    return (size_t)is_outdated(table, row) << 4 | underscores << 2 | binding_penalty;
+}
+
 static bool is_better_alias(const SymbolTable *table, const SymbolRow *row, const SymbolRow *other) {
-    int order = binding_rank(row_symbol(table, row).binding) - binding_rank(row_symbol(table, other).binding);
-    Str name = row_name(table, row), other_name = row_name(table, other);
-    if (!order)
-        order = COMPARE(leading_underscores(other_name), leading_underscores(name));
-    return order ? order > 0 : name.len >= other_name.len;
+    int order = COMPARE(alias_penalty(table, other), alias_penalty(table, row));
+    return order ? order > 0 : row_name(table, row).len >= row_name(table, other).len;
 }
 
 // The best of the rows before `rank` that cover the address or, with `unsized`, that are the last and have no size.

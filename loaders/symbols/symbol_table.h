@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     const ElfFile *file;
     const ElfSection *section;
-    Cursor symbols, names;
+    Cursor symbols, names, versions;
 } SymbolSource;
 
 typedef struct {

@@ -3,7 +3,8 @@
 
 usage: compare_symbolizer.py DIR     DIR holds recordings named *.data, whose binaries are still in place
 
-Prints a row for each recording and module, then some differences. Fails if less than 99.9% of all addresses agree.
+Prints a row for each recording and module, then some differences. Fails if, in any recording, less than 99.9% of the
+addresses agree.
 """
 import sys
 from pathlib import Path
@@ -16,8 +17,8 @@ REQUIRED = 0.999
 DIFFERENCES_SHOWN = 3
 
 
-def check(recording: Path) -> tuple[int, int]:
-    """Returns how many addresses were compared, and how many of them differ."""
+def check(recording: Path) -> bool | None:
+    """Whether enough addresses agree, or None if none has debug info."""
     compared = differing = 0
     for path, chains in sorted(our_chains(recording).items()):
         agreement = compare(chains, Path(path)) if Path(path).is_file() else None
@@ -29,18 +30,19 @@ def check(recording: Path) -> tuple[int, int]:
               f"{agreement.inlined:7} inlined, {len(agreement.differences):5} differ")
         for address, ours, theirs in agreement.differences[:DIFFERENCES_SHOWN]:
             print(f"    {address:#x}\n      perfwalk {ours}\n      llvm     {theirs}")
-    if compared:
-        print(f"{recording.name:20} {1 - differing / compared:.3%} of {compared} agree")
-    return compared, differing
+    if not compared:
+        return None
+    passed = differing <= compared * (1 - REQUIRED)
+    print(f"{recording.name:20} {1 - differing / compared:.3%} of {compared} agree{'' if passed else ': TOO FEW'}")
+    return passed
 
 
 def main() -> int:
     recordings = sorted(Path(sys.argv[1]).glob("*.data")) if len(sys.argv) == 2 else []
     if not recordings:
         sys.exit(__doc__)
-    compared, differing = map(sum, zip(*map(check, recordings)))
-    print(f"{compared - differing} of {compared} agree in all")
-    return 0 if compared and differing <= compared * (1 - REQUIRED) else 1
+    verdicts = set(map(check, recordings))
+    return 0 if True in verdicts and False not in verdicts else 1
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import pytest
 
 from support.binaries import SOURCES, build, function, names, sample
 from support.cli import PERFWALK, need, need_perf, perfwalk, record, report, tool
-from support.perf_data import BASIC, GUEST_KERNEL, KERNEL, Event, PerfData
+from support.perf_data import BASIC, GUEST_KERNEL, KERNEL, PID, Event, PerfData
 
 DWARF = ("--call-graph", "dwarf", "-F", "1000")
 
@@ -253,3 +253,19 @@ def test_gap_in_text_is_only_likely(tmp_path):
     (tmp_path / "stacks.folded").write_text("main;work;[unknown] 5\nmain;work 5\n")
     problem = find(problems(tmp_path / "stacks.folded"), "unnamed-in-input")
     assert problem["likely"] and command(problem, "perfwalk") == ["perfwalk", "perf.data"]
+
+
+def test_advice_to_record_suits_a_user_who_may_not_sample_the_kernel(tmp_path, spin):
+    problem = find(problems(record(tmp_path / "perf.data", [spin], event="cpu-clock:u")), "no-call-graph")
+    assert "--user-callchains" in command(problem, "perf record")
+
+
+@pytest.mark.parametrize("process, blame", [("node", "time by Node.js"), ("other", "perhaps by Node.js")])
+def test_a_runtime_in_another_process_is_only_a_guess(tmp_path, process, blame):
+    data = PerfData()
+    data.comm(process)
+    data.mmap("//anon", 0x10000, 0x1000)
+    data.mmap("/absent/node", 0x10000, 0x1000, pid=PID + 1)
+    data.sample(0x10010)
+    data.sample(0x10010, pid=PID + 1)
+    assert blame in find(problems(data.save(tmp_path / "perf.data")), "jit-no-map")["reason"]

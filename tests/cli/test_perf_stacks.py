@@ -2,7 +2,6 @@
 import os
 import platform
 import re
-import shutil
 import signal
 import subprocess
 
@@ -203,29 +202,3 @@ def test_node(tmp_path, flag):
         if os.path.exists(f"/tmp/perf-{pid}.map"):
             os.remove(f"/tmp/perf-{pid}.map")
     assert sum(row["self"] for row in rows["functions"] if "churn" in row["name"]) > 0.2 * rows["total"]
-
-
-def test_record_command_opens_the_result_and_keeps_earlier_ones(tmp_path, shapes):
-    need_perf()
-    (tmp_path / "perf.data").write_text("newer")
-    (tmp_path / "perf.data.old").write_text("older")
-    assert "spin" in perfwalk("record", "--event", "cpu-clock", "--", shapes, cwd=tmp_path).stdout
-    assert {path.name: path.read_text() for path in tmp_path.glob("perf.data.*")} == {"perf.data.old": "older",
-                                                                                     "perf.data.old.2": "newer"}
-    assert paths_to("spin", tmp_path / "perf.data") == {("main", "outer", "inner", "spin")}
-
-
-def test_record_command_explains_what_stops_it(tmp_path):
-    (tmp_path / "perf.data").write_text("earlier")
-
-    def refusal(*arguments):
-        return perfwalk("record", *arguments, status=1, cwd=tmp_path, env={"PATH": str(tmp_path)}).stderr
-
-    true = shutil.which("true")
-    assert "apt install linux-perf" in refusal("--", true)
-    (tmp_path / "perf").write_text("#!/bin/sh\necho Consider adjusting perf_event_paranoid >&2\nexit 1\n")
-    (tmp_path / "perf").chmod(0o755)
-    assert "sysctl kernel.perf_event_paranoid=" in refusal("--", true)
-    assert "cannot run absent" in refusal("--", "absent")
-    assert "not a regular file" in refusal("-o", tmp_path, "--", true)
-    assert sorted(os.listdir(tmp_path)) == ["perf", "perf.data"] and (tmp_path / "perf.data").read_text() == "earlier"

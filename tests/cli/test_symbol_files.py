@@ -214,3 +214,19 @@ def test_self_weights_are_those_of_perf_report(tmp_path):
     assert ours["hot_loop"] == theirs["hot_loop"] > 0
     # perf names some stubs wrongly or not at all.
     assert sum((ours - theirs).values()) <= ours.total() / 50
+
+
+@pytest.mark.parametrize("flags", [[], ["-s"]], ids=["symtab", "dynsym"])
+def test_of_aliases_the_one_that_programs_call_is_shown(tmp_path, flags):
+    (tmp_path / "aliases.c").write_text("""
+        __attribute__((symver("cdrop@OLD"))) int drop(int x) { return x + 1; }
+        int __put(int x) { return x + 2; }
+        int put(int x) __attribute__((weak, alias("__put")));""")
+    library = tmp_path / "aliases.so"
+    (tmp_path / "versions").write_text("OLD { global: cdrop; }; NEW { global: drop; put; __put; local: *; } OLD;")
+    tool("gcc", "-shared", "-fPIC", f"-Wl,--version-script={tmp_path}/versions", *flags, tmp_path / "aliases.c",
+         "-o", library)
+    exports = {line.split()[2]: int(line.split()[0], 16) for line in tool("nm", "-D", library).splitlines()
+               if line[0] != " "}
+    assert exports["cdrop@OLD"] == exports["drop@@NEW"]
+    assert names(sample(library, [exports["drop@@NEW"], exports["put@@NEW"]])) == {"drop", "put"}

@@ -1,8 +1,13 @@
 // `perfwalk record`: runs perf with options that give whole stacks, and opens what it wrote.
 #include "tui/commands/run.h"
 
+#include "loaders/perf/outline.h"
+#include "loaders/symbols/provenance.h"
+#include "loaders/symbols/system_file.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -11,7 +16,8 @@
 
 enum {
     NOT_STARTED = -1,
-    COMPLAINT_BYTES = 2048
+    COMPLAINT_BYTES = 2048,
+    ARGUMENT_BYTES = 100 << 10, // Linux allows one argument 128 KiB.
 };
 
 typedef VEC(const char *) Words;
@@ -23,6 +29,12 @@ static const char *const EXTRAS[][5] = {
     {"-z", "--buildid-mmap", NULL},
     {NULL},
 };
+
+typedef struct {
+    const char *event; // NULL for perf's choice.
+    const char *const *extras;
+    bool user_chains;
+} Method;
 
 static bool is_program(const char *path) {
     struct stat status;
@@ -48,13 +60,15 @@ static void add_words(Words *words, const char *const *more) {
 }
 
 // The monotonic clock is the one that JIT compilers stamp their dumps with.
-static Words perf_command(const Options *options, const char *const *extras, const char *output) {
+static Words perf_command(const Method *method, const char *output) {
     Words words = {0};
     add_words(&words,
               (const char *[]){"perf", "record", "-F", "999", "--call-graph", "dwarf,16384", "-k", "mono", NULL});
-    add_words(&words, extras);
-    if (options->event)
-        add_words(&words, (const char *[]){"-e", options->event, NULL});
+    add_words(&words, method->extras);
+    if (method->user_chains)
+        vec_push(&words, "--user-callchains");
+    if (method->event)
+        add_words(&words, (const char *[]){"-e", method->event, NULL});
     add_words(&words, (const char *[]){"-o", output, NULL});
     return words;
 }
@@ -87,29 +101,24 @@ static int run_to_end(Words *words, int messages) {
     return status;
 }
 
-// Records a command that does nothing, so that the user's is run only once. `complaint` takes what perf printed.
-static bool perf_accepts(const Options *options, const char *const *extras, const char *scratch, char *complaint) {
-    Words words = perf_command(options, extras, scratch);
-    add_words(&words, (const char *[]){"-N", "--no-bpf-event", "--", "true", NULL});
+// Releases the words. `complaint` takes what the command printed.
+static bool run_aside(Words *words, char *complaint) {
     FILE *messages = tmpfile();
-    int status = run_to_end(&words, messages ? fileno(messages) : -1);
+    int status = run_to_end(words, messages ? fileno(messages) : -1);
     ssize_t length = messages ? pread(fileno(messages), complaint, COMPLAINT_BYTES - 1, 0) : 0;
     complaint[MAX(length, 0)] = '\0';
     if (messages)
         fclose(messages);
-    unlink(scratch);
     return status == 0;
 }
 
-static long read_paranoia(void) {
-    char text[16] = "";
-    int descriptor = open("/proc/sys/kernel/perf_event_paranoid", O_RDONLY | O_CLOEXEC);
-    if (descriptor >= 0) {
-        if (read(descriptor, text, sizeof text - 1) < 0)
-            text[0] = '\0';
-        close(descriptor);
-    }
-    return strtol(text, NULL, 10);
+// Records a command that does nothing, so that the user's is run only once.
+static bool perf_accepts(const Method *method, const char *scratch, char *complaint) {
+    Words words = perf_command(method, scratch);
+    add_words(&words, (const char *[]){"-N", "--no-bpf-event", "--", "true", NULL});
+    bool accepted = run_aside(&words, complaint);
+    unlink(scratch);
+    return accepted;
 }
 
 static void explain_refusal(const char *complaint) {
@@ -122,24 +131,33 @@ static void explain_refusal(const char *complaint) {
         }
         return;
     }
-    long level = read_paranoia();
+    int64_t level = 0;
+    (void)system_file_number("/proc/sys/kernel/perf_event_paranoid", &level);
     if (level > 2)
-        run_say("perf may not record, because kernel.perf_event_paranoid is %ld.", level);
+        run_say("perf may not record, because kernel.perf_event_paranoid is %" PRId64 ".", level);
     else
-        run_say("perf may not record, although kernel.perf_event_paranoid is %ld. A container must be started with "
+        run_say("perf may not record, although kernel.perf_event_paranoid is %" PRId64 ". A container must be started with "
                 "--cap-add PERFMON, and some events need a lower setting.",
                 level);
     run_say("To profile your own programs until the next boot, with their time in the kernel, run:");
     run_say("  sudo sysctl kernel.perf_event_paranoid=1");
 }
 
-static const char *const *choose_extras(const Options *options, const char *scratch) {
+// Newer kernels refuse call stacks to a user who may not sample the kernel, unless its frames are left out of them.
+static bool choose_method(Method *method, const char *scratch) {
     char complaint[COMPLAINT_BYTES];
-    for (size_t i = 0; i < COUNT_OF(EXTRAS); i++)
-        if (perf_accepts(options, EXTRAS[i], scratch, complaint))
-            return EXTRAS[i];
+    for (size_t i = 0; i < COUNT_OF(EXTRAS); i++) {
+        method->extras = EXTRAS[i];
+        if (perf_accepts(method, scratch, complaint))
+            return true;
+        if (method->user_chains || !strstr(complaint, "perf_event_paranoid"))
+            continue;
+        method->user_chains = true;
+        if (perf_accepts(method, scratch, complaint))
+            return true;
+    }
     explain_refusal(complaint);
-    return NULL;
+    return false;
 }
 
 static bool check_output(const char *output, const char *scratch, Error *error) {
@@ -187,8 +205,8 @@ static bool put_in_place(const char *scratch, const char *output, Error *error) 
 }
 
 // perf ends as the command did.
-static bool record(const Options *options, const char *const *extras, const char *scratch, Error *error) {
-    Words words = perf_command(options, extras, scratch);
+static bool record(const Options *options, const Method *method, const char *scratch, Error *error) {
+    Words words = perf_command(method, scratch);
     add_words(&words, (const char *[]){"--quiet", "--", NULL});
     add_words(&words, (const char *const *)options->arguments);
     run_say("recording %s; Ctrl-C stops it", options->arguments[0]);
@@ -205,16 +223,42 @@ static bool record(const Options *options, const char *const *extras, const char
     return true;
 }
 
+// perf saves no copies of the binaries when it compresses, so the next build would take this recording's names away.
+static void keep_programs(const StrPool *programs) {
+    StrBuf list = {0};
+    for (StrId id = 1; id < strpool_size(programs) && list.len < ARGUMENT_BYTES; id++) {
+        Str path = strpool_str(programs, id);
+        if (str_starts(path, "/") && !str_contains(path, ",") && provenance_may_be_own(path))
+            strbuf_printf(&list, "%s%.*s", list.len ? "," : "", STR_ARG(path));
+    }
+    if (list.len) {
+        Words words = {0};
+        add_words(&words, (const char *[]){"perf", "buildid-cache", "--add", strbuf_text(&list), NULL});
+        char complaint[COMPLAINT_BYTES];
+        (void)run_aside(&words, complaint); // It fails for programs that are gone already, and keeps the others.
+    }
+    strbuf_free(&list);
+}
+
+static void finish(const Method *method, const char *output) {
+    Outline outline = outline_read(output);
+    keep_programs(&outline.programs);
+    strpool_free(&outline.programs);
+    run_say("wrote %s", output);
+    if (outline.user_only && !method->event)
+        run_say("time in the kernel is left out; to have it, first run: sudo sysctl kernel.perf_event_paranoid=1");
+}
+
 static int record_to(const Options *options, const char *output, const char *scratch) {
     Error error = {0};
     if (!check_programs(options->arguments[0], &error) || !check_output(output, scratch, &error))
         return run_fail(&error);
-    const char *const *extras = choose_extras(options, scratch);
-    if (!extras)
+    Method method = {.event = options->event};
+    if (!choose_method(&method, scratch))
         return EXIT_FAILED;
-    if (!record(options, extras, scratch, &error) || !put_in_place(scratch, output, &error))
+    if (!record(options, &method, scratch, &error) || !put_in_place(scratch, output, &error))
         return run_fail(&error);
-    run_say("wrote %s", output);
+    finish(&method, output);
     return EXIT_DONE;
 }
 
