@@ -1,7 +1,8 @@
 #include "loaders/perf/locator.h"
 
 enum {
-    SLOT_COUNT = 1 << 14
+    FEWEST_SLOTS = 1 << 14,
+    MOST_SLOTS = 1 << 20
 };
 
 typedef struct LocatorSlot {
@@ -12,7 +13,7 @@ typedef struct LocatorSlot {
 } LocatorSlot;
 
 Locator locator_open(Builder *builder, const Tasks *tasks) {
-    return (Locator){builder, tasks, memory_zeroed(SLOT_COUNT, sizeof(LocatorSlot))};
+    return (Locator){builder, tasks, memory_zeroed(FEWEST_SLOTS, sizeof(LocatorSlot)), .slot_count = FEWEST_SLOTS};
 }
 
 static const Mapping *find_mapping(const Locator *locator, SpaceId space, uint64_t address) {
@@ -68,13 +69,23 @@ static Location foreign_location(const Locator *locator, CpuMode mode, uint64_t 
     return (Location){address, builder_module(locator->builder, &module), .cause = CAUSE_GUEST_CODE};
 }
 
+static void grow_cache(Locator *locator) {
+    free(locator->slots);
+    locator->slot_count *= 4;
+    locator->slots = memory_zeroed(locator->slot_count, sizeof *locator->slots);
+    locator->misses = 0;
+}
+
 LocationId locator_find(Locator *locator, const View *view, CpuMode mode, uint64_t address, uint16_t flags) {
+    if (locator->misses > 4 * locator->slot_count && locator->slot_count < MOST_SLOTS)
+        grow_cache(locator);
     flags |= LOCATION_HAS_ADDRESS;
     SpaceId space = mode == MODE_KERNEL ? view->kernel : view->user, jit = mode == MODE_KERNEL ? 0 : view->jit;
     uint32_t kind = (uint32_t)mode << 16 | flags;
-    LocatorSlot *slot = &locator->slots[hash_u64(address + space) % SLOT_COUNT];
+    LocatorSlot *slot = &locator->slots[hash_u64(address + space) & (locator->slot_count - 1)];
     if (slot->address == address && slot->space == space && slot->jit == jit && slot->kind == kind)
         return slot->location;
+    locator->misses++;
     Location location = mode == MODE_KERNEL ? kernel_location(locator, view, address)
                         : mode <= MODE_USER ? user_location(locator, view, address)
                                             : foreign_location(locator, mode, address);

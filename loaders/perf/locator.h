@@ -6,7 +6,8 @@
 typedef struct {
     Builder *builder;
     const Tasks *tasks;
-    struct LocatorSlot *slots;
+    struct LocatorSlot *slots; // A cache, which grows with what it misses.
+    size_t slot_count, misses;
 } Locator;
 
 Locator locator_open(Builder *builder, const Tasks *tasks);

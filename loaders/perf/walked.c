@@ -1,7 +1,7 @@
 #include "loaders/perf/walked.h"
 
 enum {
-    KNOWN_SLOTS = 1 << 16,
+    MOST_KNOWN = 1 << 22,
     ROOT_REACH = 4, // How many stray frames may follow the start code.
     SMALLEST_LBR = 8,
 };
@@ -17,7 +17,7 @@ typedef struct {
 } Fingerprint;
 
 typedef struct KnownChain {
-    Fingerprint fingerprint;
+    uint64_t high; // Of its fingerprint.
     WalkedStack result;
 } KnownChain;
 
@@ -212,18 +212,22 @@ static Fingerprint fingerprint_of(const PerfSample *sample, const View *view) {
 WalkedStack walked_stack(Walked *walked, const PerfAttr *attr, const PerfSample *sample, const View *view) {
     if (attr->branch_sample_type & BRANCH_CALL_STACK || walked->deferred->chains.count)
         return make_stack(walked, attr, sample, view);
-    if (!walked->known)
-        walked->known = memory_zeroed(KNOWN_SLOTS, sizeof *walked->known);
     Fingerprint print = fingerprint_of(sample, view);
-    KnownChain *known = &walked->known[print.low % KNOWN_SLOTS];
-    if (known->fingerprint.low != print.low || known->fingerprint.high != print.high)
-        *known = (KnownChain){print, make_stack(walked, attr, sample, view)};
-    return known->result;
+    uint32_t known = idmap_get(&walked->known_by_print, print.low);
+    if (known != NO_ID && walked->known.items[known].high == print.high)
+        return walked->known.items[known].result;
+    WalkedStack result = make_stack(walked, attr, sample, view);
+    if (walked->known.count < MOST_KNOWN) {
+        idmap_set(&walked->known_by_print, print.low, (uint32_t)walked->known.count);
+        vec_push(&walked->known, (KnownChain){print.high, result});
+    }
+    return result;
 }
 
 void walked_free(Walked *walked) {
     chain_free(&walked->chain);
     vec_free(&walked->locations);
     vec_free(&walked->answers);
-    free(walked->known);
+    vec_free(&walked->known);
+    idmap_free(&walked->known_by_print);
 }

@@ -22,7 +22,8 @@ typedef struct {
     Chain chain;
     IdVec locations;
     VEC(uint8_t) answers; // About each location, once asked.
-    struct KnownChain *known;
+    VEC(struct KnownChain) known;
+    IdMap known_by_print; // By the low half of the fingerprint.
 } Walked;
 
 // For a sample whose user stack is not copied.

@@ -195,7 +195,10 @@ void advise_jit(Case *subject) {
         case_command(subject, "jcmd PID Compiler.perfmap");
     } else {
         case_reason(subject, "This code was generated at run time%s%s, and no map of its names was found.",
-                    known ? " by " : runtime ? ", perhaps by " : "", runtime ? runtime->name : "");
+                    known     ? " by "
+                    : runtime ? ", perhaps by "
+                              : "",
+                    runtime ? runtime->name : "");
         fix_with_map(subject, runtime);
     }
 }

@@ -1,4 +1,5 @@
 """Each cause is made for real and recognised. Then the printed fix is run, and the problem goes."""
+import functools
 import json
 import os
 import re
@@ -9,11 +10,15 @@ from pathlib import Path
 
 import pytest
 
+from support import cli
 from support.binaries import SOURCES, build, function, names, sample
-from support.cli import PERFWALK, need, need_perf, perfwalk, record, report, tool
+from support.cli import PERFWALK, need, need_perf, perfwalk, report, tool
 from support.perf_data import BASIC, GUEST_KERNEL, KERNEL, PID, Event, PerfData
 
 DWARF = ("--call-graph", "dwarf", "-F", "1000")
+
+# Each look at a recording with samples of the kernel would read all its symbols.
+record = functools.partial(cli.record, event="cpu-clock:u")
 
 
 def problems(*arguments, **options):
@@ -181,7 +186,7 @@ def test_node_without_a_map(tmp_path):
 
 
 def test_kernel_hidden(tmp_path):
-    recording = record(tmp_path / "perf.data", ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=2000"])
+    recording = cli.record(tmp_path / "perf.data", ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=2000"])
     if not any(row["resolved"] and "kernel" in row["module"] for row in report("top", recording)["functions"]):
         pytest.skip("this user cannot record the kernel")
     rows = [row for row in without_privilege(recording) if row["cause"] == "kernel-hidden"]
@@ -214,6 +219,7 @@ def complete(recording):
 
 def test_no_call_graph(spin, tmp_path):
     problem = find(problems(record(tmp_path / "perf.data", [spin])), "no-call-graph")
+    assert "--user-callchains" in command(problem, "perf record")
     assert complete(record_as_told(problem, tmp_path / "again.data", [spin])) > 0.8
 
 
@@ -253,11 +259,6 @@ def test_gap_in_text_is_only_likely(tmp_path):
     (tmp_path / "stacks.folded").write_text("main;work;[unknown] 5\nmain;work 5\n")
     problem = find(problems(tmp_path / "stacks.folded"), "unnamed-in-input")
     assert problem["likely"] and command(problem, "perfwalk") == ["perfwalk", "perf.data"]
-
-
-def test_advice_to_record_suits_a_user_who_may_not_sample_the_kernel(tmp_path, spin):
-    problem = find(problems(record(tmp_path / "perf.data", [spin], event="cpu-clock:u")), "no-call-graph")
-    assert "--user-callchains" in command(problem, "perf record")
 
 
 @pytest.mark.parametrize("process, blame", [("node", "time by Node.js"), ("other", "perhaps by Node.js")])

@@ -46,8 +46,8 @@ def paths_to(leaf, *arguments):
 
 def stack_problems(*arguments):
     """The causes and modules of the problems that touch most of the samples."""
-    total = report("top", *arguments)["total"]
-    return {(row["cause"], row["module"] or None) for row in report("symbols", *arguments)["problems"]
+    total = report("top", "--no-inline", *arguments)["total"]
+    return {(row["cause"], row["module"] or None) for row in report("symbols", "--no-inline", *arguments)["problems"]
             if row["total"] > total / 2 and row["cause"] != "stripped"}
 
 
@@ -138,7 +138,7 @@ def test_code_without_unwind_rules_is_blamed(tmp_path):
 
 
 def test_depth_limit(tmp_path, framed):
-    recording = record(tmp_path / "perf.data", [framed, "deep"], "-g", event="cpu-clock/max-stack=100/")
+    recording = record(tmp_path / "perf.data", [framed, "deep"], "-B", "-g", event="cpu-clock/max-stack=100/u")
     assert stack_problems(recording) == {("depth-limit", None)}
 
 
@@ -194,10 +194,10 @@ def test_node(tmp_path, flag):
     script = "function churn(n) { let x = 0; for (let i = 0; i < n; i++) x = (x * 31 + i) % 1009; return x }\n" \
              "for (let i = 0; i < 300; i++) churn(100000); console.log(process.pid)"
     need_perf()
-    pid = tool("perf", "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock", "-g", "-k", "mono", "-o", "perf.data",
-               "--", "node", flag, "-e", script, cwd=tmp_path).strip()
+    pid = tool("perf", "record", "-q", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-g", "-k", "mono", "-o",
+               "perf.data", "--", "node", flag, "-e", script, cwd=tmp_path).strip()
     try:
-        rows = report("top", tmp_path / "perf.data")
+        rows = report("top", "--no-inline", tmp_path / "perf.data")
     finally:
         if os.path.exists(f"/tmp/perf-{pid}.map"):
             os.remove(f"/tmp/perf-{pid}.map")

@@ -134,3 +134,10 @@ def test_diff_in_every_view_and_by_shares(diff):
     assert diff.press("=").cursor.startswith("15.0% 57.") and "comparing shares" in diff.lines[0]
     assert "40.0% 20.2% -19.8% tokenize shop" in diff.body
     assert diff.press("4").cursor == "▏+escape" and "▏-tokenize" in diff.text
+
+
+def test_a_narrow_new_box_keeps_its_name(write):
+    before = write("before.folded", "main;steady 900\n")
+    after = write("after.folded", "main;steady 900\nmain;fresh 190\n")
+    with explorer("diff", before, after) as screen:
+        assert "▏+fresh" in screen.settle().press("4", "g").text

@@ -136,7 +136,8 @@ static void explain_refusal(const char *complaint) {
     if (level > 2)
         run_say("perf may not record, because kernel.perf_event_paranoid is %" PRId64 ".", level);
     else
-        run_say("perf may not record, although kernel.perf_event_paranoid is %" PRId64 ". A container must be started with "
+        run_say("perf may not record, although kernel.perf_event_paranoid is %" PRId64
+                ". A container must be started with "
                 "--cap-add PERFMON, and some events need a lower setting.",
                 level);
     run_say("To profile your own programs until the next boot, with their time in the kernel, run:");

@@ -6,6 +6,7 @@
 #include <math.h>
 
 enum {
+    AMPLE_NAME = 24,
     LEAST_WIDTH = 6 // The graph zooms in rather than lead the cursor to a narrower box.
 };
 
@@ -256,13 +257,16 @@ static Style box_style(const Flame *flame, const Explorer *explorer, const Branc
     return STYLE_TILE + (module.len ? hash_bytes(module.ptr, module.len) % STYLE_TILE_COUNT : 0);
 }
 
-// What colour says, a sign says too.
-static const char *box_sign(const Explorer *explorer, const Branch *branch) {
+// What colour says, a sign says too. It is a word only where that leaves the name its room.
+static const char *box_sign(const Explorer *explorer, const Branch *branch, int spare_columns) {
     if (analysis_is_diff(explorer->analysis)) {
         static const char *const signs[] = {
             [CHANGE_NONE] = "",    [CHANGE_NOISE] = "",    [CHANGE_GREW] = "+",
             [CHANGE_SHRANK] = "-", [CHANGE_NEW] = "+new ", [CHANGE_VANISHED] = "-gone "};
-        return signs[change_classify(explorer->analysis, branch->cost.total_before, branch->cost.total)];
+        const char *sign = signs[change_classify(explorer->analysis, branch->cost.total_before, branch->cost.total)];
+        if (!*sign || (int)strlen(sign) <= spare_columns)
+            return sign;
+        return *sign == '+' ? "+" : "-";
     }
     FunctionKind kind = symbols_function(analysis_symbols(explorer->analysis), branch->function)->kind;
     return kind == FUNCTION_UNRESOLVED ? "?" : kind == FUNCTION_BROKEN ? "!" : "";
@@ -274,13 +278,13 @@ static void box_draw(const Flame *flame, const Explorer *explorer, Box box) {
     Pen pen = pen_at(&explorer->theme, column, (int)box.depth - (int)flame->top);
     pen.selected = box.branch == flame->cursor;
     Style style = box_style(flame, explorer, &branch);
-    const char *sign = box_sign(explorer, &branch);
+    Str name = str_from(symbols_name(analysis_symbols(explorer->analysis), branch.function));
+    const char *sign = box_sign(explorer, &branch, pen_room(&pen) - 1 - (int)MIN(name.len, AMPLE_NAME));
     if (pen_room(&pen) > 1 || !*sign)
         pen_text(&pen, style, pen.theme->glyphs->edge);
     pen_text(&pen, style, sign);
     if (pen_room(&pen) >= 3)
-        (explorer->whole_names ? pen_clipped : pen_name)(
-            &pen, style, str_from(symbols_name(analysis_symbols(explorer->analysis), branch.function)));
+        (explorer->whole_names ? pen_clipped : pen_name)(&pen, style, name);
     pen_fill(&pen, style, explorer->theme.coloured || pen.selected ? " " : "_");
 }
 
