@@ -146,6 +146,7 @@ static bool fit_row(Table *table) {
     size_t last = name + count - table->width;
     if (str_starts(cells_text(row, name), "\"") && str_ends(cells_text(row, last), "\"")) {
         cells_mend(row, name, last - name + 1);
+        table->mended_line = table->mended_line ? table->mended_line : table->lines.number;
         return true;
     }
     if (row->cells.items[name].quoted || row->cells.items[last].quoted || !cells_text(row, last).len ||
@@ -288,6 +289,11 @@ bool table_close(Table *table, Builder *builder, Error *error) {
             error, table->ambiguous_line, "save the table without thousands marks, or with other than three decimals",
             "%s is ambiguous: no number in the file shows whether its mark is for thousands or decimals",
             table->doubtful);
+    if (table->mended_line && builder)
+        builder_note(builder,
+                     "Joined names that a spreadsheet had split at their commas, first in line %zu. If columns were "
+                     "added or moved there, those rows are misread.",
+                     table->mended_line);
     if (table->assumed_line && builder)
         builder_note(builder, "Read the mark in %s (line %zu) as decimal; no number shows whether it marks thousands.",
                      table->doubtful, table->assumed_line);

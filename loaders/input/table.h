@@ -36,6 +36,7 @@ typedef struct {
     Cells row;
     StrBuf joined; // The text of a row that spans lines.
     NumberStyle style;
+    size_t mended_line;                  // The first whose name a spreadsheet had split, or 0.
     size_t assumed_line, ambiguous_line; // The first at which a number was so, or 0.
     char doubtful[32];                   // That number.
 } Table;

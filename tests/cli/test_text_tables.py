@@ -106,6 +106,7 @@ def test_vtune_names_that_a_spreadsheet_split():
     out = io.StringIO()
     csv.writer(out, delimiter=";").writerows(csv.reader((SEEDS / "vtune/top-down.csv").read_text().splitlines()))
     assert stacks("-", stdin=out.getvalue().encode()) == TABLES["vtune/top-down.csv"]
+    assert "first in line 4" in report("info", "-", stdin=out.getvalue().encode())["notes"][0]
 
 
 def test_no_break_spaces_from_a_web_page():
