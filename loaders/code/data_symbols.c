@@ -7,14 +7,28 @@ static void read_objects(DataSymbols *symbols, const ElfFile *file, uint32_t sec
     SymbolSource source = symbol_source_open(file, section);
     for (size_t i = 0; i < source.symbols.size / sizeof(Elf64_Sym); i++) {
         ElfSymbol symbol = symbol_source_read(&source, i);
-        if (symbol.type == STT_OBJECT && symbol.section != SHN_UNDEF && symbol.size)
-            vec_push(&symbols->objects, (DataObject){{symbol.value, symbol.value + symbol.size},
-                                                     elf_string_at(source.names, symbol.name)});
+        uint64_t start = symbol.value + (symbol.type == STT_TLS ? THREAD_DATA : 0);
+        if ((symbol.type == STT_OBJECT || symbol.type == STT_TLS) && symbol.section != SHN_UNDEF && symbol.size)
+            vec_push(&symbols->objects,
+                     (DataObject){{start, start + symbol.size}, elf_string_at(source.names, symbol.name)});
     }
 }
 
 static bool section_holds(const ElfSection *section, uint64_t address) {
     return section && address - section->address < section->size;
+}
+
+static LinkSlot relocated_slot(const SymbolSource *source, uint64_t address, uint64_t info, uint64_t addend) {
+    LinkSlot slot = {.address = address, .per_thread = ELF64_R_TYPE(info) == R_X86_64_TPOFF64};
+    if (!ELF64_R_SYM(info)) {
+        slot.target = slot.per_thread ? THREAD_DATA + addend : ELF64_R_TYPE(info) == R_X86_64_RELATIVE ? addend : 0;
+        return slot;
+    }
+    ElfSymbol symbol = symbol_source_read(source, ELF64_R_SYM(info));
+    slot.name = elf_string_at(source->names, symbol.name);
+    if (symbol.section != SHN_UNDEF && symbol.type != STT_GNU_IFUNC && (symbol.type == STT_TLS) == slot.per_thread)
+        slot.target = slot.per_thread ? THREAD_DATA + symbol.value + addend : symbol.value;
+    return slot;
 }
 
 static void read_slots(DataSymbols *symbols, const ElfSection *relocations) {
@@ -26,25 +40,27 @@ static void read_slots(DataSymbols *symbols, const ElfSection *relocations) {
         uint64_t address = cursor_u64(&rows);
         uint64_t info = cursor_u64(&rows);
         uint64_t addend = cursor_u64(&rows);
-        if (!section_holds(table, address) && !section_holds(lazy_table, address))
-            continue;
-        LinkSlot slot = {address, ELF64_R_TYPE(info) == R_X86_64_RELATIVE ? addend : 0, {0}};
-        if (ELF64_R_SYM(info)) {
-            ElfSymbol symbol = symbol_source_read(&source, ELF64_R_SYM(info));
-            slot.name = elf_string_at(source.names, symbol.name);
-            slot.target = symbol.section != SHN_UNDEF && symbol.type != STT_GNU_IFUNC && symbol.type != STT_TLS
-                              ? symbol.value
-                              : 0;
-        }
-        vec_push(&symbols->slots, slot);
+        if (section_holds(table, address) || section_holds(lazy_table, address))
+            vec_push(&symbols->slots, relocated_slot(&source, address, info, addend));
     }
+}
+
+// An executable's thread data lies below the thread pointer, as near to it as the segment's alignment allows.
+static uint64_t thread_data_end(const ElfFile *file) {
+    for (size_t i = 0; i < file->segments.count; i++) {
+        const ElfSegment *segment = &file->segments.items[i];
+        uint64_t padding = -(segment->address + segment->memory_size) & (MAX(segment->alignment, 1) - 1);
+        if (segment->type == PT_TLS)
+            return THREAD_DATA + segment->memory_size + padding;
+    }
+    return THREAD_DATA;
 }
 
 DataSymbols data_symbols_read(Binary *binary) {
     const ElfFile *file = binary_file(binary), *debug = binary_debug_file(binary);
     if (!file || !file->is_64_bit)
         return (DataSymbols){0};
-    DataSymbols symbols = {.file = file};
+    DataSymbols symbols = {.file = file, .thread_end = thread_data_end(file)};
     read_objects(&symbols, debug, SHT_SYMTAB);
     if (!symbols.objects.count)
         read_objects(&symbols, file, elf_file_section_of_type(file, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM);
@@ -74,7 +90,7 @@ bool data_symbols_slot(const DataSymbols *symbols, uint64_t address, LinkSlot *s
         return false;
     // Without a relocation of its own, the slot was filled by the linker.
     Cursor content = elf_file_read_at(symbols->file, address);
-    *slot = (LinkSlot){address, cursor_u64(&content), {0}};
+    *slot = (LinkSlot){.address = address, .target = cursor_u64(&content)};
     return true;
 }
 

@@ -4,6 +4,9 @@
 
 #include "loaders/symbols/binary.h"
 
+// Data that each thread has a copy of goes by its offset plus this, which is no address of anything else.
+#define THREAD_DATA ((uint64_t)1 << 62)
+
 typedef struct {
     AddressRange range;
     Str name; // As the file spells it.
@@ -13,12 +16,14 @@ typedef struct {
     uint64_t address;
     uint64_t target; // 0 if it lies in another module.
     Str name;        // Empty if the relocation names no symbol.
+    bool per_thread; // It holds the distance from the thread pointer to its target, which is THREAD_DATA.
 } LinkSlot;
 
 typedef struct {
     const ElfFile *file;
     VEC(DataObject) objects;
     VEC(LinkSlot) slots;
+    uint64_t thread_end; // Where the module's THREAD_DATA ends.
 } DataSymbols;
 
 DataSymbols data_symbols_read(Binary *binary);

@@ -1,12 +1,13 @@
 #include "loaders/code/debug_index.h"
 
 #include "core/base/hash.h"
-#include "loaders/symbols/address_range.h"
+#include "loaders/code/data_symbols.h"
 
 #include <dwarf.h>
 
 enum {
-    DEEPEST_NESTING = 128
+    DEEPEST_NESTING = 128,
+    MOST_RANGES = 1 << 22 // In one table: any number of DIEs may share a long list.
 };
 
 typedef struct {
@@ -19,7 +20,8 @@ typedef VEC(RangedDie) RangedDies;
 typedef struct {
     RangedDies functions;
     bool has_variables;
-} Unit;
+    uintptr_t reached; // While it is read.
+} UnitContent;
 
 // A namespace, or a type that holds others.
 typedef struct {
@@ -39,7 +41,7 @@ struct DebugIndex {
     VEC(Dwarf_Die) unit_dies;
     bool all_read;
 
-    VEC(Unit) units;
+    VEC(UnitContent) units;
     IdMap unit_of_die;
     VEC(Scope) scopes;
     IdMap scope_around_die;
@@ -71,10 +73,16 @@ bool die_next(Dwarf_Die *die) {
     return dwarf_siblingof(die, die) == 0 && (uintptr_t)die->addr > before;
 }
 
+bool die_is_new(const Dwarf_Die *die, uintptr_t *reached) {
+    bool is_new = (uintptr_t)die->addr > *reached;
+    *reached = MAX(*reached, (uintptr_t)die->addr);
+    return is_new;
+}
+
 // The linker leaves code that it discarded at address 0 or 1.
 static void add_ranges(RangedDies *out, Dwarf_Die *ranged, Dwarf_Die die) {
     Dwarf_Addr base, start, end;
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(ranged, next, &base, &start, &end)) > 0;)
+    for (ptrdiff_t next = 0; out->count < MOST_RANGES && (next = dwarf_ranges(ranged, next, &base, &start, &end)) > 0;)
         if (start > 1 && start < end)
             vec_push(out, (RangedDie){{start, end}, die});
 }
@@ -135,23 +143,32 @@ static uint32_t note_type(DebugIndex *index, Dwarf_Die *die, uint32_t scope, boo
     return add_scope(index, scope, name);
 }
 
+// A thread's variable is at a constant, which the next operation takes as an offset in that thread's data.
+static bool is_thread_location(const Dwarf_Op *operations, size_t count) {
+    return count == 2 && (operations[0].atom == DW_OP_const8u || operations[0].atom == DW_OP_const4u) &&
+           (operations[1].atom == DW_OP_form_tls_address || operations[1].atom == DW_OP_GNU_push_tls_address);
+}
+
 static void note_global(DebugIndex *index, Dwarf_Die *die) {
     Dwarf_Attribute location, indexed;
     Dwarf_Op *operations;
     size_t count;
-    if (!dwarf_attr(die, DW_AT_location, &location) || dwarf_getlocation(&location, &operations, &count) || count != 1)
+    if (!dwarf_attr(die, DW_AT_location, &location) || dwarf_getlocation(&location, &operations, &count) || !count)
         return;
     Dwarf_Addr address = operations->number;
     bool is_indexed = operations->atom == DW_OP_addrx || operations->atom == DW_OP_GNU_addr_index;
-    if (is_indexed ? dwarf_getlocation_attr(&location, operations, &indexed) || dwarf_formaddr(&indexed, &address)
-                   : operations->atom != DW_OP_addr)
+    if (is_thread_location(operations, count))
+        address += THREAD_DATA;
+    else if (count != 1 || (!is_indexed && operations->atom != DW_OP_addr))
+        return;
+    if (is_indexed && (dwarf_getlocation_attr(&location, operations, &indexed) || dwarf_formaddr(&indexed, &address)))
         return;
     idmap_intern(&index->global_at_address, address, (uint32_t)index->globals.count);
     vec_push(&index->globals, *die);
 }
 
 // Returns the scope of the DIE's children.
-static uint32_t note_die(DebugIndex *index, Unit *unit, Dwarf_Die *die, uint32_t scope) {
+static uint32_t note_die(DebugIndex *index, UnitContent *unit, Dwarf_Die *die, uint32_t scope) {
     switch (dwarf_tag(die)) {
     case DW_TAG_namespace:
         return dwarf_diename(die) ? add_scope(index, scope, dwarf_diename(die)) : scope;
@@ -178,24 +195,23 @@ static uint32_t note_die(DebugIndex *index, Unit *unit, Dwarf_Die *die, uint32_t
     }
 }
 
-static void read_children(DebugIndex *index, Unit *unit, Dwarf_Die *parent, uint32_t scope, unsigned depth) {
+static void read_children(DebugIndex *index, UnitContent *unit, Dwarf_Die *parent, uint32_t scope, unsigned depth) {
     Dwarf_Die die;
-    if (depth > DEEPEST_NESTING || dwarf_child(parent, &die) != 0)
-        return;
-    do {
+    bool more = depth <= DEEPEST_NESTING && dwarf_child(parent, &die) == 0;
+    for (; more && die_is_new(&die, &unit->reached) && !progress_cancelled(index->progress); more = die_next(&die)) {
         uint32_t inner = note_die(index, unit, &die, scope);
         if (dwarf_tag(&die) != DW_TAG_inlined_subroutine)
             read_children(index, unit, &die, inner, depth + 1);
-    } while (!progress_cancelled(index->progress) && die_next(&die));
+    }
 }
 
 // The result lasts until another unit is read.
-static const Unit *unit_around(DebugIndex *index, Dwarf_Die *die) {
+static const UnitContent *unit_around(DebugIndex *index, Dwarf_Die *die) {
     Dwarf_Die root = *die;
     dwarf_diecu(die, &root, NULL, NULL);
     uint32_t id = idmap_intern(&index->unit_of_die, (uintptr_t)root.addr, (uint32_t)index->units.count);
     if (id == index->units.count) {
-        Unit unit = {0};
+        UnitContent unit = {0};
         read_children(index, &unit, &root, NO_ID, 0);
         address_sort_vec(&unit.functions);
         vec_push(&index->units, unit);

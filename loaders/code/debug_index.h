@@ -19,7 +19,8 @@ bool debug_index_function(DebugIndex *index, uint64_t address, Dwarf_Die *functi
 // False if the DIE's unit was compiled with line tables only.
 bool debug_index_has_variables(DebugIndex *index, Dwarf_Die *die);
 
-// The variable that starts at an address. Unless it is in a unit that has been read, this reads them all.
+// The variable that starts at an address, which may be a THREAD_DATA one.
+// Unless it is in a unit that has been read, this reads them all.
 bool debug_index_global(DebugIndex *index, uint64_t address, Dwarf_Die *variable);
 
 // The definition of a type that is only declared, if all of that name agree in size. This reads every unit.
@@ -38,3 +39,7 @@ bool die_flag(Dwarf_Die *die, unsigned attribute);
 
 // Steps to the next sibling. A damaged link that leads backwards ends the list.
 bool die_next(Dwarf_Die *die);
+
+// For a walk of a tree: false unless the DIE lies after all that were `reached` before. A damaged sibling link may lead
+// into a DIE's own children, and each level of such links would double the walk.
+bool die_is_new(const Dwarf_Die *die, uintptr_t *reached);

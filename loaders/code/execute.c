@@ -2,10 +2,6 @@
 
 #include <dwarf.h>
 
-enum {
-    WORD = 8
-};
-
 // Above those of the instructions and the blocks.
 #define SECOND_RESULT_ORIGINS 0x80000000u
 
@@ -45,11 +41,21 @@ static Field field_at(const Execution *execution, Value address, uint16_t size) 
     return objects_find(execution->objects, &execution->machine, execution->at, address, size, NULL).field;
 }
 
+static Value linked_value(const DataSymbols *data, LinkSlot slot) {
+    if (!slot.target)
+        return value_unknown(0);
+    return slot.per_thread ? value_at(BASE_THREAD, (int64_t)(slot.target - data->thread_end))
+                           : value_at(BASE_IMAGE, (int64_t)slot.target);
+}
+
 static Value load(const Execution *execution, Value address, uint16_t size) {
+    const DataSymbols *data = image_data(execution->objects->routine->image);
     LinkSlot slot;
-    if (address.base == BASE_IMAGE && !address.stride &&
-        data_symbols_slot(image_data(execution->objects->routine->image), (uint64_t)address.offset, &slot))
-        return slot.target ? value_at(BASE_IMAGE, (int64_t)slot.target) : value_unknown(0);
+    if (address.base == BASE_IMAGE && !address.stride && data_symbols_slot(data, (uint64_t)address.offset, &slot))
+        return linked_value(data, slot);
+    // The thread pointer points to a copy of itself.
+    if (address.base == BASE_THREAD && !address.stride && !address.offset)
+        return value_at(BASE_THREAD, 0);
     const Value *stored = machine_load(&execution->machine, address, size);
     Field field = field_at(execution, address, size);
     Value value = stored ? *stored : value_unknown(0);

@@ -4,7 +4,7 @@ enum {
     DEEPEST_FIELD = 48,
     DEEPEST_EMPTY = 8,
     MOST_STEPS = 2048, // In one search: unions of unions multiply.
-    MOST_CANDIDATES = 16,
+    MOST_CANDIDATES = 64,
     MOST_NAMED = 4,
     VECTOR_SIZE = 16
 };
@@ -33,8 +33,9 @@ typedef struct {
     StrBuf path;
     Arena arena;
     unsigned steps;
-    Candidate candidates[MOST_CANDIDATES];
+    Candidate *candidates; // With room for MOST_CANDIDATES.
     size_t count;
+    bool cut_short; // There may be more candidates.
 } Search;
 
 static bool is_named(const Type *type, const char *prefix) {
@@ -90,8 +91,12 @@ static void descend(Search *search, Descent at);
 
 // An index that is left over would move the access to some other field, unless all its neighbours are alike.
 static void reach_leaf(Search *search, const Type *type, Descent at) {
-    if ((at.stride && !at.is_element) || search->count == MOST_CANDIDATES)
+    if (at.stride && !at.is_element)
         return;
+    if (search->count == MOST_CANDIDATES) {
+        search->cut_short = true;
+        return;
+    }
     Candidate *candidate = &search->candidates[search->count++];
     *candidate = (Candidate){at, at.offset == 0 && type->size == search->size, {0}};
     if (search->wants_path)
@@ -139,7 +144,7 @@ static void descend_record(Search *search, const Type *record, Descent at) {
     if (is_named(record, "alloc::raw_vec::RawVec") || is_named(record, "hashbrown::raw::RawTable"))
         at.container = at.container != NO_TYPE ? at.container : at.type;
     size_t length = search->path.len;
-    for (size_t i = 0; i < members.count && members.items[i].offset <= at.offset; i++) {
+    for (size_t i = 0; i < members.count && members.items[i].offset <= at.offset && !search->cut_short; i++) {
         const Member *member = &members.items[i];
         if (!member_holds(search->types, record, member, at.offset))
             continue;
@@ -160,8 +165,8 @@ static void descend_record(Search *search, const Type *record, Descent at) {
 static void descend(Search *search, Descent at) {
     const Type *type = types_get(search->types, at.type);
     if (++at.depth > DEEPEST_FIELD || ++search->steps > MOST_STEPS)
-        return;
-    if (type->kind == TYPE_ARRAY)
+        search->cut_short = true;
+    else if (type->kind == TYPE_ARRAY)
         descend_array(search, type, at);
     else if (type->kind == TYPE_RECORD)
         descend_record(search, type, at);
@@ -209,7 +214,7 @@ static Pointee agreed_pointee(const Search *search) {
         agreed = pointee;
         seen = true;
     }
-    return agreed;
+    return search->cut_short ? (Pointee){0} : agreed;
 }
 
 // The tag of an Option<Box<T>> is the pointer itself, so beside a field it adds nothing.
@@ -225,6 +230,8 @@ static void add_paths(const Search *search, StrBuf *out) {
         strbuf_add_text(out, named ? FIELD_ALTERNATIVE : "");
         strbuf_add(out, named++ < MOST_NAMED ? search->candidates[i].path : STR("..."));
     }
+    if (search->cut_short && named <= MOST_NAMED)
+        strbuf_add_text(out, FIELD_ALTERNATIVE "...");
 }
 
 static uint64_t wrap(int64_t offset, uint64_t size) {
@@ -278,7 +285,21 @@ static bool scalar_fits(const Type *type, Pointee place, uint32_t size) {
            (type->size > 1 && place.in_array);
 }
 
-Field field_find(Types *types, Pointee place, uint32_t size, StrBuf *path) {
+static Field field_of_candidates(const Search *search, Pointee place) {
+    const Candidate *first = &search->candidates[0];
+    bool is_certain = search->count == 1 && first->exact && !search->cut_short;
+    Field field = {.verdict = FIELD_FOUND,
+                   .type = place.type,
+                   .offset = (uint64_t)place.offset - first->end.skipped,
+                   .leaf = is_certain ? first->end.type : NO_TYPE,
+                   .may_point = search->cut_short,
+                   .pointee = agreed_pointee(search)};
+    for (size_t i = 0; i < search->count; i++)
+        field.may_point = field.may_point || is_pointer(search->types, &search->candidates[i]);
+    return field;
+}
+
+static Field search_field(Types *types, Pointee place, uint32_t size, StrBuf *path) {
     Pointee given = place;
     given.in_array = place.in_array || types_get(types, place.type)->kind == TYPE_ARRAY;
     bool entered = enter_object(types, &place);
@@ -286,7 +307,8 @@ Field field_find(Types *types, Pointee place, uint32_t size, StrBuf *path) {
     if (!entered || !scalar_fits(type, type->size == 1 ? given : place, size))
         return (Field){.verdict = type->kind == TYPE_DECLARED ? FIELD_UNDEFINED : FIELD_MISMATCH};
 
-    Search search = {.types = types, .size = size, .wants_path = path};
+    Candidate candidates[MOST_CANDIDATES];
+    Search search = {.types = types, .size = size, .wants_path = path, .candidates = candidates};
     Descent top = {.type = place.type, .offset = (uint64_t)place.offset, .stride = place.stride, .is_element = true};
     descend(&search, top);
     size_t unforked = search.count;
@@ -296,22 +318,27 @@ Field field_find(Types *types, Pointee place, uint32_t size, StrBuf *path) {
         search.count = search.count > unforked ? search.count : 0;
     }
     keep_best_candidates(&search);
-    Field field = {.verdict = FIELD_MISMATCH};
-    if (search.count) {
-        const Candidate *first = &search.candidates[0];
-        field = (Field){FIELD_FOUND,
-                        place.type,
-                        (uint64_t)place.offset - first->end.skipped,
-                        search.count == 1 && first->exact ? first->end.type : NO_TYPE,
-                        false,
-                        agreed_pointee(&search)};
-        for (size_t i = 0; i < search.count; i++)
-            field.may_point = field.may_point || is_pointer(types, &search.candidates[i]);
-        if (path)
-            add_paths(&search, path);
-    }
+    Field field = search.count ? field_of_candidates(&search, place) : (Field){.verdict = FIELD_MISMATCH};
+    if (search.count && path)
+        add_paths(&search, path);
     strbuf_free(&search.path);
     arena_free(&search.arena);
+    return field;
+}
+
+// A walk such as `link = &(*link)->next` is at a node's field on every step but the first.
+static bool is_link(Types *types, Pointee place, uint32_t size) {
+    return place.holder != NO_TYPE && place.held_at != SEVERAL_PLACES && !place.offset && !place.stride &&
+           !place.in_array && search_field(types, place, size, NULL).pointee.type == place.holder;
+}
+
+Field field_find(Types *types, Pointee place, uint32_t size, StrBuf *path) {
+    if (!path || !is_link(types, place, size))
+        return search_field(types, place, size, path);
+    Field field = search_field(types, (Pointee){.type = place.holder, .offset = place.held_at}, size, path);
+    if (field.verdict != FIELD_FOUND)
+        return search_field(types, place, size, path);
+    strbuf_add_text(path, FIELD_ALTERNATIVE "(head)");
     return field;
 }
 

@@ -6,13 +6,17 @@
 // Where an address points: `offset` bytes into a `type`, give or take any multiple of `stride`. Zeroed, it is nowhere.
 typedef struct {
     TypeId type;
-    TypeId below;  // Rust's hash table keeps its entries below the control bytes that it points to.
-    bool in_array; // There is evidence of more objects of the type on either side.
-    bool presumed; // The value is not known to be an address at all.
-    uint32_t fork; // If not 0, it may instead point this much further, as to a tree's left or right link.
+    TypeId below;     // Rust's hash table keeps its entries below the control bytes that it points to.
+    bool in_array;    // There is evidence of more objects of the type on either side.
+    bool presumed;    // The value is not known to be an address at all.
+    uint32_t fork;    // If not 0, it may instead point this much further, as to a tree's left or right link.
+    TypeId holder;    // On some of the ways here, the object is known to be a part of one of this type,
+    uint32_t held_at; // at this offset or at SEVERAL_PLACES.
     int64_t offset;
     uint64_t stride;
 } Pointee;
+
+#define SEVERAL_PLACES UINT32_MAX
 
 typedef enum {
     FIELD_FOUND,
@@ -33,6 +37,7 @@ typedef struct {
 #define FIELD_ALTERNATIVE " | "
 
 // The field that an access of `size` bytes is to. Adds its path, such as "items[].next", to `path` unless that is NULL.
+// With a path, a link that is now a list's head and now in a node is found in the node, as "next | (head)".
 Field field_find(Types *types, Pointee place, uint32_t size, StrBuf *path);
 
 // True for a marker such as Rust's PhantomData, and for an empty C++ base class.

@@ -4,8 +4,8 @@ enum {
     MARK_LEADER = 1 << 0,
     MARK_CASE = 1 << 1,
     MANY_SAMPLES = 20,
-    SWITCH_REACH = 8,       // How far before a jump its target is worked out.
-    MOST_TABLE_ROWS = 4096, // Read from one table.
+    SWITCH_REACH = 8,          // How far before a jump its target is worked out.
+    MOST_TABLE_ROWS = 1 << 20, // Read for one function.
 };
 
 static uint32_t instruction_starting_at(const Instructions *instructions, uint64_t address) {
@@ -31,9 +31,9 @@ static bool is_switch(const Instructions *instructions, size_t index) {
 }
 
 // A table has no length. It ends at the first row that leads to no instruction of the function.
-static void mark_table(const Instructions *instructions, Cursor table, uint64_t address, bool relative,
-                       uint8_t *marks) {
-    for (size_t row = 0; row < MOST_TABLE_ROWS; row++) {
+static void mark_table(const Instructions *instructions, Cursor table, uint64_t address, bool relative, uint8_t *marks,
+                       size_t *rows) {
+    while (++*rows <= MOST_TABLE_ROWS) {
         uint64_t target = relative ? address + (uint64_t)(int32_t)cursor_u32(&table) : cursor_u64(&table);
         uint32_t found = table.failed ? NO_ID : instruction_starting_at(instructions, target);
         if (found == NO_ID)
@@ -43,13 +43,14 @@ static void mark_table(const Instructions *instructions, Cursor table, uint64_t 
 }
 
 static void mark_cases(const Instructions *instructions, ImageReader *read, void *context, uint8_t *marks) {
+    size_t rows = 0;
     for (size_t i = 0; i < instructions->count; i++) {
         const Instruction *instruction = &instructions->items[i];
         const MemoryOperand *memory = &instruction->memory;
         uint64_t address = (uint64_t)memory->displacement;
         bool relative = instruction->operation == OPERATION_ADDRESS && memory->base == REGISTER_IP;
         if (relative || (memory->reads && memory->base == REGISTER_NONE && memory->scale == 8))
-            mark_table(instructions, read(context, address), address, relative, marks);
+            mark_table(instructions, read(context, address), address, relative, marks, &rows);
     }
 }
 

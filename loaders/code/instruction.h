@@ -6,6 +6,10 @@
 
 #include <stdbool.h>
 
+enum {
+    WORD = 8 // The bytes of a general register.
+};
+
 // x86-64's general registers, by their DWARF numbers.
 enum {
     REGISTER_AX = 0,

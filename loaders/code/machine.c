@@ -74,6 +74,13 @@ static Value address_part(const Machine *machine, uint8_t number) {
     return value_at(number == REGISTER_IP ? BASE_IMAGE : BASE_NONE, 0);
 }
 
+// A number of which nothing is known may be the distance to another module's data.
+static Value from_thread_pointer(Value distance) {
+    if (distance.base != BASE_THREAD && (distance.base != BASE_NONE || llabs(distance.stride) == 1))
+        return value_unknown(0);
+    return (Value){.base = BASE_THREAD, .offset = distance.offset, .stride = distance.stride};
+}
+
 Value machine_address(const Machine *machine, const MemoryOperand *memory) {
     Value address = address_part(machine, memory->base);
     address.stale = false;
@@ -82,7 +89,8 @@ Value machine_address(const Machine *machine, const MemoryOperand *memory) {
         address = memory->index == memory->base ? value_multiply(index, memory->scale + 1)
                                                 : value_add(address, value_multiply(index, memory->scale));
     }
-    return memory->thread_local ? value_unknown(0) : value_add(address, value_at(BASE_NONE, memory->displacement));
+    address = value_add(address, value_at(BASE_NONE, memory->displacement));
+    return memory->thread_local ? from_thread_pointer(address) : address;
 }
 
 void machine_forget(Machine *machine, Value address, uint64_t size) {

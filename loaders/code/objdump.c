@@ -33,6 +33,13 @@ static const Target targets[] = {
     {EM_S390, "s390x-linux-gnu", "s390:64-bit", "-EB", " brasl basr ", " j jg br "},
 };
 
+static const Target *target_of(uint16_t machine) {
+    for (size_t i = 0; i < COUNT_OF(targets); i++)
+        if (targets[i].machine == machine)
+            return &targets[i];
+    return NULL;
+}
+
 static bool spawn(const Target *target, const char *program, uint64_t address, int input, int output, pid_t *child) {
     char start[48];
     snprintf(start, sizeof start, "--adjust-vma=0x%llx", (unsigned long long)address);
@@ -129,14 +136,16 @@ static bool next_line(Str *output, uint64_t *address, Str *text) {
     return false;
 }
 
-static void parse(const Target *target, Str output, uint64_t end, ObjdumpSink *sink, void *context) {
+void objdump_parse(uint16_t machine, Str output, AddressRange range, ObjdumpSink *sink, void *context) {
+    const Target *target = target_of(machine);
     StrBuf clean = {0};
     uint64_t address = 0, next = 0;
     Str text = {0}, next_text = {0};
-    for (bool more = next_line(&output, &address, &text); more; address = next, text = next_text) {
-        more = next_line(&output, &next, &next_text) && next > address;
+    bool more = target && next_line(&output, &address, &text) && address_range_holds(range, address);
+    for (; more; address = next, text = next_text) {
+        more = next_line(&output, &next, &next_text) && next > address && next < range.end;
         Instruction instruction = {.address = address,
-                                   .length = (uint8_t)MIN((more ? next : end) - address, LONGEST_INSTRUCTION),
+                                   .length = (uint8_t)MIN((more ? next : range.end) - address, LONGEST_INSTRUCTION),
                                    .memory = {.base = REGISTER_NONE, .index = REGISTER_NONE}};
         tidy(text, &clean);
         read_flow(target, strbuf_str(&clean), &instruction);
@@ -161,9 +170,7 @@ static bool run_any(const Target *target, Cursor code, uint64_t address, Progres
 
 bool objdump_disassemble(uint16_t machine, Cursor code, uint64_t address, ObjdumpSink *sink, void *context,
                          Progress *progress, StrBuf *why) {
-    const Target *target = NULL;
-    for (size_t i = 0; i < COUNT_OF(targets); i++)
-        target = targets[i].machine == machine ? &targets[i] : target;
+    const Target *target = target_of(machine);
     if (!target) {
         strbuf_printf(why, "no disassembler is known for its architecture (ELF machine %u)", machine);
         return false;
@@ -173,7 +180,8 @@ bool objdump_disassemble(uint16_t machine, Cursor code, uint64_t address, Objdum
     StrBuf output = {0};
     bool done = run_any(target, code, address, progress, &output);
     if (done)
-        parse(target, strbuf_str(&output), address + cursor_left(&code), sink, context);
+        objdump_parse(machine, strbuf_str(&output), (AddressRange){address, address + cursor_left(&code)}, sink,
+                      context);
     else
         strbuf_printf(why, "no objdump for %s could be run; install binutils for it, which provides %s-objdump",
                       target->architecture, target->triplet);

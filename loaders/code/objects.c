@@ -3,8 +3,7 @@
 #include "loaders/code/promoted.h"
 
 enum {
-    MOST_LISTED = 1 << 23, // Bindings, summed over the blocks.
-    WORD = 8
+    MOST_LISTED = 1 << 23 // Bindings, summed over the blocks.
 };
 
 // A candidate for the object that an address lies in.
@@ -117,11 +116,13 @@ static void claim_locals(const Objects *objects, const Machine *machine, uint32_
     }
 }
 
-// Returns whether the address is that of static data.
+// For an address that is not on the stack. Returns whether it is that of static or thread-local data.
 static bool claim_global(const Objects *objects, Value address, Claim *best) {
     Image *image = objects->routine->image;
-    if (address.base != BASE_IMAGE && (address.base != BASE_NONE || !image_is_fixed(image)))
+    if (address.base == BASE_NONE && !image_is_fixed(image))
         return false;
+    if (address.base == BASE_THREAD)
+        address.offset = wrapping_add(address.offset, (int64_t)image_data(image)->thread_end);
     const DataObject *object = data_symbols_object(image_data(image), (uint64_t)address.offset);
     Dwarf_Die variable;
     if (object && debug_index_global(objects->index, object->range.start, &variable)) {
@@ -131,7 +132,7 @@ static bool claim_global(const Objects *objects, Value address, Claim *best) {
         if (stays_within(objects->types, place.type, address))
             claim(objects->types, best, place, dwarf_diename(&variable) ? dwarf_diename(&variable) : "", true);
     }
-    return object || address.base == BASE_IMAGE;
+    return object || address.base != BASE_NONE;
 }
 
 static Target settle(Types *types, const Claim *claimed, uint32_t size, StrBuf *path) {
@@ -169,7 +170,7 @@ Target objects_find(const Objects *objects, const Machine *machine, uint32_t at,
         target.reason = UNTYPED_TEMPORARY;
         claim_locals(objects, machine, at, address, &best);
     } else if (claim_global(objects, address, &best)) {
-        target.reason = UNTYPED_UNNAMED_DATA;
+        target.reason = address.base == BASE_THREAD ? UNTYPED_THREAD_LOCAL : UNTYPED_UNNAMED_DATA;
     }
     if (best.rank)
         target = settle(objects->types, &best, size, path);

@@ -5,7 +5,6 @@
 #include <dwarf.h>
 
 enum {
-    WORD = 8,
     LARGEST_SEARCHED = 1024 // In bytes.
 };
 

@@ -131,6 +131,15 @@ bool routine_load(Routine *routine, Image *image, uint64_t address, Progress *pr
     return decoded;
 }
 
+bool routine_owns(const Routine *routine, uint64_t address) {
+    AddressRanges parts = {0};
+    uint64_t entry;
+    bool owns = instructions_find(&routine->instructions, address) != NO_ID ||
+                (image_function(routine->image, address, &entry, &parts) && entry == routine->entry);
+    vec_free(&parts);
+    return owns;
+}
+
 void routine_add_text(const Routine *routine, uint32_t index, StrBuf *out) {
     const Instruction *instruction = &routine->instructions.items[index];
     AddressRange range = {instruction->address, instruction->address + instruction->length};

@@ -20,6 +20,9 @@ bool routine_has_operands(const Image *image);
 // failure `why` gains a clause, and there is nothing to release.
 bool routine_load(Routine *routine, Image *image, uint64_t address, Progress *progress, StrBuf *why);
 
+// True if the address is in the function, even beyond what was decoded of a very large one.
+bool routine_owns(const Routine *routine, uint64_t address);
+
 void routine_add_text(const Routine *routine, uint32_t index, StrBuf *out);
 
 // Where a call or jump leads, also through the global offset table; 0 if that is not known or is in another module.

@@ -66,10 +66,6 @@ static void flow_into(Tracker *tracker, const Machine *from, uint32_t id) {
     merge(&tracker->starts[id], &tracker->execution.machine, block->predecessor != NO_ID, tracker->objects.types);
 }
 
-static const char *keep(Types *types, Str text) {
-    return strpool_text(&types->names, strpool_add(&types->names, text));
-}
-
 // The type of the value that a temporary holds, or is given.
 static Pointee temporary_content(const Tracker *tracker, const Instruction *instruction, Value address) {
     const Machine *machine = &tracker->execution.machine;
@@ -102,11 +98,13 @@ static void describe(const Tracker *tracker, uint32_t at, DataAccess *access) {
             temporary = hash_mix(hash_u64(tracker->routine->entry), (uint64_t)address.offset);
         }
     }
-    *access = (DataAccess){instruction->memory.thread_local ? UNTYPED_THREAD_LOCAL : target.reason,
+    if (instruction->memory.thread_local && target.reason != UNTYPED_NONE)
+        target.reason = UNTYPED_THREAD_LOCAL;
+    *access = (DataAccess){target.reason,
                            target.field.type,
                            target.field.offset,
-                           keep(types, strbuf_str(&path)),
-                           keep(types, str_from(target.variable)),
+                           types_keep(types, strbuf_str(&path)),
+                           types_keep(types, str_from(target.variable)),
                            temporary};
     strbuf_free(&path);
 }
@@ -188,7 +186,7 @@ static void track(const Routine *routine, Types *types, Dwarf_Die *function, Pro
     tracker.execution.hindsight = memory_zeroed(routine->instructions.count, sizeof(Pointee));
     bool settled = follow_flow(&tracker);
     for (uint32_t id = 0; id < count; id++) {
-        if (settled && tracker.starts[id].reached)
+        if (settled && tracker.starts[id].reached && !progress_cancelled(progress))
             run_block(&tracker, id, accesses);
         machine_free(&tracker.starts[id].machine);
     }

@@ -85,8 +85,7 @@ static size_t survey_function(Survey *survey, Image *image, SampledList *list, s
     }
     DataAccess *accesses = tracker_run(&routine, &survey->types, survey->progress);
     size_t next = first + 1;
-    while (routine.is_bounded && next < list->count &&
-           instructions_find(&routine.instructions, list->items[next].address) != NO_ID)
+    while (routine.is_bounded && next < list->count && routine_owns(&routine, list->items[next].address))
         next++;
     for (size_t i = first; i < next; i++)
         flow_mark_sampled(&routine.graph, &routine.instructions, list->items[i].address);
@@ -117,6 +116,10 @@ static void add_typed(Survey *survey, const Sampled *sampled, const NamedFrame *
 
 static void survey_module(Survey *survey, Image *image, SampledList *list) {
     address_sort_vec(list);
+    if (!image_is_verified(image) && !survey->profile->caution)
+        survey->profile->caution =
+            arena_printf(&survey->profile->arena, "%.*s may have changed since the recording, and its types with it.",
+                         STR_ARG(str_basename(str_from(image_path(image)))));
     for (size_t next = 0; next < list->count && !progress_cancelled(survey->progress);) {
         size_t first = next;
         next = survey_function(survey, image, list, first);
@@ -154,7 +157,7 @@ static void survey_hits(Survey *survey) {
     size_t module_count = survey->images.recording->modules.count;
     SampledList *of_module = memory_zeroed(module_count, sizeof *of_module);
     progress_begin(survey->progress, "Finding types", survey->hits.count);
-    for (uint32_t id = 0; id < survey->hits.count; id++) {
+    for (uint32_t id = 0; id < survey->hits.count && !progress_cancelled(survey->progress); id++) {
         const Hit *hit = &survey->hits.items[id];
         uint64_t address;
         Untyped reason = place_hit(survey, location_of(survey, hit), &address);
@@ -301,6 +304,8 @@ void type_profile_describe(const TypeProfile *profile, StrBuf *out) {
                       units_share(profile->typed, profile->accesses).text);
     else
         strbuf_add_text(out, "No sample is known to be on an access to memory.");
+    if (analysis_is_diff(profile->analysis))
+        strbuf_add_text(out, " These are the costs after the change, not the difference.");
 }
 
 void type_profile_free(TypeProfile *profile) {

@@ -51,7 +51,8 @@ typedef struct {
     double total;    // What the analysis selects: the typed and the untyped weights add up to it.
     double accesses; // The part that is known to be on accesses to memory.
     double typed;
-    bool estimated; // Some samples were credited to an earlier instruction.
+    bool estimated;      // Some samples were credited to an earlier instruction.
+    const char *caution; // Says that a binary may have changed since the recording; or NULL.
 
     VEC(TypeCost) types; // Both costliest first.
     VEC(FieldCost) fields;

@@ -5,6 +5,7 @@
 enum {
     DEEPEST_TYPE = 32, // Of pointers, arrays, typedefs and qualifiers around each other.
     MOST_DIMENSIONS = 16,
+    LONGEST_MADE_NAME = 1 << 14, // Each pointer or array repeats the name of its target.
     POINTER_SIZE = 8
 };
 
@@ -18,13 +19,13 @@ const Type *types_get(const Types *types, TypeId id) {
     return id == NO_TYPE ? &nothing : types->types.items[id - 1];
 }
 
-static const char *keep_name(Types *types, Str name) {
+const char *types_keep(Types *types, Str name) {
     return strpool_text(&types->names, strpool_add(&types->names, name));
 }
 
 // `detail` tells apart types of one name and size. The name is released.
 static TypeId intern(Types *types, Type type, StrBuf *name, uint64_t detail) {
-    type.name = keep_name(types, strbuf_str(name));
+    type.name = types_keep(types, strbuf_str(name));
     strbuf_free(name);
     if (type.size > LARGEST_TYPE)
         return NO_TYPE;
@@ -44,7 +45,8 @@ static TypeId make_pointer(Types *types, TypeId target, const char *own_name, ch
     if (own_name)
         strbuf_add_text(&name, own_name);
     else
-        strbuf_printf(&name, "%s%s%c", pointed->name, str_ends(str_from(pointed->name), "*") ? "" : " ", sign);
+        strbuf_printf(&name, "%.*s%s%c", LONGEST_MADE_NAME, pointed->name,
+                      str_ends(str_from(pointed->name), "*") ? "" : " ", sign);
     return intern(types, (Type){.kind = TYPE_POINTER, .size = POINTER_SIZE, .target = target}, &name, target);
 }
 
@@ -69,7 +71,7 @@ static TypeId make_array(Types *types, Dwarf_Die *die, TypeId element) {
         if (__builtin_mul_overflow(lengths[first], types_get(types, element)->size, &array.size))
             return NO_TYPE;
         StrBuf name = {0};
-        strbuf_add_text(&name, element_name);
+        strbuf_printf(&name, "%.*s", LONGEST_MADE_NAME, element_name);
         for (size_t i = first; i < count; i++)
             strbuf_printf(&name, "[%.0llu]", (unsigned long long)lengths[i]);
         element = intern(types, array, &name, element);
@@ -86,6 +88,26 @@ static StrBuf qualified_name(DebugIndex *index, Dwarf_Die *die, Dwarf_Die *alias
     return name;
 }
 
+// DWARF 2 gives a member's offset as an expression that adds it. Any other expression, as of a virtual base, has no
+// fixed value: the result is then beyond every type.
+static uint64_t member_offset(Dwarf_Die *member) {
+    Dwarf_Attribute location;
+    Dwarf_Op *operations;
+    size_t count;
+    if (!dwarf_attr(member, DW_AT_data_member_location, &location))
+        return 0;
+    if (dwarf_hasform(&location, DW_FORM_block1) && dwarf_getlocation(&location, &operations, &count) == 0)
+        return count == 1 && operations->atom == DW_OP_plus_uconst ? operations->number : UINT64_MAX;
+    return die_number(member, DW_AT_data_member_location, UINT64_MAX);
+}
+
+// Units may give one name to different records. Versions of DWARF disagree on the offset of a bit-field.
+static uint64_t member_hash(Dwarf_Die *member) {
+    Str name = str_from(dwarf_diename(member));
+    return hash_mix(name.len ? hash_bytes(name.ptr, name.len) : 0,
+                    dwarf_hasattr(member, DW_AT_bit_size) ? 0 : member_offset(member));
+}
+
 static TypeId make_record(Types *types, DebugIndex *index, Dwarf_Die *die, Dwarf_Die *alias) {
     Type record = {.kind = dwarf_hasattr(die, DW_AT_declaration) ? TYPE_DECLARED : TYPE_RECORD,
                    .size = die_number(die, DW_AT_byte_size, 0),
@@ -96,10 +118,8 @@ static TypeId make_record(Types *types, DebugIndex *index, Dwarf_Die *die, Dwarf
     Dwarf_Die child;
     for (bool more = dwarf_child(die, &child) == 0; more; more = die_next(&child)) {
         record.overlays = record.overlays || dwarf_tag(&child) == DW_TAG_variant_part;
-        if (dwarf_tag(&child) == DW_TAG_member && !dwarf_hasattr(&child, DW_AT_declaration)) {
-            Str member = str_from(dwarf_diename(&child));
-            detail = hash_mix(detail, member.len ? hash_bytes(member.ptr, member.len) : 0);
-        }
+        if (dwarf_tag(&child) == DW_TAG_member && !dwarf_hasattr(&child, DW_AT_declaration))
+            detail = hash_mix(detail, member_hash(&child));
     }
     StrBuf name = qualified_name(index, die, alias);
     return intern(types, record, &name, detail);
@@ -187,14 +207,14 @@ static Str member_name(Dwarf_Die *die) {
     return str_eat(&digits, "__") && str_to_u64(digits, 10, &position) ? digits : name;
 }
 
-// A static member is a declaration. A virtual base lies where an expression says, and so has no fixed place.
+// A static member is a declaration.
 static void add_member(Types *types, const Type *record, Dwarf_Die *die, MemberKind kind, MemberList *list) {
-    if (dwarf_hasattr(die, DW_AT_declaration) || die_number(die, DW_AT_virtuality, 0))
+    if (dwarf_hasattr(die, DW_AT_declaration) || member_offset(die) > record->size)
         return;
     Member member = {.kind = kind,
-                     .name = kind == MEMBER_TAG ? "<tag>" : keep_name(types, member_name(die)),
+                     .name = kind == MEMBER_TAG ? "<tag>" : types_keep(types, member_name(die)),
                      .type = types_complete(types, types_of(types, record->index, die)),
-                     .offset = die_number(die, DW_AT_data_member_location, 0),
+                     .offset = member_offset(die),
                      .bits = (uint32_t)die_number(die, DW_AT_bit_size, 0)};
     member.size = types_get(types, member.type)->size;
     if (member.bits)

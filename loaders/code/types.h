@@ -64,6 +64,9 @@ typedef struct {
 // The result never moves.
 const Type *types_get(const Types *types, TypeId id);
 
+// A copy of a text that lasts as long as the table. Equal texts get the same address.
+const char *types_keep(Types *types, Str text);
+
 // The type of a variable or a member, or the one that a function returns.
 TypeId types_of(Types *types, DebugIndex *index, Dwarf_Die *die);
 

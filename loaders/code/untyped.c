@@ -27,7 +27,8 @@ static const struct {
                               "No variable describes this static data: a literal, a jump table, the linker's table, "
                               "or a global built without -g."},
     [UNTYPED_THREAD_LOCAL] = {"thread-local", "thread-local or stack guard",
-                              "Accesses through the thread pointer are not typed. The source line says which it is."},
+                              "No variable of this module is known there: it may be the stack guard, or another "
+                              "library's. The source line says which."},
     [UNTYPED_CAST] = {"cast", "does not fit its pointer's type",
                       "The access fits no field of the type that is pointed to, as after a cast. A variable of the "
                       "real type would name it."},

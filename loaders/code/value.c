@@ -94,11 +94,29 @@ Value value_narrow(Value value) {
     return value;
 }
 
+static Pointee with_holder(Pointee pointee, TypeId holder, uint32_t held_at) {
+    if (holder == NO_TYPE)
+        return pointee;
+    bool agrees = pointee.holder == NO_TYPE || (pointee.holder == holder && pointee.held_at == held_at);
+    pointee.holder = pointee.holder == NO_TYPE ? holder : pointee.holder;
+    pointee.held_at = agrees ? held_at : SEVERAL_PLACES;
+    return pointee;
+}
+
+// What holds of both, where `outer` encloses `inner`.
+static Pointee held_by(Pointee inner, Pointee outer) {
+    uint64_t offset = (uint64_t)wrapping_subtract(outer.offset, inner.offset);
+    return with_holder(inner, outer.type,
+                       outer.stride || outer.fork ? SEVERAL_PLACES : (uint32_t)MIN(offset, SEVERAL_PLACES));
+}
+
 static Pointee join_pointees(Types *types, Pointee a, Pointee b) {
     if (a.type == NO_TYPE || b.type == NO_TYPE)
         return (Pointee){0};
+    if (a.type != b.type && field_encloses(types, a, b))
+        return held_by(b, a);
     if (a.type != b.type)
-        return field_encloses(types, a, b) ? b : field_encloses(types, b, a) ? a : (Pointee){0};
+        return field_encloses(types, b, a) ? held_by(a, b) : (Pointee){0};
     a.stride = common_stride(common_stride(a.stride, b.stride), magnitude(wrapping_subtract(a.offset, b.offset)));
     if (a.fork != b.fork) {
         a.stride = common_stride(a.stride, common_stride(a.fork, b.fork));
@@ -107,7 +125,7 @@ static Pointee join_pointees(Types *types, Pointee a, Pointee b) {
     a.in_array = a.in_array || b.in_array;
     a.presumed = a.presumed || b.presumed;
     a.below = a.below == b.below ? a.below : NO_TYPE;
-    return a;
+    return with_holder(a, b.holder, b.held_at);
 }
 
 // Null, and the dangling address of an empty Rust collection, which is its alignment. Neither is ever read through.
@@ -151,9 +169,10 @@ Value value_choose(Types *types, Value a, Value b) {
 bool value_equal(const Value *a, const Value *b) {
     const Pointee *p = &a->pointee, *q = &b->pointee;
     return a->base == b->base && a->origin == b->origin && a->offset == b->offset && a->stride == b->stride &&
-           a->type == b->type && a->is_count == b->is_count && a->stale == b->stale && p->type == q->type &&
-           p->below == q->below && p->in_array == q->in_array && p->fork == q->fork && p->offset == q->offset &&
-           p->stride == q->stride;
+           a->type == b->type && a->half == b->half && a->is_count == b->is_count && a->stale == b->stale &&
+           p->type == q->type && p->below == q->below && p->in_array == q->in_array && p->fork == q->fork &&
+           p->offset == q->offset && p->stride == q->stride && p->presumed == q->presumed && p->holder == q->holder &&
+           p->held_at == q->held_at;
 }
 
 // Nothing is learnt from a pointer to nothing, and little from one to bytes.

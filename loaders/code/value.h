@@ -9,6 +9,7 @@
 typedef enum {
     BASE_NONE,
     BASE_IMAGE,    // Address 0 of the module.
+    BASE_THREAD,   // The end of the module's part of the thread's data. In an executable, that is the thread pointer.
     BASE_FRAME,    // The canonical frame address.
     BASE_REALIGNED // The stack pointer after it was last rounded, or moved by an unknown amount.
 } Base;

@@ -4,7 +4,8 @@
 
 enum {
     DEEPEST_SCOPE = 256,
-    MOST_BINDINGS = 1 << 18
+    MOST_BINDINGS = 1 << 18,
+    MOST_RANGES = 1 << 20 // Read for one function: any number of variables may share a long list.
 };
 
 typedef struct {
@@ -12,6 +13,8 @@ typedef struct {
     DebugIndex *index;
     uint8_t frame_base; // A register, or REGISTER_NONE.
     bool optimised;
+    size_t ranges;
+    uintptr_t reached;
     Bindings bindings;
 } Reader;
 
@@ -100,7 +103,8 @@ static void add_over_scope(Reader *reader, Expression expression, Binding bindin
     bool untracked = !binding.name[0] && expression.count == 1 && expression.items->atom >= DW_OP_reg0 &&
                      expression.items->atom <= DW_OP_reg31;
     Dwarf_Addr base;
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(scope, next, &base, &binding.range.start, &binding.range.end)) > 0;) {
+    for (ptrdiff_t next = 0; reader->ranges++ < MOST_RANGES &&
+                             (next = dwarf_ranges(scope, next, &base, &binding.range.start, &binding.range.end)) > 0;) {
         binding.range.end = untracked ? binding.range.start + 1 : binding.range.end;
         add_location(reader, expression, binding);
         if (untracked)
@@ -119,8 +123,9 @@ static void read_variable(Reader *reader, Dwarf_Die *variable, Dwarf_Die *scope)
     Dwarf_Addr base;
     Dwarf_Op *operations;
     size_t count;
-    for (ptrdiff_t next = 0; (next = dwarf_getlocations(&location, next, &base, &binding.range.start,
-                                                        &binding.range.end, &operations, &count)) > 0;) {
+    for (ptrdiff_t next = 0;
+         reader->ranges++ < MOST_RANGES && (next = dwarf_getlocations(&location, next, &base, &binding.range.start,
+                                                                      &binding.range.end, &operations, &count)) > 0;) {
         bool is_single = binding.range.start == 0 && binding.range.end == UINT64_MAX;
         if (is_single)
             add_over_scope(reader, (Expression){operations, count}, binding, scope);
@@ -132,7 +137,8 @@ static void read_variable(Reader *reader, Dwarf_Die *variable, Dwarf_Die *scope)
 
 static void read_scope(Reader *reader, Dwarf_Die *parent, Dwarf_Die *scope, unsigned depth) {
     Dwarf_Die child;
-    for (bool more = depth < DEEPEST_SCOPE && dwarf_child(parent, &child) == 0; more; more = die_next(&child)) {
+    bool more = depth < DEEPEST_SCOPE && dwarf_child(parent, &child) == 0;
+    for (; more && die_is_new(&child, &reader->reached); more = die_next(&child)) {
         int tag = dwarf_tag(&child);
         bool has_code = dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges);
         if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)

@@ -1,10 +1,14 @@
 """perfwalk types, on programs whose accesses are known by construction."""
+import copy
 import ctypes
 import os
 import platform
 import random
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
 
 import pytest
 from support.cli import FIXTURES, need, perfwalk, record, report, tool
@@ -51,6 +55,18 @@ def shop(tmp_path_factory):
     return Program(tmp_path_factory.mktemp("shop"))
 
 
+@pytest.fixture(scope="module")
+def accesses(tmp_path_factory):
+    """Builds accesses.cpp once for each compiler and flags."""
+    return cache(lambda compiler, flags: Program(tmp_path_factory.mktemp("accesses"), *flags.split(),
+                                                 source="accesses.cpp", compiler=compiler))
+
+
+@pytest.fixture(scope="module")
+def meeting(tmp_path_factory):
+    return Program(tmp_path_factory.mktemp("meeting"), source="meeting.c")
+
+
 def weights(profile):
     return {(row["type"], row["field"]): row["weight"] for row in profile["fields"]}
 
@@ -79,8 +95,8 @@ def test_a_timer_finds_the_link_of_a_pointer_chase(programs, tmp_path):
 @pytest.mark.parametrize("compiler, flags", [
     ("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O0"), ("clang++", "-O2"), ("g++", "-O2 -gdwarf-4"),
     ("g++", "-O2 -gsplit-dwarf")])
-def test_each_kind_of_access(tmp_path, compiler, flags):
-    program = Program(tmp_path, *flags.split(), source="accesses.cpp", compiler=compiler)
+def test_each_kind_of_access(accesses, compiler, flags):
+    program = accesses(compiler, flags)
     data = program.recording()
     for instruction in program.instructions:
         data.sample(instruction.address, misc=EXACT)
@@ -91,7 +107,7 @@ def test_each_kind_of_access(tmp_path, compiler, flags):
                 found.setdefault(site["line"], set()).add(f"{row['type']} {row['field']}")
     claims = [(number, match) for number, text in enumerate(program.source.read_text().splitlines(), 1)
               if (match := re.search(r"; // is (not )?(.*)", text))]
-    assert len(claims) == 15
+    assert len(claims) == 19
     for number, (denied, what) in ((number, match.groups()) for number, match in claims):
         touched = found.get(number, set())
         if denied:
@@ -130,6 +146,18 @@ def test_the_layout_has_holes_cache_lines_and_the_cost_of_each_field(shop):
     assert re.search(r"\(hole\)\n.*price.*\n.*note.*\n +64 +--- cache line 1\n +20.0% +76 +4 +sold", text)
 
 
+def test_dwarf_2_gives_offsets_as_expressions(tmp_path):
+    samples = sample_shop(Program(tmp_path, "-gdwarf-2"))
+    assert weights(report("types", samples)) == {("Item", "price"): 60, ("Item", "sold"): 20}
+
+
+def test_siblings_that_are_also_children_are_read_once(tmp_path):
+    program = Program(tmp_path, "-g0", source="siblings.s")
+    data = program.recording()
+    data.sample(next(found.address for found in program.instructions if "(%rsi),%rax" in found.text), misc=EXACT)
+    assert reasons(report("types", program.save(data))) == {"optimised-out": 1}
+
+
 @pytest.mark.parametrize("change, reason, fix", [
     (["strip", "-g"], "no-debug-info", "-g"), (["rm"], "no-code", "--debug-dir"), (None, "line-tables-only", "-g1")])
 def test_no_type_comes_with_a_reason_and_a_fix(tmp_path, change, reason, fix):
@@ -153,8 +181,9 @@ def test_memory_samples_have_a_latency_and_a_level(shop):
         assert "201 cycles, RAM 50%, L1 25%, L3 25%" in perfwalk(*command, samples).stdout
 
 
-def test_damaged_debug_info_and_code_lose_no_weight(tmp_path):
-    program = Program(tmp_path, "-O2", source="accesses.cpp", compiler="g++")
+def test_damaged_debug_info_and_code_lose_no_weight(accesses, tmp_path):
+    program = copy.copy(accesses("g++", "-O2"))
+    program.binary = Path(shutil.copy(program.binary, tmp_path))
     data = program.recording()
     for instruction in program.instructions:
         data.sample(instruction.address)
@@ -172,13 +201,12 @@ def test_damaged_debug_info_and_code_lose_no_weight(tmp_path):
 
 
 @pytest.mark.parametrize("count, other_way, typed", [(1, False, False), (50, True, False), (50, False, True)])
-def test_where_ways_meet_an_access_is_blamed_only_if_the_others_are_not_in_use(tmp_path, count, other_way, typed):
-    program = Program(tmp_path, source="meeting.c")
-    data, load = program.recording(), program.at("load", r"\(%rdi\)")
+def test_where_ways_meet_an_access_is_blamed_only_if_the_others_are_not_in_use(meeting, count, other_way, typed):
+    data, load = meeting.recording(), meeting.at("load", r"\(%rdi\)")
     for _ in range(count):
         data.sample(load.end)
     if other_way:
-        data.sample(program.at("choose", "^j").address)
-    profile = report("types", program.save(data))
+        data.sample(meeting.at("choose", "^j").address)
+    profile = report("types", meeting.save(data))
     assert (weights(profile), reasons(profile).get("skid")) == (
         ({("Cell", "value"): count}, None) if typed else ({}, count))

@@ -17,7 +17,38 @@ static __attribute__((noinline)) int sum(int n) { int s = 0; while (n--) s += no
 EXPORT int start(int n) { return sum(n) + norm(points); }
 """
 
+RECORDS = """
+struct Base { long id; virtual long get(); };
+namespace n { template <class T> struct Node : Base {
+    unsigned ready : 1, mode : 3; union { T *item; char tag; }; Node *next; T cells[2][3]; }; }
+typedef struct { short x, y; } Point;
+n::Node<Point> *head; Point origin; __thread Point *mine;
+long Base::get() { return id + mine->y; }
+void fill(Point *);
+long walk(n::Node<Point> &first, int k) {
+    Point local; fill(&local);
+    for (auto *p = first.next; p != head; p = p->next)
+        switch (p->mode) { case 0: k += p->item->y; break; case 1: k *= p->cells[1][k].x; break;
+                           case 2: origin.y++; break; case 3: k -= p->get(); break; case 4: k ^= local.y; }
+    return k;
+}
+"""
+
+VARIANTS = """
+#![no_std]
+#[panic_handler] fn stop(_: &core::panic::PanicInfo) -> ! { loop {} }
+pub enum Shape<'a> { Dot, Line(u32, &'a [u16]), Group { next: Option<&'a Shape<'a>>, size: u64 } }
+#[no_mangle] pub fn size(mut shape: &Shape) -> u64 {
+    loop { match shape { Shape::Group { next: Some(next), .. } => shape = next, Shape::Group { size, .. } => return *size,
+                         Shape::Line(_, [first, ..]) => return *first as u64, _ => return 0 } }
+}
+"""
+
+SMALL = ["-g", "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro"]
+
 TEXTS = {
+    "objdump": [b"0000000000001000 <.data>:\n    1000:\tldr\tx0, [x0, #8]  // 8\n    1004:\tcbz\tx0, 0x1000\n"
+                b"    1008:\tbl\t0x40\n", b" 1000:\tcall   0x1010\n 1005:\tjmp    QWORD PTR [rip+0x2] # 0x100d\n"],
     "names": [b"_ZN4core3ptr13drop_in_place17h0123456789abcdefE", b"_RNvCs1234_7mycrate3foo.llvm.12",
               b"_ZNSt6vectorIiSaIiEE9push_backERKi", b"<a::B<c::D> as e::F<(u8, &str)>>::g::{{closure}}",
               b"void n::f<int>(std::pair<int, char>) const", b"a::impl$3::f<enum2$<b::C<ref$<str$> > > >",
@@ -46,7 +77,7 @@ def compile_seeds(target: str, directory: Path) -> None:
     """Binaries are built here so that none has to be kept. Without the compiler there are none."""
     source = directory / "app.c"
     source.write_text(PROGRAM + ("" if target == "elf" else "int other(int n) { return n + 1; }"))
-    small = ["-O1", "-g", "-DEXPORT=", "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro", "app.c"]
+    small = [*SMALL, "-O1", "-DEXPORT=", "app.c"]
     if target == "elf":
         run(directory, "gcc", *small, "-o", "gcc")
         run(directory, "gcc", *small, "-gdwarf-4", "-gz", "-o", "packed")
@@ -59,6 +90,18 @@ def compile_seeds(target: str, directory: Path) -> None:
             if path.suffix not in (".c", ".pdb" if target == "pdb" else ".exe"):
                 path.unlink()
     source.unlink()
+
+
+def compile_typed_seeds(directory: Path) -> None:
+    (directory / "app.cpp").write_text(RECORDS)
+    (directory / "app.rs").write_text(VARIANTS)
+    for compiler, *flags in (("g++", "-O2"), ("g++", "-O0", "-gdwarf-2"), ("clang++", "-O2")):
+        run(directory, compiler, *SMALL, *flags, "-fno-rtti", "-ftls-model=initial-exec", "app.cpp",
+            "-o", compiler + flags[0])
+    if run(directory, "rustc", "-g", "-O", "-Cpanic=abort", "--crate-type=lib", "--emit=obj", "app.rs"):
+        run(directory, "gcc", *SMALL, "app.o", "-o", "rustc")
+    for path in directory.glob("app.*"):
+        path.unlink()
 
 
 def write_seeds(target: str, directory: Path) -> list[Path]:
@@ -74,6 +117,8 @@ def write_seeds(target: str, directory: Path) -> list[Path]:
                  for folder in sorted((FIXTURES / "seeds").iterdir())]
     if target in ("elf", "pdb", "pe"):
         compile_seeds(target, directory)
+    if target == "code":
+        compile_typed_seeds(directory)
     kept = [path for kind in ("seeds", "findings") for path in sorted((FIXTURES / kind / target).rglob("*"))]
     for number, content in enumerate(made + [path.read_bytes() for path in kept if path.is_file()]):
         (directory / f"seed-{number}").write_bytes(content)

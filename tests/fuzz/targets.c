@@ -15,7 +15,7 @@
 
 static char directory[512];
 
-static void require(bool holds, const char *what) {
+void target_require(bool holds, const char *what) {
     if (!holds) {
         fprintf(stderr, "target: %s\n", what);
         abort();
@@ -35,7 +35,7 @@ const char *target_directory(void) {
     if (!directory[0]) {
         const char *base = getenv("TMPDIR");
         snprintf(directory, sizeof directory, "%s/perfwalk-fuzz-XXXXXX", base ? base : "/tmp");
-        require(mkdtemp(directory), "cannot make a directory");
+        target_require(mkdtemp(directory), "cannot make a directory");
         atexit(remove_directory);
     }
     return directory;
@@ -49,8 +49,8 @@ char *target_write_file(const char *path, Str bytes) {
     }
     remove(whole);
     FILE *file = fopen(whole, "w");
-    require(file && fwrite(bytes.len ? bytes.ptr : "", 1, bytes.len, file) == bytes.len && fclose(file) == 0,
-            "cannot write a file");
+    target_require(file && fwrite(bytes.len ? bytes.ptr : "", 1, bytes.len, file) == bytes.len && fclose(file) == 0,
+                   "cannot write a file");
     return whole;
 }
 
@@ -58,7 +58,7 @@ static void check_sums(const Analysis *analysis) {
     double sum = 0;
     for (FunctionId id = 0; id < analysis_symbols(analysis)->functions.count; id++)
         sum += analysis->functions[id].self;
-    require(fabs(sum - analysis_selected(analysis)) <= 1e-6 * sum, "self costs do not add up to the total");
+    target_require(fabs(sum - analysis_selected(analysis)) <= 1e-6 * sum, "self costs do not add up to the total");
 }
 
 static void print_everything(Analysis *analysis, bool as_json) {
@@ -75,7 +75,7 @@ static void print_everything(Analysis *analysis, bool as_json) {
     fclose(printer.out);
     for (Str rest = {text, length}; rest.len;) {
         uint32_t character = utf8_next(&rest);
-        require(character == '\n' || utf8_printable(character), "a report holds a control character");
+        target_require(character == '\n' || utf8_printable(character), "a report holds a control character");
     }
     free(text);
 }
@@ -146,7 +146,7 @@ static void target_names(Str bytes) {
     demangle(&name, bytes);
     size_t width = bytes.len % 61;
     name_shorten(&shortened, strbuf_str(&name), width, bytes.len % 2);
-    require(utf8_width(strbuf_str(&shortened)) <= width, "a name is wider than its column");
+    target_require(utf8_width(strbuf_str(&shortened)) <= width, "a name is wider than its column");
     strbuf_free(&name);
     strbuf_free(&shortened);
 }
@@ -154,9 +154,10 @@ static void target_names(Str bytes) {
 static const struct {
     const char *name;
     void (*run)(Str bytes);
-} others[] = {{"input", target_input},     {"names", target_names},    {"elf", target_elf},
-              {"pdb", target_pdb},         {"pe", target_pe},          {"kallsyms", target_kallsyms},
-              {"jit-map", target_jit_map}, {"jitdump", target_jitdump}};
+} others[] = {{"input", target_input},     {"names", target_names},     {"elf", target_elf},
+              {"pdb", target_pdb},         {"pe", target_pe},           {"kallsyms", target_kallsyms},
+              {"jit-map", target_jit_map}, {"jitdump", target_jitdump}, {"code", target_code},
+              {"objdump", target_objdump}};
 
 const char *target_name(size_t index) {
     if (index < COUNT_OF(others))
@@ -173,7 +174,7 @@ void target_run(const char *name, Str bytes) {
         }
     }
     const Format *format = formats_find(name);
-    require(format, "there is no such target");
+    target_require(format, "there is no such target");
     if (strcmp(name, "cargo-target") == 0) {
         target_cargo_target(bytes);
     } else if (format && bytes.len) {

@@ -10,6 +10,9 @@ const char *target_name(size_t index);
 // Aborts for an unknown name.
 void target_run(const char *name, Str bytes);
 
+// Aborts, and says `what` is wrong, unless the condition holds.
+void target_require(bool holds, const char *what);
+
 // Writes a file at `path` in a directory that is removed at exit. Returns the whole path, to be released with free().
 char *target_write_file(const char *path, Str bytes);
 const char *target_directory(void);
@@ -21,3 +24,5 @@ void target_pe(Str bytes);
 void target_kallsyms(Str bytes);
 void target_jit_map(Str bytes);
 void target_jitdump(Str bytes);
+void target_code(Str bytes);
+void target_objdump(Str bytes);

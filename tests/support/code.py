@@ -3,6 +3,7 @@ import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,6 @@ class Instruction:
     address: int
     end: int
     text: str
-    line: int  # In the outermost function.
 
 
 class Program:
@@ -31,9 +31,14 @@ class Program:
         tool(compiler, "-g", "-O1", "-no-pie", "-fno-pie", *flags, self.source, "-o", self.binary)
         rows = re.findall(r"(?m)^ *(\w+):\t(.*)$", tool(objdump, "-d", "-j.text", "--no-show-raw-insn", self.binary))
         addresses = [int(address, 16) for address, _ in rows]
-        chains = llvm_chains(self.binary, addresses)
-        self.instructions = [Instruction(address, end, text, chain[-1][2] if chain[-1][1] == str(self.source) else 0)
-                             for address, end, (_, text), chain in zip(addresses, addresses[1:], rows, chains)]
+        self.instructions = [Instruction(address, end, text)
+                             for address, end, (_, text) in zip(addresses, addresses[1:], rows)]
+
+    @cached_property
+    def lines(self) -> list[int]:
+        """For each instruction, its line in the outermost function."""
+        chains = llvm_chains(self.binary, [instruction.address for instruction in self.instructions])
+        return [chain[-1][2] if chain[-1][1] == str(self.source) else 0 for chain in chains]
 
     def line(self, comment: str) -> int:
         lines = self.source.read_text().splitlines()
@@ -42,7 +47,8 @@ class Program:
     def at(self, comment: str, pattern: str = "") -> Instruction:
         """The first instruction of a line whose text, as objdump has it, matches."""
         line = self.line(comment)
-        return next(found for found in self.instructions if found.line == line and re.search(pattern, found.text))
+        return next(found for found, its_line in zip(self.instructions, self.lines)
+                    if its_line == line and re.search(pattern, found.text))
 
     def recording(self, event: Event | None = None, architecture: str = "x86_64") -> PerfData:
         data = PerfData([event or Event()], architecture)

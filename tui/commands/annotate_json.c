@@ -239,6 +239,8 @@ void types_print_json(FILE *out, const TypeProfile *profile) {
     jsonw_number(&json, "accesses", profile->accesses);
     jsonw_number(&json, "typed", profile->typed);
     jsonw_bool(&json, "estimated", profile->estimated);
+    if (profile->caution)
+        jsonw_text(&json, "caution", profile->caution);
     jsonw_begin_array(&json, "fields");
     for (size_t i = 0; i < profile->fields.count; i++)
         write_field(&json, profile, &profile->fields.items[i]);

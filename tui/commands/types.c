@@ -142,6 +142,8 @@ static void print_types(const Printer *printer, const TypeProfile *profile) {
     strbuf_free(&text);
     if (profile->estimated)
         printer_paragraph(printer, "", skid_caveat(analysis_event(profile->analysis)));
+    if (profile->caution)
+        printer_paragraph(printer, "", profile->caution);
     size_t count = MIN(profile->types.count, printer->limit ? printer->limit : DEFAULT_TYPES);
     if (count)
         print_ranking(printer, profile, count);

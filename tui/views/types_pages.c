@@ -73,6 +73,8 @@ static void describe_cost(const Drawing *drawing, const MemoryCost *memory) {
     const TypeProfile *profile = drawing->pages->profile;
     StrBuf *remark = &drawing->footer->remark;
     memory_cost_describe(memory, remark);
+    if (!remark->len && profile->caution)
+        strbuf_add_text(remark, profile->caution);
     if (!remark->len && profile->estimated)
         strbuf_add_text(remark, skid_caveat(analysis_event(profile->analysis)));
 }
