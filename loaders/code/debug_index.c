@@ -145,24 +145,35 @@ static uint32_t note_type(DebugIndex *index, Dwarf_Die *die, uint32_t scope, boo
 
 // A thread's variable is at a constant, which the next operation takes as an offset in that thread's data.
 static bool is_thread_location(const Dwarf_Op *operations, size_t count) {
-    return count == 2 && (operations[0].atom == DW_OP_const8u || operations[0].atom == DW_OP_const4u) &&
+    return count == 2 &&
            (operations[1].atom == DW_OP_form_tls_address || operations[1].atom == DW_OP_GNU_push_tls_address);
 }
 
+// Split DWARF, and clang's, keep the number in a table of addresses.
+static bool read_constant(Dwarf_Attribute *location, Dwarf_Op *operation, uint64_t *number) {
+    Dwarf_Attribute indexed;
+    *number = operation->number;
+    switch (operation->atom) {
+    case DW_OP_addrx:
+    case DW_OP_GNU_addr_index:
+        return dwarf_getlocation_attr(location, operation, &indexed) == 0 && dwarf_formaddr(&indexed, number) == 0;
+    case DW_OP_constx:
+    case DW_OP_GNU_const_index:
+        return dwarf_getlocation_attr(location, operation, &indexed) == 0 && dwarf_formudata(&indexed, number) == 0;
+    default:
+        return operation->atom == DW_OP_addr || operation->atom == DW_OP_const8u || operation->atom == DW_OP_const4u;
+    }
+}
+
 static void note_global(DebugIndex *index, Dwarf_Die *die) {
-    Dwarf_Attribute location, indexed;
+    Dwarf_Attribute location;
     Dwarf_Op *operations;
     size_t count;
-    if (!dwarf_attr(die, DW_AT_location, &location) || dwarf_getlocation(&location, &operations, &count) || !count)
+    uint64_t address;
+    if (!dwarf_attr(die, DW_AT_location, &location) || dwarf_getlocation(&location, &operations, &count) ||
+        (count != 1 && !is_thread_location(operations, count)) || !read_constant(&location, operations, &address))
         return;
-    Dwarf_Addr address = operations->number;
-    bool is_indexed = operations->atom == DW_OP_addrx || operations->atom == DW_OP_GNU_addr_index;
-    if (is_thread_location(operations, count))
-        address += THREAD_DATA;
-    else if (count != 1 || (!is_indexed && operations->atom != DW_OP_addr))
-        return;
-    if (is_indexed && (dwarf_getlocation_attr(&location, operations, &indexed) || dwarf_formaddr(&indexed, &address)))
-        return;
+    address += count == 1 ? 0 : THREAD_DATA;
     idmap_intern(&index->global_at_address, address, (uint32_t)index->globals.count);
     vec_push(&index->globals, *die);
 }

@@ -6,6 +6,9 @@ Credit skid_credit(const Analysis *analysis, const Hit *hit, const Routine *rout
                  analysis_recording(analysis)->locations.items[hit->location].flags & LOCATION_EXACT_IP;
     if (exact || !routine->graph.blocks.count)
         return (Credit){sampled, accesses[sampled].reason, exact};
+    // Where no function is known, decoding begins at the sample, which is no sign that a call led there.
+    if (!routine->is_bounded && sampled == 0)
+        return (Credit){NO_ID, UNTYPED_SKID, false};
     uint32_t blamed = sampled;
     switch (flow_blame(&routine->graph, &routine->instructions, sampled, hit->samples, &blamed)) {
     case BLAME_ONE:

@@ -45,7 +45,7 @@ def perf_weights(recording, binary):
 
 @pytest.mark.parametrize("compiler, source, flags, name", [
     ("gcc", "chase.c", ["-O2"], "chase"), ("clang++", "vector.cpp", ["-O2"], "reprice"),
-    ("rustc", "slice.rs", ["-O", "-Awarnings"], "total")])
+    ("rustc", "slice.rs", ["-O", "-Awarnings", "-Cprefer-dynamic", "-Crpath"], "total")])
 def test_line_weights_equal_those_of_perf_and_llvm(tmp_path, compiler, source, flags, name):
     binary = tmp_path / "program"
     tool(compiler, "-g", *flags, FIXTURES / "hot_fields" / source, "-o", binary)

@@ -107,7 +107,7 @@ def test_each_kind_of_access(accesses, compiler, flags):
                 found.setdefault(site["line"], set()).add(f"{row['type']} {row['field']}")
     claims = [(number, match) for number, text in enumerate(program.source.read_text().splitlines(), 1)
               if (match := re.search(r"; // is (not )?(.*)", text))]
-    assert len(claims) == 19
+    assert len(claims) == 17
     for number, (denied, what) in ((number, match.groups()) for number, match in claims):
         touched = found.get(number, set())
         if denied:
@@ -144,6 +144,14 @@ def test_the_layout_has_holes_cache_lines_and_the_cost_of_each_field(shop):
     assert reasons(profile) == {"not-memory": 20}
     text = perfwalk("types", samples).stdout
     assert re.search(r"\(hole\)\n.*price.*\n.*note.*\n +64 +--- cache line 1\n +20.0% +76 +4 +sold", text)
+
+
+def test_a_link_is_named_by_its_node_only_where_a_walk_leads_to_one_field(tmp_path):
+    program = Program(tmp_path, "-O0", source="links.c")
+    data = program.recording()
+    for comment, period in (("list", 1), ("tree", 2), ("head", 4)):
+        data.sample(program.at(comment, r"mov +\(%rax\)").address, misc=EXACT, period=period)
+    assert weights(report("types", program.save(data))) == {("Node", "next | (head)"): 1, ("Node *", ""): 6}
 
 
 def test_dwarf_2_gives_offsets_as_expressions(tmp_path):

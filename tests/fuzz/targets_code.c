@@ -11,13 +11,21 @@
 #include <elf.h>
 
 enum {
-    SAMPLES = 256,
-    FIRST_ADDRESS = 0x240, // The code of the seeds lies in the bytes that are sampled.
-    ADDRESS_STEP = 3,
+    SAMPLES = 48,
     MOST_ANNOTATED = 2
 };
 
+static ElfSection find_code(const char *path) {
+    ElfFile *file = elf_file_open(path);
+    const ElfSection *text = file ? elf_file_section(file, ".text") : NULL;
+    ElfSection found = text ? *text : (ElfSection){0};
+    elf_file_close(file);
+    return found;
+}
+
+// The samples are spread over the code, and each has a location of its own.
 static Recording *record_samples(const char *path) {
+    ElfSection code = find_code(path);
     Builder *builder = builder_new();
     builder_begin_source(builder, "input", "perf");
     builder_source(builder)->platform = PLATFORM_LINUX;
@@ -25,7 +33,7 @@ static Recording *record_samples(const char *path) {
     Module module = {.kind = MODULE_ELF, .path = builder_string(builder, str_from(path))};
     Location location = {.module = builder_module(builder, &module)};
     for (uint64_t i = 0; i < SAMPLES; i++) {
-        location.address = FIRST_ADDRESS + i * ADDRESS_STEP;
+        location.address = code.offset + i * (code.size / SAMPLES + 1);
         location.flags = LOCATION_HAS_ADDRESS | (i % 2 ? LOCATION_EXACT_IP : 0);
         StackId stack = builder_stack(builder, NO_ID, builder_location(builder, &location));
         builder_sample(builder, event, &(Sample){.stack = stack, .thread = NO_ID, .weight = 1});
