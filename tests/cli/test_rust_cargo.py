@@ -73,7 +73,8 @@ def test_stable_rust_still_refuses_unstable_features(tmp_path):
 
 
 def test_a_build_that_has_already_run_is_read_from_its_directory(tmp_path):
-    small_crate(tmp_path, "pub fn f() {}")
+    # A replay shows in that it took longer than the whole run of cargo, so the crate must take some time.
+    small_crate(tmp_path, "".join(f"pub fn f{n}(v: &[u32]) -> u32 {{ v.iter().map(|x| x + {n}).sum() }}" for n in range(300)))
     settings = {**os.environ, "RUSTFLAGS": "-Ztime-passes", "RUSTC_BOOTSTRAP": "1", "CARGO_TARGET_DIR": "target"}
     for name in ("first.log", "second.log"):
         with open(tmp_path / name, "w") as log:

@@ -83,7 +83,8 @@ def test_fields_of_real_perf(recording, options):
     assert named / event["weight"] == pytest.approx(1 - leaves["[unknown]"] / leaves.total())
 
 
-@pytest.mark.parametrize("expected", sorted(CORPUS.glob("perf-script/*/expected/*")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("expected", [pytest.param(path, id=path.stem)
+                                      for path in sorted(CORPUS.glob("perf-script/*/expected/*"))])
 def test_perf_script_corpus(expected):
     source = expected.parents[1] / (expected.name.split("-collapsed")[0] + ".txt")
     ours, theirs = our_shapes(source, "--event", 0), expected_shapes(expected)
