@@ -82,16 +82,12 @@ static bool load_input(Loader *loader, const Input *input, Builder *builder, Pro
     return true;
 }
 
-static EventId fullest_event(const Recording *recording, EventId from, EventId to, StrId name) {
-    EventId best = from;
-    for (EventId id = from; id < to; id++) {
-        const Event *event = &recording->events.items[id];
-        if (name && event->name == name && event->count)
+static EventId event_like(const Recording *recording, EventId after, EventId first_after) {
+    for (EventId id = 0; id < first_after; id++)
+        if (recording->events.items[id].name == recording->events.items[after].name &&
+            recording->events.items[id].count)
             return id;
-        if (event->count > recording->events.items[best].count || (event->count && (event->flags & EVENT_PREFERRED)))
-            best = recording->events.items[best].flags & EVENT_PREFERRED ? best : id;
-    }
-    return best;
+    return recording_busiest_event_in(recording, 0, first_after);
 }
 
 // The second profile's main event is compared with the first's event of the same name, or else with its main one.
@@ -100,8 +96,8 @@ static bool pair_sides(Builder *builder, EventId first_after, Error *error) {
     if (recording->before != NO_ID || first_after == recording->events.count)
         return error_set(error, "give two profiles, or one collapsed file with two counts on each line",
                          "these files do not make two sides of a diff");
-    EventId after = fullest_event(recording, first_after, (EventId)recording->events.count, 0);
-    builder_set_diff(builder, fullest_event(recording, 0, first_after, recording->events.items[after].name), after);
+    EventId after = recording_busiest_event_in(recording, first_after, (EventId)recording->events.count);
+    builder_set_diff(builder, event_like(recording, after, first_after), after);
     return true;
 }
 

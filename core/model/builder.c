@@ -316,7 +316,7 @@ void builder_sample(Builder *builder, EventId id, const Sample *sample) {
         event->access = memory_zeroed(event->capacity, sizeof *event->access);
     if (event->access)
         event->access[event->count] = sample->access;
-    event->count++;
+    event->samples += event_samples_in(event, event->count++);
 }
 
 void builder_diagnosis(Builder *builder, const Diagnosis *diagnosis) {
@@ -347,10 +347,9 @@ static void sum_event(Event *event, const bool *parallel) {
         event->time = NULL;
     }
     event->weight = 0;
-    event->samples = event->last_time = 0;
+    event->last_time = 0;
     for (size_t i = 0; i < event->count; i++) {
         event->weight += parallel[event->stack[i]] ? 0 : event->weights[i];
-        event->samples += event_samples_in(event, i);
         if (event->time)
             event->last_time = MAX(event->last_time, event_end_of(event, i));
     }

@@ -10,7 +10,7 @@
 #define SPREAD_SHARE 0.02 // A function below this share of the selection is not hot.
 
 static double heat_of(const Outline *outline, BranchId id) {
-    return outline_heat(outline, outline_branch(outline, id).cost);
+    return outline_heat(outline_branch(outline, id).cost);
 }
 
 static double own_heat(Cost cost) {

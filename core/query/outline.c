@@ -145,7 +145,7 @@ static void open_callers(Outline *outline, BranchId id) {
 static int compare_rows(const void *left, const void *right, void *context) {
     const Outline *outline = context;
     const Branch *a = &((const Row *)left)->branch, *b = &((const Row *)right)->branch;
-    int order = COMPARE(outline_heat(outline, b->cost), outline_heat(outline, a->cost));
+    int order = COMPARE(outline_heat(b->cost), outline_heat(a->cost));
     if (!order)
         order = COMPARE(b->cost.total, a->cost.total);
     const uint32_t *ranks = outline->analysis->name_ranks;
@@ -228,10 +228,6 @@ BranchId outline_find_node(Outline *outline, NodeId node) {
         branch = outline_find_child(outline, branch, vec_pop(&path));
     vec_free(&path);
     return branch;
-}
-
-double outline_heat(__attribute__((unused)) const Outline *outline, Cost cost) {
-    return cost.total - cost.total_before;
 }
 
 void outline_free(Outline *outline) {

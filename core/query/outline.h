@@ -50,7 +50,9 @@ BranchId outline_find_child(Outline *outline, BranchId parent, FunctionId functi
 BranchId outline_find_node(Outline *outline, NodeId node);
 
 // What the outline sorts and the hot path follows: the total, or in a diff its growth.
-double outline_heat(const Outline *outline, Cost cost);
+static inline double outline_heat(Cost cost) {
+    return cost.total - cost.total_before;
+}
 
 // Replaces each branch of `from` by the one of `to` that stands for it, or by NO_ID. It works across filters,
 // transforms, new symbols and stacks that were unwound again, which is how a view keeps its cursor and expansion.

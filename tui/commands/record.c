@@ -1,7 +1,7 @@
 // `perfwalk record`: runs perf with options that give whole stacks, and opens what it wrote.
 #include "tui/commands/run.h"
 
-#include "loaders/perf/outline.h"
+#include "loaders/perf/summary.h"
 #include "loaders/symbols/provenance.h"
 #include "loaders/symbols/system_file.h"
 
@@ -242,11 +242,11 @@ static void keep_programs(const StrPool *programs) {
 }
 
 static void finish(const Method *method, const char *output) {
-    Outline outline = outline_read(output);
-    keep_programs(&outline.programs);
-    strpool_free(&outline.programs);
+    PerfSummary summary = summary_read(output);
+    keep_programs(&summary.programs);
+    strpool_free(&summary.programs);
     run_say("wrote %s", output);
-    if (outline.user_only && !method->event)
+    if (summary.user_only && !method->event)
         run_say("time in the kernel is left out; to have it, first run: sudo sysctl kernel.perf_event_paranoid=1");
 }
 

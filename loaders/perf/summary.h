@@ -6,7 +6,7 @@
 typedef struct {
     StrPool programs; // The paths of the files whose code was mapped with a build id.
     bool user_only;   // Time in the kernel was not sampled.
-} Outline;
+} PerfSummary;
 
-// An unreadable file has an empty outline. Release `programs` with strpool_free.
-Outline outline_read(const char *path);
+// An unreadable file has an empty summary. Release `programs` with strpool_free.
+PerfSummary summary_read(const char *path);
