@@ -47,11 +47,9 @@ static bool in_system_folder(const Advice *advice) {
     return strcasestr(path, "\\Windows\\") || strcasestr(path, "\\SystemRoot\\");
 }
 
-static void add_reopen_command(const Case *about, const char *folder) {
-    Advice *advice = about->advice;
-    strbuf_printf(&advice->fix, "  perfwalk --debug-dir %s ", folder);
-    const char *path = advice->source ? recording_text(advice->recording, advice->source->path) : "";
-    strbuf_add_shell_word(&advice->fix, *path && strcmp(path, "standard input") != 0 ? path : "FILE");
+static void add_reopen_command(const Case *about, const char *options) {
+    strbuf_add_text(&about->advice->fix, "  ");
+    advice_add_reopening(about->advice, options);
 }
 
 static bool is_plain_name(const char *name) {
@@ -82,12 +80,12 @@ static void advise_system_pdb(const Case *about) {
     if (about->identified && is_plain_name(about->pdb)) {
         strbuf_add_text(&advice->fix, "Download its PDB from the symbol server, and open the profile again:\n");
         add_download_command(about);
-        add_reopen_command(about, "symbols");
+        add_reopen_command(about, "--debug-dir symbols");
         strbuf_add_text(&advice->fix, "\nThe cache folder of a _NT_SYMBOL_PATH on Windows serves as well.");
     } else if (about->has_addresses) {
         strbuf_add_text(&advice->fix, "On the machine that recorded, let WPA load symbols with\n" SET_SYMBOL_PATH
                                       "then copy C:\\symbols here, and open the profile again:\n");
-        add_reopen_command(about, "symbols");
+        add_reopen_command(about, "--debug-dir symbols");
     } else {
         strbuf_add_text(
             &advice->fix,
@@ -103,7 +101,7 @@ static void advise_pdb_missing(const Case *about) {
         strbuf_printf(&advice->reason, "The names of %s are in its PDB, %s, which was not found.", about->module,
                       about->pdb);
         strbuf_printf(&advice->fix, "Copy %s from the build that was recorded, and name its folder:\n", about->pdb);
-        add_reopen_command(about, "DIR");
+        add_reopen_command(about, "--debug-dir DIR");
         strbuf_add_text(&advice->fix, "\nIf the build made no PDB, rebuild and record again. " CARGO_DEBUG);
     } else {
         strbuf_printf(&advice->reason, "The tool that wrote this profile found no PDB that matches %s.", about->module);
@@ -120,7 +118,7 @@ static void advise_pdb_mismatch(const Case *about) {
                   "wrong, so it is not used.",
                   about->module);
     strbuf_add_text(&advice->fix, "Every link writes a new PDB. Name the folder of the one from the recorded build:\n");
-    add_reopen_command(about, "DIR");
+    add_reopen_command(about, "--debug-dir DIR");
     strbuf_add_text(&advice->fix, "\nIf that one is gone, record the present build, and keep its PDB with the trace.");
 }
 

@@ -1,5 +1,11 @@
 #include "loaders/symbols/advice_files.h"
 
+#include <errno.h>
+#include <unistd.h>
+
+// Cargo strips the debug info that RUSTFLAGS alone asks for.
+#define CARGO_WITH_DEBUG_INFO "CARGO_PROFILE_RELEASE_STRIP=false CARGO_PROFILE_RELEASE_DEBUG=line-tables-only"
+
 static const char *quoted_path(Case *subject) {
     return case_quote(subject, str_from(subject->identity.path));
 }
@@ -63,12 +69,10 @@ static void fix_by_rebuilding(Case *subject) {
         case_fix(subject,
                  "Set strip = false and debug = \"line-tables-only\" under [profile.release] in Cargo.toml, or "
                  "build once as below, and record again:");
-        case_command(
-            subject,
-            "CARGO_PROFILE_RELEASE_STRIP=false CARGO_PROFILE_RELEASE_DEBUG=line-tables-only cargo build --release");
+        case_command(subject, CARGO_WITH_DEBUG_INFO " cargo build --release");
     } else if (subject->provenance.language == LANGUAGE_GO) {
         case_fix(subject, "Build it without -s and -w in -ldflags, and record again:");
-        case_command(subject, "go build -ldflags= ...");
+        case_command(subject, "go build");
     } else {
         case_fix(subject, "Build it with -g, without -s and without running strip, and record again:");
         case_command(subject, "cc -g ...");
@@ -146,18 +150,31 @@ static void advise_other_build(Case *subject) {
     case_fix(subject,
              "Record again. Without -N, perf keeps a copy of each binary in ~/.debug, which outlasts the next %s:",
              distributed ? "upgrade" : "build");
-    case_record(subject, "--call-graph dwarf", true);
+    case_record(subject, (Retake){0});
     case_fix(subject,
              "If you still have the old file, or the container's root for --sysroot, no new recording is needed:");
     case_reopen(subject, "--debug-dir DIR");
 }
 
+static const char *denied_path(Case *subject) {
+    const char *sysroot = subject->advice->paths->sysroot, *path = subject->identity.path;
+    const char *inside = sysroot ? arena_printf(&subject->arena, "%s%s", sysroot, path) : path;
+    return access(inside, R_OK) != 0 && errno == EACCES ? inside : path;
+}
+
+// A directory that is closed, such as another user's home, should stay so.
 static void advise_unreadable(Case *subject) {
-    case_reason(subject, "This user may not read %s, or a directory on the way to it.", subject->identity.path);
-    case_fix(subject, "Make it readable:");
-    case_command(subject, "sudo chmod a+r %s", quoted_path(subject));
-    case_fix(subject, "Or make a copy that you can read, and say where it is:");
-    case_reopen(subject, "--debug-dir DIR");
+    const char *path = denied_path(subject), *word = case_quote(subject, str_from(path));
+    if (access(path, F_OK) == 0) {
+        case_reason(subject, "This user may not read %s.", path);
+        case_fix(subject, "Make it readable:");
+        case_command(subject, "sudo chmod a+r %s", word);
+        return;
+    }
+    case_reason(subject, "This user may not enter a directory on the way to %s.", path);
+    case_fix(subject, "Have root make a copy that you can read, and say where it is:");
+    case_command(subject, "sudo install -D -m 644 -t symbols %s", word);
+    case_reopen(subject, "--debug-dir symbols");
 }
 
 void advise_absent_file(Case *subject) {
@@ -179,7 +196,7 @@ void advise_symbol_gap(Case *subject) {
         case_reason(subject, "No symbol of %s covers these addresses, and the file may not be the one that ran.",
                     subject->name);
         case_fix(subject, "Record again, with a build id for every file:");
-        case_record(subject, "--buildid-mmap --call-graph dwarf", true);
+        case_record(subject, (Retake){.options = "--buildid-mmap"});
         return;
     }
     case_reason(
@@ -195,7 +212,7 @@ void advise_symbol_gap(Case *subject) {
     case_fix(subject,
              "Link it without -x (--discard-all), do not run strip -x on it, give assembly functions .type and "
              ".size, and record again. Debug info names such code too:");
-    case_rebuild_with(subject, "-g", "-C debuginfo=1");
+    case_rebuild_with(subject, "-g", CARGO_WITH_DEBUG_INFO);
 }
 
 void advise_unverified_binary(Case *subject) {
@@ -205,10 +222,10 @@ void advise_unverified_binary(Case *subject) {
                 "has changed since, these names are wrong.",
                 subject->name);
     case_fix(subject, "Record again, with a build id for every file:");
-    case_record(subject, "--buildid-mmap --call-graph dwarf", true);
+    case_record(subject, (Retake){.options = "--buildid-mmap"});
     if (!binary_build_id(subject->binary).length && !subject->provenance.distributed) {
         case_fix(subject, "This file has no build id at all, so first link it with one:");
-        case_rebuild_with(subject, "-Wl,--build-id", "-C link-arg=-Wl,--build-id");
+        case_rebuild_with(subject, "-Wl,--build-id", "RUSTFLAGS=-Clink-arg=-Wl,--build-id");
     }
 }
 

@@ -170,7 +170,7 @@ static void advise_reused_addresses(Case *subject, const Runtime *runtime) {
     case_fix(subject, "Have the runtime write a jitdump, which has times, and record with the same clock:");
     if (runtime && runtime->dump)
         case_command(subject, "%s", runtime->dump);
-    case_record(subject, "-k mono -g", true);
+    case_record(subject, (Retake){.options = "-k mono"});
 }
 
 void advise_jit(Case *subject) {
@@ -206,7 +206,7 @@ void advise_jit(Case *subject) {
 void advise_guest(Case *subject) {
     case_reason(subject, "These samples fell while a virtual machine ran, and the host knows nothing of its programs.");
     case_fix(subject, "Record inside the guest:");
-    case_record(subject, "--call-graph dwarf", true);
+    case_record(subject, (Retake){0});
 }
 
 void advise_no_mapping(Case *subject) {
@@ -215,16 +215,15 @@ void advise_no_mapping(Case *subject) {
     if (lost) {
         case_reason(subject,
                     "These addresses lie in no known module. perf lost %" PRIu64
-                    " records, and with them news of what was loaded.",
+                    " records, and perhaps with them news of what was loaded.",
                     lost);
-        case_fix(subject, "Record again with larger buffers and fewer samples:");
-        case_record(subject, "-m 16M -F 499 --call-graph dwarf", true);
+        case_record_without_loss(subject);
     } else {
         case_reason(subject,
                     "These addresses lie in no known module. They were sampled while a process started or ended, "
                     "are data that was taken for a return address, or were mapped before perf could list them.");
         case_fix(subject,
                  "If they matter, start the program under perf, or give perf longer to read a running one's maps:");
-        case_record(subject, "--proc-map-timeout 5000 --call-graph dwarf", true);
+        case_record(subject, (Retake){.options = "--proc-map-timeout 5000"});
     }
 }

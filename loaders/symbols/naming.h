@@ -49,3 +49,7 @@ typedef struct {
     StrBuf reason, fix;
     StrBuf evidence; // Starts as the evidence of the module's Naming.
 } Advice;
+
+// Adds to the fix the command that opens the same profile with the search paths that it has now, and with `options`,
+// which are shell words. It ends no line.
+void advice_add_reopening(Advice *advice, const char *options);

@@ -41,7 +41,7 @@ ElfSymbol symbol_source_read(const SymbolSource *source, uint64_t index);
 // `debug` and `mini`, the content of .gnu_debugdata, may be NULL. The files must outlive the table.
 SymbolTable symbol_table_build(const ElfFile *file, const ElfFile *debug, const ElfFile *mini);
 
-// The symbol that covers an address. Among aliases it chooses as perf does.
+// The symbol that covers an address. Among aliases it chooses the name that a programmer would write.
 bool symbol_table_find(const SymbolTable *table, uint64_t address, Symbol *symbol);
 
 // Takes linear time.

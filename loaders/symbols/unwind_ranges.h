@@ -1,5 +1,6 @@
 // The extent of each function, as .eh_frame gives it. Stripping leaves that section in place, so it tells where the
-// functions of a stripped binary begin and end.
+// functions of a stripped binary begin and end. The unwinder reads the same section through libdw, which gives the
+// rule for an address and not the extent of its function.
 #pragma once
 
 #include "loaders/symbols/address_range.h"

@@ -88,6 +88,15 @@ def test_own_rust_build_stripped(tmp_path):
     assert "stripped" not in causes_in("tally", record(tmp_path / "again.data", [binary], *DWARF))
 
 
+def test_gap_in_a_rust_build_asks_cargo_for_debug_info(tmp_path):
+    """Cargo strips what RUSTFLAGS=-Cdebuginfo=1 makes. The test above shows that these settings work."""
+    binary = build(tmp_path / "tally", source="tally.rs", compiler="rustc")
+    addresses = function(binary, "tally")
+    tool("strip", "--keep-symbol=main", binary)
+    problem = find(problems(sample(binary, addresses)), "symbol-gap")
+    assert "CARGO_PROFILE_RELEASE_DEBUG=line-tables-only" in command(problem, "cargo")
+
+
 def test_debug_file_misplaced(spin, tmp_path):
     debug = tmp_path / "symbols/spin.dbg"
     debug.parent.mkdir()
@@ -162,6 +171,26 @@ def test_unreadable(spin, tmp_path):
     assert not [row for row in without_privilege(recording) if row["module"] == "spin"]
 
 
+def test_file_in_a_closed_directory(spin, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    recording = sample(spin, function(spin, "hot_loop")).rename(tmp_path / "perf.data")
+    spin.parent.chmod(0)
+    problem = find(without_privilege(recording), "unreadable", "spin")
+    spin.parent.chmod(0o700)  # In place of sudo.
+    tool(*command(problem, "install")[1:])
+    spin.unlink()
+    assert causes_in("spin", *reopened(problem, "--debug-dir")) == set()
+
+
+def test_a_printed_command_keeps_the_places_given_before(spin, tmp_path):
+    recording = sample(spin, function(spin, "hot_loop"), path="/absent/library")
+    spin.unlink()
+    given = ["--debug-dir", str(spin.parent), "--sysroot", str(tmp_path)]
+    fix = find(problems(*given, recording), "file-missing")["fix"]
+    assert [shlex.split(line)[1:-1] for line in fix.splitlines() if line.startswith("  perfwalk")] == [
+        [*given, "--debug-dir", "DIR"], [*given[:2], "--sysroot", "DIR"]]
+
+
 def test_local_symbols_discarded(tmp_path):
     binary = build(tmp_path / "spin", "-Wl,--discard-all")
     problem = find(problems(record(tmp_path / "perf.data", [binary], *DWARF)), "symbol-gap", "spin")
@@ -233,8 +262,21 @@ def test_no_frame_pointers(spin, tmp_path):
 def test_stack_copy_exhausted(tmp_path):
     binary = build(tmp_path / "spin", "-DDEPTH=20", "-DFRAME_BYTES=1000")
     problem = find(problems("--no-join", record(tmp_path / "perf.data", [binary], *DWARF)), "stack-copy-exhausted")
-    assert "8192 bytes" in problem["reason"]
+    assert "8192 bytes" in problem["reason"] and command(problem, "perf record")[2:4] == ["-F", "250"]
     assert complete(record_as_told(problem, tmp_path / "again.data", [binary])) > 0.8
+
+
+def test_a_new_recording_keeps_the_event_the_rate_and_the_copy(spin, tmp_path):
+    options = ["-e", "task-clock:u", "-F", "300", "--call-graph", "dwarf,32768"]
+    recording = record(tmp_path / "perf.data", [spin], *options[2:], event=options[1])
+    build(spin, "-g", "-DHOT=innocent")
+    assert command(find(problems(recording), "build-id-mismatch"), "perf record")[2:8] == options
+
+
+def test_copies_are_not_advised_where_they_cannot_be_unwound(tmp_path):
+    data = PerfData([Event(BASIC)], architecture="s390x")
+    data.sample(0x999000)
+    assert command(find(problems(data.save(tmp_path / "perf.data")), "no-call-graph"), "perf record")[-3] == "-g"
 
 
 def test_depth_limit(tmp_path):
