@@ -6,7 +6,9 @@ import socket
 import pytest
 
 from support.cli import need, record, tool
+from support.etl import Trace
 from support.screen import explorer
+from support.windows_builds import build_c
 
 SOURCE = """
 volatile unsigned long sink;
@@ -59,6 +61,29 @@ def test_rescanning_finds_what_was_installed_since(built, tmp_path):
         assert "fn@" in screen.settle().cursor
         shutil.copy(built / "hidden/mill.debug", tmp_path)
         assert "churn" in screen.press("Ctrl-R").cursor
+
+
+def test_a_pdb_names_frames_in_place(tmp_path):
+    app, other = build_c(tmp_path / "build"), build_c(tmp_path / "other", seed=2)
+    trace = Trace()
+    trace.process(4120, "app.exe")
+    trace.thread(4120, 8)
+    trace.image(4120, app.base, app.size, r"C:\work\app.exe")
+    trace.identity(4120, app.base, app.guid, app.age, r"C:\build\app.pdb")
+    trace.image(4120, 0x7FF8_0000_0000, 0x1000, r"C:\Windows\System32\ntdll.dll")
+    trace.sampled_stack(100, 4120, 8, [app.base + app.addresses_of("local_work", "middle", "leaf")[0], 0x7FF8_0000_0011])
+    (tmp_path / "trace.etl").write_bytes(trace.to_bytes())
+    with explorer(tmp_path / "trace.etl") as screen:
+        assert "[pdb-missing]" in screen.settle().cursor
+        assert "[pdb-mismatch]" in screen.press("S", str(other.pdb.parent), "Enter").cursor
+        assert "local_work" in screen.press("S", str(app.pdb), "Enter").cursor
+        assert "leaf [inlined]" in screen.press("H").cursor
+
+
+def test_the_commands_of_a_fix_are_copied_in_turn(built):
+    with explorer(built / "perf.data") as screen:
+        assert "1 of 2 to the clipboard: cc -g" in screen.settle().press("5").press("y").text
+        assert "2 of 2 to the clipboard: perfwalk --debug-dir DIR" in screen.press("y").text
 
 
 def test_broken_stacks_open_on_the_function_list(built, tmp_path):

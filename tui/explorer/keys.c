@@ -86,7 +86,7 @@ static const Binding bindings[] = {
     {"Reading and sharing", ACTION_WHOLE_NAMES, "w", "Show whole or shortened names"},
     {"Reading and sharing", ACTION_UNITS, "%", "Show percentages or the event's own unit"},
     {"Reading and sharing", ACTION_NORMALIZE, "=", "In a diff, compare shares or absolute weights"},
-    {"Reading and sharing", ACTION_COPY_NAME, "y", "Copy the name to the clipboard"},
+    {"Reading and sharing", ACTION_COPY_NAME, "y", "Copy the name, or in Symbols the next command of the fix"},
     {"Reading and sharing", ACTION_COPY_PATH, "Y", "Copy the call path to the clipboard"},
     {"Reading and sharing", ACTION_EXPORT, "o", "Export what the filters select to a file"},
     {"Reading and sharing", ACTION_MOUSE, "P", "Turn the mouse off, to select text, or on again"},

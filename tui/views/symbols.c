@@ -1,7 +1,9 @@
 // The Symbols view: what keeps frames from having names and stacks from being whole, above the reason and the fix.
+#include "core/base/utf8.h"
 #include "core/report/describe.h"
 #include "tui/explorer/fetching.h"
 #include "tui/explorer/finding.h"
+#include "tui/explorer/terminal.h"
 #include "tui/views/columns.h"
 #include "tui/views/page.h"
 
@@ -10,6 +12,7 @@ typedef struct {
     Page page;
     DiagnosisId described; // What the page is about, or NO_ID.
     bool reading;          // The page has the whole area, and the keys.
+    size_t copies;         // How often a command of this page has been copied.
 } Sheet;
 
 typedef struct {
@@ -62,6 +65,7 @@ static void sheet_collect(void *state, Explorer *explorer) {
         Page old = sheet->page;
         sheet->page = job->page;
         sheet->described = job->diagnosis;
+        sheet->copies = 0;
         job->page = old;
         diagnosis_job_free(job);
     }
@@ -70,6 +74,29 @@ static void sheet_collect(void *state, Explorer *explorer) {
     job = memory_alloc(1, sizeof *job);
     *job = (DiagnosisJob){.analysis = analysis_retain(explorer->analysis), .diagnosis = sheet_current(sheet, explorer)};
     worker_submit(worker, (Job){diagnosis_job_run, diagnosis_job_free, job});
+}
+
+// A command that the screen has wrapped cannot be selected in one piece. Each press takes the fix's next one.
+static void sheet_copy_command(Sheet *sheet, Explorer *explorer, DiagnosisId diagnosis) {
+    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    VEC(Str) commands = {0};
+    for (Str rest = strpool_str(&symbols->strings, symbols->diagnoses.items[diagnosis].fix); rest.len;) {
+        Str line = str_cut(&rest, '\n');
+        if (str_eat(&line, "  "))
+            vec_push(&commands, line);
+    }
+    if (!commands.count) {
+        explorer_warn(explorer, "This fix has no command to copy.");
+        return;
+    }
+    size_t index = sheet->copies++ % commands.count;
+    StrBuf text = {0};
+    utf8_add_inert(&text, commands.items[index], false);
+    terminal_copy(strbuf_str(&text));
+    explorer_say(explorer, "Sent command %zu of %zu to the clipboard: %s", index + 1, commands.count,
+                 strbuf_text(&text));
+    strbuf_free(&text);
+    vec_free(&commands);
 }
 
 static bool sheet_act(void *state, Explorer *explorer, Action action) {
@@ -82,6 +109,8 @@ static bool sheet_act(void *state, Explorer *explorer, Action action) {
         finding_unresolved(explorer, diagnosis);
     } else if (action == ACTION_FETCH) {
         fetching_toggle(explorer, diagnosis);
+    } else if (action == ACTION_COPY_NAME) {
+        sheet_copy_command(sheet, explorer, diagnosis);
     } else if (action == ACTION_ENTER || action == ACTION_EXPLAIN || (action == ACTION_BACK && sheet->reading)) {
         sheet->reading = !sheet->reading;
         sheet->page.top = 0;
@@ -159,9 +188,13 @@ static void sheet_close(void *state) {
 }
 
 static const Hint sheet_hints[] = {
-    {ACTION_ENTER, "read all"},          {ACTION_NEXT_UNRESOLVED, "show in tree"},
-    {ACTION_ADD_SYMBOLS, "add symbols"}, {ACTION_RESCAN, "rescan"},
-    {ACTION_FETCH, "debuginfod"},        {0},
+    {ACTION_ENTER, "read all"},
+    {ACTION_NEXT_UNRESOLVED, "in tree"},
+    {ACTION_ADD_SYMBOLS, "add symbols"},
+    {ACTION_COPY_NAME, "copy fix"},
+    {ACTION_RESCAN, "rescan"},
+    {ACTION_FETCH, "debuginfod"},
+    {0},
 };
 
 const View symbols_view = {
