@@ -7,8 +7,16 @@
 
 #include <zlib.h>
 
+static bool has_parallel_work(const Recording *recording) {
+    for (size_t i = 0; i < recording->locations.count; i++)
+        if (recording->locations.items[i].flags & FRAME_PARALLEL)
+            return true;
+    return false;
+}
+
 PprofTables pprof_tables_new(const Profile *profile) {
     return (PprofTables){.profile = profile,
+                         .has_parallel_work = has_parallel_work(profile->recording),
                          .mapping_ids = memory_zeroed(profile->recording->modules.count, sizeof(uint32_t)),
                          .whole_locations = memory_zeroed(profile->recording->locations.count, sizeof(uint32_t))};
 }
@@ -106,7 +114,7 @@ static KeptStack add_whole_stack(PprofTables *tables, StackId stack, StrBuf *out
     KeptStack kept = {.has_leaf = true};
     for (; stack != NO_ID; stack = recording->stacks.items[stack].parent) {
         LocationId location = recording->stacks.items[stack].location;
-        kept.parallel |= recording->locations.items[location].flags & FRAME_PARALLEL;
+        kept.parallel |= tables->has_parallel_work && recording->locations.items[location].flags & FRAME_PARALLEL;
         if (tables->whole_locations[location]) {
             proto_add_varint(out, tables->whole_locations[location]);
             continue;

@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
     const Profile *profile;
+    bool has_parallel_work;
     StrPool strings; // The string table: a StrId is an index of it.
 
     VEC(PprofMapping) mappings; // The id of each is its index plus one.

@@ -1,16 +1,13 @@
 #include "loaders/interchange/pprof_write.h"
 
-#include "core/base/fatal.h"
+#include "loaders/interchange/gzip_write.h"
 #include "loaders/interchange/pprof_schema.h"
 #include "loaders/interchange/protobuf.h"
 #include "loaders/interchange/snapshot_write.h"
 
 #include <math.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
-#define CHUNK_BYTES (64u << 10)
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+#define PREFETCHED_SAMPLES 32
 #define LARGEST_VALUE 9e18
 #define NANOSECONDS_IN_SECOND 1000000000u
 
@@ -18,38 +15,16 @@ typedef struct {
     Analysis *analysis;
     const Recording *recording;
     Progress *progress;
-    FILE *out;
-    z_stream gzip;
+    GzipWriter file; // What is pending there are fields of the profile.
 
     PprofTables tables;
     SnapshotContent content;
     uint32_t keys[LABEL_COUNT]; // String indexes, or 0 until a label is first used.
     double remainder;           // What rounding has so far taken from the event's values.
 
-    StrBuf pending; // Fields of the profile, not yet packed.
+    StrBuf *thread_labels; // For each thread, as fields of a sample; empty until it is first used.
     StrBuf message, part;
 } Writer;
-
-// Packs what is pending, once there is enough of it. Z_FINISH ends the file.
-static void drain(Writer *writer, int flush) {
-    if (flush != Z_FINISH && writer->pending.len < CHUNK_BYTES)
-        return;
-    Str rest = strbuf_str(&writer->pending);
-    do {
-        Str chunk = str_slice(rest, 0, CHUNK_BYTES);
-        rest = str_skip(rest, CHUNK_BYTES);
-        writer->gzip.next_in = (const uint8_t *)chunk.ptr;
-        writer->gzip.avail_in = (unsigned)chunk.len;
-        do {
-            uint8_t packed[CHUNK_BYTES / 4];
-            writer->gzip.next_out = packed;
-            writer->gzip.avail_out = sizeof packed;
-            deflate(&writer->gzip, rest.len ? Z_NO_FLUSH : flush);
-            fwrite(packed, 1, sizeof packed - writer->gzip.avail_out, writer->out);
-        } while (writer->gzip.avail_out == 0);
-    } while (rest.len);
-    strbuf_truncate(&writer->pending, 0);
-}
 
 static void add_label(Writer *writer, PprofLabel label, unsigned field, uint64_t value) {
     if (!writer->keys[label])
@@ -68,7 +43,7 @@ static void add_label_unless_zero(Writer *writer, PprofLabel label, uint64_t val
         add_label(writer, label, PPROF_LABEL_NUMBER, value);
 }
 
-static void add_thread_labels(Writer *writer, const Thread *thread) {
+static void encode_thread_labels(Writer *writer, const Thread *thread) {
     if (thread->pid != NO_ID)
         add_label(writer, LABEL_PID, PPROF_LABEL_NUMBER, thread->pid);
     if (thread->tid != NO_ID)
@@ -79,9 +54,20 @@ static void add_thread_labels(Writer *writer, const Thread *thread) {
         add_text_label(writer, LABEL_THREAD, recording_text(writer->recording, thread->name));
 }
 
+static void add_thread_labels(Writer *writer, ThreadId thread) {
+    StrBuf *known = &writer->thread_labels[thread];
+    if (known->len) {
+        strbuf_add(&writer->message, strbuf_str(known));
+        return;
+    }
+    size_t start = writer->message.len;
+    encode_thread_labels(writer, &writer->recording->threads.items[thread]);
+    strbuf_add(known, str_skip(strbuf_str(&writer->message), start));
+}
+
 static void add_column_labels(Writer *writer, const Event *event, size_t row) {
     if (event->thread && event->thread[row] != NO_ID)
-        add_thread_labels(writer, &writer->recording->threads.items[event->thread[row]]);
+        add_thread_labels(writer, event->thread[row]);
     // A span that the time range cuts starts where the range does.
     if (event->time)
         add_label(writer, LABEL_TIME, PPROF_LABEL_NUMBER,
@@ -118,11 +104,31 @@ static void add_values(Writer *writer, size_t type, double weight, bool parallel
     }
 }
 
+// Walking one stack waits for memory at each frame. Walking several side by side first makes those waits overlap.
+static void prefetch_stacks(const Writer *writer, const Event *event, size_t first) {
+    const Stack *stacks = writer->recording->stacks.items;
+    StackId walks[PREFETCHED_SAMPLES];
+    size_t count = MIN(event->count - first, PREFETCHED_SAMPLES);
+    memcpy(walks, event->stack + first, count * sizeof *walks);
+    while (count) {
+        size_t going = 0;
+        for (size_t i = 0; i < count; i++) {
+            Stack stack = stacks[walks[i]];
+            __builtin_prefetch(&writer->tables.whole_locations[stack.location]);
+            walks[going] = stack.parent;
+            going += stack.parent != NO_ID;
+        }
+        count = going;
+    }
+}
+
 static bool write_samples(Writer *writer, const Analysis *analysis, size_t type, Error *error) {
     const Event *event = analysis_event(analysis);
     writer->remainder = 0;
     progress_begin(writer->progress, "Writing samples", event->count);
     for (size_t row = 0; row < event->count; row++) {
+        if (row % PREFETCHED_SAMPLES == 0)
+            prefetch_stacks(writer, event, row);
         NodeId node = analysis_sample_node(analysis, row);
         if (node == NO_ID)
             continue;
@@ -131,8 +137,8 @@ static bool write_samples(Writer *writer, const Analysis *analysis, size_t type,
         add_values(writer, type, analysis_sample_weight(analysis, row), kept.parallel);
         add_column_labels(writer, event, row);
         add_label_unless_zero(writer, LABEL_CALLS, event->calls && kept.has_leaf ? event->calls[row] : 0);
-        proto_add_message(&writer->pending, PPROF_SAMPLE, &writer->message);
-        drain(writer, Z_NO_FLUSH);
+        proto_add_message(&writer->file.pending, PPROF_SAMPLE, &writer->message);
+        gzip_drain(&writer->file);
         if (!progress_set(writer->progress, row))
             return error_set_cancelled(error);
     }
@@ -171,15 +177,15 @@ static void add_value_type(Writer *writer, unsigned field, uint32_t name, Unit u
     const char *spelling = unit == UNIT_NANOSECONDS || unit == UNIT_BYTES ? unit_name(unit) : "count";
     proto_add_number(&writer->message, PPROF_TYPE_NAME, name);
     proto_add_number(&writer->message, PPROF_TYPE_UNIT, pprof_tables_string(&writer->tables, spelling));
-    proto_add_message(&writer->pending, field, &writer->message);
+    proto_add_message(&writer->file.pending, field, &writer->message);
 }
 
 static void write_shown_type(Writer *writer, uint32_t name) {
     const Event *event = analysis_event(writer->analysis);
-    proto_add_number(&writer->pending, PPROF_DEFAULT_SAMPLE_TYPE, name);
+    proto_add_number(&writer->file.pending, PPROF_DEFAULT_SAMPLE_TYPE, name);
     add_value_type(writer, PPROF_PERIOD_TYPE, name, event->unit);
     double period = event->samples ? round(event->weight / (double)event->samples) : 1;
-    proto_add_number(&writer->pending, PPROF_PERIOD, (uint64_t)MAX(MIN(period, LARGEST_VALUE), 1));
+    proto_add_number(&writer->file.pending, PPROF_PERIOD, (uint64_t)MAX(MIN(period, LARGEST_VALUE), 1));
 }
 
 // pprof chooses a type by its name, so names that repeat get their event's number.
@@ -205,8 +211,8 @@ static void write_times(Writer *writer) {
     uint64_t length = analysis_event(writer->analysis)->last_time, until = MIN(length, filter->to);
     uint64_t from = MIN(filter->from, until), ended = (uint64_t)writer->recording->sources.items[0].recorded_at;
     if (ended > length / NANOSECONDS_IN_SECOND && ended < INT64_MAX / NANOSECONDS_IN_SECOND)
-        proto_add_number(&writer->pending, PPROF_TIME_NANOS, ended * NANOSECONDS_IN_SECOND - length + from);
-    proto_add_number(&writer->pending, PPROF_DURATION_NANOS, until - from);
+        proto_add_number(&writer->file.pending, PPROF_TIME_NANOS, ended * NANOSECONDS_IN_SECOND - length + from);
+    proto_add_number(&writer->file.pending, PPROF_DURATION_NANOS, until - from);
 }
 
 static bool write_profile(Writer *writer, Error *error) {
@@ -216,30 +222,38 @@ static bool write_profile(Writer *writer, Error *error) {
     for (size_t type = 0; type < writer->content.events.count; type++)
         if (!write_event(writer, type, error))
             return false;
-    writer->content.tables_crc = pprof_tables_encode(&writer->tables, &writer->pending);
-    snapshot_write(&writer->content, &writer->pending);
+    writer->content.tables_crc = pprof_tables_encode(&writer->tables, &writer->file.pending);
+    snapshot_write(&writer->content, &writer->file.pending);
     for (StrId id = 0; id < strpool_size(&writer->tables.strings); id++) {
-        proto_add_bytes(&writer->pending, PPROF_STRING, strpool_str(&writer->tables.strings, id));
-        drain(writer, Z_NO_FLUSH);
+        proto_add_bytes(&writer->file.pending, PPROF_STRING, strpool_str(&writer->tables.strings, id));
+        gzip_drain(&writer->file);
     }
-    drain(writer, Z_FINISH);
+    gzip_finish(&writer->file);
     return true;
 }
 
+static void writer_free(Writer *writer) {
+    gzip_free(&writer->file);
+    pprof_tables_free(&writer->tables);
+    vec_free(&writer->content.events);
+    vec_free(&writer->content.left_out);
+    for (size_t i = 0; i < writer->recording->threads.count; i++)
+        strbuf_free(&writer->thread_labels[i]);
+    free(writer->thread_labels);
+    strbuf_free(&writer->message);
+    strbuf_free(&writer->part);
+}
+
 bool pprof_write(Analysis *analysis, FILE *out, Progress *progress, Error *error) {
-    Writer writer = {analysis, analysis_recording(analysis), progress, out,
-                     .tables = pprof_tables_new(analysis->profile)};
+    const Recording *recording = analysis_recording(analysis);
+    Writer writer = {.analysis = analysis,
+                     .recording = recording,
+                     .progress = progress,
+                     .file.out = out,
+                     .tables = pprof_tables_new(analysis->profile),
+                     .thread_labels = memory_zeroed(recording->threads.count, sizeof(StrBuf))};
     writer.content = (SnapshotContent){.analysis = analysis, .tables = &writer.tables};
-    if (deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-        fatal_exit("out of memory");
     bool ok = write_profile(&writer, error);
-    deflateEnd(&writer.gzip);
-    pprof_tables_free(&writer.tables);
-    vec_free(&writer.content.events);
-    vec_free(&writer.content.left_out);
-    strbuf_free(&writer.pending);
-    strbuf_free(&writer.message);
-    strbuf_free(&writer.part);
+    writer_free(&writer);
     return ok;
 }

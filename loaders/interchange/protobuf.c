@@ -1,5 +1,7 @@
 #include "loaders/interchange/protobuf.h"
 
+#define LONGEST_VARINT 10
+
 enum {
     WIRE_VARINT = 0,
     WIRE_64_BITS = 1,
@@ -41,12 +43,16 @@ bool proto_collect(ProtoField field, ProtoNumbers *numbers) {
 }
 
 void proto_add_varint(StrBuf *out, uint64_t value) {
-    char bytes[10];
-    size_t length = 0;
+    // Nearly all of a large export comes through here, so the bytes go straight into the buffer.
+    size_t length = out->len;
+    if (out->capacity - length <= LONGEST_VARINT)
+        strbuf_repeat(out, '\0', LONGEST_VARINT);
+    char *bytes = out->ptr;
     for (; value >= 0x80; value >>= 7)
         bytes[length++] = (char)(value | 0x80);
     bytes[length++] = (char)value;
-    strbuf_add(out, (Str){bytes, length});
+    bytes[length] = '\0';
+    out->len = length;
 }
 
 void proto_add_number(StrBuf *out, unsigned field, uint64_t value) {

@@ -1,6 +1,8 @@
 """pprof as the portable snapshot: what a colleague without the binaries sees, and what `go tool pprof` does."""
 import gzip
+import re
 import shutil
+import zlib
 
 import pytest
 
@@ -112,6 +114,17 @@ def test_no_stack_memory_is_kept(recorded):
 def test_a_snapshot_of_a_snapshot_is_the_same_file(tmp_path):
     once = snapshot(tmp_path, VERSION_1).rename(tmp_path / "once.pb.gz")
     assert snapshot(tmp_path, once).read_bytes() == once.read_bytes()
+
+
+def test_a_large_snapshot_is_one_gzip_member_whatever_the_threads(tmp_path):
+    names = [b"f%d_" % i + b"x" * 100_000 for i in range(100)]
+    source = tmp_path / "long.folded"
+    source.write_bytes(b"".join(b"main;%s 1\n" % name for name in names))
+    packed = [snapshot(tmp_path, source, env={"PERFWALK_THREADS": count}).read_bytes() for count in "13"]
+    member = zlib.decompressobj(wbits=31)
+    content = member.decompress(packed[0])
+    assert member.eof and not member.unused_data and packed[0] == packed[1]
+    assert re.findall(rb"f\d+_x{100000}", content) == names
 
 
 def test_go_tool_pprof_reads_every_function(tmp_path):
