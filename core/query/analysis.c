@@ -64,7 +64,8 @@ static void weigh(Analysis *analysis) {
     const NodeId *map = analysis->reshape ? analysis->reshape->map : NULL;
     size_t rows = analysis->stage->shape.count;
     analysis->whole = analysis_event(analysis)->weight;
-    analysis->coverage = tally->coverage;
+    analysis->coverage = tally->coverage[SIDE_EVENT];
+    analysis->coverage_before = tally->coverage[SIDE_BASELINE];
     analysis->name_ranks = analysis->stage->name_ranks;
     weights_sum(&analysis->weights, analysis->shape, &tally->own[SIDE_EVENT], map, rows, 1);
     if (baseline) {

@@ -19,9 +19,9 @@ typedef struct {
 
     const uint32_t *name_ranks; // For each function, its place in the order of names, which breaks ties.
 
-    double whole;        // The event's weight. Percentages are of this.
-    double whole_before; // The baseline's, scaled like its weights.
-    Coverage coverage;
+    double whole;                       // The event's weight. Percentages are of this.
+    double whole_before;                // The baseline's, scaled like its weights.
+    Coverage coverage, coverage_before; // The second is zero unless this is a diff.
 
     // For a diff: the weight of a typical sample on each side, and how many standard errors noise can reach.
     double grain, grain_before, noise_limit;

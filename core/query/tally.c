@@ -114,8 +114,7 @@ static bool count_side(Tally *tally, const Stage *stage, size_t which, Progress 
             samples += event_samples_in(event, block.samples[i]);
         }
     }
-    if (which == SIDE_EVENT)
-        tally->coverage = sum_coverage(by_state, samples);
+    tally->coverage[which] = sum_coverage(by_state, samples);
     return true;
 }
 

@@ -10,7 +10,7 @@ typedef struct Tally {
     bool *thread_passes; // For each thread, after one entry for samples that have none.
     uint64_t from, to;
     Weights own[SIDE_COUNT];
-    Coverage coverage;
+    Coverage coverage[SIDE_COUNT];
     double grain[SIDE_COUNT]; // The weight of a typical sample. Only in a diff.
 } Tally;
 

@@ -3,6 +3,8 @@
 #include "core/report/names.h"
 #include "core/report/units.h"
 
+#include <math.h>
+
 enum {
     MOST_NEIGHBOURS = 5
 };
@@ -28,16 +30,30 @@ void describe_event(const Analysis *analysis, StrBuf *out) {
     add_event_size(event, out);
 }
 
+// Where the sides of a diff differ in this, so does much else for no other reason.
+static void add_coverage(const Analysis *analysis, const char *label, double before, double after, StrBuf *out) {
+    double whole_before = analysis->coverage_before.weight, whole = analysis->coverage.weight;
+    strbuf_printf(out, "%s ", label);
+    if (whole_before > 0 && fabs(before / whole_before - after / whole) >= 0.05)
+        strbuf_printf(out, "%s->", units_share(before, whole_before).text);
+    strbuf_add_text(out, units_share(after, whole).text);
+}
+
 void describe_coverage(const Analysis *analysis, StrBuf *out) {
-    const Coverage *coverage = &analysis->coverage;
+    const Coverage *coverage = &analysis->coverage, *before = &analysis->coverage_before;
     if (coverage->weight <= 0) {
         strbuf_add_text(out, "no samples");
         return;
     }
-    strbuf_printf(out, "named %s", units_share(coverage->named, coverage->weight).text);
-    if (coverage->inferred > 0)
-        strbuf_printf(out, "  inferred %s", units_share(coverage->inferred, coverage->weight).text);
-    if (analysis_event(analysis)->flags & EVENT_KNOWS_ROOTS)
+    add_coverage(analysis, "named", before->named, coverage->named, out);
+    if (coverage->inferred > 0 || before->inferred > 0)
+        add_coverage(analysis, "  inferred", before->inferred, coverage->inferred, out);
+    if (!(analysis_event(analysis)->flags & EVENT_KNOWS_ROOTS))
+        return;
+    const Event *events = analysis_recording(analysis)->events.items;
+    if (analysis_is_diff(analysis) && (events[analysis->query.baseline].flags & EVENT_KNOWS_ROOTS))
+        add_coverage(analysis, "  stacks", before->complete, coverage->complete, out);
+    else
         strbuf_printf(out, "  stacks %s", units_share(coverage->complete, coverage->weight).text);
 }
 
@@ -46,6 +62,12 @@ static StrBuf *next_item(StrBuf *out, size_t start) {
     if (out->len > start)
         strbuf_add_text(out, ", ");
     return out;
+}
+
+void describe_time_range(const Filter *filter, StrBuf *out) {
+    Figure end = units_weight((double)filter->to, UNIT_NANOSECONDS);
+    strbuf_printf(out, "time %s to %s", units_weight((double)filter->from, UNIT_NANOSECONDS).text,
+                  filter->to == UINT64_MAX ? "the end" : end.text);
 }
 
 void describe_selection(const Analysis *analysis, StrBuf *out) {
@@ -61,16 +83,25 @@ void describe_selection(const Analysis *analysis, StrBuf *out) {
     if (filter->threads.count)
         strbuf_printf(next_item(out, start), "%zu thread%s", filter->threads.count,
                       filter->threads.count == 1 ? "" : "s");
-    if (filter->from || filter->to != UINT64_MAX) {
-        Figure end = units_weight((double)filter->to, UNIT_NANOSECONDS);
-        strbuf_printf(next_item(out, start), "%s to %s", units_weight((double)filter->from, UNIT_NANOSECONDS).text,
-                      filter->to == UINT64_MAX ? "the end" : end.text);
-    }
+    if (filter->from || filter->to != UINT64_MAX)
+        describe_time_range(filter, next_item(out, start));
     for (size_t i = 0; i < query->transforms.count; i++)
         transform_describe(&query->transforms.items[i], next_item(out, start));
 }
 
-void describe_marks(const Symbols *symbols, FunctionId id, uint8_t frame_flags, StrBuf *out) {
+const char *describe_sign(const Function *function) {
+    return function->kind == FUNCTION_UNRESOLVED ? "?" : function->kind == FUNCTION_BROKEN ? "!" : "";
+}
+
+const char *describe_broken_stacks(const Analysis *analysis) {
+    const Symbols *symbols = analysis_symbols(analysis);
+    double without = 0;
+    for (FunctionId id = 0; id < symbols->functions.count; id++)
+        without += symbols_function(symbols, id)->cause == CAUSE_NO_CALL_GRAPH ? analysis->functions[id].total : 0;
+    return without > analysis_selected(analysis) / 2 ? "No stacks were recorded" : "Most stacks are broken";
+}
+
+void describe_marks(const Symbols *symbols, FunctionId id, uint8_t frame_flags, bool brief, StrBuf *out) {
     static const struct {
         unsigned flag;
         const char *word;
@@ -83,11 +114,11 @@ void describe_marks(const Symbols *symbols, FunctionId id, uint8_t frame_flags, 
     size_t start = out->len;
     if (function->cause == CAUSE_UNVERIFIED_BINARY)
         strbuf_add_text(out, "suspect");
-    else if (function->cause && function->cause != CAUSE_DEBUG_INFO_INCOMPLETE)
+    else if (function->cause && function->cause != CAUSE_DEBUG_INFO_INCOMPLETE && !(brief && *describe_sign(function)))
         strbuf_add_text(out, cause_id(function->cause));
     for (size_t i = 0; i < COUNT_OF(marks); i++)
         if ((frame_flags | function->flags) & marks[i].flag)
-            strbuf_add_text(next_item(out, start), marks[i].word);
+            strbuf_add_text(next_item(out, start), brief && marks[i].flag == FRAME_INLINED ? "i" : marks[i].word);
 }
 
 static void send(ParagraphSink *sink, void *context, const char *label, StrBuf *text) {

@@ -1,5 +1,6 @@
 #include "core/query/hot.h"
-#include "core/query/problems.h"
+#include "core/query/idle.h"
+#include "core/report/describe.h"
 #include "core/report/parts.h"
 #include "core/report/reports.h"
 
@@ -120,19 +121,31 @@ static void print_spread(const Printer *printer, const Analysis *analysis, const
     for (size_t i = 0; i < spread->count; i++) {
         Cost cost = analysis->functions[spread->items[i].function];
         strbuf_printf(&line, "%6s %6s %7u  ", units_percent(cost.total, analysis->whole).text,
-                      units_percent(cost.self, analysis->whole).text, spread->items[i].places);
+                      parts_percent(cost.self, analysis->whole).text, spread->items[i].places);
         parts_print_function(printer, &line, analysis, spread->items[i].function, 0);
     }
     strbuf_free(&line);
 }
 
 static void print_doubts(const Printer *printer, const Analysis *analysis) {
+    NodeId idle = idle_node(analysis);
+    StrBuf text = {0};
+    if (idle != NO_ID)
+        strbuf_printf(&text,
+                      "\n%s, with %s, is the idle task: it runs when a CPU has nothing else to do. --comm picks other "
+                      "processes.\n",
+                      symbols_name(analysis_symbols(analysis), analysis->shape->function[idle]),
+                      units_percent(analysis->weights.total[idle], analysis->whole).text);
     if (problems_mostly_broken(analysis))
-        printer_paragraph(printer, "",
-                          "\nMost stacks do not reach their root, so these paths mislead. `perfwalk top` lists the "
-                          "functions, and `perfwalk symbols` says how to get whole stacks.");
+        strbuf_printf(&text,
+                      "\n%s, so these paths mislead. `perfwalk top` lists the functions, and `perfwalk symbols` says "
+                      "how to get whole stacks.",
+                      describe_broken_stacks(analysis));
     else if (analysis->coverage.named < 0.95 * analysis->coverage.weight)
-        printer_paragraph(printer, "", "\nSome code has no name. `perfwalk symbols` says why, and how to fix it.");
+        strbuf_add_text(&text, "\nSome code has no name. `perfwalk symbols` says why, and how to fix it.");
+    if (text.len)
+        printer_paragraph(printer, "", strbuf_text(&text));
+    strbuf_free(&text);
 }
 
 void report_hot(const Printer *printer, Analysis *analysis, Direction direction) {

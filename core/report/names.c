@@ -187,3 +187,9 @@ void name_shorten(StrBuf *out, Str name, size_t width, bool ascii) {
     strbuf_free(&whole);
     strbuf_free(&shorter);
 }
+
+Str name_module_stem(Str name, size_t width) {
+    if (fits(name, width))
+        return name;
+    return str_starts(name, "[kernel.") ? STR("[kernel]") : str_slice(name, 0, str_find(name, ".so"));
+}

@@ -7,3 +7,6 @@
 // out, then the path from the left; the function's own name is cut last. MSVC's spellings of Rust names are made
 // readable. With `ascii`, ".." stands for what was left out, in place of an ellipsis.
 void name_shorten(StrBuf *out, Str name, size_t width, bool ascii);
+
+// A module's name, without what follows its stem, such as ".so.6", if it is wider than `width`. It may still not fit.
+Str name_module_stem(Str name, size_t width);

@@ -1,5 +1,6 @@
 #include "core/report/parts.h"
 
+#include "core/base/utf8.h"
 #include "core/report/describe.h"
 #include "core/report/names.h"
 
@@ -20,9 +21,15 @@ void parts_print_header(const Printer *printer, const Analysis *analysis) {
     add_files(analysis_recording(analysis), &line);
     strbuf_add_text(&line, "  ");
     describe_event(analysis, &line);
-    strbuf_add_text(&line, "  ");
-    describe_coverage(analysis, &line);
-    printer_line(printer, "%s", strbuf_text(&line));
+    StrBuf coverage = {0};
+    describe_coverage(analysis, &coverage);
+    if (printer->width && utf8_width(strbuf_str(&line)) + 2 + coverage.len > printer->width) {
+        printer_line(printer, "%s", strbuf_text(&line));
+        printer_line(printer, "%s", strbuf_text(&coverage));
+    } else {
+        printer_line(printer, "%s  %s", strbuf_text(&line), strbuf_text(&coverage));
+    }
+    strbuf_free(&coverage);
     strbuf_truncate(&line, 0);
     describe_selection(analysis, &line);
     if (line.len)
@@ -49,9 +56,9 @@ void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *
     const Symbols *symbols = analysis_symbols(analysis);
     const Function *function = symbols_function(symbols, id);
     StrBuf marks = {0};
-    describe_marks(symbols, id, flags, &marks);
-    if (function->kind == FUNCTION_UNRESOLVED || function->kind == FUNCTION_BROKEN)
-        strbuf_add_text(line, function->kind == FUNCTION_BROKEN ? "! " : "? ");
+    describe_marks(symbols, id, flags, false, &marks);
+    if (*describe_sign(function))
+        strbuf_printf(line, "%s ", describe_sign(function));
     size_t marks_width = marks.len ? marks.len + 3 : 0, start = line->len;
     printer_add_name(printer, line, strpool_str(&symbols->strings, function->name),
                      module_width(printer) + 2 + marks_width);
@@ -62,8 +69,9 @@ void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *
         strbuf_printf(line, " (%s)", strbuf_text(&marks));
     strbuf_repeat(line, ' ', padding + 2);
     Str module = strpool_str(&symbols->strings, function->module);
+    size_t room = MIN(module_width(printer), printer->width - MIN(printer->width, utf8_width(strbuf_str(line))));
     if (printer->width)
-        name_shorten(line, module, module_width(printer), printer->ascii);
+        name_shorten(line, name_module_stem(module, room), room, printer->ascii);
     else
         strbuf_add(line, module);
     printer_line(printer, "%s", strbuf_text(line));
@@ -71,7 +79,7 @@ void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *
     strbuf_free(&marks);
 }
 
-static Figure percent_or_dot(double part, double whole) {
+Figure parts_percent(double part, double whole) {
     return part > 0 ? units_percent(part, whole) : (Figure){"."};
 }
 
@@ -82,8 +90,8 @@ void parts_add_costs(const Analysis *analysis, const Branch *branch, StrBuf *lin
         strbuf_printf(line, "%9s %9s  ", units_weight_change(cost.total - cost.total_before, unit).text,
                       units_weight_change(cost.self - cost.self_before, unit).text);
     else
-        strbuf_printf(line, "%6s %6s  ", percent_or_dot(cost.total, analysis->whole).text,
-                      percent_or_dot(cost.self, analysis->whole).text);
+        strbuf_printf(line, "%6s %6s  ", parts_percent(cost.total, analysis->whole).text,
+                      parts_percent(cost.self, analysis->whole).text);
     if (analysis->weights.calls)
         strbuf_printf(line, "%11s  ", (branch->calls ? units_count(branch->calls) : (Figure){""}).text);
     if (analysis->weights.memory)

@@ -15,6 +15,9 @@ void parts_print_titles(const Printer *printer, const char *lead);
 // Prints `line`, then the function's name, marks and module. The line is left empty.
 void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *analysis, FunctionId id, uint8_t flags);
 
+// A percentage, or a dot for nothing.
+Figure parts_percent(double part, double whole);
+
 // The Total and Self columns of a tree, then calls and memory where the event has them; and their titles.
 void parts_add_costs(const Analysis *analysis, const Branch *branch, StrBuf *line);
 void parts_add_cost_titles(const Analysis *analysis, StrBuf *line);

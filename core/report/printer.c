@@ -4,6 +4,7 @@
 #include "core/report/names.h"
 
 enum {
+    PIPE_WIDTH = 80, // Columns line up as on a terminal this wide, but for the names that are too long.
     NARROWEST_NAME = 16,
     NARROWEST_PARAGRAPH = 24
 };
@@ -43,12 +44,11 @@ void printer_paragraph(const Printer *printer, const char *label, const char *te
 }
 
 void printer_add_name(const Printer *printer, StrBuf *line, Str name, size_t reserved) {
-    if (!printer->width) {
-        strbuf_add(line, name);
-        return;
-    }
     size_t taken = utf8_width(strbuf_str(line)) + reserved, start = line->len;
-    size_t width = MAX(printer->width, taken + NARROWEST_NAME) - taken;
-    name_shorten(line, name, width, printer->ascii);
+    size_t width = MAX(printer->width ? printer->width : PIPE_WIDTH, taken + NARROWEST_NAME) - taken;
+    if (printer->width)
+        name_shorten(line, name, width, printer->ascii);
+    else
+        strbuf_add(line, name);
     strbuf_repeat(line, ' ', width - MIN(width, utf8_width(str_skip(strbuf_str(line), start))));
 }

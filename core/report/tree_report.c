@@ -1,7 +1,7 @@
 #include "core/report/parts.h"
 #include "core/report/reports.h"
 
-// Past this many levels the lines to the left are left out, so that the names keep their room.
+// Past this many levels indentation starts again at the margin, so that the names keep their room.
 enum {
     MOST_LEVELS_DRAWN = 12
 };
@@ -11,6 +11,7 @@ typedef struct {
     BranchId next, end;
     BranchId small; // From here to `end` they are below the threshold.
     bool forks;     // There are several rows, so they are indented. An only child stands straight below its parent.
+    size_t depth;   // Of indentation.
 } Level;
 
 typedef struct {
@@ -23,23 +24,27 @@ typedef struct {
 
 static void descend(Walk *walk, BranchId id) {
     Children children = outline_children(walk->outline, id);
-    Level level = {children.first, children.first + children.count, children.first + children.count,
-                   children.count > 1};
+    BranchId end = children.first + children.count;
+    Level level = {.next = children.first, .end = end, .small = end};
     while (level.small > level.next) {
         Cost cost = outline_branch(walk->outline, level.small - 1).cost;
         if (MAX(cost.total, cost.total_before) >= walk->least)
             break;
         level.small--;
     }
-    level.forks = level.forks && level.small > level.next;
+    level.forks = children.count > 1 && level.small > level.next;
+    level.depth = walk->levels.count ? vec_last(&walk->levels).depth + level.forks : 0;
     vec_push(&walk->levels, level);
 }
 
 static void add_indent(const Walk *walk, StrBuf *line) {
     static const char *const glyphs[2][4] = {{"│ ", "  ", "├ ", "└ "}, {"| ", "  ", "+ ", "` "}};
-    size_t first = walk->levels.count, drawn = 0;
-    while (first > 1 && drawn < MOST_LEVELS_DRAWN)
+    size_t first = walk->levels.count, drawn = 0, depth = first ? vec_last(&walk->levels).depth : 0;
+    size_t left_out = depth ? (depth - 1) / MOST_LEVELS_DRAWN * MOST_LEVELS_DRAWN : 0;
+    while (first > 1 && drawn < depth - left_out)
         drawn += walk->levels.items[--first].forks;
+    if (left_out)
+        strbuf_printf(line, "+%zu ", left_out);
     for (size_t i = first; i < walk->levels.count; i++) {
         const Level *level = &walk->levels.items[i];
         if (level->forks)
@@ -81,7 +86,7 @@ static void write_branch(JsonWriter *json, const Analysis *analysis, const Branc
 
 static void visit_all(Walk *walk, JsonWriter *json) {
     descend(walk, 0);
-    while (walk->levels.count && (!walk->printer->limit || walk->rows < walk->printer->limit)) {
+    while (walk->levels.count) {
         Level *level = &vec_last(&walk->levels);
         if (level->next >= level->small) {
             level->next = level->end;
@@ -89,6 +94,11 @@ static void visit_all(Walk *walk, JsonWriter *json) {
                 print_small(walk, level->small, level->end);
             walk->levels.count--;
             continue;
+        }
+        if (walk->printer->limit && walk->rows == walk->printer->limit) {
+            if (!json)
+                printer_line(walk->printer, "The tree goes on; --limit shows more.");
+            return;
         }
         BranchId id = level->next++;
         Branch branch = outline_branch(walk->outline, id);

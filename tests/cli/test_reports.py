@@ -69,6 +69,18 @@ def test_tree_sums_small_rows_in_one():
         " 10.0%   4.0%  ` [2 smaller]"]
 
 
+def test_a_deep_tree_says_how_far_it_is_indented():
+    deep = "".join(";".join(f"f{n}" for n in range(depth)) + ";side 1\n" for depth in range(1, 16)).encode()
+    lines = perfwalk("tree", "--ascii", "-n", 15, "-", stdin=deep).stdout.splitlines()
+    assert [line[15:] for line in lines[-4:-1]] == ["| " * 11 + "+ f12", "+12 + f13", "+12 | + f14"]
+    assert "--limit" in lines[-1]
+
+
+def test_columns_line_up_in_a_pipe():
+    lines = perfwalk("top", "-", stdin=b"app!main;app!tokenize_the_input 2\n").stdout.splitlines()[2:]
+    assert [line.rindex(" ") for line in lines] == [lines[0].index(" Module")] * 3
+
+
 def test_callers_tree():
     assert stacks("--callers", "-", stdin=STACKS)["malloc", "parse", "main"] == 8
 

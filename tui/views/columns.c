@@ -3,13 +3,15 @@
 #include "core/base/utf8.h"
 #include "core/query/change.h"
 #include "core/report/describe.h"
+#include "core/report/names.h"
 
 #include <math.h>
 
 enum {
     CALLS_WIDTH = 11,
     MEMORY_WIDTH = 8,
-    LEAST_NAME = 20 // Marks give way to this much of a name.
+    LEAST_NAME = 12, // Marks give way to this much of a name,
+    LEAST_MARK = 7   // but keep the room for " [gone]".
 };
 
 static bool columns_are_absolute(const Explorer *explorer) {
@@ -112,13 +114,6 @@ static void columns_draw_diff(const Columns *columns, Pen *pen, Cost cost) {
         change_draw(columns, pen, cost.self_before, cost.self);
 }
 
-// A name that does not fit first loses what follows its stem, such as ".so.6".
-static void module_draw(Pen *pen, Str name) {
-    if ((int)name.len > pen_room(pen))
-        name = str_starts(name, "[kernel.") ? STR("[kernel]") : str_slice(name, 0, str_find(name, ".so"));
-    pen_clipped(pen, STYLE_PLAIN, name);
-}
-
 void columns_draw_figures(const Columns *columns, Pen *pen, const FlatRow *row, const char *module) {
     if (columns->diff)
         columns_draw_diff(columns, pen, row->cost);
@@ -136,38 +131,41 @@ void columns_draw_figures(const Columns *columns, Pen *pen, const FlatRow *row, 
     pen_bar(pen, STYLE_BAR, barred / columns->explorer->analysis->whole, columns->bar);
     pen_skip(pen, 1);
     Pen right = pen_take_right(pen, columns->module);
-    module_draw(&right, str_from(module));
+    pen_clipped(&right, STYLE_PLAIN, name_module_stem(str_from(module), (size_t)pen_room(&right)));
     pen_take_right(pen, columns->module > 0);
 }
 
-static void marks_add(const Explorer *explorer, FunctionId function, uint8_t flags, Cost cost, StrBuf *out) {
-    describe_marks(analysis_symbols(explorer->analysis), function, flags, out);
+static void marks_add(const Explorer *explorer, FunctionId function, uint8_t flags, Cost cost, bool brief,
+                      StrBuf *out) {
+    strbuf_truncate(out, 0);
+    describe_marks(analysis_symbols(explorer->analysis), function, flags, brief, out);
     if (!analysis_is_diff(explorer->analysis))
         return;
     Change change = change_classify(explorer->analysis, cost.total_before, cost.total);
     if (change == CHANGE_NEW || change == CHANGE_VANISHED)
-        strbuf_printf(out, "%s%s", out->len ? ", " : "", change_name(change));
+        strbuf_printf(out, "%s%s", out->len ? ", " : "",
+                      brief && change == CHANGE_VANISHED ? "gone" : change_name(change));
 }
 
 void columns_draw_name(const Explorer *explorer, Pen *pen, FunctionId function, uint8_t flags, Cost cost,
                        const char *tag) {
     const Symbols *symbols = analysis_symbols(explorer->analysis);
-    FunctionKind kind = symbols_function(symbols, function)->kind;
-    bool flagged = kind == FUNCTION_UNRESOLVED || kind == FUNCTION_BROKEN;
+    const char *sign = describe_sign(symbols_function(symbols, function));
     Str name = str_from(symbols_name(symbols, function));
-    pen_text(pen, STYLE_WARNING, kind == FUNCTION_UNRESOLVED ? "? " : kind == FUNCTION_BROKEN ? "! " : "");
+    pen_printf(pen, STYLE_WARNING, "%s%s", sign, *sign ? " " : "");
 
-    StrBuf marks = {0};
-    marks_add(explorer, function, flags, cost, &marks);
     int room = pen_room(pen) - (tag ? (int)utf8_width(str_from(tag)) + 1 : 0);
     int wanted = (int)utf8_width(utf8_head(name, (size_t)MAX(room, 0)));
-    // The commonest mark is cut to a letter rather than take room from the name.
-    Str mark = str_is(strbuf_str(&marks), "inlined") && wanted + 10 > room ? STR("i") : strbuf_str(&marks);
-    int mark_width = mark.len ? MAX(MIN((int)mark.len + 3, room - MIN(wanted, LEAST_NAME)), 4) : 0;
+    StrBuf marks = {0};
+    marks_add(explorer, function, flags, cost, false, &marks);
+    if (wanted + (int)marks.len + 3 > room)
+        marks_add(explorer, function, flags, cost, true, &marks);
+    Str mark = strbuf_str(&marks);
+    int mark_width = mark.len ? MIN((int)mark.len + 3, MAX(room - MIN(wanted, LEAST_NAME), LEAST_MARK)) : 0;
 
     Pen words = *pen;
     words.end = pen->column + MAX(room - mark_width, 0);
-    Style style = explorer_matches(explorer, function) ? STYLE_MATCH : flagged ? STYLE_WARNING : STYLE_PLAIN;
+    Style style = explorer_matches(explorer, function) ? STYLE_MATCH : *sign ? STYLE_WARNING : STYLE_PLAIN;
     (explorer->whole_names ? pen_clipped : pen_name)(&words, style, name);
     words.end = MIN(words.column + mark_width - 1, pen->end);
     if (mark.len) {
