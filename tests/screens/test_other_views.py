@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from support.cli import perfwalk
 from support.screen import click, explorer
 
 
@@ -67,6 +68,38 @@ def test_hot_list_leads_to_each_place(shop):
     assert shop.press("Enter").body[0].startswith("Callers of malloc")
 
 
+def test_flame_sums_the_calls_that_are_too_narrow(write):
+    text = "main 100\nmain;wide 100\n" + "".join(f"main;f{n} 1\n" for n in range(200))
+    with explorer(write("narrow.folded", text)) as screen:
+        assert screen.settle().press("4").lines[4] == "▏wide".ljust(20) + "·· smaller calls ".ljust(40, "·")
+
+
+def test_flame_stays_whole_for_a_narrow_box_that_is_carried_in(shop):
+    assert shop.press("G", "kk", "4").body[0] == "all" and shop.lines[-3].startswith("walk")
+
+
+def test_hot_list_leads_with_the_costliest_and_names_costs_on_the_way(write):
+    text = "main;loop 30\nmain;other 25\n" + "".join(f"main;loop;step;f{n} 15\n" for n in range(3))
+    with explorer(write("loop.folded", text)) as screen:
+        assert screen.settle().press("7").cursor == "25.0% 25.0% █ other in main"
+        assert screen.body[-2:] == ["Total Self Hot on the way there", "75.0% 30.0% loop in main"]
+        assert screen.press("G", "Enter").cursor.endswith("▾ loop")
+
+
+def script(*samples):
+    """The text of `perf script` for (process, id, function, count)."""
+    return "".join(f"{name} {pid}/{pid} 10.{step:06}: 1000 cpu-clock:\n\t10 {function}+0x1 (/bin/app)\n\n"
+                   for name, pid, function, count in samples for step in range(count))
+
+
+def test_the_idle_task_is_explained_and_can_be_dropped(write):
+    path = write("machine.txt", script(("swapper", 0, "halt", 90), ("app", 7, "work", 10)))
+    assert "swapper, with 90.0%, is the idle task" in perfwalk("hot", path).stdout
+    with explorer(path) as screen:
+        assert screen.settle().body[1:] == ["90.0% · ▸ swapper", "10.0% · ▸ app"] and "idle task" in screen.status
+        assert "work ◀ hot" in screen.press("D").cursor and screen.body[0].startswith("10.0%: drop swapper")
+
+
 def test_timeline_selects_threads_and_time(threads_file):
     with explorer(threads_file) as screen:
         writer, reader = screen.settle().press("6").lines[4:6]
@@ -122,7 +155,7 @@ def diff(shop_file, write):
 
 
 def test_diff_follows_the_regression(diff):
-    assert "comparing absolute weights" in diff.lines[0]
+    assert "absolute weights" in diff.lines[0]
     assert diff.cursor.startswith("150 1,145 +995") and "escape ◀ hot" in diff.cursor
     assert {"500 505 ~+5 │ └ ▸ parse shop", "· 45 +45 ├ ▸ stroll [new] shop",
             "45 · -45 └ ▸ walk [vanished] shop"} <= set(diff.body)
@@ -141,3 +174,22 @@ def test_a_narrow_new_box_keeps_its_name(write):
     after = write("after.folded", "main;steady 900\nmain;fresh 190\n")
     with explorer("diff", before, after) as screen:
         assert "▏+fresh" in screen.settle().press("4", "g").text
+
+
+def test_diff_explains_both_sides(diff):
+    assert {"This call before: total 15.0% (150), self 15.0% (150)",
+            "after: total 57.2% (1,145), self 57.2% (1,145)"} <= set(diff.press("=", "x").body)
+
+
+def test_diff_says_when_the_hot_path_is_noise_and_when_names_differ(write):
+    with explorer("diff", write("a", "main;work 100\nmain;0x1234 100\n"), write("b", "main;work 105\n")) as screen:
+        assert screen.settle().status.endswith("its change is within sampling noise.")
+        assert screen.lines[0].endswith("named 50%->100%")
+
+
+def test_diff_selects_a_thread_on_both_sides(write):
+    before = write("before.txt", script(("app", 7, "work", 10), ("cron", 8, "wake", 5)))
+    after = write("after.txt", script(("app", 17, "work", 90), ("cron", 18, "wake", 5)))
+    with explorer("diff", before, after) as screen:
+        assert screen.settle().press("6", "Space", "3").cursor.startswith("10.0 us 90.0 us +80.0 us work")
+        assert "2 threads of app" in screen.body[0] and "wake" not in screen.text

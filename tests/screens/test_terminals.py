@@ -1,4 +1,5 @@
 """Terminals of every kind, slow links, and every way out."""
+import contextlib
 import os
 import random
 import re
@@ -178,6 +179,34 @@ def test_under_tmux(shop_file, tmp_path):
             assert screen.send("q").finish() == 0
         finally:
             subprocess.run([*command, "kill-server"], capture_output=True)
+
+
+def test_under_gnu_screen(shop_file, tmp_path):
+    need("screen")
+    tmp_path.chmod(0o700)
+    with Screen(["screen", "-U", "-c", os.devnull, PERFWALK, shop_file], env={"SCREENDIR": str(tmp_path), "STY": ""}) as screen:
+        try:
+            screen.wait_for("tokenize ◀ hot").send("Down", "c").wait_for("Callers of malloc")
+            assert screen.send("q").finish() == 0
+        finally:
+            subprocess.run(["screen", "-X", "quit"], env={**os.environ, "SCREENDIR": str(tmp_path)}, capture_output=True)
+
+
+def test_running_out_of_memory_restores_the_terminal():
+    if PERFWALK.parent.name != "build":
+        pytest.skip("a sanitizer needs more address space than the cap leaves")
+    with explorer("-", stdin=subprocess.PIPE) as screen:
+        resource.prlimit(screen.wait_for_frame("q quit").process.pid, resource.RLIMIT_DATA, (1, 1))
+        with contextlib.suppress(BrokenPipeError), screen.process.stdin as pipe:
+            pipe.write(b"".join(b"main;f%d 1\n" % n for n in range(200000)))
+        assert screen.finish() == 1 and "out of memory" in screen.text
+        assert_restored(screen)
+
+
+def test_an_export_that_does_not_fit_leaves_nothing(shop, tmp_path):
+    resource.prlimit(shop.process.pid, resource.RLIMIT_FSIZE, (10, 10))
+    assert "File too large" in shop.press("o", "Enter", "Enter").text
+    assert [path.name for path in tmp_path.iterdir()] == ["shop.folded"]
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("PERFWALK_WALKS", 3))))

@@ -125,6 +125,16 @@ def test_callers(shop):
     assert names(shop)[2:6] == ["malloc", "parse", "serve", "main"]
 
 
+def test_callers_opens_the_first_row_too(shop):
+    assert shop.press("2").body[1:3] == ["40.0% ▾ tokenize shop", "40.0% ↳ parse shop"]
+
+
+def test_marks_are_whole_or_left_out(write):
+    with explorer(write("marks.folded", "app!main;app!0x15a40 9\n")) as screen:
+        assert "? 0x15a40 [pdb-missing] ◀ hot" in screen.settle().cursor
+        assert screen.resize(44, 24).cursor.endswith("? 0x15a40 ◀ hot") and "(x explains)" in screen.lines[-3]
+
+
 def test_callers_of_one_function_count_its_total(shop):
     before = shop.press("k").text
     assert shop.press("c").body[:4] == ["Callers of parse Esc back", "Cost Function, and below it its callers Module",

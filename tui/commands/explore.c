@@ -1,5 +1,7 @@
 // The explorer's life: its parts are started, its loop takes keys and finished jobs and draws, and it ends at once.
 #include "core/base/fatal.h"
+#include "core/query/idle.h"
+#include "core/report/describe.h"
 #include "tui/commands/run.h"
 #include "tui/explorer/clock.h"
 #include "tui/explorer/dispatch.h"
@@ -26,7 +28,11 @@ enum {
 static void explore_greet(Explorer *explorer) {
     if (problems_mostly_broken(explorer->analysis)) {
         explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
-        explorer_warn(explorer, "Most stacks are broken, so this is the function list; 5 says why, and the fix.");
+        explorer_warn(explorer, "%s, so this is the function list; 5 has the fix.%s",
+                      describe_broken_stacks(explorer->analysis),
+                      idle_node(explorer->analysis) == NO_ID
+                          ? ""
+                          : " It includes the time that CPUs were idle; D on the idle task in the tree drops it.");
     } else {
         explorer_show(explorer, explorer->options->bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
     }

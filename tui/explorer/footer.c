@@ -1,6 +1,8 @@
 #include "tui/explorer/footer.h"
 
 #include "core/base/utf8.h"
+#include "core/query/idle.h"
+#include "core/report/describe.h"
 #include "core/report/units.h"
 
 enum {
@@ -42,6 +44,8 @@ static void footer_add_remark(const Explorer *explorer, Selection selection, Str
         selection.node == NO_ID ? (uint8_t)function->flags : explorer->analysis->shape->flags[selection.node];
     if (function->cause != CAUSE_NONE)
         strbuf_printf(out, "x explains: %s", cause_meaning(function->cause));
+    else if (selection.node != NO_ID && !function_is_code(function) && selection.node == idle_node(explorer->analysis))
+        strbuf_add_text(out, "The idle task, which runs when a CPU has nothing else to do; D drops it.");
     else if (function->remark)
         strbuf_add_text(out, symbols_text(symbols, function->remark));
     else if (flags & FRAME_INFERRED)
@@ -67,6 +71,9 @@ static void footer_complete(Explorer *explorer, Footer *footer) {
     } else if (footer->place.len == 0) {
         strbuf_add_text(&footer->place, symbols_module(symbols, selection.function));
     }
+    // The view's own remark must not hide the way to the fix.
+    if (footer->remark.len > 0 && (*describe_sign(function) || function->cause == CAUSE_UNVERIFIED_BINARY))
+        strbuf_add_text(&footer->title, "  (x explains)");
     if (footer->remark.len == 0)
         footer_add_remark(explorer, selection, &footer->remark);
 }

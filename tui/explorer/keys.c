@@ -50,7 +50,7 @@ static const Binding bindings[] = {
 
     {"Filters and transforms", ACTION_FOCUS, "f", "Focus on this function, across all its callers"},
     {"Filters and transforms", ACTION_MERGE, "m", "Merge this function into its callers"},
-    {"Filters and transforms", ACTION_DROP, "D", "Drop the samples that pass through this function"},
+    {"Filters and transforms", ACTION_DROP, "D", "Drop the samples that pass through this function, process or thread"},
     {"Filters and transforms", ACTION_COLLAPSE_MODULE, "M", "Collapse the calls within this module"},
     {"Filters and transforms", ACTION_COLLAPSE_RECURSION, "r", "Collapse recursion"},
     {"Filters and transforms", ACTION_HIDE_KERNEL, "K", "Hide kernel frames"},

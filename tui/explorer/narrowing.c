@@ -1,81 +1,11 @@
 #include "tui/explorer/narrowing.h"
 
 #include "core/base/pattern.h"
-#include "core/base/utf8.h"
-#include "core/report/names.h"
-#include "core/report/units.h"
 #include "tui/explorer/querying.h"
 
 typedef struct Narrowing {
     Narrowed newest;
 } Narrowing;
-
-// One thing that can be undone: a part of the filter, or NARROWED_TRANSFORM plus a transform's index.
-typedef uint32_t Active;
-
-static IdVec actives_list(const Explorer *explorer, const Query *query) {
-    const Filter *filter = &query->filter;
-    bool active[NARROWED_TRANSFORM] = {
-        [NARROWED_COMM] = filter->comm != NULL,
-        [NARROWED_PID] = filter->pid != NO_ID,
-        [NARROWED_TID] = filter->tid != NO_ID,
-        [NARROWED_THREADS] = filter->threads.count > 0,
-        [NARROWED_TIME] = filter->from != 0 || filter->to != UINT64_MAX,
-        [NARROWED_THRESHOLD] = explorer->threshold > 0,
-    };
-    IdVec actives = {0};
-    for (Active item = 0; item < NARROWED_TRANSFORM + query->transforms.count; item++)
-        if (item >= NARROWED_TRANSFORM || active[item])
-            vec_push(&actives, item);
-    return actives;
-}
-
-static void describe_threads(const Explorer *explorer, const IdVec *threads, StrBuf *out) {
-    const Recording *recording = analysis_recording(explorer->analysis);
-    if (threads->count > 1 || threads->items[0] >= recording->threads.count) {
-        strbuf_printf(out, "%zu threads", threads->count);
-        return;
-    }
-    const Thread *thread = &recording->threads.items[threads->items[0]];
-    strbuf_printf(out, "thread %s", recording_text(recording, thread->name ? thread->name : thread->process));
-}
-
-static void describe_time(const Filter *filter, StrBuf *out) {
-    strbuf_printf(out, "time %s to %s", units_weight((double)filter->from, UNIT_NANOSECONDS).text,
-                  filter->to == UINT64_MAX ? "the end" : units_weight((double)filter->to, UNIT_NANOSECONDS).text);
-}
-
-static void describe_transform(Transform transform, size_t name_width, bool ascii, StrBuf *out) {
-    StrBuf name = {0};
-    if (transform.name) {
-        name_shorten(&name, str_from(transform.name), name_width, ascii);
-        transform.name = name.ptr ? name.ptr : transform.name;
-    }
-    transform_describe(&transform, out);
-    strbuf_free(&name);
-}
-
-// Released with free().
-static char *active_describe(const Explorer *explorer, const Query *query, Active item, size_t name_width) {
-    const Filter *filter = &query->filter;
-    StrBuf text = {0};
-    if (item == NARROWED_COMM)
-        strbuf_printf(&text, "comm %s", filter->comm);
-    else if (item == NARROWED_PID)
-        strbuf_printf(&text, "pid %u", filter->pid);
-    else if (item == NARROWED_TID)
-        strbuf_printf(&text, "tid %u", filter->tid);
-    else if (item == NARROWED_THREADS)
-        describe_threads(explorer, &filter->threads, &text);
-    else if (item == NARROWED_TIME)
-        describe_time(filter, &text);
-    else if (item == NARROWED_THRESHOLD)
-        strbuf_printf(&text, "rows from %s%%", units_exact(explorer->threshold).text);
-    else
-        describe_transform(query->transforms.items[item - NARROWED_TRANSFORM], name_width, explorer->theme.ascii,
-                           &text);
-    return strbuf_take(&text);
-}
 
 static void active_remove(Explorer *explorer, Active item) {
     char *text = active_describe(explorer, &explorer->query, item, 40);
@@ -157,9 +87,11 @@ static void narrowing_toggle(Explorer *explorer, TransformKind kind, const char 
 static void narrowing_by_function(Explorer *explorer, TransformKind kind) {
     const Symbols *symbols = analysis_symbols(explorer->analysis);
     FunctionId function = explorer_selection(explorer).function;
-    FunctionKind row = function == NO_ID ? FUNCTION_PROCESS : symbols_function(symbols, function)->kind;
-    if (row == FUNCTION_PROCESS || row == FUNCTION_THREAD || function == FUNCTION_ROOT)
-        explorer_warn(explorer, "Move the cursor to a function first.");
+    FunctionKind row = function == NO_ID ? FUNCTION_LABEL : symbols_function(symbols, function)->kind;
+    bool is_heading = row == FUNCTION_PROCESS || row == FUNCTION_THREAD;
+    if (function == NO_ID || function == FUNCTION_ROOT || (is_heading && kind != TRANSFORM_DROP))
+        explorer_warn(explorer, "Move the cursor to a function first%s.",
+                      is_heading ? "; t keeps only this row, and D drops it" : "");
     else
         narrowing_toggle(explorer, kind, symbols_name(symbols, function), symbols_module(symbols, function));
 }
@@ -311,41 +243,6 @@ bool narrowing_act(Explorer *explorer, Action action) {
     default:
         return narrowing_transform(explorer, action);
     }
-}
-
-bool narrowing_is_active(const Explorer *explorer) {
-    const Query *query = &explorer->analysis->query;
-    return filter_is_active(&query->filter) || query->transforms.count > 0 || explorer->threshold > 0;
-}
-
-// The newest come first, since those that do not fit are only counted.
-static void narrowing_draw_actives(const Explorer *explorer, const IdVec *actives, Pen *pen) {
-    size_t name_width = MAX((size_t)pen_room(pen) / actives->count, 26) - 12;
-    for (size_t left = actives->count; left > 0; left--) {
-        char *text = active_describe(explorer, &explorer->analysis->query, actives->items[left - 1], name_width);
-        bool first = left == actives->count;
-        int reserved = left > 1 ? (int)strlen(", 99 more") : 0;
-        bool fits = first || (int)utf8_width(str_from(text)) + 2 + reserved <= pen_room(pen);
-        pen_text(pen, STYLE_PLAIN, first ? "" : ", ");
-        Pen item = pen_take(pen, fits ? MIN((int)utf8_width(str_from(text)), pen_room(pen) - reserved) : 0);
-        pen_clipped(&item, STYLE_KEY, str_from(text));
-        free(text);
-        if (!fits) {
-            pen_printf(pen, STYLE_KEY, "%zu more", left);
-            return;
-        }
-    }
-}
-
-void narrowing_draw(const Explorer *explorer, Pen pen) {
-    const Analysis *analysis = explorer->analysis;
-    IdVec actives = actives_list(explorer, &analysis->query);
-    if (pen_room(&pen) >= 70)
-        pen_flush_right(&pen, STYLE_FAINT, actives.count > 1 ? "Z undo  A list" : "Z undo");
-    pen_printf(&pen, STYLE_STRONG, " %s: ", units_percent(analysis_selected(analysis), analysis->whole).text);
-    if (actives.count > 0)
-        narrowing_draw_actives(explorer, &actives, &pen);
-    vec_free(&actives);
 }
 
 void narrowing_start(Explorer *explorer) {

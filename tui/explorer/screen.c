@@ -3,8 +3,8 @@
 #include "core/base/utf8.h"
 #include "core/report/describe.h"
 #include "core/report/units.h"
+#include "tui/explorer/actives.h"
 #include "tui/explorer/footer.h"
-#include "tui/explorer/narrowing.h"
 #include "tui/explorer/terminal.h"
 
 enum {
@@ -30,13 +30,15 @@ static void header_draw_trust(const Analysis *analysis, Pen *pen) {
     double least = event->flags & EVENT_KNOWS_ROOTS ? MIN(coverage->named, coverage->complete) : coverage->named;
     StrBuf text = {0};
     describe_coverage(analysis, &text);
-    pen_flush_right(pen, least < 0.9 * coverage->weight ? STYLE_WARNING : STYLE_PLAIN, strbuf_text(&text));
+    bool doubtful = least < 0.9 * coverage->weight ||
+                    coverage_share(&analysis->coverage_before, analysis->coverage_before.named) < 0.9;
+    pen_flush_right(pen, doubtful ? STYLE_WARNING : STYLE_PLAIN, strbuf_text(&text));
     strbuf_free(&text);
 }
 
 static void header_add_event(const Analysis *analysis, StrBuf *out) {
     if (analysis_is_diff(analysis))
-        strbuf_printf(out, "comparing %s  ", analysis->query.normalize ? "shares" : "absolute weights");
+        strbuf_add_text(out, analysis->query.normalize ? "comparing shares  " : "absolute weights  ");
     describe_event(analysis, out);
 }
 
@@ -117,8 +119,8 @@ static void screen_draw_view(Explorer *explorer, Area area) {
     const Theme *theme = &explorer->theme;
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
     tabs_draw(explorer, pen_at(theme, area_take_top(&area, 1), 0));
-    if (narrowing_is_active(explorer))
-        narrowing_draw(explorer, pen_at(theme, area_take_top(&area, 1), 0));
+    if (actives_exist(explorer))
+        actives_draw(explorer, pen_at(theme, area_take_top(&area, 1), 0));
     Area beneath = area_take_bottom(&area, footer_height(explorer, slot->view));
     Footer footer = {0};
     slot->view->draw(slot->state, explorer, area, &footer);

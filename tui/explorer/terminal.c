@@ -73,15 +73,8 @@ static void terminal_handle(int number, void (*handler)(int), struct sigaction *
     sigaction(number, &action, previous);
 }
 
-// SSH passes on the name of a locale that the server may lack. The name still tells what the terminal understands.
+// Any other character set is drawn as ASCII.
 static bool terminal_choose_locale(void) {
-    if (!setlocale(LC_CTYPE, "")) {
-        const char *variables[] = {"LC_ALL", "LC_CTYPE", "LANG"}, *name = NULL;
-        for (size_t i = 0; i < COUNT_OF(variables) && (!name || !*name); i++)
-            name = getenv(variables[i]);
-        if (name && (strcasestr(name, "utf-8") || strcasestr(name, "utf8")))
-            setlocale(LC_CTYPE, "C.UTF-8");
-    }
     if (strcmp(nl_langinfo(CODESET), "UTF-8") == 0)
         return true;
     setlocale(LC_CTYPE, "C");

@@ -43,7 +43,7 @@ static void browser_adopt_roots(Browser *browser, const BranchId *roots, size_t 
     }
 }
 
-void browser_carry_over(Browser *browser, Outline *outline) {
+bool browser_carry_over(Browser *browser, Outline *outline) {
     IdVec kept = {0};
     for (size_t i = 0; i < browser->roots.count; i++)
         vec_push(&kept, browser->roots.items[i]);
@@ -56,9 +56,11 @@ void browser_carry_over(Browser *browser, Outline *outline) {
     browser_adopt_roots(browser, kept.items, root_count);
     int line = browser->window.at_top ? browser->window.area.height : browser->window.line;
     browser->window.shown.count = 0;
-    browser_go(browser, trail_survivor(kept.items + root_count, kept.count - root_count));
+    BranchId survivor = trail_survivor(kept.items + root_count, kept.count - root_count);
+    browser_go(browser, survivor);
     browser->window.line = line;
     vec_free(&kept);
+    return survivor != 0;
 }
 
 Selection browser_selection(const Browser *browser) {

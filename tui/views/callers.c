@@ -102,14 +102,18 @@ static void callers_collect(void *state, Explorer *explorer) {
     OutlineJob *job = worker_collect(explorer_view_worker(explorer, VIEW_CALLERS));
     if (!job)
         return;
-    if (browser_analysis(&callers->all) && explorer->touched && browser_cursor(&callers->all) != NO_ID)
-        browser_carry_over(&callers->all, job->outline);
-    else
+    bool fresh = !browser_analysis(&callers->all) || !explorer->touched || browser_cursor(&callers->all) == NO_ID;
+    if (fresh)
         browser_start(&callers->all, explorer, job->outline);
+    else
+        browser_carry_over(&callers->all, job->outline);
     free(job);
     callers->ready = true;
-    if (!callers->alone)
-        callers_show(callers, explorer, (Selection){callers->wanted, NO_ID});
+    if (callers->alone)
+        return;
+    callers_show(callers, explorer, (Selection){callers->wanted, NO_ID});
+    if ((fresh || callers->wanted != NO_ID) && browser_cursor(callers_browser(callers)) != NO_ID)
+        browser_open(callers_browser(callers));
 }
 
 // While the new rows are summed the old ones stay, if their functions are still the same.

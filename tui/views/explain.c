@@ -20,11 +20,23 @@ static const struct {
     {FRAME_HIDDEN, "Hidden", "It stands for frames that the recording tool left out."},
 };
 
+static void explain_add_side(Page *page, const char *label, const char *side, double total, double self, double whole,
+                             Unit unit) {
+    page_printf(page, label, "%stotal %s (%s), self %s (%s)", side, units_percent(total, whole).text,
+                units_weight(total, unit).text, units_percent(self, whole).text, units_weight(self, unit).text);
+}
+
+// Each side of a diff is given as it was recorded, even while shares are compared.
 static void explain_add_cost(Page *page, const Analysis *analysis, const char *label, Cost cost) {
-    Unit unit = analysis_event(analysis)->unit;
-    page_printf(page, label, "total %s (%s), self %s (%s)", units_percent(cost.total, analysis->whole).text,
-                units_weight(cost.total, unit).text, units_percent(cost.self, analysis->whole).text,
-                units_weight(cost.self, unit).text);
+    bool diff = analysis_is_diff(analysis);
+    if (diff) {
+        const Event *before = &analysis_recording(analysis)->events.items[analysis->query.baseline];
+        double scale = analysis->whole_before > 0 ? before->weight / analysis->whole_before : 0;
+        explain_add_side(page, label, "before: ", cost.total_before * scale, cost.self_before * scale, before->weight,
+                         before->unit);
+    }
+    explain_add_side(page, diff ? "" : label, diff ? "after:  " : "", cost.total, cost.self, analysis->whole,
+                     analysis_event(analysis)->unit);
 }
 
 static void explain_add_place(Page *page, const Analysis *analysis, const Function *function) {

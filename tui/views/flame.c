@@ -1,5 +1,6 @@
 // The Flame view: each call is a box as wide as its cost, beneath its caller.
 #include "core/query/change.h"
+#include "core/report/describe.h"
 #include "tui/views/columns.h"
 #include "tui/views/trail.h"
 
@@ -7,7 +8,8 @@
 
 enum {
     AMPLE_NAME = 24,
-    LEAST_WIDTH = 6 // The graph zooms in rather than lead the cursor to a narrower box.
+    LEAST_WIDTH = 6, // The graph zooms in rather than lead the cursor to a narrower box.
+    CHROME_ROWS = 6  // Above and below the view.
 };
 
 typedef struct {
@@ -26,6 +28,7 @@ typedef struct {
     Trail trail;
     BranchId remembered_root, remembered_cursor;
     VEC(Box) boxes; // Those that are a column wide or more, row by row from the left.
+    VEC(Box) rests; // Each stands for the narrower calls of its branch.
     Area area;
 } Flame;
 
@@ -46,16 +49,22 @@ static int box_columns(Box box) {
 // What ran in parallel may not fit in its caller, and is cut to the room that the others leave.
 static void flame_add_children(Flame *flame, Box parent, double scale) {
     Children children = outline_children(flame->outline, parent.branch);
-    double left = parent.left, end = parent.left + parent.width;
+    double left = parent.left, end = parent.left + parent.width, rest = 0;
     for (int parallel = 0; parallel < 2; parallel++) {
         for (BranchId id = children.first; id < children.first + children.count && end - left >= 0.999; id++) {
+            if (!!(outline_branch(flame->outline, id).flags & FRAME_PARALLEL) != parallel)
+                continue;
             Box box = {id, parent.depth + 1, left, MIN(flame_weight(flame, id) * scale, end - left)};
-            if (box.width >= 0.999 && !!(outline_branch(flame->outline, id).flags & FRAME_PARALLEL) == parallel) {
-                vec_push(&flame->boxes, box);
-                left += box.width;
+            if (box.width < 0.999) {
+                rest += box.width;
+                continue;
             }
+            vec_push(&flame->boxes, box);
+            left += box.width;
         }
     }
+    if (MIN(rest, end - left) >= 0.999)
+        vec_push(&flame->rests, (Box){parent.branch, parent.depth + 1, left, MIN(rest, end - left)});
 }
 
 static uint32_t flame_depth(const Flame *flame, BranchId id) {
@@ -70,7 +79,7 @@ static int flame_width(const Flame *flame) {
 static void flame_lay_out(Flame *flame) {
     double whole = flame_weight(flame, flame->root), width = flame_width(flame);
     uint32_t limit = flame_depth(flame, flame->cursor) + (uint32_t)MAX(flame->area.height, 1);
-    flame->boxes.count = 0;
+    flame->boxes.count = flame->rests.count = 0;
     vec_push(&flame->boxes, (Box){flame->root, 0, 0, width});
     for (size_t i = 0; whole > 0 && i < flame->boxes.count && flame->boxes.items[i].depth < limit; i++)
         flame_add_children(flame, flame->boxes.items[i], width / whole);
@@ -91,11 +100,11 @@ static void flame_zoom(Flame *flame, BranchId root) {
     flame->top = 0;
 }
 
-static void flame_go(Flame *flame, BranchId id) {
+static void flame_go(Flame *flame, BranchId id, int least_width) {
     while (!trail_holds(flame->outline, flame->root, id))
         flame->root = vec_pop(&flame->roots);
     flame->cursor = flame->deepest = id;
-    double widest = flame_weight(flame, id) * flame_width(flame) / LEAST_WIDTH;
+    double widest = flame_weight(flame, id) * flame_width(flame) / least_width;
     BranchId root = id;
     for (BranchId above;
          root != flame->root && flame_weight(flame, above = outline_branch(flame->outline, root).parent) <= widest;)
@@ -118,10 +127,11 @@ static void flame_update(void *state, Explorer *explorer) {
     flame->remembered_root = flame->remembered_cursor = 0;
     flame->roots.count = flame->root = 0;
     flame_zoom(flame, trail_survivor(kept.items, 1));
-    flame_go(flame, trail_survivor(kept.items + 1, kept.count - 1));
+    flame_go(flame, trail_survivor(kept.items + 1, kept.count - 1), 1);
     vec_free(&kept);
 }
 
+// The picture stays whole if a cursor that comes from another view can be seen in it without scrolling.
 static void flame_show(void *state, Explorer *explorer, Selection selection) {
     Flame *flame = state;
     flame->area.width = explorer->screen.width;
@@ -129,7 +139,9 @@ static void flame_show(void *state, Explorer *explorer, Selection selection) {
     if (id == NO_ID || id == flame->cursor)
         return;
     flame->roots.count = flame->root = 0;
-    flame_go(flame, id);
+    bool overview = (int)flame_depth(flame, id) < explorer->screen.height - CHROME_ROWS &&
+                    !explorer_matches(explorer, selection.function);
+    flame_go(flame, id, overview ? 1 : LEAST_WIDTH);
 }
 
 static Selection flame_selection(void *state) {
@@ -183,7 +195,7 @@ static bool flame_move(Flame *flame, Explorer *explorer, Action action) {
     } else if (action == ACTION_LAST) {
         for (Children below; (below = outline_children(flame->outline, flame->cursor)).count > 0;)
             flame->cursor = below.first;
-        flame_go(flame, flame->cursor);
+        flame_go(flame, flame->cursor, LEAST_WIDTH);
     } else {
         return false;
     }
@@ -213,7 +225,7 @@ static bool flame_act(void *state, Explorer *explorer, Action action) {
     } else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH) {
         if (action != ACTION_HOT_PATH)
             flame->roots.count = flame->root = 0;
-        flame_go(flame, trail_follow(&flame->trail, flame->outline, flame->root, flame->cursor, action));
+        flame_go(flame, trail_follow(&flame->trail, flame->outline, flame->root, flame->cursor, action), LEAST_WIDTH);
     } else {
         return action == ACTION_BACK ? flame_back(flame) : flame_move(flame, explorer, action);
     }
@@ -268,14 +280,26 @@ static const char *box_sign(const Explorer *explorer, const Branch *branch, int 
             return sign;
         return *sign == '+' ? "+" : "-";
     }
-    FunctionKind kind = symbols_function(analysis_symbols(explorer->analysis), branch->function)->kind;
-    return kind == FUNCTION_UNRESOLVED ? "?" : kind == FUNCTION_BROKEN ? "!" : "";
+    return describe_sign(symbols_function(analysis_symbols(explorer->analysis), branch->function));
+}
+
+static Pen box_pen(const Flame *flame, const Explorer *explorer, Box box) {
+    Area column = {flame->area.top, box_first_column(box), flame->area.height, box_columns(box)};
+    return pen_at(&explorer->theme, column, (int)box.depth - (int)flame->top);
+}
+
+// Left blank, the narrow calls would look like their caller's own cost.
+static void rest_draw(const Flame *flame, const Explorer *explorer, Box rest) {
+    static const char label[] = " smaller calls ";
+    Pen pen = box_pen(flame, explorer, rest), start = pen_take(&pen, 2);
+    pen_fill(&start, STYLE_FAINT, pen.theme->glyphs->nothing);
+    pen_text(&pen, STYLE_FAINT, pen_room(&pen) >= (int)sizeof label ? label : "");
+    pen_fill(&pen, STYLE_FAINT, pen.theme->glyphs->nothing);
 }
 
 static void box_draw(const Flame *flame, const Explorer *explorer, Box box) {
     Branch branch = outline_branch(flame->outline, box.branch);
-    Area column = {flame->area.top, box_first_column(box), flame->area.height, box_columns(box)};
-    Pen pen = pen_at(&explorer->theme, column, (int)box.depth - (int)flame->top);
+    Pen pen = box_pen(flame, explorer, box);
     pen.selected = box.branch == flame->cursor;
     Style style = box_style(flame, explorer, &branch);
     Str name = str_from(symbols_name(analysis_symbols(explorer->analysis), branch.function));
@@ -300,13 +324,12 @@ static void flame_describe(Flame *flame, const Explorer *explorer, Footer *foote
     }
     strbuf_printf(&footer->remark, "Total %s, self %s.  ", columns_weight(explorer, cost.total).text,
                   cost.self > 0 ? columns_weight(explorer, cost.self).text : "none");
-    Cause cause = symbols_function(analysis_symbols(explorer->analysis), branch.function)->cause;
-    if (flame->cursor == trail_end(&flame->trail))
-        hot_describe_stop(flame->outline, flame->trail.path, &footer->remark);
-    else if (cause != CAUSE_NONE)
-        strbuf_printf(&footer->remark, "%s; x explains.", cause_id(cause));
-    else if (branch.flags & FRAME_INLINED)
+    if (flame->cursor == trail_end(&flame->trail)) {
+        strbuf_add_text(&footer->remark, "Hot: ");
+        trail_describe_stop(flame->outline, flame->trail.path, &footer->remark);
+    } else if (branch.flags & FRAME_INLINED) {
         strbuf_add_text(&footer->remark, "Inlined.");
+    }
 }
 
 static void flame_scroll(Flame *flame) {
@@ -336,6 +359,8 @@ static void flame_draw(void *state, Explorer *explorer, Area area, Footer *foote
     for (size_t i = 0; i < flame->boxes.count; i++)
         if (flame->boxes.items[i].depth >= flame->top)
             box_draw(flame, explorer, flame->boxes.items[i]);
+    for (size_t i = 0; i < flame->rests.count; i++)
+        rest_draw(flame, explorer, flame->rests.items[i]);
     flame_describe(flame, explorer, footer);
 }
 
@@ -361,6 +386,7 @@ static void flame_close(void *state) {
     trail_clear(&flame->trail);
     vec_free(&flame->roots);
     vec_free(&flame->boxes);
+    vec_free(&flame->rests);
 }
 
 static const Hint flame_hints[] = {

@@ -10,6 +10,7 @@ static void help_add_legend(Page *page, const Glyphs *glyphs) {
     page_add(page, " stacks", "The share of samples whose stack reaches the start of its thread");
     page_add(page, " ? !", "Code without a name, and stacks that are broken; x explains");
     page_add(page, " [i]", "Inlined into its caller");
+    page_add(page, " ~", "In a diff, a change that sampling noise alone could give");
     page_add(page, " +12", "Twelve levels of indentation are left out");
     char *below = memory_printf(" %s", glyphs->below);
     page_add(page, below, "The only row below the one above, so it is not indented");

@@ -1,11 +1,16 @@
-// The Hot view: the top hot paths, and the functions that are hot only when summed over many callers.
+// The Hot view: the costliest ends of the hot paths, the calls with much cost of their own that the paths go on
+// through, and the functions that are hot only when summed over many callers.
+#include "core/query/change.h"
 #include "tui/views/columns.h"
 #include "tui/views/trail.h"
 
 enum {
-    MOST_PATHS = 10,
+    MOST_ENDS = 8,
+    MOST_PASSED = 3,
     MOST_SPREAD = 10
 };
+
+#define PASSED_SHARE 0.02 // Of the selection: the least cost of its own for which a call on a path is listed.
 
 // A heading has only its text.
 typedef struct {
@@ -13,6 +18,8 @@ typedef struct {
     Cost cost;
     uint8_t flags;
     char *text;
+    double heat; // Orders its section.
+    bool is_end; // Of a hot path.
 } Spot;
 
 typedef VEC(Spot) Spots;
@@ -34,23 +41,63 @@ static void spots_free(Spots *spots) {
     vec_free(spots);
 }
 
-static void spots_add_heading(Spots *spots, const char *text) {
-    vec_push(spots, (Spot){.selection = NO_SELECTION, .text = memory_strdup(text)});
+// Keeps `section` in the order of falling heat, and equals in the order of their coming.
+static void section_insert(Spots *section, Spot spot) {
+    vec_push(section, spot);
+    for (Spot *at = &vec_last(section); at > section->items && at[-1].heat < spot.heat; at--) {
+        at[0] = at[-1];
+        at[-1] = spot;
+    }
+}
+
+// Moves the first spots of a section under a heading, and releases the section.
+static void spots_add_section(Spots *spots, const char *heading, Spots *section, size_t most) {
+    if (section->count > 0)
+        vec_push(spots, (Spot){.selection = NO_SELECTION, .text = memory_strdup(heading)});
+    for (size_t i = 0; i < MIN(section->count, most); i++) {
+        vec_push(spots, section->items[i]);
+        section->items[i].text = NULL;
+    }
+    spots_free(section);
+}
+
+static bool hot_has_grown(const Analysis *analysis, double before, double after) {
+    return !analysis_is_diff(analysis) || (after > before && change_classify(analysis, before, after) > CHANGE_NOISE);
+}
+
+static void hot_add_end(Outline *outline, HotPath path, size_t number, Spots *ends) {
+    Branch end = outline_branch(outline, path.end);
+    StrBuf text = {0};
+    strbuf_printf(&text, "Hot path %zu ends here: ", number);
+    trail_describe_stop(outline, path, &text);
+    section_insert(
+        ends, (Spot){{end.function, end.node}, end.cost, end.flags, strbuf_take(&text), outline_heat(end.cost), true});
+}
+
+static void hot_add_passed(const Outline *outline, HotPath path, size_t number, Spots *passed) {
+    const Analysis *analysis = outline_analysis(outline);
+    for (BranchId id = path.end; id != path.start;) {
+        id = outline_branch(outline, id).parent;
+        Branch call = outline_branch(outline, id);
+        double own = call.cost.self - call.cost.self_before;
+        if (id == 0 || own < PASSED_SHARE * analysis_selected(analysis) ||
+            !hot_has_grown(analysis, call.cost.self_before, call.cost.self))
+            continue;
+        char *text = memory_printf("Hot path %zu goes on through this call, which has much cost of its own.", number);
+        section_insert(passed, (Spot){{call.function, call.node}, call.cost, call.flags, text, own, false});
+    }
 }
 
 static void hot_job_add_paths(HotJob *job) {
     Outline *outline = outline_new(job->analysis, OUTLINE_TOP_DOWN);
-    HotPaths paths = hot_paths(outline, 0, MOST_PATHS);
+    HotPaths paths = hot_paths(outline, 0, TRAIL_MOST_PATHS);
+    Spots ends = {0}, passed = {0};
     for (size_t i = 0; i < paths.count; i++) {
-        Branch end = outline_branch(outline, paths.items[i].end);
-        StrBuf text = {0};
-        strbuf_printf(&text, "Hot path %zu ends here: ", i + 1);
-        hot_describe_stop(outline, paths.items[i], &text);
-        strbuf_add_char(&text, '.');
-        if (i == 0)
-            spots_add_heading(&job->spots, "Where the hot paths end");
-        vec_push(&job->spots, (Spot){{end.function, end.node}, end.cost, end.flags, strbuf_take(&text)});
+        hot_add_end(outline, paths.items[i], i + 1, &ends);
+        hot_add_passed(outline, paths.items[i], i + 1, &passed);
     }
+    spots_add_section(&job->spots, "Where the hot paths end", &ends, MOST_ENDS);
+    spots_add_section(&job->spots, "Hot on the way there", &passed, MOST_PASSED);
     vec_free(&paths);
     outline_free(outline);
 }
@@ -60,14 +107,17 @@ static void hot_job_run(void *data, Progress *progress) {
     HotJob *job = data;
     hot_job_add_paths(job);
     SpreadFunctions spread = hot_spread_functions(job->analysis, MOST_SPREAD);
+    Spots section = {0};
     for (size_t i = 0; i < spread.count; i++) {
         SpreadFunction found = spread.items[i];
+        Cost cost = job->analysis->functions[found.function];
+        if (!hot_has_grown(job->analysis, cost.total_before, cost.total))
+            continue;
         char *text = memory_printf("Summed over %s places in the tree; Enter shows who calls it.",
                                    units_count(found.places).text);
-        if (i == 0)
-            spots_add_heading(&job->spots, "Hot across many callers");
-        vec_push(&job->spots, (Spot){{found.function, NO_ID}, job->analysis->functions[found.function], 0, text});
+        section_insert(&section, (Spot){{found.function, NO_ID}, cost, 0, text, outline_heat(cost), false});
     }
+    spots_add_section(&job->spots, "Hot across many callers", &section, MOST_SPREAD);
     vec_free(&spread);
 }
 
@@ -120,7 +170,8 @@ static bool hot_act(void *state, Explorer *explorer, Action action) {
         return false;
     if (action == ACTION_ENTER) {
         explorer_jump(explorer, selection.node != NO_ID ? VIEW_TREE : VIEW_CALLERS, selection);
-        explorer_offer(explorer, selection.node != NO_ID ? ACTION_HOT_PATH : ACTION_CALLERS_OF);
+        if (selection.node == NO_ID || hot->spots.items[hot->list.cursor].is_end)
+            explorer_offer(explorer, selection.node != NO_ID ? ACTION_HOT_PATH : ACTION_CALLERS_OF);
         return true;
     }
     bool moved = list_act(&hot->list, action);
@@ -136,16 +187,21 @@ static void hot_click(void *state, Explorer *explorer, int row, int column) {
     hot_leave_heading(hot, false);
 }
 
-// Paths that end in the same function are told apart by their nearest callers that were not inlined.
+// Paths that end in the same function are told apart by their nearest callers that were not inlined. Recursion is
+// named once, and the root of broken stacks is no caller.
 static void hot_draw_callers(const Analysis *analysis, NodeId node, Pen *pen) {
-    while (node != NO_ID && (node = analysis->shape->parent[node]) != NO_ID && node != 0 && pen_room(pen) >= 16) {
-        if (analysis->shape->flags[node] & FRAME_INLINED)
+    const Shape *shape = analysis->shape;
+    const Symbols *symbols = analysis_symbols(analysis);
+    for (FunctionId last = shape->function[node];
+         (node = shape->parent[node]) != NO_ID && node != 0 && pen_room(pen) >= 16;) {
+        if ((shape->flags[node] & FRAME_INLINED) || shape->function[node] == last ||
+            symbols_function(symbols, shape->function[node])->kind == FUNCTION_BROKEN)
             continue;
+        last = shape->function[node];
         pen_text(pen, STYLE_FAINT, " in ");
         Pen name = *pen;
         name.end = MIN(pen->end, pen->column + 28);
-        pen_name(&name, STYLE_FAINT,
-                 str_from(symbols_name(analysis_symbols(analysis), analysis->shape->function[node])));
+        pen_name(&name, STYLE_FAINT, str_from(symbols_name(symbols, last)));
         pen->column = name.column;
     }
 }
@@ -165,7 +221,8 @@ static void spot_draw(const Spot *spot, const Columns *columns, Pen pen) {
         name.end -= pen_room(&pen) >= 44 ? pen_room(&pen) * 2 / 5 : 0;
     columns_draw_name(explorer, &name, function, spot->flags, spot->cost, NULL);
     pen.column = name.column;
-    hot_draw_callers(explorer->analysis, spot->selection.node, &pen);
+    if (spot->selection.node != NO_ID)
+        hot_draw_callers(explorer->analysis, spot->selection.node, &pen);
 }
 
 static void hot_draw(void *state, Explorer *explorer, Area area, Footer *footer) {

@@ -208,9 +208,7 @@ static RowFacts rows_rest_facts(Rows *rows, BranchId parent) {
         facts.count++;
         if (child.flags & FRAME_PARALLEL)
             continue;
-        Cost *sum = &facts.branch.cost;
-        *sum = (Cost){sum->self + child.cost.self, sum->total + child.cost.total,
-                      sum->self_before + child.cost.self_before, sum->total_before + child.cost.total_before};
+        cost_add(&facts.branch.cost, child.cost);
         facts.branch.calls += child.calls;
     }
     return facts;

@@ -119,19 +119,32 @@ static size_t ids_find(const IdVec *ids, uint32_t id) {
     return index;
 }
 
+// The sides of a diff share no thread, so there all the threads of one name go together.
+static bool thread_goes_with(const Analysis *analysis, ThreadId a, ThreadId b) {
+    const Thread *threads = analysis_recording(analysis)->threads.items;
+    return a == b || (analysis_is_diff(analysis) && threads[a].process == threads[b].process &&
+                      threads[a].name == threads[b].name);
+}
+
 static void strips_pick(const Strips *strips, Explorer *explorer) {
     ThreadId thread = strips->timeline.strips.items[strips->list.cursor].thread;
-    IdVec *picked = &explorer->query.filter.threads;
-    size_t index = ids_find(picked, thread);
-    if (thread == NO_ID) {
+    size_t thread_count = analysis_recording(explorer->analysis)->threads.count;
+    if (thread >= thread_count) {
         explorer_say(explorer, "These samples belong to no thread; [ and ] select a time range.");
         return;
     }
-    if (index < picked->count) {
-        picked->items[index] = vec_last(picked);
-        picked->count--;
-    } else {
-        vec_push(picked, thread);
+    IdVec *picked = &explorer->query.filter.threads;
+    bool adding = ids_find(picked, thread) == picked->count;
+    for (ThreadId id = 0; id < thread_count; id++) {
+        if (!thread_goes_with(explorer->analysis, id, thread))
+            continue;
+        size_t index = ids_find(picked, id);
+        if (adding && index == picked->count) {
+            vec_push(picked, id);
+        } else if (!adding && index < picked->count) {
+            picked->items[index] = vec_last(picked);
+            picked->count--;
+        }
     }
     narrowing_changed(explorer, NARROWED_THREADS);
 }
@@ -223,6 +236,7 @@ static void strips_draw_axis(const Strips *strips, const Explorer *explorer, Are
     pen_flush_right(&heading, STYLE_HEADING, explorer->screen.width >= 60 ? "Cost" : "");
     pen_text(&heading, STYLE_HEADING,
              analysis_event(explorer->analysis)->flags & EVENT_OWN_ROOTS ? "  Unit" : "  Thread");
+    pen_text(&heading, STYLE_PLAIN, analysis_is_diff(explorer->analysis) ? " (after)" : "");
     pen_skip(&ruler, 1);
     bool ranged = filter->from > 0 || filter->to < UINT64_MAX;
     for (size_t bucket = 0, cursor = strips_bucket(strips); bucket < timeline->bucket_count; bucket++) {
@@ -241,7 +255,7 @@ static void strips_draw_axis(const Strips *strips, const Explorer *explorer, Are
 
 static void strip_add_name(const Recording *recording, ThreadId id, StrBuf *out) {
     if (id >= recording->threads.count) {
-        strbuf_add_text(out, "all");
+        strbuf_add_text(out, recording->threads.count > 0 ? "(no thread)" : "all");
         return;
     }
     const Thread *thread = &recording->threads.items[id];

@@ -1,12 +1,12 @@
 #include "tui/views/trail.h"
 
 #include "core/base/utf8.h"
+#include "core/query/change.h"
 #include "core/report/names.h"
 
 #include <limits.h>
 
 enum {
-    MOST_PATHS = 20,
     CRUMB_WIDTH = 24,
     GAP_WIDTH = 4 // An ellipsis and its separator.
 };
@@ -22,7 +22,9 @@ static size_t trail_number(const Trail *trail, BranchId root) {
 static void trail_step(Trail *trail, Outline *outline, BranchId root, bool forward) {
     if (trail->paths.count == 0 || trail->root != root) {
         vec_free(&trail->paths);
-        trail->paths = hot_paths(outline, root, MOST_PATHS);
+        trail->paths = hot_paths(outline, root, TRAIL_MOST_PATHS + 1);
+        trail->more = trail->paths.count > TRAIL_MOST_PATHS;
+        trail->paths.count -= trail->more;
         trail->root = root;
     }
     size_t count = trail->paths.count, number = trail_number(trail, root);
@@ -44,6 +46,16 @@ BranchId trail_end(const Trail *trail) {
     return trail->followed ? trail->path.end : NO_ID;
 }
 
+void trail_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
+    const Analysis *analysis = outline_analysis(outline);
+    Cost cost = outline_branch(outline, path.end).cost;
+    if (analysis_is_diff(analysis) && change_classify(analysis, cost.total_before, cost.total) == CHANGE_NOISE)
+        strbuf_add_text(out, "its change is within sampling noise");
+    else
+        hot_describe_stop(outline, path, out);
+    strbuf_add_char(out, '.');
+}
+
 void trail_describe(const Trail *trail, Outline *outline, Footer *footer) {
     const Symbols *symbols = analysis_symbols(outline_analysis(outline));
     bool remarked = symbols_function(symbols, outline_branch(outline, trail->path.end).function)->remark != 0;
@@ -51,11 +63,11 @@ void trail_describe(const Trail *trail, Outline *outline, Footer *footer) {
     if (remarked)
         strbuf_add_text(out, "Hot: ");
     else if (trail->number > 0)
-        strbuf_printf(out, "Hot path %zu of %zu ends here: ", trail->number, trail->paths.count);
+        strbuf_printf(out, "Hot path %zu of %zu%s ends here: ", trail->number, trail->paths.count,
+                      trail->more ? "+" : "");
     else
         strbuf_add_text(out, "The hot path ends here: ");
-    hot_describe_stop(outline, trail->path, out);
-    strbuf_add_char(out, '.');
+    trail_describe_stop(outline, trail->path, out);
 }
 
 void trail_clear(Trail *trail) {
@@ -129,8 +141,11 @@ void trail_draw_way(const Explorer *explorer, const Outline *outline, BranchId r
     int room = pen_room(&pen) - 2 * GAP_WIDTH - (int)MIN(strlen(outermost), CRUMB_WIDTH);
     StrBuf crumbs = {0};
     bool in_gap = false, full = false;
+    FunctionId last = NO_ID; // Recursion is named once.
     for (size_t i = 0; i < way.count && !full; i++) {
-        bool own = !explorer->runtime[outline_branch(outline, way.items[i]).function];
+        FunctionId function = outline_branch(outline, way.items[i]).function;
+        bool own = !explorer->runtime[function] && function != last;
+        last = own ? function : last;
         full = own && !crumbs_prepend(&crumbs, pen.theme, branch_name(outline, way.items[i]), CRUMB_WIDTH, room);
         if ((full || !own) && !in_gap)
             crumbs_prepend_gap(&crumbs, pen.theme);

@@ -4,9 +4,14 @@
 #include "core/query/hot.h"
 #include "tui/explorer/explorer.h"
 
+enum {
+    TRAIL_MOST_PATHS = 20
+};
+
 // The hot path that the cursor was last led along. A zeroed Trail has none.
 typedef struct {
     HotPaths paths; // Under `root`; worked out when first needed.
+    bool more;      // There are more than those.
     BranchId root;
     size_t number; // Of `path` among them, from 1; or 0 for one that starts at the cursor.
     HotPath path;
@@ -19,7 +24,10 @@ BranchId trail_follow(Trail *trail, Outline *outline, BranchId root, BranchId cu
 // The end of the path, or NO_ID.
 BranchId trail_end(const Trail *trail);
 
-// Says why the path ends where it does; beside the name, if the function has a remark of its own.
+// Adds why a path ends where it does, as the end of a sentence.
+void trail_describe_stop(Outline *outline, HotPath path, StrBuf *out);
+
+// Says that in the footer; beside the name, if the function has a remark of its own.
 void trail_describe(const Trail *trail, Outline *outline, Footer *footer);
 
 // Forgets everything, as when the outline is replaced.

@@ -1,10 +1,12 @@
 // The Tree view: from callers down to callees. It opens on the hot path.
+#include "core/query/idle.h"
 #include "tui/views/browser.h"
 
 // A focus makes quite another tree, so the whole one is kept as it was for when the focus is undone.
 typedef struct {
     Browser whole, focused;
     size_t focus_count;
+    bool seen; // It has been on screen, or has taken a key.
 } Tree;
 
 static Browser *tree_browser(void *state) {
@@ -19,6 +21,13 @@ static size_t query_focus_count(const Query *query) {
     return count;
 }
 
+// A path through the idle task tells nothing, so where that leads, the tree opens on the list of processes.
+static void tree_lead(Browser *browser, Explorer *explorer) {
+    NodeId idle = idle_node(explorer->analysis);
+    if (idle == NO_ID || browser_selection(browser).node != idle)
+        browser_act(browser, explorer, ACTION_NEXT_PATH);
+}
+
 static void tree_update(void *state, Explorer *explorer) {
     Tree *tree = state;
     size_t earlier = tree->focus_count;
@@ -27,10 +36,11 @@ static void tree_update(void *state, Explorer *explorer) {
     Outline *outline = outline_new(explorer->analysis, OUTLINE_TOP_DOWN);
     if (browser_analysis(browser) && explorer->touched && tree->focus_count <= earlier &&
         browser_cursor(browser) != NO_ID) {
-        browser_carry_over(browser, outline);
+        if (!browser_carry_over(browser, outline))
+            tree_lead(browser, explorer);
     } else {
         browser_start(browser, explorer, outline);
-        browser_act(browser, explorer, ACTION_NEXT_PATH);
+        tree_lead(browser, explorer);
     }
     if (tree->focus_count == 0) {
         browser_free(&tree->focused);
@@ -38,20 +48,27 @@ static void tree_update(void *state, Explorer *explorer) {
     }
 }
 
+// A hot path that the user has never seen is closed again, as it would only bury the row that was asked for.
 static void tree_show(void *state, Explorer *explorer, Selection selection) {
-    (void)explorer;
     Browser *browser = tree_browser(state);
     BranchId branch = trail_locate(browser->rows.outline, selection, browser_cursor(browser));
-    if (branch != NO_ID && branch != 0)
-        browser_go(browser, branch);
+    if (branch == NO_ID || branch == 0)
+        return;
+    if (!((Tree *)state)->seen && branch != browser_cursor(browser)) {
+        browser_act(browser, explorer, ACTION_COLLAPSE_ALL);
+        trail_clear(&browser->trail);
+    }
+    browser_go(browser, branch);
 }
 
 static void tree_draw(void *state, Explorer *explorer, Area area, Footer *footer) {
     (void)explorer;
+    ((Tree *)state)->seen = true;
     browser_draw(tree_browser(state), area, footer);
 }
 
 static bool tree_act(void *state, Explorer *explorer, Action action) {
+    ((Tree *)state)->seen = true;
     return browser_act(tree_browser(state), explorer, action);
 }
 

@@ -4,7 +4,8 @@
 #include "tui/views/trail.h"
 
 enum {
-    MOST_INDENT = 64, // Columns.
+    MOST_INDENT = 64,   // Columns.
+    MARGIN_COLUMNS = 4, // Leaving out no more than this gains nothing, since their number is shown instead.
     LINE_UNKNOWN = -1
 };
 
@@ -83,9 +84,9 @@ static void indent_fit(Window *window, Rows *rows, int columns) {
     uint32_t base = least > 0 ? least - 1 : 0;
     indent->step = (most - base) * 2 <= (uint32_t)columns ? 2 : 1;
     indent->band = (uint32_t)MAX(columns / indent->step, 1);
-    if (most <= indent->band)
+    if (most <= indent->band && (indent->step == 2 || base <= MARGIN_COLUMNS))
         indent->base = 0;
-    else if (indent->base > base || most > indent->base + indent->band)
+    else if (indent->base == 0 || indent->base > base || most > indent->base + indent->band)
         indent->base = base;
     indent->fitted = true;
 }
