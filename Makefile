@@ -108,9 +108,10 @@ test: ## install what is missing, and run the tests, or TESTS=...
 	@.make/packages install build extra test record
 	@$(AGAIN) run-tests
 
-test-sanitizers: ## run the tests under ASan and UBSan, and those of threads under TSan
+test-sanitizers: ## run the tests under ASan and UBSan, and those of threads and background jobs under TSan
 	@$(AGAIN) -s FLAVOR=asan run-tests
-	@$(AGAIN) -s FLAVOR=tsan run-tests TESTS=tests/cli/test_threads.py
+	@$(AGAIN) -s FLAVOR=tsan run-tests \
+	    TESTS="tests/cli/test_threads.py tests/screens/test_search_and_transforms.py tests/screens/test_repair.py"
 
 ALL_C = $(shell find core loaders tui tests -name '*.[ch]' -not -path 'tests/fixtures/*')
 lint: lint-format lint-scripts lint-tidy ## check format, scripts, Python's types, and run static analysis
