@@ -72,7 +72,8 @@ typedef struct {
     Heat heat;
     MemoryCost memory;
     CodeData data;
-    Untyped credited; // What the instruction that its own samples are about has for a reason.
+    uint32_t about;   // The instruction of this annotation that its own samples are credited to, or NO_ID,
+    Untyped credited; // and that one's reason, or why there is none.
 } CodeInstruction;
 
 // A copy of the function's code: its own, one of several instantiations, or one that was inlined into `name`.

@@ -177,6 +177,7 @@ static void copy_instruction(const Copying *copying, uint32_t index, DebugRun ru
                              .after_gap = !follows,
                              .jumps_to = NO_ID,
                              .callee = NO_ID,
+                             .about = NO_ID,
                              .data = copy_data(copying, index)};
     copy_texts(copying, index, out);
     copy_lines(copying, run, level, out);
@@ -194,18 +195,19 @@ static void link_jumps(const Copying *copying) {
     }
 }
 
-static void credit_data(const Copying *copying, uint32_t sampled, const Hit *hit) {
+static void credit_data(const Copying *copying, Skid *skid, uint32_t sampled, const Hit *hit) {
     Annotation *annotation = copying->annotator->annotation;
-    Credit credit = skid_credit(annotation->analysis, hit, &copying->host->routine, copying->accesses, sampled);
-    annotation->instructions.items[copying->shown_as[sampled]].credited = credit.reason;
-    if (credit.instruction == NO_ID || copying->shown_as[credit.instruction] == NO_ID ||
-        !untyped_is_access(credit.reason))
+    Credit credit = skid_credit(skid, annotation->analysis, hit, sampled);
+    CodeInstruction *instruction = &annotation->instructions.items[copying->shown_as[sampled]];
+    instruction->credited = credit.reason;
+    instruction->about = credit.instruction == NO_ID ? NO_ID : copying->shown_as[credit.instruction];
+    if (instruction->about == NO_ID || !untyped_is_access(credit.reason))
         return;
-    annotation->instructions.items[copying->shown_as[credit.instruction]].data.weight += hit->weight;
+    annotation->instructions.items[instruction->about].data.weight += hit->weight;
     annotation->estimated = annotation->estimated || !credit.exact;
 }
 
-static void add_hit(const Copying *copying, Placed placed) {
+static void add_hit(const Copying *copying, Skid *skid, Placed placed) {
     Annotator *annotator = copying->annotator;
     const Hit *hit = &annotator->hits.items[placed.hit];
     uint32_t sampled = instructions_find(&copying->host->routine.instructions, placed.address);
@@ -218,7 +220,7 @@ static void add_hit(const Copying *copying, Placed placed) {
     if (hit->callee == NO_ID) {
         instruction->heat.self += hit->weight;
         memory_cost_add(&instruction->memory, &hit->memory);
-        credit_data(copying, sampled, hit);
+        credit_data(copying, skid, sampled, hit);
         return;
     }
     instruction->heat.calls += hit->weight;
@@ -227,6 +229,23 @@ static void add_hit(const Copying *copying, Placed placed) {
         instruction->callee = hit->callee;
         instruction->callee_weight = hit->weight;
     }
+}
+
+// The samples of the code around an inlined function, and of other call paths, are evidence too.
+static void add_hits(const Copying *copying, const Hits *everywhere) {
+    const Host *host = copying->host;
+    Skid skid = skid_make(&host->routine, copying->accesses);
+    for (size_t i = 0; i < everywhere->count; i++) {
+        const Hit *hit = &everywhere->items[i];
+        const Location *location = &copying->annotator->images.recording->locations.items[hit->location];
+        uint64_t address;
+        if (location->module == host->module && location->flags & LOCATION_HAS_ADDRESS &&
+            image_address(host->routine.image, location->address, &address))
+            skid_count(&skid, address, hit->samples);
+    }
+    for (size_t i = 0; i < host->hits.count; i++)
+        add_hit(copying, &skid, host->hits.items[i]);
+    skid_free(&skid);
 }
 
 static const char *host_name(Annotator *annotator, const Host *host) {
@@ -239,7 +258,7 @@ static const char *host_name(Annotator *annotator, const Host *host) {
     return kept;
 }
 
-static void add_body(Annotator *annotator, const Host *host, const DebugFrames *frames) {
+static void add_body(Annotator *annotator, const Host *host, const DebugFrames *frames, const Hits *everywhere) {
     Annotation *annotation = annotator->annotation;
     size_t count = host->routine.instructions.count;
     Copying copying = {annotator, host, frames, tracker_run(&host->routine, &annotator->types, annotator->progress),
@@ -258,8 +277,7 @@ static void add_body(Annotator *annotator, const Host *host, const DebugFrames *
             copy_instruction(&copying, i, run, level);
     }
     link_jumps(&copying);
-    for (size_t i = 0; i < host->hits.count; i++)
-        add_hit(&copying, host->hits.items[i]);
+    add_hits(&copying, everywhere);
     body.count = (uint32_t)annotation->instructions.count - body.first;
     vec_push(&annotation->bodies, body);
     free(copying.accesses);
@@ -274,8 +292,6 @@ static void load_routine(Annotator *annotator, Host *host) {
     else if (!image_is_verified(image))
         annotator_note(annotator, "%s may have changed since the recording, and its code with it.", image_path(image));
     strbuf_free(&why);
-    for (size_t i = 0; i < host->hits.count; i++)
-        flow_mark_sampled(&host->routine.graph, &host->routine.instructions, host->hits.items[i].address);
 }
 
 // The lines of all a module's hosts are looked up at once.
@@ -302,6 +318,7 @@ void bodies_add(Annotator *annotator, const Subject *subject) {
     size_t module_count = annotator->images.recording->modules.count;
     DebugFrames *frames = memory_zeroed(module_count, sizeof *frames);
     Arena arena = {0};
+    Hits everywhere = hits_of_all(analysis_of(annotator), annotator->progress);
     progress_begin(annotator->progress, "Reading code", hosts.count);
     for (size_t i = 0; i < MIN(hosts.count, MOST_BODIES) && !progress_cancelled(annotator->progress); i++)
         load_routine(annotator, &hosts.items[i]);
@@ -310,7 +327,7 @@ void bodies_add(Annotator *annotator, const Subject *subject) {
         if (host->routine.instructions.count && progress_set(annotator->progress, i)) {
             if (!frames[host->module].runs)
                 frames[host->module] = look_up_lines(annotator, &hosts, host->module, &arena);
-            add_body(annotator, host, &frames[host->module]);
+            add_body(annotator, host, &frames[host->module], &everywhere);
         }
         routine_free(&host->routine);
         vec_free(&host->hits);
@@ -319,5 +336,6 @@ void bodies_add(Annotator *annotator, const Subject *subject) {
         debug_frames_free(&frames[i]);
     free(frames);
     arena_free(&arena);
+    vec_free(&everywhere);
     vec_free(&hosts);
 }

@@ -3,7 +3,6 @@
 enum {
     MARK_LEADER = 1 << 0,
     MARK_CASE = 1 << 1,
-    MANY_SAMPLES = 20,
     SWITCH_REACH = 8,          // How far before a jump its target is worked out.
     MOST_TABLE_ROWS = 1 << 20, // Read for one function.
 };
@@ -88,8 +87,8 @@ static void cut_blocks(FlowGraph *graph, size_t count, const uint8_t *marks) {
         if (marks[i] & MARK_CASE)
             vec_push(&graph->cases, (uint32_t)graph->blocks.count);
         if (i == 0 || marks[i] & MARK_LEADER) {
-            Block block = {.first = i, .next = NO_ID, .taken = NO_ID, .predecessor = NO_ID, .access = NO_ID};
-            block.ways_in = block.slow_ways = marks[i] & MARK_CASE ? 1 : 0;
+            Block block = {.first = i, .next = NO_ID, .taken = NO_ID, .predecessor = NO_ID};
+            block.ways_in = marks[i] & MARK_CASE ? 1 : 0;
             vec_push(&graph->blocks, block);
         }
         vec_last(&graph->blocks).end = i + 1;
@@ -97,26 +96,9 @@ static void cut_blocks(FlowGraph *graph, size_t count, const uint8_t *marks) {
     }
 }
 
-// A comparison and the branch after it run as one, so no interrupt falls between them.
-static uint32_t last_to_run(const Instructions *instructions, const Block *block) {
-    uint32_t last = block->end - 1;
-    bool fused = last > block->first && instructions->items[last].flow == FLOW_BRANCH &&
-                 instructions->items[last - 1].operation == OPERATION_COMPARE;
-    return fused ? last - 1 : last;
-}
-
-static bool is_quick(const Instruction *instruction) {
-    return (instruction->flow == FLOW_JUMP && instruction->target) || instruction->operation == OPERATION_NOTHING;
-}
-
-static void add_way_in(FlowGraph *graph, const Instructions *instructions, uint32_t from, uint32_t to) {
+static void add_way_in(FlowGraph *graph, uint32_t from, uint32_t to) {
     Block *block = &graph->blocks.items[to];
     block->predecessor = block->ways_in++ ? NO_ID : from;
-    uint32_t last = last_to_run(instructions, &graph->blocks.items[from]);
-    const Instruction *instruction = &instructions->items[last];
-    block->slow_ways += !is_quick(instruction);
-    if (instruction_accesses_memory(instruction))
-        block->access = last;
 }
 
 static void link_jumps(FlowGraph *graph, const Instructions *instructions) {
@@ -126,7 +108,7 @@ static void link_jumps(FlowGraph *graph, const Instructions *instructions) {
         block->switches = is_switch(instructions, block->end - 1);
         if (target != NO_ID) {
             block->taken = graph->block_of[target];
-            add_way_in(graph, instructions, id, block->taken);
+            add_way_in(graph, id, block->taken);
         }
     }
 }
@@ -144,7 +126,7 @@ static void link_falls(FlowGraph *graph, const Instructions *instructions) {
         Block *block = &graph->blocks.items[id];
         if (falls_through(instructions, block->end - 1) && !is_padding(instructions, block)) {
             block->next = id + 1;
-            add_way_in(graph, instructions, id, block->next);
+            add_way_in(graph, id, block->next);
         }
     }
 }
@@ -163,51 +145,10 @@ FlowGraph flow_build(const Instructions *instructions, uint64_t entry, ImageRead
         Block *block = &graph.blocks.items[graph.block_of[first]];
         block->is_entry = true;
         block->ways_in++;
-        block->slow_ways++;
     }
     link_jumps(&graph, instructions);
     link_falls(&graph, instructions);
     return graph;
-}
-
-void flow_mark_sampled(FlowGraph *graph, const Instructions *instructions, uint64_t address) {
-    uint32_t index = graph->blocks.count ? instructions_find(instructions, address) : NO_ID;
-    if (index != NO_ID)
-        graph->blocks.items[graph->block_of[index]].has_samples = true;
-}
-
-static uint32_t slow_ways_in_use(const FlowGraph *graph, const Instructions *instructions, uint32_t id) {
-    uint32_t ways = graph->blocks.items[id].slow_ways;
-    for (size_t i = 0; i < graph->blocks.count; i++) {
-        const Block *from = &graph->blocks.items[i];
-        const Instruction *last = &instructions->items[last_to_run(instructions, from)];
-        if (!from->has_samples && !is_quick(last) && !instruction_accesses_memory(last))
-            ways -= (uint32_t)(from->next == id) + (from->taken == id);
-    }
-    return ways;
-}
-
-static bool only_the_access_leads_in(const FlowGraph *graph, const Instructions *instructions, uint32_t id,
-                                     uint64_t samples) {
-    const Block *block = &graph->blocks.items[id];
-    return block->access != NO_ID &&
-           (block->slow_ways == 1 || (samples >= MANY_SAMPLES && slow_ways_in_use(graph, instructions, id) == 1));
-}
-
-Blame flow_blame(const FlowGraph *graph, const Instructions *instructions, uint32_t sampled, uint64_t samples,
-                 uint32_t *blamed) {
-    const Block *block = &graph->blocks.items[graph->block_of[sampled]];
-    if (sampled > block->first)
-        *blamed = sampled - 1;
-    else if (block->predecessor != NO_ID)
-        *blamed = last_to_run(instructions, &graph->blocks.items[block->predecessor]);
-    else if (only_the_access_leads_in(graph, instructions, graph->block_of[sampled], samples))
-        *blamed = block->access;
-    else if (block->access != NO_ID)
-        return BLAME_ANY_OF_ACCESS;
-    else
-        return block->is_entry ? BLAME_CALL : BLAME_ANY_OF_PLAIN;
-    return instructions->items[*blamed].flow == FLOW_CALL ? BLAME_CALL : BLAME_ONE;
 }
 
 void flow_free(FlowGraph *graph) {

@@ -58,18 +58,19 @@ static uint32_t field_of(Survey *survey, const DataAccess *access) {
     return id;
 }
 
-static void credit_sample(Survey *survey, const Routine *routine, const DataAccess *accesses, Sampled *sampled) {
+static void credit_sample(Survey *survey, Skid *skid, Sampled *sampled) {
+    const Routine *routine = skid->routine;
     const Hit *hit = &survey->hits.items[sampled->hit];
     uint32_t index = instructions_find(&routine->instructions, sampled->address);
     Credit credit = index == NO_ID ? (Credit){NO_ID, UNTYPED_NO_CODE, true}
-                                   : skid_credit(survey->profile->analysis, hit, routine, accesses, index);
+                                   : skid_credit(skid, survey->profile->analysis, hit, index);
     survey->profile->estimated = survey->profile->estimated || !credit.exact;
     if (credit.reason != UNTYPED_NONE) {
         add_untyped(survey, hit, sampled->address, credit.reason);
         return;
     }
     const Instruction *instruction = &routine->instructions.items[credit.instruction];
-    *sampled = (Sampled){instruction->address, sampled->hit, field_of(survey, &accesses[credit.instruction]),
+    *sampled = (Sampled){instruction->address, sampled->hit, field_of(survey, &skid->accesses[credit.instruction]),
                          instruction->memory.writes};
 }
 
@@ -87,10 +88,12 @@ static size_t survey_function(Survey *survey, Image *image, SampledList *list, s
     size_t next = first + 1;
     while (routine.is_bounded && next < list->count && routine_owns(&routine, list->items[next].address))
         next++;
+    Skid skid = skid_make(&routine, accesses);
     for (size_t i = first; i < next; i++)
-        flow_mark_sampled(&routine.graph, &routine.instructions, list->items[i].address);
+        skid_count(&skid, list->items[i].address, survey->hits.items[list->items[i].hit].samples);
     for (size_t i = first; i < next; i++)
-        credit_sample(survey, &routine, accesses, &list->items[i]);
+        credit_sample(survey, &skid, &list->items[i]);
+    skid_free(&skid);
     free(accesses);
     routine_free(&routine);
     return next;

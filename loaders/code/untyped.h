@@ -36,6 +36,11 @@ const char *untyped_label(Untyped reason);
 // What it means and what helps, as sentences.
 const char *untyped_advice(Untyped reason);
 
+// True if the reason holds of a whole function, and not of one access.
+static inline bool untyped_lacks_variables(Untyped reason) {
+    return reason >= UNTYPED_NO_DEBUG_INFO && reason <= UNTYPED_PDB;
+}
+
 // True if such samples count among the accesses to memory, typed or not.
 static inline bool untyped_is_access(Untyped reason) {
     return reason == UNTYPED_NONE || (reason >= UNTYPED_NO_DEBUG_INFO && reason <= UNTYPED_SKID);

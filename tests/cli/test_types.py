@@ -218,3 +218,11 @@ def test_where_ways_meet_an_access_is_blamed_only_if_the_others_are_not_in_use(m
     profile = report("types", meeting.save(data))
     assert (weights(profile), reasons(profile).get("skid")) == (
         ({("Cell", "value"): count}, None) if typed else ({}, count))
+
+
+@pytest.mark.parametrize("on_store, on_arithmetic, typed", [(50, 10, 50), (50, 40, 0), (5, 0, 0)])
+def test_samples_on_a_store_count_for_it_only_if_they_stand_out(meeting, on_store, on_arithmetic, typed):
+    data, store = meeting.recording(), meeting.at("store", r"^mov .*\(%r")
+    for address in [store.address] * on_store + [meeting.at("store", "^(add|lea)").address] * on_arithmetic:
+        data.sample(address)
+    assert weights(report("types", meeting.save(data))).get(("Cell", "value"), 0) == typed

@@ -133,14 +133,17 @@ static void describe_data(const Annotation *annotation, const CodeData *data, si
 
 static void describe_instruction(const Visit *visit, uint32_t index, size_t width, Footer *footer) {
     const Annotation *annotation = visit->annotation;
-    const CodeInstruction *instruction = &annotation->instructions.items[index], *before = instruction - !!index;
+    const CodeInstruction *instruction = &annotation->instructions.items[index];
+    bool is_late =
+        instruction->about != NO_ID && instruction->about != index && untyped_is_access(instruction->credited);
     if (instruction->inlined_count)
         strbuf_add_text(&footer->title, instruction->inlined[instruction->inlined_count - 1].name);
     if (instruction->jumps_to != NO_ID || instruction->target || instruction->callee != NO_ID) {
         strbuf_printf(&footer->remark, "Enter follows the %s.", instruction->flow == FLOW_CALL ? "call" : "jump");
-    } else if (annotation->estimated && instruction->heat.self > 0 && index && before->data.weight > 0) {
+    } else if (is_late) {
         strbuf_add_text(&footer->remark, "Samples land late: these probably waited for ");
-        wording_data(&before->data, (Room){width / 2, true}, &footer->remark);
+        wording_data(&annotation->instructions.items[instruction->about].data, (Room){width / 2, true},
+                     &footer->remark);
     } else if (instruction->heat.self > 0 && instruction->credited == UNTYPED_SKID) {
         strbuf_add_text(&footer->remark, untyped_advice(UNTYPED_SKID));
     } else {
