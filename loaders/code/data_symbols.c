@@ -46,21 +46,23 @@ static void read_slots(DataSymbols *symbols, const ElfSection *relocations) {
 }
 
 // An executable's thread data lies below the thread pointer, as near to it as the segment's alignment allows.
-static uint64_t thread_data_end(const ElfFile *file) {
-    for (size_t i = 0; i < file->segments.count; i++) {
-        const ElfSegment *segment = &file->segments.items[i];
+static void place_thread_data(DataSymbols *symbols) {
+    for (size_t i = 0; i < symbols->file->segments.count; i++) {
+        const ElfSegment *segment = &symbols->file->segments.items[i];
+        if (segment->type != PT_TLS)
+            continue;
         uint64_t padding = -(segment->address + segment->memory_size) & (MAX(segment->alignment, 1) - 1);
-        if (segment->type == PT_TLS)
-            return THREAD_DATA + segment->memory_size + padding;
+        symbols->thread_end = THREAD_DATA + segment->memory_size + padding;
+        symbols->thread_image = segment->address;
     }
-    return THREAD_DATA;
 }
 
 DataSymbols data_symbols_read(Binary *binary) {
     const ElfFile *file = binary_file(binary), *debug = binary_debug_file(binary);
     if (!file || !file->is_64_bit)
         return (DataSymbols){0};
-    DataSymbols symbols = {.file = file, .thread_end = thread_data_end(file)};
+    DataSymbols symbols = {.file = file, .thread_end = THREAD_DATA};
+    place_thread_data(&symbols);
     read_objects(&symbols, debug, SHT_SYMTAB);
     if (!symbols.objects.count)
         read_objects(&symbols, file, elf_file_section_of_type(file, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM);

@@ -23,7 +23,8 @@ typedef struct {
     const ElfFile *file;
     VEC(DataObject) objects;
     VEC(LinkSlot) slots;
-    uint64_t thread_end; // Where the module's THREAD_DATA ends.
+    uint64_t thread_end;   // Where the module's THREAD_DATA ends.
+    uint64_t thread_image; // The address of its first values in the file.
 } DataSymbols;
 
 DataSymbols data_symbols_read(Binary *binary);

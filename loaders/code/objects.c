@@ -116,6 +116,13 @@ static void claim_locals(const Objects *objects, const Machine *machine, uint32_
     }
 }
 
+// In split DWARF, gcc gives a thread's variable by the address of its first value, and not by its offset.
+static bool find_global(const Objects *objects, uint64_t address, Dwarf_Die *variable) {
+    return debug_index_global(objects->index, address, variable) ||
+           (address >= THREAD_DATA &&
+            debug_index_global(objects->index, address + image_data(objects->routine->image)->thread_image, variable));
+}
+
 // For an address that is not on the stack. Returns whether it is that of static or thread-local data.
 static bool claim_global(const Objects *objects, Value address, Claim *best) {
     Image *image = objects->routine->image;
@@ -125,7 +132,7 @@ static bool claim_global(const Objects *objects, Value address, Claim *best) {
         address.offset = wrapping_add(address.offset, (int64_t)image_data(image)->thread_end);
     const DataObject *object = data_symbols_object(image_data(image), (uint64_t)address.offset);
     Dwarf_Die variable;
-    if (object && debug_index_global(objects->index, object->range.start, &variable)) {
+    if (object && find_global(objects, object->range.start, &variable)) {
         Pointee place = {.type = types_complete(objects->types, types_of(objects->types, objects->index, &variable)),
                          .offset = wrapping_subtract(address.offset, (int64_t)object->range.start),
                          .stride = (uint64_t)llabs(address.stride)};
