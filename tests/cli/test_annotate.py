@@ -104,6 +104,11 @@ def test_a_function_is_found_by_a_unique_part(samples):
     assert "no function" in perfwalk("annotate", "nothing", samples, status=1).stderr
 
 
+def test_a_function_is_found_without_its_generics(tmp_path):
+    (tmp_path / "stacks").write_text("main;ns::Table<int>::find(int) const 5\nmain;ns::List<int>::find(int) 3\n")
+    assert report("annotate", "Table::find", tmp_path / "stacks")["total"] == 5
+
+
 def test_show_chooses_source_or_assembly(samples):
     shown = {show: perfwalk("annotate", "--show", show, "total", samples).stdout for show in ("source", "asm", "both")}
     assert {show for show, text in shown.items() if "sum += price_of(items++);" in text} == {"source", "both"}

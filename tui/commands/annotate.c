@@ -34,8 +34,6 @@ static void add_bare_name(Str name, StrBuf *out) {
 }
 
 static Fit fit_of(Str name, const char *wanted) {
-    if (!str_contains(name, wanted))
-        return FIT_NONE;
     if (str_is(name, wanted))
         return FIT_WHOLE;
     StrBuf bare = {0};
@@ -43,7 +41,7 @@ static Fit fit_of(Str name, const char *wanted) {
     Str rest = strbuf_str(&bare);
     bool is_tail = str_eat_suffix(&rest, wanted) && (!rest.len || str_ends(rest, "::") || str_ends(rest, "."));
     strbuf_free(&bare);
-    return is_tail ? FIT_TAIL : FIT_PART;
+    return is_tail ? FIT_TAIL : str_contains(name, wanted) ? FIT_PART : FIT_NONE;
 }
 
 // A name may be given as MODULE!NAME. Keeps the rows that fit best, and returns how well.
