@@ -35,7 +35,8 @@ typedef struct {
     unsigned steps;
     Candidate *candidates; // With room for MOST_CANDIDATES.
     size_t count;
-    bool cut_short; // There may be more candidates.
+    bool cut_short;       // There may be more candidates.
+    FieldVerdict failure; // If there are none.
 } Search;
 
 static bool is_named(const Type *type, const char *prefix) {
@@ -106,9 +107,12 @@ static void reach_leaf(Search *search, const Type *type, Descent at) {
 
 static void descend_array(Search *search, const Type *array, Descent at) {
     uint64_t element = types_get(search->types, array->target)->size;
-    // A compiler folds the -1 of next[i - 1] into the offset, which then falls in the end of what lies before.
-    if (!element || (at.stride && array->size > 2 * element && at.offset >= array->size - element))
+    if (!element)
         return;
+    if (at.stride && array->size > 2 * element && at.offset >= array->size - element) {
+        search->failure = FIELD_AMBIGUOUS;
+        return;
+    }
     at.type = array->target;
     at.skipped += at.offset - at.offset % element;
     at.offset %= element;
@@ -148,6 +152,10 @@ static void descend_record(Search *search, const Type *record, Descent at) {
         const Member *member = &members.items[i];
         if (!member_holds(search->types, record, member, at.offset))
             continue;
+        if (member->kind == MEMBER_BASE && types_get(search->types, member->type)->kind == TYPE_DECLARED) {
+            search->failure = FIELD_UNDEFINED;
+            continue;
+        }
         Descent inner = at;
         inner.type = member->type;
         inner.offset = at.offset - member->offset;
@@ -295,7 +303,8 @@ static Field field_of_candidates(const Search *search, Pointee place) {
                    .may_point = search->cut_short,
                    .pointee = agreed_pointee(search)};
     for (size_t i = 0; i < search->count; i++)
-        field.may_point = field.may_point || is_pointer(search->types, &search->candidates[i]);
+        field.may_point = field.may_point || is_pointer(search->types, &search->candidates[i]) ||
+                          types_get(search->types, search->candidates[i].end.type)->kind == TYPE_DECLARED;
     return field;
 }
 
@@ -308,7 +317,8 @@ static Field search_field(Types *types, Pointee place, uint32_t size, StrBuf *pa
         return (Field){.verdict = type->kind == TYPE_DECLARED ? FIELD_UNDEFINED : FIELD_MISMATCH};
 
     Candidate candidates[MOST_CANDIDATES];
-    Search search = {.types = types, .size = size, .wants_path = path, .candidates = candidates};
+    Search search = {
+        .types = types, .size = size, .wants_path = path, .candidates = candidates, .failure = FIELD_MISMATCH};
     Descent top = {.type = place.type, .offset = (uint64_t)place.offset, .stride = place.stride, .is_element = true};
     descend(&search, top);
     size_t unforked = search.count;
@@ -318,7 +328,7 @@ static Field search_field(Types *types, Pointee place, uint32_t size, StrBuf *pa
         search.count = search.count > unforked ? search.count : 0;
     }
     keep_best_candidates(&search);
-    Field field = search.count ? field_of_candidates(&search, place) : (Field){.verdict = FIELD_MISMATCH};
+    Field field = search.count ? field_of_candidates(&search, place) : (Field){.verdict = search.failure};
     if (search.count && path)
         add_paths(&search, path);
     strbuf_free(&search.path);
@@ -340,6 +350,16 @@ Field field_find(Types *types, Pointee place, uint32_t size, StrBuf *path) {
         return search_field(types, place, size, path);
     strbuf_add_text(path, FIELD_ALTERNATIVE "(head)");
     return field;
+}
+
+Field field_find_indexed(Types *types, Pointee place, uint32_t size, StrBuf *path) {
+    Field field = field_find(types, place, size, path);
+    if (field.verdict != FIELD_MISMATCH || !place.stride || types_get(types, place.type)->kind != TYPE_RECORD)
+        return field;
+    place.offset = (int64_t)((uint64_t)place.offset + place.stride);
+    Field next = search_field(types, place, size, NULL);
+    bool is_first_element = next.leaf != NO_TYPE && next.offset == (uint64_t)place.offset;
+    return is_first_element ? search_field(types, place, size, path) : field;
 }
 
 static bool holds_type(Types *types, TypeId outer, uint64_t offset, TypeId inner, unsigned depth, unsigned *steps) {

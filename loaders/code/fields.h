@@ -21,6 +21,7 @@ typedef struct {
 typedef enum {
     FIELD_FOUND,
     FIELD_UNDEFINED, // The type is only declared.
+    FIELD_AMBIGUOUS, // An indexed access to the last element of an array may be to the one before the next array.
     FIELD_MISMATCH   // The access is outside the type, in a hole, or indexed in steps that the type does not have.
 } FieldVerdict;
 
@@ -39,6 +40,9 @@ typedef struct {
 // The field that an access of `size` bytes is to. Adds its path, such as "items[].next", to `path` unless that is NULL.
 // With a path, a link that is now a list's head and now in a node is found in the node, as "next | (head)".
 Field field_find(Types *types, Pointee place, uint32_t size, StrBuf *path);
+
+// The same for an operand with an index, where a compiler folds the -1 of items[count - 1] into the offset.
+Field field_find_indexed(Types *types, Pointee place, uint32_t size, StrBuf *path);
 
 // True for a marker such as Rust's PhantomData, and for an empty C++ base class.
 bool field_is_empty(Types *types, const Member *member);

@@ -79,6 +79,18 @@ static LayoutRow member_row(Drawing *drawing, const Member *member, LayoutRow pa
     return row;
 }
 
+// Where the record is itself a base, its virtual bases lie elsewhere.
+static void add_tail(Drawing *drawing, TypeId id, LayoutRow parent, uint64_t filled) {
+    uint64_t size = types_get(drawing->types, id)->size;
+    if (!types_has_virtual_bases(drawing->types, id)) {
+        add_hole(drawing, parent, filled, size);
+    } else if (parent.is_named || !parent.depth) {
+        LayoutRow row = blank_row(LAYOUT_MEMBER, parent.depth, parent.offset + filled, size - filled);
+        row.name = "(virtual bases)";
+        add_row(drawing, row);
+    }
+}
+
 static void add_members(Drawing *drawing, TypeId id, LayoutRow parent, bool has_holes);
 
 static void add_member(Drawing *drawing, TypeId record, const Member *member, LayoutRow parent) {
@@ -116,8 +128,8 @@ static void add_members(Drawing *drawing, TypeId id, LayoutRow parent, bool has_
         add_member(drawing, id, member, parent);
         filled = MAX(filled, member->offset + member->size);
     }
-    if (has_holes && drawing->steps < MOST_ROWS)
-        add_hole(drawing, parent, filled, record->size);
+    if (has_holes && drawing->steps < MOST_ROWS && filled < record->size)
+        add_tail(drawing, id, parent, filled);
     drawing->nesting--;
 }
 

@@ -3,7 +3,8 @@
 #include "loaders/code/promoted.h"
 
 enum {
-    MOST_LISTED = 1 << 23 // Bindings, summed over the blocks.
+    MOST_LISTED = 1 << 23, // Bindings, summed over the blocks.
+    MOST_CLAIMS = 64       // Variables at one address, each of which is held against all others.
 };
 
 // A candidate for the object that an address lies in.
@@ -95,10 +96,32 @@ static bool stays_within(const Types *types, TypeId id, Value address) {
     return !address.stride || type->kind == TYPE_ARRAY || (uint64_t)llabs(address.stride) < type->size;
 }
 
+// True if two variables overlap, and neither is a part of the other.
+static bool variables_clash(Types *types, const Binding *outer, const Binding *inner) {
+    int64_t apart = wrapping_subtract(inner->offset, outer->offset);
+    if (apart >= 0 ? (uint64_t)apart >= outer->size : -(uint64_t)apart >= inner->size)
+        return false;
+    Pointee in_outer = {.type = outer->type, .offset = wrapping_add((int64_t)outer->part, apart)};
+    Pointee in_inner = {.type = inner->type, .offset = (int64_t)inner->part};
+    return !field_encloses(types, in_outer, in_inner) && !field_encloses(types, in_inner, in_outer);
+}
+
+// A scope is taken to begin before the variable's declaration, and until then the compiler may lend its place to one of
+// an inner scope.
+static bool is_lent(const Objects *objects, const IdVec *listed, uint64_t code, const Binding *binding) {
+    for (size_t i = 0; binding->in_memory && binding->depth && i < listed->count; i++) {
+        const Binding *other = &objects->bindings.items[listed->items[i]];
+        if (other->depth > binding->depth && other->in_memory && other->base == binding->base &&
+            address_range_holds(other->range, code) && variables_clash(objects->types, binding, other))
+            return true;
+    }
+    return false;
+}
+
 static void claim_locals(const Objects *objects, const Machine *machine, uint32_t at, Value address, Claim *best) {
     uint64_t code = objects->routine->instructions.items[at].address;
     const IdVec *listed = &objects->of_block[objects->routine->graph.block_of[at]];
-    for (size_t i = 0; i < listed->count; i++) {
+    for (size_t i = 0, claims = 0; i < listed->count && claims < MOST_CLAIMS; i++) {
         const Binding *binding = &objects->bindings.items[listed->items[i]];
         if (!address_range_holds(binding->range, code))
             continue;
@@ -109,6 +132,9 @@ static void claim_locals(const Objects *objects, const Machine *machine, uint32_
         uint64_t size = binding->in_memory ? binding->size : types_get(objects->types, place.type)->size;
         uint64_t into = (uint64_t)wrapping_subtract(address.offset, start.offset);
         if (into >= size || !stays_within(objects->types, place.type, address))
+            continue;
+        claims += binding->depth != 0;
+        if (is_lent(objects, listed, code, binding))
             continue;
         place.offset = wrapping_add(place.offset, (int64_t)into);
         place.stride = (uint64_t)llabs(address.stride);
@@ -142,10 +168,13 @@ static bool claim_global(const Objects *objects, Value address, Claim *best) {
     return object || address.base != BASE_NONE;
 }
 
-static Target settle(Types *types, const Claim *claimed, uint32_t size, StrBuf *path) {
-    static const Untyped reasons[] = {
-        [FIELD_FOUND] = UNTYPED_NONE, [FIELD_UNDEFINED] = UNTYPED_UNDEFINED_TYPE, [FIELD_MISMATCH] = UNTYPED_CAST};
-    Field field = field_find(types, claimed->place, size, path);
+static Target settle(const Objects *objects, uint32_t at, const Claim *claimed, uint32_t size, StrBuf *path) {
+    static const Untyped reasons[] = {[FIELD_FOUND] = UNTYPED_NONE,
+                                      [FIELD_UNDEFINED] = UNTYPED_UNDEFINED_TYPE,
+                                      [FIELD_AMBIGUOUS] = UNTYPED_CAST,
+                                      [FIELD_MISMATCH] = UNTYPED_CAST};
+    bool indexed = objects->routine->instructions.items[at].memory.index != REGISTER_NONE;
+    Field field = (indexed ? field_find_indexed : field_find)(objects->types, claimed->place, size, path);
     return (Target){reasons[field.verdict], field, claimed->variable};
 }
 
@@ -162,7 +191,7 @@ static Target settle_by_base(const Objects *objects, uint32_t at, uint32_t size,
             wrapping_add(claimed.place.offset, wrapping_subtract(instruction->memory.displacement, binding->offset));
         if (types_get(objects->types, claimed.place.type)->kind != TYPE_RECORD)
             continue;
-        Target target = settle(objects->types, &claimed, size, path);
+        Target target = settle(objects, at, &claimed, size, path);
         if (target.reason == UNTYPED_NONE)
             return target;
     }
@@ -180,9 +209,9 @@ Target objects_find(const Objects *objects, const Machine *machine, uint32_t at,
         target.reason = address.base == BASE_THREAD ? UNTYPED_THREAD_LOCAL : UNTYPED_UNNAMED_DATA;
     }
     if (best.rank)
-        target = settle(objects->types, &best, size, path);
+        target = settle(objects, at, &best, size, path);
     if (target.reason != UNTYPED_NONE && pointed.place.type != NO_TYPE)
-        target = settle(objects->types, &pointed, size, path);
+        target = settle(objects, at, &pointed, size, path);
     return target.reason == UNTYPED_CAST && address.base == BASE_NONE ? settle_by_base(objects, at, size, path)
                                                                       : target;
 }

@@ -5,6 +5,7 @@
 enum {
     DEEPEST_TYPE = 32, // Of pointers, arrays, typedefs and qualifiers around each other.
     MOST_DIMENSIONS = 16,
+    MOST_BASES = 64,
     LONGEST_MADE_NAME = 1 << 14, // Each pointer or array repeats the name of its target.
     POINTER_SIZE = 8
 };
@@ -130,6 +131,21 @@ static TypeId make_scalar(Types *types, DebugIndex *index, Dwarf_Die *die, Dwarf
     return intern(types, (Type){.kind = TYPE_SCALAR, .size = die_number(die, DW_AT_byte_size, 0)}, &name, 0);
 }
 
+static TypeId make_named(Types *types, Type type, const char *text) {
+    StrBuf name = {0};
+    strbuf_add_text(&name, text);
+    return intern(types, type, &name, 0);
+}
+
+// One to a member function also holds what to add to `this`.
+static TypeId make_member_pointer(Types *types, Dwarf_Die *die) {
+    Dwarf_Die target;
+    bool to_function = die_follow(die, DW_AT_type, &target) && dwarf_peel_type(&target, &target) == 0 &&
+                       dwarf_tag(&target) == DW_TAG_subroutine_type;
+    Type pointer = {.kind = TYPE_SCALAR, .size = to_function ? 2 * POINTER_SIZE : POINTER_SIZE};
+    return make_named(types, pointer, "(pointer to member)");
+}
+
 static TypeId read_referred(Types *types, DebugIndex *index, Dwarf_Die *die, Dwarf_Die *alias, unsigned depth);
 
 static TypeId read_type(Types *types, DebugIndex *index, Dwarf_Die *die, Dwarf_Die *alias, unsigned depth) {
@@ -155,6 +171,14 @@ static TypeId read_type(Types *types, DebugIndex *index, Dwarf_Die *die, Dwarf_D
     case DW_TAG_base_type:
     case DW_TAG_enumeration_type:
         return make_scalar(types, index, die, alias);
+    case DW_TAG_subroutine_type:
+        return make_named(types, (Type){.kind = TYPE_VOID}, "(function)");
+    case DW_TAG_ptr_to_member_type:
+        return make_member_pointer(types, die);
+    case DW_TAG_unspecified_type:
+        return str_is(str_from(dwarf_diename(die)), "decltype(nullptr)")
+                   ? make_named(types, (Type){.kind = TYPE_SCALAR, .size = POINTER_SIZE}, "std::nullptr_t")
+                   : NO_TYPE;
     default:
         return NO_TYPE;
     }
@@ -256,7 +280,18 @@ static int compare_members(const void *left, const void *right) {
     return a->offset != b->offset ? COMPARE(a->offset, b->offset) : COMPARE(a, b);
 }
 
-static Members keep_sorted(Types *types, const MemberList *list) {
+// A member whose type is only declared is no hole: it is taken to reach up to the next.
+static void size_declared(const Types *types, const Type *record, Member *members, size_t count) {
+    uint64_t filled = 0;
+    for (size_t i = 0; i < count; i++) {
+        Member *member = &members[i];
+        if (types_get(types, member->type)->kind == TYPE_DECLARED && !member->size && member->offset >= filled)
+            member->size = (i + 1 < count && !record->overlays ? member[1].offset : record->size) - member->offset;
+        filled = record->overlays ? 0 : MAX(filled, member->offset + member->size);
+    }
+}
+
+static Members keep_sorted(Types *types, const Type *record, const MemberList *list) {
     VEC(const Member *) order = {0};
     for (size_t i = 0; i < list->count; i++)
         vec_push(&order, &list->items[i]);
@@ -265,6 +300,7 @@ static Members keep_sorted(Types *types, const MemberList *list) {
     for (size_t i = 0; i < order.count; i++)
         kept[i] = *order.items[i];
     vec_free(&order);
+    size_declared(types, record, kept, list->count);
     return (Members){kept, list->count};
 }
 
@@ -275,11 +311,29 @@ Members types_members(Types *types, TypeId id) {
     if (!record->is_read) {
         MemberList list = {0};
         read_members(types, id, record, &list);
-        record->members = keep_sorted(types, &list);
+        record->members = keep_sorted(types, record, &list);
         record->is_read = true;
         vec_free(&list);
     }
     return record->members;
+}
+
+static bool inherits_virtually(Types *types, TypeId id, unsigned *bases) {
+    const Type *record = types_get(types, id);
+    Dwarf_Die die = record->die, child;
+    for (bool more = record->kind == TYPE_RECORD && dwarf_child(&die, &child) == 0; more; more = die_next(&child)) {
+        if (dwarf_tag(&child) != DW_TAG_inheritance || ++*bases > MOST_BASES)
+            continue;
+        if (die_number(&child, DW_AT_virtuality, DW_VIRTUALITY_none) != DW_VIRTUALITY_none ||
+            inherits_virtually(types, types_complete(types, types_of(types, record->index, &child)), bases))
+            return true;
+    }
+    return false;
+}
+
+bool types_has_virtual_bases(Types *types, TypeId id) {
+    unsigned bases = 0;
+    return inherits_virtually(types, id, &bases);
 }
 
 TypeId types_argument(Types *types, TypeId id) {

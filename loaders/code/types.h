@@ -10,7 +10,7 @@ typedef uint32_t TypeId;
 #define NO_TYPE 0u
 
 typedef enum {
-    TYPE_VOID,
+    TYPE_VOID, // Functions too.
     TYPE_SCALAR,
     TYPE_POINTER, // References and Rust's Box too.
     TYPE_ARRAY,
@@ -76,6 +76,9 @@ TypeId types_pointer_to(Types *types, TypeId target);
 TypeId types_complete(Types *types, TypeId id);
 
 Members types_members(Types *types, TypeId id);
+
+// They have no fixed place, so they are not among the members. In a whole object they come last.
+bool types_has_virtual_bases(Types *types, TypeId id);
 
 // The first type argument of a generic record, or NO_TYPE.
 TypeId types_argument(Types *types, TypeId id);

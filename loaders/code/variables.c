@@ -112,7 +112,7 @@ static void add_over_scope(Reader *reader, Expression expression, Binding bindin
     }
 }
 
-static void read_variable(Reader *reader, Dwarf_Die *variable, Dwarf_Die *scope) {
+static void read_variable(Reader *reader, Dwarf_Die *variable, Dwarf_Die *scope, unsigned depth) {
     Dwarf_Attribute location;
     if (!dwarf_attr(variable, DW_AT_location, &location))
         return;
@@ -127,6 +127,7 @@ static void read_variable(Reader *reader, Dwarf_Die *variable, Dwarf_Die *scope)
          reader->ranges++ < MOST_RANGES && (next = dwarf_getlocations(&location, next, &base, &binding.range.start,
                                                                       &binding.range.end, &operations, &count)) > 0;) {
         bool is_single = binding.range.start == 0 && binding.range.end == UINT64_MAX;
+        binding.depth = (uint16_t)(is_single ? depth + 1 : 0);
         if (is_single)
             add_over_scope(reader, (Expression){operations, count}, binding, scope);
         else
@@ -142,7 +143,7 @@ static void read_scope(Reader *reader, Dwarf_Die *parent, Dwarf_Die *scope, unsi
         int tag = dwarf_tag(&child);
         bool has_code = dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges);
         if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
-            read_variable(reader, &child, scope);
+            read_variable(reader, &child, scope, depth);
         else if (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine)
             read_scope(reader, &child, has_code ? &child : scope, depth + 1);
         else if (tag == DW_TAG_GNU_formal_parameter_pack)
@@ -171,6 +172,7 @@ static void extend_beyond_scopes(Bindings *bindings) {
             continue;
         binding.range = (AddressRange){0, UINT64_MAX};
         binding.outside_scope = true;
+        binding.depth = 0;
         vec_push(bindings, binding);
     }
 }

@@ -14,6 +14,7 @@ typedef struct {
     bool in_memory;
     bool outside_scope; // In unoptimised code a variable has its place to itself, and is written before its scope.
     bool presumed;      // It holds only if the register is used as an address.
+    uint16_t depth;     // Of its scope, from 1, if it has this place throughout that scope. Otherwise 0.
     uint8_t base;       // The register.
     int64_t offset;
     TypeId type;

@@ -107,7 +107,7 @@ def test_each_kind_of_access(accesses, compiler, flags):
                 found.setdefault(site["line"], set()).add(f"{row['type']} {row['field']}")
     claims = [(number, match) for number, text in enumerate(program.source.read_text().splitlines(), 1)
               if (match := re.search(r"; // is (not )?(.*)", text))]
-    assert len(claims) == 17
+    assert len(claims) == 19
     for number, (denied, what) in ((number, match.groups()) for number, match in claims):
         touched = found.get(number, set())
         if denied:
@@ -144,6 +144,17 @@ def test_the_layout_has_holes_cache_lines_and_the_cost_of_each_field(shop):
     assert reasons(profile) == {"not-memory": 20}
     text = perfwalk("types", samples).stdout
     assert re.search(r"\(hole\)\n.*price.*\n.*note.*\n +64 +--- cache line 1\n +20.0% +76 +4 +sold", text)
+
+
+def test_only_unused_bytes_are_holes(tmp_path):
+    program = Program(tmp_path, source="members.cpp", compiler="clang++")
+    data = program.recording()
+    data.sample(program.at("keyed", r"\(%rdi\)").address, misc=EXACT)
+    profile = report("types", program.save(data))
+    assert weights(profile) == {("Person", "keyed"): 1}
+    assert [(row["name"], row["offset"], row["size"]) for row in profile["types"][0]["layout"]][1:] == [
+        ("keyed", 8, 16), ("method", 24, 16), ("field", 40, 8), ("nothing", 48, 8), ("initial", 56, 1), (None, 57, 7),
+        ("callback", 64, 8), ("(virtual bases)", 72, 8)]
 
 
 def test_a_link_is_named_by_its_node_only_where_a_walk_leads_to_one_field(tmp_path):

@@ -87,7 +87,7 @@ static void print_layout_row(const Printer *printer, const TypeProfile *profile,
     else
         strbuf_printf(&line, "%6llu  %*s%s", (unsigned long long)row->size, (int)row->depth * 2, "",
                       row->kind == LAYOUT_HOLE ? "(hole)" : row->name);
-    if (row->kind == LAYOUT_MEMBER) {
+    if (row->type[0]) {
         strbuf_add_text(&line, ": ");
         add_name(printer, row->type, 0, &line);
     }
