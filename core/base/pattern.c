@@ -11,8 +11,9 @@ enum {
 };
 
 struct Pattern {
-    char *literal; // If the expression has no operators, which is far quicker to look for.
+    char *literal;
     bool ignore_case;
+    bool has_regex; // Without operators the literal is enough, and far quicker to look for.
     regex_t regex;
 };
 
@@ -80,25 +81,26 @@ static bool compile(Pattern *pattern, const char *expression, Error *error) {
 Pattern *pattern_compile(const char *expression, Error *error) {
     Pattern *pattern = memory_zeroed(1, sizeof *pattern);
     pattern->ignore_case = !has_capital(expression);
-    if (!strpbrk(expression, "\\^$.[|()*+?{")) {
-        pattern->literal = memory_strdup(expression);
-    } else if (!compile(pattern, expression, error)) {
+    pattern->has_regex = strpbrk(expression, "\\^$.[|()*+?{") != NULL;
+    if (pattern->has_regex && !compile(pattern, expression, error)) {
         free(pattern);
         return NULL;
     }
+    pattern->literal = memory_strdup(expression);
     return pattern;
 }
 
+// A name that was copied from the screen, such as f(char*), finds itself although it is full of operators.
 bool pattern_matches(const Pattern *pattern, const char *text) {
-    if (!pattern->literal)
-        return regexec(&pattern->regex, text, 0, NULL, 0) == 0;
-    return (pattern->ignore_case ? strcasestr(text, pattern->literal) : strstr(text, pattern->literal)) != NULL;
+    if ((pattern->ignore_case ? strcasestr(text, pattern->literal) : strstr(text, pattern->literal)) != NULL)
+        return true;
+    return pattern->has_regex && regexec(&pattern->regex, text, 0, NULL, 0) == 0;
 }
 
 void pattern_free(Pattern *pattern) {
     if (!pattern)
         return;
-    if (!pattern->literal)
+    if (pattern->has_regex)
         regfree(&pattern->regex);
     free(pattern->literal);
     free(pattern);

@@ -1,4 +1,5 @@
 // A user's POSIX extended regular expression. Smart-case: it ignores case unless it holds a capital letter.
+// It also matches its own text.
 #pragma once
 
 #include "core/base/error.h"

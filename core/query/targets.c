@@ -17,6 +17,14 @@ static bool is_runtime(Str name, Str module) {
                                           "ucrtbase",   "vcruntime", "msvcrt",   "msvcp"};
     static const char *const names[] = {"__libc_", "__rust_", "__rdl_", "__scrt_", "runtime.", "mainCRTStartup"};
     static const char *const namespaces[] = {"std", "core", "alloc", "hashbrown", "__gnu_cxx", "__cxxabiv1", "__rustc"};
+    // Only Rust's own libraries can give methods to these types.
+    static const char *const primitives[] = {
+        "<[",      "<*",      "<str>::", "<char>::", "<bool>::", "<f32>::",   "<f64>::",
+        "<u8>::",  "<u16>::", "<u32>::", "<u64>::",  "<u128>::", "<usize>::", "<i8>::",
+        "<i16>::", "<i32>::", "<i64>::", "<i128>::", "<isize>::"};
+    if (starts_with_any(name, primitives, COUNT_OF(primitives)) && str_contains(name, ">::") &&
+        !str_contains(name, " as "))
+        return true;
     Str namespace = name_namespace(name);
     for (size_t i = 0; i < COUNT_OF(namespaces); i++)
         if (str_is(namespace, namespaces[i]))
