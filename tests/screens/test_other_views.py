@@ -128,7 +128,8 @@ def test_top_level_and_thread_zoom(threads_file):
 
 def test_information_and_events(threads_file):
     with explorer(threads_file) as screen:
-        assert "page-faults: 10 samples" in screen.settle().press("i").text
+        assert "2 events: press v" in screen.settle().text
+        assert "page-faults: 10 samples" in screen.press("i").text
         screen.press("i", "v", "j", "Enter")
         assert "page-faults  10 samples" in screen.lines[0]
         assert "touch" in screen.press("E").text and "encode" not in screen.text

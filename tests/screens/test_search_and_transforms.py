@@ -4,6 +4,7 @@ import base64
 import pytest
 
 from support.cli import functions
+from support.screen import explorer
 
 
 def test_search_is_incremental_and_ranked_by_cost(shop):
@@ -30,6 +31,16 @@ def test_a_failed_search_leaves_the_view_as_it_was(shop, view):
     assert (shop.press("X", "Enter").body, shop.cursor) == before and shop.status == "No match for vfsX"
     assert (shop.press("/log", "Esc").body, shop.cursor) == before
     assert (shop.press("/log", "(", "Enter").body, shop.cursor) == before and "log(" in shop.text
+
+
+def test_a_copied_name_finds_itself(write):
+    with explorer(write("names.folded", "main;other 9\nmain;set(char*, int) 1\n")) as screen:
+        assert "set(char*, int)" in screen.settle().press("/set(char*, int)", "Enter").cursor
+
+
+def test_methods_of_primitives_are_runtime(write):
+    with explorer(write("rust.folded", "app::run;<u64>::pow 2\napp::run;<[u8] as app::Sum>::sum 1\n")) as screen:
+        assert "pow" not in screen.settle().press("R").text and "::sum" in screen.text
 
 
 def test_hottest_path_through_a_match(shop):
@@ -78,6 +89,12 @@ def test_transforms_are_undone_one_by_one(shop):
     assert "recursion" not in shop.press("A", "2").body[0]
     assert shop.press("Esc").body[0].startswith("100.0%: hide kernel")
     assert shop.press("K").body[0].startswith("Total")
+
+
+def test_active_ones_take_a_second_line_before_they_are_counted(shop):
+    assert shop.press("K", "r", "R", "L", "1", "Enter").body[:2] == [
+        "100.0%: hide runtime, collapse recursion, hide kernel, Z undo A list", "rows from 1%"]
+    assert shop.resize(80, 12).body[0].endswith("1 more Z undo A list")
 
 
 def test_the_sum_of_small_rows_opens(shop):

@@ -5,6 +5,10 @@
 #include "core/report/names.h"
 #include "core/report/units.h"
 
+enum {
+    ROOMY_HEIGHT = 16 // From here on there is room for a second line.
+};
+
 IdVec actives_list(const Explorer *explorer, const Query *query) {
     const Filter *filter = &query->filter;
     bool active[NARROWED_TRANSFORM] = {
@@ -69,37 +73,39 @@ char *active_describe(const Explorer *explorer, const Query *query, Active item,
     return strbuf_take(&text);
 }
 
-bool actives_exist(const Explorer *explorer) {
-    const Query *query = &explorer->analysis->query;
-    return filter_is_active(&query->filter) || query->transforms.count > 0 || explorer->threshold > 0;
-}
-
-// The newest come first, since those that do not fit are only counted.
-static void actives_draw_list(const Explorer *explorer, const IdVec *actives, Pen *pen) {
-    size_t name_width = MAX((size_t)pen_room(pen) / actives->count, 26) - 12;
-    for (size_t left = actives->count; left > 0; left--) {
+// Returns how many are still to be drawn. The newest come first, since on the last line those that do not fit are only
+// counted.
+static size_t actives_draw_line(const Explorer *explorer, const IdVec *actives, size_t left, bool last, Pen pen) {
+    size_t name_width = MAX((size_t)pen_room(&pen) / actives->count, 26) - 12;
+    for (bool first = true; left > 0; left--, first = false) {
         char *text = active_describe(explorer, &explorer->analysis->query, actives->items[left - 1], name_width);
-        bool first = left == actives->count;
-        int reserved = left > 1 ? (int)strlen(", 99 more") : 0;
-        bool fits = first || (int)utf8_width(str_from(text)) + 2 + reserved <= pen_room(pen);
-        pen_text(pen, STYLE_PLAIN, first ? "" : ", ");
-        Pen item = pen_take(pen, fits ? MIN((int)utf8_width(str_from(text)), pen_room(pen) - reserved) : 0);
+        int width = (int)utf8_width(str_from(text)), reserved = left > 1 ? (int)strlen(last ? ", 99 more" : ",") : 0;
+        bool fits = first || width + 2 + reserved <= pen_room(&pen);
+        pen_text(&pen, STYLE_PLAIN, first ? "" : ", ");
+        Pen item = pen_take(&pen, fits ? MIN(width, pen_room(&pen) - reserved) : 0);
         pen_clipped(&item, STYLE_KEY, str_from(text));
         free(text);
-        if (!fits) {
-            pen_printf(pen, STYLE_KEY, "%zu more", left);
-            return;
-        }
+        if (!fits)
+            break;
     }
+    if (last && left > 0)
+        pen_printf(&pen, STYLE_KEY, "%zu more", left);
+    return left;
 }
 
-void actives_draw(const Explorer *explorer, Pen pen) {
+void actives_draw(const Explorer *explorer, Area *area) {
     const Analysis *analysis = explorer->analysis;
     IdVec actives = actives_list(explorer, &analysis->query);
-    if (pen_room(&pen) >= 70)
-        pen_flush_right(&pen, STYLE_FAINT, actives.count > 1 ? "Z undo  A list" : "Z undo");
-    pen_printf(&pen, STYLE_STRONG, " %s: ", units_percent(analysis_selected(analysis), analysis->whole).text);
-    if (actives.count > 0)
-        actives_draw_list(explorer, &actives, &pen);
+    int lines = area->height >= ROOMY_HEIGHT ? 2 : 1, margin = 0;
+    for (size_t left = actives.count; left > 0 && lines-- > 0;) {
+        Pen pen = pen_at(&explorer->theme, area_take_top(area, 1), 0);
+        if (left == actives.count) {
+            pen_flush_right(&pen, STYLE_FAINT, pen_room(&pen) < 70 ? "" : left > 1 ? "Z undo  A list" : "Z undo");
+            pen_printf(&pen, STYLE_STRONG, " %s: ", units_percent(analysis_selected(analysis), analysis->whole).text);
+            margin = pen.column;
+        }
+        pen_skip(&pen, margin - pen.column);
+        left = actives_draw_line(explorer, &actives, left, lines == 0, pen);
+    }
     vec_free(&actives);
 }

@@ -22,6 +22,5 @@ IdVec actives_list(const Explorer *explorer, const Query *query);
 // A function's name in the phrase is shortened to `name_width`. Released with free().
 char *active_describe(const Explorer *explorer, const Query *query, Active item, size_t name_width);
 
-// Whether anything narrows the analysis on screen, and a line that says what.
-bool actives_exist(const Explorer *explorer);
-void actives_draw(const Explorer *explorer, Pen pen);
+// Says what narrows the analysis on screen, if anything does, in rows that it cuts off the top of the area.
+void actives_draw(const Explorer *explorer, Area *area);

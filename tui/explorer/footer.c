@@ -104,10 +104,13 @@ static void footer_draw_wrapped(const Theme *theme, Style style, Str text, Area 
     }
 }
 
-// What went wrong in recording or loading stays in sight here.
+// What went wrong in recording or loading stays in sight here, and so does the choice of events.
 static void footer_draw_rule(const Explorer *explorer, Pen pen) {
     uint64_t lost = analysis_event(explorer->analysis)->lost_samples;
-    size_t notes = analysis_recording(explorer->analysis)->notes.count;
+    const Recording *recording = analysis_recording(explorer->analysis);
+    size_t notes = recording->notes.count, events = 0;
+    for (size_t i = 0; i < recording->events.count; i++)
+        events += recording->events.items[i].count > 0;
     StrBuf text = {0};
     if (lost > 0)
         strbuf_printf(&text, "%s samples lost%s", units_count(lost).text, notes > 0 ? ", " : "");
@@ -116,6 +119,11 @@ static void footer_draw_rule(const Explorer *explorer, Pen pen) {
     if (text.len > 0)
         strbuf_add_text(&text, ": press i");
     pen_flush_right(&pen, STYLE_WARNING, strbuf_text(&text));
+    strbuf_truncate(&text, 0);
+    if (events > 1 && !analysis_is_diff(explorer->analysis))
+        strbuf_printf(&text, "%zu events: press v%s", events, lost > 0 || notes > 0 ? ";" : "");
+    if ((int)text.len < pen_room(&pen))
+        pen_flush_right(&pen, STYLE_KEY, strbuf_text(&text));
     pen_fill(&pen, STYLE_FAINT, pen.theme->glyphs->rule);
     strbuf_free(&text);
 }
