@@ -99,6 +99,7 @@ class Screen:
         for descriptor in (self.master, self.slave, self._ended):
             os.close(descriptor)
         self._library.vterm_free(self._terminal)
+        assert b"Sanitizer" not in self.output and b"runtime error:" not in self.output, self.output[-6000:].decode()
 
     def _set_size(self) -> None:
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("HHHH", self.rows, self.columns, 0, 0))
@@ -168,7 +169,6 @@ class Screen:
         status = self.process.wait(PATIENCE)
         while self._read(0):
             pass
-        assert b"Sanitizer" not in self.output and b"runtime error:" not in self.output, self.output[-6000:].decode()
         return status
 
     def line(self, row: int) -> str:
