@@ -18,16 +18,30 @@ static bool section_holds(const ElfSection *section, uint64_t address) {
     return section && address - section->address < section->size;
 }
 
+// An index that names no symbol has its offset in the next slot.
+static uint64_t unnamed_target(const ElfFile *file, uint64_t address, uint64_t type, uint64_t addend) {
+    if (type == R_X86_64_DTPMOD64) {
+        Cursor next = elf_file_read_at(file, address + sizeof(uint64_t));
+        return THREAD_DATA + cursor_u64(&next);
+    }
+    return type == R_X86_64_TPOFF64 ? THREAD_DATA + addend : type == R_X86_64_RELATIVE ? addend : 0;
+}
+
 static LinkSlot relocated_slot(const SymbolSource *source, uint64_t address, uint64_t info, uint64_t addend) {
-    LinkSlot slot = {.address = address, .per_thread = ELF64_R_TYPE(info) == R_X86_64_TPOFF64};
+    uint64_t type = ELF64_R_TYPE(info);
+    LinkSlot slot = {.address = address};
+    slot.kind = type == R_X86_64_TPOFF64    ? SLOT_THREAD_DISTANCE
+                : type == R_X86_64_DTPMOD64 ? SLOT_THREAD_INDEX
+                                            : SLOT_ADDRESS;
     if (!ELF64_R_SYM(info)) {
-        slot.target = slot.per_thread ? THREAD_DATA + addend : ELF64_R_TYPE(info) == R_X86_64_RELATIVE ? addend : 0;
+        slot.target = unnamed_target(source->file, address, type, addend);
         return slot;
     }
     ElfSymbol symbol = symbol_source_read(source, ELF64_R_SYM(info));
+    bool per_thread = slot.kind != SLOT_ADDRESS;
     slot.name = elf_string_at(source->names, symbol.name);
-    if (symbol.section != SHN_UNDEF && symbol.type != STT_GNU_IFUNC && (symbol.type == STT_TLS) == slot.per_thread)
-        slot.target = slot.per_thread ? THREAD_DATA + symbol.value + addend : symbol.value;
+    if (symbol.section != SHN_UNDEF && symbol.type != STT_GNU_IFUNC && (symbol.type == STT_TLS) == per_thread)
+        slot.target = per_thread ? THREAD_DATA + symbol.value + addend : symbol.value;
     return slot;
 }
 

@@ -12,11 +12,18 @@ typedef struct {
     Str name; // As the file spells it.
 } DataObject;
 
+// What a slot holds. The target of the last two is THREAD_DATA.
+typedef enum {
+    SLOT_ADDRESS,
+    SLOT_THREAD_DISTANCE, // From the thread pointer to the target.
+    SLOT_THREAD_INDEX     // What __tls_get_addr finds the target by.
+} SlotKind;
+
 typedef struct {
     uint64_t address;
     uint64_t target; // 0 if it lies in another module.
     Str name;        // Empty if the relocation names no symbol.
-    bool per_thread; // It holds the distance from the thread pointer to its target, which is THREAD_DATA.
+    SlotKind kind;
 } LinkSlot;
 
 typedef struct {

@@ -44,8 +44,8 @@ static Field field_at(const Execution *execution, Value address, uint16_t size) 
 static Value linked_value(const DataSymbols *data, LinkSlot slot) {
     if (!slot.target)
         return value_unknown(0);
-    return slot.per_thread ? value_at(BASE_THREAD, (int64_t)(slot.target - data->thread_end))
-                           : value_at(BASE_IMAGE, (int64_t)slot.target);
+    return slot.kind != SLOT_ADDRESS ? value_at(BASE_THREAD, (int64_t)(slot.target - data->thread_end))
+                                     : value_at(BASE_IMAGE, (int64_t)slot.target);
 }
 
 static Value load(const Execution *execution, Value address, uint16_t size) {
@@ -153,6 +153,18 @@ static void type_result(const Objects *objects, Dwarf_Die *callee, Value *result
                     field_find(objects->types, (Pointee){.type = id}, WORD, NULL).pointee);
 }
 
+// Only __tls_get_addr is given the address of such a slot.
+static bool finds_thread_data(const Execution *execution, Value *result) {
+    const DataSymbols *data = image_data(execution->objects->routine->image);
+    Value argument = execution->machine.registers[REGISTER_DI];
+    LinkSlot slot;
+    if (argument.base != BASE_IMAGE || argument.stride || argument.stale ||
+        !data_symbols_slot(data, (uint64_t)argument.offset, &slot) || slot.kind != SLOT_THREAD_INDEX || !slot.target)
+        return false;
+    *result = linked_value(data, slot);
+    return true;
+}
+
 static void call(Execution *execution, const Instruction *instruction) {
     const Objects *objects = execution->objects;
     uint64_t target = routine_target(objects->routine, instruction);
@@ -160,9 +172,10 @@ static void call(Execution *execution, const Instruction *instruction) {
                                                                    : value_unknown(0);
     if (held.base == BASE_IMAGE && !held.stride)
         target = (uint64_t)held.offset;
-    machine_call(&execution->machine, objects->types);
     Value result = value_unknown(execution->at + 1);
-    result.pointee = execution->hindsight[execution->at];
+    if (!finds_thread_data(execution, &result))
+        result.pointee = execution->hindsight[execution->at];
+    machine_call(&execution->machine, objects->types);
     Dwarf_Die callee;
     Value second = value_unknown(SECOND_RESULT_ORIGINS + execution->at);
     if (target && debug_index_function(objects->index, target, &callee))

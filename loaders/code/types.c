@@ -20,8 +20,8 @@ const Type *types_get(const Types *types, TypeId id) {
     return id == NO_TYPE ? &nothing : types->types.items[id - 1];
 }
 
-const char *types_keep(Types *types, Str name) {
-    return strpool_text(&types->names, strpool_add(&types->names, name));
+const char *types_keep(Types *types, Str text) {
+    return strpool_text(&types->names, strpool_add(&types->names, text));
 }
 
 // `detail` tells apart types of one name and size. The name is released.

@@ -93,8 +93,8 @@ def test_a_timer_finds_the_link_of_a_pointer_chase(programs, tmp_path):
 
 
 @pytest.mark.parametrize("compiler, flags", [
-    ("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O0"), ("clang++", "-O2"), ("g++", "-O2 -gdwarf-4"),
-    ("g++", "-O2 -gsplit-dwarf")])
+    ("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O0"), ("clang++", "-O2"),
+    ("g++", "-O2 -gdwarf-4 -fPIC -shared"), ("g++", "-O2 -gsplit-dwarf")])
 def test_each_kind_of_access(accesses, compiler, flags):
     program = accesses(compiler, flags)
     data = program.recording()
