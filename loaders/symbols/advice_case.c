@@ -138,7 +138,9 @@ void case_record_without_loss(Case *subject) {
 
 void case_rebuild_with(Case *subject, const char *c_flags, const char *cargo_settings) {
     Language language = subject->provenance.language;
-    if (language != LANGUAGE_RUST)
+    if (language == LANGUAGE_GO)
+        case_command(subject, "CGO_CFLAGS='-O2 %s' go build", c_flags);
+    else if (language != LANGUAGE_RUST)
         case_command(subject, "cc %s ...", c_flags);
     if (language == LANGUAGE_RUST || language == LANGUAGE_UNKNOWN)
         case_command(subject, "%s cargo build --release", cargo_settings);

@@ -1,6 +1,7 @@
 #include "loaders/symbols/binary.h"
 
 #include "loaders/symbols/file_search.h"
+#include "loaders/symbols/go_table.h"
 #include "loaders/symbols/plt.h"
 #include "loaders/symbols/section_unpack.h"
 #include "loaders/symbols/unwind_ranges.h"
@@ -30,6 +31,7 @@ struct Binary {
     VEC(Placement) placements;
     ElfFile *mini;
     SymbolTable symbols;
+    GoTable go_table;
     Stubs stubs;
     AddressRanges ranges;
     DebugInfo *debug_info;
@@ -211,6 +213,8 @@ const SymbolTable *binary_symbols(Binary *binary) {
             binary->mini = open_mini(file);
         if (file)
             binary->symbols = symbol_table_build(file, debug, binary->mini);
+        if (file && !binary->symbols.full)
+            binary->go_table = go_table_open(file);
         once_end(&binary->symbols_once);
     }
     return &binary->symbols;
@@ -249,7 +253,7 @@ static bool unsized_symbol_reaches(Binary *binary, Symbol *symbol, uint64_t addr
 
 bool binary_symbol_at(Binary *binary, uint64_t address, Symbol *symbol) {
     bool found = symbol_table_find(binary_symbols(binary), address, symbol);
-    if (found && !symbol->unsized)
+    if ((found && !symbol->unsized) || (!found && go_table_find(&binary->go_table, address, symbol)))
         return true;
     return stub_at(binary, address, symbol) || (found && unsized_symbol_reaches(binary, symbol, address));
 }

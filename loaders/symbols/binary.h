@@ -38,7 +38,8 @@ bool binary_recorded_address(Binary *binary, uint64_t address, uint64_t *recorde
 // The bytes from an address to the end of its segment. Empty if there are none.
 Cursor binary_code(Binary *binary, uint64_t address);
 
-// The symbol or PLT stub that covers an address. An address past a symbol's end never takes its name.
+// The symbol, PLT stub or function of a stripped Go program that covers an address. An address past a symbol's end
+// never takes its name.
 bool binary_symbol_at(Binary *binary, uint64_t address, Symbol *symbol);
 const SymbolTable *binary_symbols(Binary *binary);
 

@@ -148,6 +148,12 @@ Answer code_starts_thread(Code *code, ModuleId id, uint64_t address, bool return
     return is_unnamed_start_function(module, place) ? ANSWER_YES : ANSWER_NO;
 }
 
+// Go has a goroutine return to runtime.goexit, which never called it.
+static bool ends_goroutine(Place place) {
+    Symbol symbol;
+    return binary_symbol_at(place.binary, place.address, &symbol) && str_starts(symbol.name, "runtime.goexit");
+}
+
 Answer code_takes_return(Code *code, ModuleId id, uint64_t address) {
     const ModuleCode *module = &code->modules[id];
     Place place;
@@ -156,7 +162,7 @@ Answer code_takes_return(Code *code, ModuleId id, uint64_t address) {
     if (!place.machine)
         return ANSWER_UNKNOWN;
     bool takes = instructions_follow_call(place.machine, place.binary, place.address) ||
-                 code_site(code, id, address, true)->planted;
+                 code_site(code, id, address, true)->planted || ends_goroutine(place);
     return takes ? ANSWER_YES : ANSWER_NO;
 }
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from support.binaries import build, build_id, function, map_with_build_id, names, sample
+from support.binaries import SOURCES, build, build_id, function, map_with_build_id, names, sample, symbols
 from support.cli import functions, perfwalk, record, report, tool
 from support.perf_data import BASIC, KERNEL, PID, Event, PerfData
+from support.pprof import GO_ENVIRONMENT
 
 
 @pytest.fixture(scope="module")
@@ -230,3 +231,14 @@ def test_of_aliases_the_one_that_programs_call_is_shown(tmp_path, flags):
                if line[0] != " "}
     assert exports["cdrop@OLD"] == exports["drop@@NEW"]
     assert names(sample(library, [exports["drop@@NEW"], exports["put@@NEW"]])) == {"drop", "put"}
+
+
+def test_stripped_go_is_named_from_its_runtime_table(tmp_path):
+    binary = tmp_path / "churn"
+    tool("go", "build", "-o", binary, SOURCES / "churn.go", env={**os.environ, **GO_ENVIRONMENT})
+    wanted = {name: symbols(binary)[name] for name in ("main.main", "main.(*mill).grind", "runtime.main")}
+    tool("strip", binary)
+    edges = sample(binary, [address for each in wanted.values() for address in (each[0], each[-1])])
+    assert names("--debug-dir", binary, edges) == set(wanted)
+    recording = record(tmp_path / "perf.data", [binary], "--call-graph", "dwarf", event="cpu-clock:u")
+    assert report("symbols", recording)["complete_stacks"] > 0.8
