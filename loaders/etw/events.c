@@ -11,7 +11,6 @@
 #define LARGEST_BUFFER (64u << 20)
 #define END_OF_EVENTS 0xffffffffu
 #define TIME_ZONE_SIZE 172u
-#define FILETIMES_PER_SECOND 10000000u
 #define REPLACEMENT_CHARACTER 0xfffdu
 
 // The third byte of an event says which header it has.

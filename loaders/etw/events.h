@@ -6,6 +6,7 @@
 #include "loaders/input/input.h"
 
 #define ETL_NO_HOOK 0xffffu
+#define FILETIMES_PER_SECOND 10000000u
 
 // A kernel event has a hook, which is its group and type. Any other has a provider's GUID and an opcode.
 typedef struct {

@@ -42,9 +42,22 @@ static bool has_system_name(const Case *about) {
     return false;
 }
 
+// The path from its drive's root on, as a trace spells it either way: C:\Windows or \Device\HarddiskVolume2\Windows.
+static Str path_on_drive(const Advice *advice) {
+    Str path = str_from(advice->module ? recording_text(advice->recording, advice->module->path) : "");
+    (void)str_eat(&path, "\\??\\");
+    if (str_eat(&path, "\\Device\\") || str_starts(str_skip(path, 1), ":") || str_starts(path, "\\"))
+        (void)str_cut(&path, '\\');
+    return path;
+}
+
 static bool in_system_folder(const Advice *advice) {
-    const char *path = advice->module ? recording_text(advice->recording, advice->module->path) : "";
-    return strcasestr(path, "\\Windows\\") || strcasestr(path, "\\SystemRoot\\");
+    static const char *const folders[] = {"Windows\\", "SystemRoot\\", "Program Files\\Windows ",
+                                          "ProgramData\\Microsoft\\"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (str_starts_nocase(path_on_drive(advice), folders[i]))
+            return true;
+    return false;
 }
 
 static void add_reopen_command(const Case *about, const char *options) {
@@ -73,10 +86,11 @@ static void advise_system_pdb(const Case *about) {
         strbuf_printf(&advice->reason, "%s is Microsoft's, and its names are on Microsoft's symbol server.",
                       about->module);
     else
-        strbuf_printf(&advice->reason,
-                      "%s lies in the Windows folder. Microsoft's symbol server has its names, unless it is another "
-                      "vendor's: those seldom publish any.",
-                      about->module);
+        strbuf_printf(
+            &advice->reason,
+            "%s lies in one of Windows's folders. Microsoft's symbol server has its names, unless it is another "
+            "vendor's: those seldom publish any.",
+            about->module);
     if (about->identified && is_plain_name(about->pdb)) {
         strbuf_add_text(&advice->fix, "Download its PDB from the symbol server, and open the profile again:\n");
         add_download_command(about);
@@ -100,9 +114,13 @@ static void advise_pdb_missing(const Case *about) {
     } else if (about->has_addresses) {
         strbuf_printf(&advice->reason, "The names of %s are in its PDB, %s, which was not found.", about->module,
                       about->pdb);
-        strbuf_printf(&advice->fix, "Copy %s from the build that was recorded, and name its folder:\n", about->pdb);
+        bool installed = str_starts_nocase(path_on_drive(advice), "Program Files");
+        strbuf_printf(&advice->fix, "Copy %s from %s, and name its folder:\n", about->pdb,
+                      installed ? "the program's publisher, who may have a symbol server"
+                                : "the build that was recorded");
         add_reopen_command(about, "--debug-dir DIR");
-        strbuf_add_text(&advice->fix, "\nIf the build made no PDB, rebuild and record again. " CARGO_DEBUG);
+        if (!installed)
+            strbuf_add_text(&advice->fix, "\nIf the build made no PDB, rebuild and record again. " CARGO_DEBUG);
     } else {
         strbuf_printf(&advice->reason, "The tool that wrote this profile found no PDB that matches %s.", about->module);
         strbuf_add_text(&advice->fix,

@@ -2,12 +2,6 @@
 
 #include <dirent.h>
 #include <strings.h>
-#include <sys/stat.h>
-
-static bool is_directory(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
 
 static void add_place(PathList *places, char *place) {
     for (size_t i = 0; i < places->count; i++) {
@@ -31,9 +25,9 @@ static char *folder_under_sysroot(const char *sysroot, Str path) {
     return place;
 }
 
-static char *folder_of(Str path) {
-    size_t slash = str_find_last_char(path, '/');
-    return slash == STR_NOT_FOUND ? memory_strdup(".") : str_copy(str_slice(path, 0, MAX(slash, 1)));
+static char *folder_of(const char *path) {
+    Str folder = path_directory(path);
+    return str_copy(folder.len ? folder : STR("/"));
 }
 
 PathList store_places(const Recording *recording, const Module *module, const SearchPaths *paths) {
@@ -45,7 +39,7 @@ PathList store_places(const Recording *recording, const Module *module, const Se
     if (own_folder)
         add_place(&places, own_folder);
     if (module->source < recording->sources.count)
-        add_place(&places, folder_of(strpool_str(&recording->strings, recording->sources.items[module->source].path)));
+        add_place(&places, folder_of(recording_text(recording, recording->sources.items[module->source].path)));
     return places;
 }
 
@@ -85,7 +79,7 @@ static void find_version(const char *versions, const char *name, const char *key
 static void find_in_folder(const char *folder, const char *name, const char *key, PathList *found) {
     PathList entries = entries_named(folder, name);
     for (size_t i = 0; i < entries.count; i++) {
-        if (is_directory(entries.items[i]))
+        if (path_is_directory(entries.items[i]))
             find_version(entries.items[i], name, key, found);
         else
             path_list_add(found, entries.items[i]);
@@ -96,7 +90,7 @@ static void find_in_folder(const char *folder, const char *name, const char *key
 void store_find(const char *place, const char *name, const char *key, PathList *found) {
     if (!name[0])
         return;
-    if (!is_directory(place)) {
+    if (!path_is_directory(place)) {
         if (str_is_nocase(str_basename(str_from(place)), name))
             path_list_add(found, place);
         return;

@@ -1,7 +1,6 @@
 #include "loaders/symbols/places.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #define SYSTEM_DEBUG "/usr/lib/debug"
 
@@ -12,16 +11,6 @@ static PRINTF_LIKE(2, 3) void add(PathList *out, const char *format, ...) {
     strbuf_vprintf(&path, format, arguments);
     va_end(arguments);
     vec_push(out, strbuf_take(&path));
-}
-
-static bool is_directory(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-static Str directory_of(const char *path) {
-    size_t slash = str_find_last_char(str_from(path), '/');
-    return slash == STR_NOT_FOUND ? STR(".") : (Str){path, slash};
 }
 
 static const char *variable(const char *name) {
@@ -44,7 +33,7 @@ static void add_by_build_id(PathList *out, const char *root, const char *directo
 // perf's cache, and the copies of it that `perf archive` makes, which the user may have named.
 static void add_perf_caches(PathList *out, const SearchPaths *paths, const BuildId *id, const char *ending) {
     for (size_t i = 0; i < paths->debug.count; i++)
-        if (is_directory(paths->debug.items[i]))
+        if (path_is_directory(paths->debug.items[i]))
             add_by_build_id(out, paths->debug.items[i], "", id, ending);
     if (variable("PERF_BUILDID_DIR"))
         add_by_build_id(out, variable("PERF_BUILDID_DIR"), "", id, ending);
@@ -59,7 +48,7 @@ char *places_debuginfod_cache(const BuildId *id, const char *kind) {
         return memory_printf("%s/%s/%s", variable("DEBUGINFOD_CACHE_PATH"), hex, kind);
     const char *home = variable("HOME");
     char *old_cache = home ? memory_printf("%s/.debuginfod_client_cache", home) : NULL, *path = NULL;
-    if (old_cache && is_directory(old_cache))
+    if (old_cache && path_is_directory(old_cache))
         path = memory_printf("%s/%s/%s", old_cache, hex, kind);
     else if (variable("XDG_CACHE_HOME"))
         path = memory_printf("%s/debuginfod_client/%s/%s", variable("XDG_CACHE_HOME"), hex, kind);
@@ -79,7 +68,7 @@ static void add_debuginfod_cache(PathList *out, const BuildId *id, const char *k
 static void add_given(PathList *out, const SearchPaths *paths, Str name, bool content_tells) {
     for (size_t i = 0; i < paths->debug.count; i++) {
         const char *given = paths->debug.items[i];
-        if (is_directory(given))
+        if (path_is_directory(given))
             add(out, "%s/%.*s", given, STR_ARG(name));
         else if (content_tells || str_equal(str_basename(str_from(given)), name))
             add(out, "%s", given);
@@ -88,7 +77,7 @@ static void add_given(PathList *out, const SearchPaths *paths, Str name, bool co
 
 static void add_debug_by_build_id(PathList *out, const SearchPaths *paths, const BuildId *id) {
     for (size_t i = 0; i < paths->debug.count; i++)
-        if (is_directory(paths->debug.items[i]))
+        if (path_is_directory(paths->debug.items[i]))
             add_by_build_id(out, paths->debug.items[i], "", id, ".debug");
     add_by_build_id(out, sysroot_of(paths), SYSTEM_DEBUG, id, ".debug");
     add_by_build_id(out, "", SYSTEM_DEBUG, id, ".debug");
@@ -121,7 +110,7 @@ void places_of_binary(PathList *out, const SearchPaths *paths, const Identity *i
         add(out, "%s", identity->path);
     if (!id->length)
         return;
-    add(out, "%.*s/%.*s", STR_ARG(directory_of(identity->recording_path)), STR_ARG(name));
+    add(out, "%.*s/%.*s", STR_ARG(path_directory(identity->recording_path)), STR_ARG(name));
     add_perf_caches(out, paths, id, identity->kind == MODULE_VDSO ? "/vdso" : "/elf");
     add_by_build_id(out, sysroot_of(paths), "/usr/lib", id, "");
     add_debuginfod_cache(out, id, "executable");
@@ -130,13 +119,13 @@ void places_of_binary(PathList *out, const SearchPaths *paths, const Identity *i
 static void add_beside(PathList *out, const char *binary, Str name) {
     if (!*binary)
         return;
-    add(out, "%.*s/%.*s", STR_ARG(directory_of(binary)), STR_ARG(name));
-    add(out, "%.*s/.debug/%.*s", STR_ARG(directory_of(binary)), STR_ARG(name));
+    add(out, "%.*s/%.*s", STR_ARG(path_directory(binary)), STR_ARG(name));
+    add(out, "%.*s/.debug/%.*s", STR_ARG(path_directory(binary)), STR_ARG(name));
 }
 
 // The system's debug directory mirrors the file system, and on some systems leaves out /usr.
 static void add_mirrored(PathList *out, const char *root, const char *binary, Str name) {
-    Str directory = directory_of(binary);
+    Str directory = path_directory(binary);
     if (!str_starts(directory, "/"))
         return;
     add(out, "%s" SYSTEM_DEBUG "%.*s/%.*s", root, STR_ARG(directory), STR_ARG(name));
@@ -165,7 +154,7 @@ void places_of_debug_file(PathList *out, const SearchPaths *paths, const Identit
 
 void places_of_companion(PathList *out, const SearchPaths *paths, const char *referrer, Str directory, Str name,
                          const BuildId *id) {
-    Str beside = directory_of(referrer);
+    Str beside = path_directory(referrer);
     if (str_starts(name, "/")) {
         add(out, "%s%.*s", sysroot_of(paths), STR_ARG(name));
         add(out, "%.*s", STR_ARG(name));
@@ -192,7 +181,7 @@ void places_of_jit_map(PathList *out, const SearchPaths *paths, const Identity *
     add_given(out, paths, str_from(name), false);
     if (paths->sysroot)
         add(out, "%s/tmp/%s", paths->sysroot, name);
-    add(out, "%.*s/%s", STR_ARG(directory_of(identity->recording_path)), name);
+    add(out, "%.*s/%s", STR_ARG(path_directory(identity->recording_path)), name);
     // A process id means nothing on another machine.
     if (!identity_is_other_host(identity))
         add(out, "/tmp/%s", name);

@@ -2,6 +2,8 @@
 
 #include "core/base/memory.h"
 
+#include <sys/stat.h>
+
 void path_list_add(PathList *list, const char *path) {
     vec_push(list, memory_strdup(path));
 }
@@ -17,6 +19,16 @@ void path_list_free(PathList *list) {
     while (list->count)
         free(vec_pop(list));
     vec_free(list);
+}
+
+bool path_is_directory(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+Str path_directory(const char *path) {
+    size_t slash = str_find_last_char(str_from(path), '/');
+    return slash == STR_NOT_FOUND ? STR(".") : (Str){path, slash};
 }
 
 SearchPaths search_paths_copy(const SearchPaths *paths) {

@@ -1,6 +1,7 @@
 // Where the user says that binaries, debug files and sources are, beyond the usual places.
 #pragma once
 
+#include "core/base/str.h"
 #include "core/base/vec.h"
 
 // The list owns its texts.
@@ -17,6 +18,11 @@ typedef struct {
 void path_list_add(PathList *list, const char *path);
 PathList path_list_copy(const PathList *list);
 void path_list_free(PathList *list);
+
+bool path_is_directory(const char *path);
+
+// All before the last slash, which is nothing for a file in the root; "." if there is no slash.
+Str path_directory(const char *path);
 
 SearchPaths search_paths_copy(const SearchPaths *paths);
 void search_paths_free(SearchPaths *paths);

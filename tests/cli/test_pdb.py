@@ -228,3 +228,19 @@ def test_rust_matches_llvm_at_every_instruction(tmp_path):
         assert ours[address][0][1:] in {row[1:] for rows in earlier for row in rows if row[0] == rows[-1][0]}
     declared = re.findall(r"0x\w+ \| +(\d+) \|", tool("llvm-pdbutil-19", "dump", "-il", app.pdb))
     assert set(disputed) <= set(map(int, declared)) and len(disputed) < len(expected) / 1000
+
+
+def test_the_fix_depends_on_whose_folder_a_binary_is_in(app, tmp_path):
+    fixes = {r"C:\src\build\windows\own.exe": "Cargo.toml", r"\Device\HarddiskVolume2\Windows\a.dll": "curl",
+             r"\SystemRoot\System32\b.sys": "curl", r"C:\Program Files\Windows Defender\c.dll": "curl",
+             r"C:\Program Files (x86)\Vendor\d.dll": "publisher"}
+    trace = Trace()
+    trace.thread(4120, 8)
+    for index, path in enumerate(fixes):
+        trace.image(4120, BASE + index * 0x1000, 0x1000, path)
+        trace.identity(4120, BASE + index * 0x1000, app.guid, app.age, f"{index}.pdb")
+        trace.sample(100 + index, 8, BASE + index * 0x1000)
+    (tmp_path / "trace.etl").write_bytes(trace.to_bytes())
+    found = {row["module"]: row["fix"] for row in report("symbols", tmp_path / "trace.etl")["problems"]}
+    for path, word in fixes.items():
+        assert word in found[path.split("\\")[-1]], path
