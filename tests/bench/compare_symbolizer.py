@@ -2,15 +2,21 @@
 """Compares inline chains, files and lines with llvm-symbolizer's, at every sampled address that has debug info.
 
 usage: compare_symbolizer.py DIR     DIR holds recordings named *.data, whose binaries are still in place
+       compare_symbolizer.py BINARY...   takes every instruction of each, but for the padding between functions
 
 Prints a row for each recording and module, then some differences. Fails if, in any recording, less than 99.9% of the
 addresses agree.
 """
+import re
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from support.binaries import sample  # noqa: E402
+from support.cli import tool  # noqa: E402
 from support.symbolizer import compare, our_chains  # noqa: E402
 
 REQUIRED = 0.999
@@ -37,11 +43,20 @@ def check(recording: Path) -> bool | None:
     return passed
 
 
+def check_every_instruction(binary: Path) -> bool | None:
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(shutil.copy(binary, scratch))
+        listing = tool("objdump", "-d", "--no-show-raw-insn", copy)
+        addresses = re.findall(r"^ *([0-9a-f]+):\t(?!.*nop|xchg +%ax,%ax|int3)", listing, re.M)
+        return check(sample(copy, (int(address, 16) for address in addresses)))
+
+
 def main() -> int:
-    recordings = sorted(Path(sys.argv[1]).glob("*.data")) if len(sys.argv) == 2 else []
-    if not recordings:
+    paths = list(map(Path, sys.argv[1:]))
+    recordings = [recording for path in paths for recording in sorted(path.glob("*.data"))]
+    verdicts = set(map(check, recordings)) | {check_every_instruction(path) for path in paths if path.is_file()}
+    if not verdicts:
         sys.exit(__doc__)
-    verdicts = set(map(check, recordings))
     return 0 if True in verdicts and False not in verdicts else 1
 
 

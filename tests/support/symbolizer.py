@@ -64,14 +64,18 @@ def demangled(symbols: set[str]) -> dict[str, str]:
     return {symbol: re.sub(r"::h[0-9a-f]{16}$", "", name) for symbol, name in zip(ordered, printed)}
 
 
-def aliases(binary: Path) -> dict[str, set[str]]:
-    """For each symbol, all those at its address. Either tool may name a function by any of them."""
-    by_address: dict[str, set[str]] = defaultdict(set)
+def symbols_by_address(binary: Path) -> dict[int, set[str]]:
+    by_address: dict[int, set[str]] = defaultdict(set)
     identity = re.search(r"Build ID: (\w\w)(\w+)", tool("readelf", "-n", binary))
     debug_file = Path(f"/usr/lib/debug/.build-id/{identity[1]}/{identity[2]}.debug") if identity else binary
     listing = tool("readelf", "-sW", debug_file if debug_file.exists() else binary)
     for address, name in re.findall(r"^ *\d+: (\w+) +\w+ (?:FUNC|IFUNC|NOTYPE) .* \d+ (\S+)$", listing, re.M):
-        by_address[address] |= {name, name.split("@")[0]}
+        by_address[int(address, 16)] |= {name, name.split("@")[0]}
+    return by_address
+
+
+def aliases(by_address: dict[int, set[str]]) -> dict[str, set[str]]:
+    """For each symbol, all those at its address. Either tool may name a function by any of them."""
     found: dict[str, set[str]] = defaultdict(set)
     for group in by_address.values():
         for name in group:
@@ -94,11 +98,15 @@ def same_chain(ours: Chain, theirs: Chain, printed: dict[str, str], outermost_na
 
 def compare(chains: dict[int, Chain], reference: Path) -> Agreement:
     """`reference` is the binary, or a copy of it from before its debug info was moved or packed."""
-    loads, agreement, same_address = segments(reference), Agreement(), aliases(reference)
+    loads, agreement, symbols = segments(reference), Agreement(), symbols_by_address(reference)
+    same_address = aliases(symbols)
     addresses = {offset - start + address: chain for offset, chain in chains.items()
                  for start, address, size in loads if 0 <= offset - start < size}
     theirs = llvm_chains(reference, list(addresses))
-    outermost = [same_address[chain[-1][0]] | {chain[-1][0]} for chain in theirs]
+    # LLVM takes no name from a debug file's symbol table, and so has none for assembly such as _init. readelf has.
+    outermost = [same_address[chain[-1][0]] | {chain[-1][0]} if chain[-1][0] else
+                 symbols.get(max((start for start in symbols if start <= address), default=0), {""})
+                 for address, chain in zip(addresses, theirs)]
     printed = demangled({frame[0] for chain in theirs for frame in chain}.union(*outermost))
     for (address, mine), other, outermost_names in zip(addresses.items(), theirs, outermost):
         if any(line for _, _, line in mine + other):
