@@ -40,7 +40,8 @@ typedef struct {
     size_t counting_type; // The type whose value is the number of samples, or SIZE_MAX.
     uint8_t *keys;        // For each string, the label that it is the key of, or LABEL_COUNT.
 
-    ProtoNumbers locations, values;
+    StrBuf locations; // Packed, however the file has them.
+    ProtoNumbers values;
     Labels labels;
     bool any_untimed;
     size_t damaged, negative;
@@ -152,12 +153,15 @@ static ThreadId find_thread(Reader *reader) {
 }
 
 static bool parse_sample(Reader *reader, Cursor message) {
-    reader->locations.count = reader->values.count = 0;
+    strbuf_truncate(&reader->locations, 0);
+    reader->values.count = 0;
     reader->labels = (Labels){0};
     bool intact = true;
     for (ProtoField field; proto_next(&message, &field);) {
-        if (field.number == PPROF_SAMPLE_LOCATION)
-            intact &= proto_collect(field, &reader->locations);
+        if (field.number == PPROF_SAMPLE_LOCATION && field.has_bytes)
+            strbuf_add(&reader->locations, (Str){(const char *)field.bytes.bytes, field.bytes.size});
+        else if (field.number == PPROF_SAMPLE_LOCATION)
+            proto_add_varint(&reader->locations, field.value);
         else if (field.number == PPROF_SAMPLE_VALUE)
             intact &= proto_collect(field, &reader->values);
         else if (field.number == PPROF_SAMPLE_LABEL)
@@ -204,13 +208,12 @@ static void add_snapshot_sample(Reader *reader, Sample sample) {
 }
 
 static void read_sample(Reader *reader, Cursor message) {
-    if (!parse_sample(reader, message)) {
+    StackId stack;
+    if (!parse_sample(reader, message) || !pprof_stacks_find(&reader->stacks, strbuf_str(&reader->locations), &stack)) {
         reader->damaged++;
         return;
     }
-    Sample sample = {.stack = pprof_stacks_find(&reader->stacks, &reader->locations),
-                     .thread = find_thread(reader),
-                     .time = reader->labels.number[LABEL_TIME]};
+    Sample sample = {.stack = stack, .thread = find_thread(reader), .time = reader->labels.number[LABEL_TIME]};
     if (reader->stacks.snapshot)
         add_snapshot_sample(reader, sample);
     else
@@ -280,7 +283,7 @@ static bool pprof_load(const Load *load, Error *error) {
     pprof_stacks_free(&reader.stacks);
     vec_free(&reader.types);
     free(reader.keys);
-    vec_free(&reader.locations);
+    strbuf_free(&reader.locations);
     vec_free(&reader.values);
     return ok;
 }

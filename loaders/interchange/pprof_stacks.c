@@ -2,8 +2,10 @@
 
 #include "core/base/bounds.h"
 
+#define MOST_SEEN_BYTES ((size_t)64 << 20)
+
 // A string of the file, as a builder string.
-static StrId pprof_stacks_string(PprofStacks *stacks, uint64_t index) {
+static StrId keep_string(PprofStacks *stacks, uint64_t index) {
     StrId id = idmap_get(&stacks->strings, index);
     if (id == NO_ID) {
         id = builder_string(stacks->builder, pprof_file_string(stacks->file, index));
@@ -23,7 +25,7 @@ static uint32_t read_row(PprofStacks *stacks, const PprofTable *table, uint64_t 
 // Only a file can be looked up: nothing in another tool's profile says which boot a kernel address belongs to.
 static ModuleId foreign_module(PprofStacks *stacks, const uint64_t *mapping) {
     Str path = pprof_file_string(stacks->file, mapping[PPROF_MAPPING_PATH]);
-    Module module = {.kind = MODULE_LABEL, .path = pprof_stacks_string(stacks, mapping[PPROF_MAPPING_PATH])};
+    Module module = {.kind = MODULE_LABEL, .path = keep_string(stacks, mapping[PPROF_MAPPING_PATH])};
     BuildId build_id = {0};
     if (build_id_from_hex(pprof_file_string(stacks->file, mapping[PPROF_MAPPING_BUILD_ID]), &build_id))
         module.build_id = build_id;
@@ -69,10 +71,10 @@ static LocationId read_line(PprofStacks *stacks, Location location, uint32_t row
     uint64_t line[PPROF_LINE_FIELDS], function[PPROF_FUNCTION_FIELDS];
     proto_read_numbers(message, line, COUNT_OF(line));
     read_row(stacks, &stacks->file->functions, line[PPROF_LINE_FUNCTION], function, COUNT_OF(function));
-    location.file = pprof_stacks_string(stacks, function[PPROF_FUNCTION_FILE]);
+    location.file = keep_string(stacks, function[PPROF_FUNCTION_FILE]);
     location.line = line[PPROF_LINE_NUMBER] < NO_ID ? (uint32_t)line[PPROF_LINE_NUMBER] : 0;
     if (stacks->snapshot && row != NO_ID) {
-        location.name = pprof_stacks_string(stacks, function[PPROF_FUNCTION_NAME]);
+        location.name = keep_string(stacks, function[PPROF_FUNCTION_NAME]);
         return marks_restore(stacks->builder, location, stacks->snapshot->marks[row]);
     }
     uint64_t name = function[PPROF_FUNCTION_NAME];
@@ -127,7 +129,7 @@ static StackId push_location(PprofStacks *stacks, StackId stack, uint64_t id) {
     return stack;
 }
 
-StackId pprof_stacks_find(PprofStacks *stacks, const ProtoNumbers *ids) {
+static StackId build_stack(PprofStacks *stacks, const ProtoNumbers *ids) {
     size_t depth = 0;
     while (depth < MIN(ids->count, stacks->last.count) &&
            stacks->last.items[depth].location == ids->items[ids->count - 1 - depth])
@@ -142,7 +144,29 @@ StackId pprof_stacks_find(PprofStacks *stacks, const ProtoNumbers *ids) {
     return stack;
 }
 
+// A profile with times has a row for each sample, so its stacks repeat.
+bool pprof_stacks_find(PprofStacks *stacks, Str packed, StackId *stack) {
+    StrId seen = strpool_find(&stacks->seen, packed);
+    if (seen != NO_ID) {
+        *stack = seen ? stacks->seen_stacks.items[seen - 1] : NO_ID;
+        return true;
+    }
+    stacks->ids.count = 0;
+    if (!proto_collect((ProtoField){.has_bytes = true, .bytes = cursor_make(packed.ptr, packed.len)}, &stacks->ids))
+        return false;
+    *stack = build_stack(stacks, &stacks->ids);
+    if (packed.len && stacks->seen_bytes < MOST_SEEN_BYTES) {
+        strpool_add(&stacks->seen, packed);
+        vec_push(&stacks->seen_stacks, *stack);
+        stacks->seen_bytes += packed.len;
+    }
+    return true;
+}
+
 void pprof_stacks_free(PprofStacks *stacks) {
+    vec_free(&stacks->ids);
+    strpool_free(&stacks->seen);
+    vec_free(&stacks->seen_stacks);
     idmap_free(&stacks->modules);
     idmap_free(&stacks->runs);
     vec_free(&stacks->frames);

@@ -20,13 +20,17 @@ typedef struct {
     IdMap strings;       // From pprof's index to a builder string.
     IdMap names;         // From pprof's index to a location that has only that name, made readable.
     VEC(PprofStep) last; // The stack before, outermost first: the next one mostly starts alike.
-    size_t missing;      // References to rows that are not in the file.
+    ProtoNumbers ids;
+    StrPool seen;      // The packed ids of earlier samples.
+    IdVec seen_stacks; // For each of them but the empty one.
+    size_t seen_bytes;
+    size_t missing; // References to rows that are not in the file.
 } PprofStacks;
 
 // Reads every location now, in the file's order, which in a snapshot decides the file that a function is said to be in.
 void pprof_stacks_read_all(PprofStacks *stacks);
 
-// `ids` are innermost first. Returns NO_ID if there are none.
-StackId pprof_stacks_find(PprofStacks *stacks, const ProtoNumbers *ids);
+// `packed` holds location ids as varints, innermost first; none give NO_ID. Returns false if they are damaged.
+bool pprof_stacks_find(PprofStacks *stacks, Str packed, StackId *stack);
 
 void pprof_stacks_free(PprofStacks *stacks);
