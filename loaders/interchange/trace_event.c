@@ -10,6 +10,8 @@
 // The members of one event that matter.
 typedef struct {
     Str phase, name, category, id, pid, tid, timestamp, duration;
+    Str file; // Only tracing-chrome writes it. Its category is then the path of a Rust module.
+    uint32_t line;
     JsonScan arguments;
 } TraceEvent;
 
@@ -21,7 +23,7 @@ typedef struct {
 typedef struct {
     const Load *load;
     JsonScan scan;
-    StrBuf phase, name, category, pid, tid, timestamp, duration, scratch;
+    StrBuf phase, name, category, pid, tid, timestamp, duration, file, scratch;
 
     Frames spellings; // For PerfView's "module!function".
     StrPool names;
@@ -74,14 +76,16 @@ static TrackOwner event_owner(Trace *trace, const TraceEvent *event) {
     return (TrackOwner){pid, event->tid.len ? parse_id(trace, event->tid) : pid, false};
 }
 
-// Asynchronous events nest by category and id, whichever threads they happen on.
+// Asynchronous events nest by category and id, whichever threads they happen on. tracing-chrome gives the spans of one
+// tree the same id, in whichever modules they are.
 static uint32_t find_track(Trace *trace, const TraceEvent *event, bool is_async) {
     TrackOwner owner = event_owner(trace, event);
     owner.is_async = is_async;
     uint32_t within = owner.tid;
     if (is_async) {
+        Str category = event->file.len ? STR("") : event->category;
         strbuf_truncate(&trace->scratch, 0);
-        strbuf_printf(&trace->scratch, "%.*s\n%.*s", STR_ARG(event->category), STR_ARG(event->id));
+        strbuf_printf(&trace->scratch, "%.*s\n%.*s", STR_ARG(category), STR_ARG(event->id));
         within = strpool_add(&trace->ids, strbuf_str(&trace->scratch));
     }
     uint32_t track = idmap_intern(is_async ? &trace->async_tracks : &trace->thread_tracks, hash_pair(owner.pid, within),
@@ -93,14 +97,28 @@ static uint32_t find_track(Trace *trace, const TraceEvent *event, bool is_async)
     return track;
 }
 
-static LocationId find_location(Trace *trace, Str name) {
+// #[instrument] gives a span its function's bare name, which functions of other modules may have too.
+static Str whole_name(Trace *trace, const TraceEvent *event) {
+    if (!event->file.len || !event->category.len || str_contains(event->name, "::"))
+        return event->name;
+    strbuf_truncate(&trace->scratch, 0);
+    strbuf_add(&trace->scratch, event->category);
+    strbuf_add_text(&trace->scratch, "::");
+    strbuf_add(&trace->scratch, event->name);
+    return strbuf_str(&trace->scratch);
+}
+
+static LocationId find_location(Trace *trace, const TraceEvent *event) {
     if (trace->from_samples)
-        return frames_parse(&trace->spellings, name);
+        return frames_parse(&trace->spellings, event->name);
+    Str name = whole_name(trace, event);
     StrId id = strpool_add(&trace->names, name);
     while (trace->locations.count <= id)
         vec_push(&trace->locations, NO_ID);
     if (trace->locations.items[id] == NO_ID) {
-        Location location = {.module = NO_ID};
+        Location location = {.module = NO_ID,
+                             .file = builder_string(trace->load->builder, event->file),
+                             .line = event->line == NO_ID ? 0 : event->line};
         marks_name_foreign(trace->load->builder, &location, name);
         trace->locations.items[id] = builder_location(trace->load->builder, &location);
     }
@@ -146,9 +164,9 @@ static void read_edge(Trace *trace, const TraceEvent *event, bool is_end, bool i
     trace->from_samples |= str_is(event->category, "sampleEvent");
     uint32_t track = find_track(trace, event, is_async);
     if (is_end)
-        tracks_end(&trace->tracks, track, time, event->name.len ? find_location(trace, event->name) : NO_ID);
+        tracks_end(&trace->tracks, track, time, event->name.len ? find_location(trace, event) : NO_ID);
     else
-        tracks_begin(&trace->tracks, track, time, find_location(trace, event->name));
+        tracks_begin(&trace->tracks, track, time, find_location(trace, event));
 }
 
 static void read_whole_call(Trace *trace, const TraceEvent *event) {
@@ -161,7 +179,7 @@ static void read_whole_call(Trace *trace, const TraceEvent *event) {
         trace->malformed++;
     else
         tracks_call(&trace->tracks, find_track(trace, event, false), start,
-                    MIN(start + (double)duration, TRACK_TIME_LIMIT), find_location(trace, event->name));
+                    MIN(start + (double)duration, TRACK_TIME_LIMIT), find_location(trace, event));
 }
 
 static void apply_event(Trace *trace, const TraceEvent *event) {
@@ -198,6 +216,10 @@ static void read_member(Trace *trace, Str key, TraceEvent *event) {
         event->category = scan_text(scan, &trace->category);
     else if (str_equal(key, STR("id")) || str_equal(key, STR("id2")))
         event->id = scan_value(scan);
+    else if (str_equal(key, STR(".file")))
+        event->file = scan_text(scan, &trace->file);
+    else if (str_equal(key, STR(".line")))
+        event->line = scan_index(scan);
     else if (str_equal(key, STR("args")))
         event->arguments = scan_defer(scan);
     else
@@ -309,8 +331,8 @@ static bool finish(Trace *trace, Error *error) {
 }
 
 static void trace_free(Trace *trace) {
-    StrBuf *buffers[] = {&trace->phase, &trace->name,      &trace->category, &trace->pid,
-                         &trace->tid,   &trace->timestamp, &trace->duration, &trace->scratch};
+    StrBuf *buffers[] = {&trace->phase,     &trace->name,     &trace->category, &trace->pid,    &trace->tid,
+                         &trace->timestamp, &trace->duration, &trace->file,     &trace->scratch};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         strbuf_free(buffers[i]);
     frames_close(&trace->spellings);

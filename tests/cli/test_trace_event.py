@@ -115,6 +115,15 @@ def test_asynchronous_spans_are_an_event_of_their_own():
     assert set(functions(SEEDS / "whole.json")) == {"Compile", "Parse é"}
 
 
+@pytest.mark.parametrize("phases, more", [("BE", {}), ("be", {"id": 1})], ids=["threaded", "async"])
+def test_tracing_chrome_spans_are_told_apart_by_module_and_nest_across_modules(phases, more):
+    def span(module, start, end, *inner):
+        place = {"cat": module, ".file": "src/main.rs", ".line": 3, **more}
+        return [edge(phases[0], start, "run", **place), *inner, edge(phases[1], end, "run", **place)]
+    events = span("app", 0, 10, *span("app::parser", 1, 3), *span("app::writer", 4, 7))
+    assert self_times(events) == {"app::run": 5, "app::run;app::parser::run": 2, "app::run;app::writer::run": 3}
+
+
 @pytest.mark.parametrize("events, times, note", [
     ([edge("B", 0, "a"), edge("B", 2, "b"), edge("E", 5, "b")], {"a": 2, "a;b": 3}, "never end"),
     ([edge("E", 0, "a"), edge("B", 1, "a"), edge("E", 3, "a")], {"a": 2}, "not open"),
