@@ -32,7 +32,8 @@ static Sniff svg_sniff(const Input *input) {
     Str head = str_trim(input_head(input));
     bool is_xml = str_starts(head, "<?xml") || str_starts(head, "<svg") || str_starts(head, "<!DOCTYPE svg") ||
                   str_starts(head, "<!--");
-    return is_xml && str_contains(head, "<svg") ? SNIFF_SURE : SNIFF_NO;
+    // A saved web page can start in the same ways, and have icons.
+    return is_xml && str_find(head, "<svg") < str_find(head, "<html") ? SNIFF_SURE : SNIFF_NO;
 }
 
 static Str attribute(const XML_Char **attributes, const char *name) {

@@ -192,6 +192,11 @@ def test_verbose_logs_list_the_right_package():
     assert score(alone(corpus(f"{stem}.log")), corpus(f"{stem}.truth.tsv"))["listed"] >= 95
 
 
+def test_a_saved_page_with_icons_is_no_flame_graph():
+    page = ["<!-- saved from a forum -->", "<html><svg></svg><pre>", *SERIAL, "</pre></html>"]
+    assert report("info", "-", **piped(page))["format"] == "time-passes"
+
+
 def test_the_forum_log():
     units = alone(corpus("time-passes/forum-mixed.log"))
     assert len(units) == 15
