@@ -73,6 +73,16 @@ static void note_doubts(RustBuild *build) {
             replayed, count);
 }
 
+static void note_unused_options(RustBuild *build, const LoadOptions *options) {
+    // Another of the files may be a log.
+    if (options->files.count > 1)
+        return;
+    if (options->target_dir)
+        build_note(build, "--target-dir is for a log, and was not used.");
+    if (options->timings)
+        build_note(build, "--timings is for a log, and was not used.");
+}
+
 bool rustc_read(RustBuild *build, const Format *format, const Input *input, const LoadOptions *options,
                 Progress *progress, Error *error) {
     bool read;
@@ -84,6 +94,8 @@ bool rustc_read(RustBuild *build, const Format *format, const Input *input, cons
         read = record_load(build, input, progress, error);
     else
         read = attribute_log(build, input, options->target_dir, options->timings, progress, error);
+    if (input->is_directory || format == &cargo_timings_format || format == &cargo_record_format)
+        note_unused_options(build, options);
     if (read)
         note_doubts(build);
     return read;

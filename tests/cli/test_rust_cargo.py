@@ -129,10 +129,28 @@ def test_an_interrupted_build_keeps_what_was_recorded(tmp_path, number, send):
     assert not list((tmp_path / "tmp").iterdir())
 
 
-def test_a_build_that_compiles_nothing_spares_the_last_record(tmp_path):
+@pytest.mark.parametrize("status", [0, 3])
+def test_a_build_that_compiles_nothing_keeps_its_status_and_spares_the_last_record(tmp_path, status):
     earlier = write_lines(tmp_path / "cargo-build.jsonl", ["earlier"])
-    result = perfwalk("cargo", "build", cwd=tmp_path, env=stand_ins(tmp_path, cargo="exit 3"), status=3)
+    result = perfwalk("cargo", "build", cwd=tmp_path, env=stand_ins(tmp_path, cargo=f"exit {status}"), status=status)
     assert "nothing was compiled" in result.stderr and earlier.read_text() == "earlier\n"
+
+
+def test_a_timings_page_is_not_lost_without_a_word(tmp_path):
+    options = {"cwd": tmp_path, "env": stand_ins(tmp_path, cargo="true")}
+    assert "timings page" in perfwalk("cargo", "build", "--timings", **options).stderr
+    assert "timings page" not in perfwalk("cargo", "build", "--timings", "--target-dir=kept", **options).stderr
+
+
+@pytest.mark.parametrize("option, note", [(["--timings", "page.html"], "--timings is for a log"),
+                                          (["--target-dir", "."], "--target-dir is for a log"),
+                                          (["--comm", "alpha"], "do not apply")])
+def test_options_that_have_no_effect_are_reported(option, note):
+    assert note in perfwalk("crates", VERSION_1, *option).stderr
+
+
+def test_crates_says_when_a_profile_is_no_build():
+    assert "not a Rust build" in perfwalk("crates", FIXTURES / "examples/demo.pb.gz", status=1).stderr
 
 
 def test_an_unwritable_output_fails_before_the_build(tmp_path):

@@ -73,10 +73,12 @@ static void session_close(Session *session) {
     vec_free(&session->command);
 }
 
-static bool names_target_dir(char *const *words) {
-    for (; *words && strcmp(*words, "--") != 0; words++)
-        if (strcmp(*words, "--target-dir") == 0 || str_starts(str_from(*words), "--target-dir="))
+static bool has_option(const Session *session, const char *option) {
+    for (char **word = session->command.items; *word && strcmp(*word, "--") != 0; word++) {
+        Str value = str_from(*word);
+        if (str_is(str_cut(&value, '='), option))
             return true;
+    }
     return false;
 }
 
@@ -97,7 +99,9 @@ static _Noreturn void become_cargo(const Session *session, int64_t origin) {
     setenv(CARGO_WRAPPER_ORIGIN, text, 1);
     chain_wrapper();
     setenv("RUSTC_WRAPPER", session->wrapper, 1);
-    if (!names_target_dir(session->command.items)) {
+    if (!has_option(session, "--target-dir")) {
+        if (has_option(session, "--timings"))
+            run_say("cargo's timings page will be removed with the scratch build; add --target-dir DIR to keep it");
         char *target = memory_printf("%s/target", session->folder);
         setenv("CARGO_TARGET_DIR", target, 1);
         setenv("CARGO_BUILD_BUILD_DIR", target, 1);
@@ -138,28 +142,36 @@ static int run_build(const Session *session) {
         if (number > 0 && number != SIGCHLD && (sent.si_code != SI_KERNEL || number == SIGHUP))
             kill(cargo, number);
     }
+    // Cargo has left the cursor in its progress bar.
+    if (WIFSIGNALED(wait_status) && isatty(STDERR_FILENO))
+        fputc('\n', stderr);
     int status = cargo_wrapper_exit_status(wait_status);
     if (!record_build_end(session->fd, cargo_wrapper_clock() - origin, status))
         run_say("the end of the build was not recorded: %s", strerror(errno));
     return status;
 }
 
+typedef enum {
+    RECORD_FAILED,
+    RECORD_EMPTY,
+    RECORD_SAVED
+} Outcome;
+
 // Releases the output. A record without passes is not worth replacing an earlier one for.
-static bool save_record(const Session *session, Output *output, Error *error) {
+static Outcome save_record(const Session *session, Output *output, Error *error) {
     Input *record = input_open_regular(session->record, error);
     bool has_passes = record && str_contains((Str){(const char *)record->bytes, record->size}, "{\"record\":\"pass\"");
     if (has_passes)
         fwrite(record->bytes, 1, record->size, output->stream);
     else
         output_abandon(output);
-    if (record && !has_passes)
-        error_set(error, NULL, "nothing was compiled, so no record was written");
+    Outcome outcome = record && !has_passes ? RECORD_EMPTY : RECORD_FAILED;
     input_close(record);
-    return has_passes && output_commit(output, error);
+    return has_passes && output_commit(output, error) ? RECORD_SAVED : outcome;
 }
 
-// Returns cargo's exit status, and sets `saved` or the error.
-static int record_cargo(char **arguments, const char *path, bool *saved, Error *error) {
+// Returns cargo's exit status, and sets the outcome and, for a failure, the error.
+static int record_cargo(char **arguments, const char *path, Outcome *outcome, Error *error) {
     Session session = {.fd = -1};
     vec_push(&session.command, "cargo");
     do
@@ -170,7 +182,7 @@ static int record_cargo(char **arguments, const char *path, bool *saved, Error *
     hold_signals(&session);
     if (session_open(&session, error) && output_open(&output, path, error)) {
         status = run_build(&session);
-        *saved = save_record(&session, &output, error);
+        *outcome = save_record(&session, &output, error);
     }
     session_close(&session);
     // A signal that reached cargo too has had its effect.
@@ -185,6 +197,13 @@ static bool is_regular_file(const char *path) {
     return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+static void say_how_to_open(const char *path) {
+    StrBuf word = {0};
+    strbuf_add_shell_word(&word, path);
+    run_say("see what was compiled with: perfwalk %s", strbuf_text(&word));
+    strbuf_free(&word);
+}
+
 int run_cargo(const Options *options) {
     if (!options->arguments || !options->arguments[0]) {
         run_say("name a cargo command, as in `perfwalk cargo build`");
@@ -192,18 +211,22 @@ int run_cargo(const Options *options) {
     }
     const char *path = options->output ? options->output : DEFAULT_OUTPUT;
     Error error = {0};
-    bool saved = false;
-    int status = record_cargo(options->arguments, path, &saved, &error);
-    if (!saved) {
+    Outcome outcome = RECORD_FAILED;
+    int status = record_cargo(options->arguments, path, &outcome, &error);
+    if (outcome == RECORD_FAILED) {
         run_fail(&error);
         return status ? status : EXIT_FAILED;
     }
-    if (!is_regular_file(path))
+    if (outcome == RECORD_EMPTY)
+        run_say("nothing was compiled, so no record was written");
+    if (outcome == RECORD_EMPTY || !is_regular_file(path))
         return status;
     run_say("recorded the build in %s", path);
     // The explorer would hide the diagnostics of a build that failed.
-    if (status && run_is_interactive())
+    if (status && run_is_interactive()) {
+        say_how_to_open(path);
         return status;
+    }
     int shown = run_is_interactive() && !options->json ? run_open(options, path) : crates_report(options, path);
     return status ? status : shown;
 }

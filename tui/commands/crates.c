@@ -288,6 +288,8 @@ static bool print_build(const Options *options, RustBuild *build, const Input *i
         print_text(&table, &printer);
     vec_free(&table.rows);
     fflush(printer.out);
+    if (filter_is_active(&options->query.filter) || options->query.transforms.count)
+        run_say("filters do not apply to this report, which lists whole units; `perfwalk tree` takes them");
     if (input->note)
         run_say("%s", input->note);
     for (size_t i = 0; i < build->notes.count; i++)
@@ -295,8 +297,18 @@ static bool print_build(const Options *options, RustBuild *build, const Input *i
     return printed;
 }
 
+// A log whose time lines come late may pass for collapsed stacks, so a mere maybe does not count.
+static bool is_other_profile(const Format *format, const Input *input) {
+    bool is_build = format == &time_passes_format || format == &cargo_target_format ||
+                    format == &cargo_timings_format || format == &cargo_record_format;
+    return format && !is_build && format->sniff(input) > SNIFF_MAYBE;
+}
+
 static bool report_input(const Options *options, const Input *input, Error *error) {
     const Format *format = options->load.format ? formats_find(options->load.format) : formats_recognise(input);
+    if (is_other_profile(format, input))
+        return error_set(error, "open it without `crates`, or add --format time-passes",
+                         "this is a profile in the format %s, not a Rust build", format->name);
     if (options->tag && (input->is_directory || format == &cargo_timings_format || format == &cargo_record_format))
         return error_set(error, "name the build's log, and any directory with --target-dir", "--tag needs a log");
     RustBuild build = {0};
