@@ -182,9 +182,10 @@ def test_diff_explains_both_sides(diff):
             "after: total 57.2% (1,145), self 57.2% (1,145)"} <= set(diff.press("=", "x").body)
 
 
-def test_diff_says_when_the_hot_path_is_noise_and_when_names_differ(write):
+def test_diff_with_only_gains_opens_on_them_and_says_that_names_differ(write):
     with explorer("diff", write("a", "main;work 100\nmain;0x1234 100\n"), write("b", "main;work 105\n")) as screen:
-        assert screen.settle().status.endswith("its change is within sampling noise.")
+        assert screen.settle().cursor.startswith("100 · -100 ? 0x1234") and "No function grew" in screen.status
+        assert screen.press("1", "]").status.endswith("its change is within sampling noise.")
         assert screen.lines[0].endswith("named 50%->100%")
 
 

@@ -50,6 +50,12 @@ def test_no_color(shop_file):
         assert not COLOUR.search(screen.output)
 
 
+def test_eight_colours_fill_boxes_and_have_no_cyan_text(shop_file):
+    with explorer(shop_file, env={"TERM": "xterm"}) as screen:
+        assert b"[36m" not in screen.settle().output
+        assert screen.press("4").cell(3, 79).paper == screen.cell(3, 1).paper is not None
+
+
 def test_text_keeps_the_terminals_own_background(shop):
     assert all(shop.cell(row, column).paper is None for row in range(24) for column in range(80))
 

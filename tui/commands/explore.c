@@ -1,5 +1,6 @@
 // The explorer's life: its parts are started, its loop takes keys and finished jobs and draws, and it ends at once.
 #include "core/base/fatal.h"
+#include "core/query/change.h"
 #include "core/query/idle.h"
 #include "core/report/describe.h"
 #include "tui/commands/run.h"
@@ -25,6 +26,24 @@ enum {
     FAREWELL_MILLISECONDS = 20   // The longest that quitting waits for the workers.
 };
 
+// Whether the own cost of any function in a diff moved that way by more than noise.
+static bool any_function_moved(const Analysis *analysis, bool upward) {
+    for (FunctionId id = 0; id < analysis_symbols(analysis)->functions.count; id++) {
+        Cost cost = analysis->functions[id];
+        if ((cost.self > cost.self_before) == upward &&
+            change_classify(analysis, cost.self_before, cost.self) > CHANGE_NOISE)
+            return true;
+    }
+    return false;
+}
+
+// Without a regression the hot path would lead to noise, and away from what got faster.
+static bool diff_has_only_gains(const Analysis *analysis) {
+    Cost all = analysis_cost(analysis, 0);
+    return analysis_is_diff(analysis) && all.total <= all.total_before && !any_function_moved(analysis, true) &&
+           any_function_moved(analysis, false);
+}
+
 static void explore_greet(Explorer *explorer) {
     if (problems_mostly_broken(explorer->analysis)) {
         explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
@@ -33,6 +52,9 @@ static void explore_greet(Explorer *explorer) {
                       idle_node(explorer->analysis) == NO_ID
                           ? ""
                           : " It includes the time that CPUs were idle; D on the idle task in the tree drops it.");
+    } else if (diff_has_only_gains(explorer->analysis)) {
+        explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
+        explorer_say(explorer, "No function grew beyond noise, so this is the function list, with what shrank.");
     } else {
         explorer_show(explorer, explorer->options->bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
     }

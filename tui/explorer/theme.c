@@ -52,7 +52,7 @@ typedef struct {
     short ink_8, paper_8, ink_256, paper_256;
 } Look;
 
-// Text takes red, green, magenta and cyan from the terminal's palette, which suits its background; yellow and blue are
+// Text takes red, green and magenta from the terminal's palette, which suits its background; yellow, cyan and blue are
 // unreadable on one or the other. Tiles set both colours.
 static const Look looks[STYLE_COUNT] = {
     [STYLE_PLAIN] = {A_NORMAL, 0, OWN, OWN, OWN, OWN},
@@ -60,7 +60,7 @@ static const Look looks[STYLE_COUNT] = {
     [STYLE_STRONG] = {A_BOLD, 0, OWN, OWN, OWN, OWN},
     [STYLE_HEADING] = {A_BOLD, 0, OWN, OWN, OWN, OWN},
     [STYLE_CURSOR] = {A_REVERSE, 0, OWN, OWN, OWN, OWN},
-    [STYLE_KEY] = {A_BOLD, 0, COLOR_CYAN, OWN, 31, OWN},
+    [STYLE_KEY] = {A_BOLD, 0, OWN, OWN, 31, OWN},
     [STYLE_BAR] = {A_NORMAL, 0, COLOR_RED, OWN, 166, OWN},
     [STYLE_HOT] = {A_NORMAL, A_BOLD, COLOR_RED, OWN, COLOR_RED, OWN},
     [STYLE_GOOD] = {A_NORMAL, 0, COLOR_GREEN, OWN, COLOR_GREEN, OWN},
@@ -89,7 +89,7 @@ static bool theme_start_colours(void) {
 }
 
 static attr_t theme_colour(short pair, const Look *look) {
-    if (look->ink_8 == OWN)
+    if ((COLORS == 256 ? look->ink_256 : look->ink_8) == OWN)
         return A_NORMAL;
     if (COLORS == 256)
         init_pair(pair, look->ink_256, look->paper_256);
