@@ -4,6 +4,9 @@
 #include "loaders/output.h"
 #include "loaders/symbols/binaries.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 struct Loader {
     LoadOptions options;
     VEC(Input *) inputs;
@@ -126,6 +129,19 @@ static Profile *name_recording(Loader *loader, Recording *recording, Detail deta
     return symbols ? profile_new(recording, symbols) : NULL;
 }
 
+// It is no error, as the explorer can look again once the place is there.
+static void note_absent(Builder *builder, const char *option, const char *path) {
+    if (path && access(path, F_OK) != 0)
+        builder_note(builder, "%s %s is of no use: %s.", option, path, strerror(errno));
+}
+
+static void note_absent_paths(Builder *builder, const SearchPaths *paths) {
+    for (size_t i = 0; i < paths->debug.count; i++)
+        note_absent(builder, "--debug-dir", paths->debug.items[i]);
+    note_absent(builder, "--sysroot", paths->sysroot);
+    note_absent(builder, "--kallsyms", paths->kallsyms);
+}
+
 Recording *loader_read_recording(Loader *loader, Progress *progress, Error *error) {
     if (!open_inputs(loader, progress, error))
         return NULL;
@@ -137,6 +153,7 @@ Recording *loader_read_recording(Loader *loader, Progress *progress, Error *erro
         builder_abandon(builder);
         return NULL;
     }
+    note_absent_paths(builder, &loader->options.paths);
     return builder_finish(builder, error);
 }
 

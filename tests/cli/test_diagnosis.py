@@ -312,3 +312,8 @@ def test_a_runtime_in_another_process_is_only_a_guess(tmp_path, process, blame):
     data.sample(0x10010)
     data.sample(0x10010, pid=PID + 1)
     assert blame in find(problems(data.save(tmp_path / "perf.data")), "jit-no-map")["reason"]
+
+
+@pytest.mark.parametrize("option", ["--debug-dir", "--sysroot", "--kallsyms"])
+def test_a_mistyped_path_is_noted(option):
+    assert f"{option} /absent is of no use" in perfwalk("top", option, "/absent", "-", stdin=b"main;work 5\n").stderr
