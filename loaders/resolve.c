@@ -171,6 +171,18 @@ static void explain_all(const Resolver *resolver, Symbols *symbols) {
     adviser_free(&adviser);
 }
 
+// A debug file alone gives names, so the broken stacks may be the only sign that the binary is missing.
+static void mark_missing_files(const Resolver *resolver, Symbols *symbols) {
+    for (size_t i = 0; i < symbols->diagnoses.count; i++) {
+        Diagnosis *diagnosis = &symbols->diagnoses.items[i];
+        if (diagnosis->cause != CAUSE_NO_UNWIND_INFO || diagnosis->module == NO_ID)
+            continue;
+        const Module *module = &resolver->recording->modules.items[diagnosis->module];
+        diagnosis->lacks_file = (module->kind == MODULE_ELF || module->kind == MODULE_VDSO) &&
+                                !binary_file(binaries_get(resolver->binaries, resolver->recording, module));
+    }
+}
+
 static void resolver_free(Resolver *resolver) {
     for (size_t i = 0; i < resolver->pieces.count; i++) {
         Naming *naming = &resolver->pieces.items[i].naming;
@@ -200,6 +212,7 @@ Symbols *resolve_symbols(const Recording *recording, Binaries *binaries, Detail 
         store_names(symbols, &resolver.pieces.items[i].naming);
     if (!progress_cancelled(progress))
         symbols_complete(symbols, recording);
+    mark_missing_files(&resolver, symbols);
     if (detail.advice)
         explain_all(&resolver, symbols);
     resolver_free(&resolver);

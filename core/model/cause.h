@@ -59,6 +59,7 @@ typedef struct {
     uint32_t module; // A ModuleId of the recording, or NO_ID.
     bool likely;     // The input cannot prove the cause.
     bool rerecord;   // The fix needs a new recording.
+    bool lacks_file; // Stacks break because the module's binary is not at hand.
     StrId reason;
     StrId fix;
     StrId evidence; // One fact on each line: build ids, and every path tried with why it was refused.

@@ -15,14 +15,16 @@ bool debuginfod_configured(void) {
     return str_trim(str_from(getenv("DEBUGINFOD_URLS"))).len > 0;
 }
 
-static bool lacks_binary(Cause cause) {
-    return cause == CAUSE_FILE_MISSING || cause == CAUSE_UNREADABLE || cause == CAUSE_BUILD_ID_MISMATCH ||
-           cause == CAUSE_VDSO_MISMATCH;
+static bool lacks_binary(const Diagnosis *diagnosis) {
+    Cause cause = diagnosis->cause;
+    return diagnosis->lacks_file || cause == CAUSE_FILE_MISSING || cause == CAUSE_UNREADABLE ||
+           cause == CAUSE_BUILD_ID_MISMATCH || cause == CAUSE_VDSO_MISMATCH;
 }
 
-static bool download_can_cure(Cause cause) {
-    return lacks_binary(cause) || cause == CAUSE_STRIPPED || cause == CAUSE_KERNEL_HIDDEN ||
-           cause == CAUSE_KERNEL_MISMATCH;
+bool debuginfod_can_cure(const Diagnosis *diagnosis) {
+    Cause cause = diagnosis->cause;
+    return lacks_binary(diagnosis) || cause == CAUSE_STRIPPED || cause == CAUSE_KERNEL_HIDDEN ||
+           cause == CAUSE_KERNEL_MISMATCH || cause == CAUSE_DEBUG_INFO_INCOMPLETE;
 }
 
 static bool plan_debug_file(const Profile *profile, ModuleId id, Download *download) {
@@ -42,7 +44,7 @@ bool debuginfod_plan(const Profile *profile, ModuleId module, Download *download
         return false;
     for (size_t i = 0; i < profile->symbols->diagnoses.count; i++) {
         const Diagnosis *diagnosis = &profile->symbols->diagnoses.items[i];
-        download->needs_binary |= diagnosis->module == module && lacks_binary(diagnosis->cause);
+        download->needs_binary |= diagnosis->module == module && lacks_binary(diagnosis);
     }
     return download->build_id.length || !download->needs_binary;
 }
@@ -60,7 +62,7 @@ Downloads debuginfod_wanted(const Analysis *analysis) {
     for (size_t i = 0; i < problems.count; i++) {
         const Diagnosis *diagnosis = &analysis_symbols(analysis)->diagnoses.items[problems.items[i].diagnosis];
         Download download;
-        if (!download_can_cure(diagnosis->cause) || !plan_debug_file(analysis->profile, diagnosis->module, &download))
+        if (!debuginfod_can_cure(diagnosis) || !plan_debug_file(analysis->profile, diagnosis->module, &download))
             continue;
         if (!download.build_id.length && diagnosis->cause != CAUSE_STRIPPED)
             continue;
@@ -69,10 +71,9 @@ Downloads debuginfod_wanted(const Analysis *analysis) {
         uint32_t index = idmap_intern(&by_build_id, key, (uint32_t)downloads.count);
         if (index >= downloads.count)
             vec_push(&downloads, download);
-        downloads.items[index].needs_binary |= lacks_binary(diagnosis->cause);
+        downloads.items[index].needs_binary |= lacks_binary(diagnosis);
         // A missing file also costs the stacks that pass through it.
-        downloads.items[index].weight +=
-            lacks_binary(diagnosis->cause) ? problems.items[i].total : problems.items[i].recovers;
+        downloads.items[index].weight += lacks_binary(diagnosis) ? problems.items[i].total : problems.items[i].recovers;
     }
     vec_sort(&downloads, compare_downloads);
     vec_free(&problems);

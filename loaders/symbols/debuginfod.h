@@ -20,6 +20,8 @@ typedef VEC(Download) Downloads;
 // True if DEBUGINFOD_URLS names a server.
 bool debuginfod_configured(void);
 
+bool debuginfod_can_cure(const Diagnosis *diagnosis);
+
 // The modules with a problem that a download could cure, costliest first. Released with vec_free.
 // Neither this nor debuginfod_plan touches a file.
 Downloads debuginfod_wanted(const Analysis *analysis);

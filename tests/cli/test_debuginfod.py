@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 from support.binaries import build, build_id, function, names, sample
-from support.cli import PERFWALK, need, perfwalk, tool
+from support.cli import PERFWALK, need, perfwalk, record, report, tool
 
 
 @contextmanager
@@ -121,6 +121,21 @@ def test_costliest_first_and_a_miss_is_not_remembered(programs, cache):
         assert [path.split("/")[2] for path in server.asked.queue] == [programs.heavy.build_id, programs.light.build_id]
     assert "heavy was not found" in said and "timed out" not in said
     assert files_in(cache) == []
+
+
+def test_the_binary_is_fetched_for_its_stacks_where_a_debug_file_gives_the_names(programs, cache, tmp_path):
+    binary, debug = Path(shutil.copy(programs.heavy.whole, tmp_path)), tmp_path / "heavy.debug"
+    recording = record(tmp_path / "perf.data", [binary], "--call-graph", "dwarf", event="cpu-clock:u")
+    tool("objcopy", "--only-keep-debug", binary, debug)
+    binary.unlink()
+    assert report("symbols", "--debug-dir", debug, recording)["complete_stacks"] < 0.5
+
+    def only_binary(request):
+        (sending(programs.heavy.whole) if "executable" in request.path else not_found)(request)
+
+    with serving(only_binary) as server:
+        mended = report("symbols", "--debug-dir", debug, "--debuginfod", recording, env=settings(cache, server.url))
+    assert mended["complete_stacks"] > 0.8
 
 
 def test_silent_server_is_given_up_once_and_the_next_is_asked(programs, cache):

@@ -99,8 +99,7 @@ void fetching_toggle(Explorer *explorer, DiagnosisId diagnosis) {
 const char *fetching_hint(const Explorer *explorer, DiagnosisId diagnosis) {
     const Diagnosis *found = &analysis_symbols(explorer->analysis)->diagnoses.items[diagnosis];
     Download download;
-    bool about_files = cause_class(found->cause) != CAUSE_CLASS_STACK || found->cause == CAUSE_NO_UNWIND_INFO;
-    if (!debuginfod_configured() || !about_files || found->module == NO_ID ||
+    if (!debuginfod_configured() || !debuginfod_can_cure(found) ||
         !debuginfod_plan(explorer->analysis->profile, found->module, &download))
         return NULL;
     return "A debuginfod server is set: B asks it for this module's symbols.";
