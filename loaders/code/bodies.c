@@ -224,8 +224,10 @@ static void add_hit(const Copying *copying, Skid *skid, Placed placed) {
         return;
     }
     instruction->heat.calls += hit->weight;
-    // An interrupt or a fault enters the kernel from any instruction.
-    if (hit->weight > instruction->callee_weight && (instruction->flow != FLOW_NEXT || !instruction->data.type[0])) {
+    // An interrupt or a fault enters the kernel at the start of any instruction. A call's place lies within it.
+    bool is_its_callee =
+        instruction->flow == FLOW_NEXT ? !instruction->data.type[0] : placed.address != instruction->address;
+    if (is_its_callee && hit->weight > instruction->callee_weight) {
         instruction->callee = hit->callee;
         instruction->callee_weight = hit->weight;
     }

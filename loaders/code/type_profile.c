@@ -4,6 +4,8 @@
 #include "loaders/code/hits.h"
 #include "loaders/code/skid.h"
 
+#define NOTABLE_SHARE 0.1
+
 // A hit in a module whose code can be read.
 typedef struct {
     uint64_t address; // Of the sample, and once it is credited, of the instruction that it is about.
@@ -307,6 +309,13 @@ void type_profile_describe(const TypeProfile *profile, StrBuf *out) {
                       units_share(profile->typed, profile->accesses).text);
     else
         strbuf_add_text(out, "No sample is known to be on an access to memory.");
+    Untyped reasons[UNTYPED_COUNT];
+    size_t count = type_profile_reasons(profile, reasons), first = 0;
+    while (first < count && !untyped_is_access(reasons[first]))
+        first++;
+    if (first < count && profile->untyped[reasons[first]].weight >= NOTABLE_SHARE * profile->accesses)
+        strbuf_printf(out, " The main reason for none: %s (%s).", untyped_label(reasons[first]),
+                      units_share(profile->untyped[reasons[first]].weight, profile->accesses).text);
     if (analysis_is_diff(profile->analysis))
         strbuf_add_text(out, " These are the costs after the change, not the difference.");
 }

@@ -66,7 +66,8 @@ TypeProfile *type_profile_make(Analysis *analysis, const SearchPaths *paths, Pro
 // The reasons that have weight, costliest first. Returns how many.
 size_t type_profile_reasons(const TypeProfile *profile, Untyped reasons[UNTYPED_COUNT]);
 
-// Adds a sentence such as "Memory accesses take 41% of the samples, and 93% of that has a type."
+// Adds a sentence such as "Memory accesses take 41% of the samples, and 93% of that has a type.", and another if
+// much of the rest has one reason.
 void type_profile_describe(const TypeProfile *profile, StrBuf *out);
 
 // Sums the sites of one line, and sorts them.

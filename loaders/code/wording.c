@@ -28,9 +28,25 @@ static size_t width_of(const StrBuf *text) {
     return utf8_width(strbuf_str(text));
 }
 
+// What makes it a pointer is never shortened away.
+static void add_type(const char *type, Room room, StrBuf *out) {
+    Str whole = str_from(type), name = whole;
+    while (str_eat(&name, "&mut ") || str_eat(&name, "&") || str_eat(&name, "*const ") || str_eat(&name, "*mut ")) {
+    }
+    size_t start = whole.len - name.len;
+    while (str_eat_suffix(&name, "*") || str_eat_suffix(&name, "&") || str_eat_suffix(&name, " ")) {
+    }
+    strbuf_add(out, str_slice(whole, 0, start));
+    if (room.width)
+        name_shorten(out, name, room_less(room, whole.len - name.len).width, room.ascii);
+    else
+        strbuf_add(out, name);
+    strbuf_add(out, str_skip(whole, start + name.len));
+}
+
 void wording_field(const char *type, const char *field, const char *variable, Room room, StrBuf *out) {
     const char *rest = field[0] ? field : variable;
-    add_name(type, room_less(room, rest[0] ? utf8_width(str_from(rest)) + 1 : 0), out);
+    add_type(type, room_less(room, rest[0] ? utf8_width(str_from(rest)) + 1 : 0), out);
     if (rest[0])
         strbuf_printf(out, "%c%s", field[0] ? '.' : ' ', rest);
 }
@@ -99,7 +115,7 @@ static void word_inlined(const Annotation *annotation, const ListingRow *row, Ro
 // For samples on an instruction that touches no data itself.
 static void word_credit(Untyped credited, StrBuf *remark) {
     bool is_late = untyped_is_access(credited) && credited != UNTYPED_SKID;
-    strbuf_printf(remark, "(%s)", is_late ? "waited for the access before" : untyped_label(credited));
+    strbuf_printf(remark, "(%s)", is_late ? "counts for the access before" : untyped_label(credited));
 }
 
 static void word_effect(const Annotation *annotation, const CodeInstruction *instruction, Room room, StrBuf *remark) {

@@ -28,6 +28,11 @@ size_t wording_margin_width(const Annotation *annotation, const Listing *listing
 // Adds "Node.next", or "long total" for a type without fields. The type is shortened before the field.
 void wording_field(const char *type, const char *field, const char *variable, Room room, StrBuf *out);
 
+// What stands for the field of a type that has none.
+static inline const char *wording_variable(const char *variable) {
+    return variable[0] ? variable : "(pointed to)";
+}
+
 // Adds the field with its offset, or why there is none.
 void wording_data(const CodeData *data, Room room, StrBuf *out);
 

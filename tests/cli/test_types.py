@@ -185,6 +185,7 @@ def test_no_type_comes_with_a_reason_and_a_fix(tmp_path, change, reason, fix):
     if change:
         tool(*change, shop.binary)
     first = report("types", samples)["untyped"][0]
+    assert ("The main reason for none" in perfwalk("types", samples).stdout) == first["access"]
     assert first["reason"] == reason and first["weight"] >= 80 and fix in first["fix"]
 
 

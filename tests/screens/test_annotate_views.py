@@ -3,6 +3,7 @@ import platform
 
 import pytest
 from support.code import Program, sample_shop
+from support.perf_data import IN_KERNEL, IN_USER, KERNEL
 from support.screen import explorer
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the fixture is read as x86-64")
@@ -79,6 +80,14 @@ def test_assembly_keeps_the_cursor_and_follows_jumps(screen, program):
     jump = screen.cursor
     assert screen.press("Enter").cursor.split()[0] == jump.split()[2].removeprefix("0x")
     assert screen.press("Esc").cursor == jump
+
+
+def test_an_interrupt_at_a_call_is_not_where_the_call_leads(program, tmp_path):
+    data, kernel = program.recording(), 0xFFFF_FFFF_8100_0000
+    data.sample(kernel, [IN_KERNEL, kernel, IN_USER, program.at("add", "call").address], misc=KERNEL)
+    with explorer(data.save(tmp_path / "perf.data")) as screen:
+        assert annotate(screen.settle(), "total").press("s").cursor.endswith("call price_of")
+        assert screen.press("Enter").body[0].startswith("price_of")
 
 
 def test_the_editor_opens_at_the_line(screen, program, tmp_path):

@@ -35,7 +35,7 @@ static void print_field(const Printer *printer, const TypeProfile *profile, cons
     if (field->path[0])
         strbuf_printf(&line, "  .%s +0x%llx  in ", field->path, (unsigned long long)field->offset);
     else
-        strbuf_printf(&line, "  %s  in ", field->variable[0] ? field->variable : "(through a pointer)");
+        strbuf_printf(&line, "  %s  in ", wording_variable(field->variable));
     const Site *site = &field->sites.items[0];
     if (site->line)
         strbuf_printf(&after, " %.*s:%u", STR_ARG(str_basename(str_from(site->file))), site->line);

@@ -46,15 +46,22 @@ static Pen next_line(const Drawing *drawing, Area *area) {
     return pen_at(&drawing->explorer->theme, area_take_top(area, 1), 0);
 }
 
+static void draw_type_name(const Drawing *drawing, Style style, const char *name, Pen *pen) {
+    StrBuf text = {0};
+    wording_field(name, "", "", (Room){(size_t)MAX(pen_room(pen), 1), drawing->explorer->theme.ascii}, &text);
+    pen_clipped(pen, style, strbuf_str(&text));
+    strbuf_free(&text);
+}
+
 // Unlike the type's name, its costliest field is not shortened but cut.
 static void draw_type(const Drawing *drawing, const TypeCost *type, Pen pen) {
     const TypeProfile *profile = drawing->pages->profile;
     const FieldCost *field = &profile->fields.items[type->fields.items[0]];
     draw_costs(drawing, type->weight, type->writes, true, profile->types.items[0].weight, &pen);
     Pen hottest = pen_take_right(&pen, pen_room(&pen) / 3);
-    pen_name(&pen, STYLE_PLAIN, str_from(type->name));
+    draw_type_name(drawing, STYLE_PLAIN, type->name, &pen);
     pen_skip(&hottest, 1);
-    pen_clipped(&hottest, STYLE_KEY, str_from(field->path[0] ? field->path : field->variable));
+    pen_clipped(&hottest, STYLE_KEY, str_from(field->path[0] ? field->path : wording_variable(field->variable)));
 }
 
 static void draw_reason(const Drawing *drawing, Untyped reason, Pen pen) {
@@ -84,8 +91,12 @@ static void draw_ranking(const Drawing *drawing, Area area) {
     List *list = &pages->lists[TYPES_RANKING];
     StrBuf summary = {0};
     type_profile_describe(pages->profile, &summary);
-    Pen pen = next_line(drawing, &area);
-    pen_clipped(&pen, STYLE_PLAIN, strbuf_str(&summary));
+    Pen pen;
+    Str rest = strbuf_str(&summary);
+    for (int room = MAX(area.height / 4, 1); rest.len && room > 0; room--) {
+        pen = next_line(drawing, &area);
+        pen_clipped(&pen, STYLE_PLAIN, room > 1 ? utf8_wrap(&rest, (size_t)area.width) : rest);
+    }
     strbuf_free(&summary);
     if (!list->count)
         return;
@@ -135,7 +146,7 @@ static void draw_layout_row(const Drawing *drawing, const TypeCost *type, const 
     }
     pen_clipped(&pen, STYLE_PLAIN, str_from(row->name));
     pen_skip(&pen, MAX(type_column - pen.column, 2));
-    pen_name(&pen, STYLE_FAINT, str_from(row->type));
+    draw_type_name(drawing, STYLE_FAINT, row->type, &pen);
 }
 
 static void describe_layout_row(const Drawing *drawing, const TypeCost *type, const LayoutRow *row) {
