@@ -57,3 +57,9 @@ def test_what_stops_it_is_explained(tmp_path):
     assert "cannot run absent" in refusal("--", "absent")
     assert "not a regular file" in refusal("-o", tmp_path, "--", true)
     assert sorted(os.listdir(tmp_path)) == ["perf", "perf.data"] and (tmp_path / "perf.data").read_text() == "earlier"
+
+
+def test_ctrl_c_during_the_trial_is_not_taken_for_a_refusal(tmp_path):
+    stand_in(tmp_path, "echo tried >>trials; kill -INT $PPID; exit 1")
+    result = perfwalk("record", "--", "true", status=1, cwd=tmp_path, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert (tmp_path / "trials").read_text() == "tried\n" and not result.stderr

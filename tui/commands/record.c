@@ -36,6 +36,13 @@ typedef struct {
     bool user_chains;
 } Method;
 
+static volatile sig_atomic_t interrupted;
+
+static void note_interrupt(int number) {
+    (void)number;
+    interrupted = 1;
+}
+
 static bool is_program(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
@@ -88,11 +95,11 @@ static _Noreturn void become(const Words *words, int messages) {
 // Releases the words, and returns the wait status. Ctrl-C ends the child and not us, so that the result still opens.
 static int run_to_end(Words *words, int messages) {
     vec_push(words, NULL);
+    struct sigaction noting = {.sa_handler = note_interrupt}, before;
+    sigaction(SIGINT, &noting, &before);
     pid_t child = fork();
     if (child == 0)
         become(words, messages);
-    struct sigaction ignore = {.sa_handler = SIG_IGN}, before;
-    sigaction(SIGINT, &ignore, &before);
     int status = NOT_STARTED;
     while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) {
     }
@@ -146,8 +153,8 @@ static void explain_refusal(const char *complaint) {
 
 // Newer kernels refuse call stacks to a user who may not sample the kernel, unless its frames are left out of them.
 static bool choose_method(Method *method, const char *scratch) {
-    char complaint[COMPLAINT_BYTES];
-    for (size_t i = 0; i < COUNT_OF(EXTRAS); i++) {
+    char complaint[COMPLAINT_BYTES] = "";
+    for (size_t i = 0; i < COUNT_OF(EXTRAS) && !interrupted; i++) {
         method->extras = EXTRAS[i];
         if (perf_accepts(method, scratch, complaint))
             return true;
@@ -157,7 +164,8 @@ static bool choose_method(Method *method, const char *scratch) {
         if (perf_accepts(method, scratch, complaint))
             return true;
     }
-    explain_refusal(complaint);
+    if (!interrupted)
+        explain_refusal(complaint);
     return false;
 }
 
@@ -217,6 +225,8 @@ static bool record(const Options *options, const Method *method, const char *scr
         unlink(scratch);
         return error_set(error, "check that the disk has room", "perf recorded nothing");
     }
+    if (interrupted) // perf then ends the command, which is no news.
+        return true;
     if (WIFEXITED(status) && WEXITSTATUS(status) != 0)
         run_say("%s ended with status %d", options->arguments[0], WEXITSTATUS(status));
     else if (WIFSIGNALED(status) && WTERMSIG(status) != SIGINT)
@@ -255,7 +265,7 @@ static int record_to(const Options *options, const char *output, const char *scr
     if (!check_programs(options->arguments[0], &error) || !check_output(output, scratch, &error))
         return run_fail(&error);
     Method method = {.event = options->event};
-    if (!choose_method(&method, scratch))
+    if (!choose_method(&method, scratch) || interrupted)
         return EXIT_FAILED;
     if (!record(options, &method, scratch, &error) || !put_in_place(scratch, output, &error))
         return run_fail(&error);
