@@ -1,5 +1,7 @@
 #include "loaders/input/cells.h"
 
+#include <ctype.h>
+
 static size_t skip_spaces(Str line, size_t at) {
     while (at < line.len && line.ptr[at] == ' ')
         at++;
@@ -36,17 +38,33 @@ static size_t read_quoted(Cells *cells, size_t open, Cell *cell) {
     return STR_NOT_FOUND;
 }
 
+// Returns where the cell ends. Markdown puts a backslash before punctuation that is part of the text.
+static size_t read_markdown(Cells *cells, size_t first, Cell *cell) {
+    Str line = cells->line;
+    char *text = cells->unquoted.items + first;
+    size_t length = 0, at = first;
+    for (; at < line.len && line.ptr[at] != '|'; at++) {
+        at += line.ptr[at] == '\\' && at + 1 < line.len && ispunct((unsigned char)line.ptr[at + 1]);
+        text[length++] = line.ptr[at];
+    }
+    cell->text = str_trim((Str){text, length});
+    return at;
+}
+
 void cells_split(Cells *cells, Str line, const char *delimiter) {
     cells->line = line;
     cells->delimiter = delimiter;
     cells->cells.count = 0;
     cells->unclosed = STR_NOT_FOUND;
     vec_reserve(&cells->unquoted, line.len);
+    bool is_markdown = delimiter[0] == '|' && str_starts(line, "|");
     for (size_t start = 0; start <= line.len;) {
         size_t first = skip_spaces(line, start);
         Cell cell = {.indent = first - start, .start = start};
         size_t end = first < line.len && line.ptr[first] == '"' ? read_quoted(cells, first, &cell) : STR_NOT_FOUND;
-        if (end == STR_NOT_FOUND) {
+        if (end == STR_NOT_FOUND && is_markdown) {
+            end = read_markdown(cells, first, &cell);
+        } else if (end == STR_NOT_FOUND) {
             end = find_delimiter(line, first, delimiter);
             cell.text = str_trim(str_slice(line, first, end));
         }

@@ -20,7 +20,8 @@ typedef struct {
     size_t unclosed; // The first cell whose quote is still open at the end of the line, or STR_NOT_FOUND.
 } Cells;
 
-// A quote counts only if it encloses a whole cell, so that xperf's `"Unknown"!0x10` stays as it is.
+// A quote counts only if it encloses a whole cell, so that xperf's `"Unknown"!0x10` stays as it is. A line that
+// starts with the delimiter "|" is Markdown, whose escapes are undone.
 void cells_split(Cells *cells, Str line, const char *delimiter);
 
 // The empty text for a cell that the line lacks.

@@ -179,10 +179,18 @@ static void split_row(Table *table, Str line) {
     pass_lines(table, more);
 }
 
+// Markdown draws a line such as "|---|--:|" under the header.
+static bool is_rule(Str line) {
+    for (size_t i = 0; i < line.len; i++)
+        if (!strchr("|-: ", line.ptr[i]))
+            return false;
+    return true;
+}
+
 bool table_next(Table *table) {
     for (Str line; lines_next(&table->lines, &line);) {
         split_row(table, line);
-        if (!cells_filled(&table->row) || str_equal(table->row.line, strbuf_str(&table->header)))
+        if (!cells_filled(&table->row) || is_rule(line) || str_equal(table->row.line, strbuf_str(&table->header)))
             continue;
         if (table->row.unclosed != STR_NOT_FOUND)
             lines_skip(&table->lines, "the quote in column %zu is not closed", table->row.unclosed + 1);

@@ -112,7 +112,7 @@ static bool parse_nameless(Str text, uint64_t *address) {
 
 static bool names_no_module(Str module) {
     return str_is(module, "?") || str_is(module, "Unknown") || str_is(module, "\"Unknown\"") ||
-           str_is_nocase(module, "[unknown]");
+           str_is_nocase(module, "[unknown]") || str_is(module, "[Unknown Code]");
 }
 
 static void classify_function(Spelling *spelling) {
@@ -137,7 +137,7 @@ static bool classify_frame(Str text, Spelling *spelling) {
         spelling->flags |= gap->cause == CAUSE_NONE ? FRAME_HIDDEN : 0;
         return true;
     }
-    if (str_starts(text, "[External Call] ")) {
+    if (str_starts(text, "[External Call]")) {
         spelling->flags |= FRAME_HIDDEN;
         return spelling->windows = true;
     }

@@ -1,4 +1,8 @@
 // Visual Studio's call-tree CSV, from sampling or from instrumentation. Rows are in preorder; level 0 is the process.
+// Rows that were copied from its window have no Level column, and draw the level before the name:
+//
+//     || + main       Two bars: level 2. The plus says that the row was expanded.
+//     ||| - work
 #include "loaders/input/table.h"
 #include "loaders/text/roots.h"
 #include "loaders/text/tree_rows.h"
@@ -7,6 +11,7 @@
 
 // Percentages and milliseconds have two decimals.
 #define ROUNDING 0.005
+#define PID_LABEL " (PID: "
 
 // Each measure is a column of inclusive values followed by one of exclusive values, the best measure first.
 enum {
@@ -42,6 +47,7 @@ typedef struct {
     Table table;
     TreeRows tree;
     size_t measure;
+    bool is_flat; // A list of functions, whose totals overlap.
     double scale; // From the measure's unit to the event's.
 } Reader;
 
@@ -79,29 +85,70 @@ static void read_values(Reader *reader, TreeRow *row) {
     if (!table_number(&reader->table, CALLS, &calls) || !read_amount(reader, reader->measure, &read.total) ||
         !read_amount(reader, reader->measure + 1, &read.self))
         return;
-    read.has_total = table_has(&reader->table, reader->measure);
-    read.has_self = table_has(&reader->table, reader->measure + 1);
+    read.has_total = table_has(&reader->table, reader->measure) && !reader->is_flat;
+    read.has_self = table_has(&reader->table, reader->measure + 1) || reader->is_flat;
     read.calls = tally_round(calls);
     *row = read;
 }
 
-static bool read_level(Table *table, size_t *level) {
-    double value = (double)table_cell(table, FUNCTION).indent;
-    if (table_has(table, LEVEL) && !table_number(table, LEVEL, &value))
+typedef struct {
+    Str name;
+    size_t level;
+    bool is_counted; // By a column or by bars. An indent can grow by any number of spaces.
+} Heading;
+
+static bool take_drawing(Str *name, size_t *bars) {
+    Str rest = *name;
+    size_t count = 0;
+    while (str_eat(&rest, "|"))
+        count++;
+    rest = str_trim(rest);
+    if (!str_eat(&rest, "+ ") && !str_eat(&rest, "- "))
         return false;
-    *level = tally_round(value);
-    if (!table_cell(table, FUNCTION).text.len)
+    *name = str_trim(rest);
+    *bars = count;
+    return true;
+}
+
+static bool read_heading(Table *table, Heading *heading) {
+    Cell cell = table_cell(table, FUNCTION);
+    *heading = (Heading){cell.text, cell.indent, true};
+    double level;
+    if (!table_has(table, LEVEL))
+        heading->is_counted = take_drawing(&heading->name, &heading->level);
+    else if (table_number(table, LEVEL, &level))
+        heading->level = tally_round(level);
+    else
+        return false;
+    if (!heading->name.len)
         lines_skip(&table->lines, "it names no function");
-    return table_cell(table, FUNCTION).text.len > 0;
+    return heading->name.len > 0;
+}
+
+// The Functions view has the columns of a tree, and several rows that are all of one level.
+static bool is_function_list(const Input *input) {
+    Table table;
+    if (!table_open(&table, input, columns, COUNT_OF(columns), true, NULL))
+        return false;
+    size_t rows = 0, level = 0;
+    bool is_flat = !table_has(&table, LEVEL);
+    for (Heading heading; is_flat && table_next(&table);) {
+        if (!read_heading(&table, &heading))
+            continue;
+        is_flat = !rows++ || heading.level == level;
+        level = heading.level;
+    }
+    table_free(&table);
+    return is_flat && rows > 1;
 }
 
 // "app.exe", or in newer versions "app.exe (PID: 412)".
 static bool read_process(Reader *reader, Str name, TreeRow *row) {
     Owner owner = OWNER_UNKNOWN;
-    size_t at = str_find(name, " (PID: ");
+    size_t at = str_find(name, PID_LABEL);
     roots_read_process(str_slice(name, 0, at), &owner);
     if (at != STR_NOT_FOUND)
-        number_parse_id(str_slice(name, at + strlen(" (PID: "), name.len - 1), &owner.pid);
+        number_parse_id(str_slice(name, at + strlen(PID_LABEL), name.len - 1), &owner.pid);
     bool has_no_module = table_has(&reader->table, MODULE) && !table_cell(&reader->table, MODULE).text.len;
     if (owner.pid == NO_ID && !str_ends_nocase(owner.process, ".exe") && !(has_no_module && name.ptr[0] != '['))
         return false;
@@ -109,8 +156,8 @@ static bool read_process(Reader *reader, Str name, TreeRow *row) {
     return true;
 }
 
-static LocationId read_location(Reader *reader) {
-    Str name = table_cell(&reader->table, FUNCTION).text, module = table_cell(&reader->table, MODULE).text;
+static LocationId read_location(Reader *reader, Str name) {
+    Str module = table_cell(&reader->table, MODULE).text;
     Spelling spelling = spelling_parse(name, false);
     if (!spelling.module.len && module.len)
         spelling = spelling_in_module(module, name);
@@ -121,18 +168,20 @@ static LocationId read_location(Reader *reader) {
 }
 
 static void read_row(Reader *reader) {
-    Builder *builder = reader->tree.frames->builder;
-    TreeRow row = {.stack = NO_ID, .thread = NO_ID};
-    if (!read_level(&reader->table, &row.level))
+    Heading heading;
+    if (!read_heading(&reader->table, &heading))
         return;
+    TreeRow row = {.level = heading.level, .stack = NO_ID, .thread = NO_ID};
     read_values(reader, &row);
+
     const TreeRow *parent = tree_rows_parent(&reader->tree, row.level);
-    if (parent || row.level || !read_process(reader, table_cell(&reader->table, FUNCTION).text, &row)) {
+    bool may_be_process = !parent && (!row.level || str_contains(heading.name, PID_LABEL));
+    if (!may_be_process || !read_process(reader, heading.name, &row)) {
         StackId stack = parent ? parent->stack : NO_ID;
-        if (parent && table_has(&reader->table, LEVEL) && row.level > parent->level + 1)
+        if (heading.is_counted && row.level > (parent ? parent->level : 0) + 1)
             stack = frames_left_out(reader->tree.frames, stack);
         row.thread = parent ? parent->thread : NO_ID;
-        row.stack = builder_stack(builder, stack, read_location(reader));
+        row.stack = builder_stack(reader->tree.frames->builder, stack, read_location(reader, heading.name));
     }
     tree_rows_add(&reader->tree, &row);
 }
@@ -156,6 +205,10 @@ static bool vs_load(const Load *load, Error *error) {
     builder_source(load->builder)->platform = PLATFORM_WINDOWS;
     reader.measure = find_measure(table);
     reader.scale = reader.measure == TIME ? table_time_unit(table, TIME + 1, table_time_unit(table, TIME, 1e6)) : 1;
+    reader.is_flat = is_function_list(load->input);
+    if (reader.is_flat)
+        builder_note(load->builder, "All rows are of one level, as in the Functions view, so only their own cost is "
+                                    "counted. The Call Tree view, expanded, also gives their callers.");
     reader.tree.has_counts = reader.measure == SAMPLES;
     reader.tree.rounding = ROUNDING * reader.scale;
     while (reader.measure != NO_MEASURE && table_next(table))
@@ -172,4 +225,4 @@ static bool vs_load(const Load *load, Error *error) {
 }
 
 const Format vs_format = {
-    .name = "vs-csv", .summary = "Visual Studio's call-tree CSV", .sniff = vs_sniff, .load = vs_load};
+    .name = "vs-csv", .summary = "Visual Studio's call tree, as CSV or copied", .sniff = vs_sniff, .load = vs_load};

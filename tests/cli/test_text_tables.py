@@ -160,6 +160,39 @@ def test_visual_studio_bad_rows(name, line):
     assert f"line {line}" in perfwalk("top", corpus(f"vs-csv/malformed/{name}.csv"), status=None).stderr
 
 
+def copied(*rows):
+    """Rows as Visual Studio puts them on the clipboard: Markdown, with most punctuation escaped."""
+    def line(*cells):
+        return "|" + "|".join(re.sub(r"([|_<>()\[\]@])", r"\\\1", cell) for cell in cells) + "|\r\n"
+    body = (line(name, f"{total} (9,99 %)", f"{own} (0,50%)", module) for name, total, own, module in rows)
+    header = line("Function Name", "Total CPU [unit, %]", "Self CPU [unit, %]", "Module")
+    return {"stdin": (header + "|-|-|-|-|\r\n" + "".join(body)).encode()}
+
+
+def test_visual_studios_copied_tree():
+    rows = copied((" + app (PID: 412)", 100, 0, "Multiple modules"), ("| + app::run_all", 100, 40, "app"),
+                  ("|| - sum<u32,4>::operator|", 30, 25, "app"),
+                  ("|| - [External Call]ntdll.dll0x7ff8", 20, 20, "ntdll"),
+                  ("|| - 0xfffff806", 10, 10, "[Unknown Code]"))
+    main = ("app", "app::run_all")
+    assert stacks("-", **rows) == {
+        main: 40e6, (*main, "sum<u32,4>::operator|"): 25e6, (*main, "sum<u32,4>::operator|", LEFT_OUT): 5e6,
+        (*main, "[External Call]ntdll.dll0x7ff8"): 20e6, (*main, "0xfffff806"): 10e6}
+    assert [problem["cause"] for problem in report("symbols", "-", **rows)["problems"]] == ["no-mapping"]
+    assert "bad line" not in " ".join(report("info", "-", **rows)["notes"])
+
+
+def test_an_excerpt_of_visual_studios_tree_shows_that_callers_are_missing():
+    rows = copied(("||||| + a", 5, 2, "app"), ("|||||| - b", 3, 3, "app"))
+    assert stacks("-", **rows) == {(LEFT_OUT, "a"): 2e6, (LEFT_OUT, "a", "b"): 3e6}
+
+
+def test_visual_studios_list_of_functions_is_not_counted_twice():
+    rows = copied(("| - main", 100, 40, "app"), ("| - work", 60, 60, "app"))
+    assert stacks("-", **rows) == {("main",): 40e6, ("work",): 60e6}
+    assert "only their own cost" in perfwalk("top", "-", **rows).stderr
+
+
 def test_vtune_corpus():
     expected = Counter()
     for line in corpus("vtune-csv/expected/vtune-no-modules.txt").read_text().splitlines():
