@@ -1,6 +1,7 @@
 #include "loaders/input/input.h"
 
 #include "core/base/bounds.h"
+#include "core/base/utf8.h"
 #include "loaders/input/decode.h"
 #include "loaders/input/mapping.h"
 
@@ -144,6 +145,22 @@ static bool unpack(Input *input, Decoder *decoder, uint64_t limit, Progress *pro
     return true;
 }
 
+// A tar of one text file would otherwise pass for that text, with a garbled first line.
+static bool check_packing(const Input *input, Error *error) {
+    static const struct {
+        size_t offset;
+        const char *magic, *name;
+    } others[] = {
+        {257, "ustar", "tar"}, {4, "1AY&SY", "bzip2"}, {0, "7z\xbc\xaf\x27\x1c", "7z"}, {0, "\x04\x22\x4d\x18", "lz4"}};
+    Str head = str_slice(input_head(input), 0, 512);
+    bool is_binary = str_find_char(head, '\0') != STR_NOT_FOUND || !utf8_valid(head);
+    for (size_t i = 0; is_binary && i < COUNT_OF(others); i++)
+        if (str_starts(str_skip(head, others[i].offset), others[i].magic))
+            return error_set(error, "unpack it first; only gzip, zstd and xz are unpacked on the way in",
+                             "it is packed with %s", others[i].name);
+    return true;
+}
+
 static bool unwrap(Input *input, uint64_t packed_size, Progress *progress, Error *error) {
     Decoder *decoder;
     for (int layers = 0; (decoder = decoder_new(input->bytes, input->size)); layers++) {
@@ -157,7 +174,9 @@ static bool unwrap(Input *input, uint64_t packed_size, Progress *progress, Error
         input->bytes += 3;
         input->size -= 3;
     }
-    return input->size > 0 || error_set(error, "check that the recording was written", "the input is empty");
+    if (input->size == 0)
+        return error_set(error, "check that the recording was written", "the input is empty");
+    return check_packing(input, error);
 }
 
 typedef struct {

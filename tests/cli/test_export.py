@@ -72,6 +72,11 @@ def test_a_format_must_be_chosen(tmp_path, arguments):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_name_that_promises_packing_gets_no_plain_text(tmp_path):
+    assert "pipe it" in perfwalk("export", "--to", "folded", "-o", tmp_path / "a.folded.gz", TRACE, status=2).stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_binary_goes_to_a_pipe_and_not_to_a_terminal():
     command = [PERFWALK, "export", "--to", "pprof", TRACE]
     master, terminal = pty.openpty()

@@ -1,5 +1,6 @@
 """Collapsed stacks: the spellings of frames, what is recognised, diffs, and export."""
 import random
+import tarfile
 
 import pytest
 from support.cli import FIXTURES, corpus, perfwalk, report, stacks
@@ -171,3 +172,11 @@ def test_round_trip_of_other_kinds(name):
     ("speedscope/simple-with-invalids.txt", 14), ("speedscope/simple-utf16-be.txt", 14), ("uiforetw-doc-excerpt.txt", 7)])
 def test_corpus(name, total):
     assert report("top", corpus(f"folded/{name}"))["total"] == pytest.approx(total)
+
+
+@pytest.mark.parametrize("mode, name", [("w:gz", "tar"), ("w:bz2", "bzip2")])
+def test_an_archive_is_not_taken_for_the_text_in_it(tmp_path, mode, name):
+    (tmp_path / "a.folded").write_text("main;a 1\nmain;b 2\nmain;c 3\n")
+    with tarfile.open(tmp_path / "archive", mode) as archive:
+        archive.add(tmp_path / "a.folded", "a.folded")
+    assert f"packed with {name}; unpack it" in perfwalk("top", tmp_path / "archive", status=1).stderr

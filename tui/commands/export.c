@@ -43,6 +43,12 @@ static bool would_garble_terminal(const Format *format, const char *output) {
     return strcmp(format->name, "pprof") == 0 && to_standard_output && isatty(STDOUT_FILENO);
 }
 
+static bool promises_other_packing(const Format *format, const char *output) {
+    Str name = str_from(output);
+    return str_ends(name, ".zst") || str_ends(name, ".xz") ||
+           (str_ends(name, ".gz") && !str_ends(str_from(format->extension), ".gz"));
+}
+
 int run_export(const Options *options) {
     const Format *format = choose_format(options);
     if (!format)
@@ -51,6 +57,12 @@ int run_export(const Options *options) {
         run_say("pprof is binary and is not written to a terminal; add -o profile.pb.gz, or redirect the output");
         return EXIT_USAGE;
     }
+    if (promises_other_packing(format, options->output)) {
+        run_say("%s is not packed as the name '%s' says; leave out -o, and pipe it to the packer", format->name,
+                options->output);
+        return EXIT_USAGE;
+    }
+
     Analysis *analysis = run_analysis(options, (Detail){.inlines = options->query.inlines, .advice = true});
     if (!analysis)
         return EXIT_FAILED;
