@@ -23,6 +23,7 @@ static void learn(void *context, Value value, Pointee stated) {
 
 void execute_arrive(Execution *execution, uint32_t at, bool all) {
     execution->at = at;
+    execution->known_vectors = all ? 0 : execution->known_vectors;
     objects_bind(execution->objects, &execution->machine, at, all, learn, execution);
 }
 
@@ -176,6 +177,7 @@ static void call(Execution *execution, const Instruction *instruction) {
     if (!finds_thread_data(execution, &result))
         result.pointee = execution->hindsight[execution->at];
     machine_call(&execution->machine, objects->types);
+    execution->known_vectors = 0;
     Dwarf_Die callee;
     Value second = value_unknown(SECOND_RESULT_ORIGINS + execution->at);
     if (target && debug_index_function(objects->index, target, &callee))
@@ -185,6 +187,7 @@ static void call(Execution *execution, const Instruction *instruction) {
 }
 
 static void clobber(Execution *execution, const Instruction *instruction) {
+    execution->known_vectors &= ~instruction->vectors_written;
     if (instruction->memory.writes)
         machine_forget(&execution->machine, operand_address(execution), instruction->memory.size);
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
@@ -222,6 +225,42 @@ static void exchange(Execution *execution, const Instruction *instruction) {
     write_operand(execution, instruction->source, first);
 }
 
+static Value word_address(const Execution *execution, int64_t word) {
+    return value_add(operand_address(execution), value_at(BASE_NONE, word * WORD));
+}
+
+static Value read_word(const Execution *execution, Operand source, int64_t word) {
+    if (source.kind == OPERAND_VECTOR)
+        return execution->known_vectors >> source.number & 1 ? execution->vectors[source.number][word]
+                                                             : value_unknown(0);
+    return source.kind == OPERAND_MEMORY ? load(execution, word_address(execution, word), WORD)
+                                         : read_operand(execution, source);
+}
+
+// Most such words are zeros and floats, which are not worth a slot.
+static void write_word(Execution *execution, int64_t word, Value value) {
+    if (value.type != NO_TYPE || value.pointee.type != NO_TYPE)
+        machine_store(&execution->machine, word_address(execution, word), WORD, value);
+    else
+        machine_forget(&execution->machine, word_address(execution, word), WORD);
+}
+
+static void move_words(Execution *execution, const Instruction *instruction) {
+    Operand destination = instruction->destination;
+    Value words[VECTOR_WORDS];
+    for (int64_t i = 0; i < VECTOR_WORDS; i++)
+        words[i] = i < instruction->factor ? read_word(execution, instruction->source, i) : value_unknown(0);
+    if (destination.kind == OPERAND_VECTOR) {
+        memcpy(execution->vectors[destination.number], words, sizeof words);
+        execution->known_vectors |= 1u << destination.number;
+    } else if (destination.kind == OPERAND_MEMORY) {
+        for (int64_t i = 0; i < instruction->factor; i++)
+            write_word(execution, i, words[i]);
+    } else {
+        write_result(execution, instruction, words[0]);
+    }
+}
+
 void execute_instruction(Execution *execution) {
     const Instruction *instruction = current(execution);
     switch (instruction->operation) {
@@ -230,6 +269,9 @@ void execute_instruction(Execution *execution) {
         break;
     case OPERATION_MOVE:
         write_result(execution, instruction, read_operand(execution, instruction->source));
+        break;
+    case OPERATION_MOVE_WORDS:
+        move_words(execution, instruction);
         break;
     case OPERATION_EXCHANGE:
         exchange(execution, instruction);

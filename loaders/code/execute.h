@@ -11,6 +11,9 @@ typedef struct {
     // few instructions after its value is first used.
     Pointee *hindsight;
     IdMap type_of_origin; // Of the variable or field in which a value of that origin was stored.
+    // Compilers copy pairs of words through vector registers. These are followed within a block.
+    Value vectors[VECTOR_COUNT][VECTOR_WORDS];
+    uint32_t known_vectors; // A bit for each.
 } Execution;
 
 // Takes in what DWARF says of the registers at an instruction. `all` is as for objects_bind.

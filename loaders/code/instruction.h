@@ -7,7 +7,9 @@
 #include <stdbool.h>
 
 enum {
-    WORD = 8 // The bytes of a general register.
+    WORD = 8,          // The bytes of a general register.
+    VECTOR_COUNT = 32, // Vector registers,
+    VECTOR_WORDS = 2   // and the words of each that are followed.
 };
 
 // x86-64's general registers, by their DWARF numbers.
@@ -19,7 +21,7 @@ enum {
     REGISTER_SP = 7,
     REGISTER_COUNT = 16,
     REGISTER_IP,    // As a base. The displacement is then the whole address.
-    REGISTER_OTHER, // A vector register, for instance.
+    REGISTER_OTHER, // A segment register, for instance.
     REGISTER_NONE
 };
 
@@ -43,6 +45,7 @@ typedef enum {
     OPERATION_NOTHING,
     OPERATION_MOVE,
     OPERATION_MOVE_IF,
+    OPERATION_MOVE_WORDS, // `factor` of them, to or from a vector register.
     OPERATION_EXCHANGE,
     OPERATION_ADDRESS,
     OPERATION_ADD,
@@ -59,13 +62,14 @@ typedef enum {
 typedef enum {
     OPERAND_NONE,
     OPERAND_REGISTER,
+    OPERAND_VECTOR,
     OPERAND_MEMORY,
     OPERAND_IMMEDIATE
 } OperandKind;
 
 typedef struct {
     OperandKind kind;
-    uint8_t number; // Of a register.
+    uint8_t number; // Of a register, general or vector.
     uint16_t size;  // In bytes.
     int64_t value;  // Of an immediate.
 } Operand;
@@ -90,7 +94,8 @@ typedef struct {
     Operand destination, source;
     int64_t factor;
     MemoryOperand memory;
-    uint16_t written; // A bit for each general register.
+    uint16_t written;         // A bit for each general register,
+    uint32_t vectors_written; // and for each vector register.
 } Instruction;
 
 // By rising address.

@@ -32,6 +32,12 @@ static uint8_t register_number(ZydisRegister name) {
     return general ? dwarf_numbers[whole - ZYDIS_REGISTER_RAX] : REGISTER_OTHER;
 }
 
+static bool is_vector(const ZydisDecodedOperand *operand) {
+    ZydisRegisterClass kind = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? ZydisRegisterGetClass(operand->reg.value)
+                                                                           : ZYDIS_REGCLASS_INVALID;
+    return kind == ZYDIS_REGCLASS_XMM || kind == ZYDIS_REGCLASS_YMM || kind == ZYDIS_REGCLASS_ZMM;
+}
+
 static Flow flow_of(const ZydisDecodedInstruction *head) {
     if (head->mnemonic == ZYDIS_MNEMONIC_UD2 || head->mnemonic == ZYDIS_MNEMONIC_INT3 ||
         head->mnemonic == ZYDIS_MNEMONIC_HLT)
@@ -95,6 +101,9 @@ static Operand operand_at(const Decoded *decoded, size_t position) {
         return (Operand){0};
     const ZydisDecodedOperand *operand = &decoded->operands[position];
     uint16_t size = operand->size / 8;
+    if (is_vector(operand))
+        return (Operand){
+            .kind = OPERAND_VECTOR, .number = (uint8_t)ZydisRegisterGetId(operand->reg.value), .size = size};
     if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
         return (Operand){.kind = OPERAND_REGISTER, .number = register_number(operand->reg.value), .size = size};
     if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
@@ -106,6 +115,28 @@ static void set_multiply(Instruction *instruction, Operand source, int64_t facto
     instruction->operation = OPERATION_MULTIPLY;
     instruction->source = source;
     instruction->factor = factor;
+}
+
+// How many words an instruction copies whole to or from a vector register. One with a mask has a third operand.
+static int64_t words_moved(const Decoded *decoded) {
+    if (decoded->head.operand_count_visible != 2 || decoded->operands[0].size > VECTOR_WORDS * WORD * 8)
+        return 0;
+    switch (decoded->head.mnemonic) {
+    case ZYDIS_MNEMONIC_MOVQ:
+    case ZYDIS_MNEMONIC_VMOVQ:
+        return 1;
+    case ZYDIS_MNEMONIC_MOVUPS:
+    case ZYDIS_MNEMONIC_MOVAPS:
+    case ZYDIS_MNEMONIC_MOVDQU:
+    case ZYDIS_MNEMONIC_MOVDQA:
+    case ZYDIS_MNEMONIC_VMOVUPS:
+    case ZYDIS_MNEMONIC_VMOVAPS:
+    case ZYDIS_MNEMONIC_VMOVDQU:
+    case ZYDIS_MNEMONIC_VMOVDQA:
+        return VECTOR_WORDS;
+    default:
+        return 0;
+    }
 }
 
 // Compilers have many spellings for a few operations.
@@ -124,6 +155,9 @@ static void reduce_idioms(const Decoded *decoded, Instruction *instruction) {
     } else if (mnemonic == ZYDIS_MNEMONIC_XOR && same) {
         instruction->operation = OPERATION_MOVE;
         instruction->source = immediate(0);
+    } else if (words_moved(decoded)) {
+        instruction->operation = OPERATION_MOVE_WORDS;
+        instruction->factor = words_moved(decoded);
     }
 }
 
@@ -150,6 +184,7 @@ static void read_effects(const Decoded *decoded, Instruction *instruction) {
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)) {
             uint8_t number = register_number(operand->reg.value);
             instruction->written |= (uint16_t)(number < REGISTER_COUNT ? 1u << number : 0);
+            instruction->vectors_written |= is_vector(operand) ? 1u << ZydisRegisterGetId(operand->reg.value) : 0;
         } else if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operand->imm.is_relative) {
             instruction->target = instruction->address + instruction->length + operand->imm.value.u;
         } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !instruction_accesses_memory(instruction)) {

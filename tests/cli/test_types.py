@@ -107,7 +107,7 @@ def test_each_kind_of_access(accesses, compiler, flags):
                 found.setdefault(site["line"], set()).add(f"{row['type']} {row['field']}")
     claims = [(number, match) for number, text in enumerate(program.source.read_text().splitlines(), 1)
               if (match := re.search(r"; // is (not )?(.*)", text))]
-    assert len(claims) == 19
+    assert len(claims) == 20
     for number, (denied, what) in ((number, match.groups()) for number, match in claims):
         touched = found.get(number, set())
         if denied:
