@@ -20,6 +20,7 @@ static Recording *record_module(Module module, const char *path, Addresses addre
     Builder *builder = builder_new();
     builder_begin_source(builder, "input", "perf");
     builder_source(builder)->platform = module.kind == MODULE_PE ? PLATFORM_WINDOWS : PLATFORM_LINUX;
+    builder_event(builder, STR("cpu-clock"), UNIT_NANOSECONDS, 0);
     module.path = builder_string(builder, str_from(path));
     module.base_symbol = module.kind == MODULE_KERNEL ? builder_string(builder, STR("_text")) : 0;
     Location location = {.module = builder_module(builder, &module), .flags = LOCATION_HAS_ADDRESS};
