@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from support import etl, perf_data, rust
-from support.cli import PERFWALK
+from support.cli import PERFWALK, need_perf
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 RECORDINGS = {
@@ -33,7 +33,7 @@ def recording(directory: Path, name: str) -> Path:
         for program, command in PROGRAMS.items():
             if not (directory / program).exists():
                 shell(directory, f"{command} -o {program}")
-        shell(directory, f"perf record -q -e cpu-clock -o unfinished.data {RECORDINGS[name]}")
+        shell(directory, f"{' '.join(need_perf())} -q -e cpu-clock -o unfinished.data {RECORDINGS[name]}")
         (directory / "unfinished.data").rename(path)
     return path
 

@@ -65,8 +65,6 @@ def our_totals(recording):
     ("gcc", []), ("gcc", ["-static"]), ("gcc", ["-g", "-fno-asynchronous-unwind-tables"]),
     ("gcc", ["-fno-asynchronous-unwind-tables", *FRAME_POINTERS]), ("clang", ["-fuse-ld=lld"])], ids=str)
 def test_builds_unwind_to_the_root(tmp_path, compiler, flags):
-    if "-fuse-ld=lld" in flags:
-        need("ld.lld")
     recording = sampled(tmp_path, [build(tmp_path, *flags, compiler=compiler), "plain", 50], *DWARF)
     assert paths_to("spin", recording) == {("main", "outer", "inner", "spin")}
 
@@ -86,6 +84,8 @@ def test_the_vdso_is_unwound(tmp_path, shapes):
 
 def test_stacks_are_perfs_for_any_number_of_threads(tmp_path, shapes):
     recording = record(tmp_path / "perf.data", [shapes, "family", 200], *DWARF)
+    if "clone" not in tool("perf", "script", "-F", "ip,sym", "--no-inline", "-i", recording):
+        pytest.skip("perf names a thread's root only with the C library's debug symbols")
     counts, differences = compare_with_perf(recording)
     assert counts["we_complete"] >= counts["perf_completes"] > 100
     assert counts["same"] >= 0.995 * counts["perf_completes"], differences
@@ -162,9 +162,8 @@ def test_stacks_are_not_joined_to_the_wrong_twin(tmp_path, shapes):
 @pytest.mark.parametrize("options", [["-z"], ["--threads"], ["--threads", "-z"], ["--overwrite"], ["--buildid-mmap"]],
                          ids=str)
 def test_ways_to_record(tmp_path, framed, options):
-    need_perf()
     recording = tmp_path / "perf.data"
-    command = ["perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-g", *options, "-o", recording, framed]
+    command = [*need_perf(), "-B", "-e", "cpu-clock:u", "-g", *options, "-o", recording, framed]
     if subprocess.run(command, capture_output=True).returncode:
         pytest.skip("this perf or kernel lacks the option")
     assert our_totals(recording) == perf_totals(recording)
@@ -172,16 +171,14 @@ def test_ways_to_record(tmp_path, framed, options):
 
 
 def test_piped_recording(framed):
-    need_perf()
-    command = ["perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", "-g", "-o", "-", framed]
+    command = [*need_perf(), "-q", "-e", "cpu-clock", "-g", "-o", "-", framed]
     assert functions("-", stdin=subprocess.run(command, capture_output=True, check=True).stdout)["outer"]["total"] > 0
 
 
 def test_killed_recorder(tmp_path, shapes):
-    need_perf()
     recording = tmp_path / "perf.data"
     # perf's child is its shell, which kills it once the program has filled the buffer several times.
-    result = subprocess.run(["perf", "record", "-N", "--no-bpf-event", "-e", "cpu-clock", *DWARF, "-o", recording, "--",
+    result = subprocess.run([*need_perf(), "-N", "-e", "cpu-clock", *DWARF, "-o", recording, "--",
                              "sh", "-c", '"$0" plain 300; kill -KILL $PPID', shapes], capture_output=True)
     assert result.returncode == -signal.SIGKILL
     assert "killed" in " ".join(report("info", recording)["notes"])
@@ -193,8 +190,7 @@ def test_node(tmp_path, flag):
     need("node")
     script = "function churn(n) { let x = 0; for (let i = 0; i < n; i++) x = (x * 31 + i) % 1009; return x }\n" \
              "for (let i = 0; i < 300; i++) churn(100000); console.log(process.pid)"
-    need_perf()
-    pid = tool("perf", "record", "-q", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-g", "-k", "mono", "-o",
+    pid = tool(*need_perf(), "-q", "-B", "-e", "cpu-clock:u", "-g", "-k", "mono", "-o",
                "perf.data", "--", "node", flag, "-e", script, cwd=tmp_path).strip()
     try:
         rows = report("top", "--no-inline", tmp_path / "perf.data")

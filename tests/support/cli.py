@@ -49,7 +49,7 @@ def stacks(*arguments: object, **options: Any) -> dict[tuple[str, ...], float]:
 
 def tool(*arguments: object, **options: Any) -> str:
     """Runs another program, which must be installed and succeed, and returns its output."""
-    need(str(arguments[0]))
+    need(str(arguments[0]), *["ld.lld"] * ("-fuse-ld=lld" in arguments))
     result = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, errors="replace", **options)
     assert result.returncode == 0, result.stderr
     return result.stdout
@@ -68,22 +68,25 @@ def corpus(path: str) -> Path:
 
 
 @functools.cache
-def perf_can_record() -> bool:
-    if not shutil.which("perf"):
-        return False
-    with tempfile.TemporaryDirectory() as scratch:
-        command = ["perf", "record", "-N", "-e", "cpu-clock", "-o", f"{scratch}/probe.data", "true"]
-        return subprocess.run(command, capture_output=True).returncode == 0
+def working_perf_record() -> list[str]:
+    """Newer kernels refuse call stacks to a user who may not sample the kernel, unless its frames are left out."""
+    for options in ([], ["--user-callchains"]) if shutil.which("perf") else ():
+        command = ["perf", "record", "--no-bpf-event", *options]
+        with tempfile.TemporaryDirectory() as scratch:
+            probe = [*command, "-N", "-g", "-e", "cpu-clock", "-o", f"{scratch}/probe.data", "true"]
+            if subprocess.run(probe, capture_output=True).returncode == 0:
+                return command
+    return []
 
 
-def need_perf() -> None:
-    if not perf_can_record():
+def need_perf() -> list[str]:
+    """The start of a command that records call stacks as this user."""
+    if not working_perf_record():
         pytest.skip("perf cannot record here")
+    return working_perf_record()
 
 
 def record(output: Path, command: list[Any], *perf_options: object, event: str = "cpu-clock", **options: Any) -> Path:
     """Records `command`, a list, without copying binaries to perf's cache."""
-    need_perf()
-    tool("perf", "record", "-q", "-N", "--no-bpf-event", "-e", event, *perf_options, "-o", output, "--", *command,
-         **options)
+    tool(*need_perf(), "-q", "-N", "-e", event, *perf_options, "-o", output, "--", *command, **options)
     return output
