@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.cli import corpus, report
+from support.cli import FIXTURES, ROOT, corpus, report
 from support.screen import click, explorer
 
 
@@ -193,3 +193,9 @@ def test_a_real_profile_opens_on_the_reports_hot_path():
     end = report("hot", path)["paths"][0]["frames"][-1]["name"]
     with explorer(path, size=(300, 24)) as screen:
         assert end[:200] in screen.settle().press("w").cursor
+
+
+def test_the_readme_shows_a_real_screen(tmp_path):
+    shown = (ROOT / "README.md").read_text().split("```")[1].strip("\n").split("\n")
+    with explorer(FIXTURES / "examples/demo.pb.gz", "--sysroot", tmp_path, size=(80, len(shown))) as screen:
+        assert screen.wait_for("Hot path 1").settle().press("]", "]").lines == shown
