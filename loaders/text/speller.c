@@ -27,10 +27,11 @@ static bool ends_in_number(Str text) {
     return space != STR_NOT_FOUND && number_like(str_skip(text, space + 1));
 }
 
-// Would a reader take the text for a comment, a quoted line, a second count, or a process or thread?
-static bool disturbs_line(Str text) {
+// Would a reader take the text for a comment, a second count, or a process or thread?
+static bool disturbs_line(const Function *function, Str text) {
     Owner owner;
-    return ends_in_number(text) || str_starts(text, "#") || str_starts(text, "//") ||
+    bool may_end_line = function->kind != FUNCTION_PROCESS && function->kind != FUNCTION_THREAD;
+    return (may_end_line && ends_in_number(text)) || str_starts(text, "#") || str_starts(text, "//") ||
            roots_recognise(text, STR("T1"), &owner);
 }
 
@@ -40,7 +41,7 @@ static bool reads_back(Speller *speller, const Function *function, Str module, S
     Spelling spelling = spelling_parse(text, true);
     CauseClass wanted = function->kind == FUNCTION_UNRESOLVED ? CAUSE_CLASS_UNNAMED : CAUSE_CLASS_NONE;
     if (cause_class(spelling.cause) != wanted || !str_equal(spelling.name, name) ||
-        !str_equal(spelling.module, module) || disturbs_line(text))
+        !str_equal(spelling.module, module) || disturbs_line(function, text))
         return false;
     strbuf_truncate(&speller->scratch, 0);
     demangle(&speller->scratch, name);
