@@ -4,7 +4,8 @@
 #include "loaders/text/roots.h"
 
 #define MAX_ARRAY_LENGTH_BYTES 80
-#define PREFETCHED_STARTS 3
+#define FIRST_GUESSES 3
+#define GUESSES_AT_ONCE 8
 
 // Rust prints an array as [T; N]. The semicolon is the array's if a bracket that it lies in closes soon after.
 static bool is_array_semicolon(Str text, size_t at) {
@@ -39,13 +40,17 @@ static size_t frame_end(Str text, size_t start) {
     return text.len;
 }
 
-static FoldedStack *find_known(const FoldedStacks *stacks, size_t length) {
-    WideHash hash = prefix_hash(&stacks->hasher, length);
+static FoldedStack *find_known(const FoldedStacks *stacks, WideHash hash) {
     HashProbe probe = hashindex_probe(&stacks->index, hash.low);
     for (uint32_t id; (id = hashindex_next(&stacks->index, &probe)) != NO_ID;)
-        if (stacks->known.items[id].hash.low == hash.low && stacks->known.items[id].hash.high == hash.high)
+        if (wide_hash_equal(stacks->known.items[id].hash, hash))
             return &stacks->known.items[id];
     return NULL;
+}
+
+static void prefetch_slot(const FoldedStacks *stacks, WideHash hash) {
+    if (stacks->index.slots)
+        __builtin_prefetch(&stacks->index.slots[hashindex_probe(&stacks->index, hash.low).position]);
 }
 
 static void add_known(FoldedStacks *stacks, size_t length, StackId stack, ThreadId thread) {
@@ -68,41 +73,57 @@ static Start read_roots(Builder *builder, Str text, size_t first_end) {
     return (Start){count == 2 ? second_end + 1 : count ? first_end + 1 : 0, NO_ID, roots_thread(builder, &owner)};
 }
 
-// A new stack is looked up, or added, at each of its last few semicolons. In a large table each of those would wait for
-// memory in turn.
-static void prefetch_starts(const FoldedStacks *stacks, Str text) {
-    const char *end = text.ptr + text.len;
-    for (int i = 0;
-         i < PREFETCHED_STARTS && stacks->index.slots && (end = memrchr(text.ptr, ';', (size_t)(end - text.ptr)));
-         i++) {
-        WideHash hash = prefix_hash(&stacks->hasher, (size_t)(end - text.ptr) + 1);
-        __builtin_prefetch(&stacks->index.slots[hashindex_probe(&stacks->index, hash.low).position]);
+// A start that may be known: the text up to and with a semicolon.
+typedef struct {
+    size_t length;
+    WideHash hash;
+} Guess;
+
+typedef struct {
+    Guess items[GUESSES_AT_ONCE];
+    size_t count;
+    size_t end;       // The next ones end before this.
+    size_t first_end; // Of the first frame, which alone is no start, as the second can show it to be a process.
+} Guesses;
+
+// In a large table each look-up would wait for memory in turn, so the slots of several are asked for together.
+static void guess_starts(const FoldedStacks *stacks, Str text, size_t count, Guesses *guesses) {
+    for (guesses->count = 0; guesses->count < count;) {
+        const char *semicolon = memrchr(text.ptr, ';', guesses->end);
+        guesses->end = semicolon ? (size_t)(semicolon - text.ptr) : 0;
+        if (guesses->end <= guesses->first_end)
+            return;
+        if (is_array_semicolon(text, guesses->end))
+            continue;
+        WideHash hash = prefix_hash(&stacks->hasher, guesses->end + 1);
+        prefetch_slot(stacks, hash);
+        guesses->items[guesses->count++] = (Guess){guesses->end + 1, hash};
     }
 }
 
-// The first frame alone is no start, as the second can show it to be a process.
-static Start find_start(const FoldedStacks *stacks, Builder *builder, Str text) {
-    size_t first_end = frame_end(text, 0);
-    for (size_t end = text.len; end > first_end;) {
-        const char *semicolon = memrchr(text.ptr, ';', end);
-        end = semicolon ? (size_t)(semicolon - text.ptr) : 0;
-        const FoldedStack *known =
-            end > first_end && !is_array_semicolon(text, end) ? find_known(stacks, end + 1) : NULL;
-        if (known)
-            return (Start){end + 1, known->stack, known->thread};
-    }
-    return read_roots(builder, text, first_end);
+static Start find_start(const FoldedStacks *stacks, Builder *builder, Str text, Guesses *guesses) {
+    do {
+        for (size_t i = 0; i < guesses->count; i++) {
+            const FoldedStack *known = find_known(stacks, guesses->items[i].hash);
+            if (known)
+                return (Start){guesses->items[i].length, known->stack, known->thread};
+        }
+        guess_starts(stacks, text, GUESSES_AT_ONCE, guesses);
+    } while (guesses->count);
+    return read_roots(builder, text, guesses->first_end);
 }
 
 FoldedStack *folded_stack_parse(FoldedStacks *stacks, Frames *frames, Str text) {
     prefix_hash_begin(&stacks->hasher, text);
-    if (stacks->last_was_new)
-        prefetch_starts(stacks, text);
-    FoldedStack *known = find_known(stacks, text.len);
+    WideHash hash = prefix_hash(&stacks->hasher, text.len);
+    prefetch_slot(stacks, hash);
+    Guesses guesses = {.end = text.len, .first_end = frame_end(text, 0)};
+    guess_starts(stacks, text, stacks->last_was_new ? FIRST_GUESSES : 0, &guesses);
+    FoldedStack *known = find_known(stacks, hash);
     stacks->last_was_new = !known;
     if (known)
         return known;
-    Start start = find_start(stacks, frames->builder, text);
+    Start start = find_start(stacks, frames->builder, text, &guesses);
     // The builder refuses a stack that is too deep, so there is no need to read on.
     for (size_t added = 0; start.position < text.len && added <= LIMIT_STACK_DEPTH;) {
         size_t end = frame_end(text, start.position);

@@ -61,16 +61,26 @@ static Str restore_semicolons(Frames *frames, Str text) {
     return strbuf_str(&frames->restored);
 }
 
+static KnownFrame *intern_frame(Frames *frames, Str text) {
+    prefix_hash_begin(&frames->hasher, text);
+    WideHash hash = prefix_hash(&frames->hasher, text.len);
+    HashProbe probe = hashindex_probe(&frames->index, hash.low);
+    for (uint32_t id; (id = hashindex_next(&frames->index, &probe)) != NO_ID;)
+        if (wide_hash_equal(frames->known.items[id].hash, hash))
+            return &frames->known.items[id];
+    hashindex_add(&frames->index, hash.low, (uint32_t)frames->known.count);
+    vec_push(&frames->known, (KnownFrame){hash, {NO_ID, NO_ID}});
+    return &vec_last(&frames->known);
+}
+
 LocationId frames_parse_in_stack(Frames *frames, Str text, bool is_caller) {
-    size_t slot = 2 * (size_t)strpool_add(&frames->spellings, text) + is_caller;
-    while (frames->locations.count <= slot)
-        vec_push(&frames->locations, NO_ID);
-    if (frames->locations.items[slot] == NO_ID) {
+    LocationId *location = &intern_frame(frames, text)->locations[is_caller];
+    if (*location == NO_ID) {
         Spelling spelling = spelling_parse(restore_semicolons(frames, text), frames->bare_modules);
         spelling.is_caller = is_caller;
-        frames->locations.items[slot] = frames_add(frames, spelling);
+        *location = frames_add(frames, spelling);
     }
-    return frames->locations.items[slot];
+    return *location;
 }
 
 StackId frames_left_out(Frames *frames, StackId parent) {
@@ -78,8 +88,9 @@ StackId frames_left_out(Frames *frames, StackId parent) {
 }
 
 void frames_close(Frames *frames) {
-    strpool_free(&frames->spellings);
-    vec_free(&frames->locations);
+    prefix_hash_free(&frames->hasher);
+    hashindex_free(&frames->index);
+    vec_free(&frames->known);
     strbuf_free(&frames->name);
     strbuf_free(&frames->restored);
 }

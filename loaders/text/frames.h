@@ -2,17 +2,25 @@
 #pragma once
 
 #include "loaders/format.h"
+#include "loaders/text/prefix_hash.h"
 #include "loaders/text/spelling.h"
 
 // Collapsed stacks cannot hold a semicolon inside a name, so we write U+037E, which Unicode defines as the same.
 #define FRAMES_SEMICOLON "\xcd\xbe"
 
+// Its hash stands for the spelling, as comparing the text would wait for memory twice more.
+typedef struct {
+    WideHash hash;
+    LocationId locations[2]; // As the innermost frame, and as a caller; NO_ID until needed.
+} KnownFrame;
+
 typedef struct {
     Builder *builder;
     bool bare_modules;
     bool marks_broken; // A frame such as BROKEN was seen, so the other stacks are complete.
-    StrPool spellings;
-    IdVec locations; // Two for each spelling: as the innermost frame, and as a caller.
+    PrefixHasher hasher;
+    HashIndex index;
+    VEC(KnownFrame) known;
     StrBuf name, restored;
 } Frames;
 

@@ -9,12 +9,16 @@ typedef struct {
     uint64_t low, high;
 } WideHash;
 
+static inline bool wide_hash_equal(WideHash a, WideHash b) {
+    return a.low == b.low && a.high == b.high;
+}
+
 typedef struct {
     Str text;
     VEC(WideHash) states; // Before each block of 16 bytes.
 } PrefixHasher;
 
-// Borrows the text, which must be UTF-8, until the next call.
+// Borrows the text until the next call. The hash is weaker for a text that is not UTF-8.
 void prefix_hash_begin(PrefixHasher *hasher, Str text);
 
 // Of the first `length` bytes.

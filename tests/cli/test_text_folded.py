@@ -129,6 +129,16 @@ def test_linux_profiles_export_bare_names():
     assert "my app;main;app::run(int);step;vfs_read 250000" in exported(SEEDS / "perf-script/chains.txt").splitlines()
 
 
+def test_a_numbered_thread_is_exported_without_a_mark():
+    assert "thread 1;Compile 70000" in exported(SEEDS / "trace-event/whole.json", "--by", "thread").splitlines()
+
+
+def test_names_that_differ_in_one_byte_or_in_length_stay_apart():
+    names = ["a" * length for length in range(1, 50)]
+    names += [name[:at] + "b" + name[at + 1:] for name in names for at in range(len(name))]
+    assert load("".join(f"{name};{name} 1\n" for name in names)) == {(name, name): 1 for name in names}
+
+
 @pytest.mark.parametrize("to", ["folded", "svg"])
 def test_awkward_names_come_back(to):
     names = ["a;b", "case 12", "# x", "a!b", "0x10", "BROKEN", "[x]", "f_[k]", "f+0x10", "app.exe (4)", "tid 5", "n/a"]
