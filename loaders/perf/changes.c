@@ -5,13 +5,13 @@ enum {
     KSYMBOL_UNREGISTER = 1,
 };
 
-static void read_range(Cursor *body, Change *change, bool short_length) {
+static void read_range(Cursor *body, TaskChange *change, bool short_length) {
     change->map.start = cursor_u64(body);
     uint64_t length = short_length ? cursor_u32(body) : cursor_u64(body);
     change->map.end = change->map.start + MIN(length, UINT64_MAX - change->map.start);
 }
 
-static void read_identity(Changes *changes, Cursor *body, uint16_t misc, Change *change) {
+static void read_identity(Changes *changes, Cursor *body, uint16_t misc, TaskChange *change) {
     if (misc & MISC_MAP_BUILD_ID) {
         BuildId *id = arena_alloc(&changes->arena, 1, sizeof *id);
         uint8_t length = cursor_u8(body);
@@ -28,7 +28,7 @@ static void read_identity(Changes *changes, Cursor *body, uint16_t misc, Change 
     cursor_skip(body, 2 * sizeof(uint32_t)); // Protection and flags.
 }
 
-static void read_map(Changes *changes, const PerfRecord *record, Cursor *body, Change *change) {
+static void read_map(Changes *changes, const PerfRecord *record, Cursor *body, TaskChange *change) {
     change->pid = cursor_u32(body);
     change->tid = cursor_u32(body);
     read_range(body, change, false);
@@ -36,13 +36,13 @@ static void read_map(Changes *changes, const PerfRecord *record, Cursor *body, C
     if (record->type == RECORD_MMAP2)
         read_identity(changes, body, record->misc, change);
     if ((record->misc & MISC_MODE_MASK) == MODE_KERNEL || change->pid == NO_ID)
-        change->kind = CHANGE_MAP_KERNEL;
+        change->kind = TASK_MAP_KERNEL;
     else
-        change->kind = record->misc & MISC_MAP_DATA ? CHANGE_MAP_DATA : CHANGE_MAP_CODE;
+        change->kind = record->misc & MISC_MAP_DATA ? TASK_MAP_DATA : TASK_MAP_CODE;
 }
 
-static void read_fork(const PerfRecord *record, Cursor *body, Change *change) {
-    change->kind = CHANGE_FORK;
+static void read_fork(const PerfRecord *record, Cursor *body, TaskChange *change) {
+    change->kind = TASK_FORK;
     change->pid = cursor_u32(body);
     change->parent.pid = cursor_u32(body);
     change->tid = cursor_u32(body);
@@ -51,23 +51,23 @@ static void read_fork(const PerfRecord *record, Cursor *body, Change *change) {
     change->parent.gives_maps = !(record->misc & MISC_FORK_SYNTHESIZED);
 }
 
-static void read_comm(const PerfRecord *record, Cursor *body, Change *change) {
-    change->kind = record->misc & MISC_COMM_EXEC ? CHANGE_EXEC : CHANGE_RENAME;
+static void read_comm(const PerfRecord *record, Cursor *body, TaskChange *change) {
+    change->kind = record->misc & MISC_COMM_EXEC ? TASK_EXEC : TASK_RENAME;
     change->pid = cursor_u32(body);
     change->tid = cursor_u32(body);
 }
 
-static void read_kernel_symbol(Cursor *body, Change *change) {
+static void read_kernel_symbol(Cursor *body, TaskChange *change) {
     read_range(body, change, true);
     cursor_skip(body, sizeof(uint16_t));
-    change->kind = cursor_u16(body) & KSYMBOL_UNREGISTER ? CHANGE_REMOVE_KERNEL_SYMBOL : CHANGE_ADD_KERNEL_SYMBOL;
+    change->kind = cursor_u16(body) & KSYMBOL_UNREGISTER ? TASK_REMOVE_KERNEL_SYMBOL : TASK_ADD_KERNEL_SYMBOL;
 }
 
 bool changes_add(Changes *changes, const PerfRecord *record, uint64_t time) {
     if ((record->misc & MISC_MODE_MASK) >= MODE_GUEST_KERNEL)
         return true;
     Cursor body = record->body;
-    Change change = {.time = time == UINT64_MAX ? 0 : time, .sequence = record->sequence, .map = {0}};
+    TaskChange change = {.time = time == UINT64_MAX ? 0 : time, .sequence = record->sequence, .map = {0}};
     if (record->type == RECORD_FORK)
         read_fork(record, &body, &change);
     else if (record->type == RECORD_COMM)
@@ -78,14 +78,14 @@ bool changes_add(Changes *changes, const PerfRecord *record, uint64_t time) {
         read_map(changes, record, &body, &change);
     if (body.failed)
         return false;
-    if (change.kind != CHANGE_FORK && change.kind != CHANGE_MAP_DATA)
+    if (change.kind != TASK_FORK && change.kind != TASK_MAP_DATA)
         change.text = strpool_add(&changes->texts, cursor_string(&body));
     vec_push(&changes->list, change);
     return true;
 }
 
 static int compare_changes(const void *left, const void *right) {
-    const Change *a = left, *b = right;
+    const TaskChange *a = left, *b = right;
     return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->sequence, b->sequence);
 }
 

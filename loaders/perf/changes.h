@@ -4,18 +4,18 @@
 #include "loaders/perf/records.h"
 
 typedef enum {
-    CHANGE_FORK,
-    CHANGE_RENAME,
-    CHANGE_EXEC,
-    CHANGE_MAP_CODE,
-    CHANGE_MAP_DATA,
-    CHANGE_MAP_KERNEL,
-    CHANGE_ADD_KERNEL_SYMBOL,
-    CHANGE_REMOVE_KERNEL_SYMBOL,
-} ChangeKind;
+    TASK_FORK,
+    TASK_RENAME,
+    TASK_EXEC,
+    TASK_MAP_CODE,
+    TASK_MAP_DATA,
+    TASK_MAP_KERNEL,
+    TASK_ADD_KERNEL_SYMBOL,
+    TASK_REMOVE_KERNEL_SYMBOL,
+} TaskChangeKind;
 
 typedef struct {
-    ChangeKind kind;
+    TaskChangeKind kind;
     uint32_t pid, tid;
     StrId text; // A name or a path.
     uint64_t time, sequence;
@@ -30,11 +30,11 @@ typedef struct {
             const BuildId *build_id; // Or NULL.
         } map;
     };
-} Change;
+} TaskChange;
 
 // A zeroed list is ready.
 typedef struct {
-    VEC(Change) list;
+    VEC(TaskChange) list;
     StrPool texts;
     Arena arena;
 } Changes;
@@ -45,7 +45,7 @@ bool changes_add(Changes *changes, const PerfRecord *record, uint64_t time);
 // By time, and then by place in the file. Without `timed`, each change's time becomes its sequence number.
 void changes_sort(Changes *changes, bool timed);
 
-static inline Str changes_text(const Changes *changes, const Change *change) {
+static inline Str changes_text(const Changes *changes, const TaskChange *change) {
     return strpool_str(&changes->texts, change->text);
 }
 

@@ -54,14 +54,14 @@ static ListedFile *find_listed(const Modules *modules, Str path) {
 
 void modules_survey(Modules *modules, const Changes *changes) {
     for (size_t i = 0; i < changes->list.count; i++) {
-        const Change *change = &changes->list.items[i];
-        ListedFile *file = change->kind == CHANGE_MAP_CODE ? find_listed(modules, changes_text(changes, change)) : NULL;
+        const TaskChange *change = &changes->list.items[i];
+        ListedFile *file = change->kind == TASK_MAP_CODE ? find_listed(modules, changes_text(changes, change)) : NULL;
         if (file)
             file->last_inode = change->map.inode;
     }
 }
 
-static BuildId find_build_id(const Modules *modules, const Change *change, Str path) {
+static BuildId find_build_id(const Modules *modules, const TaskChange *change, Str path) {
     if (change->map.build_id)
         return *change->map.build_id;
     const ListedFile *file = find_listed(modules, path);
@@ -85,7 +85,7 @@ ModuleId modules_jit(Builder *builder, uint32_t pid) {
     return builder_module(builder, &module);
 }
 
-Mapping modules_user_mapping(const Modules *modules, Builder *builder, const Change *change, Str path) {
+Mapping modules_user_mapping(const Modules *modules, Builder *builder, const TaskChange *change, Str path) {
     if (is_anonymous(path))
         return (Mapping){.module = modules_jit(builder, change->pid)};
     Module module = {.kind = MODULE_ELF, .build_id = find_build_id(modules, change, path)};
@@ -122,7 +122,7 @@ ModuleId modules_hidden_kernel(const Modules *modules, Builder *builder) {
     return add_kernel(builder, modules->kernel, STR("_text"), 0);
 }
 
-Mapping modules_kernel_mapping(const Modules *modules, Builder *builder, const Change *change, Str path) {
+Mapping modules_kernel_mapping(const Modules *modules, Builder *builder, const TaskChange *change, Str path) {
     // The kernel's map is named after one of its symbols, and has that symbol's address in place of an offset.
     if (str_eat(&path, KERNEL_PATH)) {
         BuildId id = change->map.build_id ? *change->map.build_id : modules->kernel;

@@ -19,10 +19,10 @@ void modules_add_build_ids(Modules *modules, Cursor section);
 // To be called with the sorted changes, before any is made a mapping.
 void modules_survey(Modules *modules, const Changes *changes);
 
-Mapping modules_user_mapping(const Modules *modules, Builder *builder, const Change *change, Str path);
+Mapping modules_user_mapping(const Modules *modules, Builder *builder, const TaskChange *change, Str path);
 
 // Gives a module of kind MODULE_KERNEL for the kernel itself, and MODULE_KERNEL_MODULE for any other map.
-Mapping modules_kernel_mapping(const Modules *modules, Builder *builder, const Change *change, Str path);
+Mapping modules_kernel_mapping(const Modules *modules, Builder *builder, const TaskChange *change, Str path);
 
 // The kernel of a recording that does not say where it lay.
 ModuleId modules_hidden_kernel(const Modules *modules, Builder *builder);

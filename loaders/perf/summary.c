@@ -4,8 +4,8 @@
 
 static void add_programs(PerfSummary *summary, const Changes *changes) {
     for (size_t i = 0; i < changes->list.count; i++) {
-        const Change *change = &changes->list.items[i];
-        if (change->kind == CHANGE_MAP_CODE && change->map.build_id)
+        const TaskChange *change = &changes->list.items[i];
+        if (change->kind == TASK_MAP_CODE && change->map.build_id)
             (void)strpool_add(&summary->programs, changes_text(changes, change));
     }
 }

@@ -24,13 +24,13 @@ typedef struct {
     Str first_missing_dump;
 } Replay;
 
-static void remap(Tasks *tasks, History *history, uint32_t key, const Change *change, const Mapping *mapping) {
+static void remap(Tasks *tasks, History *history, uint32_t key, const TaskChange *change, const Mapping *mapping) {
     SpaceId space = history_latest(history, key);
     space = spaces_map(&tasks->spaces, space, change->map.start, change->map.end, mapping);
     history_set(history, key, change->time, space);
 }
 
-static void replay_fork(Tasks *tasks, const Change *change) {
+static void replay_fork(Tasks *tasks, const TaskChange *change) {
     // A made-up fork can come after the child's own name.
     if (change->parent.gives_maps || !history_latest(&tasks->names, change->tid))
         history_set(&tasks->names, change->tid, change->time, history_latest(&tasks->names, change->parent.tid));
@@ -40,16 +40,16 @@ static void replay_fork(Tasks *tasks, const Change *change) {
     history_set(&tasks->before_exec, change->pid, change->time, 0);
 }
 
-static void replay_name(Tasks *tasks, const Change *change, Str name) {
+static void replay_name(Tasks *tasks, const TaskChange *change, Str name) {
     history_set(&tasks->names, change->tid, change->time, builder_string(tasks->builder, name));
     // perf lists the processes that were already running with the time 0, and may call that an exec.
-    if (change->kind != CHANGE_EXEC || !change->time)
+    if (change->kind != TASK_EXEC || !change->time)
         return;
     history_set(&tasks->before_exec, change->pid, change->time, history_latest(&tasks->user, change->pid));
     history_set(&tasks->user, change->pid, change->time, 0);
 }
 
-static void replay_jitdump(Replay *replay, const Change *change, Str path) {
+static void replay_jitdump(Replay *replay, const TaskChange *change, Str path) {
     if (idmap_get(&replay->dump_processes, change->pid) != NO_ID ||
         idmap_get(&replay->dump_paths, change->text) != NO_ID)
         return;
@@ -60,7 +60,7 @@ static void replay_jitdump(Replay *replay, const Change *change, Str path) {
         replay->first_missing_dump = path;
 }
 
-static void replay_code_map(Replay *replay, const Change *change, Str path) {
+static void replay_code_map(Replay *replay, const TaskChange *change, Str path) {
     Tasks *tasks = replay->tasks;
     if (jitdump_is_announced_by(path)) {
         replay_jitdump(replay, change, path);
@@ -71,7 +71,7 @@ static void replay_code_map(Replay *replay, const Change *change, Str path) {
 }
 
 // The kernel's own map is left out of the space: it is the default, and old perfs let it cover the modules.
-static void replay_kernel_map(Replay *replay, const Change *change, Str path) {
+static void replay_kernel_map(Replay *replay, const TaskChange *change, Str path) {
     Tasks *tasks = replay->tasks;
     if (!str_starts(path, "[") && !str_starts(path, "/")) // Such as the entry trampolines.
         return;
@@ -82,7 +82,7 @@ static void replay_kernel_map(Replay *replay, const Change *change, Str path) {
         remap(tasks, &tasks->kernel, KERNEL_KEY, change, &mapping);
 }
 
-static void replay_kernel_symbol(Tasks *tasks, const Change *change, Str name) {
+static void replay_kernel_symbol(Tasks *tasks, const TaskChange *change, Str name) {
     Module module = {.kind = MODULE_LABEL, .flags = MODULE_IN_KERNEL};
     module.path = builder_string(tasks->builder, str_starts(name, "bpf_") ? STR("[bpf]") : STR("[kernel trampolines]"));
     Mapping mapping = {.bias = -change->map.start, .module = builder_module(tasks->builder, &module)};
@@ -91,30 +91,30 @@ static void replay_kernel_symbol(Tasks *tasks, const Change *change, Str name) {
         remap(tasks, &tasks->kernel, KERNEL_KEY, change, &mapping);
 }
 
-static void replay_change(Replay *replay, const Change *change) {
+static void replay_change(Replay *replay, const TaskChange *change) {
     Tasks *tasks = replay->tasks;
     Str text = changes_text(&replay->survey->changes, change);
     switch (change->kind) {
-    case CHANGE_FORK:
+    case TASK_FORK:
         replay_fork(tasks, change);
         break;
-    case CHANGE_RENAME:
-    case CHANGE_EXEC:
+    case TASK_RENAME:
+    case TASK_EXEC:
         replay_name(tasks, change, text);
         break;
-    case CHANGE_MAP_CODE:
+    case TASK_MAP_CODE:
         replay_code_map(replay, change, text);
         break;
-    case CHANGE_MAP_DATA:
+    case TASK_MAP_DATA:
         remap(tasks, &tasks->user, change->pid, change, NULL);
         break;
-    case CHANGE_MAP_KERNEL:
+    case TASK_MAP_KERNEL:
         replay_kernel_map(replay, change, text);
         break;
-    case CHANGE_ADD_KERNEL_SYMBOL:
+    case TASK_ADD_KERNEL_SYMBOL:
         replay_kernel_symbol(tasks, change, text);
         break;
-    case CHANGE_REMOVE_KERNEL_SYMBOL:
+    case TASK_REMOVE_KERNEL_SYMBOL:
         remap(tasks, &tasks->kernel, KERNEL_KEY, change, NULL);
         break;
     }
