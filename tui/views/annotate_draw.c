@@ -117,13 +117,13 @@ static void draw_row(const Visit *visit, const Explorer *explorer, const Listing
     pen_clipped(&pen, is_aside ? STYLE_FAINT : STYLE_KEY, strbuf_str(&words->remark));
 }
 
-static void describe_data(const Annotation *annotation, const CodeData *data, size_t width, StrBuf *out) {
+static void describe_data(const Annotation *annotation, const CodeData *data, Room room, StrBuf *out) {
     if (data->reason != UNTYPED_NONE) {
         strbuf_add_text(out, untyped_advice(data->reason));
         return;
     }
     strbuf_add_text(out, data->writes ? "Writes " : "Reads ");
-    wording_data(data, (Room){width * 2 / 3, true}, out);
+    wording_data(data, (Room){room.width * 2 / 3, room.ascii}, out);
     if (data->field[0] && data->variable[0])
         strbuf_printf(out, " of %s", data->variable);
     if (data->weight > 0 && annotation->estimated)
@@ -131,7 +131,7 @@ static void describe_data(const Annotation *annotation, const CodeData *data, si
     strbuf_add_char(out, '.');
 }
 
-static void describe_instruction(const Visit *visit, uint32_t index, size_t width, Footer *footer) {
+static void describe_instruction(const Visit *visit, uint32_t index, Room room, Footer *footer) {
     const Annotation *annotation = visit->annotation;
     const CodeInstruction *instruction = &annotation->instructions.items[index];
     bool is_late =
@@ -142,40 +142,40 @@ static void describe_instruction(const Visit *visit, uint32_t index, size_t widt
         strbuf_printf(&footer->remark, "Enter follows the %s.", instruction->flow == FLOW_CALL ? "call" : "jump");
     } else if (is_late) {
         strbuf_add_text(&footer->remark, "Samples land late: these probably waited for ");
-        wording_data(&annotation->instructions.items[instruction->about].data, (Room){width / 2, true},
+        wording_data(&annotation->instructions.items[instruction->about].data, (Room){room.width / 2, room.ascii},
                      &footer->remark);
     } else if (instruction->heat.self > 0 && instruction->credited == UNTYPED_SKID) {
         strbuf_add_text(&footer->remark, untyped_advice(UNTYPED_SKID));
     } else {
-        describe_data(annotation, &instruction->data, width, &footer->remark);
+        describe_data(annotation, &instruction->data, room, &footer->remark);
     }
 }
 
-static void describe_inlining(const CodeInstruction *instruction, size_t width, Footer *footer) {
+static void describe_inlining(const CodeInstruction *instruction, Room room, Footer *footer) {
     strbuf_add_text(&footer->title, instruction->inlined[instruction->inlined_count - 1].name);
     strbuf_add_text(&footer->remark, "Inlined");
     for (uint32_t i = instruction->inlined_count - 1; i-- > 0;) {
         strbuf_add_text(&footer->remark, " into ");
-        wording_field(instruction->inlined[i].name, "", "", (Room){width / 3, true}, &footer->remark);
+        wording_field(instruction->inlined[i].name, "", "", (Room){room.width / 3, room.ascii}, &footer->remark);
     }
     strbuf_add_text(&footer->remark, instruction->inlined_count == 1 ? " here." : ".");
 }
 
-static void describe_row(const Visit *visit, const ListingRow *row, size_t width, Footer *footer) {
+static void describe_row(const Visit *visit, const ListingRow *row, Room room, Footer *footer) {
     const Annotation *annotation = visit->annotation;
     uint32_t file = row->file, number = row->number;
     if (row->kind == LISTING_INSTRUCTION) {
         const CodeInstruction *instruction = &annotation->instructions.items[row->index];
-        describe_instruction(visit, row->index, width, footer);
+        describe_instruction(visit, row->index, room, footer);
         if (instruction->inlined_count) {
             const CodeLine *inner = &annotation->lines.items[instruction->inlined[instruction->inlined_count - 1].line];
             file = inner->file;
             number = inner->number;
         }
     } else if (row->kind == LISTING_INLINED) {
-        describe_inlining(&annotation->instructions.items[row->index], width, footer);
+        describe_inlining(&annotation->instructions.items[row->index], room, footer);
     } else if (row->kind == LISTING_DATA) {
-        describe_data(annotation, &annotation->instructions.items[row->index].data, width, &footer->remark);
+        describe_data(annotation, &annotation->instructions.items[row->index].data, room, &footer->remark);
     } else if (row->kind == LISTING_CALL) {
         FunctionId callee = annotation->calls.items[row->index].function;
         strbuf_add_text(&footer->title, symbols_name(analysis_symbols(annotation->analysis), callee));
@@ -205,7 +205,7 @@ void annotate_draw_visit(Visit *visit, const Explorer *explorer, Area area, Foot
         for (size_t i = visit->list.top; i < end; i++)
             draw_row(visit, explorer, &visit->rows.items[i], &words, list_pen(&visit->list, theme, i));
         row_words_free(&words);
-        describe_row(visit, visit_row(visit), (size_t)area.width, footer);
+        describe_row(visit, visit_row(visit), (Room){(size_t)area.width, theme->ascii}, footer);
     }
     if (!footer->title.len)
         strbuf_add_text(&footer->title, visit->annotation->name);
