@@ -46,6 +46,7 @@ typedef enum {
 typedef struct {
     StrId package, version, target; // 0 if unknown.
     UnitKind kind;
+    bool tests_bin; // The unit tests of a binary, whose name is often the library's too.
 } UnitName;
 
 typedef struct {

@@ -19,6 +19,7 @@ static void add_kind(const RustBuild *build, const UnitName *name, StrBuf *out) 
     } else if (name->kind == KIND_LIB || name->kind == KIND_PROC_MACRO) {
         strbuf_add_text(out, "lib");
     } else {
+        strbuf_add_text(out, name->tests_bin ? "bin " : "");
         strbuf_add_text(out, name->kind == KIND_UNKNOWN ? "unit" : unit_kind_name(name->kind));
         const char *target = build_text(build, name->target);
         if (!*target || package_names_crate(build_text(build, name->package), target))

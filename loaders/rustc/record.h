@@ -13,6 +13,7 @@ typedef struct {
     const char *package, *version;
     UnitKind kind;
     Str target;
+    bool tests_bin;
 } RecordedUnit;
 
 // Each appends one line to `fd` with a single write, so that processes can share a file that was opened for

@@ -53,6 +53,7 @@ static CompileUnit *unit_of(RecordReader *reader, const json_t *record) {
         unit->name.version = build_string(build, field_text(record, "version"));
         unit->name.target = build_string(build, field_text(record, "target"));
         unit->name.kind = unit_kind_from_name(field_text(record, "kind"));
+        unit->name.tests_bin = json_is_true(json_object_get(record, "tests_bin"));
     }
     return &build->units.items[id];
 }

@@ -58,6 +58,8 @@ bool record_pass(int fd, const RecordedUnit *unit, const TimeLine *pass, int64_t
     jsonw_text(writer, "version", unit->version);
     jsonw_text(writer, "kind", unit_kind_name(unit->kind));
     jsonw_str(writer, "target", unit->target);
+    if (unit->tests_bin)
+        jsonw_bool(writer, "tests_bin", true);
     jsonw_str(writer, "pass", pass->name);
     jsonw_integer(writer, "start", (uint64_t)MAX(arrival - pass->duration, 0));
     jsonw_integer(writer, "duration", (uint64_t)pass->duration);

@@ -95,6 +95,7 @@ static void name_target(RustBuild *build, Str file, CompileUnit *unit) {
                     {"example-", KIND_EXAMPLE},
                     {"lib-", KIND_LIB},
                     {"bin-", KIND_BIN}};
+    unit->name.tests_bin = str_starts(file, "test-bin-");
     for (size_t i = 0; i < COUNT_OF(PREFIXES) && unit->name.kind == KIND_UNKNOWN; i++)
         if (str_eat(&file, PREFIXES[i].prefix))
             unit->name.kind = PREFIXES[i].kind;

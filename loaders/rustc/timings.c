@@ -22,6 +22,7 @@ static void describe_target(RustBuild *build, Str description, UnitName *name) {
         name->kind = unit_kind_from_name(target);
         target = kind;
     }
+    name->tests_bin = is_test && name->kind == KIND_BIN;
     name->kind = is_test ? KIND_TEST : name->kind == KIND_UNKNOWN ? KIND_LIB : name->kind;
     name->target = build_string(build, target);
 }

@@ -60,6 +60,13 @@ def test_a_real_build_is_recorded_and_nothing_else_changes(tmp_path):
     assert all(unit["start"] < program["start"] for unit in units if unit is not program)
 
 
+def test_the_tests_of_a_library_and_of_its_binary_are_told_apart(tmp_path):
+    write_lines(small_crate(tmp_path, "") / "src/main.rs", ["fn main() {}"])
+    perfwalk("cargo", "check", "--tests", "--offline", cwd=tmp_path)
+    labels = sorted(unit["label"] for unit in report("crates", tmp_path / "cargo-build.jsonl")["units"])
+    assert labels == ["small (bin test)", "small (lib)", "small (test)"]
+
+
 def test_a_failed_build_keeps_its_diagnostics_status_and_record(tmp_path):
     small_crate(tmp_path, 'pub fn f() -> u8 { "text" }')
     result = perfwalk("cargo", "-o", "failed.jsonl", "check", "--offline", cwd=tmp_path, status=101)

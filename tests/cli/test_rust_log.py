@@ -210,6 +210,12 @@ def test_replays_are_flagged(name, replayed):
     assert sum(unit["replayed"] for unit in alone(corpus(f"time-passes/traps/{name}.log"))) == replayed
 
 
+@pytest.mark.parametrize("name", ["all-targets.target", "all-targets.cargo-timing.html"])
+def test_a_binarys_tests_have_a_label_of_their_own(name):
+    labels = [unit["label"] for unit in report("crates", corpus(f"time-passes/traps/{name}"))["units"]]
+    assert {"my-app (test)", "my-app (bin test)", "my-app (test it)"} <= set(labels)
+
+
 def test_the_timings_page_sharpens_names():
     stem = "time-passes/router/1.95-text-j4-build-timings"
     units = alone(corpus(f"{stem}.log"), "--timings", corpus(f"{stem}.cargo-timing.html"))

@@ -135,8 +135,12 @@ static int record_compiler(const Words *command, const Invocation *invocation, c
     int64_t start = cargo_wrapper_clock() - (int64_t)origin;
     char id[48];
     snprintf(id, sizeof id, "%lld-%d", (long long)(start / MILLISECOND), getpid());
-    RecordedUnit unit = {id, getenv("CARGO_PKG_NAME"), getenv("CARGO_PKG_VERSION"), invocation_kind(invocation),
-                         invocation->crate_name};
+    RecordedUnit unit = {.id = id,
+                         .package = getenv("CARGO_PKG_NAME"),
+                         .version = getenv("CARGO_PKG_VERSION"),
+                         .kind = invocation_kind(invocation),
+                         .target = invocation->crate_name};
+    unit.tests_bin = unit.kind == KIND_TEST && getenv("CARGO_BIN_NAME");
     Recorder recorder = {.fd = fd, .unit = unit, .origin = (int64_t)origin, .start = start};
     Compiler compiler;
     // If cargo is killed, nothing is left to write into a scratch folder that is about to be removed.
