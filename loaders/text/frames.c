@@ -2,6 +2,9 @@
 
 #include "loaders/symbols/demangle.h"
 
+#define LEFT_OUT "[rows left out]"
+#define LEFT_OUT_REMARK "Not a function: calls that the file does not list, as under a collapsed row."
+
 Frames frames_open(const Load *load) {
     return (Frames){.builder = load->builder, .bare_modules = !spelling_has_function_offsets(input_head(load->input))};
 }
@@ -43,6 +46,8 @@ LocationId frames_add(Frames *frames, Spelling spelling) {
                          .name = builder_string(builder, function_name(frames, &spelling)),
                          .flags = spelling.flags,
                          .cause = (uint8_t)spelling.cause};
+    if (str_is(spelling.name, LEFT_OUT))
+        location.remark = builder_string(builder, STR(LEFT_OUT_REMARK));
     if (spelling.is_caller && spelling.is_offset && spelling.address) {
         location.address--;
         location.flags |= LOCATION_RETURN;
@@ -84,7 +89,7 @@ LocationId frames_parse_in_stack(Frames *frames, Str text, bool is_caller) {
 }
 
 StackId frames_left_out(Frames *frames, StackId parent) {
-    return builder_stack(frames->builder, parent, frames_parse(frames, STR("[rows left out]")));
+    return builder_stack(frames->builder, parent, frames_parse(frames, STR(LEFT_OUT)));
 }
 
 void frames_close(Frames *frames) {

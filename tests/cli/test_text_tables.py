@@ -1,6 +1,7 @@
 """Tables from WPA, VTune and Visual Studio, also as Windows and spreadsheets save them."""
 import csv
 import io
+import json
 import re
 from collections import Counter
 
@@ -185,6 +186,12 @@ def test_visual_studios_copied_tree():
 def test_an_excerpt_of_visual_studios_tree_shows_that_callers_are_missing():
     rows = copied(("||||| + a", 5, 2, "app"), ("|||||| - b", 3, 3, "app"))
     assert stacks("-", **rows) == {(LEFT_OUT, "a"): 2e6, (LEFT_OUT, "a", "b"): 3e6}
+
+
+def test_rows_that_were_left_out_explain_themselves():
+    exported = json.loads(perfwalk("export", "--to", "speedscope", SEEDS / "vs-csv/copied.md").stdout)
+    (frame,) = [frame for frame in exported["shared"]["frames"] if frame["name"] == LEFT_OUT]
+    assert frame["perfwalk"]["remark"].startswith("Not a function")
 
 
 def test_visual_studios_list_of_functions_is_not_counted_twice():
