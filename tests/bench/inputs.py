@@ -74,12 +74,21 @@ def random_stacks(count: int, functions: int = 20000) -> Iterator[list[int]]:
         yield known[-1]
 
 
+def function_name(number: int) -> bytes:
+    return b"module_%d::Type%d<T>::function_%d" % (number % 40, number % 900, number)
+
+
+def distinct_text(directory: Path) -> Path:
+    """A million different stacks, sorted as the tools that collapse stacks sort them."""
+    return generated(directory / "distinct.folded",
+                     lambda: sorted(b";".join(map(function_name, stack)) + b" 1\n" for stack in random_stacks(10**6)))
+
+
 def perf_samples(directory: Path, distinct: int, repeats: int = 1) -> Path:
     """Frame-pointer samples of generated code on eight threads, named by a map file beside them."""
     def pieces() -> Iterator[bytes]:
         generated(directory / f"perf-{perf_data.PID}.map",
-                  lambda: (b"%x 40 module_%d::Type%d<T>::function_%d\n" % (0x10000 + 64 * n, n % 40, n % 900, n)
-                           for n in range(20000)))
+                  lambda: (b"%x 40 %s\n" % (0x10000 + 64 * n, function_name(n)) for n in range(20000)))
         data = perf_data.PerfData()
         data.comm("server")
         data.mmap("//anon", 0x10000, 64 * 20000)

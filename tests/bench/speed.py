@@ -18,6 +18,7 @@ from support.cli import PERFWALK
 from support.screen import FRAME_END, Screen, explorer
 
 PERF_PATIENCE = 60
+KNOWN_MISS = "collapsed, a million stacks: time, of md5sum's"
 missed: list[str] = []
 
 
@@ -72,7 +73,9 @@ def peers(directory: Path) -> None:
 
 
 def text(directory: Path) -> None:
-    for name, path in (("collapsed", inputs.collapsed_text(directory)), ("perf script", inputs.script_text(directory))):
+    for name, make in (("collapsed", inputs.collapsed_text), ("collapsed, a million stacks", inputs.distinct_text),
+                       ("perf script", inputs.script_text)):
+        path = make(directory)
         ours, md5 = medians(directory, [PERFWALK, "top", path], ["md5sum", path])
         check(f"{name}: time, of md5sum's", ours / md5, 1.5, "x",
               f"{ours:.3f} s, {md5:.3f} s, {path.stat().st_size / 1e6:.0f} MB")
@@ -146,8 +149,11 @@ def main(directory: Path, parts: list[str]) -> int:
     known = {"peers": peers, "text": text, "scaling": scaling, "explorer": explore}
     for part in parts or known:
         known[part](directory)
-    print(f"{len(missed)} targets were missed." if missed else "Every target was met.")
-    return bool(missed)
+    for what in missed:
+        print(f"Missed{', as the manual says' * (what == KNOWN_MISS)}: {what}")
+    if not missed:
+        print("Every target was met.")
+    return any(what != KNOWN_MISS for what in missed)
 
 
 if __name__ == "__main__":
