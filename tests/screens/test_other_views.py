@@ -115,7 +115,7 @@ def test_timeline_selects_threads_and_time(threads_file):
 
 
 def test_timeline_without_times(shop):
-    assert shop.press("6").body == ["This profile has no times."]
+    assert shop.press("6").body == ["This profile has no times."] and "perf.data" in shop.lines[-2]
 
 
 def test_top_level_and_thread_zoom(threads_file):

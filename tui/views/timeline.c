@@ -309,15 +309,24 @@ static void strips_describe(const Strips *strips, const Explorer *explorer, Foot
                                    : "idle");
 }
 
+static void draw_absence(const Strips *strips, const Explorer *explorer, Area area, Footer *footer) {
+    uint32_t flags = analysis_event(explorer->analysis)->flags;
+    Pen pen = pen_at(&explorer->theme, area, area.height / 2);
+    if (!(flags & EVENT_HAS_TIME)) {
+        pen_text(&pen, STYLE_STRONG, " This profile has no times.");
+        strbuf_add_text(&footer->remark, flags & EVENT_OWN_ROOTS
+                                             ? "For them, add --timings cargo-timing.html, or run perfwalk cargo build."
+                                             : "A perf.data, an .etl or the text of perf script usually has them.");
+    } else if (strips->built) {
+        pen_text(&pen, STYLE_STRONG, " No thread passes the filters.");
+    }
+}
+
 static void strips_draw(void *state, Explorer *explorer, Area area, Footer *footer) {
     Strips *strips = state;
     footer->own = true;
     if (strips->list.count == 0) {
-        Pen pen = pen_at(&explorer->theme, area, area.height / 2);
-        if (!(analysis_event(explorer->analysis)->flags & EVENT_HAS_TIME))
-            pen_text(&pen, STYLE_STRONG, " This profile has no times.");
-        else if (strips->built)
-            pen_text(&pen, STYLE_STRONG, " No thread passes the filters.");
+        draw_absence(strips, explorer, area, footer);
         return;
     }
     strips_draw_axis(strips, explorer, area_take_top(&area, 2));
