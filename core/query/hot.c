@@ -113,13 +113,24 @@ void hot_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
                       is_diff ? "growth" : "cost");
 }
 
+// The outermost call of a recursion holds all of its total, so there only its own cost shows how it is spread.
+static bool is_in_one_place(const Analysis *analysis, FunctionId function) {
+    const Shape *shape = analysis->shape;
+    Cost cost = analysis->functions[function];
+    if (analysis->weights.total[analysis_heaviest_node(analysis, function)] <= cost.total / 2)
+        return false;
+    double most = 0;
+    for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++)
+        most = fmax(most, analysis->weights.self[shape->by_function[i]]);
+    return cost.self < SPREAD_SHARE * analysis_selected(analysis) || most > cost.self / 2;
+}
+
 // No one place may hold half of the function's cost. If one caller holds nearly all, that caller is the finding, unless
 // the function is hot by its own work, as malloc is behind a wrapper.
 static bool is_spread(const Analysis *analysis, FunctionId function, SpreadFunction *spread) {
     double total = analysis->functions[function].total;
     if (!function_is_code(symbols_function(analysis_symbols(analysis), function)) || total <= 0 ||
-        total < SPREAD_SHARE * analysis_selected(analysis) ||
-        analysis->weights.total[analysis_heaviest_node(analysis, function)] > total / 2)
+        total < SPREAD_SHARE * analysis_selected(analysis) || is_in_one_place(analysis, function))
         return false;
     FlatRows callers = flat_callers(analysis, function);
     *spread = (SpreadFunction){function, (uint32_t)callers.count, 0};

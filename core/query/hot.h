@@ -25,7 +25,7 @@ HotPaths hot_paths(Outline *outline, BranchId root, size_t limit);
 // Adds why the path stops, as a phrase such as "95% of this call's cost is its own".
 void hot_describe_stop(Outline *outline, HotPath path, StrBuf *out);
 
-// A function that is hot only when summed over its callers, so that no path leads to it.
+// A function that is hot only when summed over its callers or the levels of its recursion, so that no path leads to it.
 typedef struct {
     FunctionId function;
     uint32_t callers; // Distinct functions that call it.

@@ -70,10 +70,23 @@ static size_t foldable_run(const Outline *outline, const IdVec *frames, size_t a
     for (; end + 1 < frames->count; end++) {
         Branch branch = outline_branch(outline, frames->items[end]),
                next = outline_branch(outline, frames->items[end + 1]);
-        if (end + 1 >= shown_before && next.cost.total < 0.98 * branch.cost.total)
+        if (end + 1 >= shown_before && (next.cost.total < 0.98 * branch.cost.total || next.function == branch.function))
             break;
     }
     return end - at > LONGEST_UNFOLDED_RUN && at > 0 ? end - at : 0;
+}
+
+// How many frames from `at` on lie between the first and the last call of a direct recursion.
+static size_t recursive_run(const Outline *outline, const IdVec *frames, size_t at, double *self) {
+    size_t end = at;
+    for (; end > 0 && end + 1 < frames->count; end++) {
+        Branch branch = outline_branch(outline, frames->items[end]);
+        if (branch.function != outline_branch(outline, frames->items[end - 1]).function ||
+            branch.function != outline_branch(outline, frames->items[end + 1]).function)
+            break;
+        *self += branch.cost.self;
+    }
+    return end - at > LONGEST_UNFOLDED_RUN ? end - at : 0;
 }
 
 static void print_frames(const Printer *printer, const Outline *outline, HotPath path) {
@@ -82,12 +95,19 @@ static void print_frames(const Printer *printer, const Outline *outline, HotPath
     size_t shown_before = MAX(outline_branch(outline, path.start).depth, 1) - 1;
     StrBuf line = {0};
     for (size_t at = 0; at < frames.count; at++) {
-        size_t folded = foldable_run(outline, &frames, at, shown_before);
+        double self = 0;
+        size_t recursive = recursive_run(outline, &frames, at, &self);
+        size_t folded = recursive ? recursive : foldable_run(outline, &frames, at, shown_before);
         at += folded;
         Branch branch = outline_branch(outline, frames.items[at]);
         parts_add_costs(analysis, &branch, &line);
-        if (folded)
-            printer_line(printer, "%*s%s %zu frames", (int)line.len, "", printer->ascii ? ".." : "…", folded);
+        const char *gap = printer->ascii ? ".." : "…";
+        if (recursive && self > 0 && !analysis_is_diff(analysis))
+            printer_line(printer, "%*s%s %zu recursive calls, with %s self", (int)line.len, "", gap, folded,
+                         units_percent(self, analysis->whole).text);
+        else if (folded)
+            printer_line(printer, "%*s%s %zu %s", (int)line.len, "", gap, folded,
+                         recursive ? "recursive calls" : "frames");
         parts_print_function(printer, &line, analysis, branch.function, branch.flags);
     }
     strbuf_free(&line);

@@ -173,3 +173,11 @@ def test_wrong_usage(arguments):
 def test_a_filter_that_cannot_be_answered_is_refused():
     assert "no times" in perfwalk("top", "--time", "1-2", "-", stdin=STACKS, status=1).stderr
     assert "no processes" in perfwalk("top", "--pid", 1, "-", stdin=STACKS, status=1).stderr
+
+
+def test_hot_sums_a_recursion():
+    """sort has 2 of its own at each of 20 levels, and so 40 of 100."""
+    stacks = "main;walk 60\n" + "".join(f"main{';sort' * depth} 2\n" for depth in range(1, 21))
+    [spread] = report("hot", "-", stdin=stacks.encode())["functions"]
+    assert (spread["name"], spread["self"], spread["places"]) == ("sort", 40, 20)
+    assert "17 recursive calls, with 34.0% self" in perfwalk("hot", "-", stdin=stacks.encode()).stdout
