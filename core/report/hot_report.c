@@ -100,7 +100,7 @@ static void print_frames(const Printer *printer, const Outline *outline, HotPath
         size_t folded = recursive ? recursive : foldable_run(outline, &frames, at, shown_before);
         at += folded;
         Branch branch = outline_branch(outline, frames.items[at]);
-        parts_add_costs(analysis, &branch, &line);
+        parts_add_costs(analysis, outline_direction(outline), &branch, &line);
         const char *gap = printer->ascii ? ".." : "…";
         if (recursive && self > 0 && !analysis_is_diff(analysis))
             printer_line(printer, "%*s%s %zu recursive calls, with %s self", (int)line.len, "", gap, folded,
@@ -120,7 +120,7 @@ void report_hot_paths(const Printer *printer, Outline *outline, const HotPaths *
         if (i)
             printer_blank(printer);
         printer_line(printer, "Hot path %zu", i + 1);
-        parts_add_cost_titles(outline_analysis(outline), &text);
+        parts_add_cost_titles(outline_analysis(outline), outline_direction(outline), &text);
         parts_print_titles(printer, strbuf_text(&text));
         print_frames(printer, outline, paths->items[i]);
         strbuf_truncate(&text, 0);

@@ -83,15 +83,18 @@ Figure parts_percent(double part, double whole) {
     return part > 0 ? units_percent(part, whole) : (Figure){"."};
 }
 
-void parts_add_costs(const Analysis *analysis, const Branch *branch, StrBuf *line) {
-    Cost cost = branch->cost;
-    Unit unit = analysis_event(analysis)->unit;
+static void add_cost(const Analysis *analysis, double before, double after, StrBuf *line) {
     if (analysis_is_diff(analysis))
-        strbuf_printf(line, "%9s %9s  ", units_weight_change(cost.total - cost.total_before, unit).text,
-                      units_weight_change(cost.self - cost.self_before, unit).text);
+        strbuf_printf(line, "%9s ", units_weight_change(after - before, analysis_event(analysis)->unit).text);
     else
-        strbuf_printf(line, "%6s %6s  ", parts_percent(cost.total, analysis->whole).text,
-                      parts_percent(cost.self, analysis->whole).text);
+        strbuf_printf(line, "%6s ", parts_percent(after, analysis->whole).text);
+}
+
+void parts_add_costs(const Analysis *analysis, Direction direction, const Branch *branch, StrBuf *line) {
+    add_cost(analysis, branch->cost.total_before, branch->cost.total, line);
+    if (direction == OUTLINE_TOP_DOWN)
+        add_cost(analysis, branch->cost.self_before, branch->cost.self, line);
+    strbuf_add_char(line, ' ');
     if (analysis->weights.calls)
         strbuf_printf(line, "%11s  ", (branch->calls ? units_count(branch->calls) : (Figure){""}).text);
     if (analysis->weights.memory)
@@ -99,8 +102,11 @@ void parts_add_costs(const Analysis *analysis, const Branch *branch, StrBuf *lin
                       (branch->memory ? units_weight((double)branch->memory, UNIT_BYTES) : (Figure){""}).text);
 }
 
-void parts_add_cost_titles(const Analysis *analysis, StrBuf *line) {
-    strbuf_add_text(line, analysis_is_diff(analysis) ? "Total +/-  Self +/-  " : " Total   Self  ");
+void parts_add_cost_titles(const Analysis *analysis, Direction direction, StrBuf *line) {
+    if (direction == OUTLINE_TOP_DOWN)
+        strbuf_add_text(line, analysis_is_diff(analysis) ? "Total +/-  Self +/-  " : " Total   Self  ");
+    else
+        strbuf_add_text(line, analysis_is_diff(analysis) ? " Cost +/-  " : "  Cost  ");
     strbuf_add_text(line, analysis->weights.calls ? "      Calls  " : "");
     strbuf_add_text(line, analysis->weights.memory ? "  Memory  " : "");
 }

@@ -18,9 +18,10 @@ void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *
 // A percentage, or a dot for nothing.
 Figure parts_percent(double part, double whole);
 
-// The Total and Self columns of a tree, then calls and memory where the event has them; and their titles.
-void parts_add_costs(const Analysis *analysis, const Branch *branch, StrBuf *line);
-void parts_add_cost_titles(const Analysis *analysis, StrBuf *line);
+// The Total and Self columns of a tree, or the one cost of a tree of callers; then calls and memory where the event has
+// them. And their titles.
+void parts_add_costs(const Analysis *analysis, Direction direction, const Branch *branch, StrBuf *line);
+void parts_add_cost_titles(const Analysis *analysis, Direction direction, StrBuf *line);
 
 // A ParagraphSink whose context is a Printer.
 void parts_print_paragraph(void *printer, const char *label, const char *text);

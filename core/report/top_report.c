@@ -37,12 +37,13 @@ static void print_rest(const Printer *printer, const Analysis *analysis, const F
 static void print_rows(const Printer *printer, const Analysis *analysis, const FlatRows *rows) {
     StrBuf line = {0};
     parts_print_header(printer, analysis);
-    parts_add_cost_titles(analysis, &line);
+    parts_add_cost_titles(analysis, OUTLINE_TOP_DOWN, &line);
     parts_print_titles(printer, strbuf_text(&line));
     strbuf_truncate(&line, 0);
     size_t shown = MIN(rows->count, printer->limit ? printer->limit : USUAL_ROWS);
     for (const FlatRow *row = rows->items; shown && row < rows->items + shown; row++) {
-        parts_add_costs(analysis, &(Branch){.cost = row->cost, .calls = row->calls, .memory = row->memory}, &line);
+        parts_add_costs(analysis, OUTLINE_TOP_DOWN,
+                        &(Branch){.cost = row->cost, .calls = row->calls, .memory = row->memory}, &line);
         parts_print_function(printer, &line, analysis, row->function, 0);
     }
     print_rest(printer, analysis, rows, shown);

@@ -10,7 +10,7 @@ enum {
 typedef struct {
     BranchId next, end;
     BranchId small; // From here to `end` they are below the threshold.
-    bool forks;     // There are several rows, so they are indented. An only child stands straight below its parent.
+    bool forks;     // There are several rows, so they are indented. An only child is marked, and not indented.
     size_t depth;   // Of indentation.
 } Level;
 
@@ -51,11 +51,13 @@ static void add_indent(const Walk *walk, StrBuf *line) {
             strbuf_add_text(
                 line, glyphs[walk->printer->ascii][2 * (i + 1 == walk->levels.count) + (level->next == level->end)]);
     }
+    if (walk->levels.count > 1 && !vec_last(&walk->levels).forks)
+        strbuf_add_text(line, walk->printer->ascii ? "\\ " : "↳ ");
 }
 
 static void print_branch(const Walk *walk, const Branch *branch) {
     StrBuf line = {0};
-    parts_add_costs(outline_analysis(walk->outline), branch, &line);
+    parts_add_costs(outline_analysis(walk->outline), outline_direction(walk->outline), branch, &line);
     add_indent(walk, &line);
     parts_print_function(walk->printer, &line, outline_analysis(walk->outline), branch->function, branch->flags);
     strbuf_free(&line);
@@ -69,7 +71,7 @@ static void print_small(const Walk *walk, BranchId first, BranchId end) {
             cost_add(&sum.cost, branch.cost);
     }
     StrBuf line = {0};
-    parts_add_costs(outline_analysis(walk->outline), &sum, &line);
+    parts_add_costs(outline_analysis(walk->outline), outline_direction(walk->outline), &sum, &line);
     add_indent(walk, &line);
     printer_line(walk->printer, "%s[%u smaller]", strbuf_text(&line), end - first);
     strbuf_free(&line);
@@ -122,7 +124,7 @@ void report_tree(const Printer *printer, Analysis *analysis, Direction direction
     } else {
         StrBuf titles = {0};
         parts_print_header(printer, analysis);
-        parts_add_cost_titles(analysis, &titles);
+        parts_add_cost_titles(analysis, direction, &titles);
         parts_print_titles(printer, strbuf_text(&titles));
         strbuf_free(&titles);
         visit_all(&walk, NULL);

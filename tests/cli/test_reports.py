@@ -69,6 +69,12 @@ def test_tree_sums_small_rows_in_one():
         " 10.0%   4.0%  ` [2 smaller]"]
 
 
+def test_a_tree_of_callers_has_one_cost_and_marks_an_only_caller():
+    lines = perfwalk("tree", "--callers", "--ascii", "-", stdin=b"main;a;b 3\nmain;c 1\n").stdout.splitlines()
+    assert lines[2].split()[:2] == ["Cost", "Function"]
+    assert lines[3:] == [" 75.0%  b", " 75.0%  \\ a", " 75.0%  \\ main", " 25.0%  c", " 25.0%  \\ main"]
+
+
 def test_a_deep_tree_says_how_far_it_is_indented():
     deep = "".join(";".join(f"f{n}" for n in range(depth)) + ";side 1\n" for depth in range(1, 16)).encode()
     lines = perfwalk("tree", "--ascii", "-n", 15, "-", stdin=deep).stdout.splitlines()
