@@ -32,6 +32,9 @@ static void fix_with_apt(Case *subject) {
         package = arena_printf(&subject->arena, "%s=%.*s", package, STR_ARG(version));
     case_fix(subject, "Install its debug symbols%s:", subject->advice->paths->sysroot ? " inside the sysroot" : "");
     case_command(subject, "sudo apt install %s", case_quote(subject, str_from(package)));
+    if (version.len)
+        case_fix(subject, "If that version has left the archive, leave it out: apt then upgrades the package too, and "
+                          "only new recordings get names.");
     if (in_main_archive)
         return;
     if (packages_distribution(subject->packages) == DISTRIBUTION_UBUNTU)

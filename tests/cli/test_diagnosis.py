@@ -119,7 +119,8 @@ def test_installed_program_names_its_package(tmp_path):
 
 
 @pytest.mark.parametrize("system, expected", [
-    ("ID=debian", "sudo apt install libspin1-dbgsym=1:2.0-3"), ("ID=ubuntu\nID_LIKE=debian", "ddebs"),
+    ("ID=debian", "sudo apt install libspin1-dbgsym=1:2.0-3\nIf that version has left the archive"),
+    ("ID=ubuntu\nID_LIKE=debian", "ddebs"),
     ('ID=rocky\nID_LIKE="rhel fedora"', 'sudo dnf debuginfo-install "$(rpm -qf /usr/lib/libspin.so)"')])
 def test_package_of_a_sysroot(spin, tmp_path, system, expected):
     root = tmp_path / "root"
