@@ -70,8 +70,10 @@ def corpus(path: str) -> Path:
 @functools.cache
 def working_perf_record() -> list[str]:
     """Newer kernels refuse call stacks to a user who may not sample the kernel, unless its frames are left out."""
-    for options in ([], ["--user-callchains"]) if shutil.which("perf") else ():
-        command = ["perf", "record", "--no-bpf-event", *options]
+    if not shutil.which("perf"):
+        return []
+    plain = ["perf", "record", "--no-bpf-event"]
+    for command in (plain, [*plain, "--user-callchains"]):
         with tempfile.TemporaryDirectory() as scratch:
             probe = [*command, "-N", "-g", "-e", "cpu-clock", "-o", f"{scratch}/probe.data", "true"]
             if subprocess.run(probe, capture_output=True).returncode == 0:
