@@ -37,6 +37,7 @@ def assert_round_trips(folder, *arguments):
 
 
 @pytest.mark.parametrize("name", SEEDS)
+@pytest.mark.slow
 def test_each_kind_of_input_keeps_every_stacks_weight(tmp_path, name):
     assert_round_trips(tmp_path, FIXTURES / "seeds" / name)
 

@@ -41,6 +41,7 @@ def is_stable():
     return "nightly" not in tool("rustc", "-V")
 
 
+@pytest.mark.slow
 def test_a_real_build_is_recorded_and_nothing_else_changes(tmp_path):
     need("cargo")
     workspace = shutil.copytree(FIXTURES / "rust-workspace", tmp_path / "workspace")

@@ -16,6 +16,7 @@ def words(tmp_path_factory):
 
 
 @pytest.mark.parametrize("stacks", ["fp", "dwarf"])
+@pytest.mark.slow
 def test_perf_data(words, tmp_path, stacks):
     data = record(tmp_path / "perf.data", [words, 0.5], "--call-graph", stacks, "-F", 4000)
     assert_same_for_any_threads("tree", "--json", data)

@@ -76,6 +76,7 @@ def reasons(profile):
 
 
 @pytest.mark.parametrize("number", range(len(BUILDS)), ids=["-".join(map(str, row)) for row in BUILDS])
+@pytest.mark.slow
 def test_the_hot_field_comes_first(faults, number):
     hot = (FIXTURES / "hot_fields" / BUILDS[number][0]).read_text().split()[2:4]
     profile = report("types", "--comm", f"^program{number}$", faults)
