@@ -30,7 +30,7 @@ static LocationId translate_location(const Recording *from, LocationId id, const
 }
 
 FunctionId profile_translate(const Profile *from, FunctionId id, const Profile *to) {
-    if (from == to || id == NO_ID)
+    if (from == to || id == NO_ID || id == FUNCTION_ROOT)
         return id;
     const Function *function = symbols_function(from->symbols, id);
     const StrPool *strings = &from->symbols->strings;

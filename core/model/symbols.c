@@ -39,9 +39,12 @@ static FunctionId intern_function(Symbols *symbols, const Function *function) {
     return id;
 }
 
+static Function heading(Symbols *symbols, FunctionKind kind, Str name) {
+    return (Function){.kind = kind, .name = strpool_add(&symbols->strings, name), .diagnosis = NO_ID, .example = NO_ID};
+}
+
 static FunctionId intern_heading(Symbols *symbols, FunctionKind kind, Str name) {
-    Function function = {
-        .kind = kind, .name = strpool_add(&symbols->strings, name), .diagnosis = NO_ID, .example = NO_ID};
+    Function function = heading(symbols, kind, name);
     return intern_function(symbols, &function);
 }
 
@@ -63,7 +66,9 @@ Symbols *symbols_new(const Recording *recording) {
     Symbols *symbols = memory_zeroed(1, sizeof *symbols);
     symbols->runs = memory_zeroed(recording->locations.count, sizeof *symbols->runs);
     symbols->threads = memory_zeroed(recording->threads.count, sizeof *symbols->threads);
-    intern_heading(symbols, FUNCTION_LABEL, STR("all"));
+    // The root stays out of the index, or a crate of the same name would be taken for it.
+    Function root = heading(symbols, FUNCTION_LABEL, STR("all"));
+    vec_push(&symbols->functions, root);
     FunctionId hidden = intern_heading(symbols, FUNCTION_CODE, STR("[all frames hidden]"));
     symbols->functions.items[hidden].flags = FRAME_HIDDEN;
     return symbols;
