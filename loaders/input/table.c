@@ -172,6 +172,7 @@ static bool lacks_padding(const Table *table) {
     return count == 1 || count + commas == table->width;
 }
 
+// A row may span lines, and reading those ends the life of `line`: its text is the row's from then on.
 static void split_row(Table *table, Str line) {
     size_t more = split_lines(table, line, table->delimiter, LIMIT_LINE_BYTES);
     if (lacks_padding(table))
@@ -182,7 +183,7 @@ static void split_row(Table *table, Str line) {
 // Markdown draws a line such as "|---|--:|" under the header.
 static bool is_rule(Str line) {
     for (size_t i = 0; i < line.len; i++)
-        if (!strchr("|-: ", line.ptr[i]))
+        if (!line.ptr[i] || !strchr("|-: ", line.ptr[i]))
             return false;
     return true;
 }
@@ -190,7 +191,8 @@ static bool is_rule(Str line) {
 bool table_next(Table *table) {
     for (Str line; lines_next(&table->lines, &line);) {
         split_row(table, line);
-        if (!cells_filled(&table->row) || is_rule(line) || str_equal(table->row.line, strbuf_str(&table->header)))
+        line = table->row.line;
+        if (!cells_filled(&table->row) || is_rule(line) || str_equal(line, strbuf_str(&table->header)))
             continue;
         if (table->row.unclosed != STR_NOT_FOUND)
             lines_skip(&table->lines, "the quote in column %zu is not closed", table->row.unclosed + 1);
