@@ -18,6 +18,7 @@ from support.cli import PERFWALK
 from support.screen import FRAME_END, Screen, explorer
 
 PERF_PATIENCE = 60
+PERF_TAKES_TURNS = 5  # Seconds. Above them, twelve more runs would take minutes.
 KNOWN_MISS = "collapsed, a million stacks: time, of md5sum's"
 missed: list[str] = []
 
@@ -47,11 +48,26 @@ def peak_megabytes(path: Path) -> float:
     return int(result.stderr.split()[-1]) * 1024 / 1e6
 
 
+def perf_report(path: Path) -> list[object]:
+    return ["perf", "report", "--stdio", "--inline", "--no-children", "-i", path]
+
+
 def perf_seconds(path: Path) -> float:
     start = time.monotonic()
-    subprocess.run(["timeout", str(PERF_PATIENCE), "perf", "report", "--stdio", "--inline", "--no-children", "-i", path],
+    subprocess.run(["timeout", str(PERF_PATIENCE), *map(str, perf_report(path))],
                    stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     return time.monotonic() - start
+
+
+def compare_with_perf(directory: Path, name: str, path: Path, ours: float) -> None:
+    """perf's first run may find its own libraries cold, so it counts only when it had to be stopped."""
+    perf = perf_seconds(path)
+    if perf < PERF_TAKES_TURNS:
+        ours, perf = medians(directory, [PERFWALK, "top", path], perf_report(path))
+    elif perf < PERF_PATIENCE:
+        perf = perf_seconds(path)
+    check(f"{name}: times faster than perf", perf / ours, 5 if name == "cpp-fp" else 15, "x",
+          f"{ours:.3f} s, {perf:.1f} s{' (stopped)' if perf >= PERF_PATIENCE else ''}", at_least=True)
 
 
 def peers(directory: Path) -> None:
@@ -66,9 +82,7 @@ def peers(directory: Path) -> None:
         if samply:
             check(f"{name}: time, of samply's", ours / samply[0], 0.5 if name == "cpp-fp" else 1, "x",
                   f"{ours:.3f} s, {samply[0]:.3f} s")
-        perf = perf_seconds(path)
-        check(f"{name}: times faster than perf", perf / ours, 5 if name == "cpp-fp" else 15, "x",
-              f"{ours:.3f} s, {perf:.1f} s{' (stopped)' if perf >= PERF_PATIENCE else ''}", at_least=True)
+        compare_with_perf(directory, name, path, ours)
         check(f"{name}: peak memory", peak_megabytes(path), 150, "MB")
 
 
