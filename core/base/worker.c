@@ -11,6 +11,7 @@
 // A job without `run` is no job.
 struct Worker {
     pthread_t thread;
+    bool started;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     int wake_fd;
@@ -65,16 +66,17 @@ static void *serve(void *argument) {
 }
 
 // The terminal's signals are for the owner's thread, and a new thread inherits the mask.
-static bool start_thread(Worker *worker) {
+static void start_thread(Worker *worker) {
     sigset_t terminal, old;
     sigemptyset(&terminal);
     sigaddset(&terminal, SIGWINCH);
     sigaddset(&terminal, SIGTSTP);
     sigaddset(&terminal, SIGCONT);
     pthread_sigmask(SIG_BLOCK, &terminal, &old);
-    bool started = pthread_create(&worker->thread, NULL, serve, worker) == 0;
+    worker->started = pthread_create(&worker->thread, NULL, serve, worker) == 0;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
-    return started;
+    if (!worker->started)
+        fatal_exit("cannot start a thread; raise the limits on processes and memory (ulimit -u, ulimit -v)");
 }
 
 Worker *worker_new(int wake_fd) {
@@ -82,8 +84,6 @@ Worker *worker_new(int wake_fd) {
     worker->wake_fd = wake_fd;
     pthread_mutex_init(&worker->lock, NULL);
     pthread_cond_init(&worker->changed, NULL);
-    if (!start_thread(worker))
-        fatal_exit("cannot start a thread; raise the limits on processes and memory (ulimit -u, ulimit -v)");
     return worker;
 }
 
@@ -100,6 +100,8 @@ static void replace_jobs(Worker *worker, Job job, bool stopping) {
 }
 
 void worker_submit(Worker *worker, Job job) {
+    if (!worker->started)
+        start_thread(worker);
     replace_jobs(worker, job, false);
 }
 
@@ -130,7 +132,8 @@ void worker_free(Worker *worker) {
     if (!worker)
         return;
     replace_jobs(worker, (Job){0}, true);
-    pthread_join(worker->thread, NULL);
+    if (worker->started)
+        pthread_join(worker->thread, NULL);
     pthread_cond_destroy(&worker->changed);
     pthread_mutex_destroy(&worker->lock);
     free(worker);

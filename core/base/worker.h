@@ -15,7 +15,7 @@ typedef struct {
 // A byte is written to `wake_fd`, which must be non-blocking, whenever a job can be collected.
 Worker *worker_new(int wake_fd);
 
-// Cancels and discards every earlier job, then queues this one.
+// Cancels and discards every earlier job, then queues this one. The first job starts the thread.
 void worker_submit(Worker *worker, Job job);
 
 // Cancels and discards every job.

@@ -202,9 +202,7 @@ def test_running_out_of_memory_restores_the_terminal():
     if PERFWALK.parent.name != "build":
         pytest.skip("a sanitizer needs more address space than the cap leaves")
     with explorer("-", stdin=subprocess.PIPE) as screen:
-        # Threads start until the second frame, and one that cannot start has a message of its own.
-        screen.wait_for_frame("q quit").send("j").wait(lambda: screen.output.count(FRAME_END) >= 2)
-        resource.prlimit(screen.process.pid, resource.RLIMIT_DATA, (1, 1))
+        resource.prlimit(screen.wait_for_frame("q quit").process.pid, resource.RLIMIT_DATA, (1, 1))
         with contextlib.suppress(BrokenPipeError), screen.process.stdin as pipe:
             pipe.write(b"".join(b"main;f%d 1\n" % n for n in range(200000)))
         assert screen.finish() == 1 and "out of memory" in screen.text

@@ -84,7 +84,7 @@ PRINTF_LIKE(2, 3) void explorer_warn(Explorer *explorer, const char *format, ...
 // Shows the error. Before there is an analysis, it ends the explorer.
 void explorer_fail(Explorer *explorer, const Error *error);
 
-// A worker is started when it is first asked for. The header shows while any is busy.
+// A worker is made when it is first asked for. The header shows while any is busy.
 Worker *explorer_worker(Explorer *explorer, WorkerId id);
 Worker *explorer_view_worker(Explorer *explorer, ViewId id);
 bool explorer_is_busy(const Explorer *explorer, WorkerId id);
