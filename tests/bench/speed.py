@@ -59,30 +59,27 @@ def perf_seconds(path: Path) -> float:
     return time.monotonic() - start
 
 
-def compare_with_perf(directory: Path, name: str, path: Path, ours: float) -> None:
-    """perf's first run may find its own libraries cold, so it counts only when it had to be stopped."""
-    perf = perf_seconds(path)
-    if perf < PERF_TAKES_TURNS:
-        ours, perf = medians(directory, [PERFWALK, "top", path], perf_report(path))
-    elif perf < PERF_PATIENCE:
-        perf = perf_seconds(path)
-    check(f"{name}: times faster than perf", perf / ours, 5 if name == "cpp-fp" else 15, "x",
-          f"{ours:.3f} s, {perf:.1f} s{' (stopped)' if perf >= PERF_PATIENCE else ''}", at_least=True)
-
-
 def peers(directory: Path) -> None:
     if not shutil.which("samply"):
         print("samply is not installed, so it is left out; conda-forge has it.")
     for name in inputs.RECORDINGS:
         path = inputs.recording(directory, name)
-        commands: list[list[object]] = [[PERFWALK, "top", path]]
+        commands: dict[str, list[object]] = {"perfwalk": [PERFWALK, "top", path]}
         if shutil.which("samply"):
-            commands.append(["samply", "import", "-s", "-o", directory / "samply.json.gz", path])
-        ours, *samply = medians(directory, *commands)
-        if samply:
-            check(f"{name}: time, of samply's", ours / samply[0], 0.5 if name == "cpp-fp" else 1, "x",
-                  f"{ours:.3f} s, {samply[0]:.3f} s")
-        compare_with_perf(directory, name, path, ours)
+            commands["samply"] = ["samply", "import", "-s", "-o", directory / "samply.json.gz", path]
+        # perf's first run may find its own libraries cold, so it counts only when it had to be stopped.
+        perf = perf_seconds(path)
+        if perf < PERF_TAKES_TURNS:
+            commands["perf"] = perf_report(path)
+        elif perf < PERF_PATIENCE:
+            perf = perf_seconds(path)
+        times = dict(zip(commands, medians(directory, *commands.values())))
+        ours, perf = times["perfwalk"], times.get("perf", perf)
+        if "samply" in times:
+            check(f"{name}: time, of samply's", ours / times["samply"], 0.5 if name == "cpp-fp" else 1, "x",
+                  f"{ours:.3f} s, {times['samply']:.3f} s")
+        check(f"{name}: times faster than perf", perf / ours, 5 if name == "cpp-fp" else 15, "x",
+              f"{ours:.3f} s, {perf:.1f} s{' (stopped)' if perf >= PERF_PATIENCE else ''}", at_least=True)
         check(f"{name}: peak memory", peak_megabytes(path), 150, "MB")
 
 
