@@ -63,7 +63,7 @@ $(OUT)/obj/%.o: %.c $(OUT)/flags
 	@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo "CC $<")
 	@$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(BUILD_FLAGS) -MMD -MP -c $< -o $@
 
-$(LIBRARY): $(filter-out %/tui/main.o,$(OBJECTS))
+$(LIBRARY): $(filter-out %/tui/cli/main.o,$(OBJECTS))
 	@rm -f $@
 	@$(AR) rcsT $@ $^
 

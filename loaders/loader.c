@@ -1,8 +1,8 @@
 #include "loaders/loader.h"
 
-#include "loaders/formats.h"
+#include "loaders/binaries/binaries.h"
+#include "loaders/formats/formats.h"
 #include "loaders/output.h"
-#include "loaders/symbols/binaries.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 // explorer makes them on a worker. One thread uses a Loader at a time.
 #pragma once
 
-#include "loaders/format.h"
+#include "loaders/formats/common/format.h"
 #include "loaders/resolve.h"
 
 typedef struct Loader Loader;

@@ -1,9 +1,9 @@
 #include "loaders/resolve.h"
 
 #include "core/base/parallel.h"
-#include "loaders/pdb/windows.h"
-#include "loaders/symbols/advice.h"
-#include "loaders/symbols/linux_names.h"
+#include "loaders/advice/advice.h"
+#include "loaders/binaries/linux/linux_names.h"
+#include "loaders/binaries/pdb/windows.h"
 
 // An ELF module is shared among threads only in pieces of at least this many addresses.
 #define PIECE_ADDRESSES 1000

@@ -1,7 +1,7 @@
 #include "core/query/analysis.h"
 
-#include "core/query/reshape.h"
-#include "core/query/tally.h"
+#include "core/query/sample_sums.h"
+#include "core/query/transformed_tree.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 // Finds the branches of one outline in another: by their path of functions, or else by a sample that both hold.
 #include "core/query/outline.h"
 
-#include "core/query/reshape.h"
-#include "core/query/tally.h"
+#include "core/query/sample_sums.h"
+#include "core/query/transformed_tree.h"
 
 #define UNKNOWN (NO_ID - 1)
 

@@ -5,8 +5,8 @@ import pytest
 from support.cli import PERFWALK, ROOT, perfwalk, tool
 
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
-OPTIONS = {"--" + name for name in re.findall(r'\{(?:NULL|"[^"]+"),\s*"([a-z-]+)",', (ROOT / "tui/option_table.c").read_text())}
-COMMANDS = re.findall(r'^    \{"([a-z]+)",', (ROOT / "tui/command_table.c").read_text(), re.MULTILINE)
+OPTIONS = {"--" + name for name in re.findall(r'\{(?:NULL|"[^"]+"),\s*"([a-z-]+)",', (ROOT / "tui/cli/option_table.c").read_text())}
+COMMANDS = re.findall(r'^    \{"([a-z]+)",', (ROOT / "tui/cli/command_table.c").read_text(), re.MULTILINE)
 
 
 def long_options(text):

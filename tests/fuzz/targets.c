@@ -4,10 +4,10 @@
 #include "core/query/timeline.h"
 #include "core/report/names.h"
 #include "core/report/reports.h"
-#include "loaders/formats.h"
+#include "loaders/binaries/binaries.h"
+#include "loaders/binaries/elf/demangle.h"
+#include "loaders/formats/formats.h"
 #include "loaders/loader.h"
-#include "loaders/symbols/binaries.h"
-#include "loaders/symbols/demangle.h"
 
 #include <ftw.h>
 #include <math.h>

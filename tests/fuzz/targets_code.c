@@ -2,11 +2,11 @@
 #include "tests/fuzz/targets.h"
 
 #include "core/model/builder.h"
-#include "loaders/code/objdump.h"
-#include "loaders/code/type_profile.h"
-#include "loaders/code/wording.h"
+#include "loaders/annotate/listing/wording.h"
+#include "loaders/annotate/machine/objdump.h"
+#include "loaders/annotate/types/type_profile.h"
+#include "loaders/binaries/binaries.h"
 #include "loaders/loader.h"
-#include "loaders/symbols/binaries.h"
 
 #include <elf.h>
 

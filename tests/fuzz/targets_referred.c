@@ -1,10 +1,10 @@
 // The targets for files that a profile refers to. Each puts the bytes where a small recording says its module is.
 #include "tests/fuzz/targets.h"
 
+#include "loaders/binaries/binaries.h"
+#include "loaders/binaries/unwind/code.h"
+#include "loaders/formats/perf/jitdump.h"
 #include "loaders/loader.h"
-#include "loaders/perf/jitdump.h"
-#include "loaders/symbols/binaries.h"
-#include "loaders/unwind/code.h"
 
 enum {
     ADDRESSES = 96,

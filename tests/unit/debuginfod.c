@@ -1,4 +1,4 @@
-#include "loaders/symbols/debuginfod.h"
+#include "loaders/binaries/locate/debuginfod.h"
 #include "tests/support/unit.h"
 
 #include <netinet/in.h>

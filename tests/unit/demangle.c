@@ -1,4 +1,4 @@
-#include "loaders/symbols/demangle.h"
+#include "loaders/binaries/elf/demangle.h"
 #include "tests/support/unit.h"
 
 static void expect(const char *symbol, const char *name) {

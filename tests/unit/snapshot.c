@@ -3,7 +3,7 @@
 #include "tests/support/unit.h"
 
 #include "core/model/builder.h"
-#include "loaders/format.h"
+#include "loaders/formats/common/format.h"
 
 #include <inttypes.h>
 

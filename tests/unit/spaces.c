@@ -1,4 +1,4 @@
-#include "loaders/unwind/spaces.h"
+#include "loaders/binaries/unwind/spaces.h"
 
 #include "tests/support/unit.h"
 

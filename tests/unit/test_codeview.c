@@ -1,6 +1,6 @@
 // What MSVC writes into a PDB and LLVM does not, so that no executable built by the tests has it.
-#include "loaders/pdb/inline_sites.h"
-#include "loaders/pdb/undecorate.h"
+#include "loaders/binaries/pdb/inline_sites.h"
+#include "loaders/binaries/pdb/undecorate.h"
 #include "tests/support/unit.h"
 
 #define TEXT_START 0x1000

@@ -1,4 +1,4 @@
-#include "loaders/etw/xpress.h"
+#include "loaders/formats/etw/xpress.h"
 #include "tests/support/unit.h"
 
 static bool unpack(Str packed, uint8_t *out, size_t size) {

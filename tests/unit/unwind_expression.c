@@ -1,4 +1,4 @@
-#include "loaders/unwind/expression.h"
+#include "loaders/binaries/unwind/expression.h"
 
 #include "tests/support/unit.h"
 

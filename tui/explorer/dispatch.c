@@ -1,12 +1,12 @@
 #include "tui/explorer/dispatch.h"
 
+#include "tui/explorer/export_keys.h"
 #include "tui/explorer/fetching.h"
-#include "tui/explorer/finding.h"
+#include "tui/explorer/filter_keys.h"
 #include "tui/explorer/loading.h"
-#include "tui/explorer/narrowing.h"
 #include "tui/explorer/screen.h"
-#include "tui/explorer/settings.h"
-#include "tui/explorer/sharing.h"
+#include "tui/explorer/search_keys.h"
+#include "tui/explorer/setting_keys.h"
 #include "tui/explorer/terminal.h"
 
 enum {

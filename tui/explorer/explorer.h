@@ -5,9 +5,9 @@
 #include "core/base/worker.h"
 #include "core/query/problems.h"
 #include "core/query/search.h"
+#include "tui/cli/options.h"
 #include "tui/explorer/dialog.h"
 #include "tui/explorer/view.h"
-#include "tui/options.h"
 
 // A job supersedes only the earlier ones of its own worker.
 typedef enum {

@@ -1,6 +1,6 @@
 #include "tui/explorer/fetching.h"
 
-#include "loaders/symbols/debuginfod.h"
+#include "loaders/binaries/locate/debuginfod.h"
 #include "tui/explorer/loading.h"
 
 typedef struct Fetching {

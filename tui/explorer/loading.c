@@ -1,7 +1,7 @@
 #include "tui/explorer/loading.h"
 
 #include "core/report/describe.h"
-#include "tui/explorer/querying.h"
+#include "tui/explorer/analysis_job.h"
 #include "tui/explorer/terminal.h"
 
 #include <errno.h>

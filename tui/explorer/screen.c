@@ -3,7 +3,7 @@
 #include "core/base/utf8.h"
 #include "core/report/describe.h"
 #include "core/report/units.h"
-#include "tui/explorer/actives.h"
+#include "tui/explorer/active_filters.h"
 #include "tui/explorer/footer.h"
 #include "tui/explorer/terminal.h"
 

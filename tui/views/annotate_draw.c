@@ -2,8 +2,8 @@
 
 #include "core/base/utf8.h"
 #include "core/report/units.h"
-#include "loaders/code/skid.h"
-#include "loaders/code/wording.h"
+#include "loaders/annotate/listing/wording.h"
+#include "loaders/annotate/types/skid.h"
 
 enum {
     FIGURE_WIDTH = 6,

@@ -1,7 +1,7 @@
 // Opens a source file in the user's editor.
 #pragma once
 
-#include "loaders/code/source.h"
+#include "loaders/annotate/listing/source.h"
 #include "tui/explorer/explorer.h"
 
 // Runs $VISUAL, $EDITOR or else vi at the line, and says in the footer what went wrong, if anything.

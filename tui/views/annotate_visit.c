@@ -1,7 +1,7 @@
 #include "tui/views/annotate_visit.h"
 
 #include "core/query/outline.h"
-#include "loaders/code/wording.h"
+#include "loaders/annotate/listing/wording.h"
 
 // Where the cursor is, in terms that outlast an annotation.
 typedef struct {

@@ -1,7 +1,7 @@
 // One function on the Annotate page: what is wanted of it, its rows once they have been worked out, and the cursor.
 #pragma once
 
-#include "loaders/code/listing.h"
+#include "loaders/annotate/listing/listing.h"
 #include "tui/explorer/explorer.h"
 
 typedef struct {

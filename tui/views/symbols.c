@@ -2,7 +2,7 @@
 #include "core/base/utf8.h"
 #include "core/report/describe.h"
 #include "tui/explorer/fetching.h"
-#include "tui/explorer/finding.h"
+#include "tui/explorer/search_keys.h"
 #include "tui/explorer/terminal.h"
 #include "tui/views/columns.h"
 #include "tui/views/page.h"

@@ -1,6 +1,6 @@
 // The Timeline view: a strip of activity for each thread, on which threads and a time range are chosen for every view.
 #include "core/query/timeline.h"
-#include "tui/explorer/narrowing.h"
+#include "tui/explorer/filter_keys.h"
 #include "tui/views/columns.h"
 
 #include <math.h>

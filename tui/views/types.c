@@ -1,6 +1,6 @@
 // The Types view: which data the cost is on. A type opens to its layout, a field to the lines that touch it, and a line
 // to its code.
-#include "loaders/code/wording.h"
+#include "loaders/annotate/listing/wording.h"
 #include "tui/views/annotate.h"
 #include "tui/views/types_pages.h"
 

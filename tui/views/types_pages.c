@@ -1,8 +1,8 @@
 #include "tui/views/types_pages.h"
 
 #include "core/base/utf8.h"
-#include "loaders/code/skid.h"
-#include "loaders/code/wording.h"
+#include "loaders/annotate/listing/wording.h"
+#include "loaders/annotate/types/skid.h"
 #include "tui/views/columns.h"
 
 enum {

@@ -1,7 +1,7 @@
 // The three levels of the Types view: the ranking of types, one type's layout, and the places that touch a field.
 #pragma once
 
-#include "loaders/code/type_profile.h"
+#include "loaders/annotate/types/type_profile.h"
 #include "tui/explorer/explorer.h"
 
 typedef enum {

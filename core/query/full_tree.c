@@ -1,0 +1,190 @@
+#include "core/query/full_tree.h"
+
+#include "core/query/align.h"
+
+// A stack gets draft nodes under each heading (process or thread) that it occurs in. Most occur in one, which `homes`
+// holds; `elsewhere` has the rest.
+typedef struct {
+    NodeId heading, node;
+} Home;
+
+typedef struct {
+    const Recording *recording;
+    const Symbols *symbols;
+    const Query *query;
+    FunctionId *alias; // For each function, or NULL.
+    Draft draft;
+    NodeId *headings; // For each function.
+    Home *homes;      // For each stack.
+    IdMap elsewhere;
+    uint8_t *states; // For each stack.
+    IdVec unplaced;
+} Drafting;
+
+static NodeId add_node(Drafting *drafting, NodeId parent, FunctionId function, unsigned flags) {
+    vec_push(&drafting->draft,
+             (DraftNode){parent, drafting->alias ? drafting->alias[function] : function, (uint8_t)flags});
+    return (NodeId)drafting->draft.count - 1;
+}
+
+static NodeId heading_of(Drafting *drafting, ThreadId thread) {
+    if (thread == NO_ID)
+        return 0;
+    ThreadFunctions functions = drafting->symbols->threads[thread];
+    FunctionId function = drafting->query->by == BY_THREAD ? functions.thread : functions.process;
+    if (drafting->headings[function] == NO_ID)
+        drafting->headings[function] = add_node(drafting, 0, function, 0);
+    return drafting->headings[function];
+}
+
+static NodeId find_placed(const Drafting *drafting, NodeId heading, StackId stack) {
+    Home home = drafting->homes[stack];
+    if (home.heading == heading || home.heading == NO_ID)
+        return home.node;
+    return idmap_get(&drafting->elsewhere, hash_pair(heading, stack));
+}
+
+static NodeId add_frames(Drafting *drafting, NodeId heading, NodeId parent, StackId stack) {
+    FrameRun run = drafting->symbols->runs[drafting->recording->stacks.items[stack].location];
+    for (uint32_t i = 0; i < run.count; i++) {
+        const Frame *frame = &drafting->symbols->frames.items[run.first + i];
+        if (drafting->query->inlines || !(frame->flags & FRAME_INLINED) || parent == heading)
+            parent = add_node(drafting, parent, frame->function, frame->flags);
+    }
+    if (drafting->homes[stack].heading == NO_ID)
+        drafting->homes[stack] = (Home){heading, parent};
+    else
+        idmap_set(&drafting->elsewhere, hash_pair(heading, stack), parent);
+    return parent;
+}
+
+static NodeId place_stack(Drafting *drafting, NodeId heading, StackId stack) {
+    NodeId node = NO_ID;
+    for (; stack != NO_ID && (node = find_placed(drafting, heading, stack)) == NO_ID;
+         stack = drafting->recording->stacks.items[stack].parent)
+        vec_push(&drafting->unplaced, stack);
+    if (stack == NO_ID)
+        node = heading;
+    while (drafting->unplaced.count)
+        node = add_frames(drafting, heading, node, vec_pop(&drafting->unplaced));
+    return node;
+}
+
+static uint8_t *find_states(const Recording *recording, const Symbols *symbols) {
+    uint8_t *states = memory_alloc(recording->stacks.count, 1);
+    for (StackId id = 0; id < recording->stacks.count; id++) {
+        Stack stack = recording->stacks.items[id];
+        const Frame *frame = &symbols->frames.items[symbols->runs[stack.location].first];
+        FunctionKind kind = symbols_function(symbols, frame->function)->kind;
+        unsigned state = stack.parent == NO_ID ? 0 : states[stack.parent] & ~(unsigned)STACK_UNNAMED;
+        state |= kind == FUNCTION_UNRESOLVED ? STACK_UNNAMED : 0;
+        state |= kind == FUNCTION_BROKEN ? STACK_UNNAMED | STACK_BROKEN : 0;
+        state |= frame->flags & FRAME_JOINED ? STACK_JOINED : 0;
+        state |= frame->flags & FRAME_PARALLEL ? STACK_PARALLEL : 0;
+        state |= frame->flags & FRAME_INFERRED ? STACK_INFERRED : 0;
+        states[id] = (uint8_t)state;
+    }
+    return states;
+}
+
+static bool draft_side(Drafting *drafting, StageSide *side, EventId id, Progress *progress) {
+    if (id == NO_ID)
+        return true;
+    const Event *event = side->event = &drafting->recording->events.items[id];
+    side->nodes = memory_alloc(event->count, sizeof *side->nodes);
+    side->states = memory_alloc(event->count, 1);
+    bool has_headings = drafting->query->by != BY_NONE && !(event->flags & EVENT_OWN_ROOTS);
+    progress_begin(progress, "Building the tree", event->count);
+    for (size_t i = 0; i < event->count; i++) {
+        if (i % 16384 == 0 && !progress_set(progress, i))
+            return false;
+        NodeId heading = has_headings ? heading_of(drafting, event->thread[i]) : 0;
+        side->nodes[i] = place_stack(drafting, heading, event->stack[i]);
+        side->states[i] = drafting->states[event->stack[i]];
+    }
+    return true;
+}
+
+static bool draft_sides(Stage *stage, Draft *draft, const Profile *profile, const Query *query, Progress *progress) {
+    const Recording *recording = profile->recording;
+    Drafting drafting = {.recording = recording,
+                         .symbols = profile->symbols,
+                         .query = query,
+                         .headings = ids_new(profile->symbols->functions.count),
+                         .homes = memory_alloc(recording->stacks.count, sizeof(Home)),
+                         .states = find_states(recording, profile->symbols)};
+    memset(drafting.homes, 0xff, recording->stacks.count * sizeof(Home));
+    if (query->baseline != NO_ID)
+        drafting.alias = align_functions(profile, query->baseline, query->event);
+    add_node(&drafting, NO_ID, FUNCTION_ROOT, 0);
+    bool done = draft_side(&drafting, &stage->sides[SIDE_EVENT], query->event, progress) &&
+                draft_side(&drafting, &stage->sides[SIDE_BASELINE], query->baseline, progress);
+    *draft = drafting.draft;
+    free(drafting.alias);
+    free(drafting.headings);
+    free(drafting.homes);
+    free(drafting.states);
+    idmap_free(&drafting.elsewhere);
+    vec_free(&drafting.unplaced);
+    return done;
+}
+
+static int compare_names(const void *left, const void *right, void *symbols) {
+    FunctionId a = *(const FunctionId *)left, b = *(const FunctionId *)right;
+    int order = strcmp(symbols_name(symbols, a), symbols_name(symbols, b));
+    if (!order)
+        order = strcmp(symbols_module(symbols, a), symbols_module(symbols, b));
+    return order ? order : COMPARE(a, b);
+}
+
+static uint32_t *rank_names(Symbols *symbols) {
+    size_t count = symbols->functions.count;
+    uint32_t *order = ids_new(count), *ranks = ids_new(count);
+    for (FunctionId id = 0; id < count; id++)
+        order[id] = id;
+    qsort_r(order, count, sizeof *order, compare_names, symbols);
+    for (uint32_t rank = 0; rank < count; rank++)
+        ranks[order[rank]] = rank;
+    free(order);
+    return ranks;
+}
+
+Stage *stage_build(const Profile *profile, const Query *query, Progress *progress) {
+    Stage *stage = memory_zeroed(1, sizeof *stage);
+    stage->references = 1;
+    Draft draft;
+    if (!draft_sides(stage, &draft, profile, query, progress)) {
+        vec_free(&draft);
+        stage_release(stage);
+        return NULL;
+    }
+    NodeId *map = shape_from_draft(&stage->shape, &draft, profile->symbols->functions.count);
+    vec_free(&draft);
+    for (StageSide *side = stage->sides; side < stage->sides + SIDE_COUNT && side->event; side++)
+        for (size_t i = 0; i < side->event->count; i++)
+            side->nodes[i] = map[side->nodes[i]];
+    free(map);
+    stage->name_ranks = rank_names(profile->symbols);
+    return stage;
+}
+
+bool stage_is_shared(const Query *a, const Query *b) {
+    return a->event == b->event && a->baseline == b->baseline && a->by == b->by && a->inlines == b->inlines;
+}
+
+Stage *stage_retain(Stage *stage) {
+    atomic_fetch_add(&stage->references, 1);
+    return stage;
+}
+
+void stage_release(Stage *stage) {
+    if (!stage || atomic_fetch_sub(&stage->references, 1) != 1)
+        return;
+    shape_free(&stage->shape);
+    free(stage->name_ranks);
+    for (size_t i = 0; i < SIDE_COUNT; i++) {
+        free(stage->sides[i].nodes);
+        free(stage->sides[i].states);
+    }
+    free(stage);
+}

@@ -1,0 +1,160 @@
+#include "core/query/sample_sums.h"
+
+#include "core/base/pattern.h"
+
+enum {
+    BLOCK_SAMPLES = 2048
+};
+
+static bool thread_matches(const Recording *recording, const Thread *thread, const Filter *filter,
+                           const Pattern *comm) {
+    if ((filter->pid != NO_ID && thread->pid != filter->pid) || (filter->tid != NO_ID && thread->tid != filter->tid))
+        return false;
+    return !comm || pattern_matches(comm, recording_text(recording, thread->process)) ||
+           pattern_matches(comm, recording_text(recording, thread->name));
+}
+
+static bool asks_about_threads(const Filter *filter) {
+    return filter->comm || filter->pid != NO_ID || filter->tid != NO_ID;
+}
+
+bool *tally_choose_threads(const Recording *recording, const Filter *filter, Error *error) {
+    Pattern *comm = filter->comm ? pattern_compile(filter->comm, error) : NULL;
+    if (filter->comm && !comm)
+        return NULL;
+    size_t count = recording->threads.count + 1;
+    bool *passes = memory_alloc(count, sizeof *passes);
+    memset(passes, filter->threads.count == 0, count);
+    for (size_t i = 0; i < filter->threads.count; i++)
+        if ((ThreadId)(filter->threads.items[i] + 1) < count)
+            passes[(ThreadId)(filter->threads.items[i] + 1)] = true;
+    passes[0] = passes[0] && !asks_about_threads(filter);
+    for (size_t i = 1; i < count; i++)
+        passes[i] = passes[i] && thread_matches(recording, &recording->threads.items[i - 1], filter, comm);
+    pattern_free(comm);
+    return passes;
+}
+
+static bool can_answer(const Recording *recording, const Stage *stage, const Filter *filter, Error *error) {
+    if (asks_about_threads(filter) && recording->threads.count == 0)
+        return error_set(error, "leave out --comm, --pid and --tid", "this profile knows no processes or threads");
+    for (size_t i = 0; i < SIDE_COUNT; i++) {
+        const Event *event = stage->sides[i].event;
+        if (event && event->count && !event->time && (filter->from || filter->to != UINT64_MAX))
+            return error_set(error, "leave out --time", "this profile has no times");
+    }
+    return true;
+}
+
+static Coverage sum_coverage(const double *weights, uint64_t samples) {
+    Coverage coverage = {.samples = samples};
+    for (unsigned state = 0; state < STACK_STATES; state++) {
+        double weight = state & STACK_PARALLEL ? 0 : weights[state];
+        coverage.weight += weight;
+        coverage.named += state & STACK_UNNAMED ? 0 : weight;
+        coverage.complete += state & STACK_BROKEN ? 0 : weight;
+        coverage.inferred += state & STACK_INFERRED ? weight : 0;
+        coverage.joined += state & STACK_JOINED ? weight : 0;
+    }
+    return coverage;
+}
+
+// The samples of one block that pass the filter. Adding them in a loop of their own lets the processor fetch many
+// nodes at once, and those cache misses are most of the work.
+typedef struct {
+    uint32_t samples[BLOCK_SAMPLES];
+    double weights[BLOCK_SAMPLES];
+    size_t count;
+} Block;
+
+static void choose_block(const Tally *tally, const Event *event, size_t from, Block *block) {
+    const Tally filter = {.thread_passes = tally->thread_passes, .from = tally->from, .to = tally->to};
+    const Event columns = *event;
+    size_t count = 0;
+    for (size_t i = from; i < MIN(from + BLOCK_SAMPLES, columns.count); i++) {
+        block->samples[count] = (uint32_t)i;
+        block->weights[count] = tally_weight(&filter, &columns, i);
+        count += block->weights[count] >= 0;
+    }
+    block->count = count;
+}
+
+static void add_block(Weights *own, const StageSide *side, const Block *block) {
+    enum {
+        AHEAD = 24
+    };
+    const Event *event = side->event;
+    for (size_t i = 0; i < block->count; i++) {
+        __builtin_prefetch(&own->self[side->nodes[block->samples[MIN(i + AHEAD, block->count - 1)]]], 1);
+        own->self[side->nodes[block->samples[i]]] += block->weights[i];
+    }
+    for (size_t i = 0; event->calls && i < block->count; i++)
+        own->calls[side->nodes[block->samples[i]]] += event->calls[block->samples[i]];
+    for (size_t i = 0; event->memory && i < block->count; i++) {
+        uint64_t *most = &own->memory[side->nodes[block->samples[i]]];
+        *most = MAX(*most, event->memory[block->samples[i]]);
+    }
+}
+
+static bool count_side(Tally *tally, const Stage *stage, size_t which, Progress *progress) {
+    const StageSide *side = &stage->sides[which];
+    const Event *event = side->event;
+    weights_init(&tally->own[which], stage->shape.count, event->calls, event->memory);
+    double by_state[STACK_STATES] = {0};
+    uint64_t samples = 0;
+    Block block = {0};
+    progress_begin(progress, "Filtering", event->count);
+    for (size_t from = 0; from < event->count; from += BLOCK_SAMPLES) {
+        if (!progress_set(progress, from))
+            return false;
+        choose_block(tally, event, from, &block);
+        add_block(&tally->own[which], side, &block);
+        for (size_t i = 0; i < block.count; i++) {
+            by_state[side->states[block.samples[i]]] += block.weights[i];
+            samples += event_samples_in(event, block.samples[i]);
+        }
+    }
+    tally->coverage[which] = sum_coverage(by_state, samples);
+    return true;
+}
+
+// The variance of a sum of sampled weights is the sum of their squares, so this is that sum over the total.
+static double find_grain(const Event *event) {
+    double squares = 0;
+    for (size_t i = 0; i < event->count; i++)
+        squares += event->weights[i] * event->weights[i] / (double)event_samples_in(event, i);
+    return event->weight > 0 && !(event->flags & EVENT_MEASURED) ? squares / event->weight : 0;
+}
+
+Tally *tally_count(const Recording *recording, const Stage *stage, const Filter *filter, Progress *progress,
+                   Error *error) {
+    bool *passes = can_answer(recording, stage, filter, error) ? tally_choose_threads(recording, filter, error) : NULL;
+    if (!passes)
+        return NULL;
+    Tally *tally = memory_alloc(1, sizeof *tally);
+    *tally = (Tally){.references = 1, .thread_passes = passes, .from = filter->from, .to = filter->to};
+    for (size_t side = 0; side < SIDE_COUNT && stage->sides[side].event; side++) {
+        if (!count_side(tally, stage, side, progress)) {
+            tally_release(tally);
+            error_set_cancelled(error);
+            return NULL;
+        }
+        if (stage->sides[SIDE_BASELINE].event)
+            tally->grain[side] = find_grain(stage->sides[side].event);
+    }
+    return tally;
+}
+
+Tally *tally_retain(Tally *tally) {
+    atomic_fetch_add(&tally->references, 1);
+    return tally;
+}
+
+void tally_release(Tally *tally) {
+    if (!tally || atomic_fetch_sub(&tally->references, 1) != 1)
+        return;
+    free(tally->thread_passes);
+    for (size_t side = 0; side < SIDE_COUNT; side++)
+        weights_free(&tally->own[side]);
+    free(tally);
+}

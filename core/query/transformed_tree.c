@@ -1,0 +1,137 @@
+#include "core/query/transformed_tree.h"
+
+#include "core/query/targets.h"
+
+// The old shape is walked in preorder, and each node is kept, merged into an ancestor, or left out.
+typedef struct {
+    const Symbols *symbols;
+    const Shape *old;
+    const bool *targets;
+    Draft draft;
+    NodeId *under;      // For each old node, the draft node under which its children go; NO_ID if it is left out.
+    NodeId *lands;      // For each old node, the draft node that takes its samples, perhaps with MAP_MERGED; or NO_ID.
+    NodeId *open_until; // For each function, where the subtree of its outermost call so far ends.
+} Walk;
+
+static void keep(Walk *walk, NodeId node, NodeId parent) {
+    walk->under[node] = walk->lands[node] = (NodeId)walk->draft.count;
+    vec_push(&walk->draft, (DraftNode){parent, walk->old->function[node], walk->old->flags[node]});
+}
+
+// Weight that ran in parallel is no part of its caller's, so it cannot be given to it.
+static void merge(Walk *walk, NodeId node, NodeId into) {
+    if (walk->old->flags[node] & ~walk->draft.items[into].flags & FRAME_PARALLEL)
+        return;
+    walk->under[node] = into;
+    if (!function_is_code(symbols_function(walk->symbols, walk->draft.items[into].function))) {
+        vec_push(&walk->draft, (DraftNode){into, FUNCTION_ALL_HIDDEN, FRAME_HIDDEN});
+        into = (NodeId)walk->draft.count - 1;
+    }
+    walk->lands[node] = into | MAP_MERGED;
+}
+
+static void keep_outer_call(Walk *walk, NodeId node, NodeId parent) {
+    FunctionId function = walk->old->function[node];
+    NodeId outer = node < walk->open_until[function] ? parent : NO_ID;
+    walk->open_until[function] = MAX(walk->open_until[function], walk->old->end[node]);
+    while (outer != NO_ID && walk->draft.items[outer].function != function)
+        outer = walk->draft.items[outer].parent;
+    if (outer == NO_ID)
+        keep(walk, node, parent);
+    else
+        walk->under[node] = walk->lands[node] = outer;
+}
+
+static void visit_target(Walk *walk, TransformKind kind, NodeId node, NodeId parent) {
+    switch (kind) {
+    case TRANSFORM_DROP:
+        break;
+    case TRANSFORM_COLLAPSE_RECURSION:
+        keep_outer_call(walk, node, parent);
+        break;
+    case TRANSFORM_COLLAPSE_MODULE:
+        if (walk->targets[walk->draft.items[parent].function])
+            merge(walk, node, parent);
+        else
+            keep(walk, node, parent);
+        break;
+    case TRANSFORM_FOCUS:
+    case TRANSFORM_KEEP_MATCHING:
+    case TRANSFORM_KEEP_MODULE:
+        keep(walk, node, parent);
+        break;
+    default:
+        merge(walk, node, parent);
+    }
+}
+
+static void visit(Walk *walk, TransformKind kind, NodeId node) {
+    NodeId old_parent = walk->old->parent[node], parent = walk->under[old_parent];
+    bool is_target = walk->targets[walk->old->function[node]];
+    if (parent == NO_ID)
+        return;
+    if (is_target) {
+        visit_target(walk, kind, node, parent);
+    } else if (kind == TRANSFORM_FOCUS && parent == 0) {
+        walk->under[node] = 0;
+    } else {
+        keep(walk, node, parent);
+        if (kind == TRANSFORM_KEEP_MODULE || (kind == TRANSFORM_KEEP_MATCHING && walk->lands[old_parent] == NO_ID))
+            walk->lands[node] = NO_ID;
+    }
+}
+
+static NodeId follow(const NodeId *map, NodeId node) {
+    if (node == NO_ID || map[node & ~MAP_MERGED] == NO_ID)
+        return NO_ID;
+    return map[node & ~MAP_MERGED] | (node & MAP_MERGED);
+}
+
+Reshape *reshape_apply(const Symbols *symbols, const Stage *stage, Reshape *earlier, const Transform *transform,
+                       Error *error) {
+    bool *targets = targets_find(symbols, transform, error);
+    if (!targets)
+        return NULL;
+    const Shape *old = earlier ? &earlier->shape : &stage->shape;
+    Walk walk = {symbols,
+                 old,
+                 targets,
+                 {0},
+                 ids_new(old->count),
+                 ids_new(old->count),
+                 memory_zeroed(symbols->functions.count, sizeof(NodeId))};
+    vec_reserve(&walk.draft, old->count);
+    keep(&walk, 0, NO_ID);
+    walk.lands[0] = NO_ID;
+    for (NodeId node = 1; node < old->count; node++)
+        visit(&walk, transform->kind, node);
+
+    Reshape *reshape = memory_alloc(1, sizeof *reshape);
+    *reshape = (Reshape){.references = 1, .earlier = reshape_retain(earlier), .map = ids_new(stage->shape.count)};
+    NodeId *merged = shape_from_draft(&reshape->shape, &walk.draft, symbols->functions.count);
+    for (NodeId node = 0; node < stage->shape.count; node++)
+        reshape->map[node] = follow(merged, follow(walk.lands, earlier ? earlier->map[node] : node));
+    free(merged);
+    free(targets);
+    free(walk.under);
+    free(walk.lands);
+    free(walk.open_until);
+    vec_free(&walk.draft);
+    return reshape;
+}
+
+Reshape *reshape_retain(Reshape *reshape) {
+    if (reshape)
+        atomic_fetch_add(&reshape->references, 1);
+    return reshape;
+}
+
+void reshape_release(Reshape *reshape) {
+    while (reshape && atomic_fetch_sub(&reshape->references, 1) == 1) {
+        Reshape *earlier = reshape->earlier;
+        shape_free(&reshape->shape);
+        free(reshape->map);
+        free(reshape);
+        reshape = earlier;
+    }
+}

@@ -1,0 +1,229 @@
+#include "loaders/advice/advice_system.h"
+
+#include "loaders/input/system_file.h"
+
+#include <inttypes.h>
+
+static void add_setting_evidence(Case *subject, const char *name) {
+    int64_t value;
+    if (!identity_is_other_host(&subject->identity) &&
+        system_file_number(arena_printf(&subject->arena, "/proc/sys/kernel/%s", name), &value))
+        strbuf_printf(&subject->advice->evidence, "kernel.%s is %" PRId64 " on this machine\n", name, value);
+}
+
+static void advise_kernel_hidden(Case *subject) {
+    bool recorded_blind = !subject->identity.base;
+    add_setting_evidence(subject, "kptr_restrict");
+    add_setting_evidence(subject, "perf_event_paranoid");
+    case_reason(subject, recorded_blind ? "The kernel hid its addresses from the user who recorded."
+                                        : "The kernel hides the addresses in /proc/kallsyms from this user.");
+    case_fix(subject, "Let users see them%s:", recorded_blind ? ", and record again" : "");
+    case_command(subject, "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1");
+    subject->advice->rerecord = recorded_blind;
+    if (subject->advice->likely)
+        return;
+    case_fix(subject,
+             "Or have root save the list%s:", recorded_blind ? ", if the machine has not been restarted since" : "");
+    case_command(subject, "sudo cat /proc/kallsyms > kallsyms");
+    case_reopen(subject, "--kallsyms kallsyms");
+}
+
+static void offer_kernel_package(Case *subject) {
+    Distribution distribution = packages_distribution(subject->packages);
+    const char *release = subject->identity.kernel_release;
+    const char *package =
+        distribution == DISTRIBUTION_DEBIAN   ? arena_printf(&subject->arena, "linux-image-%s-dbg", release)
+        : distribution == DISTRIBUTION_UBUNTU ? arena_printf(&subject->arena, "linux-image-%s-dbgsym", release)
+        : distribution == DISTRIBUTION_FEDORA ? arena_printf(&subject->arena, "kernel-debuginfo-%s", release)
+                                              : NULL;
+    if (!package || !*release)
+        return;
+    case_fix(subject, "If that is a kernel of this distribution, its debug package has the symbols:");
+    case_command(subject, "sudo %s install %s", distribution == DISTRIBUTION_FEDORA ? "dnf" : "apt",
+                 case_quote(subject, str_from(package)));
+}
+
+static void fix_with_kallsyms(Case *subject) {
+    case_fix(subject, "On the machine that recorded, and under the same kernel, save the list. Then name it here:");
+    case_command(subject, "sudo cat /proc/kallsyms > kallsyms");
+    case_reopen(subject, "--kallsyms kallsyms");
+    if (subject->identity.kind != MODULE_KERNEL)
+        return;
+    offer_kernel_package(subject);
+    case_offer_debuginfod(subject);
+}
+
+void advise_kernel(Case *subject) {
+    const Identity *identity = &subject->identity;
+    Cause cause = subject->advice->cause;
+    subject->provenance.distributed = true;
+    if (cause == CAUSE_KERNEL_HIDDEN) {
+        advise_kernel_hidden(subject);
+        return;
+    }
+    if (cause == CAUSE_SYMBOL_GAP) {
+        subject->advice->likely = true;
+        case_reason(subject, "No kernel symbol covers these addresses. They are in code made at run time, such as BPF "
+                             "programs and trampolines, or in a module that has been unloaded.");
+        case_fix(subject, "Have the kernel name its BPF programs, and record again as root:");
+        case_command(subject, "sudo sysctl net.core.bpf_jit_kallsyms=1");
+        subject->advice->rerecord = true;
+        return;
+    }
+    subject->advice->likely |= cause == CAUSE_UNVERIFIED_BINARY;
+    if (cause == CAUSE_UNVERIFIED_BINARY)
+        case_reason(subject, "The names are the running kernel's. Its release is the recorded one, but there is no "
+                             "build id to prove that it is the same.");
+    else if (identity->kind == MODULE_KERNEL_MODULE)
+        case_reason(subject, "No list of kernel symbols was found that has the module %s as it was loaded then.",
+                    subject->name);
+    else if (*identity->kernel_release)
+        case_reason(subject, "The recording was made under kernel %s, and no symbols for that build of it were found.",
+                    identity->kernel_release);
+    else
+        case_reason(subject,
+                    "The recording does not say which kernel ran, so this machine's symbols cannot be trusted.");
+    fix_with_kallsyms(subject);
+}
+
+void advise_vdso(Case *subject) {
+    subject->provenance.distributed = true;
+    if (subject->advice->cause == CAUSE_STRIPPED || subject->advice->cause == CAUSE_SYMBOL_GAP) {
+        case_reason(subject,
+                    "The vdso is the kernel's code for clock_gettime, gettimeofday and getcpu, and has names only "
+                    "for its entry points. Its callers show which of them ran.");
+        case_fix(subject, "Its inner functions are named in the vdso's .so.dbg file from the kernel's build:");
+        case_reopen(subject, "--debug-dir DIR");
+        offer_kernel_package(subject);
+    } else {
+        case_reason(subject, "The vdso is part of the kernel, and the running kernel's %s the one that was recorded.",
+                    subject->advice->cause == CAUSE_VDSO_MISMATCH ? "is not" : "may not be");
+        case_fix(
+            subject,
+            "perf saves a copy in ~/.debug on the machine that records. Copy that directory here and say where it is:");
+        case_reopen(subject, "--debug-dir DIR");
+    }
+    case_offer_debuginfod(subject);
+}
+
+typedef struct {
+    const char *module, *name; // The start of the name of a module that shows the runtime, and the runtime's name.
+    const char *map, *dump;    // How to make it write a perf map, and a jitdump if it can.
+} Runtime;
+
+static const Runtime runtimes[] = {
+    {"node", "Node.js", "node --perf-basic-prof --interpreted-frames-native-stack ...", "node --perf-prof ..."},
+    {"libnode", "Node.js", "node --perf-basic-prof --interpreted-frames-native-stack ...", "node --perf-prof ..."},
+    {"libjvm", "Java", "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer ...",
+     NULL},
+    {"libcoreclr", ".NET", "DOTNET_PerfMapEnabled=3 dotnet ...", "DOTNET_PerfMapEnabled=2 dotnet ..."},
+    {"python3", "Python", "python3 -X perf ...", NULL},
+    {"libpython3", "Python", "python3 -X perf ...", NULL},
+    {"beam", "Erlang", "erl +JPperf map ...", "erl +JPperf dump ..."},
+    {"wasmtime", "Wasmtime", "wasmtime --profile=perfmap ...", "wasmtime --profile=jitdump ..."},
+    {"libruby", "Ruby", "ruby --yjit-perf ...", NULL},
+};
+
+static const Runtime *runtime_named(Str name) {
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        if (str_starts(name, runtimes[i].module))
+            return &runtimes[i];
+    return NULL;
+}
+
+static const Runtime *runtime_of_process(const Case *subject) {
+    const Recording *recording = subject->advice->recording;
+    const Runtime *runtime = NULL;
+    for (size_t i = 0; subject->advice->module && i < recording->threads.count && !runtime; i++)
+        if (recording->threads.items[i].pid == subject->advice->module->pid)
+            runtime = runtime_named(strpool_str(&recording->strings, recording->threads.items[i].process));
+    return runtime;
+}
+
+// Programs rename themselves, so the modules are a clue too. They may be those of another process, though.
+static const Runtime *runtime_of_recording(const Recording *recording) {
+    const Runtime *runtime = NULL;
+    for (size_t i = 0; i < recording->modules.count && !runtime; i++)
+        runtime = runtime_named(strpool_str(&recording->strings, recording->modules.items[i].name));
+    return runtime;
+}
+
+static void fix_with_map(Case *subject, const Runtime *runtime) {
+    subject->advice->rerecord = true;
+    if (runtime) {
+        case_fix(subject, "Start %s so that it writes its names down, and record again:", runtime->name);
+        case_command(subject, "%s", runtime->map);
+    } else {
+        case_fix(subject, "Start the runtime so that it writes /tmp/perf-PID.map, and record again. For example:");
+        for (size_t i = 1; i <= 4; i++)
+            case_command(subject, "%s", runtimes[i].map);
+    }
+    case_fix(subject, "A map that was written in a container or on another machine can be copied here, under the "
+                      "process id in the recording:");
+    case_reopen(subject, "--debug-dir DIR");
+}
+
+static void advise_reused_addresses(Case *subject, const Runtime *runtime) {
+    subject->advice->likely = true;
+    case_reason(subject, "The runtime's map has no times. It gives these addresses more than one name, as it put new "
+                         "code where old code had been, and the last name may be wrong.");
+    case_fix(subject, "Have the runtime write a jitdump, which has times, and record with the same clock:");
+    if (runtime && runtime->dump)
+        case_command(subject, "%s", runtime->dump);
+    case_record(subject, (Retake){.options = "-k mono"});
+}
+
+void advise_jit(Case *subject) {
+    const Runtime *known = runtime_of_process(subject);
+    const Runtime *runtime = known ? known : runtime_of_recording(subject->advice->recording);
+    const Module *module = subject->advice->module;
+    Cause cause = subject->advice->cause;
+    if (cause == CAUSE_UNVERIFIED_BINARY) {
+        advise_reused_addresses(subject, runtime);
+    } else if (cause == CAUSE_UNREADABLE && module) {
+        case_reason(subject, "The runtime's map of its code belongs to another user.");
+        case_fix(subject, "If you trust it, take it over:");
+        case_command(subject, "sudo chown \"$USER\" /tmp/perf-%" PRIu32 ".map", module->pid);
+    } else if (cause == CAUSE_JIT_MAP_INCOMPLETE) {
+        subject->advice->likely = subject->advice->rerecord = true;
+        case_reason(subject,
+                    "The runtime's map does not cover these addresses. It was written before this code was compiled, "
+                    "was cut short when the process was killed, or leaves out the runtime's stubs.");
+        case_fix(
+            subject,
+            "Record again, and let the process end by itself. For a running JVM, write the map just after recording:");
+        case_command(subject, "jcmd PID Compiler.perfmap");
+    } else {
+        case_reason(subject, "This code was generated at run time%s%s, and no map of its names was found.",
+                    known     ? " by "
+                    : runtime ? ", perhaps by "
+                              : "",
+                    runtime ? runtime->name : "");
+        fix_with_map(subject, runtime);
+    }
+}
+
+void advise_guest(Case *subject) {
+    case_reason(subject, "These samples fell while a virtual machine ran, and the host knows nothing of its programs.");
+    case_fix(subject, "Record inside the guest:");
+    case_record(subject, (Retake){0});
+}
+
+void advise_no_mapping(Case *subject) {
+    uint64_t lost = subject->advice->source->lost_records;
+    subject->advice->likely = true;
+    if (lost) {
+        case_reason(subject,
+                    "These addresses lie in no known module. perf lost %" PRIu64
+                    " records, and perhaps with them news of what was loaded.",
+                    lost);
+        case_record_without_loss(subject);
+    } else {
+        case_reason(subject,
+                    "These addresses lie in no known module. They were sampled while a process started or ended, "
+                    "are data that was taken for a return address, or were mapped before perf could list them.");
+        case_fix(subject,
+                 "If they matter, start the program under perf, or give perf longer to read a running one's maps:");
+        case_record(subject, (Retake){.options = "--proc-map-timeout 5000"});
+    }
+}

@@ -1,0 +1,39 @@
+// Finds the source file that debug info names, and reads it.
+#pragma once
+
+#include "core/base/arena.h"
+#include "loaders/binaries/locate/search_paths.h"
+
+typedef enum {
+    SOURCE_MISSING,
+    SOURCE_FOUND,
+    SOURCE_NEWER // It has changed since the binary was built, so its lines may have moved.
+} SourceState;
+
+// Everything lies in the arena that it was read into.
+typedef struct {
+    const char *recorded; // The path in the debug info.
+    const char *path;     // Where it was found, or NULL.
+    SourceState state;
+    const Str *lines;
+    size_t line_count;
+} SourceFile;
+
+typedef struct {
+    const SearchPaths *paths;
+    const char *binary_path; // Or "".
+    int64_t built_at;        // In seconds since 1970, or 0.
+} SourceSearch;
+
+// Tries the source maps, the sysroot, the path itself, the binary's directory, and for Rust's standard library the
+// rustup toolchain of the same commit.
+SourceFile source_read(const SourceSearch *search, const char *recorded, Arena *arena);
+
+// Adds a sentence with the remedy if the file is missing or newer; otherwise nothing.
+void source_describe_problem(const SourceFile *file, StrBuf *out);
+
+// Adds a line, counted from 1, with its tabs as spaces. Nothing if there is no such line.
+void source_add_line(const SourceFile *file, uint32_t number, StrBuf *out);
+
+// "missing", "found" or "newer".
+const char *source_state_name(SourceState state);

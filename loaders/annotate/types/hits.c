@@ -1,0 +1,110 @@
+#include "loaders/annotate/types/hits.h"
+
+enum {
+    SAMPLES_BETWEEN_POLLS = 1 << 14
+};
+
+#define NO_HIT (NO_ID - 1)
+
+typedef struct {
+    const Analysis *analysis;
+    FunctionId function;
+    Hits hits;
+    HashIndex index;
+    IdMap of_stack; // By the stack and the calls to skip.
+} Gathering;
+
+static uint32_t intern_hit(Gathering *gathering, Hit hit) {
+    uint64_t hash = hash_mix(hash_u64(hash_pair(hit.location, hit.level)), hit.callee);
+    HashProbe probe = hashindex_probe(&gathering->index, hash);
+    for (uint32_t id; (id = hashindex_next(&gathering->index, &probe)) < gathering->hits.count;) {
+        const Hit *known = &gathering->hits.items[id];
+        if (known->location == hit.location && known->level == hit.level && known->callee == hit.callee)
+            return id;
+    }
+    hashindex_add(&gathering->index, hash, (uint32_t)gathering->hits.count);
+    vec_push(&gathering->hits, hit);
+    return (uint32_t)gathering->hits.count - 1;
+}
+
+// Walks outwards to the function's frame, past `skipped` inner calls of it.
+static uint32_t find_hit(Gathering *gathering, StackId stack, uint32_t skipped) {
+    const Recording *recording = analysis_recording(gathering->analysis);
+    const Symbols *symbols = analysis_symbols(gathering->analysis);
+    for (FunctionId callee = NO_ID; stack != NO_ID; stack = recording->stacks.items[stack].parent) {
+        LocationId location = recording->stacks.items[stack].location;
+        FrameRun run = symbols->runs[location];
+        for (uint32_t level = gathering->analysis->query.inlines ? run.count : MIN(run.count, 1); level-- > 0;)
+            if (symbols->frames.items[run.first + level].function == gathering->function && skipped-- == 0)
+                return intern_hit(gathering, (Hit){.location = location, .level = level, .callee = callee});
+        callee = run.count ? symbols->frames.items[run.first].function : callee;
+    }
+    return NO_HIT;
+}
+
+static void add_sample(const Analysis *analysis, size_t sample, Hit *hit) {
+    double weight = analysis_sample_weight(analysis, sample);
+    hit->weight += weight;
+    hit->samples++;
+    if (analysis_event(analysis)->access && hit->callee == NO_ID)
+        memory_cost_add_sample(&hit->memory, &analysis_event(analysis)->access[sample], weight);
+}
+
+// For each node, how many calls of the function lie between it and the nearest chosen node above; or NO_ID.
+static uint32_t *calls_below_chosen(const Shape *shape, FunctionId function, const IdVec *nodes) {
+    uint32_t *calls = ids_new(shape->count);
+    for (size_t i = 0; i < nodes->count; i++)
+        calls[nodes->items[i]] = 0;
+    for (NodeId node = 0; node < shape->count; node++) {
+        bool is_call = shape->function[node] == function;
+        if (is_call && !nodes->count)
+            calls[node] = 0;
+        else if (node && calls[node] == NO_ID && calls[shape->parent[node]] != NO_ID)
+            calls[node] = calls[shape->parent[node]] + is_call;
+    }
+    return calls;
+}
+
+static bool goes_on(Progress *progress, size_t sample) {
+    return sample % SAMPLES_BETWEEN_POLLS || progress_set(progress, sample);
+}
+
+Hits hits_of_function(const Analysis *analysis, FunctionId function, const IdVec *nodes, Progress *progress) {
+    const Event *event = analysis_event(analysis);
+    Gathering gathering = {.analysis = analysis, .function = function};
+    uint32_t *calls = calls_below_chosen(analysis->shape, function, nodes);
+    progress_begin(progress, "Finding samples", event->count);
+    for (size_t sample = 0; sample < event->count && goes_on(progress, sample); sample++) {
+        NodeId node = analysis_sample_node(analysis, sample);
+        if (node == NO_ID || calls[node] == NO_ID)
+            continue;
+        uint64_t key = hash_pair(event->stack[sample], calls[node]);
+        uint32_t id = idmap_get(&gathering.of_stack, key);
+        if (id == NO_ID) {
+            id = find_hit(&gathering, event->stack[sample], calls[node]);
+            idmap_set(&gathering.of_stack, key, id);
+        }
+        if (id < gathering.hits.count)
+            add_sample(analysis, sample, &gathering.hits.items[id]);
+    }
+    free(calls);
+    hashindex_free(&gathering.index);
+    idmap_free(&gathering.of_stack);
+    return gathering.hits;
+}
+
+Hits hits_of_all(const Analysis *analysis, Progress *progress) {
+    const Recording *recording = analysis_recording(analysis);
+    const Event *event = analysis_event(analysis);
+    Gathering gathering = {.analysis = analysis};
+    progress_begin(progress, "Finding samples", event->count);
+    for (size_t sample = 0; sample < event->count && goes_on(progress, sample); sample++) {
+        if (analysis_sample_node(analysis, sample) == NO_ID)
+            continue;
+        Hit hit = {.location = recording->stacks.items[event->stack[sample]].location, .callee = NO_ID};
+        uint32_t id = intern_hit(&gathering, hit);
+        add_sample(analysis, sample, &gathering.hits.items[id]);
+    }
+    hashindex_free(&gathering.index);
+    return gathering.hits;
+}

@@ -1,0 +1,134 @@
+#include "loaders/binaries/linux/jit_names.h"
+
+#include "core/base/bounds.h"
+#include "loaders/binaries/elf/address_range.h"
+#include "loaders/binaries/locate/file_search.h"
+#include "loaders/binaries/locate/places.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// A line of the map that covers the sampled addresses from `first` up to `end`.
+typedef struct {
+    size_t first, end;
+    Str name;
+} Claim;
+
+typedef VEC(Claim) Claims;
+
+// Anyone can write to /tmp, so a map there counts only if it is root's, the user's, or that of the recording's owner.
+static bool has_trusted_owner(const char *path, const Identity *identity) {
+    struct stat map, recording;
+    if (!str_starts(str_from(path), "/tmp/perf-") || stat(path, &map) != 0)
+        return true;
+    return map.st_uid == 0 || map.st_uid == geteuid() ||
+           (stat(identity->recording_path, &recording) == 0 && map.st_uid == recording.st_uid);
+}
+
+static Input *try_map(FileSearch *search, const char *path, const Identity *identity) {
+    if (!file_search_is_new(search, path))
+        return NULL;
+    if (!has_trusted_owner(path, identity)) {
+        search->met_unreadable = true;
+        file_search_tell(search, path, "refused: it belongs to another user");
+        return NULL;
+    }
+    Error error = {0};
+    Input *map = input_open_regular(path, &error);
+    if (!map) {
+        file_search_tell_failure(search, path, errno);
+        return NULL;
+    }
+    file_search_tell(search, path, "used");
+    return map;
+}
+
+static Input *find_map(FileSearch *search, const Naming *naming) {
+    Identity identity = identity_of(naming->recording, naming->module);
+    PathList places = {0};
+    places_of_jit_map(&places, naming->paths, &identity, naming->module->pid);
+    Input *map = NULL;
+    for (size_t i = 0; i < places.count && !map; i++)
+        map = try_map(search, places.items[i], &identity);
+    path_list_free(&places);
+    return map;
+}
+
+static bool read_hex(Str *line, uint64_t *value) {
+    Str word = str_cut(line, ' ');
+    (void)str_eat(&word, "0x");
+    return str_to_u64(word, 16, value);
+}
+
+static Claims read_claims(const Naming *naming, const Input *map, const uint64_t *addresses) {
+    Claims claims = {0};
+    for (Str rest = {(const char *)map->bytes, map->size}; rest.len && !progress_cancelled(naming->progress);) {
+        Str line = str_cut(&rest, '\n');
+        uint64_t start, size;
+        if (!read_hex(&line, &start) || !read_hex(&line, &size) || !start || start + size <= start)
+            continue;
+        Claim claim = {address_rank(addresses, naming->count, sizeof *addresses, start - 1),
+                       address_rank(addresses, naming->count, sizeof *addresses, start + size - 1),
+                       str_slice(str_trim(line), 0, LIMIT_NAME_BYTES)};
+        if (claim.first < claim.end && claim.name.len)
+            vec_push(&claims, claim);
+    }
+    return claims;
+}
+
+// For each address, the first claim on it, or the last; or NO_ID. Links over the addresses that are settled keep this
+// near linear however the claims overlap.
+static uint32_t *settle_claims(const Claims *claims, size_t count, bool last_wins) {
+    uint32_t *winners = ids_new(count), *next = memory_alloc(count + 1, sizeof *next);
+    for (uint32_t i = 0; i <= count; i++)
+        next[i] = i;
+    for (size_t step = 0; step < claims->count; step++) {
+        size_t index = last_wins ? claims->count - 1 - step : step;
+        for (size_t at = claims->items[index].first; at < claims->items[index].end; at = next[at]) {
+            if (next[at] == at) {
+                winners[at] = (uint32_t)index;
+                next[at]++;
+            }
+            next[at] = next[next[at]];
+        }
+    }
+    free(next);
+    return winners;
+}
+
+static void name_from_map(Naming *naming, const Input *map) {
+    uint64_t *addresses = memory_alloc(naming->count, sizeof *addresses);
+    for (size_t i = 0; i < naming->count; i++)
+        addresses[i] = naming_address(naming, i);
+    Claims claims = read_claims(naming, map, addresses);
+    uint32_t *first = settle_claims(&claims, naming->count, false), *last = settle_claims(&claims, naming->count, true);
+    Str kept = {0};
+    for (size_t i = 0; i < naming->count; i++) {
+        if (!claims.count || last[i] == NO_ID) {
+            naming->results[i].cause = CAUSE_JIT_MAP_INCOMPLETE;
+            continue;
+        }
+        Str name = claims.items[last[i]].name;
+        if (!str_equal(name, kept))
+            kept = (Str){arena_copy(&naming->arena, name), name.len};
+        bool sure = str_equal(name, claims.items[first[i]].name);
+        naming_set_name(naming, i, kept, sure ? CAUSE_NONE : CAUSE_UNVERIFIED_BINARY);
+    }
+    free(first);
+    free(last);
+    vec_free(&claims);
+    free(addresses);
+}
+
+void jit_name(Naming *naming) {
+    FileSearch search = {naming->paths, .evidence = &naming->evidence};
+    Input *map = find_map(&search, naming);
+    if (map) {
+        name_from_map(naming, map);
+        input_close(map);
+    } else {
+        naming_give_up(naming, search.met_unreadable ? CAUSE_UNREADABLE : CAUSE_JIT_NO_MAP);
+    }
+    file_search_free(&search);
+}

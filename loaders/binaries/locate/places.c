@@ -1,0 +1,189 @@
+#include "loaders/binaries/locate/places.h"
+
+#include <inttypes.h>
+
+#define SYSTEM_DEBUG "/usr/lib/debug"
+
+static PRINTF_LIKE(2, 3) void add(PathList *out, const char *format, ...) {
+    StrBuf path = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    strbuf_vprintf(&path, format, arguments);
+    va_end(arguments);
+    vec_push(out, strbuf_take(&path));
+}
+
+static const char *variable(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static const char *sysroot_of(const SearchPaths *paths) {
+    return paths->sysroot ? paths->sysroot : "";
+}
+
+static void add_by_build_id(PathList *out, const char *root, const char *directory, const BuildId *id,
+                            const char *ending) {
+    char hex[BUILD_ID_HEX_SIZE];
+    build_id_to_hex(id, hex);
+    if (id->length > 1)
+        add(out, "%s%s/.build-id/%.2s/%s%s", root, directory, hex, hex + 2, ending);
+}
+
+// perf's cache, and the copies of it that `perf archive` makes, which the user may have named.
+static void add_perf_caches(PathList *out, const SearchPaths *paths, const BuildId *id, const char *ending) {
+    for (size_t i = 0; i < paths->debug.count; i++)
+        if (path_is_directory(paths->debug.items[i]))
+            add_by_build_id(out, paths->debug.items[i], "", id, ending);
+    if (variable("PERF_BUILDID_DIR"))
+        add_by_build_id(out, variable("PERF_BUILDID_DIR"), "", id, ending);
+    else if (variable("HOME"))
+        add_by_build_id(out, variable("HOME"), "/.debug", id, ending);
+}
+
+char *places_debuginfod_cache(const BuildId *id, const char *kind) {
+    char hex[BUILD_ID_HEX_SIZE];
+    build_id_to_hex(id, hex);
+    if (variable("DEBUGINFOD_CACHE_PATH"))
+        return memory_printf("%s/%s/%s", variable("DEBUGINFOD_CACHE_PATH"), hex, kind);
+    const char *home = variable("HOME");
+    char *old_cache = home ? memory_printf("%s/.debuginfod_client_cache", home) : NULL, *path = NULL;
+    if (old_cache && path_is_directory(old_cache))
+        path = memory_printf("%s/%s/%s", old_cache, hex, kind);
+    else if (variable("XDG_CACHE_HOME"))
+        path = memory_printf("%s/debuginfod_client/%s/%s", variable("XDG_CACHE_HOME"), hex, kind);
+    else if (home)
+        path = memory_printf("%s/.cache/debuginfod_client/%s/%s", home, hex, kind);
+    free(old_cache);
+    return path;
+}
+
+static void add_debuginfod_cache(PathList *out, const BuildId *id, const char *kind) {
+    char *path = id->length ? places_debuginfod_cache(id, kind) : NULL;
+    if (path)
+        vec_push(out, path);
+}
+
+// `name` in each directory that the user gave. A file that they gave must have that name, unless its content will tell.
+static void add_given(PathList *out, const SearchPaths *paths, Str name, bool content_tells) {
+    for (size_t i = 0; i < paths->debug.count; i++) {
+        const char *given = paths->debug.items[i];
+        if (path_is_directory(given))
+            add(out, "%s/%.*s", given, STR_ARG(name));
+        else if (content_tells || str_equal(str_basename(str_from(given)), name))
+            add(out, "%s", given);
+    }
+}
+
+static void add_debug_by_build_id(PathList *out, const SearchPaths *paths, const BuildId *id) {
+    for (size_t i = 0; i < paths->debug.count; i++)
+        if (path_is_directory(paths->debug.items[i]))
+            add_by_build_id(out, paths->debug.items[i], "", id, ".debug");
+    add_by_build_id(out, sysroot_of(paths), SYSTEM_DEBUG, id, ".debug");
+    add_by_build_id(out, "", SYSTEM_DEBUG, id, ".debug");
+    add_perf_caches(out, paths, id, "/debug");
+    add_debuginfod_cache(out, id, "debuginfo");
+}
+
+static void add_kernel_images(PathList *out, const char *root, const char *release) {
+    if (!*release)
+        return;
+    add(out, "%s" SYSTEM_DEBUG "/boot/vmlinux-%s", root, release);
+    add(out, "%s" SYSTEM_DEBUG "/lib/modules/%s/vmlinux", root, release);
+    add(out, "%s/boot/vmlinux-%s", root, release);
+    add(out, "%s/lib/modules/%s/build/vmlinux", root, release);
+}
+
+void places_of_binary(PathList *out, const SearchPaths *paths, const Identity *identity) {
+    const BuildId *id = &identity->build_id;
+    Str name = identity->kind == MODULE_KERNEL ? STR("vmlinux")
+               : identity->kind == MODULE_VDSO ? STR("vdso")
+                                               : str_basename(str_from(identity->path));
+    if (identity->kind == MODULE_KERNEL)
+        add_kernel_images(out, sysroot_of(paths), identity->kernel_release);
+    if (identity->kind == MODULE_ELF && paths->sysroot)
+        add(out, "%s%s%s", paths->sysroot, *identity->path == '/' ? "" : "/", identity->path);
+    if (identity->kind == MODULE_ELF && id->length)
+        add(out, "%s", identity->path);
+    add_given(out, paths, name, id->length);
+    if (identity->kind == MODULE_ELF && !id->length)
+        add(out, "%s", identity->path);
+    if (!id->length)
+        return;
+    add(out, "%.*s/%.*s", STR_ARG(path_directory(identity->recording_path)), STR_ARG(name));
+    add_perf_caches(out, paths, id, identity->kind == MODULE_VDSO ? "/vdso" : "/elf");
+    add_by_build_id(out, sysroot_of(paths), "/usr/lib", id, "");
+    add_debuginfod_cache(out, id, "executable");
+}
+
+static void add_beside(PathList *out, const char *binary, Str name) {
+    if (!*binary)
+        return;
+    add(out, "%.*s/%.*s", STR_ARG(path_directory(binary)), STR_ARG(name));
+    add(out, "%.*s/.debug/%.*s", STR_ARG(path_directory(binary)), STR_ARG(name));
+}
+
+// The system's debug directory mirrors the file system, and on some systems leaves out /usr.
+static void add_mirrored(PathList *out, const char *root, const char *binary, Str name) {
+    Str directory = path_directory(binary);
+    if (!str_starts(directory, "/"))
+        return;
+    add(out, "%s" SYSTEM_DEBUG "%.*s/%.*s", root, STR_ARG(directory), STR_ARG(name));
+    add(out, "%s" SYSTEM_DEBUG "%s", root, binary);
+    if (str_eat(&directory, "/usr/"))
+        add(out, "%s" SYSTEM_DEBUG "/%.*s/%.*s", root, STR_ARG(directory), STR_ARG(name));
+}
+
+void places_of_debug_file(PathList *out, const SearchPaths *paths, const Identity *identity, const BuildId *id,
+                          const char *found_at, Str link) {
+    Str binary_name = str_basename(str_from(identity->path));
+    char *usual_name = memory_printf("%.*s.debug", STR_ARG(binary_name));
+    Str name = link.len ? link : str_from(usual_name);
+    add_given(out, paths, name, true);
+    add_given(out, paths, binary_name, true);
+    add_debug_by_build_id(out, paths, id);
+    if (identity->kind == MODULE_ELF) {
+        add_beside(out, found_at, name);
+        add_beside(out, identity->path, name);
+        add_mirrored(out, sysroot_of(paths), identity->path, name);
+    }
+    // A copy of the binary that was cached before it was stripped will do.
+    add_perf_caches(out, paths, id, "/elf");
+    free(usual_name);
+}
+
+void places_of_companion(PathList *out, const SearchPaths *paths, const char *referrer, Str directory, Str name,
+                         const BuildId *id) {
+    Str beside = path_directory(referrer);
+    if (str_starts(name, "/")) {
+        add(out, "%s%.*s", sysroot_of(paths), STR_ARG(name));
+        add(out, "%.*s", STR_ARG(name));
+    } else {
+        if (str_starts(directory, "/")) {
+            add(out, "%s%.*s/%.*s", sysroot_of(paths), STR_ARG(directory), STR_ARG(name));
+            add(out, "%.*s/%.*s", STR_ARG(directory), STR_ARG(name));
+        }
+        add(out, "%.*s/%.*s", STR_ARG(beside), STR_ARG(name));
+        add_given(out, paths, name, false);
+    }
+    add(out, "%.*s/%.*s", STR_ARG(beside), STR_ARG(str_basename(name)));
+    add_given(out, paths, str_basename(name), id != NULL);
+    if (id)
+        add_debug_by_build_id(out, paths, id);
+}
+
+void places_of_kallsyms(PathList *out, const SearchPaths *paths, const BuildId *id) {
+    add_perf_caches(out, paths, id, "/kallsyms");
+}
+
+void places_of_jit_map(PathList *out, const SearchPaths *paths, const Identity *identity, uint32_t pid) {
+    char *name = memory_printf("perf-%" PRIu32 ".map", pid);
+    add_given(out, paths, str_from(name), false);
+    if (paths->sysroot)
+        add(out, "%s/tmp/%s", paths->sysroot, name);
+    add(out, "%.*s/%s", STR_ARG(path_directory(identity->recording_path)), name);
+    // A process id means nothing on another machine.
+    if (!identity_is_other_host(identity))
+        add(out, "/tmp/%s", name);
+    free(name);
+}

@@ -1,0 +1,25 @@
+// Chooses a module's binary and PDB among the files that have their names, by holding each against what was recorded.
+#pragma once
+
+#include "loaders/binaries/locate/search_paths.h"
+#include "loaders/binaries/pdb/pdb.h"
+#include "loaders/binaries/pdb/pe.h"
+#include "loaders/input/input.h"
+
+// Either file may be absent, and its two members are then NULL.
+typedef struct {
+    Input *pe_input, *pdb_input;
+    Pe *pe;
+    Pdb *pdb;
+    bool verified;     // The profile identifies the build, and the files are of it.
+    Cause pdb_refusal; // Why the files with the PDB's name were not taken, or none if there were none.
+} ModuleFiles;
+
+// Adds a line to `evidence` for each identity and each place that was tried.
+ModuleFiles module_files_find(const Recording *recording, const Module *module, const SearchPaths *paths,
+                              StrBuf *evidence);
+
+// The name that the profile gives the module's PDB, or else the one that a linker would. Released with free().
+char *module_pdb_name(const Recording *recording, const Module *module);
+
+void module_files_close(ModuleFiles *files);

@@ -1,0 +1,10 @@
+// What the resolver asks of Windows: names from PDBs and PE files, and advice that fits Windows's tools.
+#pragma once
+
+#include "loaders/binaries/naming.h"
+
+// Names the addresses of one MODULE_PE module.
+void windows_name(Naming *naming);
+
+// Explains any cause, in a MODULE_PE module or a PLATFORM_WINDOWS source.
+void windows_advise(Advice *advice);

@@ -1,0 +1,194 @@
+#include "loaders/binaries/unwind/code.h"
+
+#include "loaders/binaries/unwind/eh_frame.h"
+#include "loaders/binaries/unwind/instructions.h"
+
+#include <pthread.h>
+
+enum {
+    ENTRY_CODE_SIZE = 0x48 // The dynamic linker's _start with _dl_start_user, which have no call frame information.
+};
+
+typedef struct {
+    Binary *binary; // NULL for a module that has no file.
+    bool is_system_library, is_vdso, is_linker;
+
+    pthread_mutex_t lock; // For the rest, as libdw's handles are not thread-safe.
+    Handles handles;
+    EhFrame eh_frame;
+    bool opened;
+    IdMap site_of_address;
+    VEC(const Site *) sites;
+    Arena arena;
+} ModuleCode;
+
+struct Code {
+    ModuleCode *modules;
+    size_t count;
+};
+
+// A recorded address as its file sees it.
+typedef struct {
+    const Machine *machine; // NULL if it is not one that is unwound.
+    Binary *binary;
+    uint64_t address;
+} Place;
+
+Code *code_new(Binaries *binaries, const Recording *recording) {
+    Code *code = memory_alloc(1, sizeof *code);
+    *code = (Code){memory_zeroed(recording->modules.count, sizeof(ModuleCode)), recording->modules.count};
+    for (size_t i = 0; i < code->count; i++) {
+        const Module *row = &recording->modules.items[i];
+        ModuleCode *module = &code->modules[i];
+        Str name = strpool_str(&recording->strings, row->name);
+        if (row->kind == MODULE_ELF || row->kind == MODULE_VDSO)
+            module->handles.binary = module->binary = binaries_get(binaries, recording, row);
+        module->is_vdso = row->kind == MODULE_VDSO;
+        module->is_linker = str_starts(name, "ld-") || str_starts(name, "ld.so");
+        module->is_system_library = module->is_linker || str_starts(name, "libc.") || str_starts(name, "libc-") ||
+                                    str_starts(name, "libpthread");
+        pthread_mutex_init(&module->lock, NULL);
+    }
+    return code;
+}
+
+// A return address can lie just past the end of the code, so it is placed by the byte before it.
+static bool find_place(const ModuleCode *module, uint64_t recorded, bool returns, Place *place) {
+    *place = (Place){.binary = module->binary};
+    if (!module->binary || !binary_address(module->binary, recorded - returns, &place->address))
+        return false;
+    place->address += returns;
+    const ElfFile *file = binary_file(module->binary);
+    place->machine = file && file->is_64_bit ? machine_for_elf(file->machine) : NULL;
+    return true;
+}
+
+static Rule read_rule(ModuleCode *module, const Machine *machine, uint64_t address) {
+    if (!module->opened)
+        module->eh_frame = eh_frame_open(&module->handles);
+    module->opened = true;
+    Rule rule = rule_from_cfi(machine, module->eh_frame.cfi, address, &module->arena);
+    if (rule.kind == RULE_NONE)
+        rule = rule_from_cfi(machine, handles_debug_frame(&module->handles), address, &module->arena);
+    return rule;
+}
+
+// Instructions are read only where they can matter, as that brings their pages into memory.
+static Site make_site(ModuleCode *module, Place place, bool returns) {
+    Rule rule = read_rule(module, place.machine, place.address - returns);
+    if (rule.kind == RULE_CALLED && !module->is_system_library && !module->is_vdso)
+        return (Site){rule, false};
+    if (instructions_return_from_signal(place.machine, place.binary, place.address))
+        return (Site){rule_for_signal_return(place.machine, &module->arena), returns};
+    if (returns && instructions_end_context(place.machine, place.binary, place.address))
+        return (Site){{.kind = RULE_ROOT}, true};
+    int32_t pushed;
+    if (rule.kind == RULE_NONE && !returns &&
+        instructions_are_frameless(place.machine, place.binary, place.address, &pushed))
+        rule = rule_for_entry(place.machine, pushed);
+    return (Site){rule, false};
+}
+
+const Site *code_site(Code *code, ModuleId id, uint64_t address, bool returns) {
+    static const Site unknown = {0};
+    ModuleCode *module = &code->modules[id];
+    Place place;
+    if (!find_place(module, address, returns, &place) || !place.machine)
+        return &unknown;
+    pthread_mutex_lock(&module->lock);
+    uint32_t index = idmap_intern(&module->site_of_address, address << 1 | returns, (uint32_t)module->sites.count);
+    if (index == module->sites.count) {
+        Site *site = arena_alloc(&module->arena, 1, sizeof *site);
+        *site = make_site(module, place, returns);
+        vec_push(&module->sites, site);
+    }
+    const Site *site = module->sites.items[index];
+    pthread_mutex_unlock(&module->lock);
+    return site;
+}
+
+static bool is_start_function(Str name) {
+    static const char *const names[] = {// glibc, musl and Bionic.
+                                        "_start", "_dl_start_user", "__libc_start_main", "__libc_start_main_impl",
+                                        "__libc_start_call_main", "libc_start_main_stage2", "__libc_init",
+                                        "start_thread", "__start_thread", "thread_start", "clone", "__clone", "clone3",
+                                        "__clone3",
+                                        // Go: a goroutine's root, and the roots of the scheduler's own stacks.
+                                        "runtime.goexit", "runtime.rt0_go", "runtime.mstart", "runtime.mcall",
+                                        "runtime.morestack", "runtime.systemstack", "runtime.clone"};
+    name = str_cut(&name, '@');
+    str_eat_suffix(&name, ".abi0");
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (str_is(name, names[i]))
+            return true;
+    return false;
+}
+
+// A stripped C library exports none of the functions that call main or a thread's function, so they are known by what
+// they do when that call returns.
+static bool is_unnamed_start_function(const ModuleCode *module, Place place) {
+    const ElfFile *file = binary_file(place.binary);
+    AddressRange function;
+    if (binary_unwind_range_at(place.binary, place.address, &function))
+        return place.machine && instructions_exit_thread(place.machine, place.binary, function);
+    return file && (module->is_linker || file->type == ET_EXEC) && place.address - file->entry < ENTRY_CODE_SIZE;
+}
+
+Answer code_starts_thread(Code *code, ModuleId id, uint64_t address, bool returns) {
+    const ModuleCode *module = &code->modules[id];
+    Place place;
+    if (!find_place(module, address, returns, &place))
+        return module->binary && !module->is_vdso && !binary_file(module->binary) ? ANSWER_UNKNOWN : ANSWER_NO;
+    if (code_site(code, id, address, returns)->rule.kind == RULE_ROOT)
+        return ANSWER_YES;
+    place.address -= returns;
+    Symbol symbol;
+    if (binary_symbol_at(place.binary, place.address, &symbol))
+        return !symbol.is_stub && is_start_function(symbol.name) ? ANSWER_YES : ANSWER_NO;
+    return is_unnamed_start_function(module, place) ? ANSWER_YES : ANSWER_NO;
+}
+
+// Go has a goroutine return to runtime.goexit, which never called it.
+static bool ends_goroutine(Place place) {
+    Symbol symbol;
+    return binary_symbol_at(place.binary, place.address, &symbol) && str_starts(symbol.name, "runtime.goexit");
+}
+
+Answer code_takes_return(Code *code, ModuleId id, uint64_t address) {
+    const ModuleCode *module = &code->modules[id];
+    Place place;
+    if (!find_place(module, address, true, &place))
+        return module->binary && binary_file(module->binary) ? ANSWER_NO : ANSWER_UNKNOWN;
+    if (!place.machine)
+        return ANSWER_UNKNOWN;
+    bool takes = instructions_follow_call(place.machine, place.binary, place.address) ||
+                 code_site(code, id, address, true)->planted || ends_goroutine(place);
+    return takes ? ANSWER_YES : ANSWER_NO;
+}
+
+bool code_is_planted(Code *code, ModuleId id, uint64_t address) {
+    const ModuleCode *module = &code->modules[id];
+    return (module->is_system_library || module->is_vdso) && code_site(code, id, address, true)->planted;
+}
+
+bool code_is_system_library(const Code *code, ModuleId id) {
+    return code->modules[id].is_system_library;
+}
+
+static void free_module(ModuleCode *module) {
+    eh_frame_close(&module->eh_frame);
+    handles_close(&module->handles);
+    if (module->opened)
+        input_release(binary_file(module->binary)->input, 0, binary_file(module->binary)->input->size);
+    idmap_free(&module->site_of_address);
+    vec_free(&module->sites);
+    arena_free(&module->arena);
+    pthread_mutex_destroy(&module->lock);
+}
+
+void code_free(Code *code) {
+    for (size_t i = 0; i < code->count; i++)
+        free_module(&code->modules[i]);
+    free(code->modules);
+    free(code);
+}

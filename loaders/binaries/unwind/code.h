@@ -1,0 +1,40 @@
+// What the binaries of a recording say about the places in them: how to unwind from there, whether a call can return
+// there, and whether a thread starts there. Any thread may ask. Addresses are recorded ones: see ModuleKind.
+#pragma once
+
+#include "loaders/binaries/binaries.h"
+#include "loaders/binaries/unwind/rule.h"
+
+typedef struct Code Code;
+
+typedef struct {
+    Rule rule;
+    bool planted; // A return address that no call made, such as a signal's. It is itself the instruction to show.
+} Site;
+
+typedef enum {
+    ANSWER_NO,
+    ANSWER_YES,
+    ANSWER_UNKNOWN // The file is not at hand.
+} Answer;
+
+// Serves the modules that the recording has now. No file is opened until it is needed.
+Code *code_new(Binaries *binaries, const Recording *recording);
+
+// The rule for a thread that is stopped at `address` or, if `returns`, has made the call that returns there. It is
+// worked out once, and lasts as long as `code`. Never NULL.
+const Site *code_site(Code *code, ModuleId id, uint64_t address, bool returns);
+
+// Whether the address is in the code that starts a program, a thread or a coroutine.
+Answer code_starts_thread(Code *code, ModuleId id, uint64_t address, bool returns);
+
+// Whether a return address can point here.
+Answer code_takes_return(Code *code, ModuleId id, uint64_t address);
+
+// Site.planted, without the cost of a rule.
+bool code_is_planted(Code *code, ModuleId id, uint64_t address);
+
+// By its name alone: whether the module is a C library or a dynamic linker.
+bool code_is_system_library(const Code *code, ModuleId id);
+
+void code_free(Code *code);

@@ -1,0 +1,156 @@
+#include "loaders/binaries/unwind/unwind.h"
+
+enum {
+    CACHE_SLOTS = 1 << 13,
+    MAX_FRAMES = 1 << 13, // A copy holds under 64 KiB, and a frame takes at least a word.
+    FRAME_RECORD_SIZE = 16,
+};
+
+typedef struct {
+    uint64_t address;
+    SpaceId space;
+    bool returns;
+    const Site *site; // NULL where there is no code.
+} CacheSlot;
+
+struct Unwinder {
+    const Machine *machine;
+    const Spaces *spaces;
+    Code *code;
+    CacheSlot cache[CACHE_SLOTS];
+};
+
+// The frame that has been reached.
+typedef struct {
+    SpaceId space;
+    StackCopy stack;
+    Registers *registers;
+    const Site *site;
+    bool returns;     // The program counter is a return address.
+    bool sp_is_exact; // On aarch64 a frame record does not tell where its frame ends.
+} Walk;
+
+Unwinder *unwinder_new(const Machine *machine, const Spaces *spaces, Code *code) {
+    Unwinder *unwinder = memory_zeroed(1, sizeof *unwinder);
+    unwinder->machine = machine;
+    unwinder->spaces = spaces;
+    unwinder->code = code;
+    return unwinder;
+}
+
+static const Mapping *find_mapping(const Unwinder *unwinder, SpaceId space, uint64_t address, bool returns) {
+    MappingId id = spaces_find(unwinder->spaces, space, address - returns);
+    return id == NO_ID ? NULL : spaces_mapping(unwinder->spaces, id);
+}
+
+static const Site *find_site(Unwinder *unwinder, SpaceId space, uint64_t address, bool returns) {
+    CacheSlot *slot = &unwinder->cache[hash_u64(address + space) % CACHE_SLOTS];
+    if (slot->address != address || slot->space != space || slot->returns != returns) {
+        const Mapping *mapping = find_mapping(unwinder, space, address, returns);
+        const Site *site =
+            mapping ? code_site(unwinder->code, mapping->module, address + mapping->bias, returns) : NULL;
+        *slot = (CacheSlot){address, space, returns, site};
+    }
+    return slot->site;
+}
+
+static bool starts_thread(const Unwinder *unwinder, SpaceId space, const UnwoundFrame *frame) {
+    uint64_t address = frame->address + frame->is_caller;
+    const Mapping *mapping = find_mapping(unwinder, space, address, frame->is_caller);
+    return mapping &&
+           code_starts_thread(unwinder->code, mapping->module, address + mapping->bias, frame->is_caller) == ANSWER_YES;
+}
+
+static bool takes_return(const Unwinder *unwinder, SpaceId space, uint64_t address) {
+    const Mapping *mapping = find_mapping(unwinder, space, address, true);
+    return mapping && code_takes_return(unwinder->code, mapping->module, address + mapping->bias) != ANSWER_NO;
+}
+
+// In code that keeps no frame pointer the register holds anything, so the result must look like a frame record.
+static Outcome follow_frame_pointer(const Unwinder *unwinder, Walk *walk) {
+    const Machine *machine = unwinder->machine;
+    Registers *registers = walk->registers;
+    uint64_t record = registers->value[machine->frame_pointer], outer, address;
+    uint64_t stack_pointer = registers->value[machine->stack_pointer];
+    if (!registers_know(registers, machine->frame_pointer) || record < stack_pointer || record % 8)
+        return OUTCOME_FAILED;
+    if (!stack_copy_read(&walk->stack, record, &outer) || !stack_copy_read(&walk->stack, record + 8, &address))
+        return record - stack_pointer <= UINT16_MAX ? OUTCOME_NOT_COPIED : OUTCOME_FAILED;
+    if (!takes_return(unwinder, walk->space, address & machine->address_mask))
+        return OUTCOME_FAILED;
+    registers->known = 0;
+    registers_set(registers, machine->frame_pointer, outer);
+    registers_set(registers, machine->program_counter, address);
+    registers_set(registers, machine->stack_pointer, record + FRAME_RECORD_SIZE);
+    walk->sp_is_exact = machine->elf_machine == EM_X86_64;
+    return OUTCOME_DONE;
+}
+
+// The frame pointer points at the slot in which the rule says that it was saved, and that gives the stack pointer.
+static bool recover_stack_pointer(const Machine *machine, const Rule *rule, Registers *registers) {
+    if (rule->expression || rule->base != machine->stack_pointer)
+        return true;
+    for (size_t i = 0; i < rule->save_count; i++) {
+        const Save *save = &rule->saves[i];
+        if (save->target == machine->frame_pointer && save->kind == SAVE_IN_FRAME) {
+            uint64_t frame = registers->value[machine->frame_pointer] - (uint64_t)save->offset;
+            registers->value[machine->stack_pointer] = frame - (uint64_t)rule->offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+static Outcome step(const Unwinder *unwinder, Walk *walk) {
+    const Machine *machine = unwinder->machine;
+    if (!walk->site || walk->site->rule.kind == RULE_NONE) {
+        walk->returns = true;
+        return follow_frame_pointer(unwinder, walk);
+    }
+    const Rule *rule = &walk->site->rule;
+    uint64_t before = walk->registers->value[machine->stack_pointer];
+    if (!walk->sp_is_exact && !recover_stack_pointer(machine, rule, walk->registers))
+        return OUTCOME_FAILED;
+    Outcome outcome = rule_apply(machine, rule, &walk->stack, walk->registers);
+    // A function that has made a call takes room on the stack. A signal handler may run on another stack.
+    uint64_t after = walk->registers->value[machine->stack_pointer];
+    if (outcome == OUTCOME_DONE && rule->kind == RULE_CALLED && after < before + walk->returns)
+        return OUTCOME_FAILED;
+    walk->returns = rule->kind == RULE_CALLED;
+    walk->sp_is_exact = true;
+    return outcome;
+}
+
+static UnwindEnd walk_frames(Unwinder *unwinder, Walk *walk, UnwoundFrames *frames) {
+    const Machine *machine = unwinder->machine;
+    const uint64_t *registers = walk->registers->value;
+    for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
+        uint64_t address = registers[machine->program_counter] & machine->address_mask;
+        walk->site = find_site(unwinder, walk->space, address, walk->returns);
+        if (depth && !walk->site)
+            return UNWOUND_TO_DEAD_END;
+        bool is_caller = walk->returns && !(walk->site && walk->site->planted);
+        vec_push(frames, (UnwoundFrame){address - is_caller, registers[machine->stack_pointer], is_caller});
+        if (walk->site && walk->site->rule.kind == RULE_ROOT)
+            return UNWOUND_TO_ROOT;
+        Outcome outcome = step(unwinder, walk);
+        if (outcome != OUTCOME_DONE)
+            return outcome == OUTCOME_NOT_COPIED ? UNWOUND_TO_END_OF_COPY : UNWOUND_TO_DEAD_END;
+    }
+    return UNWOUND_TO_DEAD_END;
+}
+
+UnwindEnd unwinder_run(Unwinder *unwinder, SpaceId space, Registers *registers, Cursor stack, UnwoundFrames *frames) {
+    StackCopy copy = {registers->value[unwinder->machine->stack_pointer], stack};
+    Walk walk = {.space = space, .stack = copy, .registers = registers, .sp_is_exact = true};
+    UnwindEnd end = walk_frames(unwinder, &walk, frames);
+    // Where the start code has a rule that leads on, only the copy is at fault.
+    bool has_rule = walk.site && walk.site->rule.kind != RULE_NONE;
+    if (end == UNWOUND_TO_ROOT || (end == UNWOUND_TO_END_OF_COPY && has_rule))
+        return end;
+    return starts_thread(unwinder, space, &vec_last(frames)) ? UNWOUND_TO_ROOT : end;
+}
+
+void unwinder_free(Unwinder *unwinder) {
+    free(unwinder);
+}

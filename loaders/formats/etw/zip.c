@@ -1,0 +1,71 @@
+// Traces in a zip archive: PerfView's .etl.zip, and Visual Studio's .diagsession, which spreads one recording over
+// several files.
+#include "loaders/formats/etw/trace.h"
+#include "loaders/input/archive.h"
+
+typedef struct {
+    size_t traces, pdbs, skipped;
+    Error first_skip;
+} Tally;
+
+static Sniff zip_sniff(const Input *input) {
+    return str_starts(input_head(input), "PK\3\4") ? SNIFF_SURE : SNIFF_NO;
+}
+
+static void read_member(const Load *load, Archive *archive, Trace *trace, Tally *tally) {
+    Error error = {0};
+    Input *member = archive_unpack(archive, load->progress, &error);
+    if (member && trace_read(trace, member, &error)) {
+        tally->traces++;
+    } else if (!tally->skipped++) {
+        error_in_file(&error, member ? member->name : load->input->name);
+        tally->first_skip = error;
+    }
+    input_close(member);
+}
+
+static bool judge_members(const Load *load, const Tally *tally, Error *error) {
+    if (progress_cancelled(load->progress))
+        return error_set_cancelled(error);
+    if (!tally->traces && !tally->skipped)
+        return error_set(error, "unpack it, and open the profile in it", "the zip archive holds no .etl trace");
+    if (!tally->traces) {
+        *error = tally->first_skip;
+        return false;
+    }
+    if (tally->skipped)
+        builder_note(load->builder, "%zu of the archive's %zu traces could not be read. The first: %s: %s.",
+                     tally->skipped, tally->skipped + tally->traces, tally->first_skip.file, tally->first_skip.what);
+    if (tally->pdbs)
+        builder_note(load->builder,
+                     "The archive also holds PDBs. To use them, unpack it and give --debug-dir their folder.");
+    if (tally->traces > 1)
+        builder_fact(load->builder, "Traces", "%zu, merged", tally->traces);
+    return true;
+}
+
+static bool zip_load(const Load *load, Error *error) {
+    Archive *archive = archive_open(load->input, error);
+    if (!archive)
+        return false;
+    Trace *trace = trace_new(load);
+    Tally tally = {0};
+    for (const char *name; !progress_cancelled(load->progress) && (name = archive_next(archive));) {
+        tally.pdbs += str_ends_nocase(str_from(name), ".pdb");
+        if (str_ends_nocase(str_from(name), ".etl"))
+            read_member(load, archive, trace, &tally);
+    }
+    if (archive_list_damaged(archive))
+        builder_note(load->builder, "The archive's list of members is damaged, so traces may be missing.");
+    bool ok = judge_members(load, &tally, error) && trace_finish(trace, error);
+    trace_free(trace);
+    archive_close(archive);
+    return ok;
+}
+
+const Format zip_format = {
+    .name = "zip",
+    .summary = "Windows traces in an .etl.zip or a .diagsession",
+    .sniff = zip_sniff,
+    .load = zip_load,
+};

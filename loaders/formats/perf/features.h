@@ -1,0 +1,17 @@
+// What the feature sections say about the recording as a whole.
+#pragma once
+
+#include "core/model/builder.h"
+#include "loaders/formats/perf/file.h"
+
+// The text of a feature that is one string, or empty.
+Str features_text(const PerfFile *file, unsigned feature);
+
+// Names the attrs that have no name yet.
+void features_name_events(PerfFile *file);
+
+// Takes the body of an EVENT_UPDATE record, which may name an attr.
+void features_update_event(PerfFile *file, Cursor body);
+
+// Describes the builder's source, and adds the facts for the information page.
+void features_describe(const PerfFile *file, Builder *builder);

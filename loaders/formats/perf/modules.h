@@ -1,0 +1,33 @@
+// Turns the maps of a recording into modules: what kind of code each holds, and which build of which file.
+#pragma once
+
+#include "core/model/builder.h"
+#include "loaders/binaries/unwind/spaces.h"
+#include "loaders/formats/perf/changes.h"
+
+// A zeroed table is ready.
+typedef struct {
+    StrPool paths;
+    VEC(struct ListedFile) files; // For each of `paths`.
+    BuildId kernel;
+} Modules;
+
+// Take the body of one BUILD_ID record, and the feature section that is a run of such records.
+void modules_add_build_id(Modules *modules, uint16_t misc, Cursor body);
+void modules_add_build_ids(Modules *modules, Cursor section);
+
+// To be called with the sorted changes, before any is made a mapping.
+void modules_survey(Modules *modules, const Changes *changes);
+
+Mapping modules_user_mapping(const Modules *modules, Builder *builder, const TaskChange *change, Str path);
+
+// Gives a module of kind MODULE_KERNEL for the kernel itself, and MODULE_KERNEL_MODULE for any other map.
+Mapping modules_kernel_mapping(const Modules *modules, Builder *builder, const TaskChange *change, Str path);
+
+// The kernel of a recording that does not say where it lay.
+ModuleId modules_hidden_kernel(const Modules *modules, Builder *builder);
+
+// The code that a process generated.
+ModuleId modules_jit(Builder *builder, uint32_t pid);
+
+void modules_free(Modules *modules);

@@ -1,0 +1,29 @@
+#include "loaders/formats/perf/summary.h"
+
+#include "loaders/formats/perf/survey.h"
+
+static void add_programs(PerfSummary *summary, const Changes *changes) {
+    for (size_t i = 0; i < changes->list.count; i++) {
+        const TaskChange *change = &changes->list.items[i];
+        if (change->kind == TASK_MAP_CODE && change->map.build_id)
+            (void)strpool_add(&summary->programs, changes_text(changes, change));
+    }
+}
+
+PerfSummary summary_read(const char *path) {
+    PerfSummary summary = {0};
+    Error error = {0};
+    Input *input = input_open_regular(path, &error);
+    if (!input)
+        return summary;
+    PerfFile file;
+    Survey survey = {0};
+    if (file_open(&file, input, &error) && survey_read(&survey, &file, NULL, &error)) {
+        add_programs(&summary, &survey.changes);
+        summary.user_only = file_is_user_only(&file);
+    }
+    survey_free(&survey);
+    file_close(&file);
+    input_close(input);
+    return summary;
+}

@@ -1,0 +1,42 @@
+#include "loaders/input/system_file.h"
+
+#include "core/base/bounds.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool system_file_read(const char *path, StrBuf *out) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    errno = EINVAL;
+    int descriptor = S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (descriptor < 0)
+        return false;
+    char block[65536];
+    ssize_t length = 0;
+    for (uint64_t total = 0; total < LIMIT_UNPACK_GRACE; total += (uint64_t)length) {
+        while ((length = read(descriptor, block, sizeof block)) < 0 && errno == EINTR) {
+        }
+        if (length <= 0)
+            break;
+        strbuf_add(out, (Str){block, (size_t)length});
+    }
+    int error_number = length > 0 ? EFBIG : errno;
+    close(descriptor);
+    errno = error_number;
+    return length == 0;
+}
+
+bool system_file_number(const char *path, int64_t *number) {
+    StrBuf text = {0};
+    char *end = NULL;
+    if (system_file_read(path, &text))
+        *number = strtoll(strbuf_text(&text), &end, 10);
+    bool found = end && end != strbuf_text(&text);
+    strbuf_free(&text);
+    return found;
+}

@@ -1,9 +1,0 @@
-// The addresses that a DWARF entry covers.
-#pragma once
-
-#include "loaders/symbols/address_range.h"
-#include "loaders/symbols/debug_unit.h"
-
-// Replaces `out` with the entry's ranges that begin inside `code`. The others describe functions that the linker
-// dropped, and can overlap real ones. Returns the bytes of range list that were read, a measure of the work done.
-size_t debug_ranges_read(const DebugUnit *unit, const DebugEntry *entry, AddressRange code, AddressRanges *out);

@@ -1,0 +1,179 @@
+// The explorer's life: its parts are started, its loop takes keys and finished jobs and draws, and it ends at once.
+#include "core/base/fatal.h"
+#include "core/query/change.h"
+#include "core/query/idle.h"
+#include "core/report/describe.h"
+#include "tui/cli/run.h"
+#include "tui/explorer/analysis_job.h"
+#include "tui/explorer/clock.h"
+#include "tui/explorer/dispatch.h"
+#include "tui/explorer/export_keys.h"
+#include "tui/explorer/fetching.h"
+#include "tui/explorer/filter_keys.h"
+#include "tui/explorer/loading.h"
+#include "tui/explorer/screen.h"
+#include "tui/explorer/search_keys.h"
+#include "tui/explorer/terminal.h"
+#include "tui/views/view_table.h"
+
+#include <pthread.h>
+
+enum {
+    PROGRESS_MILLISECONDS = 100, // Between frames, while a job runs.
+    RETRY_MILLISECONDS = 10,     // Between looks at a link that is behind.
+    SETTLE_MILLISECONDS = 100,   // The longest that keys typed ahead wait for the job that an earlier key began.
+    FLICKER_MILLISECONDS = 8,    // The longest that a frame waits for it.
+    FAREWELL_MILLISECONDS = 20   // The longest that quitting waits for the workers.
+};
+
+// Whether the own cost of any function in a diff moved that way by more than noise.
+static bool any_function_moved(const Analysis *analysis, bool upward) {
+    for (FunctionId id = 0; id < analysis_symbols(analysis)->functions.count; id++) {
+        Cost cost = analysis->functions[id];
+        if ((cost.self > cost.self_before) == upward &&
+            change_classify(analysis, cost.self_before, cost.self) > CHANGE_NOISE)
+            return true;
+    }
+    return false;
+}
+
+// Without a regression the hot path would lead to noise, and away from what got faster.
+static bool diff_has_only_gains(const Analysis *analysis) {
+    Cost all = analysis_cost(analysis, 0);
+    return analysis_is_diff(analysis) && all.total <= all.total_before && !any_function_moved(analysis, true) &&
+           any_function_moved(analysis, false);
+}
+
+static void explore_greet(Explorer *explorer) {
+    if (problems_mostly_broken(explorer->analysis)) {
+        explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
+        explorer_warn(explorer, "%s, so this is the function list; 5 has the fix.%s",
+                      describe_broken_stacks(explorer->analysis),
+                      idle_node(explorer->analysis) == NO_ID
+                          ? ""
+                          : " It includes the time that CPUs were idle; D on the idle task in the tree drops it.");
+    } else if (diff_has_only_gains(explorer->analysis)) {
+        explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
+        explorer_say(explorer, "No function grew beyond noise, so this is the function list, with what shrank.");
+    } else {
+        explorer_show(explorer, explorer->options->bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
+    }
+    if (explorer->options->debuginfod)
+        fetching_all(explorer);
+}
+
+static void explore_collect(Explorer *explorer) {
+    loading_collect(explorer);
+    finding_collect(explorer);
+    explorer->held = finding_is_open(explorer) || explorer_is_busy(explorer, WORKER_SEARCH);
+    if (!explorer->held && querying_collect(explorer)) {
+        if (explorer->generation == 1)
+            explore_greet(explorer);
+        finding_refresh(explorer);
+        loading_report(explorer);
+    }
+    if (!explorer->analysis)
+        return;
+    fetching_collect(explorer);
+    sharing_collect(explorer);
+    ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
+    if (slot->view->collect)
+        slot->view->collect(slot->state, explorer);
+}
+
+// The jobs whose result the next key may be meant for.
+static bool explore_is_unsettled(const Explorer *explorer) {
+    WorkerId busy = explorer_busy_worker(explorer);
+    return explorer->analysis &&
+           (busy == WORKER_QUERY || busy == WORKER_SEARCH || (busy >= WORKER_VIEWS && busy < WORKER_COUNT));
+}
+
+static void explore_settle(Explorer *explorer, int64_t deadline) {
+    explore_collect(explorer);
+    for (int64_t left; explore_is_unsettled(explorer) && (left = deadline - clock_milliseconds()) > 0;) {
+        terminal_wait((int)left, false);
+        explore_collect(explorer);
+    }
+}
+
+// Takes every key that has arrived, so that a held key costs one frame however far the link is behind.
+static bool explore_take_keys(Explorer *explorer, Keyboard *keyboard) {
+    int64_t start = clock_milliseconds();
+    bool any = false;
+    for (Key key; !explorer->done && keyboard_next(keyboard, &key); any = true) {
+        if (any && !finding_is_open(explorer))
+            explore_settle(explorer, start + SETTLE_MILLISECONDS);
+        dispatch_key(explorer, &key);
+    }
+    return any;
+}
+
+// Only a key, a job or the terminal can change the screen, so without them nothing is sent.
+static void explore_loop(Explorer *explorer) {
+    Keyboard keyboard = {.fd = terminal_key_fd()};
+    bool changed = true;
+    while (!explorer->done && !keyboard.lost) {
+        int timeout = keyboard_patience(&keyboard);
+        if (timeout < 0 && (changed || terminal_is_stale())) {
+            timeout = RETRY_MILLISECONDS;
+            if (terminal_is_ready()) {
+                screen_draw(explorer);
+                changed = explorer_busy_worker(explorer) != WORKER_COUNT;
+                timeout = changed ? PROGRESS_MILLISECONDS : -1;
+            }
+        }
+        terminal_wait(timeout, true);
+        changed |= explore_take_keys(explorer, &keyboard);
+        if (!explorer->done)
+            explore_settle(explorer, clock_milliseconds() + FLICKER_MILLISECONDS);
+    }
+}
+
+static void *explore_dispose(void *data) {
+    Explorer *explorer = data;
+    explorer_stop_workers(explorer);
+    loading_free(explorer);
+    fetching_free(explorer);
+    finding_free(explorer);
+    narrowing_free(explorer);
+    sharing_free(explorer);
+    explorer_release(explorer);
+    free(explorer);
+    return NULL;
+}
+
+// A worker may be deep in a library that cannot be interrupted, so they are waited for on a thread that the process
+// need not outlive.
+static void explore_end(Explorer *explorer) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, explore_dispose, explorer) != 0)
+        return;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    int64_t nanoseconds = deadline.tv_nsec + FAREWELL_MILLISECONDS * 1000000;
+    deadline.tv_sec += nanoseconds / 1000000000;
+    deadline.tv_nsec = nanoseconds % 1000000000;
+    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0) {
+        pthread_detach(thread);
+        fatal_clean_up();
+    }
+}
+
+int run_explore(const Options *options) {
+    if (!terminal_open(!options->no_mouse)) {
+        run_say("this terminal cannot show the explorer; set TERM, or pipe the output to get a report");
+        return EXIT_FAILED;
+    }
+    Explorer *explorer = memory_alloc(1, sizeof *explorer);
+    explorer_init(explorer, options, view_table);
+    fetching_start(explorer);
+    finding_start(explorer);
+    narrowing_start(explorer);
+    sharing_start(explorer);
+    loading_start(explorer);
+    explore_loop(explorer);
+    terminal_close();
+    int status = explorer->failed ? run_fail(&explorer->failure) : EXIT_DONE;
+    explore_end(explorer);
+    return status;
+}

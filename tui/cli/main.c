@@ -1,0 +1,63 @@
+#include "core/base/fatal.h"
+#include "loaders/output.h"
+#include "loaders/recorder/cargo_wrapper.h"
+#include "tui/cli/command_table.h"
+#include "tui/cli/run.h"
+#include "tui/cli/usage.h"
+#include "tui/explorer/keys.h"
+
+#include <locale.h>
+#include <unistd.h>
+
+// Only the character set follows the user's locale: numbers are always read and written with a point.
+static void choose_locale(void) {
+    if (setlocale(LC_CTYPE, ""))
+        return;
+    // SSH passes on the client's locale, which the server often does not have.
+    static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    Str wanted = {0};
+    for (size_t i = 0; i < COUNT_OF(variables) && !wanted.len; i++)
+        wanted = str_from(getenv(variables[i]));
+    if (str_ends_nocase(wanted, "utf-8") || str_ends_nocase(wanted, "utf8"))
+        setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+static int dispatch(const Options *options) {
+    if (options->help)
+        usage_print_help(stdout);
+    else if (options->version)
+        puts("perfwalk " PERFWALK_VERSION);
+    else if (options->keys)
+        keys_print(stdout);
+    else if (options->completion)
+        usage_print_completion(stdout, options->completion);
+    else if (options->default_file && access("perf.data", F_OK) != 0)
+        return run_fail(&(Error){.file = "perf.data",
+                                 .what = "there is no such file here",
+                                 .remedy = "name a profile, or make one with: perfwalk record -- COMMAND"});
+    else
+        return options->command->run(options);
+    return EXIT_DONE;
+}
+
+static int finish_standard_output(int status) {
+    Output output;
+    Error error;
+    return output_open(&output, NULL, &error) && output_commit(&output, &error) ? status : run_fail(&error);
+}
+
+int main(int argc, char **argv) {
+    if (cargo_wrapper_requested(argc, argv))
+        return cargo_wrapper_main(argc, argv);
+    fatal_catch_signals();
+    choose_locale();
+    Options options;
+    Error error;
+    int status = EXIT_USAGE;
+    if (options_parse(&options, argc, argv, &error))
+        status = finish_standard_output(dispatch(&options));
+    else
+        run_fail(&error);
+    options_free(&options);
+    return status;
+}

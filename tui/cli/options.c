@@ -1,0 +1,153 @@
+#include "tui/cli/options.h"
+
+#include "tui/cli/command_table.h"
+#include "tui/cli/option_table.h"
+
+#define SEE_HELP "see perfwalk --help"
+
+typedef struct {
+    Options *options;
+    char **rest; // The arguments still to be read, up to a NULL.
+    VEC(const Option *) given;
+    bool only_operands; // "--" has been seen.
+    bool has_operand;
+} Parser;
+
+static const Option *find_option(Str name, char letter) {
+    const Option *option;
+    for (size_t i = 0; (option = option_at(i)); i++)
+        if (letter ? option->letter == letter : str_is(name, option->name))
+            break;
+    return option;
+}
+
+// Takes --name, --name=VALUE, --name VALUE, -x, -xVALUE and -x VALUE.
+static bool parse_option(Parser *parser, const char *argument, Error *error) {
+    bool is_long = argument[1] == '-';
+    const char *equals = is_long ? strchr(argument, '=') : NULL;
+    const char *value = equals ? equals + 1 : !is_long && argument[2] ? argument + 2 : NULL;
+    Str name = str_from(argument + 2);
+    const Option *option = is_long ? find_option(str_cut(&name, '='), 0) : find_option(name, argument[1]);
+    if (!option)
+        return error_set(error, SEE_HELP, "unknown option %s", argument);
+    if (value && !option->value)
+        return error_set(error, SEE_HELP, "--%s takes no value", option->name);
+    if (!value && option->value) {
+        if (!*parser->rest)
+            return error_set(error, SEE_HELP, "%s needs a value: %s", argument, option->value);
+        value = *parser->rest++;
+    }
+    vec_push(&parser->given, option);
+    return option->store(option, (char *)parser->options + option->offset, value, error);
+}
+
+static void take_operand(Parser *parser, const char *argument) {
+    Options *options = parser->options;
+    const Command *named = parser->has_operand || parser->only_operands ? NULL : command_find(argument);
+    parser->has_operand = true;
+    if (named)
+        options->command = named;
+    else if (options->command->operands == OPERANDS_FUNCTION && !options->function)
+        options->function = argument;
+    else
+        path_list_add(&options->load.files, argument);
+}
+
+static bool parse_arguments(Parser *parser, Error *error) {
+    while (*parser->rest) {
+        const char *argument = *parser->rest;
+        bool is_option = !parser->only_operands && argument[0] == '-' && argument[1];
+        if (!is_option && parser->options->command->operands == OPERANDS_PROGRAM)
+            break;
+        parser->rest++;
+        if (!is_option)
+            take_operand(parser, argument);
+        else if (strcmp(argument, "--") == 0)
+            parser->only_operands = true;
+        else if (!parse_option(parser, argument, error))
+            return false;
+    }
+    parser->options->arguments = parser->rest;
+    return true;
+}
+
+static bool has_its_operands(const Options *options) {
+    size_t files = options->load.files.count;
+    switch (options->command->operands) {
+    case OPERANDS_FUNCTION:
+        return options->function;
+    case OPERANDS_PAIR:
+        return files == 1 || files == 2;
+    case OPERANDS_ONE:
+        return files == 1;
+    case OPERANDS_PROGRAM:
+        return *options->arguments;
+    case OPERANDS_FILES:
+        break;
+    }
+    return true;
+}
+
+static bool check_usage(const Parser *parser, Error *error) {
+    const Options *options = parser->options;
+    const Command *command = options->command;
+    for (size_t i = 0; i < parser->given.count; i++)
+        if (!option_suits(parser->given.items[i], command->name))
+            return error_set(error, SEE_HELP, "--%s goes only with: %s", parser->given.items[i]->name,
+                             parser->given.items[i]->commands);
+    size_t from_standard_input = 0;
+    for (size_t i = 0; i < options->load.files.count; i++)
+        from_standard_input += strcmp(options->load.files.items[i], "-") == 0;
+    if (from_standard_input > 1)
+        return error_set(error, "give - only once", "standard input cannot be read twice");
+    return has_its_operands(options) ||
+           error_set(error, SEE_HELP, "usage: perfwalk %s %s", command->name, command->usage);
+}
+
+bool options_parse(Options *options, int argc, char **argv, Error *error) {
+    *options = (Options){
+        .command = command_at(0), .query = query_default(), .min_named = -1, .fail_above = -1, .threshold = -1};
+    Parser parser = {.options = options, .rest = argv + (argc > 0)};
+    bool good = parse_arguments(&parser, error);
+    if (good && !options->help && !options->version && !options->keys && !options->completion)
+        good = check_usage(&parser, error);
+    vec_free(&parser.given);
+    options->load.diff = options->command->operands == OPERANDS_PAIR;
+    options->default_file = options->load.files.count == 0 && options->command->operands != OPERANDS_PROGRAM;
+    if (options->default_file)
+        path_list_add(&options->load.files, "perf.data");
+    return good;
+}
+
+static bool find_event(const Recording *recording, const char *name, EventId from, EventId to, EventId *event,
+                       Error *error) {
+    *event = recording_find_event(recording, name, from, to);
+    if (*event != NO_ID)
+        return true;
+    StrBuf remedy = {0};
+    for (EventId id = from; id < to; id++)
+        strbuf_printf(&remedy, "%s%s", id == from ? "use one of: " : ", ",
+                      recording_text(recording, recording->events.items[id].name));
+    error_set(error, strbuf_text(&remedy), "no one event is called '%s'", name);
+    strbuf_free(&remedy);
+    return false;
+}
+
+bool options_make_query(const Options *options, const Recording *recording, Query *query, Error *error) {
+    *query = query_copy(&options->query);
+    query_choose_event(query, recording);
+    if (!options->event)
+        return true;
+    EventId count = (EventId)recording->events.count, split = options->load.diff ? recording->first_after : 0;
+    query->baseline = NO_ID;
+    bool found = find_event(recording, options->event, split, count, &query->event, error) &&
+                 (!options->load.diff || find_event(recording, options->event, 0, split, &query->baseline, error));
+    if (!found)
+        query_free(query);
+    return found;
+}
+
+void options_free(Options *options) {
+    load_options_free(&options->load);
+    query_free(&options->query);
+}

@@ -1,0 +1,127 @@
+// The commands that print one of the core's reports, and the checks that may follow them.
+#include "core/report/reports.h"
+#include "core/query/change.h"
+#include "core/report/units.h"
+#include "tui/cli/run.h"
+
+#define USUAL_THRESHOLD 0.5
+
+typedef void Report(const Options *options, const Printer *printer, Analysis *analysis);
+
+static int check_named(const Options *options, const Analysis *analysis) {
+    double named = 100 * coverage_share(&analysis->coverage, analysis->coverage.named);
+    if (named + 1e-9 >= options->min_named)
+        return EXIT_DONE;
+    run_say("Only %.2f%% of the profile has names, which is below --min-named %g.", named, options->min_named);
+    return EXIT_FAILED;
+}
+
+// Growth is measured against the whole of the first profile, so that a small function's doubling fails nothing.
+static bool has_regressed(const Options *options, const Analysis *analysis, Str what, double before, double after) {
+    if (100 * (after - before) <= options->fail_above * analysis->whole_before)
+        return false;
+    bool is_real = change_classify(analysis, before, after) > CHANGE_NOISE;
+    if (is_real || options->fail_above > 0)
+        run_say("%.*s grew by %s of the first profile, which is above --fail-above %g%s.", STR_ARG(what),
+                units_percent(after - before, analysis->whole_before).text, options->fail_above,
+                is_real ? "" : " but within sampling noise; record for longer to be sure");
+    return is_real;
+}
+
+static int check_regression(const Options *options, const Analysis *analysis) {
+    if (options->fail_above < 0)
+        return EXIT_DONE;
+    FlatRows rows = flat_rows(analysis, GROUP_FUNCTION);
+    bool failed = false;
+    for (const FlatRow *row = rows.items; rows.count && row < rows.items + rows.count && !failed; row++)
+        failed = has_regressed(options, analysis, row->name, row->cost.self_before, row->cost.self);
+    vec_free(&rows);
+    Cost all = analysis_cost(analysis, 0);
+    return failed || has_regressed(options, analysis, STR("The total"), all.total_before, all.total) ? EXIT_FAILED
+                                                                                                     : EXIT_DONE;
+}
+
+static int run_report(const Options *options, Report *report, bool advice) {
+    Analysis *analysis = run_analysis(options, (Detail){.inlines = options->query.inlines, .advice = advice});
+    if (!analysis)
+        return EXIT_FAILED;
+    Printer printer = run_printer(options);
+    report(options, &printer, analysis);
+    fflush(printer.out);
+    int status = check_named(options, analysis) | check_regression(options, analysis);
+    analysis_release(analysis);
+    return status;
+}
+
+static Direction direction_of(const Options *options) {
+    return options->bottom_up ? OUTLINE_BOTTOM_UP : OUTLINE_TOP_DOWN;
+}
+
+static void print_hot(const Options *options, const Printer *printer, Analysis *analysis) {
+    report_hot(printer, analysis, direction_of(options));
+}
+
+static void print_tree(const Options *options, const Printer *printer, Analysis *analysis) {
+    double usual = options->json || options->limit == SIZE_MAX ? 0 : USUAL_THRESHOLD;
+    report_tree(printer, analysis, direction_of(options), (options->threshold < 0 ? usual : options->threshold) / 100);
+}
+
+static void print_top(__attribute__((unused)) const Options *options, const Printer *printer, Analysis *analysis) {
+    report_top(printer, analysis);
+}
+
+static void print_symbols(__attribute__((unused)) const Options *options, const Printer *printer, Analysis *analysis) {
+    report_symbols(printer, analysis);
+}
+
+// A file that holds two sides is a diff, even if the user did not ask for one.
+static void print_overview(const Options *options, const Printer *printer, Analysis *analysis) {
+    if (analysis_is_diff(analysis))
+        report_diff(printer, analysis);
+    else
+        print_hot(options, printer, analysis);
+}
+
+int run_hot(const Options *options) {
+    return run_report(options, print_hot, false);
+}
+
+int run_tree(const Options *options) {
+    return run_report(options, print_tree, false);
+}
+
+int run_top(const Options *options) {
+    return run_report(options, print_top, false);
+}
+
+int run_symbols(const Options *options) {
+    return run_report(options, print_symbols, true);
+}
+
+int run_default(const Options *options) {
+    if (!options->json && options->fail_above < 0 && run_is_interactive())
+        return run_explore(options);
+    return run_report(options, print_overview, false);
+}
+
+int run_open(const Options *options, const char *path) {
+    Options reopened = *options;
+    reopened.load.files = (PathList){0};
+    path_list_add(&reopened.load.files, path);
+    int status = run_default(&reopened);
+    path_list_free(&reopened.load.files);
+    return status;
+}
+
+int run_info(const Options *options) {
+    Error error;
+    Loader *loader = loader_new(&options->load);
+    Recording *recording = loader_read_recording(loader, NULL, &error);
+    loader_free(loader);
+    if (!recording)
+        return run_fail(&error);
+    Printer printer = run_printer(options);
+    report_info(&printer, recording);
+    recording_release(recording);
+    return EXIT_DONE;
+}

@@ -1,0 +1,128 @@
+#include "tui/cli/run.h"
+
+#include "loaders/binaries/locate/debuginfod.h"
+
+#include <fcntl.h>
+#include <langinfo.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+void run_say(const char *format, ...) {
+    StrBuf text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    strbuf_vprintf(&text, format, arguments);
+    va_end(arguments);
+    printer_paragraph(&(Printer){.out = stderr}, "perfwalk: ", strbuf_text(&text));
+    strbuf_free(&text);
+}
+
+int run_fail(const Error *error) {
+    StrBuf text = {0};
+    error_describe(error, &text);
+    run_say("%s", strbuf_text(&text));
+    strbuf_free(&text);
+    return EXIT_FAILED;
+}
+
+Printer run_printer(const Options *options) {
+    enum {
+        USUAL_WIDTH = 80
+    };
+    Printer printer = {.out = stdout, .ascii = options->ascii, .json = options->json, .limit = options->limit};
+    struct winsize size;
+    if (isatty(STDOUT_FILENO))
+        printer.width = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : USUAL_WIDTH;
+    if (printer.width && strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
+        printer.ascii = true;
+    return printer;
+}
+
+bool run_is_interactive(void) {
+    if (!isatty(STDOUT_FILENO))
+        return false;
+    int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
+    if (terminal >= 0)
+        close(terminal);
+    return terminal >= 0 || isatty(STDIN_FILENO);
+}
+
+static Analysis *analyse(const Options *options, Profile *profile, Error *error) {
+    Query query;
+    if (!options_make_query(options, profile->recording, &query, error))
+        return NULL;
+    Analysis *analysis = analysis_run(profile, &query, NULL, NULL, error);
+    query_free(&query);
+    return analysis;
+}
+
+static Analysis *read_and_analyse(const Options *options, Loader *loader, Detail detail, Error *error) {
+    Profile *profile = loader_read(loader, detail, NULL, error);
+    Analysis *analysis = profile ? analyse(options, profile, error) : NULL;
+    profile_release(profile);
+    return analysis;
+}
+
+// Returns whether anything arrived.
+static bool fetch_debug_files(const Analysis *analysis) {
+    Downloads wanted = debuginfod_wanted(analysis);
+    Debuginfod *client = debuginfod_new();
+    bool fetched = false;
+    FetchResult result = FETCH_DONE;
+    for (size_t i = 0; i < wanted.count && result != FETCH_UNAVAILABLE; i++) {
+        StrBuf message = {0};
+        if (isatty(STDERR_FILENO))
+            run_say("Fetching %s (%zu of %zu); Ctrl-C stops.", wanted.items[i].name, i + 1, wanted.count);
+        result = debuginfod_fetch(client, &wanted.items[i], NULL, &message);
+        run_say("%s", strbuf_text(&message));
+        strbuf_free(&message);
+        fetched = fetched || result == FETCH_DONE;
+    }
+    debuginfod_free(client);
+    vec_free(&wanted);
+    return fetched;
+}
+
+static void say_other_events(const Analysis *analysis) {
+    enum {
+        MOST_NAMED = 4
+    };
+    const Recording *recording = analysis_recording(analysis);
+    StrBuf others = {0};
+    for (size_t id = 0, count = 0; id < recording->events.count && count <= MOST_NAMED; id++) {
+        const Event *event = &recording->events.items[id];
+        if (id != analysis->query.event && event->count)
+            strbuf_printf(&others, "%s%s", others.len ? ", " : "",
+                          count++ < MOST_NAMED ? recording_text(recording, event->name) : "and more");
+    }
+    if (others.len)
+        run_say("This is the event %s; --event shows the others: %s.",
+                recording_text(recording, analysis_event(analysis)->name), strbuf_text(&others));
+    strbuf_free(&others);
+}
+
+static void say_notes(const Options *options, const Analysis *analysis) {
+    const Recording *recording = analysis_recording(analysis);
+    for (size_t i = 0; i < recording->notes.count; i++)
+        run_say("%s", recording_text(recording, recording->notes.items[i]));
+    if (!options->event && !analysis_is_diff(analysis))
+        say_other_events(analysis);
+    if (analysis->whole > 0 && analysis_selected(analysis) == 0)
+        run_say("The filters leave no samples.");
+}
+
+Analysis *run_analysis(const Options *options, Detail detail) {
+    Error error;
+    Loader *loader = loader_new(&options->load);
+    Analysis *analysis = read_and_analyse(options, loader, detail, &error);
+    if (analysis && options->debuginfod && fetch_debug_files(analysis)) {
+        analysis_release(analysis);
+        analysis = read_and_analyse(options, loader, detail, &error);
+    }
+    loader_free(loader);
+    if (analysis)
+        say_notes(options, analysis);
+    else
+        run_fail(&error);
+    return analysis;
+}

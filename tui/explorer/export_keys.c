@@ -1,0 +1,165 @@
+#include "tui/explorer/export_keys.h"
+
+#include "core/base/utf8.h"
+#include "loaders/formats/formats.h"
+#include "tui/explorer/terminal.h"
+
+#include <sys/stat.h>
+
+// The export that is being asked about.
+typedef struct Sharing {
+    const Format *format;
+    char *path;
+} Sharing;
+
+typedef struct {
+    Analysis *analysis;
+    const Format *format;
+    char *path;
+    bool may_replace, exists, written;
+    Error error;
+} ExportJob;
+
+static void export_job_run(void *data, Progress *progress) {
+    ExportJob *job = data;
+    struct stat status;
+    job->exists = stat(job->path, &status) == 0;
+    if (job->exists && !S_ISREG(status.st_mode)) {
+        error_set(&job->error, "name a file", "%s is not a regular file", job->path);
+        job->exists = false;
+    } else if (!job->exists || job->may_replace) {
+        job->written = loader_export(job->analysis, job->format, job->path, progress, &job->error);
+    }
+}
+
+static void export_job_free(void *data) {
+    ExportJob *job = data;
+    analysis_release(job->analysis);
+    free(job->path);
+    free(job);
+}
+
+static void sharing_submit(Explorer *explorer, bool may_replace) {
+    ExportJob *job = memory_zeroed(1, sizeof *job);
+    job->analysis = analysis_retain(explorer->analysis);
+    job->format = explorer->sharing->format;
+    job->path = memory_strdup(explorer->sharing->path);
+    job->may_replace = may_replace;
+    worker_submit(explorer_worker(explorer, WORKER_EXPORT), (Job){export_job_run, export_job_free, job});
+}
+
+static void sharing_confirm(Explorer *explorer, size_t index) {
+    if (index == 1)
+        sharing_submit(explorer, true);
+}
+
+void sharing_collect(Explorer *explorer) {
+    ExportJob *job = worker_collect(explorer_worker(explorer, WORKER_EXPORT));
+    if (!job)
+        return;
+    if (job->written) {
+        explorer_say(explorer, "Wrote %s", job->path);
+    } else if (job->exists && !job->may_replace) {
+        menu_open(&explorer->menu, "That file exists", sharing_confirm);
+        menu_add(&explorer->menu, "Keep it");
+        menu_add(&explorer->menu, "Replace %s", job->path);
+    } else {
+        explorer_fail(explorer, &job->error);
+    }
+    export_job_free(job);
+}
+
+static void sharing_accept_path(Explorer *explorer, const char *text) {
+    if (!*text || strcmp(text, "-") == 0) {
+        explorer_warn(explorer, "Nothing was exported: name a file.");
+        return;
+    }
+    free(explorer->sharing->path);
+    explorer->sharing->path = prompt_path(text);
+    sharing_submit(explorer, false);
+}
+
+// Returns NULL past the last.
+static const Format *writable_format(size_t index) {
+    const Format *format;
+    for (size_t i = 0; (format = formats_at(i)); i++)
+        if (format->write && index-- == 0)
+            break;
+    return format;
+}
+
+static void sharing_choose_format(Explorer *explorer, size_t index) {
+    static const Question question = {
+        .label = "Export to: ",
+        .advice = "The file gets what the filters and transforms select.",
+        .accept = sharing_accept_path,
+    };
+    explorer->sharing->format = writable_format(index);
+    Str extension = str_from(explorer->sharing->format->extension);
+    str_eat(&extension, ".");
+    char *suggestion = memory_printf("profile.%.*s", STR_ARG(extension));
+    prompt_open(&explorer->prompt, &question, suggestion);
+    free(suggestion);
+}
+
+static void sharing_offer_formats(Explorer *explorer) {
+    if (explorer_is_busy(explorer, WORKER_EXPORT)) {
+        explorer_warn(explorer, "The last export is still being written.");
+        return;
+    }
+    menu_open(&explorer->menu, "Export as", sharing_choose_format);
+    const Format *format;
+    for (size_t i = 0; (format = writable_format(i)); i++)
+        menu_add(&explorer->menu, "%-12s %s", format->name, format->summary);
+}
+
+// From the outermost caller, as in collapsed stacks.
+static void add_call_path(const Analysis *analysis, NodeId node, StrBuf *out) {
+    IdVec path = {0};
+    for (; node != NO_ID && node != 0; node = analysis->shape->parent[node])
+        vec_push(&path, analysis->shape->function[node]);
+    while (path.count > 0) {
+        utf8_add_inert(out, str_from(symbols_name(analysis_symbols(analysis), vec_pop(&path))), false);
+        strbuf_add_text(out, path.count > 0 ? ";" : "");
+    }
+    vec_free(&path);
+}
+
+// What is copied is inert too, since it will be pasted into a terminal.
+static void sharing_copy(Explorer *explorer, bool whole_path) {
+    Selection selection = explorer_selection(explorer);
+    if (selection.function == NO_ID) {
+        explorer_warn(explorer, "Move the cursor to a function first.");
+        return;
+    }
+    const Analysis *analysis = explorer->analysis;
+    StrBuf text = {0};
+    if (whole_path)
+        add_call_path(analysis,
+                      selection.node != NO_ID ? selection.node : analysis_heaviest_node(analysis, selection.function),
+                      &text);
+    else
+        utf8_add_inert(&text, str_from(symbols_name(analysis_symbols(analysis), selection.function)), false);
+    terminal_copy(strbuf_str(&text));
+    strbuf_free(&text);
+    explorer_say(explorer, "Sent the %s to the terminal's clipboard.", whole_path ? "call path" : "name");
+}
+
+bool sharing_act(Explorer *explorer, Action action) {
+    if (action == ACTION_COPY_NAME || action == ACTION_COPY_PATH)
+        sharing_copy(explorer, action == ACTION_COPY_PATH);
+    else if (action == ACTION_EXPORT)
+        sharing_offer_formats(explorer);
+    else
+        return false;
+    return true;
+}
+
+void sharing_start(Explorer *explorer) {
+    explorer->sharing = memory_zeroed(1, sizeof(Sharing));
+}
+
+void sharing_free(Explorer *explorer) {
+    free(explorer->sharing->path);
+    free(explorer->sharing);
+}

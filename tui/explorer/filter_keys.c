@@ -1,0 +1,255 @@
+#include "tui/explorer/filter_keys.h"
+
+#include "core/base/pattern.h"
+#include "tui/explorer/analysis_job.h"
+
+typedef struct Narrowing {
+    Narrowed newest;
+} Narrowing;
+
+static void active_remove(Explorer *explorer, Active item) {
+    char *text = active_describe(explorer, &explorer->query, item, 40);
+    explorer_say(explorer, "Undid: %s.", text);
+    free(text);
+    Filter *filter = &explorer->query.filter;
+    if (item == NARROWED_COMM) {
+        free(filter->comm);
+        filter->comm = NULL;
+    } else if (item == NARROWED_PID) {
+        filter->pid = NO_ID;
+    } else if (item == NARROWED_TID) {
+        filter->tid = NO_ID;
+    } else if (item == NARROWED_THREADS) {
+        filter->threads.count = 0;
+    } else if (item == NARROWED_TIME) {
+        filter->from = 0;
+        filter->to = UINT64_MAX;
+    } else if (item == NARROWED_THRESHOLD) {
+        explorer->threshold = 0;
+    } else {
+        query_remove_transform(&explorer->query, item - NARROWED_TRANSFORM);
+    }
+    querying_start(explorer);
+}
+
+void narrowing_changed(Explorer *explorer, Narrowed part) {
+    explorer->narrowing->newest = part;
+    querying_start(explorer);
+}
+
+static bool narrowing_undo(Explorer *explorer) {
+    IdVec actives = actives_list(explorer, &explorer->query);
+    Active chosen = actives.count ? vec_last(&actives) : NO_ID;
+    for (size_t i = 0; i < actives.count; i++)
+        if (MIN(actives.items[i], NARROWED_TRANSFORM) == explorer->narrowing->newest)
+            chosen = actives.items[i];
+    vec_free(&actives);
+    if (chosen != NO_ID)
+        active_remove(explorer, chosen);
+    return chosen != NO_ID;
+}
+
+static void narrowing_undo_chosen(Explorer *explorer, size_t index) {
+    IdVec actives = actives_list(explorer, &explorer->query);
+    if (index < actives.count)
+        active_remove(explorer, actives.items[index]);
+    vec_free(&actives);
+}
+
+static bool narrowing_offer_undo(Explorer *explorer) {
+    IdVec actives = actives_list(explorer, &explorer->query);
+    bool any = actives.count > 0;
+    if (any)
+        menu_open(&explorer->menu, "Undo which?", narrowing_undo_chosen);
+    for (size_t i = 0; i < actives.count; i++) {
+        char *text = active_describe(explorer, &explorer->query, actives.items[i], 56);
+        menu_add(&explorer->menu, "%s", text);
+        free(text);
+    }
+    vec_free(&actives);
+    return any;
+}
+
+// Asking for a transform that is already active undoes it.
+static void narrowing_toggle(Explorer *explorer, TransformKind kind, const char *name, const char *module) {
+    Query *query = &explorer->query;
+    query_add_transform(query, kind, name, module);
+    for (uint32_t i = 0; i + 1 < query->transforms.count; i++) {
+        if (transform_equal(&query->transforms.items[i], &vec_last(&query->transforms))) {
+            query_remove_transform(query, query->transforms.count - 1);
+            active_remove(explorer, NARROWED_TRANSFORM + i);
+            return;
+        }
+    }
+    narrowing_changed(explorer, NARROWED_TRANSFORM);
+}
+
+static void narrowing_by_function(Explorer *explorer, TransformKind kind) {
+    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    FunctionId function = explorer_selection(explorer).function;
+    FunctionKind row = function == NO_ID ? FUNCTION_LABEL : symbols_function(symbols, function)->kind;
+    bool is_heading = row == FUNCTION_PROCESS || row == FUNCTION_THREAD;
+    if (function == NO_ID || function == FUNCTION_ROOT || (is_heading && kind != TRANSFORM_DROP))
+        explorer_warn(explorer, "Move the cursor to a function first%s.",
+                      is_heading ? "; t keeps only this row, and D drops it" : "");
+    else
+        narrowing_toggle(explorer, kind, symbols_name(symbols, function), symbols_module(symbols, function));
+}
+
+static void narrowing_by_module(Explorer *explorer, TransformKind kind) {
+    FunctionId function = explorer_selection(explorer).function;
+    const char *module = function == NO_ID ? "" : symbols_module(analysis_symbols(explorer->analysis), function);
+    if (*module)
+        narrowing_toggle(explorer, kind, NULL, module);
+    else
+        explorer_warn(explorer, "Move the cursor to a row that has a module first.");
+}
+
+static void narrowing_by_pattern(Explorer *explorer, TransformKind kind, const char *text) {
+    if (!*text)
+        return;
+    Error error = {0};
+    Pattern *pattern = pattern_compile(text, &error);
+    if (!pattern) {
+        explorer_fail(explorer, &error);
+        return;
+    }
+    pattern_free(pattern);
+    narrowing_toggle(explorer, kind, text, NULL);
+}
+
+static void narrowing_keep_matching(Explorer *explorer, const char *text) {
+    narrowing_by_pattern(explorer, TRANSFORM_KEEP_MATCHING, text);
+}
+
+static void narrowing_hide_matching(Explorer *explorer, const char *text) {
+    narrowing_by_pattern(explorer, TRANSFORM_HIDE_MATCHING, text);
+}
+
+static void narrowing_set_threshold(Explorer *explorer, const char *text) {
+    Str number = str_trim(str_from(text));
+    str_eat_suffix(&number, "%");
+    double percent = 0;
+    if (number.len > 0 && (!str_to_double(number, &percent) || percent < 0 || percent > 100)) {
+        explorer_warn(explorer, "%s is not a percentage from 0 to 100.", text);
+        return;
+    }
+    explorer->threshold = percent;
+    narrowing_changed(explorer, NARROWED_THRESHOLD);
+}
+
+// The process or thread row above the selected one, or NO_ID.
+static FunctionId narrowing_heading(Explorer *explorer) {
+    const Shape *shape = explorer->analysis->shape;
+    Selection selection = explorer_selection(explorer);
+    NodeId node = selection.node;
+    if (node == NO_ID && selection.function != NO_ID)
+        node = analysis_heaviest_node(explorer->analysis, selection.function);
+    for (; node != NO_ID; node = shape->parent[node]) {
+        FunctionKind kind = symbols_function(analysis_symbols(explorer->analysis), shape->function[node])->kind;
+        if (kind == FUNCTION_PROCESS || kind == FUNCTION_THREAD)
+            return shape->function[node];
+    }
+    return NO_ID;
+}
+
+static void narrowing_by_thread(Explorer *explorer) {
+    FunctionId heading = narrowing_heading(explorer);
+    if (heading == NO_ID) {
+        explorer_warn(explorer, "This row lies under no process or thread; T splits the tree by them.");
+        return;
+    }
+    const ThreadFunctions *functions = analysis_symbols(explorer->analysis)->threads;
+    IdVec *chosen = &explorer->query.filter.threads, under = {0};
+    for (ThreadId thread = 0; thread < analysis_recording(explorer->analysis)->threads.count; thread++)
+        if (functions[thread].process == heading || functions[thread].thread == heading)
+            vec_push(&under, thread);
+    bool same = under.count > 0 && under.count == chosen->count &&
+                memcmp(under.items, chosen->items, under.count * sizeof *under.items) == 0;
+    vec_free(chosen);
+    *chosen = under;
+    if (same)
+        active_remove(explorer, NARROWED_THREADS);
+    else
+        narrowing_changed(explorer, NARROWED_THREADS);
+}
+
+static bool narrowing_transform(Explorer *explorer, Action action) {
+    static const struct {
+        Action action;
+        TransformKind kind;
+        void (*apply)(Explorer *explorer, TransformKind kind); // NULL if it takes no argument.
+    } transforms[] = {
+        {ACTION_FOCUS, TRANSFORM_FOCUS, narrowing_by_function},
+        {ACTION_MERGE, TRANSFORM_MERGE, narrowing_by_function},
+        {ACTION_DROP, TRANSFORM_DROP, narrowing_by_function},
+        {ACTION_COLLAPSE_MODULE, TRANSFORM_COLLAPSE_MODULE, narrowing_by_module},
+        {ACTION_ONLY_MODULE, TRANSFORM_KEEP_MODULE, narrowing_by_module},
+        {ACTION_COLLAPSE_RECURSION, TRANSFORM_COLLAPSE_RECURSION, NULL},
+        {ACTION_HIDE_KERNEL, TRANSFORM_HIDE_KERNEL, NULL},
+        {ACTION_HIDE_RUNTIME, TRANSFORM_HIDE_RUNTIME, NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(transforms); i++) {
+        if (transforms[i].action != action)
+            continue;
+        if (transforms[i].apply)
+            transforms[i].apply(explorer, transforms[i].kind);
+        else
+            narrowing_toggle(explorer, transforms[i].kind, NULL, NULL);
+        return true;
+    }
+    return false;
+}
+
+static const Question keep_question = {
+    .label = "Keep: ",
+    .advice = "A regular expression. Only samples through a function that matches it are kept.",
+    .accept = narrowing_keep_matching,
+};
+
+static const Question hide_question = {
+    .label = "Hide: ",
+    .advice = "A regular expression. Functions that match it merge into their callers.",
+    .accept = narrowing_hide_matching,
+};
+
+static const Question threshold_question = {
+    .label = "Least percentage: ",
+    .advice = "Smaller rows are summed in one. 0 shows them all.",
+    .accept = narrowing_set_threshold,
+};
+
+bool narrowing_act(Explorer *explorer, Action action) {
+    switch (action) {
+    case ACTION_KEEP_MATCHING:
+        prompt_open(&explorer->prompt, &keep_question, "");
+        return true;
+    case ACTION_HIDE_MATCHING:
+        prompt_open(&explorer->prompt, &hide_question, "");
+        return true;
+    case ACTION_THRESHOLD:
+        prompt_open(&explorer->prompt, &threshold_question, "");
+        return true;
+    case ACTION_ONLY_THREAD:
+        narrowing_by_thread(explorer);
+        return true;
+    case ACTION_BACK:
+        return narrowing_undo(explorer);
+    case ACTION_UNDO:
+    case ACTION_ACTIVE:
+        if (!(action == ACTION_UNDO ? narrowing_undo(explorer) : narrowing_offer_undo(explorer)))
+            explorer_say(explorer, "No filter or transform is active.");
+        return true;
+    default:
+        return narrowing_transform(explorer, action);
+    }
+}
+
+void narrowing_start(Explorer *explorer) {
+    explorer->narrowing = memory_zeroed(1, sizeof(Narrowing));
+    explorer->narrowing->newest = NARROWED_TRANSFORM;
+}
+
+void narrowing_free(Explorer *explorer) {
+    free(explorer->narrowing);
+}
