@@ -20,33 +20,33 @@ static bool check_sides(const Recording *recording, const Query *query, Error *e
 
 // The link of the previous chain that covers the transforms with which both queries start. Sets `count` to their
 // number.
-static Reshape *shared_reshape(const Analysis *previous, const Query *query, size_t *count) {
+static TransformedTree *shared_reshape(const Analysis *previous, const Query *query, size_t *count) {
     const Query *old = &previous->query;
     while (*count < MIN(old->transforms.count, query->transforms.count) &&
            transform_equal(&old->transforms.items[*count], &query->transforms.items[*count]))
         ++*count;
-    Reshape *reshape = previous->reshape;
+    TransformedTree *transformed = previous->transformed;
     for (size_t i = *count; i < old->transforms.count; i++)
-        reshape = reshape->earlier;
-    return reshape_retain(reshape);
+        transformed = transformed->earlier;
+    return transformed_tree_retain(transformed);
 }
 
 static bool transform(Analysis *analysis, const Analysis *previous, Progress *progress, Error *error) {
     const Query *query = &analysis->query;
     size_t done = 0;
-    analysis->reshape = previous ? shared_reshape(previous, query, &done) : NULL;
+    analysis->transformed = previous ? shared_reshape(previous, query, &done) : NULL;
     progress_begin(progress, "Transforming", query->transforms.count);
     for (; done < query->transforms.count; done++) {
         if (!progress_set(progress, done))
             return error_set_cancelled(error);
-        Reshape *next = reshape_apply(analysis_symbols(analysis), analysis->stage, analysis->reshape,
-                                      &query->transforms.items[done], error);
+        TransformedTree *next = transformed_tree_apply(analysis_symbols(analysis), analysis->full,
+                                                       analysis->transformed, &query->transforms.items[done], error);
         if (!next)
             return false;
-        reshape_release(analysis->reshape);
-        analysis->reshape = next;
+        transformed_tree_release(analysis->transformed);
+        analysis->transformed = next;
     }
-    analysis->shape = analysis->reshape ? &analysis->reshape->shape : &analysis->stage->shape;
+    analysis->shape = analysis->transformed ? &analysis->transformed->shape : &analysis->full->shape;
     return true;
 }
 
@@ -59,21 +59,21 @@ static double find_noise_limit(const Analysis *analysis) {
 }
 
 static void weigh(Analysis *analysis) {
-    const Tally *tally = analysis->tally;
-    const Event *baseline = analysis->stage->sides[SIDE_BASELINE].event;
-    const NodeId *map = analysis->reshape ? analysis->reshape->map : NULL;
-    size_t rows = analysis->stage->shape.count;
+    const SampleSums *sums = analysis->sums;
+    const Event *baseline = analysis->full->sides[SIDE_BASELINE].event;
+    const NodeId *map = analysis->transformed ? analysis->transformed->map : NULL;
+    size_t rows = analysis->full->shape.count;
     analysis->whole = analysis_event(analysis)->weight;
-    analysis->coverage = tally->coverage[SIDE_EVENT];
-    analysis->coverage_before = tally->coverage[SIDE_BASELINE];
-    analysis->name_ranks = analysis->stage->name_ranks;
-    weights_sum(&analysis->weights, analysis->shape, &tally->own[SIDE_EVENT], map, rows, 1);
+    analysis->coverage = sums->coverage[SIDE_EVENT];
+    analysis->coverage_before = sums->coverage[SIDE_BASELINE];
+    analysis->name_ranks = analysis->full->name_ranks;
+    weights_sum(&analysis->weights, analysis->shape, &sums->own[SIDE_EVENT], map, rows, 1);
     if (baseline) {
         double scale = analysis->query.normalize && baseline->weight > 0 ? analysis->whole / baseline->weight : 1;
-        weights_sum(&analysis->before, analysis->shape, &tally->own[SIDE_BASELINE], map, rows, scale);
+        weights_sum(&analysis->before, analysis->shape, &sums->own[SIDE_BASELINE], map, rows, scale);
         analysis->whole_before = baseline->weight * scale;
-        analysis->grain = tally->grain[SIDE_EVENT];
-        analysis->grain_before = tally->grain[SIDE_BASELINE] * scale;
+        analysis->grain = sums->grain[SIDE_EVENT];
+        analysis->grain_before = sums->grain[SIDE_BASELINE] * scale;
     }
     analysis->functions = analysis_sum_by(analysis, NULL, analysis_symbols(analysis)->functions.count);
     analysis->noise_limit = find_noise_limit(analysis);
@@ -81,14 +81,15 @@ static void weigh(Analysis *analysis) {
 
 static bool run_steps(Analysis *analysis, const Analysis *previous, Progress *progress, Error *error) {
     const Query *query = &analysis->query;
-    analysis->stage = previous ? stage_retain(previous->stage) : stage_build(analysis->profile, query, progress);
-    if (!analysis->stage)
+    analysis->full = previous ? full_tree_retain(previous->full) : full_tree_build(analysis->profile, query, progress);
+    if (!analysis->full)
         return error_set_cancelled(error);
     if (previous && filter_equal(&previous->query.filter, &query->filter))
-        analysis->tally = tally_retain(previous->tally);
+        analysis->sums = sample_sums_retain(previous->sums);
     else
-        analysis->tally = tally_count(analysis_recording(analysis), analysis->stage, &query->filter, progress, error);
-    if (!analysis->tally || !transform(analysis, previous, progress, error))
+        analysis->sums =
+            sample_sums_count(analysis_recording(analysis), analysis->full, &query->filter, progress, error);
+    if (!analysis->sums || !transform(analysis, previous, progress, error))
         return false;
     weigh(analysis);
     return true;
@@ -98,7 +99,7 @@ Analysis *analysis_run(Profile *profile, const Query *query, const Analysis *pre
                        Error *error) {
     if (!check_sides(profile->recording, query, error))
         return NULL;
-    if (previous && (previous->profile != profile || !stage_is_shared(&previous->query, query)))
+    if (previous && (previous->profile != profile || !full_tree_is_shared(&previous->query, query)))
         previous = NULL;
     Analysis *analysis = memory_alloc(1, sizeof *analysis);
     *analysis = (Analysis){.references = 1, .profile = profile_retain(profile), .query = query_copy(query)};
@@ -109,16 +110,16 @@ Analysis *analysis_run(Profile *profile, const Query *query, const Analysis *pre
 }
 
 NodeId analysis_unfiltered_sample_node(const Analysis *analysis, size_t sample) {
-    return reshape_follow(analysis->reshape, analysis->stage->sides[SIDE_EVENT].nodes[sample]);
+    return transformed_tree_follow(analysis->transformed, analysis->full->sides[SIDE_EVENT].nodes[sample]);
 }
 
 NodeId analysis_sample_node(const Analysis *analysis, size_t sample) {
-    bool passes = tally_weight(analysis->tally, analysis_event(analysis), sample) >= 0;
+    bool passes = sample_sums_weight(analysis->sums, analysis_event(analysis), sample) >= 0;
     return passes ? analysis_unfiltered_sample_node(analysis, sample) : NO_ID;
 }
 
 double analysis_sample_weight(const Analysis *analysis, size_t sample) {
-    double weight = tally_weight(analysis->tally, analysis_event(analysis), sample);
+    double weight = sample_sums_weight(analysis->sums, analysis_event(analysis), sample);
     return MAX(weight, 0);
 }
 
@@ -166,9 +167,9 @@ void analysis_release(Analysis *analysis) {
     weights_free(&analysis->weights);
     weights_free(&analysis->before);
     free(analysis->functions);
-    reshape_release(analysis->reshape);
-    tally_release(analysis->tally);
-    stage_release(analysis->stage);
+    transformed_tree_release(analysis->transformed);
+    sample_sums_release(analysis->sums);
+    full_tree_release(analysis->full);
     query_free(&analysis->query);
     profile_release(analysis->profile);
     free(analysis);

@@ -27,9 +27,9 @@ typedef struct {
     double grain, grain_before, noise_limit;
 
     // The steps on the way here, which later analyses reuse.
-    struct Stage *stage;
-    struct Tally *tally;
-    struct Reshape *reshape; // NULL if there are no transforms.
+    struct FullTree *full;
+    struct SampleSums *sums;
+    struct TransformedTree *transformed; // NULL if there are no transforms.
 } Analysis;
 
 // `previous` may be NULL; whatever of it still holds is reused. Returns NULL for a bad pattern, a filter that the event

@@ -87,7 +87,7 @@ static uint8_t *find_states(const Recording *recording, const Symbols *symbols) 
     return states;
 }
 
-static bool draft_side(Drafting *drafting, StageSide *side, EventId id, Progress *progress) {
+static bool draft_side(Drafting *drafting, FullTreeSide *side, EventId id, Progress *progress) {
     if (id == NO_ID)
         return true;
     const Event *event = side->event = &drafting->recording->events.items[id];
@@ -105,7 +105,7 @@ static bool draft_side(Drafting *drafting, StageSide *side, EventId id, Progress
     return true;
 }
 
-static bool draft_sides(Stage *stage, Draft *draft, const Profile *profile, const Query *query, Progress *progress) {
+static bool draft_sides(FullTree *full, Draft *draft, const Profile *profile, const Query *query, Progress *progress) {
     const Recording *recording = profile->recording;
     Drafting drafting = {.recording = recording,
                          .symbols = profile->symbols,
@@ -117,8 +117,8 @@ static bool draft_sides(Stage *stage, Draft *draft, const Profile *profile, cons
     if (query->baseline != NO_ID)
         drafting.alias = align_functions(profile, query->baseline, query->event);
     add_node(&drafting, NO_ID, FUNCTION_ROOT, 0);
-    bool done = draft_side(&drafting, &stage->sides[SIDE_EVENT], query->event, progress) &&
-                draft_side(&drafting, &stage->sides[SIDE_BASELINE], query->baseline, progress);
+    bool done = draft_side(&drafting, &full->sides[SIDE_EVENT], query->event, progress) &&
+                draft_side(&drafting, &full->sides[SIDE_BASELINE], query->baseline, progress);
     *draft = drafting.draft;
     free(drafting.alias);
     free(drafting.headings);
@@ -149,42 +149,42 @@ static uint32_t *rank_names(Symbols *symbols) {
     return ranks;
 }
 
-Stage *stage_build(const Profile *profile, const Query *query, Progress *progress) {
-    Stage *stage = memory_zeroed(1, sizeof *stage);
-    stage->references = 1;
+FullTree *full_tree_build(const Profile *profile, const Query *query, Progress *progress) {
+    FullTree *full = memory_zeroed(1, sizeof *full);
+    full->references = 1;
     Draft draft;
-    if (!draft_sides(stage, &draft, profile, query, progress)) {
+    if (!draft_sides(full, &draft, profile, query, progress)) {
         vec_free(&draft);
-        stage_release(stage);
+        full_tree_release(full);
         return NULL;
     }
-    NodeId *map = shape_from_draft(&stage->shape, &draft, profile->symbols->functions.count);
+    NodeId *map = shape_from_draft(&full->shape, &draft, profile->symbols->functions.count);
     vec_free(&draft);
-    for (StageSide *side = stage->sides; side < stage->sides + SIDE_COUNT && side->event; side++)
+    for (FullTreeSide *side = full->sides; side < full->sides + SIDE_COUNT && side->event; side++)
         for (size_t i = 0; i < side->event->count; i++)
             side->nodes[i] = map[side->nodes[i]];
     free(map);
-    stage->name_ranks = rank_names(profile->symbols);
-    return stage;
+    full->name_ranks = rank_names(profile->symbols);
+    return full;
 }
 
-bool stage_is_shared(const Query *a, const Query *b) {
+bool full_tree_is_shared(const Query *a, const Query *b) {
     return a->event == b->event && a->baseline == b->baseline && a->by == b->by && a->inlines == b->inlines;
 }
 
-Stage *stage_retain(Stage *stage) {
-    atomic_fetch_add(&stage->references, 1);
-    return stage;
+FullTree *full_tree_retain(FullTree *full) {
+    atomic_fetch_add(&full->references, 1);
+    return full;
 }
 
-void stage_release(Stage *stage) {
-    if (!stage || atomic_fetch_sub(&stage->references, 1) != 1)
+void full_tree_release(FullTree *full) {
+    if (!full || atomic_fetch_sub(&full->references, 1) != 1)
         return;
-    shape_free(&stage->shape);
-    free(stage->name_ranks);
+    shape_free(&full->shape);
+    free(full->name_ranks);
     for (size_t i = 0; i < SIDE_COUNT; i++) {
-        free(stage->sides[i].nodes);
-        free(stage->sides[i].states);
+        free(full->sides[i].nodes);
+        free(full->sides[i].states);
     }
-    free(stage);
+    free(full);
 }

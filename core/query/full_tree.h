@@ -25,21 +25,21 @@ typedef struct {
     const Event *event; // NULL for the baseline of what is not a diff.
     NodeId *nodes;      // For each sample.
     uint8_t *states;    // For each sample.
-} StageSide;
+} FullTreeSide;
 
 // It borrows from the profile.
-typedef struct Stage {
+typedef struct FullTree {
     atomic_uint references;
     Shape shape;
-    StageSide sides[SIDE_COUNT];
+    FullTreeSide sides[SIDE_COUNT];
     uint32_t *name_ranks; // For each function.
-} Stage;
+} FullTree;
 
 // Returns NULL when cancelled.
-Stage *stage_build(const Profile *profile, const Query *query, Progress *progress);
+FullTree *full_tree_build(const Profile *profile, const Query *query, Progress *progress);
 
-// Whether two queries of one profile have the same stage.
-bool stage_is_shared(const Query *a, const Query *b);
+// Whether two queries of one profile have the same full tree.
+bool full_tree_is_shared(const Query *a, const Query *b);
 
-Stage *stage_retain(Stage *stage);
-void stage_release(Stage *stage);
+FullTree *full_tree_retain(FullTree *full);
+void full_tree_release(FullTree *full);

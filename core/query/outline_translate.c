@@ -13,7 +13,7 @@ typedef struct {
     IdMap functions, branches; // What is known so far, plus one, so that NO_ID can be stored.
     IdMap children;            // Of the branches of `to` that were searched, by parent and function.
     NodeId *witnesses;         // For each old node, where a sample that passes through it now ends; NULL until needed.
-    size_t searched;           // Samples, or nodes of the stage, that have been asked to be witnesses.
+    size_t searched;           // Samples, or nodes of the full tree, that have been asked to be witnesses.
 } Translation;
 
 static uint32_t recall(const IdMap *map, uint32_t key) {
@@ -48,16 +48,16 @@ static BranchId find_child(Translation *translation, BranchId parent, FunctionId
 
 // Where the samples at one node of a shared stage ended, and where they end now. That spares a walk over the samples.
 static void follow_stage_node(const Translation *translation, NodeId node, NodeId *then, NodeId *now) {
-    bool counts = translation->new->tally->own[SIDE_EVENT].self[node] > 0;
-    *now = counts ? reshape_follow(translation->new->reshape, node) : NO_ID;
-    *then = reshape_follow(translation->old->reshape, node);
+    bool counts = translation->new->sums->own[SIDE_EVENT].self[node] > 0;
+    *now = counts ? transformed_tree_follow(translation->new->transformed, node) : NO_ID;
+    *then = transformed_tree_follow(translation->old->transformed, node);
 }
 
 // Goes on from where the last search stopped, and only until the node has a witness.
 static NodeId find_witness(Translation *translation, NodeId wanted) {
     const Analysis *old = translation->old, *new = translation->new;
-    bool shared = old->stage == new->stage;
-    size_t count = shared ? old->stage->shape.count : analysis_event(old)->count;
+    bool shared = old->full == new->full;
+    size_t count = shared ? old->full->shape.count : analysis_event(old)->count;
     if (!translation->witnesses)
         translation->witnesses = ids_new(old->shape->count);
     NodeId *witnesses = translation->witnesses, then, now;

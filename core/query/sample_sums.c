@@ -18,7 +18,7 @@ static bool asks_about_threads(const Filter *filter) {
     return filter->comm || filter->pid != NO_ID || filter->tid != NO_ID;
 }
 
-bool *tally_choose_threads(const Recording *recording, const Filter *filter, Error *error) {
+bool *sample_sums_choose_threads(const Recording *recording, const Filter *filter, Error *error) {
     Pattern *comm = filter->comm ? pattern_compile(filter->comm, error) : NULL;
     if (filter->comm && !comm)
         return NULL;
@@ -35,11 +35,11 @@ bool *tally_choose_threads(const Recording *recording, const Filter *filter, Err
     return passes;
 }
 
-static bool can_answer(const Recording *recording, const Stage *stage, const Filter *filter, Error *error) {
+static bool can_answer(const Recording *recording, const FullTree *full, const Filter *filter, Error *error) {
     if (asks_about_threads(filter) && recording->threads.count == 0)
         return error_set(error, "leave out --comm, --pid and --tid", "this profile knows no processes or threads");
     for (size_t i = 0; i < SIDE_COUNT; i++) {
-        const Event *event = stage->sides[i].event;
+        const Event *event = full->sides[i].event;
         if (event && event->count && !event->time && (filter->from || filter->to != UINT64_MAX))
             return error_set(error, "leave out --time", "this profile has no times");
     }
@@ -67,19 +67,19 @@ typedef struct {
     size_t count;
 } Block;
 
-static void choose_block(const Tally *tally, const Event *event, size_t from, Block *block) {
-    const Tally filter = {.thread_passes = tally->thread_passes, .from = tally->from, .to = tally->to};
+static void choose_block(const SampleSums *sums, const Event *event, size_t from, Block *block) {
+    const SampleSums filter = {.thread_passes = sums->thread_passes, .from = sums->from, .to = sums->to};
     const Event columns = *event;
     size_t count = 0;
     for (size_t i = from; i < MIN(from + BLOCK_SAMPLES, columns.count); i++) {
         block->samples[count] = (uint32_t)i;
-        block->weights[count] = tally_weight(&filter, &columns, i);
+        block->weights[count] = sample_sums_weight(&filter, &columns, i);
         count += block->weights[count] >= 0;
     }
     block->count = count;
 }
 
-static void add_block(Weights *own, const StageSide *side, const Block *block) {
+static void add_block(Weights *own, const FullTreeSide *side, const Block *block) {
     enum {
         AHEAD = 24
     };
@@ -96,10 +96,10 @@ static void add_block(Weights *own, const StageSide *side, const Block *block) {
     }
 }
 
-static bool count_side(Tally *tally, const Stage *stage, size_t which, Progress *progress) {
-    const StageSide *side = &stage->sides[which];
+static bool count_side(SampleSums *sums, const FullTree *full, size_t which, Progress *progress) {
+    const FullTreeSide *side = &full->sides[which];
     const Event *event = side->event;
-    weights_init(&tally->own[which], stage->shape.count, event->calls, event->memory);
+    weights_init(&sums->own[which], full->shape.count, event->calls, event->memory);
     double by_state[STACK_STATES] = {0};
     uint64_t samples = 0;
     Block block = {0};
@@ -107,14 +107,14 @@ static bool count_side(Tally *tally, const Stage *stage, size_t which, Progress 
     for (size_t from = 0; from < event->count; from += BLOCK_SAMPLES) {
         if (!progress_set(progress, from))
             return false;
-        choose_block(tally, event, from, &block);
-        add_block(&tally->own[which], side, &block);
+        choose_block(sums, event, from, &block);
+        add_block(&sums->own[which], side, &block);
         for (size_t i = 0; i < block.count; i++) {
             by_state[side->states[block.samples[i]]] += block.weights[i];
             samples += event_samples_in(event, block.samples[i]);
         }
     }
-    tally->coverage[which] = sum_coverage(by_state, samples);
+    sums->coverage[which] = sum_coverage(by_state, samples);
     return true;
 }
 
@@ -126,35 +126,36 @@ static double find_grain(const Event *event) {
     return event->weight > 0 && !(event->flags & EVENT_MEASURED) ? squares / event->weight : 0;
 }
 
-Tally *tally_count(const Recording *recording, const Stage *stage, const Filter *filter, Progress *progress,
-                   Error *error) {
-    bool *passes = can_answer(recording, stage, filter, error) ? tally_choose_threads(recording, filter, error) : NULL;
+SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, const Filter *filter,
+                              Progress *progress, Error *error) {
+    bool *passes =
+        can_answer(recording, full, filter, error) ? sample_sums_choose_threads(recording, filter, error) : NULL;
     if (!passes)
         return NULL;
-    Tally *tally = memory_alloc(1, sizeof *tally);
-    *tally = (Tally){.references = 1, .thread_passes = passes, .from = filter->from, .to = filter->to};
-    for (size_t side = 0; side < SIDE_COUNT && stage->sides[side].event; side++) {
-        if (!count_side(tally, stage, side, progress)) {
-            tally_release(tally);
+    SampleSums *sums = memory_alloc(1, sizeof *sums);
+    *sums = (SampleSums){.references = 1, .thread_passes = passes, .from = filter->from, .to = filter->to};
+    for (size_t side = 0; side < SIDE_COUNT && full->sides[side].event; side++) {
+        if (!count_side(sums, full, side, progress)) {
+            sample_sums_release(sums);
             error_set_cancelled(error);
             return NULL;
         }
-        if (stage->sides[SIDE_BASELINE].event)
-            tally->grain[side] = find_grain(stage->sides[side].event);
+        if (full->sides[SIDE_BASELINE].event)
+            sums->grain[side] = find_grain(full->sides[side].event);
     }
-    return tally;
+    return sums;
 }
 
-Tally *tally_retain(Tally *tally) {
-    atomic_fetch_add(&tally->references, 1);
-    return tally;
+SampleSums *sample_sums_retain(SampleSums *sums) {
+    atomic_fetch_add(&sums->references, 1);
+    return sums;
 }
 
-void tally_release(Tally *tally) {
-    if (!tally || atomic_fetch_sub(&tally->references, 1) != 1)
+void sample_sums_release(SampleSums *sums) {
+    if (!sums || atomic_fetch_sub(&sums->references, 1) != 1)
         return;
-    free(tally->thread_passes);
+    free(sums->thread_passes);
     for (size_t side = 0; side < SIDE_COUNT; side++)
-        weights_free(&tally->own[side]);
-    free(tally);
+        weights_free(&sums->own[side]);
+    free(sums);
 }

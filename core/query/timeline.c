@@ -43,14 +43,14 @@ static Strip *strip_for(Timeline *timeline, uint32_t *strip_of, ThreadId thread)
 // A thread has a strip even if it is idle in the range, so that the rows stay when the range changes.
 static bool fill(Timeline *timeline, const Analysis *analysis, const bool *passes, Progress *progress) {
     const Event *event = analysis_event(analysis);
-    const uint8_t *states = analysis->stage->sides[SIDE_EVENT].states;
+    const uint8_t *states = analysis->full->sides[SIDE_EVENT].states;
     uint32_t *strip_of = ids_new(analysis_recording(analysis)->threads.count + 1);
     progress_begin(progress, "Drawing the timeline", event->count);
     double buckets_per_tick = 1 / bucket_length(timeline);
     size_t i = 0;
     for (; i < event->count && (i % 65536 || progress_set(progress, i)); i++) {
         if (!passes[(ThreadId)(event->thread[i] + 1)] || (states[i] & STACK_PARALLEL) ||
-            (analysis->reshape && analysis_unfiltered_sample_node(analysis, i) == NO_ID))
+            (analysis->transformed && analysis_unfiltered_sample_node(analysis, i) == NO_ID))
             continue;
         Strip *strip = strip_for(timeline, strip_of, event->thread[i]);
         uint64_t start = event->time[i], end = event_end_of(event, i);
@@ -80,7 +80,7 @@ bool timeline_build(Timeline *timeline, const Analysis *analysis, uint64_t from,
     Filter filter = analysis->query.filter;
     filter.threads.count = 0;
     Error unused; // The pattern was good for the analysis.
-    bool *passes = event->time ? tally_choose_threads(analysis_recording(analysis), &filter, &unused) : NULL;
+    bool *passes = event->time ? sample_sums_choose_threads(analysis_recording(analysis), &filter, &unused) : NULL;
     bool built = passes && fill(timeline, analysis, passes, progress);
     free(passes);
     if (!built) {

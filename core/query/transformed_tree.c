@@ -87,12 +87,12 @@ static NodeId follow(const NodeId *map, NodeId node) {
     return map[node & ~MAP_MERGED] | (node & MAP_MERGED);
 }
 
-Reshape *reshape_apply(const Symbols *symbols, const Stage *stage, Reshape *earlier, const Transform *transform,
-                       Error *error) {
+TransformedTree *transformed_tree_apply(const Symbols *symbols, const FullTree *full, TransformedTree *earlier,
+                                        const Transform *transform, Error *error) {
     bool *targets = targets_find(symbols, transform, error);
     if (!targets)
         return NULL;
-    const Shape *old = earlier ? &earlier->shape : &stage->shape;
+    const Shape *old = earlier ? &earlier->shape : &full->shape;
     Walk walk = {symbols,
                  old,
                  targets,
@@ -106,32 +106,33 @@ Reshape *reshape_apply(const Symbols *symbols, const Stage *stage, Reshape *earl
     for (NodeId node = 1; node < old->count; node++)
         visit(&walk, transform->kind, node);
 
-    Reshape *reshape = memory_alloc(1, sizeof *reshape);
-    *reshape = (Reshape){.references = 1, .earlier = reshape_retain(earlier), .map = ids_new(stage->shape.count)};
-    NodeId *merged = shape_from_draft(&reshape->shape, &walk.draft, symbols->functions.count);
-    for (NodeId node = 0; node < stage->shape.count; node++)
-        reshape->map[node] = follow(merged, follow(walk.lands, earlier ? earlier->map[node] : node));
+    TransformedTree *transformed = memory_alloc(1, sizeof *transformed);
+    *transformed = (TransformedTree){
+        .references = 1, .earlier = transformed_tree_retain(earlier), .map = ids_new(full->shape.count)};
+    NodeId *merged = shape_from_draft(&transformed->shape, &walk.draft, symbols->functions.count);
+    for (NodeId node = 0; node < full->shape.count; node++)
+        transformed->map[node] = follow(merged, follow(walk.lands, earlier ? earlier->map[node] : node));
     free(merged);
     free(targets);
     free(walk.under);
     free(walk.lands);
     free(walk.open_until);
     vec_free(&walk.draft);
-    return reshape;
+    return transformed;
 }
 
-Reshape *reshape_retain(Reshape *reshape) {
-    if (reshape)
-        atomic_fetch_add(&reshape->references, 1);
-    return reshape;
+TransformedTree *transformed_tree_retain(TransformedTree *transformed) {
+    if (transformed)
+        atomic_fetch_add(&transformed->references, 1);
+    return transformed;
 }
 
-void reshape_release(Reshape *reshape) {
-    while (reshape && atomic_fetch_sub(&reshape->references, 1) == 1) {
-        Reshape *earlier = reshape->earlier;
-        shape_free(&reshape->shape);
-        free(reshape->map);
-        free(reshape);
-        reshape = earlier;
+void transformed_tree_release(TransformedTree *transformed) {
+    while (transformed && atomic_fetch_sub(&transformed->references, 1) == 1) {
+        TransformedTree *earlier = transformed->earlier;
+        shape_free(&transformed->shape);
+        free(transformed->map);
+        free(transformed);
+        transformed = earlier;
     }
 }

@@ -39,7 +39,7 @@ static bool fail_with_errno(Error *error, const char *action) {
 }
 
 static bool map_file(Input *input, int fd, size_t size, Error *error) {
-    Mapping *mapping = size ? mapping_new(fd, size) : NULL;
+    MappedFile *mapping = size ? mapping_new(fd, size) : NULL;
     if (size && !mapping)
         return fail_with_errno(error, "map it");
     mapping_free(input->mapping);

@@ -16,7 +16,7 @@ typedef struct {
     size_t size;
     int64_t modified_at; // In seconds since 1970, or 0.
     char *note;          // What the user should know, such as that packed data ends early; or NULL.
-    struct Mapping *mapping;
+    struct MappedFile *mapping;
 } Input;
 
 // "-" is standard input. An empty or missing file is an error. Waiting on a pipe can be cancelled.

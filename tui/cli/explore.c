@@ -64,18 +64,18 @@ static void explore_greet(Explorer *explorer) {
 
 static void explore_collect(Explorer *explorer) {
     loading_collect(explorer);
-    finding_collect(explorer);
-    explorer->held = finding_is_open(explorer) || explorer_is_busy(explorer, WORKER_SEARCH);
-    if (!explorer->held && querying_collect(explorer)) {
+    search_keys_collect(explorer);
+    explorer->held = search_keys_is_open(explorer) || explorer_is_busy(explorer, WORKER_SEARCH);
+    if (!explorer->held && analysis_job_collect(explorer)) {
         if (explorer->generation == 1)
             explore_greet(explorer);
-        finding_refresh(explorer);
+        search_keys_refresh(explorer);
         loading_report(explorer);
     }
     if (!explorer->analysis)
         return;
     fetching_collect(explorer);
-    sharing_collect(explorer);
+    export_keys_collect(explorer);
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
     if (slot->view->collect)
         slot->view->collect(slot->state, explorer);
@@ -101,7 +101,7 @@ static bool explore_take_keys(Explorer *explorer, Keyboard *keyboard) {
     int64_t start = clock_milliseconds();
     bool any = false;
     for (Key key; !explorer->done && keyboard_next(keyboard, &key); any = true) {
-        if (any && !finding_is_open(explorer))
+        if (any && !search_keys_is_open(explorer))
             explore_settle(explorer, start + SETTLE_MILLISECONDS);
         dispatch_key(explorer, &key);
     }
@@ -134,9 +134,9 @@ static void *explore_dispose(void *data) {
     explorer_stop_workers(explorer);
     loading_free(explorer);
     fetching_free(explorer);
-    finding_free(explorer);
-    narrowing_free(explorer);
-    sharing_free(explorer);
+    search_keys_free(explorer);
+    filter_keys_free(explorer);
+    export_keys_free(explorer);
     explorer_release(explorer);
     free(explorer);
     return NULL;
@@ -167,9 +167,9 @@ int run_explore(const Options *options) {
     Explorer *explorer = memory_alloc(1, sizeof *explorer);
     explorer_init(explorer, options, view_table);
     fetching_start(explorer);
-    finding_start(explorer);
-    narrowing_start(explorer);
-    sharing_start(explorer);
+    search_keys_start(explorer);
+    filter_keys_start(explorer);
+    export_keys_start(explorer);
     loading_start(explorer);
     explore_loop(explorer);
     terminal_close();

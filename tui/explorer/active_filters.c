@@ -9,7 +9,7 @@ enum {
     ROOMY_HEIGHT = 16 // From here on there is room for a second line.
 };
 
-IdVec actives_list(const Explorer *explorer, const Query *query) {
+IdVec active_filters_list(const Explorer *explorer, const Query *query) {
     const Filter *filter = &query->filter;
     bool active[NARROWED_TRANSFORM] = {
         [NARROWED_COMM] = filter->comm != NULL,
@@ -75,7 +75,8 @@ char *active_describe(const Explorer *explorer, const Query *query, Active item,
 
 // Returns how many are still to be drawn. The newest come first, since on the last line those that do not fit are only
 // counted.
-static size_t actives_draw_line(const Explorer *explorer, const IdVec *actives, size_t left, bool last, Pen pen) {
+static size_t active_filters_draw_line(const Explorer *explorer, const IdVec *actives, size_t left, bool last,
+                                       Pen pen) {
     size_t name_width = MAX((size_t)pen_room(&pen) / actives->count, 26) - 12;
     for (bool first = true; left > 0; left--, first = false) {
         char *text = active_describe(explorer, &explorer->analysis->query, actives->items[left - 1], name_width);
@@ -93,9 +94,9 @@ static size_t actives_draw_line(const Explorer *explorer, const IdVec *actives, 
     return left;
 }
 
-void actives_draw(const Explorer *explorer, Area *area) {
+void active_filters_draw(const Explorer *explorer, Area *area) {
     const Analysis *analysis = explorer->analysis;
-    IdVec actives = actives_list(explorer, &analysis->query);
+    IdVec actives = active_filters_list(explorer, &analysis->query);
     int lines = area->height >= ROOMY_HEIGHT ? 2 : 1, margin = 0;
     for (size_t left = actives.count; left > 0 && lines-- > 0;) {
         Pen pen = pen_at(&explorer->theme, area_take_top(area, 1), 0);
@@ -105,7 +106,7 @@ void actives_draw(const Explorer *explorer, Area *area) {
             margin = pen.column;
         }
         pen_skip(&pen, margin - pen.column);
-        left = actives_draw_line(explorer, &actives, left, lines == 0, pen);
+        left = active_filters_draw_line(explorer, &actives, left, lines == 0, pen);
     }
     vec_free(&actives);
 }

@@ -17,10 +17,10 @@ typedef enum {
 typedef uint32_t Active;
 
 // Those of a query and the explorer's threshold, in the order of their values. Released with vec_free.
-IdVec actives_list(const Explorer *explorer, const Query *query);
+IdVec active_filters_list(const Explorer *explorer, const Query *query);
 
 // A function's name in the phrase is shortened to `name_width`. Released with free().
 char *active_describe(const Explorer *explorer, const Query *query, Active item, size_t name_width);
 
 // Says what narrows the analysis on screen, if anything does, in rows that it cuts off the top of the area.
-void actives_draw(const Explorer *explorer, Area *area);
+void active_filters_draw(const Explorer *explorer, Area *area);

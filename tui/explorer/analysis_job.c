@@ -33,7 +33,7 @@ static void query_job_free(void *data) {
     free(job);
 }
 
-void querying_start(Explorer *explorer) {
+void analysis_job_start(Explorer *explorer) {
     QueryJob *job = memory_zeroed(1, sizeof *job);
     job->profile = profile_retain(explorer->profile);
     job->query = query_copy(&explorer->query);
@@ -41,7 +41,7 @@ void querying_start(Explorer *explorer) {
     worker_submit(explorer_worker(explorer, WORKER_QUERY), (Job){query_job_run, query_job_free, job});
 }
 
-static void querying_give_up(Explorer *explorer, const Error *error) {
+static void analysis_job_give_up(Explorer *explorer, const Error *error) {
     explorer_fail(explorer, error);
     if (!explorer->analysis)
         return;
@@ -49,7 +49,7 @@ static void querying_give_up(Explorer *explorer, const Error *error) {
     explorer->query = query_copy(&explorer->analysis->query);
 }
 
-bool querying_collect(Explorer *explorer) {
+bool analysis_job_collect(Explorer *explorer) {
     QueryJob *job = worker_collect(explorer_worker(explorer, WORKER_QUERY));
     if (!job)
         return false;
@@ -59,7 +59,7 @@ bool querying_collect(Explorer *explorer) {
         job->problems = (Problems){0};
         job->runtime = NULL;
     } else {
-        querying_give_up(explorer, &job->error);
+        analysis_job_give_up(explorer, &job->error);
     }
     query_job_free(job);
     return succeeded;

@@ -4,7 +4,7 @@
 #include "tui/explorer/explorer.h"
 
 // To be called after a change to the profile or the query.
-void querying_start(Explorer *explorer);
+void analysis_job_start(Explorer *explorer);
 
 // Returns true if a new analysis came on screen. A query that fails is reported, and replaced by the one on screen.
-bool querying_collect(Explorer *explorer);
+bool analysis_job_collect(Explorer *explorer);

@@ -57,7 +57,7 @@ static bool dispatch_back(Explorer *explorer) {
         explorer->pages.count--;
     } else if (explorer->origin != explorer->tab) {
         explorer->tab = explorer->origin;
-        finding_act(explorer, ACTION_BACK);
+        search_keys_act(explorer, ACTION_BACK);
     } else {
         return false;
     }
@@ -89,9 +89,9 @@ static bool dispatch_navigation(Explorer *explorer, Action action) {
 
 // The order is that in which ACTION_BACK undoes things.
 static bool dispatch_action(Explorer *explorer, Action action) {
-    return dispatch_navigation(explorer, action) || finding_act(explorer, action) || narrowing_act(explorer, action) ||
-           settings_act(explorer, action) || loading_act(explorer, action) || fetching_act(explorer, action) ||
-           sharing_act(explorer, action);
+    return dispatch_navigation(explorer, action) || search_keys_act(explorer, action) ||
+           filter_keys_act(explorer, action) || setting_keys_act(explorer, action) || loading_act(explorer, action) ||
+           fetching_act(explorer, action) || export_keys_act(explorer, action);
 }
 
 static bool dispatch_bindings(Explorer *explorer, const Key *key, bool (*serve)(Explorer *explorer, Action action)) {

@@ -59,12 +59,12 @@ struct Explorer {
     StrBuf message; // Shown until the next key.
     bool message_warns;
 
-    // Each belongs to the file of its name.
+    // Private to the files that define them.
     struct Loading *loading;
     struct Fetching *fetching;
-    struct Finding *finding;
-    struct Narrowing *narrowing;
-    struct Sharing *sharing;
+    struct SearchState *search;
+    struct FilterState *filters;
+    struct ExportState *exporting;
 
     bool done, failed;
     Error failure;

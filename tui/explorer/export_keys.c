@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 
 // The export that is being asked about.
-typedef struct Sharing {
+typedef struct ExportState {
     const Format *format;
     char *path;
-} Sharing;
+} ExportState;
 
 typedef struct {
     Analysis *analysis;
@@ -39,28 +39,28 @@ static void export_job_free(void *data) {
     free(job);
 }
 
-static void sharing_submit(Explorer *explorer, bool may_replace) {
+static void export_keys_submit(Explorer *explorer, bool may_replace) {
     ExportJob *job = memory_zeroed(1, sizeof *job);
     job->analysis = analysis_retain(explorer->analysis);
-    job->format = explorer->sharing->format;
-    job->path = memory_strdup(explorer->sharing->path);
+    job->format = explorer->exporting->format;
+    job->path = memory_strdup(explorer->exporting->path);
     job->may_replace = may_replace;
     worker_submit(explorer_worker(explorer, WORKER_EXPORT), (Job){export_job_run, export_job_free, job});
 }
 
-static void sharing_confirm(Explorer *explorer, size_t index) {
+static void export_keys_confirm(Explorer *explorer, size_t index) {
     if (index == 1)
-        sharing_submit(explorer, true);
+        export_keys_submit(explorer, true);
 }
 
-void sharing_collect(Explorer *explorer) {
+void export_keys_collect(Explorer *explorer) {
     ExportJob *job = worker_collect(explorer_worker(explorer, WORKER_EXPORT));
     if (!job)
         return;
     if (job->written) {
         explorer_say(explorer, "Wrote %s", job->path);
     } else if (job->exists && !job->may_replace) {
-        menu_open(&explorer->menu, "That file exists", sharing_confirm);
+        menu_open(&explorer->menu, "That file exists", export_keys_confirm);
         menu_add(&explorer->menu, "Keep it");
         menu_add(&explorer->menu, "Replace %s", job->path);
     } else {
@@ -69,14 +69,14 @@ void sharing_collect(Explorer *explorer) {
     export_job_free(job);
 }
 
-static void sharing_accept_path(Explorer *explorer, const char *text) {
+static void export_keys_accept_path(Explorer *explorer, const char *text) {
     if (!*text || strcmp(text, "-") == 0) {
         explorer_warn(explorer, "Nothing was exported: name a file.");
         return;
     }
-    free(explorer->sharing->path);
-    explorer->sharing->path = prompt_path(text);
-    sharing_submit(explorer, false);
+    free(explorer->exporting->path);
+    explorer->exporting->path = prompt_path(text);
+    export_keys_submit(explorer, false);
 }
 
 // Returns NULL past the last.
@@ -88,26 +88,26 @@ static const Format *writable_format(size_t index) {
     return format;
 }
 
-static void sharing_choose_format(Explorer *explorer, size_t index) {
+static void export_keys_choose_format(Explorer *explorer, size_t index) {
     static const Question question = {
         .label = "Export to: ",
         .advice = "The file gets what the filters and transforms select.",
-        .accept = sharing_accept_path,
+        .accept = export_keys_accept_path,
     };
-    explorer->sharing->format = writable_format(index);
-    Str extension = str_from(explorer->sharing->format->extension);
+    explorer->exporting->format = writable_format(index);
+    Str extension = str_from(explorer->exporting->format->extension);
     str_eat(&extension, ".");
     char *suggestion = memory_printf("profile.%.*s", STR_ARG(extension));
     prompt_open(&explorer->prompt, &question, suggestion);
     free(suggestion);
 }
 
-static void sharing_offer_formats(Explorer *explorer) {
+static void export_keys_offer_formats(Explorer *explorer) {
     if (explorer_is_busy(explorer, WORKER_EXPORT)) {
         explorer_warn(explorer, "The last export is still being written.");
         return;
     }
-    menu_open(&explorer->menu, "Export as", sharing_choose_format);
+    menu_open(&explorer->menu, "Export as", export_keys_choose_format);
     const Format *format;
     for (size_t i = 0; (format = writable_format(i)); i++)
         menu_add(&explorer->menu, "%-12s %s", format->name, format->summary);
@@ -126,7 +126,7 @@ static void add_call_path(const Analysis *analysis, NodeId node, StrBuf *out) {
 }
 
 // What is copied is inert too, since it will be pasted into a terminal.
-static void sharing_copy(Explorer *explorer, bool whole_path) {
+static void export_keys_copy(Explorer *explorer, bool whole_path) {
     Selection selection = explorer_selection(explorer);
     if (selection.function == NO_ID) {
         explorer_warn(explorer, "Move the cursor to a function first.");
@@ -145,21 +145,21 @@ static void sharing_copy(Explorer *explorer, bool whole_path) {
     explorer_say(explorer, "Sent the %s to the terminal's clipboard.", whole_path ? "call path" : "name");
 }
 
-bool sharing_act(Explorer *explorer, Action action) {
+bool export_keys_act(Explorer *explorer, Action action) {
     if (action == ACTION_COPY_NAME || action == ACTION_COPY_PATH)
-        sharing_copy(explorer, action == ACTION_COPY_PATH);
+        export_keys_copy(explorer, action == ACTION_COPY_PATH);
     else if (action == ACTION_EXPORT)
-        sharing_offer_formats(explorer);
+        export_keys_offer_formats(explorer);
     else
         return false;
     return true;
 }
 
-void sharing_start(Explorer *explorer) {
-    explorer->sharing = memory_zeroed(1, sizeof(Sharing));
+void export_keys_start(Explorer *explorer) {
+    explorer->exporting = memory_zeroed(1, sizeof(ExportState));
 }
 
-void sharing_free(Explorer *explorer) {
-    free(explorer->sharing->path);
-    free(explorer->sharing);
+void export_keys_free(Explorer *explorer) {
+    free(explorer->exporting->path);
+    free(explorer->exporting);
 }

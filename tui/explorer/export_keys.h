@@ -3,7 +3,7 @@
 
 #include "tui/explorer/explorer.h"
 
-void sharing_start(Explorer *explorer);
-void sharing_collect(Explorer *explorer);
-bool sharing_act(Explorer *explorer, Action action);
-void sharing_free(Explorer *explorer);
+void export_keys_start(Explorer *explorer);
+void export_keys_collect(Explorer *explorer);
+bool export_keys_act(Explorer *explorer, Action action);
+void export_keys_free(Explorer *explorer);

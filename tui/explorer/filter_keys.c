@@ -3,9 +3,9 @@
 #include "core/base/pattern.h"
 #include "tui/explorer/analysis_job.h"
 
-typedef struct Narrowing {
+typedef struct FilterState {
     Narrowed newest;
-} Narrowing;
+} FilterState;
 
 static void active_remove(Explorer *explorer, Active item) {
     char *text = active_describe(explorer, &explorer->query, item, 40);
@@ -29,19 +29,19 @@ static void active_remove(Explorer *explorer, Active item) {
     } else {
         query_remove_transform(&explorer->query, item - NARROWED_TRANSFORM);
     }
-    querying_start(explorer);
+    analysis_job_start(explorer);
 }
 
-void narrowing_changed(Explorer *explorer, Narrowed part) {
-    explorer->narrowing->newest = part;
-    querying_start(explorer);
+void filter_keys_changed(Explorer *explorer, Narrowed part) {
+    explorer->filters->newest = part;
+    analysis_job_start(explorer);
 }
 
-static bool narrowing_undo(Explorer *explorer) {
-    IdVec actives = actives_list(explorer, &explorer->query);
+static bool filter_keys_undo(Explorer *explorer) {
+    IdVec actives = active_filters_list(explorer, &explorer->query);
     Active chosen = actives.count ? vec_last(&actives) : NO_ID;
     for (size_t i = 0; i < actives.count; i++)
-        if (MIN(actives.items[i], NARROWED_TRANSFORM) == explorer->narrowing->newest)
+        if (MIN(actives.items[i], NARROWED_TRANSFORM) == explorer->filters->newest)
             chosen = actives.items[i];
     vec_free(&actives);
     if (chosen != NO_ID)
@@ -49,18 +49,18 @@ static bool narrowing_undo(Explorer *explorer) {
     return chosen != NO_ID;
 }
 
-static void narrowing_undo_chosen(Explorer *explorer, size_t index) {
-    IdVec actives = actives_list(explorer, &explorer->query);
+static void filter_keys_undo_chosen(Explorer *explorer, size_t index) {
+    IdVec actives = active_filters_list(explorer, &explorer->query);
     if (index < actives.count)
         active_remove(explorer, actives.items[index]);
     vec_free(&actives);
 }
 
-static bool narrowing_offer_undo(Explorer *explorer) {
-    IdVec actives = actives_list(explorer, &explorer->query);
+static bool filter_keys_offer_undo(Explorer *explorer) {
+    IdVec actives = active_filters_list(explorer, &explorer->query);
     bool any = actives.count > 0;
     if (any)
-        menu_open(&explorer->menu, "Undo which?", narrowing_undo_chosen);
+        menu_open(&explorer->menu, "Undo which?", filter_keys_undo_chosen);
     for (size_t i = 0; i < actives.count; i++) {
         char *text = active_describe(explorer, &explorer->query, actives.items[i], 56);
         menu_add(&explorer->menu, "%s", text);
@@ -71,7 +71,7 @@ static bool narrowing_offer_undo(Explorer *explorer) {
 }
 
 // Asking for a transform that is already active undoes it.
-static void narrowing_toggle(Explorer *explorer, TransformKind kind, const char *name, const char *module) {
+static void filter_keys_toggle(Explorer *explorer, TransformKind kind, const char *name, const char *module) {
     Query *query = &explorer->query;
     query_add_transform(query, kind, name, module);
     for (uint32_t i = 0; i + 1 < query->transforms.count; i++) {
@@ -81,10 +81,10 @@ static void narrowing_toggle(Explorer *explorer, TransformKind kind, const char 
             return;
         }
     }
-    narrowing_changed(explorer, NARROWED_TRANSFORM);
+    filter_keys_changed(explorer, NARROWED_TRANSFORM);
 }
 
-static void narrowing_by_function(Explorer *explorer, TransformKind kind) {
+static void filter_keys_by_function(Explorer *explorer, TransformKind kind) {
     const Symbols *symbols = analysis_symbols(explorer->analysis);
     FunctionId function = explorer_selection(explorer).function;
     FunctionKind row = function == NO_ID ? FUNCTION_LABEL : symbols_function(symbols, function)->kind;
@@ -93,19 +93,19 @@ static void narrowing_by_function(Explorer *explorer, TransformKind kind) {
         explorer_warn(explorer, "Move the cursor to a function first%s.",
                       is_heading ? "; t keeps only this row, and D drops it" : "");
     else
-        narrowing_toggle(explorer, kind, symbols_name(symbols, function), symbols_module(symbols, function));
+        filter_keys_toggle(explorer, kind, symbols_name(symbols, function), symbols_module(symbols, function));
 }
 
-static void narrowing_by_module(Explorer *explorer, TransformKind kind) {
+static void filter_keys_by_module(Explorer *explorer, TransformKind kind) {
     FunctionId function = explorer_selection(explorer).function;
     const char *module = function == NO_ID ? "" : symbols_module(analysis_symbols(explorer->analysis), function);
     if (*module)
-        narrowing_toggle(explorer, kind, NULL, module);
+        filter_keys_toggle(explorer, kind, NULL, module);
     else
         explorer_warn(explorer, "Move the cursor to a row that has a module first.");
 }
 
-static void narrowing_by_pattern(Explorer *explorer, TransformKind kind, const char *text) {
+static void filter_keys_by_pattern(Explorer *explorer, TransformKind kind, const char *text) {
     if (!*text)
         return;
     Error error = {0};
@@ -115,18 +115,18 @@ static void narrowing_by_pattern(Explorer *explorer, TransformKind kind, const c
         return;
     }
     pattern_free(pattern);
-    narrowing_toggle(explorer, kind, text, NULL);
+    filter_keys_toggle(explorer, kind, text, NULL);
 }
 
-static void narrowing_keep_matching(Explorer *explorer, const char *text) {
-    narrowing_by_pattern(explorer, TRANSFORM_KEEP_MATCHING, text);
+static void filter_keys_keep_matching(Explorer *explorer, const char *text) {
+    filter_keys_by_pattern(explorer, TRANSFORM_KEEP_MATCHING, text);
 }
 
-static void narrowing_hide_matching(Explorer *explorer, const char *text) {
-    narrowing_by_pattern(explorer, TRANSFORM_HIDE_MATCHING, text);
+static void filter_keys_hide_matching(Explorer *explorer, const char *text) {
+    filter_keys_by_pattern(explorer, TRANSFORM_HIDE_MATCHING, text);
 }
 
-static void narrowing_set_threshold(Explorer *explorer, const char *text) {
+static void filter_keys_set_threshold(Explorer *explorer, const char *text) {
     Str number = str_trim(str_from(text));
     str_eat_suffix(&number, "%");
     double percent = 0;
@@ -135,11 +135,11 @@ static void narrowing_set_threshold(Explorer *explorer, const char *text) {
         return;
     }
     explorer->threshold = percent;
-    narrowing_changed(explorer, NARROWED_THRESHOLD);
+    filter_keys_changed(explorer, NARROWED_THRESHOLD);
 }
 
 // The process or thread row above the selected one, or NO_ID.
-static FunctionId narrowing_heading(Explorer *explorer) {
+static FunctionId filter_keys_heading(Explorer *explorer) {
     const Shape *shape = explorer->analysis->shape;
     Selection selection = explorer_selection(explorer);
     NodeId node = selection.node;
@@ -153,8 +153,8 @@ static FunctionId narrowing_heading(Explorer *explorer) {
     return NO_ID;
 }
 
-static void narrowing_by_thread(Explorer *explorer) {
-    FunctionId heading = narrowing_heading(explorer);
+static void filter_keys_by_thread(Explorer *explorer) {
+    FunctionId heading = filter_keys_heading(explorer);
     if (heading == NO_ID) {
         explorer_warn(explorer, "This row lies under no process or thread; T splits the tree by them.");
         return;
@@ -171,20 +171,20 @@ static void narrowing_by_thread(Explorer *explorer) {
     if (same)
         active_remove(explorer, NARROWED_THREADS);
     else
-        narrowing_changed(explorer, NARROWED_THREADS);
+        filter_keys_changed(explorer, NARROWED_THREADS);
 }
 
-static bool narrowing_transform(Explorer *explorer, Action action) {
+static bool filter_keys_transform(Explorer *explorer, Action action) {
     static const struct {
         Action action;
         TransformKind kind;
         void (*apply)(Explorer *explorer, TransformKind kind); // NULL if it takes no argument.
     } transforms[] = {
-        {ACTION_FOCUS, TRANSFORM_FOCUS, narrowing_by_function},
-        {ACTION_MERGE, TRANSFORM_MERGE, narrowing_by_function},
-        {ACTION_DROP, TRANSFORM_DROP, narrowing_by_function},
-        {ACTION_COLLAPSE_MODULE, TRANSFORM_COLLAPSE_MODULE, narrowing_by_module},
-        {ACTION_ONLY_MODULE, TRANSFORM_KEEP_MODULE, narrowing_by_module},
+        {ACTION_FOCUS, TRANSFORM_FOCUS, filter_keys_by_function},
+        {ACTION_MERGE, TRANSFORM_MERGE, filter_keys_by_function},
+        {ACTION_DROP, TRANSFORM_DROP, filter_keys_by_function},
+        {ACTION_COLLAPSE_MODULE, TRANSFORM_COLLAPSE_MODULE, filter_keys_by_module},
+        {ACTION_ONLY_MODULE, TRANSFORM_KEEP_MODULE, filter_keys_by_module},
         {ACTION_COLLAPSE_RECURSION, TRANSFORM_COLLAPSE_RECURSION, NULL},
         {ACTION_HIDE_KERNEL, TRANSFORM_HIDE_KERNEL, NULL},
         {ACTION_HIDE_RUNTIME, TRANSFORM_HIDE_RUNTIME, NULL},
@@ -195,7 +195,7 @@ static bool narrowing_transform(Explorer *explorer, Action action) {
         if (transforms[i].apply)
             transforms[i].apply(explorer, transforms[i].kind);
         else
-            narrowing_toggle(explorer, transforms[i].kind, NULL, NULL);
+            filter_keys_toggle(explorer, transforms[i].kind, NULL, NULL);
         return true;
     }
     return false;
@@ -204,22 +204,22 @@ static bool narrowing_transform(Explorer *explorer, Action action) {
 static const Question keep_question = {
     .label = "Keep: ",
     .advice = "A regular expression. Only samples through a function that matches it are kept.",
-    .accept = narrowing_keep_matching,
+    .accept = filter_keys_keep_matching,
 };
 
 static const Question hide_question = {
     .label = "Hide: ",
     .advice = "A regular expression. Functions that match it merge into their callers.",
-    .accept = narrowing_hide_matching,
+    .accept = filter_keys_hide_matching,
 };
 
 static const Question threshold_question = {
     .label = "Least percentage: ",
     .advice = "Smaller rows are summed in one. 0 shows them all.",
-    .accept = narrowing_set_threshold,
+    .accept = filter_keys_set_threshold,
 };
 
-bool narrowing_act(Explorer *explorer, Action action) {
+bool filter_keys_act(Explorer *explorer, Action action) {
     switch (action) {
     case ACTION_KEEP_MATCHING:
         prompt_open(&explorer->prompt, &keep_question, "");
@@ -231,25 +231,25 @@ bool narrowing_act(Explorer *explorer, Action action) {
         prompt_open(&explorer->prompt, &threshold_question, "");
         return true;
     case ACTION_ONLY_THREAD:
-        narrowing_by_thread(explorer);
+        filter_keys_by_thread(explorer);
         return true;
     case ACTION_BACK:
-        return narrowing_undo(explorer);
+        return filter_keys_undo(explorer);
     case ACTION_UNDO:
     case ACTION_ACTIVE:
-        if (!(action == ACTION_UNDO ? narrowing_undo(explorer) : narrowing_offer_undo(explorer)))
+        if (!(action == ACTION_UNDO ? filter_keys_undo(explorer) : filter_keys_offer_undo(explorer)))
             explorer_say(explorer, "No filter or transform is active.");
         return true;
     default:
-        return narrowing_transform(explorer, action);
+        return filter_keys_transform(explorer, action);
     }
 }
 
-void narrowing_start(Explorer *explorer) {
-    explorer->narrowing = memory_zeroed(1, sizeof(Narrowing));
-    explorer->narrowing->newest = NARROWED_TRANSFORM;
+void filter_keys_start(Explorer *explorer) {
+    explorer->filters = memory_zeroed(1, sizeof(FilterState));
+    explorer->filters->newest = NARROWED_TRANSFORM;
 }
 
-void narrowing_free(Explorer *explorer) {
-    free(explorer->narrowing);
+void filter_keys_free(Explorer *explorer) {
+    free(explorer->filters);
 }

@@ -18,7 +18,7 @@ typedef enum {
     ACTION_LAST,
     ACTION_ENTER,
     ACTION_BACK,
-    // Finding the cost.
+    // SearchState the cost.
     ACTION_HOT_PATH,
     ACTION_NEXT_PATH,
     ACTION_PREVIOUS_PATH,

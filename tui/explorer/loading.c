@@ -115,7 +115,7 @@ static void loading_adopt(Explorer *explorer, const LoadJob *job) {
     explorer->profile = profile_retain(job->result);
     explorer->loading->paths_read = job->paths.debug.count;
     explorer->loading->repaired |= job->step == STEP_REPAIR;
-    querying_start(explorer);
+    analysis_job_start(explorer);
     if (job->step != STEP_FIRST)
         return;
     // The program at the other end of a pipe may have written over the screen.

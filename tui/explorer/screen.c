@@ -119,7 +119,7 @@ static void screen_draw_view(Explorer *explorer, Area area) {
     const Theme *theme = &explorer->theme;
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
     tabs_draw(explorer, pen_at(theme, area_take_top(&area, 1), 0));
-    actives_draw(explorer, &area);
+    active_filters_draw(explorer, &area);
     Area beneath = area_take_bottom(&area, footer_height(explorer, slot->view));
     Footer footer = {0};
     slot->view->draw(slot->state, explorer, area, &footer);

@@ -16,12 +16,12 @@ typedef enum {
     THEN_LAST
 } Then;
 
-typedef struct Finding {
+typedef struct SearchState {
     Sought sought;
     char *pattern; // The last that matched, or NULL.
     DiagnosisId diagnosis;
     size_t index; // Of the match that the cursor was last led to.
-} Finding;
+} SearchState;
 
 typedef struct {
     Analysis *analysis;
@@ -51,73 +51,73 @@ static void search_job_free(void *data) {
     free(job);
 }
 
-static void finding_submit(Explorer *explorer, const char *pattern, Then then) {
+static void search_keys_submit(Explorer *explorer, const char *pattern, Then then) {
     SearchJob *job = memory_zeroed(1, sizeof *job);
     job->analysis = analysis_retain(explorer->analysis);
     job->pattern = pattern ? memory_strdup(pattern) : NULL;
-    job->diagnosis = explorer->finding->diagnosis;
+    job->diagnosis = explorer->search->diagnosis;
     job->then = then;
     job->view = explorer_current(explorer);
-    explorer->finding->sought = pattern ? SOUGHT_PATTERN : SOUGHT_UNRESOLVED;
+    explorer->search->sought = pattern ? SOUGHT_PATTERN : SOUGHT_UNRESOLVED;
     worker_submit(explorer_worker(explorer, WORKER_SEARCH), (Job){search_job_run, search_job_free, job});
 }
 
-static void finding_forget(Explorer *explorer) {
+static void search_keys_forget(Explorer *explorer) {
     worker_cancel(explorer_worker(explorer, WORKER_SEARCH));
     matches_free(&explorer->matches);
     explorer->matches = (Matches){0};
-    explorer->finding->sought = SOUGHT_NOTHING;
+    explorer->search->sought = SOUGHT_NOTHING;
 }
 
-static SearchSteps finding_steps(const Explorer *explorer) {
+static SearchSteps search_keys_steps(const Explorer *explorer) {
     return explorer->views[explorer_current(explorer)].view->search;
 }
 
-static void finding_choose_view(Explorer *explorer) {
-    if (finding_steps(explorer) == STEPS_NOTHING)
+static void search_keys_choose_view(Explorer *explorer) {
+    if (search_keys_steps(explorer) == STEPS_NOTHING)
         explorer_jump(explorer, VIEW_TREE, NO_SELECTION);
 }
 
-static void finding_put_back(Explorer *explorer) {
+static void search_keys_put_back(Explorer *explorer) {
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
     slot->view->restore(slot->state, explorer);
 }
 
-static const IdVec *finding_stops(const Explorer *explorer) {
-    return finding_steps(explorer) == STEPS_CALLS ? &explorer->matches.nodes : &explorer->matches.functions;
+static const IdVec *search_keys_stops(const Explorer *explorer) {
+    return search_keys_steps(explorer) == STEPS_CALLS ? &explorer->matches.nodes : &explorer->matches.functions;
 }
 
-static void finding_announce(Explorer *explorer, size_t count) {
+static void search_keys_announce(Explorer *explorer, size_t count) {
     const Matches *matches = &explorer->matches;
     StrBuf functions = {0};
     if (count != matches->functions.count)
         strbuf_printf(&functions, " in %s function%s", units_count(matches->functions.count).text,
                       matches->functions.count == 1 ? "" : "s");
-    bool unresolved = explorer->finding->sought == SOUGHT_UNRESOLVED;
+    bool unresolved = explorer->search->sought == SOUGHT_UNRESOLVED;
     explorer_say(explorer, "%s %zu of %s%s, %s in all.  %s", unresolved ? "Unresolved" : "Match",
-                 explorer->finding->index + 1, units_count(count).text, strbuf_text(&functions),
+                 explorer->search->index + 1, units_count(count).text, strbuf_text(&functions),
                  units_percent(matches->weight, explorer->analysis->whole).text,
-                 finding_is_open(explorer) ? ""
-                 : unresolved              ? "u next  x why"
-                                           : "n next  p hot path");
+                 search_keys_is_open(explorer) ? ""
+                 : unresolved                  ? "u next  x why"
+                                               : "n next  p hot path");
     strbuf_free(&functions);
 }
 
 // `index` may be one past either end, and then wraps around.
-static void finding_go(Explorer *explorer, size_t index) {
-    finding_choose_view(explorer);
-    const IdVec *stops = finding_stops(explorer);
+static void search_keys_go(Explorer *explorer, size_t index) {
+    search_keys_choose_view(explorer);
+    const IdVec *stops = search_keys_stops(explorer);
     if (stops->count == 0)
         return;
-    explorer->finding->index = index == SIZE_MAX ? stops->count - 1 : index < stops->count ? index : 0;
-    uint32_t stop = stops->items[explorer->finding->index];
+    explorer->search->index = index == SIZE_MAX ? stops->count - 1 : index < stops->count ? index : 0;
+    uint32_t stop = stops->items[explorer->search->index];
     bool is_node = stops == &explorer->matches.nodes;
-    finding_announce(explorer, stops->count);
+    search_keys_announce(explorer, stops->count);
     explorer_select(explorer,
                     is_node ? (Selection){explorer->analysis->shape->function[stop], stop} : (Selection){stop, NO_ID});
 }
 
-static void finding_report_nothing(Explorer *explorer, const SearchJob *job) {
+static void search_keys_report_nothing(Explorer *explorer, const SearchJob *job) {
     if (!job->succeeded)
         explorer_fail(explorer, &job->error);
     else if (job->pattern)
@@ -126,26 +126,26 @@ static void finding_report_nothing(Explorer *explorer, const SearchJob *job) {
         explorer_say(explorer, "No unresolved frames%s.", job->diagnosis == NO_ID ? "" : " come from this problem");
 }
 
-static void finding_adopt(Explorer *explorer, SearchJob *job) {
-    Finding *finding = explorer->finding;
+static void search_keys_adopt(Explorer *explorer, SearchJob *job) {
+    SearchState *search = explorer->search;
     if (!job->succeeded || job->matches.functions.count == 0) {
-        finding_forget(explorer);
+        search_keys_forget(explorer);
         if (job->then != THEN_STAY)
-            finding_report_nothing(explorer, job);
+            search_keys_report_nothing(explorer, job);
         return;
     }
     Matches old = explorer->matches;
     explorer->matches = job->matches;
     job->matches = old;
     if (job->pattern) {
-        free(finding->pattern);
-        finding->pattern = memory_strdup(job->pattern);
+        free(search->pattern);
+        search->pattern = memory_strdup(job->pattern);
     }
     if (job->then != THEN_STAY)
-        finding_go(explorer, job->then == THEN_LAST ? SIZE_MAX : 0);
+        search_keys_go(explorer, job->then == THEN_LAST ? SIZE_MAX : 0);
 }
 
-void finding_collect(Explorer *explorer) {
+void search_keys_collect(Explorer *explorer) {
     SearchJob *job = worker_collect(explorer_worker(explorer, WORKER_SEARCH));
     if (!job)
         return;
@@ -153,76 +153,76 @@ void finding_collect(Explorer *explorer) {
     if (job->view != explorer_current(explorer))
         job->then = THEN_STAY;
     if (job->then == THEN_FIRST_AFRESH)
-        finding_put_back(explorer);
-    finding_adopt(explorer, job);
+        search_keys_put_back(explorer);
+    search_keys_adopt(explorer, job);
     search_job_free(job);
 }
 
-void finding_refresh(Explorer *explorer) {
-    Finding *finding = explorer->finding;
-    if (finding->sought == SOUGHT_PATTERN && finding->pattern)
-        finding_submit(explorer, finding->pattern, THEN_STAY);
+void search_keys_refresh(Explorer *explorer) {
+    SearchState *search = explorer->search;
+    if (search->sought == SOUGHT_PATTERN && search->pattern)
+        search_keys_submit(explorer, search->pattern, THEN_STAY);
     else
-        finding_forget(explorer);
+        search_keys_forget(explorer);
 }
 
-void finding_unresolved(Explorer *explorer, DiagnosisId diagnosis) {
-    explorer->finding->diagnosis = diagnosis;
-    finding_submit(explorer, NULL, THEN_FIRST);
+void search_keys_unresolved(Explorer *explorer, DiagnosisId diagnosis) {
+    explorer->search->diagnosis = diagnosis;
+    search_keys_submit(explorer, NULL, THEN_FIRST);
 }
 
-static void finding_abandon(Explorer *explorer) {
-    finding_forget(explorer);
-    finding_put_back(explorer);
+static void search_keys_abandon(Explorer *explorer) {
+    search_keys_forget(explorer);
+    search_keys_put_back(explorer);
 }
 
-static void finding_change(Explorer *explorer, const char *text) {
+static void search_keys_change(Explorer *explorer, const char *text) {
     if (*text)
-        finding_submit(explorer, text, THEN_FIRST_AFRESH);
+        search_keys_submit(explorer, text, THEN_FIRST_AFRESH);
     else
-        finding_abandon(explorer);
+        search_keys_abandon(explorer);
 }
 
-static void finding_accept(Explorer *explorer, const char *text) {
-    finding_change(explorer, *text || !explorer->finding->pattern ? text : explorer->finding->pattern);
+static void search_keys_accept(Explorer *explorer, const char *text) {
+    search_keys_change(explorer, *text || !explorer->search->pattern ? text : explorer->search->pattern);
 }
 
 static const Question search_question = {
     .label = "/",
     .advice = "Type part of a name, a regular expression, module:RE, file:RE or is:unresolved.",
-    .accept = finding_accept,
-    .change = finding_change,
-    .cancel = finding_abandon,
+    .accept = search_keys_accept,
+    .change = search_keys_change,
+    .cancel = search_keys_abandon,
 };
 
-bool finding_is_open(const Explorer *explorer) {
+bool search_keys_is_open(const Explorer *explorer) {
     return explorer->prompt.question == &search_question;
 }
 
-static void finding_open(Explorer *explorer) {
-    finding_choose_view(explorer);
+static void search_keys_open(Explorer *explorer) {
+    search_keys_choose_view(explorer);
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
     slot->view->remember(slot->state);
     prompt_open(&explorer->prompt, &search_question, "");
 }
 
-static void finding_step(Explorer *explorer, Sought sought, bool forward) {
-    Finding *finding = explorer->finding;
+static void search_keys_step(Explorer *explorer, Sought sought, bool forward) {
+    SearchState *search = explorer->search;
     Then then = forward ? THEN_FIRST : THEN_LAST;
-    if (explorer->matches.matched && (sought == SOUGHT_PATTERN || finding->sought == sought)) {
-        finding_go(explorer, forward ? finding->index + 1 : finding->index - 1);
+    if (explorer->matches.matched && (sought == SOUGHT_PATTERN || search->sought == sought)) {
+        search_keys_go(explorer, forward ? search->index + 1 : search->index - 1);
     } else if (sought == SOUGHT_UNRESOLVED) {
-        finding->diagnosis = NO_ID;
-        finding_submit(explorer, NULL, then);
-    } else if (finding->pattern) {
-        finding_submit(explorer, finding->pattern, then);
+        search->diagnosis = NO_ID;
+        search_keys_submit(explorer, NULL, then);
+    } else if (search->pattern) {
+        search_keys_submit(explorer, search->pattern, then);
     } else {
         explorer_say(explorer, "Nothing has been searched for; / searches.");
     }
 }
 
 // Through the match under the cursor, or else the costliest.
-static void finding_open_path(Explorer *explorer) {
+static void search_keys_open_path(Explorer *explorer) {
     if (explorer->matches.nodes.count == 0) {
         explorer_say(explorer, "There is no match to follow; / searches.");
         return;
@@ -236,27 +236,27 @@ static void finding_open_path(Explorer *explorer) {
     explorer_offer(explorer, ACTION_HOT_PATH);
 }
 
-bool finding_act(Explorer *explorer, Action action) {
+bool search_keys_act(Explorer *explorer, Action action) {
     if (action == ACTION_SEARCH)
-        finding_open(explorer);
+        search_keys_open(explorer);
     else if (action == ACTION_NEXT_MATCH || action == ACTION_PREVIOUS_MATCH)
-        finding_step(explorer, SOUGHT_PATTERN, action == ACTION_NEXT_MATCH);
+        search_keys_step(explorer, SOUGHT_PATTERN, action == ACTION_NEXT_MATCH);
     else if (action == ACTION_NEXT_UNRESOLVED || action == ACTION_PREVIOUS_UNRESOLVED)
-        finding_step(explorer, SOUGHT_UNRESOLVED, action == ACTION_NEXT_UNRESOLVED);
+        search_keys_step(explorer, SOUGHT_UNRESOLVED, action == ACTION_NEXT_UNRESOLVED);
     else if (action == ACTION_PATH_THROUGH_MATCH)
-        finding_open_path(explorer);
-    else if (action == ACTION_BACK && explorer->finding->sought != SOUGHT_NOTHING)
-        finding_forget(explorer);
+        search_keys_open_path(explorer);
+    else if (action == ACTION_BACK && explorer->search->sought != SOUGHT_NOTHING)
+        search_keys_forget(explorer);
     else
         return false;
     return true;
 }
 
-void finding_start(Explorer *explorer) {
-    explorer->finding = memory_zeroed(1, sizeof(Finding));
+void search_keys_start(Explorer *explorer) {
+    explorer->search = memory_zeroed(1, sizeof(SearchState));
 }
 
-void finding_free(Explorer *explorer) {
-    free(explorer->finding->pattern);
-    free(explorer->finding);
+void search_keys_free(Explorer *explorer) {
+    free(explorer->search->pattern);
+    free(explorer->search);
 }

@@ -4,17 +4,17 @@
 #include "tui/explorer/analysis_job.h"
 #include "tui/explorer/terminal.h"
 
-static void settings_choose_event(Explorer *explorer, size_t index) {
+static void setting_keys_choose_event(Explorer *explorer, size_t index) {
     const Recording *recording = analysis_recording(explorer->analysis);
     if (recording->events.items[index].count == 0) {
         explorer_warn(explorer, "That event has no samples.");
         return;
     }
     explorer->query.event = (EventId)index;
-    querying_start(explorer);
+    analysis_job_start(explorer);
 }
 
-static void settings_offer_events(Explorer *explorer) {
+static void setting_keys_offer_events(Explorer *explorer) {
     const Recording *recording = analysis_recording(explorer->analysis);
     if (analysis_is_diff(explorer->analysis) || recording->events.count == 1) {
         explorer_say(explorer, "%s",
@@ -22,7 +22,7 @@ static void settings_offer_events(Explorer *explorer) {
                                                   : "A diff compares one event; --event chooses it.");
         return;
     }
-    menu_open(&explorer->menu, "Show which event?", settings_choose_event);
+    menu_open(&explorer->menu, "Show which event?", setting_keys_choose_event);
     for (size_t i = 0; i < recording->events.count; i++) {
         const Event *event = &recording->events.items[i];
         menu_add(&explorer->menu, "%s (%s samples)", recording_text(recording, event->name),
@@ -31,7 +31,7 @@ static void settings_offer_events(Explorer *explorer) {
     explorer->menu.list.cursor = explorer->query.event;
 }
 
-static void settings_cycle_top_level(Explorer *explorer) {
+static void setting_keys_cycle_top_level(Explorer *explorer) {
     static const char *const phrases[] = {[BY_PROCESS] = "split by process",
                                           [BY_THREAD] = "split by thread",
                                           [BY_NONE] = "not split by process or thread"};
@@ -42,42 +42,42 @@ static void settings_cycle_top_level(Explorer *explorer) {
     }
     explorer->query.by = (TopLevel)((explorer->query.by + 1) % COUNT_OF(phrases));
     explorer_say(explorer, "The tree is %s.", phrases[explorer->query.by]);
-    querying_start(explorer);
+    analysis_job_start(explorer);
 }
 
-static void settings_toggle_inlines(Explorer *explorer) {
+static void setting_keys_toggle_inlines(Explorer *explorer) {
     explorer->query.inlines = !explorer->query.inlines;
     explorer_say(explorer, "Inlined functions are %s.", explorer->query.inlines ? "shown" : "part of their callers");
-    querying_start(explorer);
+    analysis_job_start(explorer);
 }
 
-static void settings_toggle_normalize(Explorer *explorer) {
+static void setting_keys_toggle_normalize(Explorer *explorer) {
     if (!analysis_is_diff(explorer->analysis)) {
         explorer_say(explorer, "This is not a diff; `perfwalk diff BEFORE AFTER` opens one.");
         return;
     }
     explorer->query.normalize = !explorer->query.normalize;
-    querying_start(explorer);
+    analysis_job_start(explorer);
 }
 
-static void settings_toggle_units(Explorer *explorer) {
+static void setting_keys_toggle_units(Explorer *explorer) {
     if (analysis_is_diff(explorer->analysis) && explorer->query.normalize)
         explorer_say(explorer, "Shares have no unit; = compares absolute weights.");
     else
         explorer->absolute_units = !explorer->absolute_units;
 }
 
-bool settings_act(Explorer *explorer, Action action) {
+bool setting_keys_act(Explorer *explorer, Action action) {
     if (action == ACTION_EVENT)
-        settings_offer_events(explorer);
+        setting_keys_offer_events(explorer);
     else if (action == ACTION_TOP_LEVEL)
-        settings_cycle_top_level(explorer);
+        setting_keys_cycle_top_level(explorer);
     else if (action == ACTION_INLINES)
-        settings_toggle_inlines(explorer);
+        setting_keys_toggle_inlines(explorer);
     else if (action == ACTION_NORMALIZE)
-        settings_toggle_normalize(explorer);
+        setting_keys_toggle_normalize(explorer);
     else if (action == ACTION_UNITS)
-        settings_toggle_units(explorer);
+        setting_keys_toggle_units(explorer);
     else if (action == ACTION_WHOLE_NAMES)
         explorer->whole_names = !explorer->whole_names;
     else if (action == ACTION_MOUSE)

@@ -3,4 +3,4 @@
 
 #include "tui/explorer/explorer.h"
 
-bool settings_act(Explorer *explorer, Action action);
+bool setting_keys_act(Explorer *explorer, Action action);

@@ -106,7 +106,7 @@ static bool sheet_act(void *state, Explorer *explorer, Action action) {
         return false;
     if (action == ACTION_NEXT_UNRESOLVED) {
         explorer_jump(explorer, VIEW_TREE, NO_SELECTION);
-        finding_unresolved(explorer, diagnosis);
+        search_keys_unresolved(explorer, diagnosis);
     } else if (action == ACTION_FETCH) {
         fetching_toggle(explorer, diagnosis);
     } else if (action == ACTION_COPY_NAME) {

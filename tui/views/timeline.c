@@ -146,7 +146,7 @@ static void strips_pick(const Strips *strips, Explorer *explorer) {
             picked->count--;
         }
     }
-    narrowing_changed(explorer, NARROWED_THREADS);
+    filter_keys_changed(explorer, NARROWED_THREADS);
 }
 
 static void strips_set_range(const Strips *strips, Explorer *explorer, bool start) {
@@ -159,14 +159,14 @@ static void strips_set_range(const Strips *strips, Explorer *explorer, bool star
         filter->to = MAX(edge, 1);
         filter->from = filter->from < edge ? filter->from : 0;
     }
-    narrowing_changed(explorer, NARROWED_TIME);
+    filter_keys_changed(explorer, NARROWED_TIME);
 }
 
 static void strips_clear(Explorer *explorer) {
     Filter *filter = &explorer->query.filter;
     filter->threads.count = filter->from = 0;
     filter->to = UINT64_MAX;
-    narrowing_changed(explorer, NARROWED_TRANSFORM);
+    filter_keys_changed(explorer, NARROWED_TRANSFORM);
 }
 
 // With nothing chosen, Enter chooses the thread under the cursor.

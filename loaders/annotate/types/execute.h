@@ -5,7 +5,7 @@
 
 typedef struct {
     const Objects *objects;
-    Machine machine; // Before the instruction `at`.
+    MachineState machine; // Before the instruction `at`.
     uint32_t at;
     // For each instruction, where its result was later said to point, in the same block. A variable often begins a
     // few instructions after its value is first used.

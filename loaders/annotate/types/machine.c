@@ -5,21 +5,21 @@ enum {
     UNKNOWN_OBJECT_SIZE = 32, // How much a callee is taken to write through a pointer of unknown type.
 };
 
-Machine machine_new(Value stack_pointer) {
-    Machine machine = {0};
+MachineState machine_new(Value stack_pointer) {
+    MachineState machine = {0};
     for (uint32_t i = 0; i < REGISTER_COUNT; i++)
         machine.registers[i] = value_unknown(0);
     machine.registers[REGISTER_SP] = stack_pointer;
     return machine;
 }
 
-void machine_give_origins(Machine *machine, uint32_t first) {
+void machine_give_origins(MachineState *machine, uint32_t first) {
     for (uint32_t i = 0; i < REGISTER_COUNT; i++)
         if (!machine->registers[i].origin && machine->registers[i].stride)
             machine->registers[i].origin = first + i;
 }
 
-void machine_assign(Machine *machine, const Machine *from) {
+void machine_assign(MachineState *machine, const MachineState *from) {
     memcpy(machine->registers, from->registers, sizeof machine->registers);
     machine->slots.count = 0;
     for (size_t i = 0; i < from->slots.count; i++)
@@ -30,7 +30,7 @@ static bool is_slot_address(Value address) {
     return value_is_on_stack(address) && address.stride == 0;
 }
 
-const Value *machine_load(const Machine *machine, Value address, uint16_t size) {
+const Value *machine_load(const MachineState *machine, Value address, uint16_t size) {
     for (size_t i = 0; is_slot_address(address) && i < machine->slots.count; i++) {
         const Slot *slot = &machine->slots.items[i];
         if (slot->offset == address.offset && slot->base == address.base && slot->size == size)
@@ -48,7 +48,7 @@ static bool join_value(Value *value, const Value *other, Types *types) {
 }
 
 // The stack pointer is the same on every way into a block, so a difference comes from a way that is never taken.
-bool machine_join(Machine *machine, const Machine *other, Types *types) {
+bool machine_join(MachineState *machine, const MachineState *other, Types *types) {
     bool changed = false;
     for (size_t i = 0; i < REGISTER_COUNT; i++)
         if (i != REGISTER_SP && join_value(&machine->registers[i], &other->registers[i], types))
@@ -66,7 +66,7 @@ bool machine_join(Machine *machine, const Machine *other, Types *types) {
     return changed;
 }
 
-static Value address_part(const Machine *machine, uint8_t number) {
+static Value address_part(const MachineState *machine, uint8_t number) {
     if (number < REGISTER_COUNT)
         return machine->registers[number];
     if (number == REGISTER_OTHER)
@@ -81,7 +81,7 @@ static Value from_thread_pointer(Value distance) {
     return (Value){.base = BASE_THREAD, .offset = distance.offset, .stride = distance.stride};
 }
 
-Value machine_address(const Machine *machine, const MemoryOperand *memory) {
+Value machine_address(const MachineState *machine, const MemoryOperand *memory) {
     Value address = address_part(machine, memory->base);
     address.stale = false;
     if (memory->index != REGISTER_NONE) {
@@ -93,7 +93,7 @@ Value machine_address(const Machine *machine, const MemoryOperand *memory) {
     return memory->thread_local ? from_thread_pointer(address) : address;
 }
 
-void machine_forget(Machine *machine, Value address, uint64_t size) {
+void machine_forget(MachineState *machine, Value address, uint64_t size) {
     if (!is_slot_address(address))
         return;
     size_t kept = 0;
@@ -107,7 +107,7 @@ void machine_forget(Machine *machine, Value address, uint64_t size) {
 }
 
 // The oldest slot that holds no address goes first.
-static void make_room(Machine *machine) {
+static void make_room(MachineState *machine) {
     Slot *slots = machine->slots.items;
     size_t victim = 0;
     while (victim < machine->slots.count && (slots[victim].value.pointee.type || slots[victim].value.base))
@@ -116,7 +116,7 @@ static void make_room(Machine *machine) {
     memmove(slots + victim, slots + victim + 1, (--machine->slots.count - victim) * sizeof *slots);
 }
 
-void machine_store(Machine *machine, Value address, uint16_t size, Value value) {
+void machine_store(MachineState *machine, Value address, uint16_t size, Value value) {
     if (!is_slot_address(address))
         return;
     machine_forget(machine, address, size);
@@ -126,7 +126,7 @@ void machine_store(Machine *machine, Value address, uint16_t size, Value value) 
     vec_push(&machine->slots, (Slot){address.base, size, address.offset, value});
 }
 
-void machine_realign(Machine *machine) {
+void machine_realign(MachineState *machine) {
     size_t kept = 0;
     for (size_t i = 0; i < machine->slots.count; i++)
         if (machine->slots.items[i].base != BASE_REALIGNED && machine->slots.items[i].value.base != BASE_REALIGNED)
@@ -138,7 +138,7 @@ void machine_realign(Machine *machine) {
     machine->registers[REGISTER_SP] = value_at(BASE_REALIGNED, 0);
 }
 
-void machine_call(Machine *machine, const Types *types) {
+void machine_call(MachineState *machine, const Types *types) {
     for (size_t i = 0; i < REGISTER_COUNT; i++) {
         Value *value = &machine->registers[i];
         uint64_t size = types_get(types, value->pointee.type)->size;
@@ -161,7 +161,7 @@ static void learn_if_related(Types *types, Value *copy, Value value, Pointee sta
         value_learn(types, &copy->pointee, stated);
 }
 
-void machine_learn(Machine *machine, Types *types, Value value, Pointee stated) {
+void machine_learn(MachineState *machine, Types *types, Value value, Pointee stated) {
     if (!value.origin || !value.stride)
         return;
     for (size_t i = 0; i < REGISTER_COUNT; i++)
@@ -170,6 +170,6 @@ void machine_learn(Machine *machine, Types *types, Value value, Pointee stated) 
         learn_if_related(types, &machine->slots.items[i].value, value, stated);
 }
 
-void machine_free(Machine *machine) {
+void machine_free(MachineState *machine) {
     vec_free(&machine->slots);
 }

@@ -15,34 +15,34 @@ typedef struct {
 typedef struct {
     Value registers[REGISTER_COUNT];
     VEC(Slot) slots;
-} Machine;
+} MachineState;
 
 // Nothing is known, but for the stack pointer.
-Machine machine_new(Value stack_pointer);
+MachineState machine_new(Value stack_pointer);
 
 // Gives the registers that have no origin one of the REGISTER_COUNT from `first` up.
-void machine_give_origins(Machine *machine, uint32_t first);
+void machine_give_origins(MachineState *machine, uint32_t first);
 
-void machine_assign(Machine *machine, const Machine *from);
+void machine_assign(MachineState *machine, const MachineState *from);
 
 // Keeps what also holds in `other`, and says whether anything changed.
-bool machine_join(Machine *machine, const Machine *other, Types *types);
+bool machine_join(MachineState *machine, const MachineState *other, Types *types);
 
 // The address of a memory operand.
-Value machine_address(const Machine *machine, const MemoryOperand *memory);
+Value machine_address(const MachineState *machine, const MemoryOperand *memory);
 
 // These do nothing, or give NULL, unless the address is a known place on the stack.
-const Value *machine_load(const Machine *machine, Value address, uint16_t size);
-void machine_store(Machine *machine, Value address, uint16_t size, Value value);
-void machine_forget(Machine *machine, Value address, uint64_t size);
+const Value *machine_load(const MachineState *machine, Value address, uint16_t size);
+void machine_store(MachineState *machine, Value address, uint16_t size, Value value);
+void machine_forget(MachineState *machine, Value address, uint64_t size);
 
 // Starts a new BASE_REALIGNED at the stack pointer.
-void machine_realign(Machine *machine);
+void machine_realign(MachineState *machine);
 
 // What a call does, but for its result.
-void machine_call(Machine *machine, const Types *types);
+void machine_call(MachineState *machine, const Types *types);
 
 // Tells every copy of a value, and every value at a known distance from it, where that one points.
-void machine_learn(Machine *machine, Types *types, Value value, Pointee stated);
+void machine_learn(MachineState *machine, Types *types, Value value, Pointee stated);
 
-void machine_free(Machine *machine);
+void machine_free(MachineState *machine);

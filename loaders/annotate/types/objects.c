@@ -3,7 +3,7 @@
 #include "loaders/annotate/types/promoted.h"
 
 enum {
-    MOST_LISTED = 1 << 23, // Bindings, summed over the blocks.
+    MOST_LISTED = 1 << 23, // VariableBindings, summed over the blocks.
     MOST_CLAIMS = 64       // Variables at one address, each of which is held against all others.
 };
 
@@ -35,14 +35,14 @@ Objects objects_read(const Routine *routine, Types *types, Dwarf_Die *function) 
     return objects;
 }
 
-static Value bound_value(const Machine *machine, const Binding *binding) {
+static Value bound_value(const MachineState *machine, const VariableBinding *binding) {
     Value value = binding->base == REGISTER_FRAME ? value_at(BASE_FRAME, 0) : machine->registers[binding->base];
     value.offset = wrapping_add(value.offset, binding->offset);
     return value;
 }
 
 // Where register + offset points.
-static Pointee bound_pointee(Types *types, const Binding *binding) {
+static Pointee bound_pointee(Types *types, const VariableBinding *binding) {
     Pointee variable = {.type = binding->type, .offset = (int64_t)binding->part};
     if (binding->in_memory)
         return variable;
@@ -50,7 +50,7 @@ static Pointee bound_pointee(Types *types, const Binding *binding) {
     return kind == TYPE_SCALAR || binding->size < WORD ? (Pointee){0} : field_find(types, variable, WORD, NULL).pointee;
 }
 
-static void bind_register(const Objects *objects, Machine *machine, const Binding *binding, Lesson *learn,
+static void bind_register(const Objects *objects, MachineState *machine, const VariableBinding *binding, Lesson *learn,
                           void *context) {
     Value *value = &machine->registers[binding->base];
     // One place on the stack serves many objects in turn, so what is said of it holds only while it is said.
@@ -69,11 +69,11 @@ static void bind_register(const Objects *objects, Machine *machine, const Bindin
     learn(context, *value, stated);
 }
 
-void objects_bind(const Objects *objects, Machine *machine, uint32_t at, bool all, Lesson *learn, void *context) {
+void objects_bind(const Objects *objects, MachineState *machine, uint32_t at, bool all, Lesson *learn, void *context) {
     const Instruction *instruction = &objects->routine->instructions.items[at];
     const IdVec *listed = &objects->of_block[objects->routine->graph.block_of[at]];
     for (size_t i = 0; i < listed->count; i++) {
-        const Binding *binding = &objects->bindings.items[listed->items[i]];
+        const VariableBinding *binding = &objects->bindings.items[listed->items[i]];
         if (binding->base >= REGISTER_COUNT || binding->outside_scope ||
             !address_range_holds(binding->range, instruction->address))
             continue;
@@ -97,7 +97,7 @@ static bool stays_within(const Types *types, TypeId id, Value address) {
 }
 
 // True if two variables overlap, and neither is a part of the other.
-static bool variables_clash(Types *types, const Binding *outer, const Binding *inner) {
+static bool variables_clash(Types *types, const VariableBinding *outer, const VariableBinding *inner) {
     int64_t apart = wrapping_subtract(inner->offset, outer->offset);
     if (apart >= 0 ? (uint64_t)apart >= outer->size : -(uint64_t)apart >= inner->size)
         return false;
@@ -108,9 +108,9 @@ static bool variables_clash(Types *types, const Binding *outer, const Binding *i
 
 // A scope is taken to begin before the variable's declaration, and until then the compiler may lend its place to one of
 // an inner scope.
-static bool is_lent(const Objects *objects, const IdVec *listed, uint64_t code, const Binding *binding) {
+static bool is_lent(const Objects *objects, const IdVec *listed, uint64_t code, const VariableBinding *binding) {
     for (size_t i = 0; binding->in_memory && binding->depth && i < listed->count; i++) {
-        const Binding *other = &objects->bindings.items[listed->items[i]];
+        const VariableBinding *other = &objects->bindings.items[listed->items[i]];
         if (other->depth > binding->depth && other->in_memory && other->base == binding->base &&
             address_range_holds(other->range, code) && variables_clash(objects->types, binding, other))
             return true;
@@ -118,11 +118,11 @@ static bool is_lent(const Objects *objects, const IdVec *listed, uint64_t code, 
     return false;
 }
 
-static void claim_locals(const Objects *objects, const Machine *machine, uint32_t at, Value address, Claim *best) {
+static void claim_locals(const Objects *objects, const MachineState *machine, uint32_t at, Value address, Claim *best) {
     uint64_t code = objects->routine->instructions.items[at].address;
     const IdVec *listed = &objects->of_block[objects->routine->graph.block_of[at]];
     for (size_t i = 0, claims = 0; i < listed->count && claims < MOST_CLAIMS; i++) {
-        const Binding *binding = &objects->bindings.items[listed->items[i]];
+        const VariableBinding *binding = &objects->bindings.items[listed->items[i]];
         if (!address_range_holds(binding->range, code))
             continue;
         Value start = bound_value(machine, binding);
@@ -183,7 +183,7 @@ static Target settle_by_base(const Objects *objects, uint32_t at, uint32_t size,
     const Instruction *instruction = &objects->routine->instructions.items[at];
     const IdVec *listed = &objects->of_block[objects->routine->graph.block_of[at]];
     for (size_t i = 0; i < listed->count && instruction->memory.index == REGISTER_NONE; i++) {
-        const Binding *binding = &objects->bindings.items[listed->items[i]];
+        const VariableBinding *binding = &objects->bindings.items[listed->items[i]];
         if (binding->base != instruction->memory.base || !address_range_holds(binding->range, instruction->address))
             continue;
         Claim claimed = {bound_pointee(objects->types, binding), "", 0};
@@ -198,7 +198,7 @@ static Target settle_by_base(const Objects *objects, uint32_t at, uint32_t size,
     return (Target){.reason = UNTYPED_CAST, .variable = ""};
 }
 
-Target objects_find(const Objects *objects, const Machine *machine, uint32_t at, Value address, uint32_t size,
+Target objects_find(const Objects *objects, const MachineState *machine, uint32_t at, Value address, uint32_t size,
                     StrBuf *path) {
     Claim best = {0}, pointed = {address.pointee, "", 0};
     Target target = {.reason = UNTYPED_OPTIMISED_OUT, .variable = ""};

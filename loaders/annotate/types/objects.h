@@ -11,7 +11,7 @@ typedef struct {
     const Routine *routine;
     Types *types;
     DebugIndex *index;
-    Bindings bindings;
+    VariableBindings bindings;
     IdVec *of_block; // The bindings that hold somewhere in each block.
 } Objects;
 
@@ -26,10 +26,10 @@ Objects objects_read(const Routine *routine, Types *types, Dwarf_Die *function);
 // Tells the machine where its registers point before the instruction `at`. Unless `all`, it considers only variables
 // that begin there and registers that the instruction before has written. `learn` hears of each.
 typedef void Lesson(void *context, Value value, Pointee stated);
-void objects_bind(const Objects *objects, Machine *machine, uint32_t at, bool all, Lesson *learn, void *context);
+void objects_bind(const Objects *objects, MachineState *machine, uint32_t at, bool all, Lesson *learn, void *context);
 
 // What an access of `size` bytes by the instruction `at` touches. `path` is as for field_find.
-Target objects_find(const Objects *objects, const Machine *machine, uint32_t at, Value address, uint32_t size,
+Target objects_find(const Objects *objects, const MachineState *machine, uint32_t at, Value address, uint32_t size,
                     StrBuf *path);
 
 void objects_free(Objects *objects);

@@ -65,7 +65,8 @@ static Pointees find_pointees(Types *types, DebugIndex *index, Dwarf_Die *functi
     return found;
 }
 
-void promoted_add_bindings(Types *types, DebugIndex *index, Dwarf_Die *function, uint64_t entry, Bindings *bindings) {
+void promoted_add_bindings(Types *types, DebugIndex *index, Dwarf_Die *function, uint64_t entry,
+                           VariableBindings *bindings) {
     Pointees found = find_pointees(types, index, function, entry);
     if (found.several || found.only.type == NO_TYPE)
         return;
@@ -74,17 +75,17 @@ void promoted_add_bindings(Types *types, DebugIndex *index, Dwarf_Die *function,
     if (types_get(types, types_of(types, index, function))->kind == TYPE_RECORD)
         unclaimed &= ~(1u << REGISTER_DI);
     for (size_t i = 0; i < bindings->count; i++) {
-        const Binding *binding = &bindings->items[i];
+        const VariableBinding *binding = &bindings->items[i];
         if (binding->outside_scope)
             return; // Unoptimised code passes what the source says.
         if (binding->base < REGISTER_COUNT && address_range_holds(binding->range, entry))
             unclaimed &= ~(1u << binding->base);
     }
-    Binding binding = {.range = {entry, entry + 1},
-                       .presumed = true,
-                       .type = types_pointer_to(types, found.only.type),
-                       .size = WORD,
-                       .name = ""};
+    VariableBinding binding = {.range = {entry, entry + 1},
+                               .presumed = true,
+                               .type = types_pointer_to(types, found.only.type),
+                               .size = WORD,
+                               .name = ""};
     for (; binding.base < REGISTER_COUNT; binding.base++)
         if (unclaimed >> binding.base & 1)
             vec_push(bindings, binding);

@@ -10,7 +10,7 @@ enum {
 
 // What is known at the start of a block.
 typedef struct {
-    Machine machine;
+    MachineState machine;
     bool reached, changed;
     bool settled; // It takes nothing from blocks that the entry does not lead to.
 } Start;
@@ -20,7 +20,7 @@ typedef struct {
     Progress *progress;
     Objects objects;
     Execution execution;
-    Machine leaving; // At the end of the block that is running.
+    MachineState leaving; // At the end of the block that is running.
     Start *starts;
     Start switching; // What holds at every jump through a table.
 } Tracker;
@@ -46,7 +46,7 @@ static DataAccess *all_untyped(const Routine *routine, Untyped reason) {
     return accesses;
 }
 
-static void merge(Start *start, const Machine *machine, bool only_way, Types *types) {
+static void merge(Start *start, const MachineState *machine, bool only_way, Types *types) {
     if (only_way || !start->reached) {
         machine_assign(&start->machine, machine);
         start->changed = start->reached = true;
@@ -57,7 +57,7 @@ static void merge(Start *start, const Machine *machine, bool only_way, Types *ty
 
 // Each way in learns of the block's variables before the join, so that a pointer that moves on by one element in a loop
 // meets its typed first value.
-static void flow_into(Tracker *tracker, const Machine *from, uint32_t id) {
+static void flow_into(Tracker *tracker, const MachineState *from, uint32_t id) {
     if (id == NO_ID || tracker->starts[id].settled)
         return;
     const Block *block = &tracker->routine->graph.blocks.items[id];
@@ -68,7 +68,7 @@ static void flow_into(Tracker *tracker, const Machine *from, uint32_t id) {
 
 // The type of the value that a temporary holds, or is given.
 static Pointee temporary_content(const Tracker *tracker, const Instruction *instruction, Value address) {
-    const Machine *machine = &tracker->execution.machine;
+    const MachineState *machine = &tracker->execution.machine;
     Operand source = instruction->source;
     const Value *held = instruction->memory.reads ? machine_load(machine, address, instruction->memory.size) : NULL;
     if (instruction->operation == OPERATION_MOVE && source.kind == OPERAND_REGISTER && source.number < REGISTER_COUNT)
@@ -159,7 +159,7 @@ static bool settle(Tracker *tracker) {
 }
 
 static void start_at(Tracker *tracker, uint32_t id, Value stack_pointer) {
-    Machine machine = machine_new(stack_pointer);
+    MachineState machine = machine_new(stack_pointer);
     flow_into(tracker, &machine, id);
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     bool optimised;
     size_t ranges;
     uintptr_t reached;
-    Bindings bindings;
+    VariableBindings bindings;
 } Reader;
 
 typedef struct {
@@ -31,7 +31,7 @@ static bool take(Expression *expression, uint8_t atom) {
     return true;
 }
 
-static bool take_register(const Reader *reader, Expression *expression, Binding *binding) {
+static bool take_register(const Reader *reader, Expression *expression, VariableBinding *binding) {
     const Dwarf_Op *first = expression->items;
     binding->in_memory = true;
     binding->offset = (int64_t)first->number;
@@ -47,7 +47,7 @@ static bool take_register(const Reader *reader, Expression *expression, Binding 
     return take(expression, first->atom) && binding->base != REGISTER_NONE;
 }
 
-static void take_constants(Expression *expression, Binding *binding) {
+static void take_constants(Expression *expression, VariableBinding *binding) {
     while (expression->count) {
         const Dwarf_Op *first = expression->items;
         bool literal = first->atom >= DW_OP_lit0 && first->atom <= DW_OP_lit31;
@@ -65,7 +65,7 @@ static void take_constants(Expression *expression, Binding *binding) {
     }
 }
 
-static void add_piece(Reader *reader, Expression expression, Binding binding) {
+static void add_piece(Reader *reader, Expression expression, VariableBinding binding) {
     if (!expression.count || !take_register(reader, &expression, &binding))
         return;
     take_constants(&expression, &binding);
@@ -82,7 +82,7 @@ static void add_piece(Reader *reader, Expression expression, Binding binding) {
 }
 
 // A value that is split over several places lists them in order, each followed by its size.
-static void add_location(Reader *reader, Expression expression, Binding binding) {
+static void add_location(Reader *reader, Expression expression, VariableBinding binding) {
     size_t start = 0;
     for (size_t i = 0; i < expression.count; i++) {
         if (expression.items[i].atom == DW_OP_bit_piece)
@@ -99,7 +99,7 @@ static void add_location(Reader *reader, Expression expression, Binding binding)
 }
 
 // gcc says of a parameter without a name that it is in its register throughout, which holds only at the start.
-static void add_over_scope(Reader *reader, Expression expression, Binding binding, Dwarf_Die *scope) {
+static void add_over_scope(Reader *reader, Expression expression, VariableBinding binding, Dwarf_Die *scope) {
     bool untracked = !binding.name[0] && expression.count == 1 && expression.items->atom >= DW_OP_reg0 &&
                      expression.items->atom <= DW_OP_reg31;
     Dwarf_Addr base;
@@ -116,7 +116,8 @@ static void read_variable(Reader *reader, Dwarf_Die *variable, Dwarf_Die *scope,
     Dwarf_Attribute location;
     if (!dwarf_attr(variable, DW_AT_location, &location))
         return;
-    Binding binding = {.type = types_of(reader->types, reader->index, variable), .name = dwarf_diename(variable)};
+    VariableBinding binding = {.type = types_of(reader->types, reader->index, variable),
+                               .name = dwarf_diename(variable)};
     binding.name = binding.name ? binding.name : "";
     binding.type = types_complete(reader->types, binding.type);
     binding.size = types_get(reader->types, binding.type)->size;
@@ -163,10 +164,10 @@ static uint8_t frame_base_of(Dwarf_Die *function) {
     return operations->atom == DW_OP_call_frame_cfa ? REGISTER_FRAME : REGISTER_NONE;
 }
 
-static void extend_beyond_scopes(Bindings *bindings) {
+static void extend_beyond_scopes(VariableBindings *bindings) {
     for (size_t i = 0, count = bindings->count; i < count; i++) {
-        Binding binding = bindings->items[i];
-        const Binding *before = i ? &bindings->items[i - 1] : NULL;
+        VariableBinding binding = bindings->items[i];
+        const VariableBinding *before = i ? &bindings->items[i - 1] : NULL;
         bool on_stack = binding.base == REGISTER_FRAME || binding.base == REGISTER_SP || binding.base == REGISTER_BP;
         if (!on_stack || (before && before->offset == binding.offset && before->type == binding.type))
             continue;
@@ -177,7 +178,7 @@ static void extend_beyond_scopes(Bindings *bindings) {
     }
 }
 
-Bindings variables_read(Types *types, DebugIndex *index, Dwarf_Die *function) {
+VariableBindings variables_read(Types *types, DebugIndex *index, Dwarf_Die *function) {
     Reader reader = {.types = types, .index = index, .frame_base = frame_base_of(function)};
     read_scope(&reader, function, function, 0);
     if (!reader.optimised)

@@ -20,9 +20,9 @@ typedef struct {
     TypeId type;
     uint64_t part, size;
     const char *name; // Borrowed from the DWARF, or empty.
-} Binding;
+} VariableBinding;
 
-typedef VEC(Binding) Bindings;
+typedef VEC(VariableBinding) VariableBindings;
 
 // A location that is not a register plus a constant is left out. Released with vec_free.
-Bindings variables_read(Types *types, DebugIndex *index, Dwarf_Die *function);
+VariableBindings variables_read(Types *types, DebugIndex *index, Dwarf_Die *function);

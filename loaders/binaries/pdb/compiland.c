@@ -21,7 +21,7 @@ enum {
 #define LINE_BLOCK_HEADER_SIZE 12u
 #define INLINEES_HAVE_EXTRA_FILES 1u
 
-static const SourceLine NO_LINE = {.file = NO_ID};
+static const PdbLine NO_LINE = {.file = NO_ID};
 
 static bool read_procedure(Cursor *body, const Sections *sections, Procedure *procedure) {
     cursor_skip(body, 4); // The parent.
@@ -160,7 +160,7 @@ static void read_declarations(Compiland *compiland, Cursor body) {
         if (body.failed)
             return;
         idmap_intern(&compiland->declaration_of, inlinee, (uint32_t)compiland->declarations.count);
-        vec_push(&compiland->declarations, (SourceLine){file, line});
+        vec_push(&compiland->declarations, (PdbLine){file, line});
     }
 }
 
@@ -181,12 +181,12 @@ void compiland_read_lines(Compiland *compiland, const Sections *sections) {
     vec_sort(&compiland->lines, span_compare);
 }
 
-SourceLine compiland_line(const Compiland *compiland, uint32_t address) {
+PdbLine compiland_line(const Compiland *compiland, uint32_t address) {
     const LineSpan *row = spans_find(&compiland->lines, address);
     return row ? row->source : NO_LINE;
 }
 
-SourceLine compiland_declaration(const Compiland *compiland, uint32_t inlinee) {
+PdbLine compiland_declaration(const Compiland *compiland, uint32_t inlinee) {
     uint32_t index = idmap_get(&compiland->declaration_of, inlinee);
     return index == NO_ID ? NO_LINE : compiland->declarations.items[index];
 }

@@ -14,11 +14,11 @@ typedef struct {
 typedef struct {
     uint32_t file; // An offset in the compiland's table of checksums, or NO_ID.
     uint32_t line; // 0 if unknown.
-} SourceLine;
+} PdbLine;
 
 typedef struct {
     Span span;
-    SourceLine source;
+    PdbLine source;
 } LineSpan;
 
 typedef struct {
@@ -28,8 +28,8 @@ typedef struct {
     bool has_lines;
     Cursor checksums;
     VEC(LineSpan) lines;
-    VEC(SourceLine) declarations; // Where each inlined function begins.
-    IdMap declaration_of;         // By the inlined function's id.
+    VEC(PdbLine) declarations; // Where each inlined function begins.
+    IdMap declaration_of;      // By the inlined function's id.
 } Compiland;
 
 // Both fill a compiland that is zeroed but for `symbols` and `subsections`. Damage ends a table early.
@@ -37,8 +37,8 @@ void compiland_read_procedures(Compiland *compiland, const Sections *sections);
 void compiland_read_lines(Compiland *compiland, const Sections *sections);
 
 // The line of the procedure itself: for inlined code, that of the outermost call.
-SourceLine compiland_line(const Compiland *compiland, uint32_t address);
-SourceLine compiland_declaration(const Compiland *compiland, uint32_t inlinee);
+PdbLine compiland_line(const Compiland *compiland, uint32_t address);
+PdbLine compiland_declaration(const Compiland *compiland, uint32_t inlinee);
 
 // `strings` is the text of the PDB's string table.
 Str compiland_file_name(const Compiland *compiland, Cursor strings, uint32_t file);

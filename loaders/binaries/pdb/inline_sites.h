@@ -9,7 +9,7 @@ typedef struct {
     uint32_t depth;        // 0 for a call that the procedure itself makes.
     uint32_t site, parent; // Number the calls within the procedure. The parent is NO_ID at depth 0.
     uint32_t inlinee;      // The function's id.
-    SourceLine source;
+    PdbLine source;
 } InlineSpan;
 
 // Zeroed, it is empty.

@@ -134,7 +134,7 @@ bool pdb_public(Pdb *pdb, uint32_t address, PdbSymbol *symbol) {
     return true;
 }
 
-static NamedFrame frame_make(Pdb *pdb, const Compiland *compiland, Str name, SourceLine source) {
+static NamedFrame frame_make(Pdb *pdb, const Compiland *compiland, Str name, PdbLine source) {
     Cursor table = msf_stream(&pdb->msf, pdb->dbi.strings_stream);
     cursor_skip(&table, 8); // The signature and the version.
     Cursor strings = cursor_split(&table, cursor_u32(&table));

@@ -18,7 +18,7 @@ typedef struct {
     EhFrame eh_frame;
     bool opened;
     IdMap site_of_address;
-    VEC(const Site *) sites;
+    VEC(const UnwindSite *) sites;
     Arena arena;
 } ModuleCode;
 
@@ -74,23 +74,23 @@ static Rule read_rule(ModuleCode *module, const Machine *machine, uint64_t addre
 }
 
 // Instructions are read only where they can matter, as that brings their pages into memory.
-static Site make_site(ModuleCode *module, Place place, bool returns) {
+static UnwindSite make_site(ModuleCode *module, Place place, bool returns) {
     Rule rule = read_rule(module, place.machine, place.address - returns);
     if (rule.kind == RULE_CALLED && !module->is_system_library && !module->is_vdso)
-        return (Site){rule, false};
+        return (UnwindSite){rule, false};
     if (instructions_return_from_signal(place.machine, place.binary, place.address))
-        return (Site){rule_for_signal_return(place.machine, &module->arena), returns};
+        return (UnwindSite){rule_for_signal_return(place.machine, &module->arena), returns};
     if (returns && instructions_end_context(place.machine, place.binary, place.address))
-        return (Site){{.kind = RULE_ROOT}, true};
+        return (UnwindSite){{.kind = RULE_ROOT}, true};
     int32_t pushed;
     if (rule.kind == RULE_NONE && !returns &&
         instructions_are_frameless(place.machine, place.binary, place.address, &pushed))
         rule = rule_for_entry(place.machine, pushed);
-    return (Site){rule, false};
+    return (UnwindSite){rule, false};
 }
 
-const Site *code_site(Code *code, ModuleId id, uint64_t address, bool returns) {
-    static const Site unknown = {0};
+const UnwindSite *code_site(Code *code, ModuleId id, uint64_t address, bool returns) {
+    static const UnwindSite unknown = {0};
     ModuleCode *module = &code->modules[id];
     Place place;
     if (!find_place(module, address, returns, &place) || !place.machine)
@@ -98,11 +98,11 @@ const Site *code_site(Code *code, ModuleId id, uint64_t address, bool returns) {
     pthread_mutex_lock(&module->lock);
     uint32_t index = idmap_intern(&module->site_of_address, address << 1 | returns, (uint32_t)module->sites.count);
     if (index == module->sites.count) {
-        Site *site = arena_alloc(&module->arena, 1, sizeof *site);
+        UnwindSite *site = arena_alloc(&module->arena, 1, sizeof *site);
         *site = make_site(module, place, returns);
         vec_push(&module->sites, site);
     }
-    const Site *site = module->sites.items[index];
+    const UnwindSite *site = module->sites.items[index];
     pthread_mutex_unlock(&module->lock);
     return site;
 }

@@ -10,7 +10,7 @@ typedef struct Code Code;
 typedef struct {
     Rule rule;
     bool planted; // A return address that no call made, such as a signal's. It is itself the instruction to show.
-} Site;
+} UnwindSite;
 
 typedef enum {
     ANSWER_NO,
@@ -23,7 +23,7 @@ Code *code_new(Binaries *binaries, const Recording *recording);
 
 // The rule for a thread that is stopped at `address` or, if `returns`, has made the call that returns there. It is
 // worked out once, and lasts as long as `code`. Never NULL.
-const Site *code_site(Code *code, ModuleId id, uint64_t address, bool returns);
+const UnwindSite *code_site(Code *code, ModuleId id, uint64_t address, bool returns);
 
 // Whether the address is in the code that starts a program, a thread or a coroutine.
 Answer code_starts_thread(Code *code, ModuleId id, uint64_t address, bool returns);
@@ -31,7 +31,7 @@ Answer code_starts_thread(Code *code, ModuleId id, uint64_t address, bool return
 // Whether a return address can point here.
 Answer code_takes_return(Code *code, ModuleId id, uint64_t address);
 
-// Site.planted, without the cost of a rule.
+// UnwindSite.planted, without the cost of a rule.
 bool code_is_planted(Code *code, ModuleId id, uint64_t address);
 
 // By its name alone: whether the module is a C library or a dynamic linker.

@@ -10,7 +10,7 @@ typedef struct {
     uint64_t address;
     SpaceId space;
     bool returns;
-    const Site *site; // NULL where there is no code.
+    const UnwindSite *site; // NULL where there is no code.
 } CacheSlot;
 
 struct Unwinder {
@@ -25,7 +25,7 @@ typedef struct {
     SpaceId space;
     StackCopy stack;
     Registers *registers;
-    const Site *site;
+    const UnwindSite *site;
     bool returns;     // The program counter is a return address.
     bool sp_is_exact; // On aarch64 a frame record does not tell where its frame ends.
 } Walk;
@@ -43,11 +43,11 @@ static const Mapping *find_mapping(const Unwinder *unwinder, SpaceId space, uint
     return id == NO_ID ? NULL : spaces_mapping(unwinder->spaces, id);
 }
 
-static const Site *find_site(Unwinder *unwinder, SpaceId space, uint64_t address, bool returns) {
+static const UnwindSite *find_site(Unwinder *unwinder, SpaceId space, uint64_t address, bool returns) {
     CacheSlot *slot = &unwinder->cache[hash_u64(address + space) % CACHE_SLOTS];
     if (slot->address != address || slot->space != space || slot->returns != returns) {
         const Mapping *mapping = find_mapping(unwinder, space, address, returns);
-        const Site *site =
+        const UnwindSite *site =
             mapping ? code_site(unwinder->code, mapping->module, address + mapping->bias, returns) : NULL;
         *slot = (CacheSlot){address, space, returns, site};
     }

@@ -20,8 +20,8 @@ bool counts_add(Builder *builder, EventId event, StackId stack, ThreadId thread,
 
 void counts_finish(Counts *counts, const Frames *frames, Str event, Unit unit) {
     CountEvents events = counts_add_events(frames, counts->is_diff, event, unit);
-    tally_emit(&counts->before, frames->builder, events.before);
-    tally_emit(&counts->after, frames->builder, events.after);
-    tally_free(&counts->before);
-    tally_free(&counts->after);
+    stack_sums_emit(&counts->before, frames->builder, events.before);
+    stack_sums_emit(&counts->after, frames->builder, events.after);
+    stack_sums_free(&counts->before);
+    stack_sums_free(&counts->after);
 }

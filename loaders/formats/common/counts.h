@@ -17,7 +17,7 @@ bool counts_add(Builder *builder, EventId event, StackId stack, ThreadId thread,
 
 // For stacks that repeat. Zeroed, it is empty and ready.
 typedef struct {
-    Tally before, after;
+    StackSums before, after;
     bool is_diff;
 } Counts;
 

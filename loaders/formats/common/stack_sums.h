@@ -9,21 +9,21 @@ typedef struct {
     ThreadId thread;
     double weight;
     uint64_t samples, calls;
-} TallyRow;
+} StackSum;
 
 typedef struct {
-    VEC(TallyRow) rows;
+    VEC(StackSum) rows;
     IdMap index;
-} Tally;
+} StackSums;
 
 // A row without weight and calls is dropped.
-void tally_add(Tally *tally, TallyRow row);
+void stack_sums_add(StackSums *tally, StackSum row);
 
 // Adds a weight that is itself a number of samples.
-void tally_add_count(Tally *tally, StackId stack, ThreadId thread, double count);
+void tally_add_count(StackSums *tally, StackId stack, ThreadId thread, double count);
 
 // The nearest whole number, held within what a count can be.
 uint64_t tally_round(double count);
 
-void tally_emit(const Tally *tally, Builder *builder, EventId event);
-void tally_free(Tally *tally);
+void stack_sums_emit(const StackSums *tally, Builder *builder, EventId event);
+void stack_sums_free(StackSums *tally);

@@ -33,7 +33,7 @@ typedef enum {
 
 typedef struct ImageEvent {
     ImageChange change;
-    Image image; // `from` is the event's time.
+    LoadedImage image; // `from` is the event's time.
 } ImageEvent;
 
 // The kernel's spelling of a folder, such as \Device\HarddiskVolume2\, and the user's.
@@ -49,7 +49,7 @@ static StrId take_wide_text(ImageMap *images, EtlEvent *event) {
     return id;
 }
 
-static void add_event(ImageMap *images, const EtlEvent *event, ImageChange change, Image image) {
+static void add_event(ImageMap *images, const EtlEvent *event, ImageChange change, LoadedImage image) {
     image.from = event->time;
     image.pid = etl_in_kernel(images->pointer_size, image.base) ? 0 : image.pid;
     if (!event->payload.failed)
@@ -57,7 +57,7 @@ static void add_event(ImageMap *images, const EtlEvent *event, ImageChange chang
 }
 
 static void note_mapping(ImageMap *images, EtlEvent *event, ImageChange change) {
-    Image image = {.base = etl_pointer(event)};
+    LoadedImage image = {.base = etl_pointer(event)};
     image.size = (uint32_t)etl_pointer(event);
     image.pid = cursor_u32(&event->payload);
     cursor_skip(&event->payload, 4); // A checksum.
@@ -68,7 +68,7 @@ static void note_mapping(ImageMap *images, EtlEvent *event, ImageChange change) 
 }
 
 static void note_binary_identity(ImageMap *images, EtlEvent *event) {
-    Image image = {.base = etl_pointer(event)};
+    LoadedImage image = {.base = etl_pointer(event)};
     etl_pointer(event); // The size.
     image.pid = cursor_u32(&event->payload);
     image.link_time = cursor_u32(&event->payload);
@@ -76,7 +76,7 @@ static void note_binary_identity(ImageMap *images, EtlEvent *event) {
 }
 
 static void note_pdb_identity(ImageMap *images, EtlEvent *event) {
-    Image image = {.base = etl_pointer(event)};
+    LoadedImage image = {.base = etl_pointer(event)};
     image.pid = cursor_u32(&event->payload);
     cursor_copy(&event->payload, image.pdb.guid, sizeof image.pdb.guid);
     image.pdb.age = cursor_u32(&event->payload);
@@ -110,7 +110,7 @@ void image_map_note(ImageMap *images, EtlEvent *event) {
         note_volume(images, event);
 }
 
-static int compare_images(const Image *left, const Image *right) {
+static int compare_images(const LoadedImage *left, const LoadedImage *right) {
     if (left->pid != right->pid)
         return COMPARE(left->pid, right->pid);
     return left->base != right->base ? COMPARE(left->base, right->base) : COMPARE(left->from, right->from);
@@ -123,13 +123,13 @@ static int compare_events(const void *a, const void *b) {
 }
 
 // The image that was last seen at the same place, or NULL.
-static Image *predecessor(ImageMap *images, const Image *image) {
-    Image *last = images->images.count ? &vec_last(&images->images) : NULL;
+static LoadedImage *predecessor(ImageMap *images, const LoadedImage *image) {
+    LoadedImage *last = images->images.count ? &vec_last(&images->images) : NULL;
     return last && last->pid == image->pid && last->base == image->base ? last : NULL;
 }
 
-static void apply_identity(ImageMap *images, const Image *identity) {
-    Image *image = predecessor(images, identity);
+static void apply_identity(ImageMap *images, const LoadedImage *identity) {
+    LoadedImage *image = predecessor(images, identity);
     images->merged = true;
     if (!image || identity->from > image->until)
         return;
@@ -141,7 +141,7 @@ static void apply_identity(ImageMap *images, const Image *identity) {
 
 // An image whose loading was not recorded has been there since the one before it left.
 static void apply_mapping(ImageMap *images, const ImageEvent *event) {
-    Image image = event->image, *last = predecessor(images, &image);
+    LoadedImage image = event->image, *last = predecessor(images, &image);
     uint64_t time = image.from;
     bool same = last && last->until >= time && last->size == image.size &&
                 str_is_nocase(str_basename(strpool_str(&images->texts, last->path)),
@@ -166,7 +166,7 @@ static int compare_times(const void *a, const void *b) {
 static void list_changes(ImageMap *images) {
     images->changes = memory_alloc(images->images.count, 2 * sizeof *images->changes);
     for (size_t i = 0; i < images->images.count; i++) {
-        const Image *image = &images->images.items[i];
+        const LoadedImage *image = &images->images.items[i];
         images->changes[images->change_count++] = image->from;
         if (image->until != UINT64_MAX)
             images->changes[images->change_count++] = image->until + 1;
@@ -181,7 +181,7 @@ static void mark_32_bit(ImageMap *images) {
         if (str_ends_nocase(strpool_str(&images->texts, images->images.items[i].path), "\\wow64.dll"))
             idmap_set(&emulated, images->images.items[i].pid, 0);
     for (size_t i = 0; i < images->images.count; i++) {
-        Image *image = &images->images.items[i];
+        LoadedImage *image = &images->images.items[i];
         bool is_emulated = image->base <= UINT32_MAX && idmap_get(&emulated, image->pid) != NO_ID;
         image->is_32_bit = images->pointer_size == 4 || is_emulated;
     }
@@ -203,8 +203,8 @@ void image_map_index(ImageMap *images) {
 }
 
 // The last image that sorts at or before the given place and time, if it is of that process.
-static Image *last_image(const ImageMap *images, uint32_t pid, uint64_t base, uint64_t time) {
-    Image wanted = {.pid = pid, .base = base, .from = time};
+static LoadedImage *last_image(const ImageMap *images, uint32_t pid, uint64_t base, uint64_t time) {
+    LoadedImage wanted = {.pid = pid, .base = base, .from = time};
     size_t low = 0, high = images->images.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -216,14 +216,14 @@ static Image *last_image(const ImageMap *images, uint32_t pid, uint64_t base, ui
     return low && images->images.items[low - 1].pid == pid ? &images->images.items[low - 1] : NULL;
 }
 
-Image *image_map_find(ImageMap *images, uint32_t pid, uint64_t address, uint64_t time) {
+LoadedImage *image_map_find(ImageMap *images, uint32_t pid, uint64_t address, uint64_t time) {
     pid = etl_in_kernel(images->pointer_size, address) ? 0 : pid;
     uint64_t ceiling = address;
     for (int tries = 0; tries < MOST_HIDING_IMAGES; tries++) {
-        const Image *nearest = last_image(images, pid, ceiling, UINT64_MAX);
+        const LoadedImage *nearest = last_image(images, pid, ceiling, UINT64_MAX);
         if (!nearest)
             break;
-        Image *image = last_image(images, pid, nearest->base, time);
+        LoadedImage *image = last_image(images, pid, nearest->base, time);
         if (image && image->base == nearest->base && time <= image->until)
             return address - image->base < image->size ? image : NULL;
         if (nearest->base == 0)
@@ -251,7 +251,7 @@ static StrId user_path(const ImageMap *images, Str path, Builder *builder) {
     return builder_string(builder, path);
 }
 
-ModuleId image_map_module(const ImageMap *images, Image *image, Builder *builder) {
+ModuleId image_map_module(const ImageMap *images, LoadedImage *image, Builder *builder) {
     if (image->module != NO_ID)
         return image->module;
     Str path = strpool_str(&images->texts, image->path);

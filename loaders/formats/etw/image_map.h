@@ -13,7 +13,7 @@ typedef struct {
     PdbIdentity pdb;
     bool is_32_bit;
     ModuleId module; // NO_ID until it is first needed.
-} Image;
+} LoadedImage;
 
 // Zeroed but for `pointer_size`, it is empty.
 typedef struct {
@@ -22,8 +22,8 @@ typedef struct {
     VEC(struct Volume) volumes;
     StrPool texts;
 
-    VEC(Image) images; // By process, base and time.
-    uint64_t *changes; // The times at which some image came or went, rising.
+    VEC(LoadedImage) images; // By process, base and time.
+    uint64_t *changes;       // The times at which some image came or went, rising.
     size_t change_count;
     bool merged; // Merging a trace adds the identities of its binaries.
 } ImageMap;
@@ -35,11 +35,11 @@ void image_map_note(ImageMap *images, EtlEvent *event);
 void image_map_index(ImageMap *images);
 
 // Returns NULL if no image held the address.
-Image *image_map_find(ImageMap *images, uint32_t pid, uint64_t address, uint64_t time);
+LoadedImage *image_map_find(ImageMap *images, uint32_t pid, uint64_t address, uint64_t time);
 
 // Whether the trace lists any image of the process.
 bool image_map_know_process(const ImageMap *images, uint32_t pid);
 
-ModuleId image_map_module(const ImageMap *images, Image *image, Builder *builder);
+ModuleId image_map_module(const ImageMap *images, LoadedImage *image, Builder *builder);
 
 void image_map_free(ImageMap *images);

@@ -26,7 +26,7 @@ static void note_process(Lifetimes *lifetimes, EtlEvent *event) {
     cursor_skip(fields, event->version >= 3 ? event->pointer_size : 0); // The page directory.
     cursor_skip(fields, event->version >= 4 ? 4 : 0);                   // Flags.
     skip_user(event);
-    Task process = {.id = pid, .pid = pid, .time = event->time, .starts = event->hook == HOOK_PROCESS_START};
+    EtwTask process = {.id = pid, .pid = pid, .time = event->time, .starts = event->hook == HOOK_PROCESS_START};
     process.name = strpool_add(&lifetimes->names, cursor_string(fields));
     if (!fields->failed)
         vec_push(&lifetimes->processes, process);
@@ -34,7 +34,7 @@ static void note_process(Lifetimes *lifetimes, EtlEvent *event) {
 
 static void note_thread(Lifetimes *lifetimes, EtlEvent *event) {
     Cursor *fields = &event->payload;
-    Task thread = {.time = event->time, .starts = event->hook == HOOK_THREAD_START};
+    EtwTask thread = {.time = event->time, .starts = event->hook == HOOK_THREAD_START};
     thread.pid = cursor_u32(fields);
     thread.id = cursor_u32(fields);
     if (fields->failed)
@@ -59,7 +59,7 @@ void lifetimes_note(Lifetimes *lifetimes, EtlEvent *event) {
 }
 
 static int compare_tasks(const void *a, const void *b) {
-    const Task *left = a, *right = b;
+    const EtwTask *left = a, *right = b;
     if (left->id != right->id)
         return COMPARE(left->id, right->id);
     return left->time != right->time ? COMPARE(left->time, right->time) : COMPARE(right->starts, left->starts);
@@ -69,8 +69,8 @@ static int compare_tasks(const void *a, const void *b) {
 static void index_list(TaskList *list) {
     vec_sort(list, compare_tasks);
     for (size_t i = list->count; i-- > 1;) {
-        const Task *later = &list->items[i];
-        Task *earlier = &list->items[i - 1];
+        const EtwTask *later = &list->items[i];
+        EtwTask *earlier = &list->items[i - 1];
         if (later->name && !later->starts && earlier->id == later->id && earlier->pid == later->pid)
             earlier->name = later->name;
     }
@@ -81,11 +81,11 @@ void lifetimes_index(Lifetimes *lifetimes) {
     index_list(&lifetimes->threads);
 }
 
-const Task *lifetimes_find(const TaskList *list, uint32_t id, uint64_t time) {
+const EtwTask *lifetimes_find(const TaskList *list, uint32_t id, uint64_t time) {
     size_t low = 0, high = list->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        const Task *task = &list->items[middle];
+        const EtwTask *task = &list->items[middle];
         if (task->id < id || (task->id == id && task->time <= time))
             low = middle + 1;
         else

@@ -11,9 +11,9 @@ typedef struct {
     StrId name;
     bool starts;      // The task begins here. Other events list one that is already running, or ends.
     bool kernel_only; // A thread that has no stack in user mode.
-} Task;
+} EtwTask;
 
-typedef VEC(Task) TaskList;
+typedef VEC(EtwTask) TaskList;
 
 // Zeroed, it is empty.
 typedef struct {
@@ -28,6 +28,6 @@ void lifetimes_note(Lifetimes *lifetimes, EtlEvent *event);
 void lifetimes_index(Lifetimes *lifetimes);
 
 // Returns NULL if the trace does not say.
-const Task *lifetimes_find(const TaskList *list, uint32_t id, uint64_t time);
+const EtwTask *lifetimes_find(const TaskList *list, uint32_t id, uint64_t time);
 
 void lifetimes_free(Lifetimes *lifetimes);

@@ -80,7 +80,7 @@ static void list_frames(StackMaker *maker, const EtlSample *sample) {
 static LocationId make_location(StackMaker *maker, RawFrame frame) {
     ImageMap *images = maker->images;
     Location location = {.address = frame.address, .module = NO_ID, .flags = frame.flags};
-    Image *image = image_map_find(images, maker->pid, frame.address, maker->time);
+    LoadedImage *image = image_map_find(images, maker->pid, frame.address, maker->time);
     if (image) {
         location.address -= image->base;
         location.module = image_map_module(images, image, maker->builder);

@@ -55,16 +55,16 @@ static uint64_t nanoseconds(const EtlHeader *header, uint64_t ticks) {
     return rate ? ticks / rate * NANOSECONDS_PER_SECOND + ticks % rate * NANOSECONDS_PER_SECOND / rate : 0;
 }
 
-static Str task_name(const Boot *boot, const Task *task) {
+static Str task_name(const Boot *boot, const EtwTask *task) {
     return task ? strpool_str(&boot->lifetimes.names, task->name) : (Str){0};
 }
 
 static void add_sample(Trace *trace, StackMaker *maker, const EtlSample *raw) {
     Boot *boot = &trace->boot;
     Builder *builder = trace->load->builder;
-    const Task *thread = lifetimes_find(&boot->lifetimes.threads, raw->moment.tid, raw->moment.time);
+    const EtwTask *thread = lifetimes_find(&boot->lifetimes.threads, raw->moment.tid, raw->moment.time);
     uint32_t pid = thread ? thread->pid : raw->pid;
-    const Task *process = lifetimes_find(&boot->lifetimes.processes, pid, raw->moment.time);
+    const EtwTask *process = lifetimes_find(&boot->lifetimes.processes, pid, raw->moment.time);
     bool kernel_only = pid == IDLE_PID || pid == SYSTEM_PID || (thread && thread->kernel_only);
     Sample sample = {.weight = raw->count, .merged = raw->count > 1 ? raw->count : 0};
     sample.time = nanoseconds(&boot->header, raw->moment.time);

@@ -6,41 +6,42 @@
 typedef struct {
     size_t traces, pdbs, skipped;
     Error first_skip;
-} Tally;
+} MemberCounts;
 
 static Sniff zip_sniff(const Input *input) {
     return str_starts(input_head(input), "PK\3\4") ? SNIFF_SURE : SNIFF_NO;
 }
 
-static void read_member(const Load *load, Archive *archive, Trace *trace, Tally *tally) {
+static void read_member(const Load *load, Archive *archive, Trace *trace, MemberCounts *counts) {
     Error error = {0};
     Input *member = archive_unpack(archive, load->progress, &error);
     if (member && trace_read(trace, member, &error)) {
-        tally->traces++;
-    } else if (!tally->skipped++) {
+        counts->traces++;
+    } else if (!counts->skipped++) {
         error_in_file(&error, member ? member->name : load->input->name);
-        tally->first_skip = error;
+        counts->first_skip = error;
     }
     input_close(member);
 }
 
-static bool judge_members(const Load *load, const Tally *tally, Error *error) {
+static bool judge_members(const Load *load, const MemberCounts *counts, Error *error) {
     if (progress_cancelled(load->progress))
         return error_set_cancelled(error);
-    if (!tally->traces && !tally->skipped)
+    if (!counts->traces && !counts->skipped)
         return error_set(error, "unpack it, and open the profile in it", "the zip archive holds no .etl trace");
-    if (!tally->traces) {
-        *error = tally->first_skip;
+    if (!counts->traces) {
+        *error = counts->first_skip;
         return false;
     }
-    if (tally->skipped)
+    if (counts->skipped)
         builder_note(load->builder, "%zu of the archive's %zu traces could not be read. The first: %s: %s.",
-                     tally->skipped, tally->skipped + tally->traces, tally->first_skip.file, tally->first_skip.what);
-    if (tally->pdbs)
+                     counts->skipped, counts->skipped + counts->traces, counts->first_skip.file,
+                     counts->first_skip.what);
+    if (counts->pdbs)
         builder_note(load->builder,
                      "The archive also holds PDBs. To use them, unpack it and give --debug-dir their folder.");
-    if (tally->traces > 1)
-        builder_fact(load->builder, "Traces", "%zu, merged", tally->traces);
+    if (counts->traces > 1)
+        builder_fact(load->builder, "Traces", "%zu, merged", counts->traces);
     return true;
 }
 
@@ -49,15 +50,15 @@ static bool zip_load(const Load *load, Error *error) {
     if (!archive)
         return false;
     Trace *trace = trace_new(load);
-    Tally tally = {0};
+    MemberCounts counts = {0};
     for (const char *name; !progress_cancelled(load->progress) && (name = archive_next(archive));) {
-        tally.pdbs += str_ends_nocase(str_from(name), ".pdb");
+        counts.pdbs += str_ends_nocase(str_from(name), ".pdb");
         if (str_ends_nocase(str_from(name), ".etl"))
-            read_member(load, archive, trace, &tally);
+            read_member(load, archive, trace, &counts);
     }
     if (archive_list_damaged(archive))
         builder_note(load->builder, "The archive's list of members is damaged, so traces may be missing.");
-    bool ok = judge_members(load, &tally, error) && trace_finish(trace, error);
+    bool ok = judge_members(load, &counts, error) && trace_finish(trace, error);
     trace_free(trace);
     archive_close(archive);
     return ok;

@@ -17,7 +17,7 @@ typedef struct CutSample {
 // are never shared.
 static size_t count_shared_levels(const Assembler *assembler, const Unwound *unwound) {
     if (assembler->tid != unwound->tid || assembler->cause != unwound->cause ||
-        memcmp(&assembler->view, &unwound->view, sizeof(View)) != 0)
+        memcmp(&assembler->view, &unwound->view, sizeof(TaskView)) != 0)
         return 0;
     size_t shared = 0;
     for (; shared + 1 < MIN(assembler->levels.count, unwound->frame_count); shared++) {
@@ -101,7 +101,7 @@ void assembler_add(Assembler *assembler, const Unwound *unwound) {
 void assembler_finish(Assembler *assembler, Progress *progress) {
     Builder *builder = assembler->locator->builder;
     const LocationId *locations = assembler->cut_locations.items;
-    Row *rows = assembler->cut_rows.items;
+    RecordRow *rows = assembler->cut_rows.items;
     for (size_t i = 0; i < assembler->cut.count && !progress_cancelled(progress); i++) {
         const CutSample *sample = &assembler->cut.items[i];
         StackId callers = joiner_callers(&assembler->joiner, sample->outermost, builder);

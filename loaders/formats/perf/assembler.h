@@ -9,13 +9,13 @@
 
 // Frames are innermost first, and there is at least one of either kind.
 typedef struct {
-    View view;
+    TaskView view;
     uint32_t tid;
     uint16_t leaf_flags;
     Cause cause; // Why the root was not reached.
     const LocationId *system;
     const UnwoundFrame *frames;
-    Row *rows;
+    RecordRow *rows;
     size_t system_count, frame_count, row_count;
 } Unwound;
 
@@ -25,7 +25,7 @@ typedef struct {
     size_t joined_samples;
 
     // Of the sample that was added last.
-    View view;
+    TaskView view;
     uint32_t tid;
     Cause cause;
     VEC(struct Level) levels; // Outermost first.
@@ -33,7 +33,7 @@ typedef struct {
     Joiner joiner;
     VEC(struct CutSample) cut;
     IdVec cut_locations;
-    Rows cut_rows;
+    RecordRows cut_rows;
 } Assembler;
 
 void assembler_add(Assembler *assembler, const Unwound *unwound);

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct KnownChain {
     uint64_t high; // Of its fingerprint.
-    WalkedStack result;
+    CallchainStack result;
 } KnownChain;
 
 typedef struct {
@@ -31,7 +31,7 @@ static uint16_t leaf_flags(const PerfSample *sample) {
     return sample->misc & MISC_EXACT_IP ? LOCATION_EXACT_IP : 0;
 }
 
-static void locate_system(Walked *walked, const PerfSample *sample, const View *view, IdVec *locations) {
+static void locate_system(Callchains *walked, const PerfSample *sample, const TaskView *view, IdVec *locations) {
     for (size_t i = 0; i < walked->chain.system.count; i++) {
         ChainEntry entry = walked->chain.system.items[i];
         uint16_t flags = entry.returns ? LOCATION_RETURN : i ? 0 : leaf_flags(sample);
@@ -39,22 +39,23 @@ static void locate_system(Walked *walked, const PerfSample *sample, const View *
     }
 }
 
-void walked_system_frames(Walked *walked, const PerfAttr *attr, const PerfSample *sample, const View *view,
-                          IdVec *locations) {
+void callchains_system_frames(Callchains *walked, const PerfAttr *attr, const PerfSample *sample, const TaskView *view,
+                              IdVec *locations) {
     chain_decode(&walked->chain, attr, sample, walked->deferred);
     locate_system(walked, sample, view, locations);
 }
 
 // On aarch64 a leaf keeps its return address in the link register, so the chain skips its caller. perf samples that
 // register for this purpose.
-static void restore_leaf_caller(Walked *walked, const PerfAttr *attr, const PerfSample *sample, const View *view) {
+static void restore_leaf_caller(Callchains *walked, const PerfAttr *attr, const PerfSample *sample,
+                                const TaskView *view) {
     ChainEntries *user = &walked->chain.user;
     const Mapping *leaf = locator_mapping(walked->locator, view, user->items[0].address);
     if (!leaf || !walked->machine || sample->register_abi != REGISTERS_64_BIT)
         return;
     Registers registers;
     machine_read_registers(walked->machine, attr->user_registers, sample->registers, &registers);
-    const Site *site = code_site(walked->code, leaf->module, user->items[0].address + leaf->bias, false);
+    const UnwindSite *site = code_site(walked->code, leaf->module, user->items[0].address + leaf->bias, false);
     unsigned link = rule_link_register(walked->machine, &site->rule);
     if (!registers_know(&registers, link))
         return;
@@ -65,7 +66,7 @@ static void restore_leaf_caller(Walked *walked, const PerfAttr *attr, const Perf
 }
 
 // Stops before the first return address that is in no code.
-static void locate_user(Walked *walked, const PerfSample *sample, const View *view) {
+static void locate_user(Callchains *walked, const PerfSample *sample, const TaskView *view) {
     const Chain *chain = &walked->chain;
     for (size_t i = 0; i < chain->user.count; i++) {
         ChainEntry entry = chain->user.items[i];
@@ -83,7 +84,7 @@ static void locate_user(Walked *walked, const PerfSample *sample, const View *vi
 }
 
 // Two bits hold each answer, plus one so that 0 is a question not yet asked.
-static Answer ask(Walked *walked, size_t index, Question question) {
+static Answer ask(Callchains *walked, size_t index, Question question) {
     LocationId id = walked->locations.items[index];
     while (walked->answers.count <= id)
         vec_push(&walked->answers, 0);
@@ -102,7 +103,7 @@ static Answer ask(Walked *walked, size_t index, Question question) {
 }
 
 // If the chain reaches start code, drops what follows that.
-static bool trim_to_root(Walked *walked, size_t first) {
+static bool trim_to_root(Callchains *walked, size_t first) {
     IdVec *locations = &walked->locations;
     for (size_t count = locations->count; count > first && locations->count - count <= ROOT_REACH; count--) {
         if (ask(walked, count - 1, QUESTION_STARTS_THREAD) == ANSWER_YES) {
@@ -114,14 +115,14 @@ static bool trim_to_root(Walked *walked, size_t first) {
 }
 
 // A value that points into code and not after a call is a function pointer, or chance.
-static void trim_false_returns(Walked *walked, size_t first) {
+static void trim_false_returns(Callchains *walked, size_t first) {
     for (size_t i = first + 1; i < walked->locations.count; i++)
         if (ask(walked, i, QUESTION_TAKES_RETURN) == ANSWER_NO)
             walked->locations.count = i;
 }
 
 // The user frames are the locations from `first` on.
-static Verdict judge_user(Walked *walked, const PerfAttr *attr, size_t first) {
+static Verdict judge_user(Callchains *walked, const PerfAttr *attr, size_t first) {
     if (trim_to_root(walked, first))
         return (Verdict){CAUSE_NONE, NO_ID, false};
     bool by_hardware = attr_call_graph(attr) == CALL_GRAPH_LBR;
@@ -147,7 +148,7 @@ static Verdict judge_user(Walked *walked, const PerfAttr *attr, size_t first) {
 }
 
 // A thread of the kernel has no user frames, and nor has one that is ending.
-static Verdict judge_system(Walked *walked, const PerfAttr *attr) {
+static Verdict judge_system(Callchains *walked, const PerfAttr *attr) {
     const Chain *chain = &walked->chain;
     if (chain->user_part_lost || vec_last(&chain->system).mode != MODE_KERNEL)
         return (Verdict){CAUSE_BROKEN_STACK, NO_ID, false};
@@ -157,7 +158,7 @@ static Verdict judge_system(Walked *walked, const PerfAttr *attr) {
     return (Verdict){CAUSE_DEPTH_LIMIT, NO_ID, false};
 }
 
-static Verdict locate_and_judge(Walked *walked, const PerfAttr *attr, const PerfSample *sample, View view) {
+static Verdict locate_and_judge(Callchains *walked, const PerfAttr *attr, const PerfSample *sample, TaskView view) {
     const Chain *chain = &walked->chain;
     CallGraph graph = attr_call_graph(attr);
     locate_system(walked, sample, &view, &walked->locations);
@@ -177,17 +178,18 @@ static Verdict locate_and_judge(Walked *walked, const PerfAttr *attr, const Perf
     return judge_user(walked, attr, first);
 }
 
-static WalkedStack make_stack(Walked *walked, const PerfAttr *attr, const PerfSample *sample, const View *view) {
+static CallchainStack make_stack(Callchains *walked, const PerfAttr *attr, const PerfSample *sample,
+                                 const TaskView *view) {
     Builder *builder = walked->locator->builder;
     chain_decode(&walked->chain, attr, sample, walked->deferred);
     walked->locations.count = 0;
     Verdict verdict = locate_and_judge(walked, attr, sample, *view);
     if (!walked->locations.count)
-        return (WalkedStack){NO_ID, false};
+        return (CallchainStack){NO_ID, false};
     StackId stack = verdict.cause ? builder_broken_root(builder, verdict.cause, verdict.blamed) : NO_ID;
     for (size_t i = walked->locations.count; i--;)
         stack = builder_stack(builder, stack, walked->locations.items[i]);
-    return (WalkedStack){stack, verdict.undecided};
+    return (CallchainStack){stack, verdict.undecided};
 }
 
 static inline void fingerprint_add(Fingerprint *print, uint64_t word) {
@@ -195,7 +197,7 @@ static inline void fingerprint_add(Fingerprint *print, uint64_t word) {
     *print = (Fingerprint){low ^ low >> 32, high ^ high >> 29};
 }
 
-static Fingerprint fingerprint_of(const PerfSample *sample, const View *view) {
+static Fingerprint fingerprint_of(const PerfSample *sample, const TaskView *view) {
     Fingerprint print = {1, 1};
     fingerprint_add(&print, hash_pair(sample->attr, sample->misc));
     fingerprint_add(&print, hash_pair(view->user, view->kernel));
@@ -209,14 +211,15 @@ static Fingerprint fingerprint_of(const PerfSample *sample, const View *view) {
 }
 
 // Most samples repeat an earlier one's chain word for word.
-WalkedStack walked_stack(Walked *walked, const PerfAttr *attr, const PerfSample *sample, const View *view) {
+CallchainStack callchains_stack(Callchains *walked, const PerfAttr *attr, const PerfSample *sample,
+                                const TaskView *view) {
     if (attr->branch_sample_type & BRANCH_CALL_STACK || walked->deferred->chains.count)
         return make_stack(walked, attr, sample, view);
     Fingerprint print = fingerprint_of(sample, view);
     uint32_t known = idmap_get(&walked->known_by_print, print.low);
     if (known != NO_ID && walked->known.items[known].high == print.high)
         return walked->known.items[known].result;
-    WalkedStack result = make_stack(walked, attr, sample, view);
+    CallchainStack result = make_stack(walked, attr, sample, view);
     if (walked->known.count < MOST_KNOWN) {
         idmap_set(&walked->known_by_print, print.low, (uint32_t)walked->known.count);
         vec_push(&walked->known, (KnownChain){print.high, result});
@@ -224,7 +227,7 @@ WalkedStack walked_stack(Walked *walked, const PerfAttr *attr, const PerfSample 
     return result;
 }
 
-void walked_free(Walked *walked) {
+void callchains_free(Callchains *walked) {
     chain_free(&walked->chain);
     vec_free(&walked->locations);
     vec_free(&walked->answers);

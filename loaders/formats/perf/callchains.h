@@ -10,7 +10,7 @@
 typedef struct {
     StackId stack;  // NO_ID for a sample without any address.
     bool undecided; // Only a file that is not at hand could tell whether the stack is complete.
-} WalkedStack;
+} CallchainStack;
 
 typedef struct {
     Locator *locator;
@@ -24,13 +24,14 @@ typedef struct {
     VEC(uint8_t) answers; // About each location, once asked.
     VEC(struct KnownChain) known;
     IdMap known_by_print; // By the low half of the fingerprint.
-} Walked;
+} Callchains;
 
 // For a sample whose user stack is not copied.
-WalkedStack walked_stack(Walked *walked, const PerfAttr *attr, const PerfSample *sample, const View *view);
+CallchainStack callchains_stack(Callchains *walked, const PerfAttr *attr, const PerfSample *sample,
+                                const TaskView *view);
 
 // For a sample whose user stack is copied: adds the locations of its other frames, innermost first.
-void walked_system_frames(Walked *walked, const PerfAttr *attr, const PerfSample *sample, const View *view,
-                          IdVec *locations);
+void callchains_system_frames(Callchains *walked, const PerfAttr *attr, const PerfSample *sample, const TaskView *view,
+                              IdVec *locations);
 
-void walked_free(Walked *walked);
+void callchains_free(Callchains *walked);

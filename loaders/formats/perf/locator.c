@@ -21,11 +21,11 @@ static const Mapping *find_mapping(const Locator *locator, SpaceId space, uint64
     return id == NO_ID ? NULL : spaces_mapping(&locator->tasks->spaces, id);
 }
 
-const Mapping *locator_mapping(const Locator *locator, const View *view, uint64_t address) {
+const Mapping *locator_mapping(const Locator *locator, const TaskView *view, uint64_t address) {
     return find_mapping(locator, view->user, address);
 }
 
-bool locator_undo_exec(const Locator *locator, View *view, uint64_t address) {
+bool locator_undo_exec(const Locator *locator, TaskView *view, uint64_t address) {
     if (!view->before_exec || locator_mapping(locator, view, address) ||
         !find_mapping(locator, view->before_exec, address))
         return false;
@@ -39,7 +39,7 @@ static Location in_mapping(const Locator *locator, const Mapping *mapping, uint6
                       .flags = flags};
 }
 
-static Location kernel_location(const Locator *locator, const View *view, uint64_t address) {
+static Location kernel_location(const Locator *locator, const TaskView *view, uint64_t address) {
     const Mapping *mapping = find_mapping(locator, view->kernel, address);
     if (mapping)
         return in_mapping(locator, mapping, address, FRAME_KERNEL);
@@ -48,7 +48,7 @@ static Location kernel_location(const Locator *locator, const View *view, uint64
     return (Location){address, kernel, .flags = FRAME_KERNEL, .cause = hidden ? CAUSE_KERNEL_HIDDEN : CAUSE_NONE};
 }
 
-static Location user_location(const Locator *locator, const View *view, uint64_t address) {
+static Location user_location(const Locator *locator, const TaskView *view, uint64_t address) {
     const Mapping *mapping = locator_mapping(locator, view, address);
     if (!mapping)
         return (Location){address, NO_ID, .cause = CAUSE_NO_MAPPING};
@@ -76,7 +76,7 @@ static void grow_cache(Locator *locator) {
     locator->misses = 0;
 }
 
-LocationId locator_find(Locator *locator, const View *view, CpuMode mode, uint64_t address, uint16_t flags) {
+LocationId locator_find(Locator *locator, const TaskView *view, CpuMode mode, uint64_t address, uint16_t flags) {
     if (locator->misses > 4 * locator->slot_count && locator->slot_count < MOST_SLOTS)
         grow_cache(locator);
     flags |= LOCATION_HAS_ADDRESS;

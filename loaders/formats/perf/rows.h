@@ -6,11 +6,11 @@
 typedef struct {
     EventId event;
     Sample sample; // Without its stack.
-} Row;
+} RecordRow;
 
-typedef VEC(Row) Rows;
+typedef VEC(RecordRow) RecordRows;
 
-static inline void rows_emit(Row *rows, size_t count, StackId stack, Builder *builder) {
+static inline void rows_emit(RecordRow *rows, size_t count, StackId stack, Builder *builder) {
     for (size_t i = 0; i < count; i++) {
         rows[i].sample.stack = stack;
         builder_sample(builder, rows[i].event, &rows[i].sample);

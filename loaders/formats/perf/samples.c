@@ -17,10 +17,10 @@ typedef struct {
     const PerfFile *file;
     Survey *survey;
     Tasks *tasks;
-    Walked walked;
-    Copied copied;
+    Callchains walked;
+    StackCopies copied;
     EventTally *events; // For each attr.
-    Rows rows;
+    RecordRows rows;
     size_t malformed;
 } Reader;
 
@@ -42,7 +42,7 @@ static void add_row(Reader *reader, uint32_t attr, const PerfSample *sample, Thr
     Sample row = {.thread = thread, .weight = (double)weight, .time = sample->time};
     if (attr == sample->attr)
         row.access = sample->access;
-    vec_push(&reader->rows, (Row){reader->events[attr].id, row});
+    vec_push(&reader->rows, (RecordRow){reader->events[attr].id, row});
 }
 
 static void make_rows(Reader *reader, const PerfAttr *attr, const PerfSample *sample, ThreadId thread) {
@@ -68,16 +68,16 @@ static void read_sample(Reader *reader, const PerfRecord *record) {
     }
     const PerfAttr *attr = &reader->file->attrs.items[sample.attr];
     uint64_t moment = reader->survey->timed ? sample.time : record->sequence;
-    const Task *task = tasks_at(reader->tasks, sample.pid, sample.tid, moment);
+    const PerfTask *task = tasks_at(reader->tasks, sample.pid, sample.tid, moment);
     make_rows(reader, attr, &sample, task->thread);
     if (!reader->rows.count)
         return;
     reader->events[sample.attr].samples++;
     if (sample.register_abi && attr_call_graph(attr) == CALL_GRAPH_DWARF) {
-        copied_add(&reader->copied, attr, &sample, record->transient, &task->view, &reader->rows);
+        stack_copies_add(&reader->copied, attr, &sample, record->transient, &task->view, &reader->rows);
         return;
     }
-    WalkedStack result = walked_stack(&reader->walked, attr, &sample, &task->view);
+    CallchainStack result = callchains_stack(&reader->walked, attr, &sample, &task->view);
     reader->events[sample.attr].undecided += result.undecided;
     rows_emit(reader->rows.items, reader->rows.count, result.stack, reader->load->builder);
 }
@@ -92,12 +92,12 @@ static bool read_records(Reader *reader, Error *error) {
         records.keep_pages = reader->copied.batch.count;
         batched += record.body.size + RECORD_HEADER_SIZE;
         if (batched >= COPIED_BATCH_BYTES) {
-            copied_flush(&reader->copied);
+            stack_copies_flush(&reader->copied);
             records_release(&records);
             batched = 0;
         }
     }
-    copied_flush(&reader->copied);
+    stack_copies_flush(&reader->copied);
     assembler_finish(&reader->copied.assembler, reader->load->progress);
     return records_close(&records, error);
 }
@@ -145,13 +145,13 @@ bool samples_read(const Load *load, const PerfFile *file, Survey *survey, Tasks 
     Code *code = code_new(load->binaries, builder_recording(load->builder));
     Reader reader = {load, file, survey, tasks,
                      .walked = {&locator, code, &survey->deferred, .machine = find_machine(file)}};
-    reader.copied = copied_open(&reader.walked, !load->options->no_join);
+    reader.copied = stack_copies_open(&reader.walked, !load->options->no_join);
     add_events(&reader);
     bool read = builder_check(load->builder, error) && read_records(&reader, error);
     if (read)
         report(&reader);
-    copied_free(&reader.copied);
-    walked_free(&reader.walked);
+    stack_copies_free(&reader.copied);
+    callchains_free(&reader.walked);
     vec_free(&reader.rows);
     free(reader.events);
     code_free(code);

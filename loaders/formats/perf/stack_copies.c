@@ -24,13 +24,13 @@ typedef struct UnwindLane {
     char padding[CACHE_LINE]; // Keeps the lanes in separate cache lines.
 } UnwindLane;
 
-Copied copied_open(Walked *walked, bool joins) {
+StackCopies stack_copies_open(Callchains *walked, bool joins) {
     size_t lanes = parallel_threads();
-    return (Copied){walked, .assembler = {.locator = walked->locator, .joins = joins},
-                    .lanes = memory_zeroed(lanes, sizeof(UnwindLane)), .lane_count = lanes};
+    return (StackCopies){walked, .assembler = {.locator = walked->locator, .joins = joins},
+                         .lanes = memory_zeroed(lanes, sizeof(UnwindLane)), .lane_count = lanes};
 }
 
-static Cursor keep(Copied *copied, Cursor bytes) {
+static Cursor keep(StackCopies *copied, Cursor bytes) {
     if (!copied->copies)
         copied->copies = memory_alloc(COPIED_BATCH_BYTES + UINT16_MAX, 1);
     if (bytes.size)
@@ -39,8 +39,8 @@ static Cursor keep(Copied *copied, Cursor bytes) {
     return bytes;
 }
 
-void copied_add(Copied *copied, const PerfAttr *attr, const PerfSample *sample, bool transient, const View *view,
-                const Rows *rows) {
+void stack_copies_add(StackCopies *copied, const PerfAttr *attr, const PerfSample *sample, bool transient,
+                      const TaskView *view, const RecordRows *rows) {
     CopiedSample entry = {
         .attr = attr,
         .registers = transient ? keep(copied, sample->registers) : sample->registers,
@@ -51,7 +51,7 @@ void copied_add(Copied *copied, const PerfAttr *attr, const PerfSample *sample, 
         .first_row = copied->rows.count,
         .first_system_frame = copied->system_frames.count,
     };
-    walked_system_frames(copied->walked, attr, sample, view, &copied->system_frames);
+    callchains_system_frames(copied->walked, attr, sample, view, &copied->system_frames);
     entry.unwound.system_count = copied->system_frames.count - entry.first_system_frame;
     if (!entry.unwound.system_count && sample->misc & MISC_EXACT_IP)
         entry.unwound.leaf_flags = LOCATION_EXACT_IP;
@@ -69,7 +69,7 @@ static Cause cause_of(UnwindEnd end, const CopiedSample *sample) {
     return sample->stack.size >= MIN(sample->attr->stack_copy, 60000) ? CAUSE_STACK_COPY_EXHAUSTED : CAUSE_BROKEN_STACK;
 }
 
-static void unwind_sample(const Copied *copied, UnwindLane *lane, CopiedSample *sample) {
+static void unwind_sample(const StackCopies *copied, UnwindLane *lane, CopiedSample *sample) {
     const Machine *machine = copied->walked->machine;
     Unwound *unwound = &sample->unwound;
     Registers registers = {0};
@@ -107,7 +107,7 @@ static void prefetch_next(const UnwindLane *lane, const CopiedSample *sample) {
 }
 
 static void unwind_some(void *context, size_t index, size_t thread) {
-    const Copied *copied = context;
+    const StackCopies *copied = context;
     UnwindLane *lane = &copied->lanes[thread];
     for (size_t i = index * SAMPLES_IN_TASK; i < MIN((index + 1) * SAMPLES_IN_TASK, copied->batch.count); i++) {
         CopiedSample *sample = &copied->batch.items[i];
@@ -120,7 +120,7 @@ static void unwind_some(void *context, size_t index, size_t thread) {
     }
 }
 
-void copied_flush(Copied *copied) {
+void stack_copies_flush(StackCopies *copied) {
     if (!copied->batch.count)
         return;
     parallel_for((copied->batch.count + SAMPLES_IN_TASK - 1) / SAMPLES_IN_TASK, unwind_some, copied);
@@ -138,7 +138,7 @@ void copied_flush(Copied *copied) {
     copied->copies_size = 0;
 }
 
-void copied_free(Copied *copied) {
+void stack_copies_free(StackCopies *copied) {
     for (size_t i = 0; i < copied->lane_count; i++) {
         unwinder_free(copied->lanes[i].unwinder);
         vec_free(&copied->lanes[i].frames);

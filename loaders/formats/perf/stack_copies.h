@@ -9,24 +9,24 @@
 #define COPIED_BATCH_BYTES (8u << 20)
 
 typedef struct {
-    Walked *walked;
+    Callchains *walked;
     Assembler assembler;
     size_t foreign_samples; // Of a processor or a word size that cannot be unwound.
 
     VEC(struct CopiedSample) batch;
-    Rows rows;
+    RecordRows rows;
     IdVec system_frames;
     uint8_t *copies; // Of what came from compressed records.
     size_t copies_size;
     struct UnwindLane *lanes; // For each thread.
     size_t lane_count;
-} Copied;
+} StackCopies;
 
-Copied copied_open(Walked *walked, bool joins);
+StackCopies stack_copies_open(Callchains *walked, bool joins);
 
 // Unless it is `transient`, the sample's record must last until the next flush.
-void copied_add(Copied *copied, const PerfAttr *attr, const PerfSample *sample, bool transient, const View *view,
-                const Rows *rows);
+void stack_copies_add(StackCopies *copied, const PerfAttr *attr, const PerfSample *sample, bool transient,
+                      const TaskView *view, const RecordRows *rows);
 
-void copied_flush(Copied *copied);
-void copied_free(Copied *copied);
+void stack_copies_flush(StackCopies *copied);
+void stack_copies_free(StackCopies *copied);

@@ -11,7 +11,7 @@ typedef struct RecentTask {
     bool filled;
     uint32_t pid, tid;
     Interval valid;
-    Task task;
+    PerfTask task;
 } RecentTask;
 
 typedef struct {
@@ -147,7 +147,7 @@ static ThreadId find_thread(Tasks *tasks, uint32_t pid, uint32_t tid, uint64_t t
                           strpool_str(strings, name ? name : process));
 }
 
-const Task *tasks_at(Tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time) {
+const PerfTask *tasks_at(Tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time) {
     RecentTask *recent = &tasks->recent[tid % RECENT_SLOTS];
     Interval *valid = &recent->valid;
     if (recent->filled && recent->pid == pid && recent->tid == tid && time >= valid->first && time <= valid->last)

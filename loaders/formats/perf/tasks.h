@@ -10,12 +10,12 @@ typedef struct {
     SpaceId user, kernel;
     SpaceId before_exec; // The kernel samples of an exec still have the old program's user registers.
     SpaceId jit;         // Named by a jitdump.
-} View;
+} TaskView;
 
 typedef struct {
-    View view;
+    TaskView view;
     ThreadId thread;
-} Task;
+} PerfTask;
 
 typedef struct {
     Builder *builder;
@@ -31,6 +31,6 @@ typedef struct {
 void tasks_build(Tasks *tasks, const Load *load, const PerfFile *file, const Survey *survey);
 
 // `time` is a sequence number if the survey is not timed. The result lasts until the next call.
-const Task *tasks_at(Tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time);
+const PerfTask *tasks_at(Tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time);
 
 void tasks_free(Tasks *tasks);

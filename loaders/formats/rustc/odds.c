@@ -75,7 +75,7 @@ static int32_t nearer_zero(int32_t a, int32_t b) {
     return abs(a) < abs(b) ? a : b;
 }
 
-static Observation observe(const Steps *steps, const Track *track, uint32_t step) {
+static Observation observe(const Steps *steps, const CompilerTrack *track, uint32_t step) {
     const Step *line = &steps->steps[step];
     Siblings children;
     bool is_parent = track_children(track, steps, step, &children);
@@ -94,7 +94,7 @@ static Observation observe(const Steps *steps, const Track *track, uint32_t step
         .silence = bucket_of(track->started ? (int32_t)(step - track->last_step - 1) : 0)};
 }
 
-float odds_cost(const Odds *odds, const Track *track, uint32_t step) {
+float odds_cost(const Odds *odds, const CompilerTrack *track, uint32_t step) {
     if (!track_admits(track, odds->steps, step))
         return COST_IMPOSSIBLE;
     const Tables *tables = odds->tables;
@@ -119,7 +119,7 @@ typedef struct {
     float decay, negative;
 } Prior;
 
-static Prior prior_of(const Steps *steps, const Stage *stage, Situation situation, Clue clue) {
+static Prior prior_of(const Steps *steps, const PassStage *stage, Situation situation, Clue clue) {
     int megabyte = steps->rounded ? 0 : 9, millisecond = steps->rounded ? 0 : 7;
     bool loose = stage->parallel || stage->is_total || situation == AFTER_PARALLEL;
     if (clue == CLUE_DURATION)
@@ -168,7 +168,7 @@ static void settle_histogram(Histogram *histogram, Prior prior) {
 static void prior_of_next(const Steps *steps, unsigned position, float *odds) {
     float all_left_out = 1, at_codegen = 1;
     for (unsigned next = 0; next < steps->stage_count; next++) {
-        const Stage *stage = &steps->stages[next];
+        const PassStage *stage = &steps->stages[next];
         at_codegen = next <= steps->codegen_stage ? all_left_out : at_codegen;
         if (stage->parallel) {
             bool in_time = position <= next || !stage->ordered || stage->repeats;
@@ -221,10 +221,10 @@ Odds *odds_new(const Steps *steps) {
 void odds_learn(Odds *odds, const uint32_t *owners, size_t count) {
     free(odds->tables);
     Tables *tables = odds->tables = memory_zeroed(1, sizeof *tables);
-    Track *tracks = memory_zeroed(count, sizeof(Track));
+    CompilerTrack *tracks = memory_zeroed(count, sizeof(CompilerTrack));
     odds->learnt.count = 0;
     for (uint32_t step = 0; step < count; step++) {
-        Track *track = &tracks[owners[step]];
+        CompilerTrack *track = &tracks[owners[step]];
         unsigned stage = odds->steps->steps[step].stage;
         Observation seen = observe(odds->steps, track, step);
         vec_push(&odds->learnt, seen);

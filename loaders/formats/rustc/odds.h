@@ -15,7 +15,7 @@ typedef struct Odds Odds;
 Odds *odds_new(const Steps *steps);
 
 // The negative logarithm of the odds that the track prints that step next.
-float odds_cost(const Odds *odds, const Track *track, uint32_t step);
+float odds_cost(const Odds *odds, const CompilerTrack *track, uint32_t step);
 
 // Replaces what was learnt. `owners` has, for each of the first `count` steps, the first step of its compiler.
 void odds_learn(Odds *odds, const uint32_t *owners, size_t count);

@@ -77,14 +77,14 @@ static void make_stages(Steps *steps, const NameVec *names, IdMap *stage_of_name
     for (uint32_t i = 0; i < names->count; i++) {
         const Name *name = &names->items[i];
         bool repeats = name->repeats || name->count > invocations;
-        steps->stages[i] = (Stage){.share = (float)MIN(name->count, invocations) / (float)invocations,
-                                   .ordered = name->ordered && (name->first->info || !repeats),
-                                   .mark = name->first->parallel                 ? 1
-                                           : pass_has(name->first, PASS_LIBRARY) ? 2
-                                                                                 : 0,
-                                   .repeats = repeats,
-                                   .parallel = name->first->parallel,
-                                   .is_total = pass_has(name->first, PASS_TOTAL)};
+        steps->stages[i] = (PassStage){.share = (float)MIN(name->count, invocations) / (float)invocations,
+                                       .ordered = name->ordered && (name->first->info || !repeats),
+                                       .mark = name->first->parallel                 ? 1
+                                               : pass_has(name->first, PASS_LIBRARY) ? 2
+                                                                                     : 0,
+                                       .repeats = repeats,
+                                       .parallel = name->first->parallel,
+                                       .is_total = pass_has(name->first, PASS_TOTAL)};
         if (pass_has(name->first, PASS_CODEGEN) && !steps->codegen_stage)
             steps->codegen_stage = i;
         idmap_set(stage_of_name, name->first->name, i);
@@ -93,7 +93,7 @@ static void make_stages(Steps *steps, const NameVec *names, IdMap *stage_of_name
     const PassInfo *last = vec_last(names).first->info;
     steps->stages[names->count - 1].ends =
         last && (last == catalogue_find(STR("total")) || last == catalogue_find(STR("link")));
-    steps->stages[names->count] = (Stage){.repeats = true};
+    steps->stages[names->count] = (PassStage){.repeats = true};
     steps->stage_count = (unsigned)names->count + 1;
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     uint8_t mark; // Below STAGE_MARKS; not 0 if printing it changes what a compiler prints later.
     bool ends;    // A compiler prints nothing after it.
     bool repeats, parallel, is_total;
-} Stage;
+} PassStage;
 
 typedef struct {
     float milliseconds;
@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     Step *steps; // One for each line.
     size_t count;
-    Stage stages[STAGE_LIMIT];
+    PassStage stages[STAGE_LIMIT];
     unsigned stage_count;
     unsigned codegen_stage; // Parallel stages can come in place of this one, or later.
     int32_t least_rss;      // About what a compiler starts with.

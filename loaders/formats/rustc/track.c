@@ -4,7 +4,7 @@
 #define HASHED_MILLISECONDS 20
 
 // The step takes the place of its children among the lines that wait for a parent.
-static void track_nest(Track *track, const Step *step) {
+static void track_nest(CompilerTrack *track, const Step *step) {
     unsigned own = 1u << step->depth;
     if (!(track->depths & own))
         track->waiting[step->depth] = (Siblings){0, step->rss_start};
@@ -12,9 +12,9 @@ static void track_nest(Track *track, const Step *step) {
     track->depths = (uint8_t)((track->depths & (own - 1)) | own);
 }
 
-void track_advance(Track *track, const Steps *steps, uint32_t step) {
+void track_advance(CompilerTrack *track, const Steps *steps, uint32_t step) {
     const Step *line = &steps->steps[step];
-    const Stage *stage = &steps->stages[line->stage];
+    const PassStage *stage = &steps->stages[line->stage];
     track->first_step = track->started ? track->first_step : step;
     track->last_step = step;
     track->started = true;
@@ -31,16 +31,16 @@ void track_advance(Track *track, const Steps *steps, uint32_t step) {
         track->position = (uint8_t)(line->stage + 1);
 }
 
-bool track_admits(const Track *track, const Steps *steps, uint32_t step) {
+bool track_admits(const CompilerTrack *track, const Steps *steps, uint32_t step) {
     const Step *line = &steps->steps[step];
     bool printed = track->seen[line->stage / 64] >> (line->stage % 64) & 1;
     bool other_crate = line->crate_hint && track->crate_hint && line->crate_hint != track->crate_hint;
     return !other_crate && (!printed || steps->stages[line->stage].repeats);
 }
 
-bool track_children(const Track *track, const Steps *steps, uint32_t step, Siblings *children) {
+bool track_children(const CompilerTrack *track, const Steps *steps, uint32_t step, Siblings *children) {
     const Step *line = &steps->steps[step];
-    const Stage *stage = &steps->stages[line->stage];
+    const PassStage *stage = &steps->stages[line->stage];
     unsigned depth = stage->parallel ? STAGE_DEPTHS : stage->is_total ? 0 : line->depth + 1u;
     *children = (Siblings){0};
     // Of the lines that wait, the shallowest came first.
@@ -53,7 +53,7 @@ bool track_children(const Track *track, const Steps *steps, uint32_t step, Sibli
     return track->depths >> depth;
 }
 
-uint64_t track_hash(const Track *track) {
+uint64_t track_hash(const CompilerTrack *track) {
     uint64_t hash =
         hash_mix(hash_pair((uint32_t)track->rss, track->crate_hint), hash_pair(track->position, track->marks));
     for (unsigned depth = 0; depth < STAGE_DEPTHS; depth++) {

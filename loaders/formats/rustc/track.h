@@ -20,15 +20,15 @@ typedef struct {
     uint8_t depths;   // A bit for each depth that has siblings waiting.
     uint8_t marks;    // A bit for each telling stage that it has printed.
     bool started, after_parallel;
-} Track;
+} CompilerTrack;
 
-void track_advance(Track *track, const Steps *steps, uint32_t step);
+void track_advance(CompilerTrack *track, const Steps *steps, uint32_t step);
 
 // False if the track cannot print that step: it has printed the pass before, or is known to be another crate.
-bool track_admits(const Track *track, const Steps *steps, uint32_t step);
+bool track_admits(const CompilerTrack *track, const Steps *steps, uint32_t step);
 
 // Sums the lines that would be the step's children, and says whether there are any.
-bool track_children(const Track *track, const Steps *steps, uint32_t step, Siblings *children);
+bool track_children(const CompilerTrack *track, const Steps *steps, uint32_t step, Siblings *children);
 
 // Equal for tracks that give all later lines about the same odds.
-uint64_t track_hash(const Track *track);
+uint64_t track_hash(const CompilerTrack *track);

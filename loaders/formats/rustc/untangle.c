@@ -14,7 +14,7 @@
 
 // Readings share the tracks that they agree on.
 typedef struct {
-    Track track;
+    CompilerTrack track;
     uint64_t hash;
     uint32_t costed_step; // `cost` is for this step.
     float cost;
@@ -61,13 +61,13 @@ static float track_cost(Search *search, uint32_t id, uint32_t step) {
     return shared->cost;
 }
 
-static uint32_t add_track(Search *search, const Track *track) {
+static uint32_t add_track(Search *search, const CompilerTrack *track) {
     vec_push(&search->tracks, (SharedTrack){*track, track_hash(track), NO_ID, 0});
     vec_push(&search->advanced, NO_ID);
     return (uint32_t)search->tracks.count - 1;
 }
 
-// Track 0 has printed nothing.
+// CompilerTrack 0 has printed nothing.
 static uint32_t track_at(const Reading *reading, uint32_t place) {
     return place < reading->count ? reading->open[place] : 0;
 }
@@ -101,7 +101,7 @@ static void list_moves(Search *search, uint32_t step) {
 
 static uint32_t advance_track(Search *search, uint32_t id, uint32_t step) {
     if (search->advanced.items[id] == NO_ID) {
-        Track track = search->tracks.items[id].track;
+        CompilerTrack track = search->tracks.items[id].track;
         track_advance(&track, search->steps, step);
         uint32_t successor = add_track(search, &track);
         search->advanced.items[id] = successor;
@@ -150,7 +150,7 @@ static void settle_on(Search *search, size_t chosen, size_t end) {
     Reading reading = search->readings[chosen];
     for (uint32_t choice = reading.choice; choice != NO_ID; choice = search->choices.items[choice].previous)
         search->owners[--end] = search->choices.items[choice].owner;
-    Track open[OPEN_LIMIT];
+    CompilerTrack open[OPEN_LIMIT];
     for (uint32_t place = 0; place < reading.count; place++)
         open[place] = search->tracks.items[reading.open[place]].track;
     search->tracks.count = search->advanced.count = 1;
@@ -175,7 +175,7 @@ static size_t best_ending(const Search *search, bool complete) {
 // Fills `owners` for the first `count` steps.
 static bool search_run(Search *search, size_t count, bool complete, Progress *progress) {
     search->tracks.count = search->advanced.count = 0;
-    add_track(search, &(Track){0});
+    add_track(search, &(CompilerTrack){0});
     search->readings[0] = (Reading){.choice = NO_ID};
     search->count = 1;
     search->width = MAX(MIN(BEAM_BUDGET / search->steps->count, WIDEST_BEAM), NARROWEST_BEAM);
@@ -214,14 +214,14 @@ static bool find_owners(const Steps *steps, bool complete, uint32_t *owners, Pro
 
 // If no pass comes twice between one total and the next, the compilers ran one after another.
 static bool find_serial_owners(const Steps *steps, uint32_t *owners) {
-    Track track = {0};
+    CompilerTrack track = {0};
     for (uint32_t step = 0; step < steps->count; step++) {
         if (!track_admits(&track, steps, step))
             return false;
         track_advance(&track, steps, step);
         owners[step] = track.first_step;
         if (steps->stages[steps->steps[step].stage].ends)
-            track = (Track){0};
+            track = (CompilerTrack){0};
     }
     return true;
 }

@@ -125,7 +125,7 @@ static void place_stack(const SvgBoxes *boxes, Frames *frames, Place *places, si
 }
 
 // Returns how many boxes weigh less than those on top of them.
-static size_t tally_boxes(const SvgBoxes *boxes, Frames *frames, ScaledUnit unit, Tally *tally) {
+static size_t tally_boxes(const SvgBoxes *boxes, Frames *frames, ScaledUnit unit, StackSums *tally) {
     Place *places = memory_alloc(boxes->boxes.count, sizeof *places);
     find_parents(boxes, places);
     size_t overfull = 0;
@@ -135,7 +135,7 @@ static size_t tally_boxes(const SvgBoxes *boxes, Frames *frames, ScaledUnit unit
         overfull += self < -ROUNDING * boxes->boxes.items[i].total;
         StackId stack = places[i].stack == NO_ID && self > 0 ? frames_left_out(frames, NO_ID) : places[i].stack;
         uint64_t samples = unit.unit == UNIT_SAMPLES ? MAX(tally_round(self), 1) : 1;
-        tally_add(tally, (TallyRow){stack, places[i].thread, self * unit.scale, samples, 0});
+        stack_sums_add(tally, (StackSum){stack, places[i].thread, self * unit.scale, samples, 0});
     }
     free(places);
     return overfull;

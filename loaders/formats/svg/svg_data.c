@@ -26,8 +26,8 @@ void svg_data_read_node(SvgData *data, Frames *frames, Str line) {
     vec_push(&data->path, stack);
     data->counts.is_diff |= is_diff;
     bool counts_samples = data->unit == UNIT_SAMPLES;
-    tally_add(&data->counts.before, (TallyRow){stack, NO_ID, before, counts_samples ? tally_round(before) : 1, 0});
-    tally_add(&data->counts.after, (TallyRow){stack, NO_ID, self, counts_samples ? tally_round(self) : 1, 0});
+    stack_sums_add(&data->counts.before, (StackSum){stack, NO_ID, before, counts_samples ? tally_round(before) : 1, 0});
+    stack_sums_add(&data->counts.after, (StackSum){stack, NO_ID, self, counts_samples ? tally_round(self) : 1, 0});
 }
 
 bool svg_data_finish(SvgData *data, Frames *frames) {

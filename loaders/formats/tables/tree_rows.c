@@ -2,8 +2,8 @@
 
 static void tally_amount(TreeRows *tree, StackId stack, ThreadId thread, Amount amount, uint64_t calls) {
     uint64_t samples = MAX(tally_round(amount.count), 1);
-    tally_add(&tree->counts, (TallyRow){stack, thread, amount.count, samples, tree->has_counts ? calls : 0});
-    tally_add(&tree->times, (TallyRow){stack, thread, amount.time, samples, calls});
+    stack_sums_add(&tree->counts, (StackSum){stack, thread, amount.count, samples, tree->has_counts ? calls : 0});
+    stack_sums_add(&tree->times, (StackSum){stack, thread, amount.time, samples, calls});
 }
 
 static void account_for_rest(TreeRows *tree, const OpenRow *open) {
@@ -66,14 +66,15 @@ void tree_rows_emit(const TreeRows *tree, const char *time_event, Unit time_unit
     Builder *builder = tree->frames->builder;
     uint32_t flags = tree->frames->marks_broken ? EVENT_KNOWS_ROOTS : 0;
     if (tree->has_counts)
-        tally_emit(&tree->counts, builder,
-                   builder_event(builder, STR("samples"), UNIT_SAMPLES, flags | EVENT_PREFERRED));
+        stack_sums_emit(&tree->counts, builder,
+                        builder_event(builder, STR("samples"), UNIT_SAMPLES, flags | EVENT_PREFERRED));
     if (time_event)
-        tally_emit(&tree->times, builder, builder_event(builder, str_from(time_event), time_unit, flags | time_flags));
+        stack_sums_emit(&tree->times, builder,
+                        builder_event(builder, str_from(time_event), time_unit, flags | time_flags));
 }
 
 void tree_rows_free(TreeRows *tree) {
     vec_free(&tree->open);
-    tally_free(&tree->counts);
-    tally_free(&tree->times);
+    stack_sums_free(&tree->counts);
+    stack_sums_free(&tree->times);
 }

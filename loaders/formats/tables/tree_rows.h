@@ -31,7 +31,7 @@ typedef struct {
     bool has_counts;
     double rounding; // By how much each row's time may be off.
     VEC(OpenRow) open;
-    Tally counts, times;
+    StackSums counts, times;
     size_t rows, incomplete, overfull;
 } TreeRows;
 
