@@ -40,12 +40,15 @@ void fatal_raise(int signal_number) {
     raise(signal_number);
 }
 
-void fatal_catch_signals(void) {
-    // A stack of its own lets the handler run after a stack overflow.
-    static char handler_stack[1 << 16];
+bool fatal_use_stack(void *stack) {
     stack_t current;
-    if (sigaltstack(NULL, &current) == 0 && (current.ss_flags & SS_DISABLE))
-        sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}, NULL);
+    return sigaltstack(NULL, &current) == 0 && (current.ss_flags & SS_DISABLE) &&
+           sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = FATAL_STACK_BYTES}, NULL) == 0;
+}
+
+void fatal_catch_signals(void) {
+    static char handler_stack[FATAL_STACK_BYTES];
+    fatal_use_stack(handler_stack);
 
     static const int signals[] = {SIGHUP,  SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU,
                                   SIGSEGV, SIGBUS, SIGILL,  SIGFPE,  SIGABRT};

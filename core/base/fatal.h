@@ -1,6 +1,10 @@
 // What must be undone when the process ends abruptly: the terminal's modes, a half-written output, a child.
 #pragma once
 
+#include <stdbool.h>
+
+#define FATAL_STACK_BYTES (1 << 16)
+
 // A cleanup may run inside a signal handler, on any thread, so it must be async-signal-safe and idempotent.
 typedef void FatalCleanup(void);
 
@@ -13,6 +17,10 @@ void fatal_clean_up(void);
 // Makes SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE and the crash signals run the cleanups, then take their default
 // action. A signal that the parent process set to be ignored stays ignored.
 void fatal_catch_signals(void);
+
+// Gives the calling thread FATAL_STACK_BYTES on which handlers can run after a stack overflow. False if it has such a
+// stack already.
+bool fatal_use_stack(void *stack);
 
 // Runs the cleanups and dies of `signal_number`. For handlers that decide a signal is not theirs.
 void fatal_raise(int signal_number);

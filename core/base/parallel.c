@@ -1,8 +1,8 @@
 #include "core/base/parallel.h"
 
 #include "core/base/str.h"
+#include "core/base/thread.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -40,7 +40,7 @@ void parallel_for(size_t count, ParallelTask *task, void *context) {
     size_t wanted = count > 1 ? MIN(count, parallel_threads()) - 1 : 0, started = 0;
     pthread_t threads[MAX_THREADS];
     // If no more threads can be had, those that there are do all the work.
-    while (started < wanted && pthread_create(&threads[started], NULL, work, &crew) == 0)
+    while (started < wanted && thread_start(&threads[started], work, &crew))
         started++;
     work(&crew);
     while (started)

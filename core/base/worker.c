@@ -2,9 +2,8 @@
 
 #include "core/base/fatal.h"
 #include "core/base/memory.h"
+#include "core/base/thread.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -65,16 +64,8 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-// The terminal's signals are for the owner's thread, and a new thread inherits the mask.
 static void start_thread(Worker *worker) {
-    sigset_t terminal, old;
-    sigemptyset(&terminal);
-    sigaddset(&terminal, SIGWINCH);
-    sigaddset(&terminal, SIGTSTP);
-    sigaddset(&terminal, SIGCONT);
-    pthread_sigmask(SIG_BLOCK, &terminal, &old);
-    worker->started = pthread_create(&worker->thread, NULL, serve, worker) == 0;
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    worker->started = thread_start(&worker->thread, serve, worker);
     if (!worker->started)
         fatal_exit("cannot start a thread; raise the limits on processes and memory (ulimit -u, ulimit -v)");
 }

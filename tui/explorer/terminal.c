@@ -1,6 +1,7 @@
 #include "tui/explorer/terminal.h"
 
 #include "core/base/fatal.h"
+#include "core/base/process.h"
 #include "tui/explorer/terminfo.h"
 
 #include <curses.h>
@@ -10,11 +11,9 @@
 #include <locale.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -275,16 +274,10 @@ static void terminal_overlook_signal(int number) {
 }
 
 static bool terminal_spawn_and_wait(char *const *arguments, Error *error) {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, terminal.key_fd, STDIN_FILENO);
-    pid_t child;
-    int status = 0, failure = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (failure)
-        return error_set(error, NULL, "cannot run %s: %s", arguments[0], strerror(failure));
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
+    ProcessPlan plan = {.arguments = (const char *const *)arguments, .input = PROCESS_FD(terminal.key_fd)};
+    int status = process_run(&plan, NULL, NULL, NULL);
+    if (status < 0)
+        return error_set(error, NULL, "cannot run %s: %s", arguments[0], strerror(errno));
     return status == 0 || error_set(error, NULL, "%s failed", arguments[0]);
 }
 

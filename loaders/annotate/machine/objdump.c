@@ -1,18 +1,13 @@
 #include "loaders/annotate/machine/objdump.h"
 
+#include "core/base/process.h"
+
 #include <elf.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    POLL_MILLISECONDS = 50,
     LONGEST_INSTRUCTION = 16
 };
 
@@ -40,53 +35,16 @@ static const Target *target_of(uint16_t machine) {
     return NULL;
 }
 
-static bool spawn(const Target *target, const char *program, uint64_t address, int input, int output, pid_t *child) {
+static bool run(const Target *target, const char *program, uint64_t address, int input, Progress *progress,
+                StrBuf *out) {
     char start[48];
     snprintf(start, sizeof start, "--adjust-vma=0x%llx", (unsigned long long)address);
     const char *arguments[] = {
         program, "-Dz",        "-b", "binary", "-m", target->architecture, target->option, "--no-show-raw-insn",
         start,   "/dev/stdin", NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    bool started = posix_spawnp(child, program, &actions, NULL, (char *const *)arguments, environ) == 0;
-    posix_spawn_file_actions_destroy(&actions);
-    return started;
-}
-
-static void read_all(int from, Progress *progress, StrBuf *out) {
-    struct pollfd waiting = {.fd = from, .events = POLLIN};
-    while (!progress_cancelled(progress)) {
-        if (poll(&waiting, 1, POLL_MILLISECONDS) <= 0)
-            continue;
-        char block[4096];
-        ssize_t length = read(from, block, sizeof block);
-        if (length == 0 || (length < 0 && errno != EINTR))
-            return;
-        strbuf_add(out, (Str){block, length > 0 ? (size_t)length : 0});
-    }
-}
-
-static bool run(const Target *target, const char *program, uint64_t address, int input, Progress *progress,
-                StrBuf *out) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC))
-        return false;
-    pid_t child;
-    bool started = spawn(target, program, address, input, ends[1], &child);
-    close(ends[1]);
+    ProcessPlan plan = {.arguments = arguments, .input = PROCESS_FD(input), .errors = PROCESS_NULL};
     strbuf_truncate(out, 0);
-    if (started)
-        read_all(ends[0], progress, out);
-    close(ends[0]);
-    if (started && progress_cancelled(progress))
-        kill(child, SIGKILL);
-    int status = -1;
-    while (started && waitpid(child, &status, 0) < 0 && errno == EINTR) {
-    }
-    return status == 0;
+    return process_run(&plan, out, NULL, progress) == 0;
 }
 
 static bool is_among(Str mnemonic, const char *list) {

@@ -1,0 +1,207 @@
+#include "core/base/process.h"
+
+#include "core/base/vec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    STREAM_COUNT = 3,
+    CANCEL_POLL_MILLISECONDS = 50,
+    EXIT_NOT_RUN = 127
+};
+
+static void close_fd(int *fd) {
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static Str variable_name(const char *setting) {
+    Str rest = str_from(setting);
+    return str_cut(&rest, '=');
+}
+
+// Released with free(); the texts are borrowed.
+static const char **environment_with(const char *const *changes) {
+    VEC(const char *) settings = {0};
+    for (char **ours = environ; ours && *ours; ours++) {
+        const char *const *change = changes;
+        while (change && *change && !str_equal(variable_name(*change), variable_name(*ours)))
+            change++;
+        if (!change || !*change)
+            vec_push(&settings, *ours);
+    }
+    for (; changes && *changes; changes++)
+        if (strchr(*changes, '='))
+            vec_push(&settings, *changes);
+    vec_push(&settings, NULL);
+    return settings.items;
+}
+
+// The child's end is a descriptor of its own above the standard three, so that moving one into place spoils no other.
+static bool open_stream(ProcessStream stream, int number, int *ours, int *theirs) {
+    int opened = -1, ends[2];
+    if (stream.kind == STREAM_INHERITED)
+        return true;
+    if (stream.kind == STREAM_NULL) {
+        opened = open("/dev/null", O_RDWR | O_CLOEXEC);
+    } else if (stream.kind == STREAM_PIPE && pipe2(ends, O_CLOEXEC) == 0) {
+        *ours = ends[number == STDIN_FILENO];
+        opened = ends[number != STDIN_FILENO];
+    }
+    if (stream.kind != STREAM_FD && opened < 0)
+        return false;
+    *theirs = fcntl(stream.kind == STREAM_FD ? stream.fd : opened, F_DUPFD_CLOEXEC, STREAM_COUNT);
+    close_fd(&opened);
+    return *theirs >= 0;
+}
+
+// What our parent ignored stays ignored. SIGXFSZ is ignored only by fatal_catch_signals.
+static void reset_signals(void) {
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction old;
+        if (sigaction(number, NULL, &old) == 0 && (old.sa_handler != SIG_IGN || number == SIGXFSZ))
+            sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+// Other threads may have held locks at the fork, so only async-signal-safe functions are called here.
+static _Noreturn void become(const ProcessPlan *plan, const char **environment, const int *streams, int gate) {
+    if (plan->own_session)
+        setsid();
+    if (plan->death_signal)
+        prctl(PR_SET_PDEATHSIG, plan->death_signal);
+    reset_signals();
+    for (int number = 0; number < STREAM_COUNT; number++)
+        if (streams[number] >= 0)
+            dup2(streams[number], number);
+    char go;
+    if (read(gate, &go, 1) == 1 && (!plan->directory || chdir(plan->directory) == 0))
+        execvpe(plan->arguments[0], (char *const *)plan->arguments, (char *const *)environment);
+    int failure = errno;
+    send(gate, &failure, sizeof failure, MSG_NOSIGNAL);
+    _exit(EXIT_NOT_RUN);
+}
+
+// Signals are blocked across the fork, so that none of our handlers runs in the child.
+static pid_t fork_child(const ProcessPlan *plan, const int *streams, const int *gate) {
+    const char **environment = environment_with(plan->environment);
+    sigset_t all, old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(gate[0]);
+        become(plan, environment, streams, gate[1]);
+    }
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    free(environment);
+    return MAX(pid, 0);
+}
+
+static bool fail_with(Process *process, int failure) {
+    process_kill(process);
+    errno = failure;
+    return false;
+}
+
+bool process_start(Process *process, const ProcessPlan *plan) {
+    *process = (Process){.input = -1, .output = -1, .errors = -1, .own_session = plan->own_session};
+    // Where SIGCHLD is ignored, the kernel keeps no exit status.
+    struct sigaction ended;
+    if (sigaction(SIGCHLD, NULL, &ended) == 0 && ended.sa_handler == SIG_IGN)
+        signal(SIGCHLD, SIG_DFL);
+    int streams[STREAM_COUNT] = {-1, -1, -1}, gate[2] = {-1, -1};
+    if (open_stream(plan->input, STDIN_FILENO, &process->input, &streams[STDIN_FILENO]) &&
+        open_stream(plan->output, STDOUT_FILENO, &process->output, &streams[STDOUT_FILENO]) &&
+        open_stream(plan->errors, STDERR_FILENO, &process->errors, &streams[STDERR_FILENO]) &&
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0)
+        process->pid = fork_child(plan, streams, gate);
+    int failure = errno;
+    process->gate = gate[0];
+    close_fd(&gate[1]);
+    for (int number = 0; number < STREAM_COUNT; number++)
+        close_fd(&streams[number]);
+    if (!process->pid)
+        return fail_with(process, failure);
+    return plan->held || process_release(process);
+}
+
+// A successful exec closes the child's end of the gate.
+bool process_release(Process *process) {
+    int failure = 0;
+    send(process->gate, "", 1, MSG_NOSIGNAL);
+    ssize_t length = TEMP_FAILURE_RETRY(read(process->gate, &failure, sizeof failure));
+    close_fd(&process->gate);
+    return length != sizeof failure || fail_with(process, failure);
+}
+
+int process_wait(Process *process) {
+    close_fd(&process->input);
+    close_fd(&process->output);
+    close_fd(&process->errors);
+    close_fd(&process->gate);
+    int status = -1;
+    if (process->pid)
+        TEMP_FAILURE_RETRY(waitpid(process->pid, &status, 0));
+    process->pid = 0;
+    return status;
+}
+
+void process_kill(Process *process) {
+    // A child that has not yet made its session has no group of its own.
+    if (process->pid && (!process->own_session || kill(-process->pid, SIGKILL) != 0))
+        kill(process->pid, SIGKILL);
+    process_wait(process);
+}
+
+static void read_ready(const struct pollfd *polled, int *fd, StrBuf *out) {
+    if (!polled->revents)
+        return;
+    char block[1 << 14];
+    ssize_t length = TEMP_FAILURE_RETRY(read(*fd, block, sizeof block));
+    if (length <= 0)
+        close_fd(fd);
+    else if (out)
+        strbuf_add(out, (Str){block, (size_t)length});
+}
+
+static bool has_ended(const Process *process) {
+    siginfo_t ended = {0};
+    return waitid(P_PID, (id_t)process->pid, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid;
+}
+
+int process_run(const ProcessPlan *plan, StrBuf *output, StrBuf *errors, Progress *progress) {
+    ProcessPlan piped = *plan;
+    piped.output = output ? PROCESS_PIPE : plan->output;
+    piped.errors = errors ? PROCESS_PIPE : plan->errors;
+    Process process;
+    if (!process_start(&process, &piped))
+        return -1;
+    while (process.output >= 0 || process.errors >= 0 || (progress && !has_ended(&process))) {
+        if (progress_cancelled(progress)) {
+            fail_with(&process, ECANCELED);
+            return -1;
+        }
+        struct pollfd polled[] = {{process.output, POLLIN, 0}, {process.errors, POLLIN, 0}};
+        bool reading = process.output >= 0 || process.errors >= 0;
+        poll(polled, COUNT_OF(polled), reading ? CANCEL_POLL_MILLISECONDS : 2);
+        read_ready(&polled[0], &process.output, output);
+        read_ready(&polled[1], &process.errors, errors);
+    }
+    return process_wait(&process);
+}
+
+int process_exit_status(int wait_status) {
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
