@@ -2,6 +2,7 @@
 // other architectures an instruction has its place, its flow and its target.
 #pragma once
 
+#include "core/base/sorted.h"
 #include "core/base/vec.h"
 
 #include <stdbool.h>
@@ -107,16 +108,9 @@ static inline bool instruction_accesses_memory(const Instruction *instruction) {
 
 // The index of the instruction that holds the address, or NO_ID.
 static inline uint32_t instructions_find(const Instructions *instructions, uint64_t address) {
-    size_t low = 0, high = instructions->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const Instruction *candidate = &instructions->items[middle];
-        if (address < candidate->address)
-            high = middle;
-        else if (address - candidate->address >= candidate->length)
-            low = middle + 1;
-        else
-            return (uint32_t)middle;
-    }
+    const Instruction *items = instructions->items;
+    size_t rank = sorted_rank(instructions->count, i, items[i].address <= address);
+    if (rank && address - items[rank - 1].address < items[rank - 1].length)
+        return (uint32_t)rank - 1;
     return NO_ID;
 }

@@ -1,6 +1,7 @@
-// Ranges of addresses, and the search that every sorted table of this folder shares.
+// Ranges of addresses, and tables that are sorted by address.
 #pragma once
 
+#include "core/base/sorted.h"
 #include "core/base/vec.h"
 
 #include <stdbool.h>
@@ -19,17 +20,7 @@ static inline bool address_range_holds(AddressRange range, uint64_t address) {
 
 // For rows that begin with a 64-bit address and are sorted by it: how many begin at or below `address`.
 static inline size_t address_rank(const void *rows, size_t count, size_t row_size, uint64_t address) {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        uint64_t start;
-        memcpy(&start, (const char *)rows + middle * row_size, sizeof start);
-        if (start <= address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
+    return sorted_rank(count, i, *(const uint64_t *)((const char *)rows + i * row_size) <= address);
 }
 
 // Sorts such rows by address, in linear time. Rows of one address keep their order.

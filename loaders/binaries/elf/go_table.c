@@ -1,5 +1,7 @@
 #include "loaders/binaries/elf/go_table.h"
 
+#include "core/base/sorted.h"
+
 #define MAGIC_1_18 0xfffffff0u
 #define MAGIC_1_20 0xfffffff1u
 #define ROW_SIZE 8u         // The offsets of a function's code and of its description.
@@ -55,14 +57,7 @@ static uint64_t row_start(const GoTable *table, size_t row) {
 }
 
 bool go_table_find(const GoTable *table, uint64_t address, Symbol *symbol) {
-    size_t low = 0, high = table->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (row_start(table, middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = sorted_rank(table->count, i, row_start(table, i) <= address);
     if (!low)
         return false;
     // A description starts with the offsets of the code and of the name.

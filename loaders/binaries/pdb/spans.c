@@ -1,5 +1,7 @@
 #include "loaders/binaries/pdb/spans.h"
 
+#include "core/base/sorted.h"
+
 int span_compare(const void *a, const void *b) {
     const Span *left = a, *right = b;
     return left->start != right->start ? COMPARE(left->start, right->start) : COMPARE(left->end, right->end);
@@ -11,15 +13,7 @@ static const Span *span_at(const void *rows, size_t row_size, size_t index) {
 
 // How many rows start at or before the address.
 static size_t spans_rank(const void *rows, size_t count, size_t row_size, uint32_t address) {
-    size_t low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (span_at(rows, row_size, middle)->start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return sorted_rank(count, i, span_at(rows, row_size, i)->start <= address);
 }
 
 const void *spans_search(const void *rows, size_t count, size_t row_size, uint32_t address) {

@@ -1,5 +1,7 @@
 #include "loaders/formats/etw/image_map.h"
 
+#include "core/base/sorted.h"
+
 enum {
     HOOK_IMAGE_LOAD = 0x030a,
     HOOK_IMAGE_LOAD_OWN_GROUP = 0x140a,
@@ -205,14 +207,7 @@ void image_map_index(ImageMap *images) {
 // The last image that sorts at or before the given place and time, if it is of that process.
 static LoadedImage *last_image(const ImageMap *images, uint32_t pid, uint64_t base, uint64_t time) {
     LoadedImage wanted = {.pid = pid, .base = base, .from = time};
-    size_t low = 0, high = images->images.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_images(&images->images.items[middle], &wanted) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = sorted_rank(images->images.count, i, compare_images(&images->images.items[i], &wanted) <= 0);
     return low && images->images.items[low - 1].pid == pid ? &images->images.items[low - 1] : NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "loaders/formats/etw/lifetimes.h"
 
+#include "core/base/sorted.h"
+
 // Each group has a start, an end, and the lists of what was running when the trace began and when it ended.
 enum {
     HOOK_PROCESS_START = 0x0301,
@@ -82,15 +84,8 @@ void lifetimes_index(Lifetimes *lifetimes) {
 }
 
 const EtwTask *lifetimes_find(const TaskList *list, uint32_t id, uint64_t time) {
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const EtwTask *task = &list->items[middle];
-        if (task->id < id || (task->id == id && task->time <= time))
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    const EtwTask *tasks = list->items;
+    size_t low = sorted_rank(list->count, i, tasks[i].id < id || (tasks[i].id == id && tasks[i].time <= time));
     if (low > 0 && list->items[low - 1].id == id)
         return &list->items[low - 1];
     return low < list->count && list->items[low].id == id && !list->items[low].starts ? &list->items[low] : NULL;

@@ -1,5 +1,7 @@
 #include "loaders/formats/etw/samples.h"
 
+#include "core/base/sorted.h"
+
 enum {
     HOOK_SAMPLE = 0x0f2e,
     HOOK_SET_INTERVAL = 0x0f48,
@@ -156,14 +158,8 @@ static FragmentId fragment_of(const Samples *samples, const StackPart *part) {
     if (part->fragment != NO_ID)
         return part->fragment;
     KeyDefinition use = {.key = part->key, .time = part->written_at};
-    size_t low = 0, high = samples->definitions.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_definitions(&samples->definitions.items[middle], &use) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low =
+        sorted_rank(samples->definitions.count, i, compare_definitions(&samples->definitions.items[i], &use) < 0);
     bool defined = low < samples->definitions.count && samples->definitions.items[low].key == part->key;
     return defined ? samples->definitions.items[low].fragment : NO_ID;
 }

@@ -1,5 +1,6 @@
 #include "loaders/formats/firefox/firefox_libraries.h"
 
+#include "core/base/sorted.h"
 #include "loaders/binaries/binaries.h"
 #include "loaders/binaries/pdb/identity.h"
 #include "loaders/formats/common/marks.h"
@@ -153,17 +154,11 @@ Location libraries_relative(Libraries *libraries, uint32_t index, uint64_t addre
 
 // Firefox lists the libraries by address.
 Location libraries_absolute(Libraries *libraries, uint64_t address) {
-    size_t low = 0, high = libraries->list.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const Library *library = &libraries->list.items[middle];
-        if (address < library->start)
-            high = middle;
-        else if (address >= library->end)
-            low = middle + 1;
-        else
-            return libraries_relative(libraries, (uint32_t)middle, address - library->start + library->offset);
-    }
+    const Library *list = libraries->list.items;
+    size_t rank = sorted_rank(libraries->list.count, i, list[i].start <= address);
+    if (rank && address < list[rank - 1].end)
+        return libraries_relative(libraries, (uint32_t)rank - 1,
+                                  address - list[rank - 1].start + list[rank - 1].offset);
     return libraries_relative(libraries, NO_ID, address);
 }
 

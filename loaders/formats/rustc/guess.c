@@ -1,5 +1,6 @@
 #include "loaders/formats/rustc/guess.h"
 
+#include "core/base/sorted.h"
 #include "loaders/formats/rustc/pairing.h"
 
 #include <math.h>
@@ -53,15 +54,10 @@ typedef struct {
 
 // The latest announcements, or build scripts, before a line.
 static Window window_before(const Guesser *guesser, bool announcements, uint32_t line) {
-    size_t first = announcements ? 0 : guesser->announced, low = first;
+    size_t first = announcements ? 0 : guesser->announced;
+    size_t end = announcements ? guesser->announced : guesser->openings.count;
     const Opening *openings = guesser->openings.items;
-    for (size_t high = announcements ? guesser->announced : guesser->openings.count; openings && low < high;) {
-        size_t middle = (low + high) / 2;
-        if (openings[middle].line < line)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = first + sorted_rank(openings ? end - first : 0, i, openings[first + i].line < line);
     return (Window){low - MIN(low - first, WINDOW), low};
 }
 

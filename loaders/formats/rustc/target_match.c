@@ -1,5 +1,7 @@
 #include "loaders/formats/rustc/target_match.h"
 
+#include "core/base/sorted.h"
+
 // The first few lines of a compiler look the same in every build.
 #define LEAST_UNFINISHED_LINES 6
 // About what a pass takes that is printed as 0.000.
@@ -52,15 +54,7 @@ static int compare_claims(const void *left, const void *right) {
 // How many occurrences sort before that text at that place.
 static size_t rank_of(const Matcher *matcher, uint64_t text, uint32_t place) {
     Occurrence wanted = {text, place};
-    size_t low = 0;
-    for (size_t high = matcher->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (compare_occurrences(&matcher->occurrences[middle], &wanted) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return sorted_rank(matcher->count, i, compare_occurrences(&matcher->occurrences[i], &wanted) < 0);
 }
 
 static size_t occurrences_from(const Matcher *matcher, uint64_t text, uint32_t place) {

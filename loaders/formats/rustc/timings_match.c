@@ -1,5 +1,6 @@
 #include "loaders/formats/rustc/timings_match.h"
 
+#include "core/base/sorted.h"
 #include "loaders/formats/rustc/pairing.h"
 
 #include <math.h>
@@ -124,14 +125,7 @@ static float pair_cost(const Matcher *matcher, const Invoked *invoked, const Tim
 // The first of the page's units that the invocation is compared with.
 static size_t window_start(const Matcher *matcher, const Invoked *invoked) {
     int64_t end = MIN(MAX(invoked->end.by_order, invoked->end.earliest), invoked->end.latest);
-    size_t low = 0;
-    for (size_t high = matcher->timed.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (end_of(&matcher->timed.items[middle]) < end)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = sorted_rank(matcher->timed.count, i, end_of(&matcher->timed.items[i]) < end);
     return low - MIN(low, WINDOW);
 }
 

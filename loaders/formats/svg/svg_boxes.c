@@ -1,5 +1,6 @@
 #include "loaders/formats/svg/svg_boxes.h"
 
+#include "core/base/sorted.h"
 #include "loaders/formats/common/roots.h"
 #include "loaders/input/numbers.h"
 #include "loaders/input/unit_words.h"
@@ -66,14 +67,7 @@ static void sort_from_root(SvgBoxes *boxes) {
 
 // The box among [from, to) that holds the point, or NO_ID.
 static uint32_t find_holder(const Box *items, uint32_t from, uint32_t to, double point) {
-    uint32_t low = from;
-    for (uint32_t high = to; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (items[middle].x <= point)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    uint32_t low = from + (uint32_t)sorted_rank(to - from, i, items[from + i].x <= point);
     return low > from && point <= items[low - 1].x + items[low - 1].width ? low - 1 : NO_ID;
 }
 
