@@ -17,6 +17,30 @@ void query_choose_event(Query *query, const Recording *recording) {
     query->event = recording->after != NO_ID ? recording->after : recording_busiest_event(recording);
 }
 
+static bool find_event(const Recording *recording, const char *name, EventId from, EventId to, EventId *event,
+                       Error *error) {
+    *event = recording_find_event(recording, name, from, to);
+    if (*event != NO_ID)
+        return true;
+    StrBuf remedy = {0};
+    for (EventId id = from; id < to; id++)
+        strbuf_printf(&remedy, "%s%s", id == from ? "use one of: " : ", ",
+                      recording_text(recording, recording->events.items[id].name));
+    error_set(error, strbuf_text(&remedy), "no one event is called '%s'", name);
+    strbuf_free(&remedy);
+    return false;
+}
+
+bool query_name_event(Query *query, const Recording *recording, const char *name, bool diff, Error *error) {
+    query_choose_event(query, recording);
+    if (!name)
+        return true;
+    EventId count = (EventId)recording->events.count, split = diff ? recording->first_after : 0;
+    query->baseline = NO_ID;
+    return find_event(recording, name, split, count, &query->event, error) &&
+           (!diff || find_event(recording, name, 0, split, &query->baseline, error));
+}
+
 void query_add_transform(Query *query, TransformKind kind, const char *name, const char *module) {
     vec_push(&query->transforms, (Transform){kind, memory_strdup_or_null(name), memory_strdup_or_null(module)});
 }

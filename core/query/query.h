@@ -2,6 +2,7 @@
 // so it stays valid when the symbols are replaced or the files are read again.
 #pragma once
 
+#include "core/base/error.h"
 #include "core/model/profile.h"
 
 typedef enum {
@@ -52,6 +53,9 @@ Query query_default(void);
 
 // Sets the event to the busiest, or both sides if the recording is a diff.
 void query_choose_event(Query *query, const Recording *recording);
+
+// The same for the event called `name`, unless that is NULL; with `diff`, on both sides. Fails if there is none.
+bool query_name_event(Query *query, const Recording *recording, const char *name, bool diff, Error *error);
 
 // The texts are copied, and may be NULL.
 void query_add_transform(Query *query, TransformKind kind, const char *name, const char *module);

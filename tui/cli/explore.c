@@ -56,9 +56,9 @@ static void explore_greet(Explorer *explorer) {
         explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
         explorer_say(explorer, "No function grew beyond noise, so this is the function list, with what shrank.");
     } else {
-        explorer_show(explorer, explorer->options->bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
+        explorer_show(explorer, explorer->options.bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
     }
-    if (explorer->options->debuginfod)
+    if (explorer->options.debuginfod)
         fetching_all(explorer);
 }
 
@@ -165,7 +165,13 @@ int run_explore(const Options *options) {
         return EXIT_FAILED;
     }
     Explorer *explorer = memory_alloc(1, sizeof *explorer);
-    explorer_init(explorer, options, view_table);
+    ExplorerOptions opening = {.load = &options->load,
+                               .query = &options->query,
+                               .event = options->event,
+                               .ascii = options->ascii,
+                               .bottom_up = options->bottom_up,
+                               .debuginfod = options->debuginfod};
+    explorer_init(explorer, &opening, view_table);
     fetching_start(explorer);
     search_keys_start(explorer);
     filter_keys_start(explorer);

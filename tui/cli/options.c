@@ -119,34 +119,6 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
     return good;
 }
 
-static bool find_event(const Recording *recording, const char *name, EventId from, EventId to, EventId *event,
-                       Error *error) {
-    *event = recording_find_event(recording, name, from, to);
-    if (*event != NO_ID)
-        return true;
-    StrBuf remedy = {0};
-    for (EventId id = from; id < to; id++)
-        strbuf_printf(&remedy, "%s%s", id == from ? "use one of: " : ", ",
-                      recording_text(recording, recording->events.items[id].name));
-    error_set(error, strbuf_text(&remedy), "no one event is called '%s'", name);
-    strbuf_free(&remedy);
-    return false;
-}
-
-bool options_make_query(const Options *options, const Recording *recording, Query *query, Error *error) {
-    *query = query_copy(&options->query);
-    query_choose_event(query, recording);
-    if (!options->event)
-        return true;
-    EventId count = (EventId)recording->events.count, split = options->load.diff ? recording->first_after : 0;
-    query->baseline = NO_ID;
-    bool found = find_event(recording, options->event, split, count, &query->event, error) &&
-                 (!options->load.diff || find_event(recording, options->event, 0, split, &query->baseline, error));
-    if (!found)
-        query_free(query);
-    return found;
-}
-
 void options_free(Options *options) {
     load_options_free(&options->load);
     query_free(&options->query);

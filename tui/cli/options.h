@@ -12,7 +12,7 @@ enum {
 typedef struct {
     const struct Command *command;
     LoadOptions load;
-    Query query;          // Its event is chosen once the recording is known: see options_make_query.
+    Query query;          // Its event is chosen once the recording is known: see query_name_event.
     const char *event;    // --event, or NULL. This and the texts below point into argv.
     const char *function; // annotate's FUNCTION.
     const char *output;   // -o, or NULL.
@@ -31,8 +31,5 @@ typedef struct {
 
 // Fails for wrong usage. The options are to be released either way.
 bool options_parse(Options *options, int argc, char **argv, Error *error);
-
-// The query that the options ask for, to be released with query_free. Fails if --event names no event.
-bool options_make_query(const Options *options, const Recording *recording, Query *query, Error *error);
 
 void options_free(Options *options);

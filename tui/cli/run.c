@@ -48,10 +48,9 @@ bool run_is_interactive(void) {
 }
 
 static Analysis *analyse(const Options *options, Profile *profile, Error *error) {
-    Query query;
-    if (!options_make_query(options, profile->recording, &query, error))
-        return NULL;
-    Analysis *analysis = analysis_run(profile, &query, NULL, NULL, error);
+    Query query = query_copy(&options->query);
+    bool found = query_name_event(&query, profile->recording, options->event, options->load.diff, error);
+    Analysis *analysis = found ? analysis_run(profile, &query, NULL, NULL, error) : NULL;
     query_free(&query);
     return analysis;
 }

@@ -2,11 +2,11 @@
 
 #include "tui/explorer/terminal.h"
 
-void explorer_init(Explorer *explorer, const Options *options, const View *const *views) {
+void explorer_init(Explorer *explorer, const ExplorerOptions *options, const View *const *views) {
     *explorer = (Explorer){
-        .options = options,
+        .options = *options,
         .theme = theme_make(options->ascii || !terminal_is_unicode()),
-        .paths = search_paths_copy(&options->load.paths),
+        .paths = search_paths_copy(&options->load->paths),
         .query = query_default(),
         .carried = NO_SELECTION,
     };

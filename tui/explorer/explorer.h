@@ -5,7 +5,7 @@
 #include "core/base/worker.h"
 #include "core/query/problems.h"
 #include "core/query/search.h"
-#include "tui/cli/options.h"
+#include "loaders/loader.h"
 #include "tui/explorer/dialog.h"
 #include "tui/explorer/view.h"
 
@@ -26,8 +26,18 @@ typedef struct {
     uint64_t generation; // Of the analysis that it last saw.
 } ViewSlot;
 
+// What the explorer opens, and how. It borrows what these point to, so they are not for jobs, which may outlive them.
+typedef struct {
+    const LoadOptions *load;
+    const Query *query;
+    const char *event; // The name of the event to open on, or NULL.
+    bool ascii;
+    bool bottom_up;  // Open on the callers.
+    bool debuginfod; // Fetch missing debug files at once.
+} ExplorerOptions;
+
 struct Explorer {
-    const Options *options; // Not for jobs: a job may outlive them.
+    ExplorerOptions options;
     Theme theme;
     Area screen;
     SearchPaths paths; // The options' paths, and those that the user has added since.
@@ -71,7 +81,7 @@ struct Explorer {
 };
 
 // `views` has a row for each ViewId. The terminal must be open.
-void explorer_init(Explorer *explorer, const Options *options, const View *const *views);
+void explorer_init(Explorer *explorer, const ExplorerOptions *options, const View *const *views);
 
 // Cancels every job and waits for the workers, which must come before anything that a job uses is released.
 void explorer_stop_workers(Explorer *explorer);

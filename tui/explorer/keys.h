@@ -18,7 +18,7 @@ typedef enum {
     ACTION_LAST,
     ACTION_ENTER,
     ACTION_BACK,
-    // SearchState the cost.
+    // Finding the cost.
     ACTION_HOT_PATH,
     ACTION_NEXT_PATH,
     ACTION_PREVIOUS_PATH,

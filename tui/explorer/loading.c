@@ -77,7 +77,7 @@ static void loading_submit(Explorer *explorer, Step step) {
 
 void loading_start(Explorer *explorer) {
     explorer->loading = memory_zeroed(1, sizeof(Loading));
-    explorer->loading->loader = loader_new(&explorer->options->load);
+    explorer->loading->loader = loader_new(explorer->options.load);
     explorer->loading->paths_read = explorer->paths.debug.count;
     loading_submit(explorer, STEP_FIRST);
 }
@@ -95,9 +95,11 @@ static bool profile_can_be_refined(const Profile *profile) {
 }
 
 static bool loading_make_query(Explorer *explorer, const Recording *recording) {
-    Query query = query_default();
+    const ExplorerOptions *options = &explorer->options;
+    Query query = query_copy(options->query);
     Error error = {0};
-    if (!options_make_query(explorer->options, recording, &query, &error)) {
+    if (!query_name_event(&query, recording, options->event, options->load->diff, &error)) {
+        query_free(&query);
         explorer_fail(explorer, &error);
         return false;
     }

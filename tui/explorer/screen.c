@@ -45,7 +45,7 @@ static void header_add_event(const Analysis *analysis, StrBuf *out) {
 // Of the event's figures, those that do not fit are left out rather than cut.
 static void header_draw(const Explorer *explorer, Pen pen) {
     StrBuf files = {0}, event = {0};
-    add_file_names(&explorer->options->load, &files);
+    add_file_names(explorer->options.load, &files);
     if (explorer->analysis) {
         header_draw_trust(explorer->analysis, &pen);
         header_add_event(explorer->analysis, &event);

@@ -195,7 +195,7 @@ static void types_draw(void *state, Explorer *explorer, Area area, Footer *foote
     if (pages->profile)
         types_pages_draw(pages, explorer, area, footer);
     else
-        pen_text(&pen, STYLE_FAINT, "SearchState the types...");
+        pen_text(&pen, STYLE_FAINT, "Finding the types...");
 }
 
 static void types_close(void *state) {
