@@ -26,7 +26,7 @@ ZYDIS ?= $(if $(filter-out static,$(FLAVOR)),$(if $(wildcard /usr/include/Zydis/
 DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPERFWALK_VERSION='"$(VERSION)"' -DHAVE_ZYDIS=$(ZYDIS)
 SOURCE_FLAGS := -std=c11 -I. $(DEFINES) $(WARNINGS)
 LIBS_static := -static -s -Wl,--gc-sections -lbz2
-LIBS := -ldw -lelf -liberty -ljansson -lexpat -lminizip -lzstd -llzma -ldeflate -lz $(if $(filter 1,$(ZYDIS)),-lZydis) \
+LIBS := -ldw -lelf -lpcre2-8 -liberty -ljansson -lexpat -lminizip -lzstd -llzma -ldeflate -lz $(if $(filter 1,$(ZYDIS)),-lZydis) \
         -lncursesw -ltinfo -lm $(LIBS_$(FLAVOR))
 
 SOURCES := $(sort $(shell find core loaders tui -name '*.c'))

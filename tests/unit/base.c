@@ -1,14 +1,22 @@
 #include "core/base/cursor.h"
+#include "core/base/fatal.h"
 #include "core/base/parallel.h"
 #include "core/base/pattern.h"
+#include "core/base/process.h"
 #include "core/base/strpool.h"
+#include "core/base/thread.h"
 #include "core/base/utf8.h"
 #include "core/base/worker.h"
 #include "tests/support/unit.h"
 
+#include <errno.h>
 #include <locale.h>
+#include <regex.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 TEST(a_failed_read_stays_failed) {
@@ -114,7 +122,111 @@ TEST(patterns_are_smart_case) {
     assert_false(matches("FIB", "a::fib") || matches("Sh.*go", "shape::go"));
     Error error;
     assert_null(pattern_compile("(open", &error));
-    assert_null(pattern_compile("(a{999}){999}", &error));
+}
+
+// The C library is the judge of what a POSIX expression means.
+TEST(patterns_mean_what_posix_says) {
+    static const char *const expressions[] = {
+        "\\<main\\>", "char**",          "ab+?c",     "a*+a",   "f)",        "[^\\]+$", "[\\]b",
+        "[]a]b",      "[[:digit:]:]{2}", "[.x.]",     "[:a:]b", "src\\test", "(a)\\11", "^(a|b)c?$",
+        "\\w\\s\\S",  "c++++",           "\\bint\\b", "^a.b$",  "[a\\.]b",   "(a+)+$"};
+    static const char *const texts[] = {"main",
+                                        "a::main(int)",
+                                        "domain",
+                                        "f(char**)",
+                                        "cha",
+                                        "ac",
+                                        "aa",
+                                        "aa1",
+                                        "g(f)",
+                                        "a\\",
+                                        "a\\b",
+                                        "]b",
+                                        "1:",
+                                        "srctest",
+                                        "bc",
+                                        "a b",
+                                        "a\nb",
+                                        "x",
+                                        "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!"};
+    for (size_t e = 0; e < COUNT_OF(expressions); e++) {
+        regex_t posix;
+        assert_int_equal(regcomp(&posix, expressions[e], REG_EXTENDED | REG_NOSUB), 0);
+        for (size_t t = 0; t < COUNT_OF(texts); t++)
+            if (matches(expressions[e], texts[t]) != (regexec(&posix, texts[t], 0, NULL, 0) == 0))
+                fail_msg("%s on %s", expressions[e], texts[t]);
+        regfree(&posix);
+    }
+}
+
+TEST(patterns_know_perls_classes_and_groups) {
+    assert_true(matches("foo[\\d]", "foo1") && matches("^[\\w:]+$", "a::b") && matches("^(?!std)", "main"));
+    assert_false(matches("foo[\\d]", "food") || matches("^(?!std)", "std::sort") ||
+                 matches("[0-9a-f]{16}.{2,200}", "f"));
+    assert_true(matches("(|)(\\1\\1)*", "main") && matches("c++++++++++++++++++++++++", "cc"));
+}
+
+TEST(a_pattern_that_runs_past_its_limits_says_so) {
+    Error error;
+    Pattern *pattern = pattern_compile("^(a+)+\\1$", &error);
+    assert_true(pattern_matches(pattern, "aaaa") && pattern_check(pattern, &error));
+    assert_false(pattern_matches(pattern, "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!"));
+    assert_false(pattern_check(pattern, &error));
+    pattern_free(pattern);
+}
+
+TEST(a_child_gets_its_environment_and_gives_its_streams_and_status) {
+    const char *arguments[] = {"sh", "-c", "echo \"$A.$HOME\"; pwd >&2; exit 3", NULL};
+    ProcessPlan plan = {
+        .arguments = arguments, .environment = (const char *[]){"A=b c", "HOME", NULL}, .directory = "/"};
+    StrBuf output = {0}, errors = {0};
+    assert_int_equal(process_exit_status(process_run(&plan, &output, &errors, NULL)), 3);
+    assert_string_equal(strbuf_text(&output), "b c.\n");
+    assert_string_equal(strbuf_text(&errors), "/\n");
+    strbuf_free(&output);
+    strbuf_free(&errors);
+}
+
+TEST(a_child_that_cannot_run_or_is_cancelled_says_why) {
+    ProcessPlan absent = {.arguments = (const char *[]){"/no/such/program", NULL}};
+    assert_true(process_run(&absent, NULL, NULL, NULL) == -1 && errno == ENOENT);
+    Progress progress = {.cancelled = true};
+    ProcessPlan slow = {.arguments = (const char *[]){"sleep", "1000", NULL}, .own_session = true};
+    assert_true(process_run(&slow, NULL, NULL, &progress) == -1 && errno == ECANCELED);
+}
+
+static int cleanup_witness;
+
+static void note_cleanup(void) {
+    (void)!write(cleanup_witness, "c", 1);
+}
+
+static void *overflow_stack(void *previous) {
+    volatile char frame[1024] = {1};
+    return frame[0] && overflow_stack((void *)frame) ? previous : NULL;
+}
+
+TEST(cleanups_run_after_a_stack_overflow_on_any_thread) {
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    pid_t child = fork();
+    if (child == 0) {
+        cleanup_witness = ends[1];
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        fatal_catch_signals();
+        fatal_on_exit(note_cleanup);
+        pthread_t thread;
+        if (thread_start(&thread, overflow_stack, NULL))
+            pthread_join(thread, NULL);
+        _exit(0);
+    }
+    close(ends[1]);
+    char witness = 0;
+    assert_int_equal(read(ends[0], &witness, 1), 1);
+    close(ends[0]);
+    int status;
+    waitpid(child, &status, 0);
+    assert_int_equal(process_exit_status(status), 128 + SIGSEGV);
 }
 
 static void count_visit(void *context, size_t index, size_t thread) {
@@ -171,6 +283,12 @@ int main(void) {
         cmocka_unit_test(width_is_counted_in_columns),
         cmocka_unit_test(wrapping_prefers_spaces),
         cmocka_unit_test(patterns_are_smart_case),
+        cmocka_unit_test(patterns_mean_what_posix_says),
+        cmocka_unit_test(patterns_know_perls_classes_and_groups),
+        cmocka_unit_test(a_pattern_that_runs_past_its_limits_says_so),
+        cmocka_unit_test(a_child_gets_its_environment_and_gives_its_streams_and_status),
+        cmocka_unit_test(a_child_that_cannot_run_or_is_cancelled_says_why),
+        cmocka_unit_test(cleanups_run_after_a_stack_overflow_on_any_thread),
         cmocka_unit_test(every_piece_of_work_is_done_once),
         cmocka_unit_test(the_newest_job_wins),
     };
