@@ -208,6 +208,8 @@ Symbols *resolve_symbols(const Recording *recording, Binaries *binaries, Detail 
 
     Symbols *symbols = symbols_new(recording);
     symbols->has_inlines = detail.inlines;
+    symbols->binaries = binaries_retain(binaries);
+    symbols->release_binaries = binaries_free;
     for (size_t i = 0; i < resolver.pieces.count && !progress_cancelled(progress); i++)
         store_names(symbols, &resolver.pieces.items[i].naming);
     if (!progress_cancelled(progress))

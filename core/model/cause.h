@@ -28,6 +28,8 @@ typedef enum {
     // A frame has a name, with a reservation.
     CAUSE_UNVERIFIED_BINARY,
     CAUSE_DEBUG_INFO_INCOMPLETE, // A dwz or .dwo file is missing, so inline frames and lines are.
+    CAUSE_NO_DEBUG_INFO,         // This and the next are notices: see symbols_add_notice.
+    CAUSE_INTERPRETER,
     // A stack does not reach its thread's root.
     CAUSE_NO_CALL_GRAPH,
     CAUSE_NO_FRAME_POINTERS,
@@ -52,8 +54,13 @@ CauseClass cause_class(Cause cause);
 // What the cause means in general, as one sentence.
 const char *cause_meaning(Cause cause);
 
-// One cause in one module, explained for that case. Texts are sentences and may hold newlines; a command to run
-// stands on a line of its own, indented by two spaces, with its paths quoted for the shell.
+// A notice is true of a module's functions, and takes nothing from their names.
+static inline bool cause_is_notice(Cause cause) {
+    return cause == CAUSE_NO_DEBUG_INFO || cause == CAUSE_INTERPRETER;
+}
+
+// One cause in one module, explained for that case. Texts are sentences for people, and may hold newlines. In the fix,
+// a command is shown on a line of its own, indented by two spaces.
 typedef struct {
     Cause cause;
     uint32_t module; // A ModuleId of the recording, or NO_ID.
@@ -62,5 +69,6 @@ typedef struct {
     bool lacks_file; // Stacks break because the module's binary is not at hand.
     StrId reason;
     StrId fix;
+    uint32_t first_command, command_count; // The fix's, in Symbols.commands. A fix that came with the input has none.
     StrId evidence; // One fact on each line: build ids, and every path tried with why it was refused.
 } Diagnosis;

@@ -14,17 +14,43 @@ typedef enum {
     PLATFORM_WINDOWS
 } Platform;
 
+typedef enum {
+    RECORDER_OTHER, // Or the file was converted from a recording.
+    RECORDER_PERF,
+    RECORDER_PERFWALK,
+    RECORDER_DTRACE
+} RecorderTool;
+
+typedef enum {
+    STACKS_UNKNOWN, // Or there are none.
+    STACKS_FRAME_POINTERS,
+    STACKS_COPIED,
+    STACKS_BRANCH_RECORD
+} StackMethod;
+
+// How the samples were taken, which decides what is advised. What the input does not say is zero.
+typedef struct {
+    RecorderTool recorder;
+    StackMethod stacks;
+    bool user_only;         // Time in the kernel was left out.
+    uint64_t hertz, period; // At most one is set.
+    uint32_t stack_copy;    // Bytes asked for with each sample.
+    uint32_t depth_limit;   // In frames, if a stack reached it.
+    uint64_t not_unwound;   // Samples with a copied stack, of a processor that is not unwound.
+} SamplingSetup;
+
 // One input file.
 typedef struct {
     StrId path, format;
     Platform platform;
     StrId host, kernel_release, architecture; // As the input spells them; empty if it does not.
     int64_t recorded_at;                      // When the recording ended, in seconds since 1970, or 0.
+    SamplingSetup sampling;
     uint64_t lost_records;
     uint64_t time_origin; // The input's own time of its first sample; sample times count from here.
 } Source;
 
-// A line of the information page, such as "Command".
+// A line of the information page, such as "Command". It is for people, and no code decides on it.
 typedef struct {
     SourceId source;
     StrId label, value;
@@ -70,6 +96,7 @@ typedef struct {
     StrId base_symbol;                // MODULE_KERNEL: the symbol that lay at `base`.
     uint64_t base;                    // Kernel kinds. 0 if it was hidden.
     uint64_t inode, inode_generation; // 0 if not recorded.
+    uint64_t device;                  // Of the inode, as makedev gives it.
     uint32_t image_size, link_time;   // MODULE_PE. 0 if not recorded.
 } Module;
 

@@ -207,9 +207,18 @@ void symbols_complete(Symbols *symbols, const Recording *recording) {
         adopt_diagnosis(symbols, recording, &recording->diagnoses.items[i]);
 }
 
+void symbols_add_notice(Symbols *symbols, const Recording *recording, FunctionId id, Cause cause) {
+    Function *function = &symbols->functions.items[id];
+    if (function->diagnosis == NO_ID && function->example != NO_ID)
+        function->diagnosis = intern_diagnosis(symbols, cause, recording->locations.items[function->example].module);
+}
+
 void symbols_free(Symbols *symbols) {
     if (!symbols)
         return;
+    if (symbols->binaries)
+        symbols->release_binaries(symbols->binaries);
+    vec_free(&symbols->commands);
     strpool_free(&symbols->strings);
     vec_free(&symbols->functions);
     vec_free(&symbols->frames);

@@ -23,7 +23,7 @@ typedef struct {
     StrId remark;
     uint16_t flags; // FRAME_ flags that describe the function, not one call of it.
     uint8_t cause;
-    DiagnosisId diagnosis; // NO_ID if there is no cause.
+    DiagnosisId diagnosis; // Of its cause or else of a notice; or NO_ID.
     LocationId example;    // The first location that holds it, or NO_ID.
 } Function;
 
@@ -54,11 +54,17 @@ typedef struct {
     VEC(Function) functions;
     VEC(Frame) frames;
     VEC(Diagnosis) diagnoses;
+    VEC(StrId) commands;      // Of the fixes: each is one line for a shell, with every argument quoted.
     FrameRun *runs;           // For each location.
     ThreadFunctions *threads; // For each thread.
     bool has_inlines;         // Inline frames and lines were looked up.
     HashIndex function_index;
     IdMap diagnosis_index;
+
+    // The cache of the files that the names came from, for annotation and export; or NULL. The symbols hold a
+    // reference.
+    struct Binaries *binaries;
+    void (*release_binaries)(struct Binaries *binaries);
 } Symbols;
 
 static inline const char *symbols_text(const Symbols *symbols, StrId id) {
@@ -102,5 +108,9 @@ void symbols_set(Symbols *symbols, const Recording *recording, LocationId id, co
 // Gives every other location what the recording says of it. `diagnoses` then has a row for each cause and module; its
 // texts are those of the recording's own diagnosis if there is one, and otherwise empty.
 void symbols_complete(Symbols *symbols, const Recording *recording);
+
+// After symbols_complete: files a function under the notice `cause` for its module, unless it has a diagnosis already.
+// Its own `cause` stays none, so that it is the same function as in a profile without the notice.
+void symbols_add_notice(Symbols *symbols, const Recording *recording, FunctionId id, Cause cause);
 
 void symbols_free(Symbols *symbols);

@@ -13,7 +13,7 @@ static int compare_problems(const void *left, const void *right, void *context) 
 }
 
 static double recoverable(Cause cause, Cost cost) {
-    if (cause == CAUSE_DEBUG_INFO_INCOMPLETE)
+    if (cause == CAUSE_DEBUG_INFO_INCOMPLETE || cause == CAUSE_NO_DEBUG_INFO)
         return 0;
     return cause_class(cause) == CAUSE_CLASS_STACK ? cost.total : cost.self;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 struct Binaries {
+    atomic_uint references;
     SearchPaths paths;
     DirectoryIndex index;
 
@@ -17,6 +18,7 @@ struct Binaries {
 
 Binaries *binaries_new(const SearchPaths *paths) {
     Binaries *binaries = memory_zeroed(1, sizeof *binaries);
+    binaries->references = 1;
     binaries->paths = search_paths_copy(paths);
     pthread_mutex_init(&binaries->lock, NULL);
     pthread_mutex_init(&binaries->lists_lock, NULL);
@@ -55,8 +57,13 @@ const Kallsyms *binaries_kallsyms(Binaries *binaries, const char *path) {
     return list;
 }
 
+Binaries *binaries_retain(Binaries *binaries) {
+    atomic_fetch_add(&binaries->references, 1);
+    return binaries;
+}
+
 void binaries_free(Binaries *binaries) {
-    if (!binaries)
+    if (!binaries || atomic_fetch_sub(&binaries->references, 1) != 1)
         return;
     for (size_t i = 0; i < binaries->binaries.count; i++)
         binary_free(binaries->binaries.items[i]);

@@ -19,5 +19,7 @@ Binary *binaries_get(Binaries *binaries, const Recording *recording, const Modul
 // The kernel's symbol list at a path. Returns NULL and sets errno if it cannot be read.
 const Kallsyms *binaries_kallsyms(Binaries *binaries, const char *path);
 
-// Accepts NULL.
+Binaries *binaries_retain(Binaries *binaries);
+
+// Gives up one reference. Accepts NULL.
 void binaries_free(Binaries *binaries);

@@ -51,8 +51,8 @@ static void word_listing(const Annotation *annotation, Show show, Room room) {
     vec_free(&listing);
 }
 
-static void annotate(Analysis *analysis, FunctionId function, const SearchPaths *paths) {
-    Annotation *annotation = annotation_make(analysis, &(Subject){.function = function}, paths, NULL);
+static void annotate(Analysis *analysis, FunctionId function) {
+    Annotation *annotation = annotation_make(analysis, &(Subject){.function = function}, NULL);
     double lines = 0;
     for (size_t i = 0; i < annotation->lines.count; i++)
         lines += heat_total(annotation->lines.items[i].heat);
@@ -62,8 +62,8 @@ static void annotate(Analysis *analysis, FunctionId function, const SearchPaths 
     annotation_free(annotation);
 }
 
-static void rank_types(Analysis *analysis, const SearchPaths *paths) {
-    TypeProfile *profile = type_profile_make(analysis, paths, NULL);
+static void rank_types(Analysis *analysis) {
+    TypeProfile *profile = type_profile_make(analysis, NULL);
     double sum = profile->typed;
     for (size_t i = 0; i < UNTYPED_COUNT; i++)
         sum += profile->untyped[i].weight;
@@ -72,16 +72,16 @@ static void rank_types(Analysis *analysis, const SearchPaths *paths) {
 }
 
 // Which functions are annotated goes by the input's length, so that a run stays short and can be repeated.
-static void drill_down(Profile *profile, const SearchPaths *paths, size_t chance) {
+static void drill_down(Profile *profile, size_t chance) {
     Error error;
     Query query = query_default();
     query_choose_event(&query, profile->recording);
     Analysis *analysis = analysis_run(profile, &query, NULL, NULL, &error);
-    rank_types(analysis, paths);
+    rank_types(analysis);
     const Symbols *symbols = analysis_symbols(analysis);
     for (size_t i = 0; i < MOST_ANNOTATED; i++) {
         FrameRun run = symbols->runs[(chance + i * SAMPLES / MOST_ANNOTATED) % SAMPLES];
-        annotate(analysis, symbols->frames.items[run.first + (i ? run.count - 1 : 0)].function, paths);
+        annotate(analysis, symbols->frames.items[run.first + (i ? run.count - 1 : 0)].function);
     }
     analysis_release(analysis);
 }
@@ -92,7 +92,7 @@ void target_code(Str bytes) {
     Recording *recording = record_samples(path);
     Binaries *binaries = binaries_new(&paths);
     Profile *profile = profile_new(recording, resolve_symbols(recording, binaries, (Detail){.inlines = true}, NULL));
-    drill_down(profile, &paths, bytes.len);
+    drill_down(profile, bytes.len);
     profile_release(profile);
     binaries_free(binaries);
     recording_release(recording);

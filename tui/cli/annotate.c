@@ -206,8 +206,7 @@ int run_annotate(const Options *options) {
     if (!analysis)
         return EXIT_FAILED;
     Subject subject = {.function = choose_function(analysis, options->function)};
-    Annotation *annotation =
-        subject.function == NO_ID ? NULL : annotation_make(analysis, &subject, &options->load.paths, NULL);
+    Annotation *annotation = subject.function == NO_ID ? NULL : annotation_make(analysis, &subject, NULL);
     Printer printer = run_printer(options);
     if (annotation && printer.json)
         annotate_print_json(printer.out, annotation);

@@ -155,7 +155,7 @@ int run_types(const Options *options) {
     Analysis *analysis = run_analysis(options, (Detail){.inlines = true});
     if (!analysis)
         return EXIT_FAILED;
-    TypeProfile *profile = type_profile_make(analysis, &options->load.paths, NULL);
+    TypeProfile *profile = type_profile_make(analysis, NULL);
     Printer printer = run_printer(options);
     if (printer.json)
         types_print_json(printer.out, profile);

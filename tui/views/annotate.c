@@ -19,13 +19,12 @@ typedef struct {
 typedef struct {
     Analysis *analysis;
     Subject subject;
-    SearchPaths paths;
     Annotation *annotation;
 } AnnotateJob;
 
 static void annotate_job_run(void *data, Progress *progress) {
     AnnotateJob *job = data;
-    job->annotation = annotation_make(job->analysis, &job->subject, &job->paths, progress);
+    job->annotation = annotation_make(job->analysis, &job->subject, progress);
 }
 
 static void annotate_job_free(void *data) {
@@ -33,7 +32,6 @@ static void annotate_job_free(void *data) {
     annotation_free(job->annotation);
     analysis_release(job->analysis);
     vec_free(&job->subject.nodes);
-    search_paths_free(&job->paths);
     free(job);
 }
 
@@ -50,7 +48,7 @@ static void annotate_request(Annotate *annotate, Explorer *explorer) {
         return;
     }
     AnnotateJob *job = memory_zeroed(1, sizeof *job);
-    *job = (AnnotateJob){analysis_retain(visit->analysis), visit->subject, search_paths_copy(&explorer->paths), NULL};
+    *job = (AnnotateJob){analysis_retain(visit->analysis), visit->subject, NULL};
     job->subject.nodes = (IdVec){0};
     for (size_t i = 0; !visit->all_paths && i < visit->subject.nodes.count; i++)
         vec_push(&job->subject.nodes, visit->subject.nodes.items[i]);

@@ -11,26 +11,24 @@ typedef struct {
 
 typedef struct {
     Analysis *analysis;
-    SearchPaths paths;
     TypeProfile *profile;
 } TypesJob;
 
 static void types_job_run(void *data, Progress *progress) {
     TypesJob *job = data;
-    job->profile = type_profile_make(job->analysis, &job->paths, progress);
+    job->profile = type_profile_make(job->analysis, progress);
 }
 
 static void types_job_free(void *data) {
     TypesJob *job = data;
     type_profile_free(job->profile);
     analysis_release(job->analysis);
-    search_paths_free(&job->paths);
     free(job);
 }
 
 static void types_update(void *state, Explorer *explorer) {
     TypesJob *job = memory_zeroed(1, sizeof *job);
-    *job = (TypesJob){analysis_retain(explorer->analysis), search_paths_copy(&explorer->paths), NULL};
+    *job = (TypesJob){analysis_retain(explorer->analysis), NULL};
     ((TypesView *)state)->is_current = false;
     worker_submit(explorer_view_worker(explorer, VIEW_TYPES), (Job){types_job_run, types_job_free, job});
 }

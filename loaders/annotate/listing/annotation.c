@@ -98,12 +98,12 @@ static void name_subject(Annotation *annotation, const Subject *subject) {
                                : recording_text(recording, recording->modules.items[subject->module].name);
 }
 
-Annotation *annotation_make(Analysis *analysis, const Subject *subject, const SearchPaths *paths, Progress *progress) {
+Annotation *annotation_make(Analysis *analysis, const Subject *subject, Progress *progress) {
     Annotation *annotation = memory_zeroed(1, sizeof *annotation);
     annotation->analysis = analysis_retain(analysis);
     annotation->function = subject->function;
     name_subject(annotation, subject);
-    Annotator annotator = {annotation, progress, .images = images_make(analysis_recording(analysis), paths, progress)};
+    Annotator annotator = {annotation, progress, .images = images_make(analysis->profile, progress)};
     if (subject->function != NO_ID)
         annotator.hits = hits_of_function(analysis, subject->function, &subject->nodes, progress);
     annotator.instruction_of_hit = ids_new(annotator.hits.count);

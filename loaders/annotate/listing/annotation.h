@@ -103,7 +103,7 @@ typedef struct {
 } Annotation;
 
 // Reads binaries and sources, so it blocks. It retains the analysis. Returns NULL only when cancelled.
-Annotation *annotation_make(Analysis *analysis, const Subject *subject, const SearchPaths *paths, Progress *progress);
+Annotation *annotation_make(Analysis *analysis, const Subject *subject, Progress *progress);
 
 // Accepts NULL.
 void annotation_free(Annotation *annotation);

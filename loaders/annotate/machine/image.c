@@ -20,9 +20,10 @@ struct Image {
     bool data_read;
 };
 
-Images images_make(const Recording *recording, const SearchPaths *paths, Progress *progress) {
-    return (Images){recording, paths, progress, binaries_new(paths),
-                    memory_zeroed(recording->modules.count, sizeof(Image *))};
+Images images_make(const Profile *profile, Progress *progress) {
+    Binaries *binaries = profile->symbols->binaries;
+    return (Images){profile->recording, binaries_paths(binaries), progress, binaries,
+                    memory_zeroed(profile->recording->modules.count, sizeof(Image *))};
 }
 
 Image *images_get(Images *images, ModuleId id) {
@@ -52,7 +53,6 @@ void images_free(Images *images) {
         free(image);
     }
     free(images->opened);
-    binaries_free(images->binaries);
 }
 
 static const ElfFile *elf_of(const Image *image) {

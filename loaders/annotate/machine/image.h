@@ -2,7 +2,7 @@
 // One thread uses the images of a recording at a time.
 #pragma once
 
-#include "core/model/symbols.h"
+#include "core/model/profile.h"
 #include "loaders/annotate/machine/data_symbols.h"
 #include "loaders/annotate/machine/debug_index.h"
 
@@ -18,7 +18,7 @@ typedef struct {
 } Images;
 
 // The arguments must outlive the images.
-Images images_make(const Recording *recording, const SearchPaths *paths, Progress *progress);
+Images images_make(const Profile *profile, Progress *progress);
 Image *images_get(Images *images, ModuleId id);
 void images_free(Images *images);
 

@@ -272,10 +272,10 @@ static void rank(Survey *survey) {
     }
 }
 
-TypeProfile *type_profile_make(Analysis *analysis, const SearchPaths *paths, Progress *progress) {
+TypeProfile *type_profile_make(Analysis *analysis, Progress *progress) {
     TypeProfile *profile = memory_zeroed(1, sizeof *profile);
     profile->analysis = analysis_retain(analysis);
-    Survey survey = {profile, progress, images_make(analysis_recording(analysis), paths, progress),
+    Survey survey = {profile, progress, images_make(analysis->profile, progress),
                      .hits = hits_of_all(analysis, progress)};
     survey_hits(&survey);
     rank(&survey);

@@ -6,7 +6,6 @@
 #include "loaders/annotate/types/layout.h"
 #include "loaders/annotate/types/memory_cost.h"
 #include "loaders/annotate/types/untyped.h"
-#include "loaders/binaries/locate/search_paths.h"
 
 // A line of a function. An instruction that both reads and writes counts as a write.
 typedef struct {
@@ -61,7 +60,7 @@ typedef struct {
 } TypeProfile;
 
 // Reads binaries, so it blocks. It retains the analysis. Returns NULL only when cancelled.
-TypeProfile *type_profile_make(Analysis *analysis, const SearchPaths *paths, Progress *progress);
+TypeProfile *type_profile_make(Analysis *analysis, Progress *progress);
 
 // The reasons that have weight, costliest first. Returns how many.
 size_t type_profile_reasons(const TypeProfile *profile, Untyped reasons[UNTYPED_COUNT]);

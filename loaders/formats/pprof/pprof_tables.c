@@ -194,20 +194,18 @@ static void encode_mapping(PprofTables *tables, size_t index, StrBuf *out, uint3
 // perf records no build id for a file that no sample ended in, nor any in a pipe. While the file that ran is still at
 // hand, its own is taken, as the snapshot could otherwise never be named.
 static void find_build_ids(PprofTables *tables) {
-    static const SearchPaths usual_places;
     const Recording *recording = tables->profile->recording;
-    Binaries *binaries = binaries_new(&usual_places);
+    Binaries *binaries = tables->profile->symbols->binaries;
     for (size_t i = 0; i < tables->mappings.count; i++) {
         PprofMapping *mapping = &tables->mappings.items[i];
         const Module *module = &recording->modules.items[mapping->module];
         mapping->build_id = module->build_id;
-        if (module->build_id.length || module->kind != MODULE_ELF)
+        if (!binaries || module->build_id.length || module->kind != MODULE_ELF)
             continue;
         Binary *binary = binaries_get(binaries, recording, module);
         if (binary_cause(binary) == CAUSE_NONE)
             mapping->build_id = binary_build_id(binary);
     }
-    binaries_free(binaries);
 }
 
 // pprof takes the first mapping for the program.
