@@ -133,8 +133,8 @@ static bool modules_equal(const Module *a, const Module *b) {
            memcmp(a->build_id.bytes, b->build_id.bytes, a->build_id.length) == 0 &&
            memcmp(a->pdb.guid, b->pdb.guid, sizeof a->pdb.guid) == 0 && a->pdb.age == b->pdb.age &&
            a->pdb.name == b->pdb.name && a->pid == b->pid && a->base_symbol == b->base_symbol && a->base == b->base &&
-           a->inode == b->inode && a->inode_generation == b->inode_generation && a->image_size == b->image_size &&
-           a->link_time == b->link_time;
+           a->device == b->device && a->inode == b->inode && a->inode_generation == b->inode_generation &&
+           a->image_size == b->image_size && a->link_time == b->link_time;
 }
 
 static uint64_t module_hash(const Module *module) {

@@ -72,6 +72,21 @@ static void add_machine(const PerfFile *file, Builder *builder) {
         builder_fact(builder, "Memory", "%.1f GiB", (double)kilobytes / (1 << 20));
 }
 
+// Either attribute may be NULL.
+static SamplingSetup sampling_setup(const PerfFile *file, const PerfAttr *sampled, const PerfAttr *with_stacks) {
+    static const StackMethod methods[] = {[CALL_GRAPH_FP] = STACKS_FRAME_POINTERS,
+                                          [CALL_GRAPH_DWARF] = STACKS_COPIED,
+                                          [CALL_GRAPH_LBR] = STACKS_BRANCH_RECORD};
+    SamplingSetup setup = {RECORDER_PERF, .user_only = file_is_user_only(file)};
+    if (sampled)
+        *(sampled->by_frequency ? &setup.hertz : &setup.period) = sampled->period;
+    if (with_stacks)
+        setup.stacks = methods[attr_call_graph(with_stacks)];
+    if (setup.stacks == STACKS_COPIED)
+        setup.stack_copy = with_stacks->stack_copy;
+    return setup;
+}
+
 static void add_sampling(const PerfFile *file, Builder *builder) {
     static const char *const methods[] = {
         [CALL_GRAPH_FP] = "fp", [CALL_GRAPH_DWARF] = "dwarf", [CALL_GRAPH_LBR] = "lbr"};
@@ -83,6 +98,7 @@ static void add_sampling(const PerfFile *file, Builder *builder) {
         if (attr_call_graph(attr) != CALL_GRAPH_NONE && !attr_is_dummy(attr))
             with_stacks = attr;
     }
+    builder_source(builder)->sampling = sampling_setup(file, sampled, with_stacks);
     if (sampled && sampled->by_frequency)
         builder_fact(builder, "Frequency", "%llu Hz", (unsigned long long)sampled->period);
     else if (sampled)

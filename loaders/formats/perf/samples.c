@@ -125,6 +125,8 @@ static void report(const Reader *reader) {
                      "Only 64-bit x86 and Arm code can be unwound from copied stacks; samples of other code: %zu. "
                      "Record that with frame pointers (-g).",
                      reader->copied.foreign_samples);
+    builder_source(builder)->sampling.not_unwound = reader->copied.foreign_samples;
+    builder_source(builder)->sampling.depth_limit = (uint32_t)reader->walked.depth_limit;
     if (reader->copied.foreign_samples)
         builder_fact(builder, "Not unwound", "%zu samples", reader->copied.foreign_samples);
     if (reader->walked.depth_limit)
