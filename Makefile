@@ -25,8 +25,8 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 ZYDIS ?= $(if $(filter-out static,$(FLAVOR)),$(if $(wildcard /usr/include/Zydis/Zydis.h),1,0),0)
 DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPERFWALK_VERSION='"$(VERSION)"' -DHAVE_ZYDIS=$(ZYDIS)
 SOURCE_FLAGS := -std=c11 -I. $(DEFINES) $(WARNINGS)
-LIBS_static := -static -s -Wl,--gc-sections -lbz2
-LIBS := -ldw -lelf -lpcre2-8 -liberty -ljansson -lexpat -lminizip -lzstd -llzma -ldeflate -lz $(if $(filter 1,$(ZYDIS)),-lZydis) \
+LIBS_static := -static -s -Wl,--gc-sections -lbz2 -lnettle
+LIBS := -ldw -lelf -lpcre2-8 -liberty -ljansson -lexpat -larchive -lunistring -lzstd -llzma -ldeflate -lz $(if $(filter 1,$(ZYDIS)),-lZydis) \
         -lncursesw -ltinfo -lm $(LIBS_$(FLAVOR))
 
 SOURCES := $(sort $(shell find core loaders tui -name '*.c'))

@@ -1,87 +1,89 @@
 #include "loaders/input/archive.h"
 
 #include "core/base/bounds.h"
-#include "core/base/cursor.h"
 
-#include <minizip/unzip.h>
+#include <archive.h>
+#include <archive_entry.h>
+#include <locale.h>
+#include <stdlib.h>
 
-#define LONGEST_MEMBER_NAME 1024
-#define LARGEST_READ (1u << 20)
-#define MEMBER_ENCRYPTED 1u
 #define REMEDY "copy the archive again, or unpack it with another tool"
+#define EXTRACT_BYTES (256u << 10)
 
 struct Archive {
     const Input *input;
-    Cursor file;
-    unzFile zip;
-    size_t members; // That have been visited.
-    bool list_damaged;
-    unz_file_info64 member;
-    char name[LONGEST_MEMBER_NAME + 1];
+    struct archive *reader;
+    struct archive_entry *member; // NULL after the last.
+    locale_t utf8;                // libarchive drops a name that the locale cannot spell.
+    bool started, list_damaged;
+    size_t position;   // How far the input has been read.
     uint64_t unpacked; // By all members, which a hostile archive lets share their bytes.
 };
 
-// minizip reads the input's bytes through these.
-static voidpf file_open(voidpf context, const void *name, int mode) {
-    (void)name, (void)mode;
-    return context;
+static const char *member_name(const Archive *archive) {
+    const char *name = archive_entry_pathname(archive->member);
+    return name ? name : "";
 }
 
-static uLong file_read(voidpf context, voidpf stream, void *buffer, uLong size) {
-    (void)context;
-    size = MIN(size, cursor_left(stream));
-    cursor_copy(stream, buffer, size);
-    return size;
+static bool read_header(Archive *archive) {
+    locale_t former = uselocale(archive->utf8);
+    int status = archive_read_next_header(archive->reader, &archive->member);
+    uselocale(former);
+    if (status == ARCHIVE_OK || status == ARCHIVE_WARN)
+        return true;
+    archive->member = NULL;
+    archive->list_damaged |= status != ARCHIVE_EOF;
+    return false;
 }
 
-static ZPOS64_T file_tell(voidpf context, voidpf stream) {
-    (void)context;
-    return ((const Cursor *)stream)->position;
+static int support_whole_archives(struct archive *reader) {
+    archive_read_support_filter_gzip(reader);
+    archive_read_support_filter_bzip2(reader);
+    archive_read_support_filter_xz(reader);
+    archive_read_support_filter_zstd(reader);
+    archive_read_support_format_tar(reader);
+    archive_read_support_format_cab(reader);
+    return archive_read_support_format_zip_seekable(reader);
 }
 
-static long file_seek(voidpf context, voidpf stream, ZPOS64_T offset, int origin) {
-    (void)context;
-    Cursor *file = stream;
-    offset += origin == ZLIB_FILEFUNC_SEEK_CUR ? file->position : origin == ZLIB_FILEFUNC_SEEK_END ? file->size : 0;
-    if (offset > file->size)
-        return -1;
-    cursor_seek(file, offset);
-    return 0;
-}
-
-static int file_succeed(voidpf context, voidpf stream) {
-    (void)context, (void)stream;
-    return 0;
+static bool start_reader(Archive *archive, int (*support)(struct archive *)) {
+    archive_read_free(archive->reader);
+    archive->reader = archive_read_new();
+    return archive->reader && support(archive->reader) == ARCHIVE_OK &&
+           archive_read_open_memory(archive->reader, archive->input->bytes, archive->input->size) == ARCHIVE_OK &&
+           (read_header(archive) || !archive->list_damaged);
 }
 
 Archive *archive_open(const Input *input, Error *error) {
     Archive *archive = memory_zeroed(1, sizeof *archive);
     archive->input = input;
-    archive->file = cursor_make(input->bytes, input->size);
-    zlib_filefunc64_def functions = {
-        .zopen64_file = file_open,
-        .zread_file = file_read,
-        .ztell64_file = file_tell,
-        .zseek64_file = file_seek,
-        .zclose_file = file_succeed,
-        .zerror_file = file_succeed,
-        .opaque = &archive->file,
-    };
-    archive->zip = unzOpen2_64(input->name, &functions);
-    if (archive->zip)
+    archive->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    if (start_reader(archive, support_whole_archives))
         return archive;
-    error_set(error, REMEDY, "the zip archive is cut short or damaged: it does not end with a list of its members");
-    free(archive);
+    // A zip that has lost the list at its end still has a header before each member.
+    archive->list_damaged = true;
+    if (start_reader(archive, archive_read_support_format_zip_streamable))
+        return archive;
+    error_set(error, REMEDY, "the archive is cut short or damaged, or is no zip, tar or cabinet");
+    archive_close(archive);
     return NULL;
 }
 
 const char *archive_next(Archive *archive) {
-    int status = archive->members++ ? unzGoToNextFile(archive->zip) : unzGoToFirstFile(archive->zip);
-    if (status == UNZ_OK)
-        status = unzGetCurrentFileInfo64(archive->zip, &archive->member, archive->name, LONGEST_MEMBER_NAME, NULL, 0,
-                                         NULL, 0);
-    archive->list_damaged = status != UNZ_OK && status != UNZ_END_OF_LIST_OF_FILE;
-    return status == UNZ_OK ? archive->name : NULL;
+    if (archive->started && archive->member)
+        read_header(archive);
+    archive->started = true;
+    bool is_symbolic;
+    while (archive->member && archive_entry_filetype(archive->member) != AE_IFREG &&
+           !archive_link(archive, &is_symbolic))
+        read_header(archive);
+    return archive->member ? member_name(archive) : NULL;
+}
+
+const char *archive_link(const Archive *archive, bool *is_symbolic) {
+    const char *symbolic = archive_entry_symlink(archive->member);
+    *is_symbolic = symbolic;
+    return symbolic ? symbolic : archive_entry_hardlink(archive->member);
 }
 
 bool archive_list_damaged(const Archive *archive) {
@@ -90,36 +92,45 @@ bool archive_list_damaged(const Archive *archive) {
 
 static int64_t read_member(void *context, void *buffer, size_t capacity, Error *error) {
     Archive *archive = context;
-    size_t start = archive->file.position;
-    int size = unzReadCurrentFile(archive->zip, buffer, (unsigned)MIN(capacity, LARGEST_READ));
-    if (start < archive->file.position)
-        input_release(archive->input, start, archive->file.position);
-    archive->unpacked += (uint64_t)MAX(size, 0);
-    if (archive->unpacked > LIMIT_UNPACK_GRACE && archive->unpacked / LIMIT_UNPACK_RATIO > archive->file.size) {
-        error_set(error, REMEDY, "the archive unpacks to more than the limit");
+    int64_t size = archive_read_data(archive->reader, buffer, capacity);
+    size_t position = MIN((size_t)archive_filter_bytes(archive->reader, -1), archive->input->size);
+    if (archive->position < position)
+        input_release(archive->input, archive->position, position);
+    archive->position = position;
+    if (size < 0) {
+        const char *reason = archive_error_string(archive->reader);
+        error_set(error, REMEDY, "the member %s is %s (%.*s)", member_name(archive),
+                  archive_entry_is_encrypted(archive->member) ? "encrypted" : "damaged",
+                  STR_ARG(str_trim(str_from(reason ? reason : "no reason given"))));
         return -1;
     }
-    // Closing the member is what compares its checksum.
-    if (size > 0 || (size == 0 && unzCloseCurrentFile(archive->zip) == UNZ_OK))
-        return size;
-    error_set(error, REMEDY, "the member %s is damaged", archive->name);
-    return -1;
+    archive->unpacked += (uint64_t)size;
+    if (archive->unpacked > LIMIT_UNPACK_GRACE && archive->unpacked / LIMIT_UNPACK_RATIO > archive->input->size) {
+        error_set(error, REMEDY, "the archive unpacks to more than the limit of %u times its size", LIMIT_UNPACK_RATIO);
+        return -1;
+    }
+    return size;
 }
 
 Input *archive_unpack(Archive *archive, Progress *progress, Error *error) {
-    if (archive->member.flag & MEMBER_ENCRYPTED || unzOpenCurrentFile(archive->zip) != UNZ_OK) {
-        error_set(error, "unpack the archive with another tool, and open the .etl file",
-                  "the member %s is encrypted, damaged, or packed by another method than deflate", archive->name);
-        return NULL;
-    }
-    char *name = memory_printf("%s (%s)", archive->input->name, archive->name);
-    uint64_t packed_size = MIN(archive->member.compressed_size, archive->file.size);
-    Input *member = input_from_reader(name, read_member, archive, packed_size, progress, error);
+    char *name = memory_printf("%s (%s)", archive->input->name, member_name(archive));
+    Input *member = input_from_reader(name, read_member, archive, archive->input->size, progress, error);
     free(name);
     return member;
 }
 
+bool archive_extract(Archive *archive, FILE *out, Progress *progress, Error *error) {
+    char *buffer = memory_alloc(EXTRACT_BYTES, 1);
+    int64_t size = 0;
+    while (!progress_cancelled(progress) && (size = read_member(archive, buffer, EXTRACT_BYTES, error)) > 0)
+        fwrite(buffer, 1, (size_t)size, out);
+    free(buffer);
+    return progress_cancelled(progress) ? error_set_cancelled(error) : size == 0;
+}
+
 void archive_close(Archive *archive) {
-    unzClose(archive->zip);
+    archive_read_free(archive->reader);
+    if (archive->utf8)
+        freelocale(archive->utf8);
     free(archive);
 }

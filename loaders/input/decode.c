@@ -1,11 +1,11 @@
 #include "loaders/input/decode.h"
 
-#include "core/base/cursor.h"
 #include "core/base/utf8.h"
 
 #include <limits.h>
 #include <lzma.h>
 #include <stdlib.h>
+#include <unistr.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -68,19 +68,22 @@ static size_t step_xz(Decoder *decoder, uint8_t *buffer, size_t capacity) {
     return capacity - stream->avail_out;
 }
 
+// glibc's iconv would need modules, which a static binary does not have.
+uint32_t decoder_take_utf16(Cursor *text) {
+    Cursor ahead = *text;
+    uint16_t units[2];
+    units[0] = cursor_u16(&ahead);
+    units[1] = cursor_u16(&ahead);
+    ucs4_t character;
+    cursor_skip(text, 2 * (uint64_t)u16_mbtouc(&character, units, ahead.failed ? 1 : 2));
+    return character;
+}
+
 static size_t step_utf16(Decoder *decoder, uint8_t *buffer, size_t capacity) {
     Cursor *input = &decoder->input;
     StrBuf text = {0};
-    while (text.len + 4 <= capacity && cursor_left(input) >= 2) {
-        uint32_t character = cursor_u16(input);
-        Cursor ahead = *input;
-        uint32_t low = character >> 10 == 0x36 ? cursor_u16(&ahead) : 0;
-        if (low >> 10 == 0x37) {
-            character = 0x10000 + ((character & 0x3ff) << 10 | (low & 0x3ff));
-            *input = ahead;
-        }
-        utf8_add(&text, character);
-    }
+    while (text.len + 4 <= capacity && cursor_left(input) >= 2)
+        utf8_add(&text, decoder_take_utf16(input));
     decoder->stopped = cursor_left(input) < 2;
     decoder->finished = cursor_left(input) == 0;
     size_t length = text.len;

@@ -1,7 +1,7 @@
 // Undoes one layer of wrapping around an input: gzip, zstd, xz, or UTF-16.
 #pragma once
 
-#include "core/base/str.h"
+#include "core/base/cursor.h"
 
 typedef struct Decoder Decoder;
 
@@ -19,3 +19,6 @@ bool decoder_finished(const Decoder *decoder);
 
 const char *decoder_name(const Decoder *decoder);
 void decoder_free(Decoder *decoder);
+
+// Takes one character off UTF-16 text that has at least two bytes left. Half a surrogate pair gives U+FFFD.
+uint32_t decoder_take_utf16(Cursor *text);

@@ -212,6 +212,14 @@ def test_bad_archives_are_explained(tmp_path):
     assert "cut short" in perfwalk("info", path, status=1).stderr
 
 
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_a_members_name_need_not_be_ascii(tmp_path, locale):
+    trace = machine()
+    trace.sampled_stack(100, PID, TID, [APP + 0x10, THREAD_START])
+    path = archive(tmp_path / "one.zip", **{"größe_etl": trace.to_bytes()})
+    assert report("top", path, env={"LC_ALL": locale})["total"] == report("top", save(tmp_path, trace))["total"]
+
+
 def test_a_damaged_list_of_members_is_noted(tmp_path):
     trace = machine()
     trace.sampled_stack(100, PID, TID, [APP + 0x10, THREAD_START])

@@ -6,7 +6,7 @@ from pathlib import Path
 from support.cli import ROOT
 
 LAYERS = ["core/base", "core/model", "core/query", "core/report", "loaders", "tui"]
-LIBRARIES = re.compile(r"elfutils/|libelf|gelf|dwarf|jansson|expat|zlib|zstd|lzma|minizip|Zydis|demangle")
+LIBRARIES = re.compile(r"elfutils/|libelf|gelf|dwarf|jansson|expat|zlib|zstd|lzma|archive|unistr|Zydis|demangle")
 TERMINAL = re.compile(r"curses|term\.h")
 SOURCES = sorted(path.relative_to(ROOT) for top in ("core", "loaders", "tui") for path in (ROOT / top).rglob("*.[ch]"))
 

@@ -4,6 +4,7 @@
 #include "core/base/utf8.h"
 #include "core/base/vec.h"
 #include "loaders/formats/etw/xpress.h"
+#include "loaders/input/decode.h"
 #include "loaders/input/pace.h"
 
 #define BUFFER_HEADER_SIZE 72u
@@ -11,7 +12,6 @@
 #define LARGEST_BUFFER (64u << 20)
 #define END_OF_EVENTS 0xffffffffu
 #define TIME_ZONE_SIZE 172u
-#define REPLACEMENT_CHARACTER 0xfffdu
 
 // The third byte of an event says which header it has.
 enum {
@@ -201,19 +201,7 @@ bool etl_read_header(const Input *input, EtlHeader *header) {
     return header->pointer_size == 4 || header->pointer_size == 8;
 }
 
-static bool is_surrogate(uint32_t unit, uint32_t first) {
-    return unit >= first && unit < first + 0x400;
-}
-
 void etl_wide_text(EtlEvent *event, StrBuf *out) {
-    Cursor *text = &event->payload;
-    for (uint32_t unit; cursor_left(text) >= 2 && (unit = cursor_u16(text));) {
-        Cursor ahead = *text;
-        uint32_t next = cursor_u16(&ahead);
-        if (is_surrogate(unit, 0xd800) && is_surrogate(next, 0xdc00)) {
-            unit = 0x10000 + ((unit - 0xd800) << 10) + (next - 0xdc00);
-            *text = ahead;
-        }
-        utf8_add(out, is_surrogate(unit, 0xd800) || is_surrogate(unit, 0xdc00) ? REPLACEMENT_CHARACTER : unit);
-    }
+    for (uint32_t character; cursor_left(&event->payload) >= 2 && (character = decoder_take_utf16(&event->payload));)
+        utf8_add(out, character);
 }

@@ -24,9 +24,11 @@ static void read_member(const Load *load, Archive *archive, Trace *trace, Member
     input_close(member);
 }
 
-static bool judge_members(const Load *load, const MemberCounts *counts, Error *error) {
+static bool judge_members(const Load *load, const MemberCounts *counts, bool damaged, Error *error) {
     if (progress_cancelled(load->progress))
         return error_set_cancelled(error);
+    if (damaged && !counts->traces && !counts->skipped)
+        return error_set(error, "copy the archive again", "the zip archive is cut short or damaged");
     if (!counts->traces && !counts->skipped)
         return error_set(error, "unpack it, and open the profile in it", "the zip archive holds no .etl trace");
     if (!counts->traces) {
@@ -58,7 +60,7 @@ static bool zip_load(const Load *load, Error *error) {
     }
     if (archive_list_damaged(archive))
         builder_note(load->builder, "The archive's list of members is damaged, so traces may be missing.");
-    bool ok = judge_members(load, &counts, error) && trace_finish(trace, error);
+    bool ok = judge_members(load, &counts, archive_list_damaged(archive), error) && trace_finish(trace, error);
     trace_free(trace);
     archive_close(archive);
     return ok;
