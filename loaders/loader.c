@@ -2,7 +2,6 @@
 
 #include "loaders/binaries/binaries.h"
 #include "loaders/formats/formats.h"
-#include "loaders/output.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -182,23 +181,4 @@ void loader_free(Loader *loader) {
         binaries_free(loader->binaries);
     load_options_free(&loader->options);
     free(loader);
-}
-
-static bool spares_sources(const Recording *recording, const char *path, Error *error) {
-    for (size_t i = 0; i < recording->sources.count; i++) {
-        char *source = (char *)recording_text(recording, recording->sources.items[i].path);
-        if (!output_spares(path, &source, 1, error))
-            return false;
-    }
-    return true;
-}
-
-bool loader_export(Analysis *analysis, const Format *format, const char *path, Progress *progress, Error *error) {
-    Output output;
-    if (!spares_sources(analysis_recording(analysis), path, error) || !output_open(&output, path, error))
-        return false;
-    if (format->write(analysis, output.stream, progress, error))
-        return output_commit(&output, error);
-    output_abandon(&output);
-    return false;
 }

@@ -1,5 +1,5 @@
-// From the files that the user named to a Profile, and from an analysis back to a file. These calls block, so the
-// explorer makes them on a worker. One thread uses a Loader at a time.
+// From the files that the user named to a Profile. These calls block, so the explorer makes them on a worker. One
+// thread uses a Loader at a time.
 #pragma once
 
 #include "loaders/formats/common/format.h"
@@ -24,9 +24,6 @@ Profile *loader_refine(Loader *loader, const Profile *profile, Detail detail, Pr
 LoadOptions *loader_options(Loader *loader);
 
 void loader_free(Loader *loader);
-
-// Writes the analysis to `path`, whole or not at all; NULL or "-" is standard output. It refuses to replace an input.
-bool loader_export(Analysis *analysis, const Format *format, const char *path, Progress *progress, Error *error);
 
 LoadOptions load_options_copy(const LoadOptions *options);
 void load_options_free(LoadOptions *options);

@@ -8,6 +8,7 @@
 #include "loaders/binaries/elf/demangle.h"
 #include "loaders/formats/formats.h"
 #include "loaders/loader.h"
+#include "loaders/output.h"
 
 #include <ftw.h>
 #include <math.h>
@@ -94,7 +95,8 @@ static void use_profile(Profile *profile, size_t chance) {
     timeline_build(&timeline, analysis, 0, UINT64_MAX, 40, NULL);
     timeline_free(&timeline);
     static const char *const writers[] = {"folded", "pprof", "speedscope", "svg"};
-    loader_export(analysis, formats_find(writers[chance / 2 % COUNT_OF(writers)]), "/dev/null", NULL, &error);
+    OutputRules rules = {.format = writers[chance / 2 % COUNT_OF(writers)]};
+    output_export(&(Output){0}, analysis, "/dev/null", &rules, NULL, &error);
     analysis_release(analysis);
 }
 

@@ -180,9 +180,11 @@ static int record_cargo(char **arguments, const char *path, Outcome *outcome, Er
     Output output;
     int status = EXIT_FAILED;
     hold_signals(&session);
-    if (session_open(&session, error) && output_open(&output, path, error)) {
+    if (session_open(&session, error) && output_open(&output, path, &(OutputRules){.format = "cargo-record"}, error)) {
         status = run_build(&session);
         *outcome = save_record(&session, &output, error);
+        if (*output.kept)
+            run_say("kept the earlier file as %s", output.kept);
     }
     session_close(&session);
     // A signal that reached cargo too has had its effect.

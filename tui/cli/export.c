@@ -1,5 +1,6 @@
 // perfwalk export: writes what the filters select in another tool's format.
 #include "loaders/formats/formats.h"
+#include "loaders/output.h"
 #include "tui/cli/run.h"
 
 #include <unistd.h>
@@ -67,7 +68,11 @@ int run_export(const Options *options) {
     if (!analysis)
         return EXIT_FAILED;
     Error error = {0};
-    bool ok = loader_export(analysis, format, options->output, NULL, &error);
+    Output output;
+    OutputRules rules = {.format = format->name, .inputs = &options->load};
+    bool ok = output_export(&output, analysis, options->output, &rules, NULL, &error);
+    if (ok && *output.kept)
+        run_say("kept the earlier file as %s", output.kept);
     analysis_release(analysis);
     return ok ? EXIT_DONE : run_fail(&error);
 }

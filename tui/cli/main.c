@@ -43,7 +43,7 @@ static int dispatch(const Options *options) {
 static int finish_standard_output(int status) {
     Output output;
     Error error;
-    return output_open(&output, NULL, &error) && output_commit(&output, &error) ? status : run_fail(&error);
+    return output_open(&output, NULL, NULL, &error) && output_commit(&output, &error) ? status : run_fail(&error);
 }
 
 int main(int argc, char **argv) {

@@ -2,6 +2,7 @@
 
 #include "core/base/utf8.h"
 #include "loaders/formats/formats.h"
+#include "loaders/output.h"
 #include "tui/explorer/terminal.h"
 
 #include <sys/stat.h>
@@ -16,6 +17,8 @@ typedef struct {
     Analysis *analysis;
     const Format *format;
     char *path;
+    LoadOptions inputs;
+    Output output;
     bool may_replace, exists, written;
     Error error;
 } ExportJob;
@@ -28,13 +31,15 @@ static void export_job_run(void *data, Progress *progress) {
         error_set(&job->error, "name a file", "%s is not a regular file", job->path);
         job->exists = false;
     } else if (!job->exists || job->may_replace) {
-        job->written = loader_export(job->analysis, job->format, job->path, progress, &job->error);
+        OutputRules rules = {.format = job->format->name, .inputs = &job->inputs, .confirmed = job->may_replace};
+        job->written = output_export(&job->output, job->analysis, job->path, &rules, progress, &job->error);
     }
 }
 
 static void export_job_free(void *data) {
     ExportJob *job = data;
     analysis_release(job->analysis);
+    load_options_free(&job->inputs);
     free(job->path);
     free(job);
 }
@@ -44,6 +49,9 @@ static void export_keys_submit(Explorer *explorer, bool may_replace) {
     job->analysis = analysis_retain(explorer->analysis);
     job->format = explorer->exporting->format;
     job->path = memory_strdup(explorer->exporting->path);
+    LoadOptions inputs = *explorer->options.load;
+    inputs.paths = explorer->paths;
+    job->inputs = load_options_copy(&inputs);
     job->may_replace = may_replace;
     worker_submit(explorer_worker(explorer, WORKER_EXPORT), (Job){export_job_run, export_job_free, job});
 }
@@ -57,7 +65,9 @@ void export_keys_collect(Explorer *explorer) {
     ExportJob *job = worker_collect(explorer_worker(explorer, WORKER_EXPORT));
     if (!job)
         return;
-    if (job->written) {
+    if (job->written && *job->output.kept) {
+        explorer_say(explorer, "Wrote %s, and kept the earlier file as %s", job->path, job->output.kept);
+    } else if (job->written) {
         explorer_say(explorer, "Wrote %s", job->path);
     } else if (job->exists && !job->may_replace) {
         menu_open(&explorer->menu, "That file exists", export_keys_confirm);
