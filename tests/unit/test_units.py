@@ -10,3 +10,5 @@ def test_unit_program(name):
     result = subprocess.run([PERFWALK.parent / "unit" / name], cwd=ROOT, capture_output=True, text=True,
                             errors="replace", timeout=300)
     assert result.returncode == 0, result.stdout + result.stderr
+    if "[  SKIPPED ]" in result.stdout + result.stderr:
+        pytest.skip(f"{name} skipped some of its tests")
