@@ -31,6 +31,10 @@ bool *sample_sums_choose_threads(const Recording *recording, const Filter *filte
     passes[0] = passes[0] && !asks_about_threads(filter);
     for (size_t i = 1; i < count; i++)
         passes[i] = passes[i] && thread_matches(recording, &recording->threads.items[i - 1], filter, comm);
+    if (!pattern_check(comm, error)) {
+        free(passes);
+        passes = NULL;
+    }
     pattern_free(comm);
     return passes;
 }

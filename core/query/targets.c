@@ -68,6 +68,10 @@ bool *targets_find(const Symbols *symbols, const Transform *transform, Error *er
     bool *targets = memory_zeroed(symbols->functions.count, sizeof *targets);
     for (FunctionId id = FUNCTION_ROOT + 1; id < symbols->functions.count; id++)
         targets[id] = is_target(symbols, id, transform, pattern);
+    if (!pattern_check(pattern, error)) {
+        free(targets);
+        targets = NULL;
+    }
     pattern_free(pattern);
     return targets;
 }
