@@ -168,7 +168,8 @@ Module *builder_module_row(Builder *builder, ModuleId module) {
 
 static bool locations_equal(const Location *a, const Location *b) {
     return a->address == b->address && a->module == b->module && a->name == b->name && a->file == b->file &&
-           a->line == b->line && a->remark == b->remark && a->flags == b->flags && a->cause == b->cause;
+           a->line == b->line && a->remark == b->remark && a->flags == b->flags && a->cause == b->cause &&
+           a->wait == b->wait;
 }
 
 LocationId builder_location(Builder *builder, const Location *location) {
@@ -279,6 +280,7 @@ static void grow_columns(Event *event) {
     event->calls = resize_optional(event->calls, capacity, sizeof *event->calls);
     event->memory = resize_optional(event->memory, capacity, sizeof *event->memory);
     event->access = resize_optional(event->access, capacity, sizeof *event->access);
+    event->wakers = resize_optional(event->wakers, capacity, sizeof *event->wakers);
 }
 
 static void set_optional(const Event *event, uint64_t **column, uint64_t value, bool needed) {
@@ -316,6 +318,10 @@ void builder_sample(Builder *builder, EventId id, const Sample *sample) {
         event->access = memory_zeroed(event->capacity, sizeof *event->access);
     if (event->access)
         event->access[event->count] = sample->access;
+    if (!event->wakers && sample->waker.kind != WAKER_UNKNOWN)
+        event->wakers = memory_zeroed(event->capacity, sizeof *event->wakers);
+    if (event->wakers)
+        event->wakers[event->count] = sample->waker;
     event->samples += event_samples_in(event, event->count++);
 }
 

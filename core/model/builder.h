@@ -59,6 +59,7 @@ typedef struct {
     uint64_t merged; // How many samples this stands for; 0 means one.
     uint64_t calls, memory;
     MemoryAccess access;
+    Waker waker;
 } Sample;
 
 void builder_sample(Builder *builder, EventId id, const Sample *sample);

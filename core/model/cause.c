@@ -37,6 +37,7 @@ static const struct {
     [CAUSE_DEPTH_LIMIT] = {"depth-limit", "The stack had more frames than the recorder keeps."},
     [CAUSE_NO_UNWIND_INFO] = {"no-unwind-info", "Nothing says how to find this code's caller."},
     [CAUSE_BROKEN_STACK] = {"broken-stack", "The recorder could not follow the stack to the start of its thread."},
+    [CAUSE_NO_WAIT_STACK] = {"no-wait-stack", "The recording says how long this took, but has no stack for it."},
 };
 
 const char *cause_id(Cause cause) {

@@ -36,7 +36,8 @@ typedef enum {
     CAUSE_STACK_COPY_EXHAUSTED,
     CAUSE_DEPTH_LIMIT,
     CAUSE_NO_UNWIND_INFO,
-    CAUSE_BROKEN_STACK, // The input shows that the stack is broken, and not why.
+    CAUSE_BROKEN_STACK,  // The input shows that the stack is broken, and not why.
+    CAUSE_NO_WAIT_STACK, // The time is known from context switches, and no stack was taken for it.
     CAUSE_COUNT
 } Cause;
 

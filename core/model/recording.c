@@ -7,6 +7,8 @@ static bool is_busier(const Event *event, const Event *other) {
         return event->count > 0;
     if ((event->flags ^ other->flags) & EVENT_PREFERRED)
         return event->flags & EVENT_PREFERRED;
+    if ((event->flags ^ other->flags) & EVENT_WALL_TIME)
+        return other->flags & EVENT_WALL_TIME;
     return event->samples > other->samples;
 }
 
@@ -20,6 +22,40 @@ EventId recording_busiest_event_in(const Recording *recording, EventId from, Eve
 
 EventId recording_busiest_event(const Recording *recording) {
     return recording_busiest_event_in(recording, 0, (EventId)recording->events.count);
+}
+
+uint64_t recording_elapsed(const Recording *recording) {
+    uint64_t elapsed = 0;
+    for (size_t i = 0; i < recording->sources.count; i++)
+        elapsed = MAX(elapsed, recording->sources.items[i].elapsed);
+    for (size_t i = 0; i < recording->events.count; i++)
+        elapsed = MAX(elapsed, recording->events.items[i].last_time);
+    return elapsed;
+}
+
+// The last event with rows that has all the flags and counts nanoseconds.
+static EventId last_timed_event(const Recording *recording, uint32_t flags) {
+    EventId first = recording->first_after == NO_ID ? 0 : recording->first_after;
+    for (EventId id = (EventId)recording->events.count; id-- > first;) {
+        const Event *event = &recording->events.items[id];
+        if (event->count && event->unit == UNIT_NANOSECONDS && (event->flags & flags) == flags)
+            return id;
+    }
+    return NO_ID;
+}
+
+uint64_t recording_cpu_time(const Recording *recording) {
+    EventId timer = last_timed_event(recording, EVENT_TIMER);
+    if (timer != NO_ID)
+        return (uint64_t)MIN(recording->events.items[timer].weight, 0x1p63);
+    uint64_t sum = 0;
+    for (size_t i = 0; i < recording->sources.count; i++)
+        sum = (recording->after == NO_ID ? sum : 0) + recording->sources.items[i].cpu_time;
+    return sum;
+}
+
+EventId recording_wall_time(const Recording *recording) {
+    return last_timed_event(recording, EVENT_WALL_TIME | EVENT_SPANS | EVENT_HAS_TIME);
 }
 
 EventId recording_find_event(const Recording *recording, const char *name, EventId from, EventId to) {
@@ -87,6 +123,7 @@ static void free_columns(Event *event) {
     free(event->calls);
     free(event->memory);
     free(event->access);
+    free(event->wakers);
 }
 
 void recording_release(Recording *recording) {

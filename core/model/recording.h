@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/model/cause.h"
+#include "core/model/wait.h"
 
 #include <stdatomic.h>
 
@@ -45,6 +46,9 @@ typedef struct {
     Platform platform;
     StrId host, kernel_release, architecture; // As the input spells them; empty if it does not.
     int64_t recorded_at;                      // When the recording ended, in seconds since 1970, or 0.
+    uint64_t elapsed;  // Nanoseconds from the start of the recording to its end, or 0 if the input does not say.
+    uint64_t cpu_time; // In nanoseconds, where the loader knows it and no timer event has it as its weight; or 0.
+    bool launched;     // The recorder started the command, and did not attach to what was running.
     SamplingSetup sampling;
     uint64_t lost_records;
     uint64_t time_origin; // The input's own time of its first sample; sample times count from here.
@@ -129,6 +133,7 @@ typedef struct {
     StrId remark; // One line about this function for the footer.
     uint16_t flags;
     uint8_t cause;
+    uint8_t wait; // A WaitKind, if this is the row that ends a wait's stack. The names above it may tell more.
 } Location;
 
 // A stack is its innermost frame. A parent's id is always below its child's.
@@ -160,6 +165,7 @@ enum {
     EVENT_TIMER = 1 << 5,       // Sampled by a timer: the IP is that of the instruction after the slow one.
     EVENT_PREFERRED = 1 << 6,   // The input says to open on this event.
     EVENT_EXACT_IP = 1 << 7,    // Every IP is exact by the event's nature, as for page faults.
+    EVENT_WALL_TIME = 1 << 8,   // Derived: the spans cover each thread's life, running or waiting.
 };
 
 typedef struct {
@@ -168,7 +174,7 @@ typedef struct {
     uint32_t latency; // In cycles, or 0.
 } MemoryAccess;
 
-// Samples as columns of `count` rows. The last five are NULL unless some sample has a value for them.
+// Samples as columns of `count` rows. The last six are NULL unless some sample has a value for them.
 typedef struct {
     StrId name;
     Unit unit;
@@ -187,6 +193,7 @@ typedef struct {
     uint64_t *calls;  // Exact calls of the innermost frame.
     uint64_t *memory; // Resident bytes.
     MemoryAccess *access;
+    Waker *wakers;
 } Event;
 
 typedef struct {
@@ -219,7 +226,17 @@ static inline uint64_t event_end_of(const Event *event, size_t row) {
     return event->time[row] + (event->flags & EVENT_SPANS ? (uint64_t)MIN(event->weights[row], 0x1p61) : 0);
 }
 
-// The event that the input prefers, or else the one with the most samples.
+// Nanoseconds from the start of the recording to its end: the longest that a source states, or else to the end of the
+// last sample. 0 if there are no times.
+uint64_t recording_elapsed(const Recording *recording);
+
+// The CPU time that was recorded, in nanoseconds, or 0 if it is not known. In a diff, that of the second side.
+uint64_t recording_cpu_time(const Recording *recording);
+
+// The event `wall-time`, or NO_ID if there is none with rows. In a diff, that of the second side.
+EventId recording_wall_time(const Recording *recording);
+
+// The event that the input prefers, or else the one with the most samples. A derived one only if no other has any.
 EventId recording_busiest_event(const Recording *recording);
 EventId recording_busiest_event_in(const Recording *recording, EventId from, EventId to);
 

@@ -103,6 +103,7 @@ static Function function_template(Symbols *symbols, const Recording *recording, 
         function.module = copy_text(symbols, recording, recording->modules.items[location->module].name);
     function.remark = copy_text(symbols, recording, location->remark);
     function.cause = (uint8_t)cause;
+    function.wait = location->wait;
     function.diagnosis = intern_diagnosis(symbols, cause, location->module);
     return function;
 }
@@ -124,6 +125,8 @@ static void add_stand_in_name(const Recording *recording, const Location *locati
         location->module == NO_ID ? "" : recording_text(recording, recording->modules.items[location->module].name);
     if (cause == CAUSE_NO_CALL_GRAPH)
         strbuf_add_text(out, "[no callers recorded]");
+    else if (cause == CAUSE_NO_WAIT_STACK)
+        strbuf_add_text(out, "[no stack recorded]");
     else if (cause_class(cause) == CAUSE_CLASS_STACK)
         strbuf_printf(out, "[stack broken%s%s]", *module ? " in " : "", module);
     else if (location->name)
@@ -153,11 +156,21 @@ void symbols_set(Symbols *symbols, const Recording *recording, LocationId id, co
     }
 }
 
+// All kinds get a row, because the names on a stack can change the kind that the loader gave it.
+static void add_wait_rows(Symbols *symbols) {
+    for (WaitKind kind = WAIT_RUNNING; kind < WAIT_KIND_COUNT; kind++) {
+        symbols->wait_rows[kind] = intern_heading(symbols, FUNCTION_CODE, str_from(wait_row_name(kind)));
+        symbols->functions.items[symbols->wait_rows[kind]].wait = (uint8_t)kind;
+    }
+}
+
 static void set_as_recorded(Symbols *symbols, const Recording *recording, LocationId id) {
     const Location *location = &recording->locations.items[id];
     NamedFrame frame = {strpool_str(&recording->strings, location->name),
                         strpool_str(&recording->strings, location->file), location->line};
     symbols_set(symbols, recording, id, &frame, location->name ? 1 : 0, location->cause);
+    if (location->wait && !symbols->wait_rows[WAIT_RUNNING])
+        add_wait_rows(symbols);
 }
 
 static void add_process_name(const Recording *recording, const Thread *thread, StrBuf *out) {

@@ -23,6 +23,7 @@ typedef struct {
     StrId remark;
     uint16_t flags; // FRAME_ flags that describe the function, not one call of it.
     uint8_t cause;
+    uint8_t wait; // A WaitKind, for a row such as "[wait: lock]" that ends a wait's stack. It is nobody's code.
     DiagnosisId diagnosis; // Of its cause or else of a notice; or NO_ID.
     LocationId example;    // The first location that holds it, or NO_ID.
 } Function;
@@ -54,10 +55,11 @@ typedef struct {
     VEC(Function) functions;
     VEC(Frame) frames;
     VEC(Diagnosis) diagnoses;
-    VEC(StrId) commands;      // Of the fixes: each is one line for a shell, with every argument quoted.
-    FrameRun *runs;           // For each location.
-    ThreadFunctions *threads; // For each thread.
-    bool has_inlines;         // Inline frames and lines were looked up.
+    FunctionId wait_rows[WAIT_KIND_COUNT]; // Each kind's row, if any location is one; otherwise zero.
+    VEC(StrId) commands;                   // Of the fixes: each is one line for a shell, with every argument quoted.
+    FrameRun *runs;                        // For each location.
+    ThreadFunctions *threads;              // For each thread.
+    bool has_inlines;                      // Inline frames and lines were looked up.
     HashIndex function_index;
     IdMap diagnosis_index;
 

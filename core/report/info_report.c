@@ -36,6 +36,10 @@ void report_info(const Printer *printer, const Recording *recording) {
     JsonWriter json = {.out = printer->out};
     jsonw_begin_object(&json, NULL);
     jsonw_text(&json, "format", recording_text(recording, recording->sources.items[0].format));
+    if (recording_elapsed(recording))
+        jsonw_integer(&json, "elapsed", recording_elapsed(recording));
+    else
+        jsonw_null(&json, "elapsed");
     jsonw_begin_array(&json, "events");
     for (size_t i = 0; i < recording->events.count; i++)
         write_event(&json, recording, &recording->events.items[i]);
