@@ -2,8 +2,8 @@
 
 #include "core/base/parallel.h"
 #include "loaders/advice/advice.h"
+#include "loaders/advice/advice_windows.h"
 #include "loaders/binaries/linux/linux_names.h"
-#include "loaders/binaries/pdb/windows.h"
 
 // An ELF module is shared among threads only in pieces of at least this many addresses.
 #define PIECE_ADDRESSES 1000
@@ -118,11 +118,17 @@ static void name_piece(void *context, size_t index, size_t thread) {
     Naming *naming = &resolver->schedule[index]->naming;
     if (progress_cancelled(resolver->progress))
         return;
+    ModuleKind kind = naming->module->kind;
     ModuleId kernel = resolver->kernels[naming->module->source];
-    if (naming->module->kind != MODULE_PE)
-        linux_name(naming, resolver->binaries, kernel == NO_ID ? NULL : &resolver->recording->modules.items[kernel]);
-    else
-        windows_name(naming);
+    if (kind == MODULE_JIT) {
+        jit_name(naming, resolver->binaries);
+    } else if (kind == MODULE_KERNEL || kind == MODULE_KERNEL_MODULE) {
+        kernel_name(naming, resolver->binaries, kernel == NO_ID ? NULL : &resolver->recording->modules.items[kernel]);
+    } else {
+        Binary *binary = binaries_get(resolver->binaries, resolver->recording, naming->module);
+        binary_add_evidence(binary, &naming->evidence);
+        naming_from_binary(naming, binary);
+    }
     progress_add(resolver->progress, naming->count);
 }
 

@@ -1,8 +1,8 @@
 // Each cause, explained for a profile that was recorded on Windows. Commands are for cmd.exe there, unless they are
 // perfwalk's own. None of them holds text from the profile.
+#include "loaders/advice/advice_windows.h"
 #include "loaders/binaries/pdb/files.h"
 #include "loaders/binaries/pdb/identity.h"
-#include "loaders/binaries/pdb/windows.h"
 
 #include <ctype.h>
 
@@ -298,10 +298,11 @@ static Case case_make(Advice *advice) {
     const Module *module = advice->module;
     if (!module)
         return (Case){.advice = advice, .module = "this code", .pdb = memory_strdup("its PDB")};
+    Identity identity = identity_of(advice->recording, module);
     return (Case){
         .advice = advice,
         .module = recording_text(advice->recording, module->name),
-        .pdb = module_pdb_name(advice->recording, module),
+        .pdb = module_pdb_name(&identity),
         .has_addresses = module->kind == MODULE_PE && advice->evidence.len,
         .identified = pdb_identity_known(&module->pdb),
     };

@@ -1,4 +1,4 @@
-// Every binary that has been asked for, so that unwinding, naming and annotation open and index each file once. What
+// The one cache of modules: naming, unwinding, annotation, types and export open and index each file once. What
 // was found, or not, stays so: to look again, make new Binaries. Any thread may call any function but binaries_free.
 #pragma once
 

@@ -1,10 +1,12 @@
 #include "loaders/binaries/binary.h"
 
+#include "loaders/binaries/elf/demangle.h"
 #include "loaders/binaries/elf/go_table.h"
 #include "loaders/binaries/elf/plt.h"
 #include "loaders/binaries/elf/section_unpack.h"
 #include "loaders/binaries/elf/unwind_ranges.h"
 #include "loaders/binaries/locate/file_search.h"
+#include "loaders/binaries/pdb/image.h"
 
 // A file, and how the search for it went.
 typedef struct {
@@ -24,6 +26,13 @@ struct Binary {
     const SearchPaths *paths;
     DirectoryIndex *index;
 
+    _Atomic(void *) parked;
+    _Atomic(void (*)(void *)) release_parked;
+
+    Once windows_once;
+    WindowsImage *windows;
+    StrBuf windows_evidence;
+
     Found ran, debug, shared;
     Cause cause;
 
@@ -31,6 +40,7 @@ struct Binary {
     VEC(Placement) placements;
     ElfFile *mini;
     SymbolTable symbols;
+    bool is_go;
     GoTable go_table;
     Stubs stubs;
     AddressRanges ranges;
@@ -44,6 +54,16 @@ Binary *binary_new(const Identity *identity, const SearchPaths *paths, Directory
     binary->paths = paths;
     binary->index = index;
     return binary;
+}
+
+// NULL unless the module is a PE one.
+static WindowsImage *windows_of(Binary *binary) {
+    if (binary->identity.kind == MODULE_PE && once_begin(&binary->windows_once)) {
+        binary->windows =
+            windows_image_open(&binary->identity, binary->paths, binary->index, &binary->windows_evidence);
+        once_end(&binary->windows_once);
+    }
+    return binary->windows;
 }
 
 static bool is_elf_kind(ModuleKind kind) {
@@ -107,9 +127,39 @@ static const ElfFile *any_file(Binary *binary) {
     return binary_file(binary) ? binary_file(binary) : binary_debug_file(binary);
 }
 
+const char *binary_path(Binary *binary) {
+    const char *path = windows_of(binary) ? windows_image_status(binary->windows).binary_path : NULL;
+    return path ? path : binary_file(binary) ? binary_file(binary)->input->name : "";
+}
+
 Cause binary_cause(Binary *binary) {
+    if (windows_of(binary)) {
+        ImageStatus status = windows_image_status(binary->windows);
+        if (!status.verified && (status.binary_path || status.pdb_path))
+            return CAUSE_UNVERIFIED_BINARY;
+        return status.binary_path ? CAUSE_NONE : CAUSE_FILE_MISSING;
+    }
     (void)binary_file(binary);
     return binary->cause;
+}
+
+static Cause windows_gap_cause(ImageStatus status, Cause given) {
+    if (status.pdb_path)
+        return CAUSE_SYMBOL_GAP;
+    if (status.pdb_refusal)
+        return status.pdb_refusal;
+    // A binary of the recorded build says which PDB is wanted, which is all that merging would add.
+    bool identified = status.binary_path && status.verified;
+    bool loader_knows = given == CAUSE_SYMBOLS_DISABLED || given == CAUSE_UNMERGED_TRACE;
+    return loader_knows && !identified ? given : CAUSE_PDB_MISSING;
+}
+
+Cause binary_gap_cause(Binary *binary, uint64_t address, Cause given) {
+    if (windows_of(binary))
+        return windows_gap_cause(windows_image_status(binary->windows), given);
+    if (!any_file(binary))
+        return cause_class(given) == CAUSE_CLASS_UNNAMED ? given : binary->cause;
+    return !address || binary_symbols(binary)->full ? CAUSE_SYMBOL_GAP : CAUSE_STRIPPED;
 }
 
 BuildId binary_build_id(Binary *binary) {
@@ -117,6 +167,8 @@ BuildId binary_build_id(Binary *binary) {
 }
 
 uint16_t binary_machine(Binary *binary) {
+    if (windows_of(binary))
+        return windows_image_status(binary->windows).machine;
     return any_file(binary) ? any_file(binary)->machine : EM_NONE;
 }
 
@@ -174,6 +226,10 @@ static void place(Binary *binary) {
 }
 
 bool binary_address(Binary *binary, uint64_t recorded, uint64_t *address) {
+    if (binary->identity.kind == MODULE_PE) {
+        *address = recorded;
+        return recorded <= UINT32_MAX;
+    }
     place(binary);
     size_t rank = address_rank_in(&binary->placements, recorded);
     if (!rank)
@@ -195,6 +251,8 @@ bool binary_recorded_address(Binary *binary, uint64_t address, uint64_t *recorde
 }
 
 Cursor binary_code(Binary *binary, uint64_t address) {
+    if (windows_of(binary))
+        return address <= UINT32_MAX ? windows_image_code(binary->windows, (uint32_t)address) : (Cursor){0};
     return binary_file(binary) ? elf_file_read_at(binary_file(binary), address) : (Cursor){0};
 }
 
@@ -213,6 +271,7 @@ const SymbolTable *binary_symbols(Binary *binary) {
             binary->mini = open_mini(file);
         if (file)
             binary->symbols = symbol_table_build(file, debug, binary->mini);
+        binary->is_go = file && elf_file_section(file, ".note.go.buildid");
         if (file && !binary->symbols.full)
             binary->go_table = go_table_open(file);
         once_end(&binary->symbols_once);
@@ -271,6 +330,37 @@ bool binary_unwind_range_at(Binary *binary, uint64_t address, AddressRange *rang
     return true;
 }
 
+bool binary_function_at(Binary *binary, uint64_t address, BinaryFunction *function) {
+    *function = (BinaryFunction){0};
+    if (windows_of(binary)) {
+        ImageFunction found;
+        if (address > UINT32_MAX || !windows_image_function(binary->windows, (uint32_t)address, &found))
+            return false;
+        *function = (BinaryFunction){{{found.start, found.end}, .name = found.name}, found.entry, found.name.len > 0};
+        return true;
+    }
+    function->named = binary_symbol_at(binary, address, &function->symbol);
+    if (!function->named && !binary_unwind_range_at(binary, address, &function->symbol.range))
+        return false;
+    function->entry = function->symbol.range.start;
+    return true;
+}
+
+void binary_add_name(Binary *binary, const BinaryFunction *function, StrBuf *out) {
+    const Symbol *symbol = &function->symbol;
+    // Go's names are not mangled, and "main.cold" is a function of its own.
+    if (binary->identity.kind == MODULE_PE || binary->is_go)
+        strbuf_add(out, symbol->name);
+    else
+        demangle(out, symbol->name);
+    if (symbol->is_stub)
+        strbuf_add_text(out, symbol->name.len ? "@plt" : "[plt]");
+}
+
+void binary_release_names(Binary *binary) {
+    symbol_table_release(binary_symbols(binary));
+}
+
 DebugInfo *binary_debug_info(Binary *binary) {
     if (once_begin(&binary->debug_info_once)) {
         const ElfFile *debug = binary_debug_file(binary);
@@ -282,7 +372,36 @@ DebugInfo *binary_debug_info(Binary *binary) {
     return binary->debug_info;
 }
 
+bool binary_has_debug_info(Binary *binary) {
+    if (windows_of(binary))
+        return windows_image_status(binary->windows).pdb_path;
+    return binary_debug_file(binary) && elf_file_has_dwarf(binary_debug_file(binary));
+}
+
+DebugFrames binary_frames(Binary *binary, const uint64_t *addresses, size_t count, Arena *arena, Progress *progress) {
+    if (windows_of(binary))
+        return windows_image_frames(binary->windows, addresses, count, progress);
+    if (binary_debug_info(binary))
+        return debug_info_frames(binary->debug_info, addresses, count, arena, progress);
+    return (DebugFrames){.runs = memory_zeroed(count, sizeof(DebugRun))};
+}
+
+void binary_park(Binary *binary, void *state, void (*release)(void *state)) {
+    binary->release_parked = release;
+    void *displaced = atomic_exchange(&binary->parked, state);
+    if (displaced)
+        release(displaced);
+}
+
+void *binary_unpark(Binary *binary) {
+    return atomic_exchange(&binary->parked, NULL);
+}
+
 void binary_add_evidence(Binary *binary, StrBuf *out) {
+    if (windows_of(binary)) {
+        strbuf_add(out, strbuf_str(&binary->windows_evidence));
+        return;
+    }
     char hex[BUILD_ID_HEX_SIZE];
     build_id_to_hex(&binary->identity.build_id, hex);
     strbuf_printf(out, "Recorded build id: %s\n", *hex ? hex : "none");
@@ -298,6 +417,9 @@ static void found_free(Found *found) {
 }
 
 void binary_free(Binary *binary) {
+    binary_park(binary, NULL, binary->release_parked);
+    windows_image_close(binary->windows);
+    strbuf_free(&binary->windows_evidence);
     debug_info_free(binary->debug_info);
     vec_free(&binary->placements);
     vec_free(&binary->stubs);

@@ -1,9 +1,7 @@
 // What the resolver asks of each platform: names for one module's addresses, and advice on one diagnosis.
 #pragma once
 
-#include "core/base/progress.h"
-#include "core/model/symbols.h"
-#include "loaders/binaries/locate/search_paths.h"
+#include "loaders/binaries/binaries.h"
 
 typedef struct {
     uint32_t first, count; // In Naming.frames, outermost first; as for symbols_set.
@@ -36,6 +34,10 @@ void naming_set_name(Naming *naming, size_t index, Str name, Cause cause);
 
 // For a module of which nothing was found: every location gets `cause`, unless its loader gave it one.
 void naming_give_up(Naming *naming, Cause cause);
+
+// Names the locations from a module's files, ELF or PE. The module's addresses may be split among several Namings in
+// any way, with the same results.
+void naming_from_binary(Naming *naming, Binary *binary);
 
 // The texts for one diagnosis.
 typedef struct {

@@ -236,6 +236,10 @@ static void read_all_units(DebugIndex *index) {
     index->all_read = true;
 }
 
+void debug_index_set_progress(DebugIndex *index, Progress *progress) {
+    index->progress = progress;
+}
+
 bool debug_index_unit(const DebugIndex *index, uint64_t address, Dwarf_Die *unit) {
     return find_ranged(&index->unit_ranges, address, unit);
 }

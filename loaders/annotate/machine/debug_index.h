@@ -11,6 +11,7 @@ typedef struct DebugIndex DebugIndex;
 
 // Once `progress` is cancelled, look-ups find nothing more.
 DebugIndex *debug_index_new(Dwarf *dwarf, Progress *progress);
+void debug_index_set_progress(DebugIndex *index, Progress *progress);
 
 // The unit, and the subprogram, that cover an address.
 bool debug_index_unit(const DebugIndex *index, uint64_t address, Dwarf_Die *unit);

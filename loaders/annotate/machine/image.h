@@ -1,5 +1,5 @@
-// A module's code, names and lines, whether it is ELF with DWARF or PE with a PDB. Addresses are those of the file.
-// One thread uses the images of a recording at a time.
+// A module's Binary, with the indexes of its DWARF and its data that only annotation and types need. Addresses are
+// those of the file. One thread uses an Images at a time.
 #pragma once
 
 #include "core/model/profile.h"
@@ -8,7 +8,7 @@
 
 typedef struct Image Image;
 
-// Opens each module's files when they are first needed.
+// The images that one job is using. They come from the profile's cache of modules, and go back there.
 typedef struct {
     const Recording *recording;
     const SearchPaths *paths;

@@ -1,4 +1,4 @@
-#include "loaders/binaries/linux/jit_names.h"
+#include "loaders/binaries/linux/linux_names.h"
 
 #include "core/base/bounds.h"
 #include "loaders/binaries/elf/address_range.h"
@@ -121,8 +121,8 @@ static void name_from_map(Naming *naming, const Input *map) {
     free(addresses);
 }
 
-void jit_name(Naming *naming) {
-    FileSearch search = {naming->paths, .evidence = &naming->evidence};
+void jit_name(Naming *naming, Binaries *binaries) {
+    FileSearch search = {binaries_paths(binaries), .evidence = &naming->evidence};
     Input *map = find_map(&search, naming);
     if (map) {
         name_from_map(naming, map);

@@ -1,4 +1,4 @@
-#include "loaders/binaries/linux/kernel_names.h"
+#include "loaders/binaries/linux/linux_names.h"
 
 #include "loaders/binaries/elf/demangle.h"
 #include "loaders/binaries/locate/file_search.h"
@@ -151,7 +151,20 @@ static void name_from_list(Naming *naming, const Choice *choice) {
     strbuf_free(&text);
 }
 
+// vmlinux adds inline frames and lines to what a symbol list has, but only if it is surely the kernel that ran.
+static bool has_usable_image(const Naming *naming, Binary *binary) {
+    uint64_t address;
+    return !naming->paths->kallsyms && binary_cause(binary) != CAUSE_UNVERIFIED_BINARY &&
+           binary_address(binary, naming->module->base, &address);
+}
+
 void kernel_name(Naming *naming, Binaries *binaries, const Module *kernel) {
+    Binary *binary = binaries_get(binaries, naming->recording, naming->module);
+    binary_add_evidence(binary, &naming->evidence);
+    if (naming->module->kind == MODULE_KERNEL && has_usable_image(naming, binary)) {
+        naming_from_binary(naming, binary);
+        return;
+    }
     Choice choice = {binaries,
                      {naming->paths, .evidence = &naming->evidence},
                      .module = identity_of(naming->recording, naming->module)};

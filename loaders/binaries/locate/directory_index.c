@@ -2,7 +2,9 @@
 
 #include "loaders/binaries/elf/elf_file.h"
 
+#include <dirent.h>
 #include <fts.h>
+#include <strings.h>
 
 // So that naming a huge directory costs a moment, not minutes.
 #define INDEX_ENTRIES 20000
@@ -51,7 +53,61 @@ void directory_index_find(DirectoryIndex *index, const PathList *directories, co
             path_list_add(out, index->files.items[i].path);
 }
 
+static int compare_entries(const void *a, const void *b) {
+    const char *left = *(char *const *)a, *right = *(char *const *)b;
+    int order = strcasecmp(left, right);
+    return order ? order : strcmp(left, right);
+}
+
+static PathList list_directory(const char *path) {
+    PathList names = {0};
+    DIR *directory = opendir(path);
+    if (!directory)
+        return names;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            path_list_add(&names, entry->d_name);
+    closedir(directory);
+    vec_sort(&names, compare_entries);
+    return names;
+}
+
+static int compare_name_to_entry(const void *name, const void *entry) {
+    return strcasecmp(name, *(char *const *)entry);
+}
+
+// The index of the first entry of that name, or the number of entries.
+static size_t find_entry(const PathList *names, const char *name) {
+    char **any = names->count ? bsearch(name, names->items, names->count, sizeof *any, compare_name_to_entry) : NULL;
+    while (any && any > names->items && strcasecmp(any[-1], name) == 0)
+        any--;
+    return any ? (size_t)(any - names->items) : names->count;
+}
+
+PathList directory_index_entries(DirectoryIndex *index, const char *directory, const char *name) {
+    PathList found = {0};
+    if (!*directory)
+        return found;
+    pthread_mutex_lock(&index->lock);
+    StrId id = strpool_add(&index->listed, str_from(directory));
+    if (id > index->listings.count)
+        vec_push(&index->listings, list_directory(directory));
+    PathList names = index->listings.items[id - 1];
+    pthread_mutex_unlock(&index->lock);
+    const char *separator = str_ends(str_from(directory), "/") ? "" : "/";
+    for (size_t i = name ? find_entry(&names, name) : 0; i < names.count; i++) {
+        if (name && strcasecmp(names.items[i], name) != 0)
+            break;
+        vec_push(&found, memory_printf("%s%s%s", directory, separator, names.items[i]));
+    }
+    return found;
+}
+
 void directory_index_free(DirectoryIndex *index) {
+    for (size_t i = 0; i < index->listings.count; i++)
+        path_list_free(&index->listings.items[i]);
+    vec_free(&index->listings);
+    strpool_free(&index->listed);
     for (size_t i = 0; i < index->files.count; i++)
         free(index->files.items[i].path);
     vec_free(&index->files);

@@ -19,10 +19,16 @@ Identity identity_of(const Recording *recording, const Module *module) {
                       .flags = module->flags,
                       .build_id = without_padding(module->build_id),
                       .path = recording_text(recording, module->path),
+                      .name = recording_text(recording, module->name),
                       .base_symbol = recording_text(recording, module->base_symbol),
                       .base = module->base,
+                      .device = module->device,
                       .inode = module->inode,
                       .inode_generation = module->inode_generation,
+                      .pdb = module->pdb,
+                      .pdb_name = recording_text(recording, module->pdb.name),
+                      .image_size = module->image_size,
+                      .link_time = module->link_time,
                       .recording_path = recording_text(recording, source.path),
                       .host = recording_text(recording, source.host),
                       .kernel_release = recording_text(recording, source.kernel_release),
@@ -35,6 +41,11 @@ void identity_key(const Identity *identity, StrBuf *out) {
     build_id_to_hex(&identity->build_id, hex);
     strbuf_printf(out, "%d %" PRIx32 " %s %" PRIx64 " %s %s", (int)identity->kind, identity->flags, hex, identity->base,
                   identity->base_symbol, identity->path);
+    if (identity->kind == MODULE_PE) {
+        strbuf_add(out, (Str){(const char *)identity->pdb.guid, sizeof identity->pdb.guid});
+        strbuf_printf(out, " %" PRIx32 " %" PRIx32 " %" PRIx32 "\n%s\n%s\n%s", identity->pdb.age, identity->image_size,
+                      identity->link_time, identity->pdb_name, identity->name, identity->recording_path);
+    }
     // A build id settles which file is meant, whatever the circumstances of the recording.
     if (!identity->build_id.length)
         strbuf_printf(out, "\n%" PRIx64 " %" PRIx64 " %" PRId64 "\n%s\n%s\n%s", identity->inode,
@@ -43,8 +54,9 @@ void identity_key(const Identity *identity, StrBuf *out) {
 }
 
 void identity_keep(Identity *identity, Arena *arena) {
-    const char **texts[] = {&identity->path, &identity->base_symbol,    &identity->recording_path,
-                            &identity->host, &identity->kernel_release, &identity->architecture};
+    const char **texts[] = {&identity->path,           &identity->name,           &identity->pdb_name,
+                            &identity->base_symbol,    &identity->recording_path, &identity->host,
+                            &identity->kernel_release, &identity->architecture};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = arena_copy(arena, str_from(*texts[i]));
 }

@@ -8,8 +8,11 @@ typedef struct {
     ModuleKind kind;
     uint32_t flags;
     BuildId build_id; // Without the zeros with which perf pads a short one.
-    const char *path, *base_symbol;
-    uint64_t base, inode, inode_generation;
+    const char *path, *name, *base_symbol;
+    uint64_t base, device, inode, inode_generation;
+    PdbIdentity pdb; // Without its name, which is the next.
+    const char *pdb_name;
+    uint32_t image_size, link_time;
     const char *recording_path, *host, *kernel_release, *architecture;
     int64_t recorded_at;
 } Identity;

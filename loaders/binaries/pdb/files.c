@@ -9,8 +9,8 @@
 #define BINARY_KEY_SIZE 17
 
 typedef struct {
-    const Recording *recording;
-    const Module *module;
+    const Identity *module;
+    DirectoryIndex *index;
     PathList places;
     StrBuf *evidence;
     ModuleFiles files;
@@ -18,8 +18,8 @@ typedef struct {
 
 static const char *const BINARY_EXTENSIONS[] = {".exe", ".dll", ".sys"};
 
-static Str binary_name(const Recording *recording, const Module *module) {
-    return str_basename(strpool_str(&recording->strings, module->path ? module->path : module->name));
+static Str binary_name(const Identity *module) {
+    return str_basename(str_from(*module->path ? module->path : module->name));
 }
 
 // Some tools leave a module's extension out, so not every dot starts one.
@@ -28,16 +28,16 @@ static Str without_extension(Str name) {
     return dot != STR_NOT_FOUND && name.len - dot == 4 ? str_slice(name, 0, dot) : name;
 }
 
-char *module_pdb_name(const Recording *recording, const Module *module) {
-    if (module->pdb.name)
-        return str_copy(str_basename(strpool_str(&recording->strings, module->pdb.name)));
-    Str stem = without_extension(binary_name(recording, module));
+char *module_pdb_name(const Identity *module) {
+    if (*module->pdb_name)
+        return str_copy(str_basename(str_from(module->pdb_name)));
+    Str stem = without_extension(binary_name(module));
     return memory_printf("%.*s.pdb", STR_ARG(stem));
 }
 
 static void find_everywhere(const Search *search, const char *name, const char *key, PathList *found) {
     for (size_t i = 0; i < search->places.count; i++)
-        store_find(search->places.items[i], name, key, found);
+        store_find(search->index, search->places.items[i], name, key, found);
 }
 
 static void report_absent(const Search *search, Str name) {
@@ -50,7 +50,7 @@ static bool refuse(const Search *search, const char *path, const Error *error) {
     return false;
 }
 
-static bool binary_fits(const Module *module, const Pe *pe, Error *error) {
+static bool binary_fits(const Identity *module, const Pe *pe, Error *error) {
     if (pdb_identity_known(&module->pdb) && pdb_identity_known(&pe->pdb)) {
         char key[PDB_KEY_SIZE];
         pdb_identity_to_key(&pe->pdb, key);
@@ -86,11 +86,11 @@ static bool try_binary(Search *search, const char *path) {
 }
 
 static void find_binary(Search *search) {
-    const Module *module = search->module;
+    const Identity *module = search->module;
     char stamp[BINARY_KEY_SIZE];
     snprintf(stamp, sizeof stamp, "%08" PRIX32 "%" PRIx32, module->link_time, module->image_size);
     const char *key = module->link_time && module->image_size ? stamp : NULL;
-    Str name = binary_name(search->recording, module);
+    Str name = binary_name(module);
     size_t extensions = without_extension(name).len == name.len ? COUNT_OF(BINARY_EXTENSIONS) : 0;
     PathList found = {0};
     for (size_t i = 0; i <= extensions; i++) {
@@ -165,9 +165,8 @@ static void try_given_pdbs(Search *search) {
 
 static void find_pdb(Search *search) {
     const Pe *pe = search->files.pe;
-    bool binary_names_it = !search->module->pdb.name && pe && pe->pdb_path.len;
-    char *name =
-        binary_names_it ? str_copy(str_basename(pe->pdb_path)) : module_pdb_name(search->recording, search->module);
+    bool binary_names_it = !*search->module->pdb_name && pe && pe->pdb_path.len;
+    char *name = binary_names_it ? str_copy(str_basename(pe->pdb_path)) : module_pdb_name(search->module);
     const PdbIdentity *wanted = wanted_identity(search);
     char key[PDB_KEY_SIZE];
     if (wanted) {
@@ -188,9 +187,9 @@ static void find_pdb(Search *search) {
     free(name);
 }
 
-ModuleFiles module_files_find(const Recording *recording, const Module *module, const SearchPaths *paths,
+ModuleFiles module_files_find(const Identity *module, const SearchPaths *paths, DirectoryIndex *index,
                               StrBuf *evidence) {
-    Search search = {recording, module, store_places(recording, module, paths), evidence, {0}};
+    Search search = {module, index, store_places(module, paths), evidence, {0}};
     find_binary(&search);
     find_pdb(&search);
     search.files.verified = pdb_identity_known(&module->pdb) || (search.files.pe && module->link_time);

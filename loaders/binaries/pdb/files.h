@@ -1,7 +1,8 @@
 // Chooses a module's binary and PDB among the files that have their names, by holding each against what was recorded.
 #pragma once
 
-#include "loaders/binaries/locate/search_paths.h"
+#include "loaders/binaries/locate/directory_index.h"
+#include "loaders/binaries/locate/identity.h"
 #include "loaders/binaries/pdb/pdb.h"
 #include "loaders/binaries/pdb/pe.h"
 #include "loaders/input/input.h"
@@ -16,10 +17,10 @@ typedef struct {
 } ModuleFiles;
 
 // Adds a line to `evidence` for each identity and each place that was tried.
-ModuleFiles module_files_find(const Recording *recording, const Module *module, const SearchPaths *paths,
+ModuleFiles module_files_find(const Identity *module, const SearchPaths *paths, DirectoryIndex *index,
                               StrBuf *evidence);
 
 // The name that the profile gives the module's PDB, or else the one that a linker would. Released with free().
-char *module_pdb_name(const Recording *recording, const Module *module);
+char *module_pdb_name(const Identity *module);
 
 void module_files_close(ModuleFiles *files);

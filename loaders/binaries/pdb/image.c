@@ -6,23 +6,29 @@
 
 struct WindowsImage {
     ModuleFiles files;
-    NamedFrames frames;
-    StrPool names; // Those that were demangled.
+    pthread_mutex_t lock; // For the PDB, which reads its parts when they are first needed, and for `names`.
+    StrPool names;        // Those that were demangled.
 };
 
-WindowsImage *windows_image_open(const Recording *recording, const Module *module, const SearchPaths *paths,
+WindowsImage *windows_image_open(const Identity *identity, const SearchPaths *paths, DirectoryIndex *index,
                                  StrBuf *evidence) {
     WindowsImage *image = memory_zeroed(1, sizeof *image);
-    StrBuf unwanted = {0};
-    image->files = module_files_find(recording, module, paths, evidence ? evidence : &unwanted);
-    strbuf_free(&unwanted);
+    image->files = module_files_find(identity, paths, index, evidence);
+    pthread_mutex_init(&image->lock, NULL);
     return image;
 }
 
-static ImageMachine machine_of(const ModuleFiles *files) {
-    uint16_t machine = files->pe ? files->pe->machine : files->pdb ? pdb_machine(files->pdb) : 0;
-    bool known = machine == IMAGE_MACHINE_X86 || machine == IMAGE_MACHINE_X64 || machine == IMAGE_MACHINE_ARM64;
-    return known ? (ImageMachine)machine : IMAGE_MACHINE_UNKNOWN;
+static uint16_t machine_of(const ModuleFiles *files) {
+    switch (files->pe ? files->pe->machine : files->pdb ? pdb_machine(files->pdb) : 0) {
+    case PE_MACHINE_X86:
+        return EM_386;
+    case PE_MACHINE_X64:
+        return EM_X86_64;
+    case PE_MACHINE_ARM64:
+        return EM_AARCH64;
+    default:
+        return EM_NONE;
+    }
 }
 
 ImageStatus windows_image_status(const WindowsImage *image) {
@@ -55,7 +61,7 @@ static bool find_public(WindowsImage *image, uint32_t address, const PeRange *ra
     if (own_range && !range)
         return false;
     Span span = probe == address ? public.span : range->span;
-    Str name = machine_of(&image->files) == IMAGE_MACHINE_X86 ? undecorate_x86(public.name) : public.name;
+    Str name = machine_of(&image->files) == EM_386 ? undecorate_x86(public.name) : public.name;
     *function = (ImageFunction){readable_name(image, name), public.entry, span.start, span.end};
     return true;
 }
@@ -71,7 +77,7 @@ static bool find_in_binary(WindowsImage *image, uint32_t address, const PeRange 
     return true;
 }
 
-bool windows_image_function(WindowsImage *image, uint32_t address, ImageFunction *function) {
+static bool find_function(WindowsImage *image, uint32_t address, ImageFunction *function) {
     const ModuleFiles *files = &image->files;
     PdbSymbol procedure;
     if (files->pdb && pdb_procedure(files->pdb, address, &procedure)) {
@@ -83,26 +89,38 @@ bool windows_image_function(WindowsImage *image, uint32_t address, ImageFunction
            (files->pe && find_in_binary(image, address, range, function));
 }
 
-size_t windows_image_frames(WindowsImage *image, uint32_t address, const NamedFrame **frames) {
-    image->frames.count = 0;
-    if (image->files.pdb)
-        pdb_frames(image->files.pdb, address, &image->frames);
-    ImageFunction function;
-    if (!image->frames.count && windows_image_function(image, address, &function) && function.name.len)
-        vec_push(&image->frames, (NamedFrame){.name = function.name});
-    *frames = image->frames.items;
-    return image->frames.count;
+bool windows_image_function(WindowsImage *image, uint32_t address, ImageFunction *function) {
+    pthread_mutex_lock(&image->lock);
+    bool found = find_function(image, address, function);
+    pthread_mutex_unlock(&image->lock);
+    return found;
 }
 
-Cursor windows_image_code(const WindowsImage *image, uint32_t start, uint32_t end) {
-    return image->files.pe && start < end ? pe_bytes(image->files.pe, start, end - start) : (Cursor){.failed = true};
+DebugFrames windows_image_frames(WindowsImage *image, const uint64_t *addresses, size_t count, Progress *progress) {
+    DebugFrames found = {.runs = memory_zeroed(count, sizeof *found.runs)};
+    NamedFrames frames = {0};
+    for (size_t i = 0; image->files.pdb && i < count && !progress_cancelled(progress); i++) {
+        frames.count = 0;
+        pthread_mutex_lock(&image->lock);
+        pdb_frames(image->files.pdb, (uint32_t)addresses[i], &frames);
+        pthread_mutex_unlock(&image->lock);
+        found.runs[i] = (DebugRun){.first = (uint32_t)found.frames.count, .count = (uint32_t)frames.count};
+        for (size_t level = 0; level < frames.count; level++)
+            vec_push(&found.frames, frames.items[level]);
+    }
+    vec_free(&frames);
+    return found;
+}
+
+Cursor windows_image_code(const WindowsImage *image, uint32_t address) {
+    return image->files.pe ? pe_bytes_from(image->files.pe, address) : (Cursor){0};
 }
 
 void windows_image_close(WindowsImage *image) {
     if (!image)
         return;
     module_files_close(&image->files);
-    vec_free(&image->frames);
+    pthread_mutex_destroy(&image->lock);
     strpool_free(&image->names);
     free(image);
 }

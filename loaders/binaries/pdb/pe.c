@@ -12,16 +12,13 @@ enum {
 #define PE_OFFSET_FIELD 0x3cu
 #define OPTIONAL_HEADER_64 0x20bu
 #define IMAGE_SIZE_FIELD 56u
-#define MACHINE_X64 0x8664u
-#define MACHINE_ARM64 0xaa64u
 #define DEBUG_ENTRY_SIZE 28u
 #define DEBUG_CODEVIEW 2u
 #define UNWIND_CHAINED 0x20u
 #define LONGEST_CHAIN 32
 #define LONGEST_EXPORT 4096u
 
-// From the address to the end of its section's bytes.
-static Cursor bytes_from(const Pe *pe, uint32_t address) {
+Cursor pe_bytes_from(const Pe *pe, uint32_t address) {
     const Section *section = spans_find(&pe->sections, address);
     if (!section)
         return (Cursor){.failed = true};
@@ -30,8 +27,8 @@ static Cursor bytes_from(const Pe *pe, uint32_t address) {
     return bytes;
 }
 
-Cursor pe_bytes(const Pe *pe, uint32_t address, uint64_t size) {
-    Cursor bytes = bytes_from(pe, address);
+static Cursor pe_bytes(const Pe *pe, uint32_t address, uint64_t size) {
+    Cursor bytes = pe_bytes_from(pe, address);
     return cursor_split(&bytes, size);
 }
 
@@ -69,7 +66,7 @@ static int compare_exports(const void *a, const void *b) {
 }
 
 static void read_exports(Pe *pe, Span directory) {
-    Cursor header = bytes_from(pe, directory.start);
+    Cursor header = pe_bytes_from(pe, directory.start);
     cursor_skip(&header, 20); // Flags, a time, a version, the library's name and the first ordinal.
     uint64_t address_count = cursor_u32(&header), name_count = cursor_u32(&header);
     Cursor addresses = pe_bytes(pe, cursor_u32(&header), address_count * 4);
@@ -77,7 +74,7 @@ static void read_exports(Pe *pe, Span directory) {
     Cursor ordinals = pe_bytes(pe, cursor_u32(&header), name_count * 2);
     while (cursor_left(&names) && cursor_left(&ordinals)) {
         Cursor slot = cursor_at(&addresses, (uint64_t)cursor_u16(&ordinals) * 4, 4);
-        Cursor text = bytes_from(pe, cursor_u32(&names));
+        Cursor text = pe_bytes_from(pe, cursor_u32(&names));
         uint32_t address = cursor_u32(&slot);
         PeExport export = {span_make(address, 1), cursor_padded_string(&text, MIN(cursor_left(&text), LONGEST_EXPORT))};
         // An address inside the directory is that of a text, which forwards the name to another library.
@@ -91,7 +88,7 @@ static void read_exports(Pe *pe, Span directory) {
 static uint32_t x64_entry(const Pe *pe, uint32_t start, uint32_t information) {
     for (int link = 0; link < LONGEST_CHAIN; link++) {
         // With the lowest bit set, the address is that of the other entry itself.
-        Cursor chain = bytes_from(pe, information & ~1u);
+        Cursor chain = pe_bytes_from(pe, information & ~1u);
         if (!(information & 1)) {
             if (!(cursor_u8(&chain) & UNWIND_CHAINED))
                 break;
@@ -116,14 +113,14 @@ static PeRange read_x64_range(const Pe *pe, Cursor *table) {
 // The length counts instructions. It is packed into the entry, or else heads the unwind information.
 static PeRange read_arm64_range(const Pe *pe, Cursor *table) {
     uint32_t start = cursor_u32(table), packed = cursor_u32(table);
-    Cursor information = bytes_from(pe, packed);
+    Cursor information = pe_bytes_from(pe, packed);
     uint32_t instructions = packed & 3 ? packed >> 2 & 0x7ff : cursor_u32(&information) & 0x3ffff;
     return (PeRange){span_make(start, instructions * 4), start};
 }
 
 static void read_ranges(Pe *pe, Cursor table) {
-    while (cursor_left(&table) && (pe->machine == MACHINE_X64 || pe->machine == MACHINE_ARM64)) {
-        PeRange range = pe->machine == MACHINE_X64 ? read_x64_range(pe, &table) : read_arm64_range(pe, &table);
+    while (cursor_left(&table) && (pe->machine == PE_MACHINE_X64 || pe->machine == PE_MACHINE_ARM64)) {
+        PeRange range = pe->machine == PE_MACHINE_X64 ? read_x64_range(pe, &table) : read_arm64_range(pe, &table);
         if (!table.failed && range.span.start < range.span.end)
             vec_push(&pe->ranges, range);
     }

@@ -6,6 +6,12 @@
 #include "core/model/recording.h"
 #include "loaders/binaries/pdb/codeview.h"
 
+enum {
+    PE_MACHINE_X86 = 0x14c,
+    PE_MACHINE_X64 = 0x8664,
+    PE_MACHINE_ARM64 = 0xaa64,
+};
+
 typedef struct {
     Span span; // One byte: an export has no size.
     Str name;
@@ -31,7 +37,7 @@ typedef struct {
 // Borrows the file's bytes. Returns NULL, with the reason, if they are not a binary that can be read.
 Pe *pe_open(Cursor file, Error *error);
 
-// The cursor has failed unless the file holds all of the bytes.
-Cursor pe_bytes(const Pe *pe, uint32_t address, uint64_t size);
+// From the address to the end of its section's bytes. The cursor has failed if there are none.
+Cursor pe_bytes_from(const Pe *pe, uint32_t address);
 
 void pe_close(Pe *pe);

@@ -1,8 +1,5 @@
 #include "loaders/binaries/pdb/store.h"
 
-#include <dirent.h>
-#include <strings.h>
-
 static void add_place(PathList *places, char *place) {
     for (size_t i = 0; i < places->count; i++) {
         if (strcmp(places->items[i], place) == 0) {
@@ -30,45 +27,22 @@ static char *folder_of(const char *path) {
     return str_copy(folder.len ? folder : STR("/"));
 }
 
-PathList store_places(const Recording *recording, const Module *module, const SearchPaths *paths) {
+PathList store_places(const Identity *identity, const SearchPaths *paths) {
     PathList places = {0};
     for (size_t i = 0; i < paths->debug.count; i++)
         add_place(&places, memory_strdup(paths->debug.items[i]));
-    Str path = strpool_str(&recording->strings, module->path);
-    char *own_folder = paths->sysroot ? folder_under_sysroot(paths->sysroot, path) : NULL;
+    char *own_folder = paths->sysroot ? folder_under_sysroot(paths->sysroot, str_from(identity->path)) : NULL;
     if (own_folder)
         add_place(&places, own_folder);
-    if (module->source < recording->sources.count)
-        add_place(&places, folder_of(recording_text(recording, recording->sources.items[module->source].path)));
+    add_place(&places, folder_of(identity->recording_path));
     return places;
 }
 
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-// The folder's entries of that name, or all of them for NULL. A name from a profile is only ever compared, and never
-// becomes part of a path.
-static PathList entries_named(const char *folder, const char *name) {
-    PathList entries = {0};
-    DIR *directory = opendir(folder);
-    if (!directory)
-        return entries;
-    const char *separator = str_ends(str_from(folder), "/") ? "" : "/";
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        bool is_link = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
-        if (!is_link && (!name || strcasecmp(entry->d_name, name) == 0))
-            vec_push(&entries, memory_printf("%s%s%s", folder, separator, entry->d_name));
-    }
-    closedir(directory);
-    vec_sort(&entries, compare_paths);
-    return entries;
-}
-
-static void find_version(const char *versions, const char *name, const char *key, PathList *found) {
-    PathList folders = entries_named(versions, key);
+static void find_version(DirectoryIndex *index, const char *versions, const char *name, const char *key,
+                         PathList *found) {
+    PathList folders = directory_index_entries(index, versions, key);
     for (size_t i = 0; i < folders.count && (key || folders.count == 1); i++) {
-        PathList files = entries_named(folders.items[i], name);
+        PathList files = directory_index_entries(index, folders.items[i], name);
         for (size_t file = 0; file < files.count; file++)
             path_list_add(found, files.items[file]);
         path_list_free(&files);
@@ -76,18 +50,19 @@ static void find_version(const char *versions, const char *name, const char *key
     path_list_free(&folders);
 }
 
-static void find_in_folder(const char *folder, const char *name, const char *key, PathList *found) {
-    PathList entries = entries_named(folder, name);
+static void find_in_folder(DirectoryIndex *index, const char *folder, const char *name, const char *key,
+                           PathList *found) {
+    PathList entries = directory_index_entries(index, folder, name);
     for (size_t i = 0; i < entries.count; i++) {
         if (path_is_directory(entries.items[i]))
-            find_version(entries.items[i], name, key, found);
+            find_version(index, entries.items[i], name, key, found);
         else
             path_list_add(found, entries.items[i]);
     }
     path_list_free(&entries);
 }
 
-void store_find(const char *place, const char *name, const char *key, PathList *found) {
+void store_find(DirectoryIndex *index, const char *place, const char *name, const char *key, PathList *found) {
     if (!name[0])
         return;
     if (!path_is_directory(place)) {
@@ -95,11 +70,11 @@ void store_find(const char *place, const char *name, const char *key, PathList *
             path_list_add(found, place);
         return;
     }
-    find_in_folder(place, name, key, found);
+    find_in_folder(index, place, name, key, found);
     // A large store has one more level, named for the first two letters.
     char initials[] = {name[0], name[1], '\0'};
-    PathList tiers = entries_named(place, initials);
+    PathList tiers = directory_index_entries(index, place, initials);
     for (size_t i = 0; i < tiers.count; i++)
-        find_in_folder(tiers.items[i], name, key, found);
+        find_in_folder(index, tiers.items[i], name, key, found);
     path_list_free(&tiers);
 }

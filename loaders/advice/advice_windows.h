@@ -3,8 +3,5 @@
 
 #include "loaders/binaries/naming.h"
 
-// Names the addresses of one MODULE_PE module.
-void windows_name(Naming *naming);
-
 // Explains any cause, in a MODULE_PE module or a PLATFORM_WINDOWS source.
 void windows_advise(Advice *advice);
