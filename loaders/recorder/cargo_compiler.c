@@ -1,11 +1,11 @@
 #include "loaders/recorder/cargo_compiler.h"
 
 #include "core/base/hash.h"
-#include "tui/cli/run.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,7 +19,7 @@
 
 void cargo_compiler_exec(const Words *command) {
     execvp(command->items[0], command->items);
-    run_say("cannot run %s: %s", command->items[0], strerror(errno));
+    fprintf(stderr, "perfwalk: cannot run %s: %s\n", command->items[0], strerror(errno));
     _exit(127);
 }
 

@@ -1,15 +1,15 @@
 #include "loaders/recorder/cargo_wrapper.h"
 
 #include "core/base/fatal.h"
-#include "loaders/formats/rustc/invocation.h"
-#include "loaders/formats/rustc/record.h"
+#include "loaders/formats/rustc/cargo/record.h"
+#include "loaders/formats/rustc/units/invocation.h"
 #include "loaders/recorder/cargo_compiler.h"
-#include "tui/cli/run.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -95,7 +95,8 @@ static int follow_compiler(const Compiler *compiler, Recorder *recorder) {
     check_write(recorder, record_unit_end(recorder->fd, &recorder->unit, recorder->start, end,
                                           cargo_wrapper_exit_status(status)));
     if (recorder->failure)
-        run_say("some passes of %s were not recorded: %s", recorder->unit.package, strerror(recorder->failure));
+        fprintf(stderr, "perfwalk: some passes of %s were not recorded: %s\n", recorder->unit.package,
+                strerror(recorder->failure));
     return status;
 }
 

@@ -1,5 +1,5 @@
 // `perfwalk cargo`: runs a build in a scratch target directory, with this program as the compiler's wrapper.
-#include "loaders/formats/rustc/record.h"
+#include "loaders/formats/rustc/cargo/record.h"
 #include "loaders/output.h"
 #include "loaders/recorder/cargo_compiler.h"
 #include "loaders/recorder/cargo_wrapper.h"

@@ -4,9 +4,9 @@
 #include "core/report/json.h"
 #include "core/report/units.h"
 #include "loaders/formats/formats.h"
-#include "loaders/formats/rustc/labels.h"
 #include "loaders/formats/rustc/rustc.h"
-#include "loaders/formats/rustc/time_line.h"
+#include "loaders/formats/rustc/units/labels.h"
+#include "loaders/formats/rustc/units/time_line.h"
 #include "loaders/input/lines.h"
 #include "tui/cli/run.h"
 

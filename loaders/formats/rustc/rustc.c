@@ -1,12 +1,12 @@
 #include "loaders/formats/rustc/rustc.h"
 
-#include "loaders/formats/rustc/attribute.h"
-#include "loaders/formats/rustc/log.h"
-#include "loaders/formats/rustc/nest.h"
-#include "loaders/formats/rustc/record.h"
-#include "loaders/formats/rustc/target_runs.h"
-#include "loaders/formats/rustc/timings.h"
-#include "loaders/formats/rustc/tree.h"
+#include "loaders/formats/rustc/cargo/record.h"
+#include "loaders/formats/rustc/cargo/target_dir.h"
+#include "loaders/formats/rustc/cargo/timings.h"
+#include "loaders/formats/rustc/log/attribute.h"
+#include "loaders/formats/rustc/log/log.h"
+#include "loaders/formats/rustc/units/nest.h"
+#include "loaders/formats/rustc/units/tree.h"
 #include "loaders/input/lines.h"
 
 #define RUNS_IN_NOTE 5
@@ -33,7 +33,7 @@ static bool load_target_dir(RustBuild *build, const Input *input, Progress *prog
     TargetDir target = {0};
     bool read = target_dir_read(&target, build, input->path, progress, error);
     if (read)
-        target_runs_take_all(&target, build);
+        target_dir_take_all(&target, build);
     if (build->units.count && !target.times_hold)
         build_note(build, "File times were lost, as by copying, so there is no timeline, and builds with the same "
                           "settings cannot be told apart.");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "loaders/formats/common/format.h"
-#include "loaders/formats/rustc/build.h"
+#include "loaders/formats/rustc/units/build.h"
 
 extern const Format time_passes_format, cargo_target_format, cargo_timings_format, cargo_record_format;
 

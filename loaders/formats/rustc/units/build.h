@@ -1,0 +1,133 @@
+// A Rust build as a table of units, each one run of the compiler with its passes. Every rustc format is read into
+// this table, which then becomes a tree or the `crates` report. Times are in nanoseconds.
+#pragma once
+
+#include "core/base/strpool.h"
+#include "loaders/formats/rustc/units/catalogue.h"
+
+#define MILLISECOND INT64_C(1000000)
+#define SECOND INT64_C(1000000000)
+#define TIME_UNKNOWN INT64_C(-1)
+// No pass or build is believed to last longer, which keeps sums of times from overflowing.
+#define TIME_LIMIT (SECOND * 86400 * 30)
+#define RSS_LIMIT (INT64_C(1) << 50)
+
+typedef struct {
+    const PassInfo *info; // NULL for an unknown name.
+    int64_t duration;
+    int64_t start;              // Since the build began, or TIME_UNKNOWN.
+    int64_t rss_start, rss_end; // Bytes; 0 if not given.
+    StrId name;                 // Without the codegen unit or crate that old releases add.
+    StrId crate_hint;           // The crate that such an addition names, or 0.
+    uint32_t line;              // In the log, from 1; 0 if it is in none.
+    uint32_t parent;            // Among its unit's passes; NO_ID at the top level.
+    uint8_t indent;
+    bool rounded;  // To milliseconds and megabytes.
+    bool parallel; // Not part of its parent's time.
+    bool has_twin; // Another line of the log has the same text, and may be the one that this pass printed.
+} Pass;
+
+typedef VEC(Pass) PassVec;
+
+// The names that unit_kind_name gives are a stable interface.
+typedef enum {
+    KIND_UNKNOWN,
+    KIND_LIB,
+    KIND_PROC_MACRO,
+    KIND_BIN,
+    KIND_TEST,
+    KIND_BENCH,
+    KIND_EXAMPLE,
+    KIND_BUILD_SCRIPT,
+    KIND_BUILD_SCRIPT_RUN,
+    KIND_COUNT
+} UnitKind;
+
+typedef struct {
+    StrId package, version, target; // 0 if unknown.
+    UnitKind kind;
+    bool tests_bin; // The unit tests of a binary, whose name is often the library's too.
+} UnitName;
+
+typedef struct {
+    UnitName name;
+    PassVec passes;   // In the order in which they ended, `total` included.
+    IdVec candidates; // For a guess, the packages that it could be, the chosen one first.
+    int64_t start;    // Since the build began, or TIME_UNKNOWN.
+    int64_t total;    // For an unfinished unit, the sum of what it printed.
+    uint32_t run;
+    bool exact; // The name and the passes are facts.
+    bool finished, failed;
+    bool replayed; // Cargo printed its lines from an earlier build.
+} CompileUnit;
+
+typedef struct {
+    const char *label;
+    StrId value;
+} BuildFact;
+
+// A zeroed build is empty and ready.
+typedef struct {
+    StrPool strings;
+    VEC(CompileUnit) units;
+    IdVec runs; // Descriptions of the builds that share a target directory, newest first; otherwise empty.
+    IdVec notes;
+    VEC(BuildFact) facts;
+    IdMap known_names; // From a pass's name to its place in `infos`.
+    VEC(const PassInfo *) infos;
+} RustBuild;
+
+static inline const char *build_text(const RustBuild *build, StrId id) {
+    return strpool_text(&build->strings, id);
+}
+
+static inline StrId build_string(RustBuild *build, Str text) {
+    return strpool_add(&build->strings, text);
+}
+
+static inline bool pass_has(const Pass *pass, unsigned flag) {
+    return pass->info && (pass->info->flags & flag);
+}
+
+// A pass of that name, with nothing else known.
+Pass build_pass(RustBuild *build, Str name);
+
+// Adds an empty unit. The pointer lasts until the next one is added.
+CompileUnit *build_add_unit(RustBuild *build);
+
+PRINTF_LIKE(2, 3) void build_note(RustBuild *build, const char *format, ...);
+// `label` is a string literal.
+PRINTF_LIKE(3, 4) void build_fact(RustBuild *build, const char *label, const char *format, ...);
+
+// The event that holds a run: "compile time" for the newest, then "earlier-1" and so on. Released with free().
+char *build_run_name(uint32_t run);
+
+void build_free(RustBuild *build);
+
+const char *unit_kind_name(UnitKind kind);
+UnitKind unit_kind_from_name(Str name);
+
+// The unit's last pass of that catalogue name, or NULL.
+const Pass *unit_find_pass(const CompileUnit *unit, const char *name);
+
+// What its passes say of its kind: KIND_LIB, KIND_PROC_MACRO for any linked library, KIND_BIN for any executable, or
+// KIND_UNKNOWN.
+UnitKind unit_apparent_kind(const CompileUnit *unit);
+
+// Adds a package that it could be, unless that is listed already or the list is full.
+void unit_add_candidate(CompileUnit *unit, StrId package);
+
+// The lines of its first and last pass in the log, or 0.
+uint32_t unit_first_line(const CompileUnit *unit);
+uint32_t unit_last_line(const CompileUnit *unit);
+
+// The most memory that it was seen to hold, or 0.
+int64_t unit_peak_memory(const CompileUnit *unit);
+
+void unit_free(CompileUnit *unit);
+
+// Fails for a time that is negative or beyond TIME_LIMIT.
+bool time_from_seconds(double seconds, int64_t *time);
+
+// Whether the two are the same but for dashes and underscores.
+bool package_names_crate(const char *package, const char *crate);

@@ -1,0 +1,232 @@
+#include "loaders/formats/rustc/units/catalogue.h"
+
+static const PassInfo PASSES[] = {
+    {"parse_crate", "", "Parses the crate's root file. Slow only for huge or generated sources.", 0, 0},
+    {"attributes_injection", "", "Adds attributes given on the command line.", 0, 0},
+    {"incr_comp_prepare_session_directory", "", "Sets up the incremental cache. Slow on network or scanned disks.", 0,
+     0},
+    {"incr_comp_garbage_collect_session_directories", "",
+     "Deletes old incremental caches. Slow on network or scanned disks.", 0, 0},
+    {"recursion_limit", "", "Reads the crate's limit attributes.", 0, 0},
+    {"plugin_loading", "", "Loads compiler plugins.", 0, 0},
+    {"plugin_registration", "", "Registers compiler plugins.", 0, 0},
+    {"setup_global_ctxt", "create_global_ctxt", "Sets up the compiler's tables. Grows with the incremental cache.", 0,
+     0},
+    {"crate_injection", "configure_and_expand", "Adds the standard library and its prelude.", 0, 0},
+    {"pre_AST_expansion_lint_checks", "macro_expand_crate configure_and_expand",
+     "Runs lints on each file before macros are expanded.", PASS_REPEATS, 1},
+    {"expand_crate", "macro_expand_crate", "Expands macros. Slow with many derives or heavy procedural macros.", 0, 1},
+    {"check_unused_macros", "macro_expand_crate", "Looks for macros that are never used.", 0, 1},
+    {"macro_expand_crate", "configure_and_expand",
+     "Loads modules, expands macros. Slow with many derives or heavy proc macros.", 0, 0},
+    {"maybe_building_test_harness", "configure_and_expand",
+     "Generates the test runner. Grows with the number of tests.", 0, 0},
+    {"AST_validation", "configure_and_expand", "Checks syntax rules after expansion. Grows with the expanded code.", 0,
+     0},
+    {"maybe_create_a_macro_crate", "configure_and_expand", "Lists the macros of a procedural macro crate.", 0, 0},
+    {"finalize_imports", "resolve_crate", "Settles `use` items. Slow with many glob imports.", 0, 1},
+    {"resolve_access_levels", "resolve_crate", "Works out what is public. Slow with many re-exports.", 0, 1},
+    {"compute_effective_visibilities", "resolve_crate", "Works out what is public. Slow with many re-exports.", 0, 1},
+    {"check_hidden_glob_reexports", "resolve_crate", "Lints re-exports. Grows with glob re-exports.", 0, 1},
+    {"lint_reexports", "resolve_crate", "Lints re-exports. Grows with glob re-exports.", 0, 1},
+    {"finalize_macro_resolutions", "resolve_crate", "Confirms what each macro name meant. Grows with macro calls.", 0,
+     1},
+    {"late_resolve_crate", "resolve_crate", "Resolves names in bodies and doc links. Grows with the expanded code.", 0,
+     1},
+    {"resolve_main", "resolve_crate", "Finds the main function.", 0, 1},
+    {"resolve_check_unused", "resolve_crate", "Looks for unused imports. Grows with their number.", 0, 1},
+    {"resolve_report_errors", "resolve_crate", "Reports unresolved names. Slow when it searches for suggestions.", 0,
+     1},
+    {"resolve_postprocess", "resolve_crate", "Finishes loading dependencies. Grows with their number.", 0, 1},
+    {"resolve_crate", "configure_and_expand", "Resolves names. Slow with much expanded code or many glob imports.", 0,
+     0},
+    {"write_dep_info", "", "Writes the list of source files for cargo.", 0, 0},
+    {"complete_gated_feature_checking", "configure_and_expand ?looking_for_entry_point ?looking_for_derive_registrar",
+     "Checks for unstable syntax. Grows with the expanded code.", 0, 0},
+    {"early_lint_checks", "configure_and_expand", "Runs lints on the syntax tree. Grows with the expanded code.", 0, 0},
+    {"configure_and_expand", "", "Expands macros and resolves names. Slow with heavy procedural macros.", 0, 0},
+    {"prepare_outputs", "", "Chooses output files and writes the list of sources.", 0, 0},
+    {"blocked_on_dep_graph_loading", "", "Waits for the incremental cache to load. Grows with its size.", 0, 0},
+    {"hir_lowering", "", "Lowers the syntax tree to HIR. Grows with the expanded code.", 0, 0},
+    {"dep_graph_tcx_init", "create_global_ctxt", "Sets up incremental tracking.", 0, 0},
+    {"create_global_ctxt", "", "Sets up the compiler's tables. Grows with the crate.", 0, 0},
+    {"drop_ast", "?looking_for_entry_point ?looking_for_derive_registrar",
+     "Frees the syntax tree. Grows with the expanded code.", 0, 0},
+    {"looking_for_entry_point", "misc_checking_1",
+     "Finds main; may pay for lowering to HIR. Grows with the expanded code.", 0, 1},
+    {"check_externally_implementable_items", "misc_checking_1", "Checks items that another crate may implement.", 0, 1},
+    {"looking_for_plugin_registrar", "misc_checking_1", "Finds a compiler plugin's entry point.", 0, 1},
+    {"looking_for_derive_registrar", "misc_checking_1",
+     "Finds proc macros; may pay for lowering to HIR. Grows with expanded code.", 0, 1},
+    {"unused_lib_feature_checking", "misc_checking_1 misc_checking_3", "Checks feature and stability attributes.", 0,
+     1},
+    {"misc_checking_1", "", "Checks attributes, loops and stability. Grows with the number of items.", 0, 0},
+    {"type_collecting", "type_check_crate", "Works out the type of each item. Grows with the number of items.", 0, 1},
+    {"impl_wf_inference", "type_check_crate", "Checks the parameters of impls. Grows with their number.", 0, 1},
+    {"unsafety_checking", "coherence_checking", "Checks unsafe impls.", 0, 2},
+    {"orphan_checking", "coherence_checking", "Checks the orphan rule for impls.", 0, 2},
+    {"coherence_checking", "type_check_crate",
+     "Checks items and that impls do not overlap. Slow with many trait impls.", 0, 1},
+    {"wf_checking", "type_check_crate", "Checks that types are well formed. Slow with complex trait bounds.", 0, 1},
+    {"item_types_checking", "type_check_crate", "Checks item signatures. Slow with large async fns and impl Trait.", 0,
+     1},
+    {"item_bodies_checking", "type_check_crate", "Infers types in bodies. Slow with complex traits and long functions.",
+     0, 1},
+    {"emit_ast_lowering_delayed_lints", "?type_check_crate", "Reports lints found while lowering to HIR.", 0, 1},
+    {"type_check_crate", "", "Infers and checks types. Slow with complex trait bounds and long functions.", 0, 0},
+    {"match_checking", "misc_checking_2", "Checks that matches are exhaustive. Slow with huge matches.", 0, 1},
+    {"liveness_and_intrinsic_checking", "misc_checking_2", "Looks for unused variables. Slow with very long functions.",
+     0, 1},
+    {"misc_checking_2", "", "Checks matches and liveness. Slow with huge matches.", 0, 0},
+    {"MIR_borrow_checking", "", "Builds MIR and checks borrows. Slow with very long or async functions.", 0, 0},
+    {"MIR_effect_checking", "", "Checks unsafety and constants in MIR. Grows with the amount of code.", 0, 0},
+    {"layout_testing", "", "Serves the compiler's own layout tests.", 0, 0},
+    {"abi_testing", "", "Serves the compiler's own ABI tests.", 0, 0},
+    {"death_checking", "misc_checking_3", "Looks for dead code. Grows with the number of items.", 0, 1},
+    {"crate_lints", "lint_checking", "Runs whole-crate lints. Grows with the amount of code.", 0, 2},
+    {"module_lints", "lint_checking", "Runs lints on each module. Grows with the amount of code.", 0, 2},
+    {"lint_checking", "misc_checking_3", "Runs lints. Grows with the amount of code; clippy adds many.", 0, 1},
+    {"privacy_checking_modules", "misc_checking_3", "Checks that private items stay private. Grows with the code.", 0,
+     1},
+    {"check_lint_expectations", "misc_checking_3", "Checks #[expect] attributes.", 0, 1},
+    {"misc_checking_3", "", "Checks privacy, dead code and lints. Grows with the amount of code.", 0, 0},
+    {"monomorphization_collector_root_collections", "generate_crate_metadata codegen_crate",
+     "Finds the functions that need machine code. Grows with their number.", 0, 1},
+    {"monomorphization_collector_graph_walk", "generate_crate_metadata codegen_crate",
+     "Instantiates generics. Slow when generic code is used with many types.", 0, 1},
+    {"partition_and_assert_distinct_symbols", "generate_crate_metadata codegen_crate",
+     "Splits code into codegen units. Grows with generic instantiations.", 0, 1},
+    {"generate_crate_metadata", "", "Optimises MIR and writes .rmeta. Slow with much generic or inline code.",
+     PASS_LIBRARY, 0},
+    {"write_compressed_metadata", "codegen_crate", "Embeds metadata in a dynamic library.", 0, 1},
+    {"write_allocator_module", "codegen_crate", "Generates the allocator's entry points.", 0, 1},
+    {"find_cgu_reuse", "codegen_crate", "Finds codegen units that have not changed. Grows with the crate.", 0, 1},
+    {"compile_first_CGU_batch", "codegen_crate",
+     "Turns the first codegen units into LLVM IR. Grows with instantiations.", 0, 1},
+    {"codegen_to_LLVM_IR", "codegen_crate", "Turns MIR into LLVM IR. Slow with many generic instantiations.",
+     PASS_CODEGEN, 1},
+    {"codegen_crate", "", "Generates LLVM IR and waits for LLVM. Slow with many instantiations.", PASS_CODEGEN, 0},
+    {"assert_dep_graph", "serialize_dep_graph codegen_crate", "Serves the compiler's own incremental tests.", 0, 1},
+    {"check_dirty_clean", "serialize_dep_graph", "Serves the compiler's own incremental tests.", 0, 1},
+    {"check_clean", "serialize_dep_graph", "Serves the compiler's own incremental tests.", 0, 1},
+    {"incr_comp_serialize_dep_graph", "incr_comp_persist_dep_graph",
+     "Flattens the incremental graph. Grows with the crate.", 0, 2},
+    {"incr_comp_encode_serialized_dep_graph", "incr_comp_encode_dep_graph",
+     "Encodes the incremental graph. Grows with the crate.", 0, 3},
+    {"incr_comp_encode_dep_graph", "incr_comp_persist_dep_graph",
+     "Encodes the incremental graph. Grows with the crate.", 0, 2},
+    {"incr_comp_persist_dep_graph", "serialize_dep_graph", "Saves the incremental graph. Grows with the crate.", 0, 1},
+    {"encode_query_results_for", "encode_query_results", "Encodes one query's results for the incremental cache.",
+     PASS_REPEATS, 4},
+    {"encode_query_results", "incr_comp_serialize_result_cache",
+     "Encodes results for the incremental cache. Grows with the crate.", 0, 3},
+    {"encode_query_values", "incr_comp_serialize_result_cache",
+     "Encodes results for the incremental cache. Grows with the crate.", 0, 3},
+    {"incr_comp_serialize_result_cache", "incr_comp_persist_result_cache",
+     "Encodes the incremental cache. Grows with the crate.", 0, 2},
+    {"incr_comp_persist_result_cache", "serialize_dep_graph",
+     "Saves the incremental cache. Slow for large crates and slow disks.", 0, 1},
+    {"serialize_dep_graph", "?codegen_crate",
+     "Saves incremental state. CARGO_INCREMENTAL=0 spares one-off builds this.", 0, 0},
+    {"free_global_ctxt", "", "Frees the compiler's tables. Grows with its memory use.", 0, 0},
+    {"LLVM_module_optimize_function_passes", "", "Optimises one codegen unit's functions. Slow at a high opt-level.",
+     PASS_PARALLEL | PASS_REPEATS, 0},
+    {"LLVM_module_optimize_module_passes", "", "Optimises one codegen unit. Slow at a high opt-level.",
+     PASS_PARALLEL | PASS_REPEATS, 0},
+    {"LLVM_module_codegen", "", "Emits one codegen unit's machine code. Slow with much IR.",
+     PASS_PARALLEL | PASS_REPEATS, 0},
+    {"LLVM_thinlto", "", "Optimises across codegen units. Slow with much IR; lto = \"off\" skips it.", PASS_PARALLEL,
+     0},
+    {"LLVM_passes", "", "LLVM optimises and emits code. Slow with much IR or a high opt-level.", PASS_PARALLEL, 0},
+    {"join_worker_thread", "finish_ongoing_codegen", "Waits for LLVM's threads to end.", 0, 1},
+    {"LLVM_fatlto", "finish_ongoing_codegen", "Optimises the whole program on one thread. lto = \"thin\" is faster.", 0,
+     1},
+    {"copy_all_cgu_workproducts_to_incr_comp_cache_dir", "finish_ongoing_codegen",
+     "Copies objects to the incremental cache. Slow without hard links.", 0, 1},
+    {"finish_ongoing_codegen", "?link", "Waits for LLVM. Slow with a high opt-level, LTO or few codegen units.", 0, 0},
+    {"serialize_work_products", "link", "Lists the objects in the incremental cache.", 0, 1},
+    {"incr_comp_finalize_session_directory", "link",
+     "Publishes the incremental cache. Slow on network or scanned disks.", 0, 1},
+    {"link_binary_check_files_are_writeable", "link_binary", "Checks that the outputs can be written.", 0, 3},
+    {"link_rlib", "link_binary", "Packs objects into an .rlib. Grows with code and debug info.", 0, 3},
+    {"run_linker", "link_binary", "Runs the linker. Slow with much debug info; lld and mold are faster.", 0, 3},
+    {"link_binary_remove_temps", "link_binary", "Deletes temporary objects. Grows with the number of codegen units.", 0,
+     3},
+    {"link_binary", "link_crate", "Links or packs the output. Slow with much debug info or a slow linker.", 0, 2},
+    {"link_crate", "link", "Links or packs the output. Slow with much debug info or a slow linker.", 0, 1},
+    {"llvm_dump_timing_file", "link", "Writes LLVM's own timings, if they were asked for.", 0, 1},
+    {"link", "", "Produces the output file. Slow with much debug info or a slow linker.", 0, 0},
+    // The phases of cargo's timings page, which knows no passes.
+    {"frontend", "", "Checks the crate and writes its metadata. Crates that use it wait for this.", 0, 0},
+    {"backend", "", "Generates machine code. Slow with many generics or a high opt-level.", 0, 0},
+    {"compile_and_link", "", "A whole unit. `perfwalk cargo build` shows its passes.", 0, 0},
+    {"run_build_script", "", "Runs build.rs. Slow when it compiles C or generates code.", 0, 0},
+    {"total", "", "One whole run of the compiler.", PASS_TOTAL, 0},
+};
+
+// Old names that differ from the current ones by more than spaces for underscores.
+static const struct {
+    const char *old, *current;
+} RENAMED[] = {
+    {"parsing", "parse_crate"},
+    {"expansion", "macro_expand_crate"},
+    {"name resolution", "resolve_crate"},
+    {"resolution", "resolve_crate"},
+    {"lowering ast -> hir", "hir_lowering"},
+    {"type checking", "type_check_crate"},
+    {"item-types checking", "item_types_checking"},
+    {"item-bodies checking", "item_bodies_checking"},
+    {"borrow checking", "MIR_borrow_checking"},
+    {"collecting mono items", "monomorphization_collector_graph_walk"},
+    {"metadata encoding and writing", "generate_crate_metadata"},
+    {"translation", "codegen_crate"},
+    {"codegen", "codegen_crate"},
+    {"llvm function passes", "LLVM_module_optimize_function_passes"},
+    {"llvm module passes", "LLVM_module_optimize_module_passes"},
+    {"codegen passes", "LLVM_module_codegen"},
+    {"running linker", "run_linker"},
+    {"linking", "link"},
+};
+
+static bool spelled_alike(Str name, const char *known) {
+    for (size_t i = 0; i < name.len; i++)
+        if (!known[i] || known[i] != (name.ptr[i] == ' ' ? '_' : name.ptr[i]))
+            return false;
+    return !known[name.len];
+}
+
+const PassInfo *catalogue_find(Str name) {
+    for (size_t i = 0; i < COUNT_OF(RENAMED); i++)
+        if (str_is(name, RENAMED[i].old))
+            name = str_from(RENAMED[i].current);
+    for (size_t i = 0; i < COUNT_OF(PASSES); i++)
+        if (spelled_alike(name, PASSES[i].name))
+            return &PASSES[i];
+    return NULL;
+}
+
+size_t catalogue_rank(const PassInfo *pass) {
+    return (size_t)(pass - PASSES);
+}
+
+size_t catalogue_size(void) {
+    return COUNT_OF(PASSES);
+}
+
+// The first parent of a pass, if that holds in every release.
+static const PassInfo *usual_parent(const PassInfo *pass) {
+    Str parents = str_from(pass->parents);
+    return parents.len ? catalogue_find(str_cut(&parents, ' ')) : NULL;
+}
+
+Nesting catalogue_nesting(const PassInfo *child, const PassInfo *parent) {
+    for (const PassInfo *pass = child; pass; pass = usual_parent(pass)) {
+        for (Str rest = str_from(pass->parents); rest.len;) {
+            Str name = str_cut(&rest, ' ');
+            bool sometimes = str_eat(&name, "?");
+            if (str_is(name, parent->name))
+                return sometimes ? NESTS_SOMETIMES : NESTS_ALWAYS;
+        }
+    }
+    return NESTS_NEVER;
+}

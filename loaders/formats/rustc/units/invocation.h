@@ -1,0 +1,17 @@
+// What a compiler's command line says of the unit that it builds.
+#pragma once
+
+#include "loaders/formats/rustc/units/build.h"
+
+// Texts point into the words. Zero it, then add each word of the command in turn.
+typedef struct {
+    Str crate_name, crate_type, out_dir, source;
+    Str package; // Only where the words hold cargo's environment, as with `cargo -vv`.
+    Str previous;
+    bool is_test;
+    bool by_cargo;     // Cargo asks for JSON messages; a build script that probes the compiler does not.
+    bool only_queries; // --print: nothing is compiled.
+} Invocation;
+
+void invocation_add_word(Invocation *invocation, Str word);
+UnitKind invocation_kind(const Invocation *invocation);
