@@ -29,6 +29,10 @@ static LocationId translate_location(const Recording *from, LocationId id, const
     return NO_ID;
 }
 
+static FunctionId function_at(const Symbols *symbols, LocationId location) {
+    return symbols->frames.items[symbols->runs[location].first].function;
+}
+
 FunctionId profile_translate(const Profile *from, FunctionId id, const Profile *to) {
     if (from == to || id == NO_ID || id == FUNCTION_ROOT)
         return id;
@@ -39,7 +43,11 @@ FunctionId profile_translate(const Profile *from, FunctionId id, const Profile *
     if (same != NO_ID || function->example == NO_ID)
         return same;
     LocationId location = translate_location(from->recording, function->example, to->recording);
-    return location == NO_ID ? NO_ID : to->symbols->frames.items[to->symbols->runs[location].first].function;
+    if (location == NO_ID)
+        return NO_ID;
+    FunctionId found = function_at(to->symbols, location), group = symbols_function(to->symbols, found)->group;
+    bool was_group = symbols_function(from->symbols, function_at(from->symbols, function->example))->group == id;
+    return was_group && group ? group : found;
 }
 
 Profile *profile_retain(Profile *profile) {

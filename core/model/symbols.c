@@ -1,5 +1,7 @@
 #include "core/model/symbols.h"
 
+#include "core/model/name_parts.h"
+
 #include <inttypes.h>
 
 // The flags that are true of a function wherever it is called.
@@ -8,14 +10,14 @@ enum {
 };
 
 static uint64_t function_hash(const Function *function) {
-    return hash_mix(hash_pair(function->name, function->module), hash_pair(function->kind, function->cause));
+    return hash_mix(hash_pair(function->key, function->module), hash_pair(function->kind, function->cause));
 }
 
 static FunctionId find_function(const Symbols *symbols, const Function *wanted) {
     HashProbe probe = hashindex_probe(&symbols->function_index, function_hash(wanted));
     for (FunctionId id; (id = hashindex_next(&symbols->function_index, &probe)) != NO_ID;) {
         const Function *function = symbols_function(symbols, id);
-        if (function->name == wanted->name && function->module == wanted->module && function->kind == wanted->kind &&
+        if (function->key == wanted->key && function->module == wanted->module && function->kind == wanted->kind &&
             function->cause == wanted->cause)
             return id;
     }
@@ -23,10 +25,11 @@ static FunctionId find_function(const Symbols *symbols, const Function *wanted) 
 }
 
 FunctionId symbols_find(const Symbols *symbols, FunctionKind kind, Str name, Str module, Cause cause) {
-    return find_function(symbols, &(Function){.kind = kind,
-                                              .name = strpool_find(&symbols->strings, name),
-                                              .module = strpool_find(&symbols->strings, module),
-                                              .cause = (uint8_t)cause});
+    StrBuf key = {0};
+    Function wanted = {.kind = kind, .module = strpool_find(&symbols->strings, module), .cause = (uint8_t)cause};
+    wanted.key = strpool_find(&symbols->strings, name_add_without_tier(&key, name) ? strbuf_str(&key) : name);
+    strbuf_free(&key);
+    return find_function(symbols, &wanted);
 }
 
 static FunctionId intern_function(Symbols *symbols, const Function *function) {
@@ -40,7 +43,8 @@ static FunctionId intern_function(Symbols *symbols, const Function *function) {
 }
 
 static Function heading(Symbols *symbols, FunctionKind kind, Str name) {
-    return (Function){.kind = kind, .name = strpool_add(&symbols->strings, name), .diagnosis = NO_ID, .example = NO_ID};
+    StrId text = strpool_add(&symbols->strings, name);
+    return (Function){.kind = kind, .name = text, .key = text, .diagnosis = NO_ID, .example = NO_ID};
 }
 
 static FunctionId intern_heading(Symbols *symbols, FunctionKind kind, Str name) {
@@ -108,10 +112,29 @@ static Function function_template(Symbols *symbols, const Recording *recording, 
     return function;
 }
 
-static void add_frame(Symbols *symbols, Function *wanted, const NamedFrame *named, unsigned flags) {
-    wanted->name = strpool_add(&symbols->strings, named->name);
-    Frame frame = {intern_function(symbols, wanted), strpool_add(&symbols->strings, named->file), named->line,
-                   (uint16_t)flags};
+// A function that was seen in several tiers is named without one.
+static FunctionId intern_named(Symbols *symbols, Function wanted, Str name) {
+    StrBuf key = {0};
+    wanted.key = wanted.name = strpool_add(&symbols->strings, name);
+    if (name_add_without_tier(&key, name))
+        wanted.key = strpool_add(&symbols->strings, strbuf_str(&key));
+    strbuf_free(&key);
+    size_t known = symbols->functions.count;
+    FunctionId id = intern_function(symbols, &wanted);
+    Function *function = &symbols->functions.items[id];
+    if (function->name != wanted.name)
+        function->name = function->key;
+    if (id == known) {
+        ParsedName parsed = name_parse_script(name);
+        function->file = strpool_add(&symbols->strings, parsed.file);
+        function->line = parsed.line;
+    }
+    return id;
+}
+
+static void add_frame(Symbols *symbols, const Function *wanted, const NamedFrame *named, unsigned flags) {
+    Frame frame = {intern_named(symbols, *wanted, named->name), strpool_add(&symbols->strings, named->file),
+                   named->line, (uint16_t)flags};
     Function *function = &symbols->functions.items[frame.function];
     if (!function->file)
         function->file = frame.file;
@@ -137,6 +160,19 @@ static void add_stand_in_name(const Recording *recording, const Location *locati
         strbuf_add_text(out, "[unknown]");
 }
 
+// Without a PDB or unwind data nothing says where a function starts, so each address would be a row of its own.
+static void group_by_module(Symbols *symbols, const Function *wanted, FunctionId id) {
+    char *name = memory_printf("[%s]", symbols_text(symbols, wanted->module));
+    FunctionId group = intern_named(symbols, *wanted, str_from(name));
+    symbols->functions.items[id].group = group;
+    free(name);
+}
+
+static bool is_bare_windows_address(const Recording *recording, const Location *location, Cause cause) {
+    return cause_class(cause) == CAUSE_CLASS_UNNAMED && (location->flags & LOCATION_HAS_ADDRESS) &&
+           location->module != NO_ID && recording->modules.items[location->module].kind == MODULE_PE;
+}
+
 void symbols_set(Symbols *symbols, const Recording *recording, LocationId id, const NamedFrame *frames, size_t count,
                  Cause cause) {
     const Location *location = &recording->locations.items[id];
@@ -153,6 +189,8 @@ void symbols_set(Symbols *symbols, const Recording *recording, LocationId id, co
         add_stand_in_name(recording, location, cause, &name);
         add_frame(symbols, &function, &(NamedFrame){.name = strbuf_str(&name)}, flags);
         strbuf_free(&name);
+        if (is_bare_windows_address(recording, location, cause))
+            group_by_module(symbols, &function, vec_last(&symbols->frames).function);
     }
 }
 
@@ -196,7 +234,30 @@ static ThreadFunctions name_thread(Symbols *symbols, const Recording *recording,
     add_process_name(recording, thread, &name);
     functions.process = name.len ? intern_heading(symbols, FUNCTION_PROCESS, strbuf_str(&name)) : functions.thread;
     strbuf_free(&name);
+    functions.group = functions.thread;
     return functions;
+}
+
+static Str thread_name(const Recording *recording, ThreadId id) {
+    const Thread *thread = &recording->threads.items[id];
+    return strpool_str(&recording->strings, thread->name ? thread->name : thread->process);
+}
+
+static void group_threads(Symbols *symbols, const Recording *recording) {
+    IdMap firsts = {0}; // For each group's name, its first thread.
+    StrBuf name = {0};
+    for (ThreadId id = 0; id < recording->threads.count; id++) {
+        Str whole = thread_name(recording, id), stem = name_thread_stem(whole);
+        strbuf_truncate(&name, 0);
+        strbuf_printf(&name, "%.*s%s", STR_ARG(stem.len ? stem : STR("thread ")),
+                      stem.len && stem.len == whole.len ? " (*)" : "*");
+        ThreadId first = idmap_intern(&firsts, strpool_add(&symbols->strings, strbuf_str(&name)), id);
+        if (symbols->threads[first].thread != symbols->threads[id].thread)
+            symbols->threads[first].group = symbols->threads[id].group =
+                intern_heading(symbols, FUNCTION_THREAD, strbuf_str(&name));
+    }
+    strbuf_free(&name);
+    idmap_free(&firsts);
 }
 
 static void adopt_diagnosis(Symbols *symbols, const Recording *recording, const Diagnosis *given) {
@@ -216,6 +277,7 @@ void symbols_complete(Symbols *symbols, const Recording *recording) {
             set_as_recorded(symbols, recording, id);
     for (ThreadId id = 0; id < recording->threads.count; id++)
         symbols->threads[id] = name_thread(symbols, recording, &recording->threads.items[id]);
+    group_threads(symbols, recording);
     for (size_t i = 0; i < recording->diagnoses.count; i++)
         adopt_diagnosis(symbols, recording, &recording->diagnoses.items[i]);
 }

@@ -14,10 +14,11 @@ typedef enum {
     FUNCTION_THREAD,
 } FunctionKind;
 
-// A row of the tree. Frames of the same kind, name, module name and cause share one, whatever their addresses.
+// A row of the tree. Frames of the same kind, key, module name and cause share one, whatever their addresses.
 typedef struct {
     FunctionKind kind;
     StrId name, module; // The module's name, not its path.
+    StrId key;          // The name, or what the names of its tiers in a JIT have in common.
     StrId file;         // Of the first frame that has one.
     uint32_t line;      // The lowest sampled line in that file, or 0.
     StrId remark;
@@ -25,6 +26,7 @@ typedef struct {
     uint8_t cause;
     uint8_t wait; // A WaitKind, for a row such as "[wait: lock]" that ends a wait's stack. It is nobody's code.
     DiagnosisId diagnosis; // Of its cause or else of a notice; or NO_ID.
+    FunctionId group;      // For a bare address in a Windows module, the row for all such in the module; otherwise 0.
     LocationId example;    // The first location that holds it, or NO_ID.
 } Function;
 
@@ -42,6 +44,7 @@ typedef struct {
 
 typedef struct {
     FunctionId process, thread;
+    FunctionId group; // The row, such as "worker-*", of the threads whose names differ only in a number; or `thread`.
 } ThreadFunctions;
 
 // The first two functions of every Symbols.

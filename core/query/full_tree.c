@@ -30,8 +30,7 @@ static NodeId add_node(Drafting *drafting, NodeId parent, FunctionId function, u
 static NodeId heading_of(Drafting *drafting, ThreadId thread) {
     if (thread == NO_ID)
         return 0;
-    ThreadFunctions functions = drafting->symbols->threads[thread];
-    FunctionId function = drafting->query->by == BY_THREAD ? functions.thread : functions.process;
+    FunctionId function = query_heading(drafting->query, drafting->symbols->threads[thread]);
     if (drafting->headings[function] == NO_ID)
         drafting->headings[function] = add_node(drafting, 0, function, 0);
     return drafting->headings[function];
@@ -48,8 +47,12 @@ static NodeId add_frames(Drafting *drafting, NodeId heading, NodeId parent, Stac
     FrameRun run = drafting->symbols->runs[drafting->recording->stacks.items[stack].location];
     for (uint32_t i = 0; i < run.count; i++) {
         const Frame *frame = &drafting->symbols->frames.items[run.first + i];
+        FunctionId group =
+            drafting->query->group_unnamed ? symbols_function(drafting->symbols, frame->function)->group : 0;
+        if (group && drafting->draft.items[parent].function == group)
+            continue;
         if (drafting->query->inlines || !(frame->flags & FRAME_INLINED) || parent == heading)
-            parent = add_node(drafting, parent, frame->function, frame->flags);
+            parent = add_node(drafting, parent, group ? group : frame->function, frame->flags);
     }
     if (drafting->homes[stack].heading == NO_ID)
         drafting->homes[stack] = (Home){heading, parent};
@@ -169,7 +172,8 @@ FullTree *full_tree_build(const Profile *profile, const Query *query, Progress *
 }
 
 bool full_tree_is_shared(const Query *a, const Query *b) {
-    return a->event == b->event && a->baseline == b->baseline && a->by == b->by && a->inlines == b->inlines;
+    return a->event == b->event && a->baseline == b->baseline && a->by == b->by && a->inlines == b->inlines &&
+           a->group_unnamed == b->group_unnamed;
 }
 
 FullTree *full_tree_retain(FullTree *full) {

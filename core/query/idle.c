@@ -13,7 +13,7 @@ NodeId idle_node(const Analysis *analysis) {
         if (!thread_is_idle(recording, &recording->threads.items[id]))
             continue;
         ThreadFunctions rows = analysis_symbols(analysis)->threads[id];
-        NodeId node = analysis_heaviest_node(analysis, analysis->query.by == BY_THREAD ? rows.thread : rows.process);
+        NodeId node = analysis_heaviest_node(analysis, query_heading(&analysis->query, rows));
         if (node != NO_ID && analysis->weights.total[node] >= analysis_selected(analysis) / 10)
             return node;
     }

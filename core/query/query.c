@@ -41,6 +41,10 @@ bool query_name_event(Query *query, const Recording *recording, const char *name
            (!diff || find_event(recording, name, 0, split, &query->baseline, error));
 }
 
+FunctionId query_heading(const Query *query, ThreadFunctions thread) {
+    return query->by == BY_THREAD ? thread.thread : query->by == BY_THREAD_GROUP ? thread.group : thread.process;
+}
+
 void query_add_transform(Query *query, TransformKind kind, const char *name, const char *module) {
     vec_push(&query->transforms, (Transform){kind, memory_strdup_or_null(name), memory_strdup_or_null(module)});
 }

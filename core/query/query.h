@@ -7,6 +7,7 @@
 
 typedef enum {
     BY_PROCESS,
+    BY_THREAD_GROUP, // Threads whose names differ only in a number share a row.
     BY_THREAD,
     BY_NONE
 } TopLevel;
@@ -44,6 +45,7 @@ typedef struct {
     bool normalize;   // Scale the baseline to the event's total, which compares shares.
     TopLevel by;
     bool inlines;
+    bool group_unnamed; // The bare addresses in a Windows module are one function.
     Filter filter;
     VEC(Transform) transforms; // Applied in order.
 } Query;
@@ -56,6 +58,9 @@ void query_choose_event(Query *query, const Recording *recording);
 
 // The same for the event called `name`, unless that is NULL; with `diff`, on both sides. Fails if there is none.
 bool query_name_event(Query *query, const Recording *recording, const char *name, bool diff, Error *error);
+
+// The row under which a thread's samples go. The top level must not be BY_NONE.
+FunctionId query_heading(const Query *query, ThreadFunctions thread);
 
 // The texts are copied, and may be NULL.
 void query_add_transform(Query *query, TransformKind kind, const char *name, const char *module);

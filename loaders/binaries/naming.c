@@ -1,5 +1,7 @@
 #include "loaders/binaries/naming.h"
 
+#include "core/model/name_parts.h"
+
 #include <inttypes.h>
 
 // The pages of a large string table are let go after this many names, so that memory does not follow its size.
@@ -54,6 +56,7 @@ static void leave_unnamed(Namer *namer, size_t index, const BinaryFunction *func
 }
 
 // The outermost frame takes the symbol's name where there is one, so that it is the same with and without debug info.
+// Only debug info can tell an async fn from a closure, though.
 static void name_location(Namer *namer, size_t index) {
     Naming *naming = namer->naming;
     DebugRun run = namer->debug.runs ? namer->debug.runs[index] : (DebugRun){0};
@@ -61,7 +64,7 @@ static void name_location(Namer *namer, size_t index) {
     BinaryFunction function;
     bool found = namer->addresses[index] && binary_function_at(namer->binary, namer->addresses[index], &function);
     Str name = found && function.named ? name_of(namer, &function) : STR("");
-    if (name.len)
+    if (name.len && !name_is_async(outermost.name))
         outermost.name = name;
     if (!outermost.name.len) {
         leave_unnamed(namer, index, found ? &function : NULL);

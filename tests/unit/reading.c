@@ -15,33 +15,66 @@ static void assert_shortens(const char *name, size_t width, const char *expected
 }
 
 TEST(the_own_name_goes_last) {
-    const char *name = "std::vector<std::pair<int, std::string>, std::allocator<int> >::push_back(int const&) const";
-    assert_shortens(name, 100, name);
-    assert_shortens(name, 80, "std::vector<std::pair<int, std::string>, std::allocator<int>>::push_back");
-    assert_shortens(name, 60, "std::vector<pair<int, string>, allocator<int>>::push_back");
-    assert_shortens(name, 50, "std::vector<pair<…>, allocator<…>>::push_back");
-    assert_shortens(name, 25, "std::vector<…>::push_back");
-    assert_shortens(name, 22, "std::vector::push_back");
-    assert_shortens(name, 20, "…::vector::push_back");
-    assert_shortens(name, 16, "vect…::push_back");
+    const char *name = "std::map<std::pair<int, std::string>, app::Rank<int> >::push_back(int const&) const";
+    assert_shortens(name, 100, "std::map<std::pair<int, std::string>, app::Rank<int>>::push_back(int const&) const");
+    assert_shortens(name, 70, "std::map<std::pair<int, std::string>, app::Rank<int>>::push_back");
+    assert_shortens(name, 60, "std::map<pair<int, string>, Rank<int>>::push_back");
+    assert_shortens(name, 40, "std::map<pair<…>, Rank<…>>::push_back");
+    assert_shortens(name, 22, "std::map<…>::push_back");
+    assert_shortens(name, 20, "std::map::push_back");
+    assert_shortens(name, 17, "…::map::push_back");
     assert_shortens(name, 10, "push_back");
     assert_shortens(name, 6, "push_…");
+    assert_shortens("std::vector<int, std::allocator<int> >::push_back(int)", 80, "std::vector<int>::push_back(int)");
+    assert_shortens("std::__cxx11::basic_regex<char, std::__cxx11::regex_traits<char> >::basic_regex(char const*)", 30,
+                    "std::regex::basic_regex");
 }
 
-TEST(rust_keeps_the_type_and_the_closure) {
+TEST(a_common_method_keeps_its_type) {
+    assert_shortens("llvm::InstCombinePass::run(llvm::Function&)", 14, "InstComb…::run");
+    assert_shortens("llvm::InstCombinePass::run(llvm::Function&)", 7, "InstCo…");
+    assert_shortens("llvm::InstCombinePass::fold(llvm::Function&)", 7, "fold");
+    assert_shortens("<A as core::slice::cmp::SlicePartialEq<B>>::equal_same_length", 36,
+                    "…::SlicePartialEq::equal_same_length");
+}
+
+TEST(closures_read_as_such) {
     const char *name = "<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop::{{closure}}";
-    assert_shortens(name, 55, "<alloc::vec::Vec<T,A> as Drop>::drop::{{closure}}");
-    assert_shortens(name, 35, "alloc::vec::Vec::drop::{{closure}}");
-    assert_shortens(name, 20, "…::drop::{{closure}}");
+    assert_shortens(name, 55, "<alloc::vec::Vec<T,A> as Drop>::drop::{closure}");
+    assert_shortens(name, 35, "alloc::vec::Vec::drop::{closure}");
+    assert_shortens(name, 20, "Vec::drop::{closure}");
+    assert_shortens("app::serve::{async_fn#0}", 80, "app::serve::{async fn}");
+    assert_shortens("main::{lambda(int)#2}::operator()(int) const", 80, "main::{lambda#2}");
+    assert_shortens("main::$_0::operator()<int>(int) const", 80, "main::{lambda#0}");
+    assert_shortens("main::<lambda_1>::operator()", 80, "main::{lambda#1}");
+    assert_shortens("example.org/a/pkg.(*Server[go.shape.int]).serve.func1", 11, "serve.func1");
     assert_shortens("core::ptr::drop_in_place::<fn(u8) -> app::Tree>", 30, "core::ptr::drop_in_place<…>");
     assert_shortens("core::slice::<impl [T]>::sort_by_key", 32, "core::slice::[T]::sort_by_key");
 }
 
 TEST(operators_are_not_brackets) {
+    const char *name = "Eigen::operator-<Eigen::Matrix<double, 3, 3> >(Eigen::Matrix<double, 3, 3> const&)";
+    assert_shortens(name, 31, "Eigen::operator-(Matrix const&)");
+    assert_shortens(name, 16, "Eigen::operator-");
+    assert_shortens(name, 5, "op-");
+    assert_shortens("std::operator==<char>(std::string const&, char const*)", 10, "operator==");
     assert_shortens("std::ostream& std::operator<< <char>(std::ostream&, char const*)", 20, "std::operator<< <…>");
     assert_shortens("app::Less::operator()(app::Item const&) const", 30, "app::Less::operator()");
     assert_shortens("(anonymous namespace)::parse(char const*)", 20, "(anon)::parse");
     assert_shortens("a thread with a long name (12)", 12, "a thread wi…");
+}
+
+TEST(scripts_and_java_keep_the_function) {
+    assert_shortens("py::Parser.feed:/srv/app/parse.py", 80, "Parser.feed (parse.py)");
+    assert_shortens("py::_compile_bytecode:<frozen importlib._bootstrap_external>", 20, "_compile_bytecode");
+    assert_shortens("py::<module>:/srv/app/app.py", 10, "app.py");
+    assert_shortens("/srv/app/parse.py:feed:12", 80, "feed (parse.py:12)");
+    assert_shortens("JS:*get size /srv/my app/a.js:7:15", 80, "get size (a.js:7)");
+    assert_shortens("LazyCompile:~ /srv/a.js:7", 80, "<anonymous> (a.js:7)");
+    assert_shortens("java.lang.String com.shop.Orders.describe(int)", 80, "com.shop.Orders.describe(int)");
+    assert_shortens("java.lang.String com.shop.Orders.describe(int)", 15, "Orders.describe");
+    assert_shortens("Ljava/io/File;::length", 80, "java/io/File::length");
+    assert_shortens("libcrypto-next.so.3", 12, "libcrypto-n…");
 }
 
 TEST(msvc_spellings_read_as_rust) {
@@ -60,7 +93,7 @@ TEST(a_huge_name_fits_any_width) {
         strbuf_truncate(&text, 0);
         name_shorten(&text, strbuf_str(&name), width, width % 2);
         assert_true(utf8_width(strbuf_str(&text)) <= width);
-        assert_true(width < 4 || str_ends(strbuf_str(&text), "next"));
+        assert_true(width < 20 || str_ends(strbuf_str(&text), "next"));
     }
     strbuf_free(&name);
     strbuf_free(&text);
@@ -94,8 +127,10 @@ int main(void) {
     setlocale(LC_CTYPE, "C.UTF-8");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_own_name_goes_last),
-        cmocka_unit_test(rust_keeps_the_type_and_the_closure),
+        cmocka_unit_test(a_common_method_keeps_its_type),
+        cmocka_unit_test(closures_read_as_such),
         cmocka_unit_test(operators_are_not_brackets),
+        cmocka_unit_test(scripts_and_java_keep_the_function),
         cmocka_unit_test(msvc_spellings_read_as_rust),
         cmocka_unit_test(a_huge_name_fits_any_width),
         cmocka_unit_test(namespaces_are_found),

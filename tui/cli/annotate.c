@@ -1,5 +1,6 @@
 // perfwalk annotate: one function's cost by line and by instruction.
 #include "core/base/utf8.h"
+#include "core/model/name_parts.h"
 #include "core/query/flat.h"
 #include "core/report/units.h"
 #include "loaders/annotate/listing/wording.h"
@@ -21,23 +22,11 @@ typedef enum {
     FIT_WHOLE
 } Fit;
 
-// "ns::Table<int>::find(int) const" becomes "ns::Table::find".
-static void add_bare_name(Str name, StrBuf *out) {
-    size_t depth = 0;
-    str_eat_suffix(&name, " const");
-    for (size_t i = 0; i < name.len; i++) {
-        bool opens = name.ptr[i] == '(' || (name.ptr[i] == '<' && i), closes = name.ptr[i] == ')' || name.ptr[i] == '>';
-        if (!depth && !opens)
-            strbuf_add_char(out, name.ptr[i]);
-        depth = depth + opens - (closes && depth);
-    }
-}
-
 static Fit fit_of(Str name, const char *wanted) {
     if (str_is(name, wanted))
         return FIT_WHOLE;
     StrBuf bare = {0};
-    add_bare_name(name, &bare);
+    name_add_bare(&bare, name);
     Str rest = strbuf_str(&bare);
     bool is_tail = str_eat_suffix(&rest, wanted) && (!rest.len || str_ends(rest, "::") || str_ends(rest, "."));
     strbuf_free(&bare);

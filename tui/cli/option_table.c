@@ -81,7 +81,11 @@ STORE(store_hide) {
 }
 
 STORE(store_top_level) {
-    *(TopLevel *)field = strcmp(value, "thread") == 0 ? BY_THREAD : strcmp(value, "none") == 0 ? BY_NONE : BY_PROCESS;
+    static const char *const words[] = {
+        [BY_PROCESS] = "process", [BY_THREAD_GROUP] = "pool", [BY_THREAD] = "thread", [BY_NONE] = "none"};
+    for (TopLevel level = 0; level < COUNT_OF(words); level++)
+        if (strcmp(value, words[level]) == 0)
+            *(TopLevel *)field = level;
     return check_choice(option, value, error);
 }
 
@@ -140,7 +144,8 @@ static const Option options[] = {
      AT(load.target_dir)},
     {NULL, "timings", 0, "FILE", "The cargo-timing.html of a time-passes log", NULL, store_copy, AT(load.timings)},
 
-    {"Selection", "by", 0, "process|thread|none", "The top level of the tree; default: process", NULL, store_top_level,
+    {"Selection", "by", 0, "process|pool|thread|none",
+     "The top level of the tree; a pool is threads such as worker-*; default: process", NULL, store_top_level,
      AT(query.by)},
     {NULL, "comm", 0, "RE", "Only processes or threads whose name matches", NULL, store_pattern, AT(query.filter.comm)},
     {NULL, "pid", 0, "N", "Only this process", NULL, store_id, AT(query.filter.pid)},

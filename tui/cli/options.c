@@ -112,6 +112,8 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
     if (good && !options->help && !options->version && !options->keys && !options->completion)
         good = check_usage(&parser, error);
     vec_free(&parser.given);
+    // Other programs get each address, so that a PDB can still name it.
+    options->query.group_unnamed = !options->json && !options->to && !options->output && !options->function;
     options->load.diff = options->command->operands == OPERANDS_PAIR;
     options->default_file = options->load.files.count == 0 && options->command->operands != OPERANDS_PROGRAM;
     if (options->default_file)

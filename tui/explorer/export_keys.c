@@ -23,6 +23,24 @@ typedef struct {
     Error error;
 } ExportJob;
 
+// The file gets each unnamed address, so that a PDB can still name it, unless a transform may be about their group.
+static void export_job_ungroup(ExportJob *job, Progress *progress) {
+    const Analysis *grouped = job->analysis;
+    Query query = query_copy(&grouped->query);
+    query.group_unnamed = false;
+    bool has_groups = false;
+    for (FunctionId id = 0; id < analysis_symbols(grouped)->functions.count; id++)
+        has_groups |= symbols_function(analysis_symbols(grouped), id)->group != 0;
+    Analysis *apart = has_groups && !query.transforms.count
+                          ? analysis_run(grouped->profile, &query, NULL, progress, &job->error)
+                          : NULL;
+    if (apart) {
+        analysis_release(job->analysis);
+        job->analysis = apart;
+    }
+    query_free(&query);
+}
+
 static void export_job_run(void *data, Progress *progress) {
     ExportJob *job = data;
     struct stat status;
@@ -31,6 +49,7 @@ static void export_job_run(void *data, Progress *progress) {
         error_set(&job->error, "name a file", "%s is not a regular file", job->path);
         job->exists = false;
     } else if (!job->exists || job->may_replace) {
+        export_job_ungroup(job, progress);
         OutputRules rules = {.format = job->format->name, .inputs = &job->inputs, .confirmed = job->may_replace};
         job->written = output_export(&job->output, job->analysis, job->path, &rules, progress, &job->error);
     }

@@ -162,7 +162,7 @@ static void filter_keys_by_thread(Explorer *explorer) {
     const ThreadFunctions *functions = analysis_symbols(explorer->analysis)->threads;
     IdVec *chosen = &explorer->query.filter.threads, under = {0};
     for (ThreadId thread = 0; thread < analysis_recording(explorer->analysis)->threads.count; thread++)
-        if (functions[thread].process == heading || functions[thread].thread == heading)
+        if (query_heading(&explorer->analysis->query, functions[thread]) == heading)
             vec_push(&under, thread);
     bool same = under.count > 0 && under.count == chosen->count &&
                 memcmp(under.items, chosen->items, under.count * sizeof *under.items) == 0;

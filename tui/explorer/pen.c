@@ -1,5 +1,6 @@
 #include "tui/explorer/pen.h"
 
+#include "core/base/hash.h"
 #include "core/base/utf8.h"
 #include "core/report/names.h"
 
@@ -112,13 +113,28 @@ void pen_tail(Pen *pen, Style style, Str text) {
     pen_str(pen, style, utf8_tail(text, (size_t)pen_room(pen)));
 }
 
+// A name of templates can run to kilobytes, and the next frame shows nearly the same names at the same widths.
+Str pen_shorten(const Theme *theme, Str name, size_t width) {
+    enum {
+        SLOTS = 1024
+    };
+    static struct {
+        uint64_t key;
+        StrBuf text;
+    } recent[SLOTS];
+    uint64_t key = hash_mix(hash_bytes(name.ptr, name.len), width * 2 + theme->ascii);
+    StrBuf *text = &recent[key % SLOTS].text;
+    if (recent[key % SLOTS].key != key) {
+        recent[key % SLOTS].key = key;
+        strbuf_truncate(text, 0);
+        name_shorten(text, name, width, theme->ascii);
+    }
+    return strbuf_str(text);
+}
+
 void pen_name(Pen *pen, Style style, Str name) {
-    if (pen_room(pen) <= 0)
-        return;
-    StrBuf shortened = {0};
-    name_shorten(&shortened, name, (size_t)pen_room(pen), pen->theme->ascii);
-    pen_str(pen, style, strbuf_str(&shortened));
-    strbuf_free(&shortened);
+    if (pen_room(pen) > 0)
+        pen_str(pen, style, pen_shorten(pen->theme, name, (size_t)pen_room(pen)));
 }
 
 void pen_fill(Pen *pen, Style style, const char *glyph) {

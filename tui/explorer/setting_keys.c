@@ -31,8 +31,17 @@ static void setting_keys_offer_events(Explorer *explorer) {
     explorer->menu.list.cursor = explorer->query.event;
 }
 
+static bool has_thread_groups(const Analysis *analysis) {
+    const ThreadFunctions *threads = analysis_symbols(analysis)->threads;
+    for (ThreadId id = 0; id < analysis_recording(analysis)->threads.count; id++)
+        if (threads[id].group != threads[id].thread)
+            return true;
+    return false;
+}
+
 static void setting_keys_cycle_top_level(Explorer *explorer) {
     static const char *const phrases[] = {[BY_PROCESS] = "split by process",
+                                          [BY_THREAD_GROUP] = "split by thread, with threads of like names in one row",
                                           [BY_THREAD] = "split by thread",
                                           [BY_NONE] = "not split by process or thread"};
     if (analysis_recording(explorer->analysis)->threads.count == 0 ||
@@ -41,6 +50,8 @@ static void setting_keys_cycle_top_level(Explorer *explorer) {
         return;
     }
     explorer->query.by = (TopLevel)((explorer->query.by + 1) % COUNT_OF(phrases));
+    if (explorer->query.by == BY_THREAD_GROUP && !has_thread_groups(explorer->analysis))
+        explorer->query.by = BY_THREAD;
     explorer_say(explorer, "The tree is %s.", phrases[explorer->query.by]);
     analysis_job_start(explorer);
 }

@@ -1,6 +1,7 @@
 #include "loaders/binaries/dwarf/debug_names.h"
 
 #include "core/base/bounds.h"
+#include "core/model/name_parts.h"
 #include "loaders/binaries/elf/address_range.h"
 #include "loaders/binaries/elf/demangle.h"
 
@@ -86,9 +87,23 @@ static Declaration find_parent(const Declaration *child) {
     return scope == NO_ID ? (Declaration){0} : find_declaration(unit, unit->scopes.items[scope].offset);
 }
 
+// Mangling makes a closure of the body of an async fn, and only the entry's own name tells the two apart.
+static void add_linkage_name(StrBuf *out, const Declaration *declaration) {
+    demangle(out, declaration->linkage_name);
+    if (!name_is_async(declaration->name))
+        return;
+    Str rest = strbuf_str(out), own = {0};
+    while (rest.len)
+        own = name_next_part(&rest, NAME_NATIVE);
+    if (str_starts(own, "{{closure}}") || str_starts(own, "{closure#")) {
+        strbuf_truncate(out, (size_t)(own.ptr - out->ptr));
+        strbuf_add(out, str_slice(declaration->name, 0, name_closing_bracket(declaration->name, 0) + 1));
+    }
+}
+
 static void add_component(StrBuf *out, const Declaration *declaration, Str member) {
     if (declaration->linkage_name.len)
-        demangle(out, declaration->linkage_name);
+        add_linkage_name(out, declaration);
     else if (declaration->name.len)
         strbuf_add(out, str_slice(declaration->name, 0, QUALIFIER_BYTES));
     else if (declaration->tag == DW_TAG_namespace)
