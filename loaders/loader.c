@@ -147,7 +147,12 @@ Recording *loader_read_recording(Loader *loader, Progress *progress, Error *erro
     if (loader->binaries)
         binaries_free(loader->binaries);
     loader->binaries = binaries_new(&loader->options.paths);
+    StrBuf trouble = {0};
+    binaries_unpack_archives(loader->binaries, progress, &trouble);
     Builder *builder = builder_new();
+    if (trouble.len)
+        builder_note(builder, "%s", strbuf_text(&trouble));
+    strbuf_free(&trouble);
     if (!load_inputs(loader, builder, progress, error)) {
         builder_abandon(builder);
         return NULL;

@@ -1,5 +1,7 @@
 #include "loaders/binaries/binaries.h"
 
+#include "loaders/binaries/locate/perf_cache.h"
+
 #include <errno.h>
 
 struct Binaries {
@@ -20,9 +22,23 @@ Binaries *binaries_new(const SearchPaths *paths) {
     Binaries *binaries = memory_zeroed(1, sizeof *binaries);
     binaries->references = 1;
     binaries->paths = search_paths_copy(paths);
+    binaries->paths.configured_cache = perf_cache_configured();
     pthread_mutex_init(&binaries->lock, NULL);
     pthread_mutex_init(&binaries->lists_lock, NULL);
     return binaries;
+}
+
+void binaries_unpack_archives(Binaries *binaries, Progress *progress, StrBuf *notes) {
+    for (size_t i = 0; i < binaries->paths.debug.count; i++) {
+        const char *path = binaries->paths.debug.items[i];
+        StrBuf trouble = {0};
+        const char *directory = perf_cache_is_archive(path) ? perf_cache_unpack(path, progress, &trouble) : NULL;
+        if (directory)
+            binaries->paths.unpacked_cache = directory;
+        if (trouble.len)
+            strbuf_printf(notes, "%s--debug-dir %s: %s.", notes->len ? " " : "", path, strbuf_text(&trouble));
+        strbuf_free(&trouble);
+    }
 }
 
 const SearchPaths *binaries_paths(const Binaries *binaries) {

@@ -9,6 +9,11 @@ typedef struct Binaries Binaries;
 
 // Copies the paths.
 Binaries *binaries_new(const SearchPaths *paths);
+
+// Makes the files of each `perf archive` among the paths available. Call it before anything is asked for. `notes` gains
+// a sentence for each archive that cannot be read whole.
+void binaries_unpack_archives(Binaries *binaries, Progress *progress, StrBuf *notes);
+
 const SearchPaths *binaries_paths(const Binaries *binaries);
 
 // Never NULL, and touches no file. Binaries are kept by what the module and its source say, not by row, so the

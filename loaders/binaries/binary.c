@@ -23,8 +23,11 @@ typedef struct {
 struct Binary {
     Arena arena;
     Identity identity;
-    const SearchPaths *paths;
+    SearchPaths paths; // Borrowed texts. Once the file is found in a container, that is the sysroot.
     DirectoryIndex *index;
+
+    pthread_mutex_t processes_lock;
+    IdVec processes;
 
     _Atomic(void *) parked;
     _Atomic(void (*)(void *)) release_parked;
@@ -35,6 +38,7 @@ struct Binary {
 
     Found ran, debug, shared;
     Cause cause;
+    bool is_shadowed;
 
     Once placements_once, symbols_once, stubs_once, ranges_once, debug_info_once;
     VEC(Placement) placements;
@@ -51,16 +55,26 @@ Binary *binary_new(const Identity *identity, const SearchPaths *paths, Directory
     Binary *binary = memory_zeroed(1, sizeof *binary);
     binary->identity = *identity;
     identity_keep(&binary->identity, &binary->arena);
-    binary->paths = paths;
+    binary->paths = *paths;
+    pthread_mutex_init(&binary->processes_lock, NULL);
     binary->index = index;
     return binary;
+}
+
+void binary_add_process(Binary *binary, uint32_t pid) {
+    if (once_done(&binary->ran.once))
+        return;
+    pthread_mutex_lock(&binary->processes_lock);
+    if (!binary->processes.count || vec_last(&binary->processes) != pid)
+        vec_push(&binary->processes, pid);
+    pthread_mutex_unlock(&binary->processes_lock);
 }
 
 // NULL unless the module is a PE one.
 static WindowsImage *windows_of(Binary *binary) {
     if (binary->identity.kind == MODULE_PE && once_begin(&binary->windows_once)) {
         binary->windows =
-            windows_image_open(&binary->identity, binary->paths, binary->index, &binary->windows_evidence);
+            windows_image_open(&binary->identity, &binary->paths, binary->index, &binary->windows_evidence);
         once_end(&binary->windows_once);
     }
     return binary->windows;
@@ -71,7 +85,7 @@ static bool is_elf_kind(ModuleKind kind) {
 }
 
 static FileSearch search_for(const Binary *binary, Found *found) {
-    return (FileSearch){binary->paths, binary->index, .evidence = &found->evidence};
+    return (FileSearch){&binary->paths, binary->index, .evidence = &found->evidence};
 }
 
 static Cause cause_of_search(const Binary *binary, const FileSearch *search) {
@@ -87,8 +101,13 @@ static Cause cause_of_search(const Binary *binary, const FileSearch *search) {
 const ElfFile *binary_file(Binary *binary) {
     if (once_begin(&binary->ran.once)) {
         FileSearch search = search_for(binary, &binary->ran);
+        pthread_mutex_lock(&binary->processes_lock);
         if (is_elf_kind(binary->identity.kind))
-            binary->ran.file = file_search_binary(&search, &binary->identity);
+            binary->ran.file = file_search_binary(&search, &binary->identity, &binary->processes);
+        pthread_mutex_unlock(&binary->processes_lock);
+        if (search.process_root && !binary->paths.sysroot)
+            binary->paths.sysroot = arena_copy(&binary->arena, str_from(search.process_root));
+        binary->is_shadowed = search.met_other_inode;
         binary->cause = cause_of_search(binary, &search);
         file_search_free(&search);
         once_end(&binary->ran.once);
@@ -125,6 +144,16 @@ const ElfFile *binary_shared_file(Binary *binary) {
 
 static const ElfFile *any_file(Binary *binary) {
     return binary_file(binary) ? binary_file(binary) : binary_debug_file(binary);
+}
+
+const SearchPaths *binary_paths(Binary *binary) {
+    (void)binary_file(binary);
+    return &binary->paths;
+}
+
+bool binary_is_shadowed(Binary *binary) {
+    (void)binary_file(binary);
+    return binary->is_shadowed;
 }
 
 const char *binary_path(Binary *binary) {
@@ -366,7 +395,7 @@ DebugInfo *binary_debug_info(Binary *binary) {
         const ElfFile *debug = binary_debug_file(binary);
         if (debug && elf_file_has_dwarf(debug))
             binary->debug_info =
-                debug_info_new(debug, binary_shared_file(binary), binary->identity.path, binary->paths);
+                debug_info_new(debug, binary_shared_file(binary), binary->identity.path, &binary->paths);
         once_end(&binary->debug_info_once);
     }
     return binary->debug_info;
@@ -429,6 +458,8 @@ void binary_free(Binary *binary) {
     found_free(&binary->ran);
     found_free(&binary->debug);
     found_free(&binary->shared);
+    vec_free(&binary->processes);
+    pthread_mutex_destroy(&binary->processes_lock);
     arena_free(&binary->arena);
     free(binary);
 }

@@ -13,6 +13,12 @@
 
 typedef struct Binary Binary;
 
+// Tells of a process that mapped the module, before anything else is asked. If it still runs, its files can be reached.
+void binary_add_process(Binary *binary, uint32_t pid);
+
+// The user's search paths. If they gave no sysroot and the file was found in a running container, that is the sysroot.
+const SearchPaths *binary_paths(Binary *binary);
+
 // Of the file that holds the code, or "".
 const char *binary_path(Binary *binary);
 
@@ -65,6 +71,9 @@ void *binary_unpark(Binary *binary);
 
 // The file that ran, with its code; or NULL. For a kernel it is vmlinux.
 const ElfFile *binary_file(Binary *binary);
+
+// Whether another file than the one that ran stood at its path during the recording, as on the host of a container.
+bool binary_is_shadowed(Binary *binary);
 
 // The file that holds the DWARF or a fuller symbol table, which may be the one that ran; or NULL. It can be there
 // although the file that ran is not, and is then enough for names.

@@ -1,5 +1,7 @@
 #include "loaders/annotate/listing/annotator.h"
 
+#include "loaders/binaries/binaries.h"
+
 const char *annotator_keep(Annotator *annotator, Str text) {
     return text.len ? arena_copy(&annotator->annotation->arena, text) : "";
 }
@@ -19,10 +21,11 @@ void annotator_note(Annotator *annotator, const char *format, ...) {
 static SourceFile read_file(Annotator *annotator, ModuleId module, const char *name) {
     if (!name[0])
         return (SourceFile){.recorded = ""};
-    SourceSearch search = {annotator->images.paths, "", 0};
+    SourceSearch search = {binaries_paths(annotator->images.binaries), "", 0};
     if (module != NO_ID) {
         const Recording *recording = annotator->images.recording;
         Image *image = images_get(&annotator->images, module);
+        search.paths = image_search_paths(image);
         search.binary_path = image_path(image);
         // A binary that was copied here is younger than its build, and the recording is the better bound.
         int64_t built = image_built_at(image);

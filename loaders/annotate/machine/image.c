@@ -18,7 +18,7 @@ struct Image {
 
 Images images_make(const Profile *profile, Progress *progress) {
     Binaries *binaries = profile->symbols->binaries;
-    return (Images){profile->recording, binaries_paths(binaries), progress, binaries,
+    return (Images){profile->recording, progress, binaries,
                     memory_zeroed(profile->recording->modules.count, sizeof(Image *))};
 }
 
@@ -60,6 +60,10 @@ void images_free(Images *images) {
 
 const char *image_path(const Image *image) {
     return binary_path(image->binary);
+}
+
+const SearchPaths *image_search_paths(const Image *image) {
+    return binary_paths(image->binary);
 }
 
 const char *image_obstacle(const Image *image) {

@@ -11,7 +11,6 @@ typedef struct Image Image;
 // The images that one job is using. They come from the profile's cache of modules, and go back there.
 typedef struct {
     const Recording *recording;
-    const SearchPaths *paths;
     Progress *progress;
     struct Binaries *binaries;
     Image **opened; // For each module.
@@ -30,6 +29,9 @@ bool image_is_verified(const Image *image);
 
 // Of the file that holds the code, or "".
 const char *image_path(const Image *image);
+
+// Where its sources may be.
+const SearchPaths *image_search_paths(const Image *image);
 
 // When that file was written, in seconds since 1970, or 0.
 int64_t image_built_at(const Image *image);

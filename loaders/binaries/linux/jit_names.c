@@ -3,6 +3,7 @@
 #include "core/base/bounds.h"
 #include "loaders/binaries/elf/address_range.h"
 #include "loaders/binaries/locate/file_search.h"
+#include "loaders/binaries/locate/live_process.h"
 #include "loaders/binaries/locate/places.h"
 
 #include <errno.h>
@@ -26,10 +27,16 @@ static bool has_trusted_owner(const char *path, const Identity *identity) {
            (stat(identity->recording_path, &recording) == 0 && map.st_uid == recording.st_uid);
 }
 
-static Input *try_map(FileSearch *search, const char *path, const Identity *identity) {
+// A link in a container would lead to a file of the host.
+static bool belongs_to_process(const char *path, uid_t owner) {
+    struct stat map;
+    return lstat(path, &map) != 0 || (S_ISREG(map.st_mode) && (map.st_uid == 0 || map.st_uid == owner));
+}
+
+static Input *try_map(FileSearch *search, const char *path, bool trusted) {
     if (!file_search_is_new(search, path))
         return NULL;
-    if (!has_trusted_owner(path, identity)) {
+    if (!trusted) {
         search->met_unreadable = true;
         file_search_tell(search, path, "refused: it belongs to another user");
         return NULL;
@@ -44,13 +51,22 @@ static Input *try_map(FileSearch *search, const char *path, const Identity *iden
     return map;
 }
 
-static Input *find_map(FileSearch *search, const Naming *naming) {
+static Input *find_map(FileSearch *search, const Naming *naming, const uint64_t *addresses) {
     Identity identity = identity_of(naming->recording, naming->module);
     PathList places = {0};
     places_of_jit_map(&places, naming->paths, &identity, naming->module->pid);
+    // A process in a container cannot have written the host's /tmp/perf-PID.map, so its own comes before that.
+    uid_t owner = 0;
+    char *own = live_process_jit_map(naming->module->pid, &identity, addresses, naming->count, &owner);
+    size_t elsewhere = places.count - (own != NULL);
     Input *map = NULL;
-    for (size_t i = 0; i < places.count && !map; i++)
-        map = try_map(search, places.items[i], &identity);
+    for (size_t i = 0; i < places.count && !map; i++) {
+        if (i == elsewhere)
+            map = try_map(search, own, belongs_to_process(own, owner));
+        if (!map)
+            map = try_map(search, places.items[i], has_trusted_owner(places.items[i], &identity));
+    }
+    free(own);
     path_list_free(&places);
     return map;
 }
@@ -97,10 +113,7 @@ static uint32_t *settle_claims(const Claims *claims, size_t count, bool last_win
     return winners;
 }
 
-static void name_from_map(Naming *naming, const Input *map) {
-    uint64_t *addresses = memory_alloc(naming->count, sizeof *addresses);
-    for (size_t i = 0; i < naming->count; i++)
-        addresses[i] = naming_address(naming, i);
+static void name_from_map(Naming *naming, const Input *map, const uint64_t *addresses) {
     Claims claims = read_claims(naming, map, addresses);
     uint32_t *first = settle_claims(&claims, naming->count, false), *last = settle_claims(&claims, naming->count, true);
     Str kept = {0};
@@ -118,17 +131,20 @@ static void name_from_map(Naming *naming, const Input *map) {
     free(first);
     free(last);
     vec_free(&claims);
-    free(addresses);
 }
 
 void jit_name(Naming *naming, Binaries *binaries) {
     FileSearch search = {binaries_paths(binaries), .evidence = &naming->evidence};
-    Input *map = find_map(&search, naming);
+    uint64_t *addresses = memory_alloc(naming->count, sizeof *addresses);
+    for (size_t i = 0; i < naming->count; i++)
+        addresses[i] = naming_address(naming, i);
+    Input *map = find_map(&search, naming, addresses);
     if (map) {
-        name_from_map(naming, map);
+        name_from_map(naming, map, addresses);
         input_close(map);
     } else {
         naming_give_up(naming, search.met_unreadable ? CAUSE_UNREADABLE : CAUSE_JIT_NO_MAP);
     }
     file_search_free(&search);
+    free(addresses);
 }

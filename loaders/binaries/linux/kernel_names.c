@@ -7,8 +7,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/sysinfo.h>
-#include <time.h>
 
 #define LIVE_LIST "/proc/kallsyms"
 
@@ -39,12 +37,6 @@ static BuildId read_build_id(const char *path) {
     BuildId id = elf_notes_build_id(cursor);
     strbuf_free(&notes);
     return id;
-}
-
-static bool recorded_in_this_boot(const Identity *kernel) {
-    struct sysinfo system;
-    return *kernel->host && !identity_is_other_host(kernel) && !identity_is_other_kernel(kernel) &&
-           sysinfo(&system) == 0 && kernel->recorded_at >= time(NULL) - system.uptime;
 }
 
 static bool refuse(Choice *choice, const char *path, const char *why) {
@@ -107,7 +99,7 @@ static bool try_saved_lists(Choice *choice) {
 static bool try_live_list(Choice *choice) {
     const Identity *kernel = &choice->kernel;
     BuildId running = read_build_id("/sys/kernel/notes");
-    bool same_boot = recorded_in_this_boot(kernel), by_id = running.length && kernel->build_id.length;
+    bool same_boot = identity_is_of_this_boot(kernel), by_id = running.length && kernel->build_id.length;
     if (by_id && !build_id_equal(&running, &kernel->build_id)) {
         char hex[BUILD_ID_HEX_SIZE];
         build_id_to_hex(&running, hex);

@@ -1,13 +1,17 @@
 #include "loaders/binaries/locate/file_search.h"
 
+#include "core/base/utf8.h"
+#include "loaders/binaries/locate/live_process.h"
 #include "loaders/binaries/locate/places.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -16,7 +20,8 @@
 void file_search_tell(FileSearch *search, const char *path, const char *verdict, ...) {
     va_list arguments;
     va_start(arguments, verdict);
-    strbuf_printf(search->evidence, "%s: ", path);
+    utf8_add_inert(search->evidence, str_from(path), false);
+    strbuf_add_text(search->evidence, ": ");
     strbuf_vprintf(search->evidence, verdict, arguments);
     strbuf_add_char(search->evidence, '\n');
     va_end(arguments);
@@ -77,6 +82,19 @@ static bool is_other_generation(const char *path, uint64_t recorded) {
     return differs;
 }
 
+// Device numbers may change at each boot, and on other file systems stat gives another one than a mapping has.
+static bool is_other_device(const char *path, const struct stat *status, const Identity *identity) {
+    struct statfs system;
+    return identity->device && status->st_dev != identity->device && identity_is_of_this_boot(identity) &&
+           statfs(path, &system) == 0 &&
+           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC);
+}
+
+static bool has_recorded_inode(const char *path, const struct stat *status, const Identity *identity) {
+    return inode_numbers_agree(status->st_ino, identity->inode) && !is_other_device(path, status, identity) &&
+           !is_other_generation(path, identity->inode_generation);
+}
+
 // Without a build id: why the file may not be the one that ran, or NULL if it is.
 static const char *find_doubt(const ElfFile *file, const Identity *identity) {
     struct stat status;
@@ -86,9 +104,7 @@ static const char *find_doubt(const ElfFile *file, const Identity *identity) {
     if (identity->recorded_at && status.st_mtime > identity->recorded_at)
         return "it was modified after the recording";
     if (identity->inode)
-        return status.st_ino != identity->inode || is_other_generation(path, identity->inode_generation)
-                   ? "its inode is not the recorded one"
-                   : NULL;
+        return has_recorded_inode(path, &status, identity) ? NULL : "its device and inode are not the recorded ones";
     bool untouched = strcmp(path, identity->path) == 0 && status.st_ctime <= identity->recorded_at;
     return untouched && *identity->host && !identity_is_other_host(identity) ? NULL : "nothing proves that it ran";
 }
@@ -107,6 +123,8 @@ static bool accept_unidentified(FileSearch *search, const ElfFile *file, const I
     if (identity_excludes_machine(identity, file->machine))
         return refuse(search, file, "it is for another processor");
     const char *doubt = find_doubt(file, identity);
+    if (doubt && !str_equal(str_basename(str_from(file->input->name)), identity_file_name(identity)))
+        return refuse(search, file, "it has another name, and neither a build id nor its inode shows that it ran");
     bool by_path_alone = strcmp(file->input->name, identity->path) == 0 && !is_given(search->paths, identity->path);
     if (doubt && by_path_alone && identity->flags & MODULE_DELETED)
         return refuse(search, file, "the file that ran had been deleted");
@@ -174,17 +192,78 @@ static ElfFile *first_binary(FileSearch *search, PathList *places, const Identit
     return found;
 }
 
-ElfFile *file_search_binary(FileSearch *search, const Identity *identity) {
+static ElfFile *search_places(FileSearch *search, const Identity *identity) {
+    PathList places = {0}, indexed = {0};
+    places_of_binary(&places, search->paths, identity);
+    ElfFile *file = first_binary(search, &places, identity);
+    if (file)
+        return file;
+    directory_index_find(search->index, &search->paths->debug, &identity->build_id, &indexed);
+    return first_binary(search, &indexed, identity);
+}
+
+// The recorded inode outweighs a build id that perf listed, which may be that of another file.
+static ElfFile *search_processes(FileSearch *search, const Identity *identity, const IdVec *processes) {
+    Identity wanted = *identity;
+    if (identity->inode)
+        wanted.build_id = (BuildId){0};
+    ElfFile *file = NULL;
+    for (size_t i = 0; i < processes->count && !file; i++) {
+        PathList places = {0};
+        char *root = live_process_find_file(processes->items[i], identity, &places);
+        if ((file = first_binary(search, &places, &wanted)))
+            search->process_root = root;
+        else
+            free(root);
+    }
+    return file;
+}
+
+// Whether a file that did not run already stood at the recorded path when the recording ended, and gave perf the build
+// id that it listed. That happens when a container has ended, and the host has a file at the same path.
+static bool is_listed_by_mistake(const Identity *identity, const struct stat *at_path) {
+    if (!identity->build_id.length || at_path->st_ctime > identity->recorded_at || !identity_is_of_this_boot(identity))
+        return false;
+    ElfFile *file = elf_file_open(identity->path);
+    bool listed = file && build_id_equal(&file->build_id, &identity->build_id);
+    elf_file_close(file);
+    return listed;
+}
+
+// The container may have had the same build as the host. A copy with that id from the user shows that it had.
+static ElfFile *search_despite_listed_id(FileSearch *search, const Identity *identity) {
+    file_search_tell(search, identity->path, "perf took the build id from this file, which is not the one that ran");
+    Identity wanted = *identity;
+    wanted.build_id = (BuildId){0};
+    ElfFile *file = search_places(search, &wanted);
+    if (file && strcmp(file->input->name, identity->path) != 0 && build_id_equal(&file->build_id, &identity->build_id))
+        search->doubted = false;
+    return file;
+}
+
+static ElfFile *search_elf(FileSearch *search, const Identity *identity, const IdVec *processes) {
+    struct stat status;
+    bool is_there = stat(identity->path, &status) == 0;
+    if (!identity->inode || (is_there && has_recorded_inode(identity->path, &status, identity))) {
+        ElfFile *file = search_places(search, identity);
+        return file || !identity->build_id.length ? file : search_processes(search, identity, processes);
+    }
+    ElfFile *file = search_processes(search, identity, processes);
+    if (file)
+        return file;
+    search->met_other_inode = is_there && status.st_ctime <= identity->recorded_at;
+    return is_there && is_listed_by_mistake(identity, &status) ? search_despite_listed_id(search, identity)
+                                                               : search_places(search, identity);
+}
+
+ElfFile *file_search_binary(FileSearch *search, const Identity *identity, const IdVec *processes) {
+    if (identity->kind == MODULE_ELF)
+        return search_elf(search, identity, processes);
     ElfFile *file = identity->kind == MODULE_VDSO ? copy_own_vdso() : NULL;
     if (file && accept_own_vdso(search, file, identity))
         return file;
     elf_file_close(file);
-    PathList places = {0}, indexed = {0};
-    places_of_binary(&places, search->paths, identity);
-    if ((file = first_binary(search, &places, identity)))
-        return file;
-    directory_index_find(search->index, &search->paths->debug, &identity->build_id, &indexed);
-    return first_binary(search, &indexed, identity);
+    return search_places(search, identity);
 }
 
 // What a debug file must match: a build id or, for a binary without one, the checksum in its .gnu_debuglink.
@@ -284,4 +363,5 @@ ElfFile *file_search_shared_file(FileSearch *search, const ElfFile *debug, Curso
 
 void file_search_free(FileSearch *search) {
     strpool_free(&search->tried);
+    free(search->process_root);
 }

@@ -14,12 +14,15 @@ typedef struct {
 
     StrPool tried;
     bool met_unreadable, met_other_build;
-    bool doubted; // The file that was taken may have changed since the recording.
+    bool met_other_inode; // The file at the recorded path was there during the recording, and is not the one that ran.
+    char *process_root;   // The root of the container in which the file was found, or NULL.
+    bool doubted;         // The file that was taken may have changed since the recording.
 } FileSearch;
 
 // All of these return NULL if nothing is found. The file is the caller's to close.
 
-ElfFile *file_search_binary(FileSearch *search, const Identity *identity);
+// `processes` are the ids of those that mapped the module.
+ElfFile *file_search_binary(FileSearch *search, const Identity *identity, const IdVec *processes);
 
 // A file with DWARF or, failing that, with a symbol table that `binary` lacks. `binary` may be NULL.
 ElfFile *file_search_debug_file(FileSearch *search, const Identity *identity, const ElfFile *binary);

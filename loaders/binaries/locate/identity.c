@@ -2,7 +2,9 @@
 
 #include <elf.h>
 #include <inttypes.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
+#include <time.h>
 
 static BuildId without_padding(BuildId id) {
     static const uint8_t zeros[12];
@@ -36,6 +38,12 @@ Identity identity_of(const Recording *recording, const Module *module) {
                       .recorded_at = source.recorded_at};
 }
 
+Str identity_file_name(const Identity *identity) {
+    return identity->kind == MODULE_KERNEL ? STR("vmlinux")
+           : identity->kind == MODULE_VDSO ? STR("vdso")
+                                           : str_basename(str_from(identity->path));
+}
+
 void identity_key(const Identity *identity, StrBuf *out) {
     char hex[BUILD_ID_HEX_SIZE];
     build_id_to_hex(&identity->build_id, hex);
@@ -46,11 +54,11 @@ void identity_key(const Identity *identity, StrBuf *out) {
         strbuf_printf(out, " %" PRIx32 " %" PRIx32 " %" PRIx32 "\n%s\n%s\n%s", identity->pdb.age, identity->image_size,
                       identity->link_time, identity->pdb_name, identity->name, identity->recording_path);
     }
-    // A build id settles which file is meant, whatever the circumstances of the recording.
-    if (!identity->build_id.length)
-        strbuf_printf(out, "\n%" PRIx64 " %" PRIx64 " %" PRId64 "\n%s\n%s\n%s", identity->inode,
-                      identity->inode_generation, identity->recorded_at, identity->host, identity->kernel_release,
-                      identity->architecture);
+    // A build id that the kernel gave settles which file is meant, whatever the circumstances of the recording.
+    if (!identity->build_id.length || identity->inode)
+        strbuf_printf(out, "\n%" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRId64 "\n%s\n%s\n%s", identity->device,
+                      identity->inode, identity->inode_generation, identity->recorded_at, identity->host,
+                      identity->kernel_release, identity->architecture);
 }
 
 void identity_keep(Identity *identity, Arena *arena) {
@@ -69,6 +77,12 @@ bool identity_is_other_host(const Identity *identity) {
 bool identity_is_other_kernel(const Identity *identity) {
     struct utsname here;
     return *identity->kernel_release && uname(&here) == 0 && strcmp(identity->kernel_release, here.release) != 0;
+}
+
+bool identity_is_of_this_boot(const Identity *identity) {
+    struct sysinfo system;
+    return *identity->host && !identity_is_other_host(identity) && !identity_is_other_kernel(identity) &&
+           sysinfo(&system) == 0 && identity->recorded_at >= time(NULL) - system.uptime;
 }
 
 bool identity_excludes_machine(const Identity *identity, uint16_t elf_machine) {

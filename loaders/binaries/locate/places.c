@@ -1,5 +1,7 @@
 #include "loaders/binaries/locate/places.h"
 
+#include "loaders/binaries/locate/perf_cache.h"
+
 #include <inttypes.h>
 
 #define SYSTEM_DEBUG "/usr/lib/debug"
@@ -35,6 +37,12 @@ static void add_perf_caches(PathList *out, const SearchPaths *paths, const Build
     for (size_t i = 0; i < paths->debug.count; i++)
         if (path_is_directory(paths->debug.items[i]))
             add_by_build_id(out, paths->debug.items[i], "", id, ending);
+    char hex[BUILD_ID_HEX_SIZE];
+    build_id_to_hex(id, hex);
+    if (paths->unpacked_cache && id->length)
+        add(out, "%s/%s-%s", paths->unpacked_cache, hex, ending + 1);
+    if (paths->configured_cache)
+        add_by_build_id(out, paths->configured_cache, "", id, ending);
     if (variable("PERF_BUILDID_DIR"))
         add_by_build_id(out, variable("PERF_BUILDID_DIR"), "", id, ending);
     else if (variable("HOME"))
@@ -70,7 +78,7 @@ static void add_given(PathList *out, const SearchPaths *paths, Str name, bool co
         const char *given = paths->debug.items[i];
         if (path_is_directory(given))
             add(out, "%s/%.*s", given, STR_ARG(name));
-        else if (content_tells || str_equal(str_basename(str_from(given)), name))
+        else if ((content_tells && !perf_cache_is_archive(given)) || str_equal(str_basename(str_from(given)), name))
             add(out, "%s", given);
     }
 }
@@ -96,16 +104,14 @@ static void add_kernel_images(PathList *out, const char *root, const char *relea
 
 void places_of_binary(PathList *out, const SearchPaths *paths, const Identity *identity) {
     const BuildId *id = &identity->build_id;
-    Str name = identity->kind == MODULE_KERNEL ? STR("vmlinux")
-               : identity->kind == MODULE_VDSO ? STR("vdso")
-                                               : str_basename(str_from(identity->path));
+    Str name = identity_file_name(identity);
     if (identity->kind == MODULE_KERNEL)
         add_kernel_images(out, sysroot_of(paths), identity->kernel_release);
     if (identity->kind == MODULE_ELF && paths->sysroot)
         add(out, "%s%s%s", paths->sysroot, *identity->path == '/' ? "" : "/", identity->path);
     if (identity->kind == MODULE_ELF && id->length)
         add(out, "%s", identity->path);
-    add_given(out, paths, name, id->length);
+    add_given(out, paths, name, id->length || identity->inode);
     if (identity->kind == MODULE_ELF && !id->length)
         add(out, "%s", identity->path);
     if (!id->length)

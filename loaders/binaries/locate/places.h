@@ -20,6 +20,7 @@ void places_of_companion(PathList *out, const SearchPaths *paths, const char *re
 // Saved copies of a kernel's symbol list, by its build id.
 void places_of_kallsyms(PathList *out, const SearchPaths *paths, const BuildId *id);
 
+// The last is this machine's /tmp, unless the recording is from another.
 void places_of_jit_map(PathList *out, const SearchPaths *paths, const Identity *identity, uint32_t pid);
 
 // Where debuginfod's client keeps a file of `kind`, "debuginfo" or "executable". NULL if there is no home directory.

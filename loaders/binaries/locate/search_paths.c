@@ -33,7 +33,7 @@ Str path_directory(const char *path) {
 
 SearchPaths search_paths_copy(const SearchPaths *paths) {
     return (SearchPaths){path_list_copy(&paths->debug), path_list_copy(&paths->source_maps),
-                         memory_strdup_or_null(paths->sysroot), memory_strdup_or_null(paths->kallsyms)};
+                         memory_strdup_or_null(paths->sysroot), .kallsyms = memory_strdup_or_null(paths->kallsyms)};
 }
 
 void search_paths_free(SearchPaths *paths) {
@@ -41,5 +41,6 @@ void search_paths_free(SearchPaths *paths) {
     path_list_free(&paths->source_maps);
     free(paths->sysroot);
     free(paths->kallsyms);
+    free(paths->configured_cache);
     *paths = (SearchPaths){0};
 }

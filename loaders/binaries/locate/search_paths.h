@@ -12,6 +12,10 @@ typedef struct {
     PathList source_maps; // --source-map, as FROM=TO.
     char *sysroot;        // Or NULL.
     char *kallsyms;       // Or NULL.
+
+    // A Binaries adds these to its own copy: see perf_cache.h. Either may be NULL.
+    char *configured_cache;
+    const char *unpacked_cache;
 } SearchPaths;
 
 // Copies the text.
