@@ -77,6 +77,12 @@ class Trace:
     def sample(self, time: int, tid: int, address: int, in_dpc: bool = False) -> None:
         self.add_perfinfo(0xF2E, time, self.pointers(address) + struct.pack("<IHBx", tid, 1, in_dpc))
 
+    def switch(self, time: int, old: int, new: int, state: int = 5, reason: int = 6) -> None:
+        self.add_perfinfo(0x524, time, struct.pack("<II4xBxBx8x", new, old, reason, state))
+
+    def ready(self, time: int, tid: int, from_dpc: bool = False) -> None:
+        self.add_perfinfo(0x532, time, struct.pack("<I2xBx", tid, from_dpc))
+
     def stack(self, time: int, pid: int, tid: int, addresses: Sequence[int]) -> None:
         self.add_perfinfo(0x1820, time + 1, struct.pack("<QII", time, pid, tid) + self.pointers(*addresses))
 

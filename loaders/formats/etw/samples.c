@@ -3,6 +3,9 @@
 #include "core/base/sorted.h"
 
 enum {
+    HOOK_SWITCH = 0x0524,
+    HOOK_PACKED_SWITCHES = 0x0525,
+    HOOK_READY_THREAD = 0x0532,
     HOOK_SAMPLE = 0x0f2e,
     HOOK_SET_INTERVAL = 0x0f48,
     HOOK_SAMPLING_START = 0x0f49,
@@ -16,6 +19,7 @@ enum {
 
 #define TIMER_SOURCE 0u
 #define IN_DPC_OR_ISR 3u
+#define READIED_BY_DPC 1u
 
 typedef struct StackPart {
     Moment moment; // Of the event that it belongs to, which need not be a sample.
@@ -78,17 +82,45 @@ static Moment moment_make(const EtlEvent *event, uint64_t time, uint32_t tid) {
 
 // The idle thread does real work only while it serves an interrupt or a deferred call.
 static void note_sample(Samples *samples, EtlEvent *event) {
-    EtlSample sample = {.address = etl_pointer(event), .pid = NO_ID, .kernel = NO_ID, .user = NO_ID};
+    EtlSample sample = {
+        .address = etl_pointer(event), .pid = NO_ID, .kernel = NO_ID, .user = NO_ID, .role = ETL_CPU_SAMPLE};
     sample.moment = moment_make(event, event->time, cursor_u32(&event->payload));
     uint16_t count = cursor_u16(&event->payload);
     sample.count = MAX(count, 1);
     bool is_busy = (cursor_u8(&event->payload) & IN_DPC_OR_ISR) || sample.moment.tid;
     if (event->payload.failed)
         return;
+    samples->cpu_samples += is_busy;
     if (is_busy)
         vec_push(&samples->samples, sample);
     else
         samples->idle_samples += sample.count;
+}
+
+static void note_switch(Samples *samples, EtlEvent *event) {
+    EtlSample sample = {
+        .pid = NO_ID, .kernel = NO_ID, .user = NO_ID, .role = ETL_SWITCH, .processor = event->processor};
+    sample.moment = moment_make(event, event->time, cursor_u32(&event->payload));
+    sample.other_tid = cursor_u32(&event->payload);
+    cursor_skip(&event->payload, 4); // Priorities, and the processor's idle state.
+    sample.wait_reason = cursor_u8(&event->payload);
+    cursor_skip(&event->payload, 1); // The mode of the wait.
+    sample.old_state = cursor_u8(&event->payload);
+    if (event->payload.failed)
+        return;
+    vec_push(&samples->samples, sample);
+    samples->switches++;
+}
+
+static void note_wake_up(Samples *samples, EtlEvent *event) {
+    EtlSample sample = {
+        .pid = NO_ID, .kernel = NO_ID, .user = NO_ID, .role = ETL_WAKE_UP, .processor = event->processor};
+    sample.moment = moment_make(event, event->time, NO_ID);
+    sample.other_tid = cursor_u32(&event->payload);
+    cursor_skip(&event->payload, 2); // The boost of its priority, and the reason for that.
+    sample.in_interrupt = cursor_u8(&event->payload) & READIED_BY_DPC;
+    if (!event->payload.failed)
+        vec_push(&samples->samples, sample);
 }
 
 static void note_interval(Samples *samples, EtlEvent *event) {
@@ -121,6 +153,12 @@ static void note_definition(Samples *samples, EtlEvent *event) {
 void samples_note(Samples *samples, EtlEvent *event) {
     if (event->hook == HOOK_SAMPLE)
         note_sample(samples, event);
+    else if (event->hook == HOOK_SWITCH)
+        note_switch(samples, event);
+    else if (event->hook == HOOK_READY_THREAD)
+        note_wake_up(samples, event);
+    else if (event->hook == HOOK_PACKED_SWITCHES)
+        samples->packed_switches++;
     else if (event->hook == HOOK_STACK || event->hook == HOOK_KERNEL_KEY || event->hook == HOOK_USER_KEY)
         note_part(samples, event);
     else if (event->hook == HOOK_KEY_DELETED || event->hook == HOOK_KEY_LISTED)
@@ -138,6 +176,8 @@ static int compare_moments(const Moment *left, const Moment *right) {
 static int compare_samples(const void *a, const void *b) {
     const EtlSample *left = a, *right = b;
     int order = compare_moments(&left->moment, &right->moment);
+    if (!order)
+        order = COMPARE(hash_pair(left->role, left->other_tid), hash_pair(right->role, right->other_tid));
     return order ? order : COMPARE(left->address, right->address);
 }
 
@@ -208,6 +248,9 @@ static void give_stack(const Samples *samples, const LaterWalks *later, EtlSampl
     sample->pid = stack.pid;
     sample->kernel = stack.kernel;
     sample->user = stack.user;
+    Fragment innermost = samples_fragment(samples, stack.kernel != NO_ID ? stack.kernel : stack.user);
+    if (sample->role != ETL_CPU_SAMPLE && innermost.count)
+        sample->address = innermost.addresses[0];
     uint32_t index = idmap_get(&later->index_of, stack.moment.tid);
     if (stack.user != NO_ID || !ends_in_kernel(samples, stack.kernel) || index >= later->stacks.count ||
         later->stacks.items[index].pid != stack.pid)
@@ -225,9 +268,37 @@ static void drop_repeats(Samples *samples) {
     samples->samples.count = kept;
 }
 
+// The thread of a stack that was taken at this time: `likely`, if several were.
+static uint32_t find_walked_thread(const Samples *samples, uint64_t time, uint32_t likely) {
+    const StackPart *parts = samples->parts.items;
+    size_t first = sorted_rank(samples->parts.count, i, parts[i].moment.time < time);
+    size_t end = sorted_rank(samples->parts.count, i, parts[i].moment.time <= time);
+    return first < end && parts[first].moment.tid == parts[end - 1].moment.tid ? parts[first].moment.tid : likely;
+}
+
+// A wake-up does not name the waker. Its stack does, and otherwise it is the thread that had the processor.
+static bool find_wakers(Samples *samples) {
+    uint32_t running[UINT8_MAX + 1];
+    memset(running, 0xff, sizeof running);
+    bool found = false;
+    for (size_t i = 0; i < samples->samples.count; i++) {
+        EtlSample *sample = &samples->samples.items[i];
+        if (sample->role == ETL_SWITCH)
+            running[sample->processor] = sample->moment.tid;
+        if (sample->role != ETL_WAKE_UP)
+            continue;
+        sample->moment.tid = find_walked_thread(samples, sample->moment.time, running[sample->processor]);
+        sample->moment.processor = sample->moment.tid ? 0 : sample->processor;
+        found = true;
+    }
+    return found;
+}
+
 void samples_join(Samples *samples) {
     vec_sort(&samples->samples, compare_samples);
     vec_sort(&samples->parts, compare_parts);
+    if (find_wakers(samples))
+        vec_sort(&samples->samples, compare_samples);
     vec_sort(&samples->definitions, compare_definitions);
     drop_repeats(samples);
     LaterWalks later = {0};

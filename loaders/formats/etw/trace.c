@@ -2,11 +2,13 @@
 
 #include "loaders/formats/etw/lifetimes.h"
 #include "loaders/formats/etw/stacks.h"
+#include "loaders/formats/etw/switches.h"
 
 #include <inttypes.h>
 
 #define SECONDS_FROM_1601_TO_1970 11644473600
 #define NANOSECONDS_PER_SECOND 1000000000u
+#define NANOSECONDS_PER_FILETIME 100u
 #define SAME_BOOT_SECONDS 60u
 #define IDLE_PID 0u
 #define SYSTEM_PID 4u
@@ -25,7 +27,7 @@ struct Trace {
     Boot boot;
     EventId event; // NO_ID until there is a sample.
     uint64_t idle_samples, undefined_keys, lost_events, lost_buffers;
-    bool damaged;
+    bool damaged, has_wall_time;
 };
 
 Trace *trace_new(const Load *load) {
@@ -59,25 +61,55 @@ static Str task_name(const Boot *boot, const EtwTask *task) {
     return task ? strpool_str(&boot->lifetimes.names, task->name) : (Str){0};
 }
 
-static void add_sample(Trace *trace, StackMaker *maker, const EtlSample *raw) {
-    Boot *boot = &trace->boot;
-    Builder *builder = trace->load->builder;
+static ThreadId add_thread(const Trace *trace, uint32_t tid, uint32_t pid_of_stack, uint64_t time) {
+    const Boot *boot = &trace->boot;
+    const EtwTask *thread = lifetimes_find(&boot->lifetimes.threads, tid, time);
+    uint32_t pid = thread ? thread->pid : pid_of_stack;
+    const EtwTask *process = lifetimes_find(&boot->lifetimes.processes, pid, time);
+    return builder_thread(trace->load->builder, pid, tid, task_name(boot, process), task_name(boot, thread));
+}
+
+// The idle thread is switched to, and wakes others, without being a thread of the recording.
+static PlacedSample place_sample(const Trace *trace, StackMaker *maker, const EtlSample *raw) {
+    const Boot *boot = &trace->boot;
+    PlacedSample placed = {raw, nanoseconds(&boot->header, raw->moment.time), NO_ID, NO_ID, .stack = NO_ID};
+    if (raw->role == ETL_SWITCH && raw->other_tid)
+        placed.old_thread = add_thread(trace, raw->other_tid, NO_ID, raw->moment.time);
+    if (raw->role != ETL_CPU_SAMPLE && (!raw->moment.tid || raw->moment.tid == NO_ID || raw->in_interrupt))
+        return placed;
     const EtwTask *thread = lifetimes_find(&boot->lifetimes.threads, raw->moment.tid, raw->moment.time);
     uint32_t pid = thread ? thread->pid : raw->pid;
-    const EtwTask *process = lifetimes_find(&boot->lifetimes.processes, pid, raw->moment.time);
     bool kernel_only = pid == IDLE_PID || pid == SYSTEM_PID || (thread && thread->kernel_only);
-    Sample sample = {.weight = raw->count, .merged = raw->count > 1 ? raw->count : 0};
-    sample.time = nanoseconds(&boot->header, raw->moment.time);
-    sample.thread = builder_thread(builder, pid, raw->moment.tid, task_name(boot, process), task_name(boot, thread));
+    placed.thread = add_thread(trace, raw->moment.tid, raw->pid, raw->moment.time);
+    placed.thread_born = thread && thread->starts ? nanoseconds(&boot->header, thread->time) : 0;
     // The stack has the id of the process whose memory the thread was attached to.
-    sample.stack = stack_maker_add(maker, raw, raw->pid == NO_ID ? pid : raw->pid, kernel_only);
-    builder_sample(builder, trace->event, &sample);
+    if (raw->role == ETL_CPU_SAMPLE || raw->address)
+        placed.stack = stack_maker_add(maker, raw, raw->pid == NO_ID ? pid : raw->pid, kernel_only);
+    return placed;
+}
+
+static void add_sample(Trace *trace, StackMaker *maker, Switches *switches, const EtlSample *raw) {
+    const Samples *samples = &trace->boot.samples;
+    Builder *builder = trace->load->builder;
+    PlacedSample placed = place_sample(trace, maker, raw);
+    uint64_t period = samples->interval_varies ? 0 : (uint64_t)samples->interval * NANOSECONDS_PER_FILETIME;
+    if (raw->role == ETL_CPU_SAMPLE) {
+        builder_sample(
+            builder, trace->event,
+            &(Sample){placed.stack, placed.thread, raw->count, placed.time, .merged = raw->count > 1 ? raw->count : 0});
+        builder_source(builder)->cpu_time += period * raw->count;
+    }
+    if (switches)
+        switches_add(switches, &placed, period);
 }
 
 static void describe_boot(const Boot *boot, Builder *builder) {
     const EtlHeader *header = &boot->header;
     builder_fact(builder, "System", "Windows %u.%u.%" PRIu32 ", %u-bit, %" PRIu32 " processors", header->major_version,
                  header->minor_version, header->build, header->pointer_size * 8u, header->processors);
+    if (boot->samples.packed_switches)
+        builder_note(builder, "Context switches in the compact form are not read. For wall-time, record without "
+                              "COMPACT_CSWITCH.");
     if (boot->samples.interval_varies)
         builder_note(builder, "The sampling interval changed during the trace, so samples stand for unequal times.");
     else if (boot->samples.interval)
@@ -95,17 +127,21 @@ static bool add_samples(Trace *trace, Error *error) {
     image_map_index(&boot->images);
     samples_join(&boot->samples);
     describe_boot(boot, load->builder);
-    if (trace->event == NO_ID) {
+    if (trace->event == NO_ID && boot->samples.cpu_samples) {
         uint32_t flags = EVENT_KNOWS_ROOTS | EVENT_TIMER | (boot->header.ticks_per_second ? EVENT_HAS_TIME : 0);
         trace->event = builder_event(load->builder, STR("cpu"), UNIT_SAMPLES, flags);
     }
     StackMaker *maker = stack_maker_new(&boot->images, &boot->samples, load->builder);
-    bool ok = true;
+    // The times of another boot have nothing in common with these, so only the first has its threads' lives told.
+    bool ok = true, has_lives = boot->samples.switches && boot->header.ticks_per_second && !trace->has_wall_time;
+    Switches switches = {0};
     for (size_t i = 0; ok && i < boot->samples.samples.count; i++) {
-        add_sample(trace, maker, &boot->samples.samples.items[i]);
+        add_sample(trace, maker, has_lives ? &switches : NULL, &boot->samples.samples.items[i]);
         ok = progress_set(load->progress, i) ? builder_check(load->builder, error) : error_set_cancelled(error);
     }
     stack_maker_free(maker);
+    switches_finish(&switches, load->builder, trace->lost_events || trace->lost_buffers || trace->damaged);
+    trace->has_wall_time |= has_lives;
     return ok;
 }
 
@@ -172,7 +208,7 @@ static bool explain_no_samples(const Trace *trace, Error *error) {
 bool trace_finish(Trace *trace, Error *error) {
     if (!finish_boot(trace, error))
         return false;
-    if (trace->event == NO_ID)
+    if (trace->event == NO_ID && !trace->has_wall_time)
         return explain_no_samples(trace, error);
     Builder *builder = trace->load->builder;
     builder_source(builder)->platform = PLATFORM_WINDOWS;
