@@ -116,8 +116,10 @@ enum {
     FRAME_LABEL = 1 << 7,    // Not a function but a heading, such as a crate. Left out of function lists.
     FRAME_SHOWN_FLAGS = 0xff,
     LOCATION_HAS_ADDRESS = 1 << 8,
-    LOCATION_RETURN = 1 << 9,    // `address` is a return address less one, so it lies inside the call.
-    LOCATION_EXACT_IP = 1 << 10, // The sampled instruction is the one that caused the event.
+    LOCATION_RETURN = 1 << 9,     // `address` is a return address less one, so it lies inside the call.
+    LOCATION_EXACT_IP = 1 << 10,  // The sampled instruction is the one that caused the event.
+    LOCATION_USER_CODE = 1 << 11, // The input knows that this is the user's. All that it does not mark so is then not.
+    LOCATION_LIBRARY_CODE = 1 << 12,
 };
 
 // A place in code. There are three forms:

@@ -1,7 +1,8 @@
 #include "core/query/analysis.h"
 
+#include "core/query/costly.h"
+#include "core/query/folded_tree.h"
 #include "core/query/sample_sums.h"
-#include "core/query/transformed_tree.h"
 
 #include <math.h>
 
@@ -18,6 +19,10 @@ static bool check_sides(const Recording *recording, const Query *query, Error *e
                      recording_text(recording, after->name), unit_name(after->unit));
 }
 
+TransformedTree *analysis_unfolded_tree(const Analysis *analysis) {
+    return analysis->folds ? analysis->transformed->earlier : analysis->transformed;
+}
+
 // The link of the previous chain that covers the transforms with which both queries start. Sets `count` to their
 // number.
 static TransformedTree *shared_reshape(const Analysis *previous, const Query *query, size_t *count) {
@@ -25,7 +30,7 @@ static TransformedTree *shared_reshape(const Analysis *previous, const Query *qu
     while (*count < MIN(old->transforms.count, query->transforms.count) &&
            transform_equal(&old->transforms.items[*count], &query->transforms.items[*count]))
         ++*count;
-    TransformedTree *transformed = previous->transformed;
+    TransformedTree *transformed = analysis_unfolded_tree(previous);
     for (size_t i = *count; i < old->transforms.count; i++)
         transformed = transformed->earlier;
     return transformed_tree_retain(transformed);
@@ -46,8 +51,42 @@ static bool transform(Analysis *analysis, const Analysis *previous, Progress *pr
         transformed_tree_release(analysis->transformed);
         analysis->transformed = next;
     }
-    analysis->shape = analysis->transformed ? &analysis->transformed->shape : &analysis->full->shape;
     return true;
+}
+
+static bool find_owners(Analysis *analysis, const Analysis *previous, Error *error) {
+    const Query *query = &analysis->query;
+    if (!query->lines && query->libraries == LIBRARIES_SHOW)
+        return true;
+    if (previous && previous->owners && query_owner_rules_equal(&previous->query, query))
+        analysis->owners = owners_retain(previous->owners);
+    else
+        analysis->owners = owners_find(analysis->profile, analysis->full, query, error);
+    return analysis->owners != NULL;
+}
+
+// A focus on a library's function asks for what is inside it, and a build's tree is not made of calls.
+static bool can_fold(const Analysis *analysis) {
+    const Query *query = &analysis->query;
+    if (query->libraries == LIBRARIES_SHOW || (analysis_event(analysis)->flags & EVENT_OWN_ROOTS))
+        return false;
+    const Shape *shape = analysis->transformed ? &analysis->transformed->shape : &analysis->full->shape;
+    for (size_t i = 0; i < query->transforms.count; i++)
+        if (query->transforms.items[i].kind == TRANSFORM_FOCUS && shape->count > 1)
+            return !owner_is_library(analysis->owners->of[shape->function[1]]);
+    return true;
+}
+
+static void fold(Analysis *analysis, const Analysis *previous) {
+    TransformedTree *unfolded = analysis->transformed;
+    if (previous && previous->folds && previous->transformed->earlier == unfolded &&
+        previous->owners == analysis->owners && previous->query.libraries == analysis->query.libraries)
+        analysis->transformed = transformed_tree_retain(previous->transformed);
+    else
+        analysis->transformed = folded_tree_make(analysis_symbols(analysis), analysis->full, unfolded, analysis->owners,
+                                                 analysis->query.libraries);
+    transformed_tree_release(unfolded);
+    analysis->folds = analysis->transformed->marks;
 }
 
 // The more functions are compared, the further the luckiest one strays.
@@ -56,6 +95,55 @@ static double find_noise_limit(const Analysis *analysis) {
     for (FunctionId id = 0; id < analysis_symbols(analysis)->functions.count; id++)
         compared += analysis->functions[id].total > 0 || analysis->functions[id].total_before > 0;
     return MAX(3, sqrt(2 * log(compared)) + 0.75);
+}
+
+static double baseline_scale(const Analysis *analysis) {
+    double weight = analysis->full->sides[SIDE_BASELINE].event->weight;
+    return analysis->query.normalize && weight > 0 ? analysis->whole / weight : 1;
+}
+
+// A total is taken at the outermost nodes of a key. What runs in parallel is taken for itself alone.
+static Cost *sum_costs(const Analysis *analysis, const uint32_t *keys, size_t key_count,
+                       Cost (*cost_of)(const Analysis *analysis, NodeId node)) {
+    const Shape *shape = analysis->shape;
+    Cost *sums = memory_zeroed(key_count, sizeof *sums);
+    NodeId *covered_until = memory_zeroed(key_count, sizeof *covered_until), parallel_until = 0;
+    for (NodeId node = 0; node < shape->count; node++) {
+        if (shape->flags[node] & FRAME_PARALLEL)
+            parallel_until = MAX(parallel_until, shape->end[node]);
+        uint32_t key = keys ? keys[shape->function[node]] : shape->function[node];
+        if (key == NO_ID)
+            continue;
+        Cost cost = cost_of(analysis, node);
+        if (node < parallel_until)
+            cost.self = cost.self_before = 0;
+        cost_add(&sums[key], node < covered_until[key] ? cost_self_only(cost) : cost);
+        covered_until[key] = MAX(covered_until[key], shape->end[node]);
+    }
+    free(covered_until);
+    return sums;
+}
+
+// Where folding has moved a function's callees up to an outer call, its total is taken from the tree as it was.
+static void restore_totals(Analysis *analysis) {
+    const TransformedTree *unfolded = analysis_unfolded_tree(analysis);
+    Analysis before_folding = {.shape = unfolded ? &unfolded->shape : &analysis->full->shape};
+    const NodeId *map = unfolded ? unfolded->map : NULL;
+    size_t rows = analysis->full->shape.count, count = analysis_symbols(analysis)->functions.count;
+    weights_sum(&before_folding.weights, before_folding.shape, &analysis->sums->own[SIDE_EVENT], map, rows, 1);
+    if (analysis_is_diff(analysis))
+        weights_sum(&before_folding.before, before_folding.shape, &analysis->sums->own[SIDE_BASELINE], map, rows,
+                    baseline_scale(analysis));
+    Cost *whole = sum_costs(&before_folding, NULL, count, analysis_cost);
+    for (FunctionId id = 0; id < count; id++) {
+        if (owner_is_user(analysis->owners->of[id])) {
+            analysis->functions[id].total = whole[id].total;
+            analysis->functions[id].total_before = whole[id].total_before;
+        }
+    }
+    free(whole);
+    weights_free(&before_folding.weights);
+    weights_free(&before_folding.before);
 }
 
 static void weigh(Analysis *analysis) {
@@ -69,13 +157,15 @@ static void weigh(Analysis *analysis) {
     analysis->name_ranks = analysis->full->name_ranks;
     weights_sum(&analysis->weights, analysis->shape, &sums->own[SIDE_EVENT], map, rows, 1);
     if (baseline) {
-        double scale = analysis->query.normalize && baseline->weight > 0 ? analysis->whole / baseline->weight : 1;
+        double scale = baseline_scale(analysis);
         weights_sum(&analysis->before, analysis->shape, &sums->own[SIDE_BASELINE], map, rows, scale);
         analysis->whole_before = baseline->weight * scale;
         analysis->grain = sums->grain[SIDE_EVENT];
         analysis->grain_before = sums->grain[SIDE_BASELINE] * scale;
     }
-    analysis->functions = analysis_sum_by(analysis, NULL, analysis_symbols(analysis)->functions.count);
+    analysis->functions = sum_costs(analysis, NULL, analysis_symbols(analysis)->functions.count, analysis_cost);
+    if (analysis->folds && analysis->transformed->shortens_totals)
+        restore_totals(analysis);
     analysis->noise_limit = find_noise_limit(analysis);
 }
 
@@ -89,9 +179,13 @@ static bool run_steps(Analysis *analysis, const Analysis *previous, Progress *pr
     else
         analysis->sums =
             sample_sums_count(analysis_recording(analysis), analysis->full, &query->filter, progress, error);
-    if (!analysis->sums || !transform(analysis, previous, progress, error))
+    if (!analysis->sums || !transform(analysis, previous, progress, error) || !find_owners(analysis, previous, error))
         return false;
+    if (can_fold(analysis))
+        fold(analysis, previous);
+    analysis->shape = analysis->transformed ? &analysis->transformed->shape : &analysis->full->shape;
     weigh(analysis);
+    analysis->lines = query->lines ? costly_lines_find(analysis) : NULL;
     return true;
 }
 
@@ -123,25 +217,8 @@ double analysis_sample_weight(const Analysis *analysis, size_t sample) {
     return MAX(weight, 0);
 }
 
-// A total is taken at the outermost nodes of a key. What runs in parallel is taken for itself alone.
 Cost *analysis_sum_by(const Analysis *analysis, const uint32_t *keys, size_t key_count) {
-    const Shape *shape = analysis->shape;
-    Cost *sums = memory_zeroed(key_count, sizeof *sums);
-    NodeId *covered_until = memory_zeroed(key_count, sizeof *covered_until), parallel_until = 0;
-    for (NodeId node = 0; node < shape->count; node++) {
-        if (shape->flags[node] & FRAME_PARALLEL)
-            parallel_until = MAX(parallel_until, shape->end[node]);
-        uint32_t key = keys ? keys[shape->function[node]] : shape->function[node];
-        if (key == NO_ID)
-            continue;
-        Cost cost = analysis_cost(analysis, node);
-        if (node < parallel_until)
-            cost.self = cost.self_before = 0;
-        cost_add(&sums[key], node < covered_until[key] ? cost_self_only(cost) : cost);
-        covered_until[key] = MAX(covered_until[key], shape->end[node]);
-    }
-    free(covered_until);
-    return sums;
+    return sum_costs(analysis, keys, key_count, analysis_closed_cost);
 }
 
 NodeId analysis_heaviest_node(const Analysis *analysis, FunctionId function) {
@@ -167,6 +244,8 @@ void analysis_release(Analysis *analysis) {
     weights_free(&analysis->weights);
     weights_free(&analysis->before);
     free(analysis->functions);
+    costly_lines_free(analysis->lines);
+    owners_release(analysis->owners);
     transformed_tree_release(analysis->transformed);
     sample_sums_release(analysis->sums);
     full_tree_release(analysis->full);

@@ -17,6 +17,10 @@ typedef struct {
     Weights before;  // NULL columns unless this is a diff.
     Cost *functions; // For each function. A recursive one counts once; a parallel one has no self cost.
 
+    const FoldMark *folds;     // For each node. NULL unless libraries are folded or hidden.
+    struct Owners *owners;     // NULL unless the query asks for lines, or for libraries to be folded or hidden.
+    struct CostlyLines *lines; // NULL unless the query asks for them.
+
     const uint32_t *name_ranks; // For each function, its place in the order of names, which breaks ties.
 
     double whole;                       // The event's weight. Percentages are of this.
@@ -29,7 +33,7 @@ typedef struct {
     // The steps on the way here, which later analyses reuse.
     struct FullTree *full;
     struct SampleSums *sums;
-    struct TransformedTree *transformed; // NULL if there are no transforms.
+    struct TransformedTree *transformed; // NULL if there are no transforms and no folds.
 } Analysis;
 
 // `previous` may be NULL; whatever of it still holds is reused. Returns NULL for a bad pattern, a filter that the event
@@ -73,6 +77,22 @@ static inline Cost analysis_cost(const Analysis *analysis, NodeId node) {
     return cost;
 }
 
+static inline FoldRole analysis_role(const Analysis *analysis, NodeId node) {
+    return analysis->folds && node != NO_ID ? analysis->folds[node].role : FOLD_PLAIN;
+}
+
+// The cost where calls into libraries stay closed: all that lies inside one is the call's own.
+static inline Cost analysis_closed_cost(const Analysis *analysis, NodeId node) {
+    Cost cost = analysis_cost(analysis, node);
+    FoldRole role = analysis_role(analysis, node);
+    if (role == FOLD_CALL)
+        return (Cost){cost.total, cost.total, cost.total_before, cost.total_before};
+    return role == FOLD_INSIDE ? (Cost){0} : cost;
+}
+
+// The link of the last transform, before any folding; or NULL.
+struct TransformedTree *analysis_unfolded_tree(const Analysis *analysis);
+
 // The node at which a sample of the event ends, or NO_ID if the filter or a transform leaves it out.
 NodeId analysis_sample_node(const Analysis *analysis, size_t sample);
 
@@ -80,7 +100,7 @@ NodeId analysis_sample_node(const Analysis *analysis, size_t sample);
 NodeId analysis_unfiltered_sample_node(const Analysis *analysis, size_t sample);
 
 // Sums the costs of the functions by `keys`, which has a key below `key_count`, or NO_ID, for each function. A sample
-// counts once in each key's total. Released with free().
+// counts once in each key's total, and calls into libraries are closed. Released with free().
 Cost *analysis_sum_by(const Analysis *analysis, const uint32_t *keys, size_t key_count);
 
 // The part of a sample's weight that counts: all of it, unless it is a span that the time range cuts.

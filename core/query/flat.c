@@ -1,6 +1,7 @@
 #include "core/query/flat.h"
 
 #include "core/model/name_parts.h"
+#include "core/query/owners.h"
 
 #include <math.h>
 
@@ -36,17 +37,19 @@ static void add_counts(const Analysis *analysis, NodeId node, FlatRow *row) {
 static FlatRows function_rows(const Analysis *analysis) {
     const Symbols *symbols = analysis_symbols(analysis);
     const Shape *shape = analysis->shape;
+    Cost *closed = analysis->folds ? analysis_sum_by(analysis, NULL, symbols->functions.count) : NULL;
     FlatRows rows = {0};
     for (FunctionId id = 0; id < symbols->functions.count; id++) {
         FlatRow row = function_row(analysis, id);
-        row.cost = analysis->functions[id];
-        if (analysis->weights.calls || analysis->weights.memory)
+        row.cost = closed && owner_is_library(analysis->owners->of[id]) ? closed[id] : analysis->functions[id];
+        if ((analysis->weights.calls || analysis->weights.memory) && (!closed || row.cost.total > 0))
             for (uint32_t i = shape->function_start[id]; i < shape->function_start[id + 1]; i++)
                 add_counts(analysis, shape->by_function[i], &row);
         bool counts = row.cost.total > 0 || row.cost.total_before > 0 || row.calls;
         if (function_is_code(symbols_function(symbols, id)) ? counts : row.cost.self > 0 || row.cost.self_before > 0)
             vec_push(&rows, row);
     }
+    free(closed);
     return rows;
 }
 
@@ -65,8 +68,10 @@ static FlatRows group_rows(const Analysis *analysis, const FlatRows *members, Gr
         row->members++;
         row->calls += member->calls;
         row->memory = MAX(row->memory, member->memory);
-        if (member->cost.self > analysis->functions[row->function].self)
+        if (member->cost.self > row->cost.self) {
             row->function = member->function;
+            row->cost = member->cost;
+        }
     }
     Cost *costs = analysis_sum_by(analysis, keys, rows.count);
     for (size_t i = 0; i < rows.count; i++)

@@ -4,13 +4,6 @@
 #include "core/query/analysis.h"
 
 typedef enum {
-    GROUP_FUNCTION,
-    GROUP_MODULE,
-    GROUP_FILE,
-    GROUP_NAMESPACE // The crate, or the outermost namespace or class.
-} Grouping;
-
-typedef enum {
     SORT_SELF, // In a diff, by the size of the change; likewise SORT_TOTAL.
     SORT_TOTAL,
     SORT_NAME,
@@ -28,7 +21,9 @@ typedef struct {
 
 typedef VEC(FlatRow) FlatRows;
 
-// The rows that have weight, by falling self. Headings such as processes are left out. Released with vec_free.
+// The rows that have weight, by falling self. Headings such as processes are left out. Where libraries
+// are folded, a call into one has all its cost as its own, and the functions inside have no rows. Released with
+// vec_free.
 FlatRows flat_rows(const Analysis *analysis, Grouping grouping);
 void flat_sort(const Analysis *analysis, FlatRows *rows, FlatSort sort);
 

@@ -14,8 +14,10 @@ typedef struct {
     const Query *query;
     FunctionId *alias; // For each function, or NULL.
     Draft draft;
-    NodeId *headings; // For each function.
-    Home *homes;      // For each stack.
+    PlaceId *frame_places; // For each frame. NULL unless sites are wanted.
+    IdVec *places;         // For each draft node, likewise.
+    NodeId *headings;      // For each function.
+    Home *homes;           // For each stack.
     IdMap elsewhere;
     uint8_t *states; // For each stack.
     IdVec unplaced;
@@ -24,6 +26,8 @@ typedef struct {
 static NodeId add_node(Drafting *drafting, NodeId parent, FunctionId function, unsigned flags) {
     vec_push(&drafting->draft,
              (DraftNode){parent, drafting->alias ? drafting->alias[function] : function, (uint8_t)flags});
+    if (drafting->frame_places)
+        vec_push(drafting->places, 0);
     return (NodeId)drafting->draft.count - 1;
 }
 
@@ -51,8 +55,11 @@ static NodeId add_frames(Drafting *drafting, NodeId heading, NodeId parent, Stac
             drafting->query->group_unnamed ? symbols_function(drafting->symbols, frame->function)->group : 0;
         if (group && drafting->draft.items[parent].function == group)
             continue;
-        if (drafting->query->inlines || !(frame->flags & FRAME_INLINED) || parent == heading)
-            parent = add_node(drafting, parent, group ? group : frame->function, frame->flags);
+        if (!drafting->query->inlines && (frame->flags & FRAME_INLINED) && parent != heading)
+            continue;
+        parent = add_node(drafting, parent, group ? group : frame->function, frame->flags);
+        if (drafting->frame_places)
+            vec_last(drafting->places) = drafting->frame_places[run.first + i];
     }
     if (drafting->homes[stack].heading == NO_ID)
         drafting->homes[stack] = (Home){heading, parent};
@@ -108,11 +115,44 @@ static bool draft_side(Drafting *drafting, FullTreeSide *side, EventId id, Progr
     return true;
 }
 
-static bool draft_sides(FullTree *full, Draft *draft, const Profile *profile, const Query *query, Progress *progress) {
+// Returns the place of each frame, or NULL if none has a line.
+static PlaceId *find_places(FullTree *full, const Symbols *symbols) {
+    PlaceId *places = memory_zeroed(symbols->frames.count, sizeof *places);
+    IdMap known = {0};
+    vec_push(&full->places, (SourcePlace){0});
+    for (size_t i = 0; i < symbols->frames.count; i++) {
+        const Frame *frame = &symbols->frames.items[i];
+        if (frame->file && frame->line)
+            places[i] = idmap_intern(&known, hash_pair(frame->file, frame->line), (PlaceId)full->places.count);
+        if (places[i] == full->places.count)
+            vec_push(&full->places, (SourcePlace){frame->file, frame->line});
+    }
+    idmap_free(&known);
+    if (full->places.count > 1)
+        return places;
+    vec_free(&full->places);
+    free(places);
+    return NULL;
+}
+
+// The sites are the nodes of the draft. This takes over their places and their nodes in the shape.
+static void keep_sites(FullTree *full, const Draft *draft, PlaceId *places, NodeId *nodes) {
+    full->sites = (SiteTree){(uint32_t)draft->count, memory_alloc(draft->count, sizeof(uint32_t)), nodes, places};
+    for (size_t i = 0; i < draft->count; i++)
+        full->sites.parent[i] = draft->items[i].parent;
+    FullTreeSide *side = &full->sides[SIDE_EVENT];
+    side->sites = memory_alloc(side->event->count, sizeof *side->sites);
+    memcpy(side->sites, side->nodes, side->event->count * sizeof *side->sites);
+}
+
+static bool draft_sides(FullTree *full, Draft *draft, IdVec *places, const Profile *profile, const Query *query,
+                        Progress *progress) {
     const Recording *recording = profile->recording;
     Drafting drafting = {.recording = recording,
                          .symbols = profile->symbols,
                          .query = query,
+                         .frame_places = query->lines ? find_places(full, profile->symbols) : NULL,
+                         .places = places,
                          .headings = ids_new(profile->symbols->functions.count),
                          .homes = memory_alloc(recording->stacks.count, sizeof(Home)),
                          .states = find_states(recording, profile->symbols)};
@@ -123,6 +163,7 @@ static bool draft_sides(FullTree *full, Draft *draft, const Profile *profile, co
     bool done = draft_side(&drafting, &full->sides[SIDE_EVENT], query->event, progress) &&
                 draft_side(&drafting, &full->sides[SIDE_BASELINE], query->baseline, progress);
     *draft = drafting.draft;
+    free(drafting.frame_places);
     free(drafting.alias);
     free(drafting.headings);
     free(drafting.homes);
@@ -156,24 +197,29 @@ FullTree *full_tree_build(const Profile *profile, const Query *query, Progress *
     FullTree *full = memory_zeroed(1, sizeof *full);
     full->references = 1;
     Draft draft;
-    if (!draft_sides(full, &draft, profile, query, progress)) {
+    IdVec places = {0};
+    if (!draft_sides(full, &draft, &places, profile, query, progress)) {
+        vec_free(&places);
         vec_free(&draft);
         full_tree_release(full);
         return NULL;
     }
     NodeId *map = shape_from_draft(&full->shape, &draft, profile->symbols->functions.count);
+    if (places.count)
+        keep_sites(full, &draft, places.items, map);
     vec_free(&draft);
     for (FullTreeSide *side = full->sides; side < full->sides + SIDE_COUNT && side->event; side++)
         for (size_t i = 0; i < side->event->count; i++)
             side->nodes[i] = map[side->nodes[i]];
-    free(map);
+    if (!places.count)
+        free(map);
     full->name_ranks = rank_names(profile->symbols);
     return full;
 }
 
 bool full_tree_is_shared(const Query *a, const Query *b) {
     return a->event == b->event && a->baseline == b->baseline && a->by == b->by && a->inlines == b->inlines &&
-           a->group_unnamed == b->group_unnamed;
+           a->group_unnamed == b->group_unnamed && a->lines == b->lines;
 }
 
 FullTree *full_tree_retain(FullTree *full) {
@@ -186,8 +232,13 @@ void full_tree_release(FullTree *full) {
         return;
     shape_free(&full->shape);
     free(full->name_ranks);
+    free(full->sites.parent);
+    free(full->sites.node);
+    free(full->sites.place);
+    vec_free(&full->places);
     for (size_t i = 0; i < SIDE_COUNT; i++) {
         free(full->sides[i].nodes);
+        free(full->sides[i].sites);
         free(full->sides[i].states);
     }
     free(full);

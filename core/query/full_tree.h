@@ -24,8 +24,17 @@ enum {
 typedef struct {
     const Event *event; // NULL for the baseline of what is not a diff.
     NodeId *nodes;      // For each sample.
+    uint32_t *sites;    // For each sample. NULL for the baseline, and if there are no sites.
     uint8_t *states;    // For each sample.
 } FullTreeSide;
+
+// The same tree, but a function has a site for each line at which it was met. A parent comes before its children.
+typedef struct {
+    uint32_t count;
+    uint32_t *parent;
+    NodeId *node;
+    PlaceId *place;
+} SiteTree;
 
 // It borrows from the profile.
 typedef struct FullTree {
@@ -33,6 +42,10 @@ typedef struct FullTree {
     Shape shape;
     FullTreeSide sides[SIDE_COUNT];
     uint32_t *name_ranks; // For each function.
+
+    // Both are empty unless the query asks for lines and the profile has some.
+    SiteTree sites;
+    VEC(SourcePlace) places;
 } FullTree;
 
 // Returns NULL when cancelled.

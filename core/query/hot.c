@@ -1,6 +1,7 @@
 #include "core/query/hot.h"
 
 #include "core/query/flat.h"
+#include "core/query/owners.h"
 
 #include <math.h>
 
@@ -33,18 +34,18 @@ static BranchId next_child(Outline *outline, BranchId parent, BranchId from) {
 }
 
 // The root is no frame, so a path always leaves it.
-HotPath hot_path_from(Outline *outline, BranchId start) {
+static HotPath follow_heaviest(Outline *outline, BranchId start) {
     double faded = fmin(FADED_SHARE * heat_of(outline, start), PATH_SHARE * heat_of(outline, 0));
     for (BranchId at = start;;) {
         Branch branch = outline_branch(outline, at);
         BranchId child = next_child(outline, at, 0);
         if (child == NO_ID)
-            return (HotPath){start, at, HOT_STOP_SELF};
+            return (HotPath){start, at, HOT_STOP_SELF, 0};
         double heat = heat_of(outline, child);
         if (branch.function != FUNCTION_ROOT && (own_heat(branch.cost) >= heat || heat <= 0))
-            return (HotPath){start, at, HOT_STOP_SELF};
+            return (HotPath){start, at, HOT_STOP_SELF, 0};
         if (branch.function != FUNCTION_ROOT && heat < fmax(SCATTER_SHARE * heat_of(outline, at), faded))
-            return (HotPath){start, at, HOT_STOP_SCATTER};
+            return (HotPath){start, at, HOT_STOP_SCATTER, 0};
         at = child;
     }
 }
@@ -75,13 +76,94 @@ static BranchId take_heaviest(const Outline *outline, IdVec *offers) {
     return heaviest;
 }
 
-HotPaths hot_paths(Outline *outline, BranchId root, size_t limit) {
+static HotPath path_to_node(Outline *outline, BranchId root, NodeId node, PlaceId place) {
+    const Analysis *analysis = outline_analysis(outline);
+    BranchId end = outline_find_node(outline, node), child = next_child(outline, end, 0);
+    Cost cost = analysis_cost(analysis, node);
+    if (analysis_role(analysis, node) == FOLD_CALL)
+        return (HotPath){root, end, HOT_STOP_LIBRARY, place};
+    bool scatters = !place && child != NO_ID && own_heat(cost) < heat_of(outline, child);
+    return (HotPath){root, end, scatters ? HOT_STOP_SCATTER : HOT_STOP_SELF, place};
+}
+
+static HotPaths paths_to_lines(Outline *outline, BranchId root, size_t limit) {
+    const CostlyLines *lines = outline_analysis(outline)->lines;
     HotPaths paths = {0};
+    for (size_t i = 0; i < MIN(lines->costly.count, limit); i++) {
+        const CostlyLine *line = &lines->costly.items[i];
+        if (i > 0 && line->total < PATH_SHARE * heat_of(outline, 0))
+            break;
+        vec_push(&paths, path_to_node(outline, root, line->node, line->place));
+    }
+    return paths;
+}
+
+static double closed_heat(const Analysis *analysis, NodeId node) {
+    return own_heat(analysis_closed_cost(analysis, node));
+}
+
+static bool is_in_users_code(const Analysis *analysis, NodeId node) {
+    NodeId caller = analysis_role(analysis, node) == FOLD_CALL ? analysis->shape->parent[node] : node;
+    return owner_is_user(analysis->owners->of[analysis->shape->function[caller]]);
+}
+
+// The rows under `root` with the most cost of their own, or in a diff the most growth. Each holds 1% of the root, so
+// there are few to keep in order.
+static HotPaths paths_to_rows(Outline *outline, BranchId root, size_t limit) {
+    const Analysis *analysis = outline_analysis(outline);
+    Branch top = outline_branch(outline, root);
+    double least = PATH_SHARE * fmax(top.cost.total, top.cost.total_before);
+    IdVec nodes = {0};
+    for (NodeId node = top.node; node < analysis->shape->end[top.node];) {
+        if (analysis->weights.total[node] < least || analysis_role(analysis, node) == FOLD_INSIDE) {
+            node = analysis->shape->end[node];
+            continue;
+        }
+        double heat = closed_heat(analysis, node);
+        if (heat > 0 && heat >= least && is_in_users_code(analysis, node)) {
+            vec_push(&nodes, node);
+            for (NodeId *at = &vec_last(&nodes); at > nodes.items && closed_heat(analysis, at[-1]) < heat; at--) {
+                at[0] = at[-1];
+                at[-1] = node;
+            }
+        }
+        node++;
+    }
+    HotPaths paths = {0};
+    for (size_t i = 0; i < MIN(nodes.count, limit); i++)
+        vec_push(&paths, path_to_node(outline, root, nodes.items[i], costly_place_of(analysis, nodes.items[i])));
+    vec_free(&nodes);
+    return paths;
+}
+
+// None where the user's code has no place that stands out.
+static HotPaths paths_to_places(Outline *outline, BranchId root, size_t limit) {
+    const Analysis *analysis = outline_analysis(outline);
+    if (!analysis->folds || outline_direction(outline) != OUTLINE_TOP_DOWN ||
+        analysis_role(analysis, outline_branch(outline, root).node) != FOLD_PLAIN)
+        return (HotPaths){0};
+    bool holds_all = outline_branch(outline, root).cost.total == analysis_selected(analysis);
+    if (holds_all && analysis->lines && !analysis_is_diff(analysis))
+        return paths_to_lines(outline, root, limit);
+    return paths_to_rows(outline, root, limit);
+}
+
+HotPath hot_path_from(Outline *outline, BranchId start) {
+    HotPaths paths = paths_to_places(outline, start, 1);
+    HotPath path = paths.count ? paths.items[0] : follow_heaviest(outline, start);
+    vec_free(&paths);
+    return path;
+}
+
+HotPaths hot_paths(Outline *outline, BranchId root, size_t limit) {
+    HotPaths paths = paths_to_places(outline, root, limit);
+    if (paths.count)
+        return paths;
     IdVec offers = {0};
     Branch top = outline_branch(outline, root);
     BranchId start = top.has_children || top.function != FUNCTION_ROOT ? root : NO_ID;
     while (start != NO_ID && paths.count < limit) {
-        vec_push(&paths, hot_path_from(outline, start));
+        vec_push(&paths, follow_heaviest(outline, start));
         offer_passed_over(outline, vec_last(&paths), root, &offers);
         start = take_heaviest(outline, &offers);
         if (start != NO_ID && (heat_of(outline, start) <= 0 || heat_of(outline, start) < PATH_SHARE * top.cost.total))
@@ -97,7 +179,10 @@ void hot_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
     bool top_down = outline_direction(outline) == OUTLINE_TOP_DOWN;
     double own = own_heat(end.cost), all = heat_of(outline, path.end);
     Children children = outline_children(outline, path.end);
-    if (path.stop == HOT_STOP_SCATTER && heat_of(outline, children.first) >= SCATTER_SHARE * all)
+    if (path.stop == HOT_STOP_LIBRARY)
+        strbuf_add_text(out, "it leaves your code");
+    else if (path.stop == HOT_STOP_SCATTER && !outline_analysis(outline)->folds &&
+             heat_of(outline, children.first) >= SCATTER_SHARE * all)
         strbuf_printf(out, "no %s holds %.0f%% of the whole", top_down ? "callee" : "caller", 100 * PATH_SHARE);
     else if (path.stop == HOT_STOP_SCATTER)
         strbuf_printf(out, "the %s scatters over %u %s", is_diff ? "growth" : "cost", children.count,

@@ -77,7 +77,7 @@ static void add_function_row(Outline *outline, BranchId parent, FunctionId funct
     uint64_t calls = 0, memory = 0;
     for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++) {
         NodeId node = shape->by_function[i];
-        Cost cost = analysis_cost(analysis, node);
+        Cost cost = totals ? analysis_cost(analysis, node) : analysis_closed_cost(analysis, node);
         Walker walker = {node, totals ? cost.total : cost.self, totals ? cost.total_before : cost.self_before};
         if (node >= covered_until && (walker.weight > 0 || walker.before > 0))
             vec_push(&outline->walkers, walker);
@@ -102,9 +102,11 @@ static void open_callees(Outline *outline, BranchId id) {
 
 static void open_leaves(Outline *outline) {
     const Analysis *analysis = outline->analysis;
-    for (FunctionId function = 0; function < analysis_symbols(analysis)->functions.count; function++)
-        if (analysis->functions[function].self > 0 || analysis->functions[function].self_before > 0)
+    for (FunctionId function = 0; function < analysis_symbols(analysis)->functions.count; function++) {
+        Cost cost = analysis->functions[function];
+        if (analysis->folds ? cost.total > 0 || cost.total_before > 0 : cost.self > 0 || cost.self_before > 0)
             add_function_row(outline, 0, function, false);
+    }
 }
 
 // Moves the walkers up and groups them by function. Returns where each group ends.

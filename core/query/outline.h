@@ -9,6 +9,7 @@ typedef struct Outline Outline;
 
 // Bottom-up, the root's children are the functions with their self cost, and a branch's children are its callers.
 // A branch's total is then the cost that came this way, and its self the part of it that has no further caller.
+// Where libraries are folded, the root's children are the user's functions and the calls into libraries.
 typedef enum {
     OUTLINE_TOP_DOWN,
     OUTLINE_BOTTOM_UP

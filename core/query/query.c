@@ -56,6 +56,23 @@ void query_remove_transform(Query *query, size_t index) {
     memmove(transform, transform + 1, (--query->transforms.count - index) * sizeof *transform);
 }
 
+void query_add_owner_rule(Query *query, OwnerRule rule, const char *text) {
+    rule.text = memory_strdup(text);
+    vec_push(&query->owner_rules, rule);
+}
+
+bool query_owner_rules_equal(const Query *a, const Query *b) {
+    if (a->owner_rules.count != b->owner_rules.count)
+        return false;
+    for (size_t i = 0; i < a->owner_rules.count; i++) {
+        OwnerRule left = a->owner_rules.items[i], right = b->owner_rules.items[i];
+        if (left.is_search != right.is_search || left.grouping != right.grouping || left.is_users != right.is_users ||
+            !texts_equal(left.text, right.text))
+            return false;
+    }
+    return true;
+}
+
 void transform_describe(const Transform *transform, StrBuf *out) {
     static const char *const phrases[] = {
         [TRANSFORM_FOCUS] = "focus on ",
@@ -106,6 +123,9 @@ Query query_copy(const Query *query) {
         const Transform *transform = &query->transforms.items[i];
         query_add_transform(&copy, transform->kind, transform->name, transform->module);
     }
+    memset(&copy.owner_rules, 0, sizeof copy.owner_rules);
+    for (size_t i = 0; i < query->owner_rules.count; i++)
+        query_add_owner_rule(&copy, query->owner_rules.items[i], query->owner_rules.items[i].text);
     return copy;
 }
 
@@ -113,6 +133,9 @@ void query_free(Query *query) {
     while (query->transforms.count)
         query_remove_transform(query, query->transforms.count - 1);
     vec_free(&query->transforms);
+    while (query->owner_rules.count)
+        free(vec_pop(&query->owner_rules).text);
+    vec_free(&query->owner_rules);
     vec_free(&query->filter.threads);
     free(query->filter.comm);
     query->filter.comm = NULL;

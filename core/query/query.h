@@ -31,6 +31,27 @@ typedef struct {
     char *module; // A module's name, if the kind takes a function or a module.
 } Transform;
 
+typedef enum {
+    LIBRARIES_SHOW,
+    LIBRARIES_FOLD, // A call into a library is one closed row.
+    LIBRARIES_HIDE  // Its cost is its caller's own.
+} LibraryMode;
+
+typedef enum {
+    GROUP_FUNCTION,
+    GROUP_MODULE,
+    GROUP_FILE,
+    GROUP_NAMESPACE // The crate, or the outermost namespace or class.
+} Grouping;
+
+// A correction of whose code some functions are.
+typedef struct {
+    char *text; // A search, or the name of a group.
+    bool is_search;
+    Grouping grouping;
+    bool is_users;
+} OwnerRule;
+
 // Which samples count. All conditions must hold.
 typedef struct {
     char *comm;        // A pattern for the process's or the thread's name, or NULL.
@@ -46,6 +67,9 @@ typedef struct {
     TopLevel by;
     bool inlines;
     bool group_unnamed; // The bare addresses in a Windows module are one function.
+    bool lines;         // Find the costly lines, and where calls are made.
+    LibraryMode libraries;
+    VEC(OwnerRule) owner_rules; // A later one overrules an earlier.
     Filter filter;
     VEC(Transform) transforms; // Applied in order.
 } Query;
@@ -65,6 +89,10 @@ FunctionId query_heading(const Query *query, ThreadFunctions thread);
 // The texts are copied, and may be NULL.
 void query_add_transform(Query *query, TransformKind kind, const char *name, const char *module);
 void query_remove_transform(Query *query, size_t index);
+
+// The rule's text is copied.
+void query_add_owner_rule(Query *query, OwnerRule rule, const char *text);
+bool query_owner_rules_equal(const Query *a, const Query *b);
 
 // Adds a phrase such as "focus on main". Names are whole and not yet inert.
 void transform_describe(const Transform *transform, StrBuf *out);

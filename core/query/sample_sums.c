@@ -104,6 +104,8 @@ static bool count_side(SampleSums *sums, const FullTree *full, size_t which, Pro
     const FullTreeSide *side = &full->sides[which];
     const Event *event = side->event;
     weights_init(&sums->own[which], full->shape.count, event->calls, event->memory);
+    if (side->sites)
+        sums->at_sites = memory_zeroed(full->sites.count, sizeof(double));
     double by_state[STACK_STATES] = {0};
     uint64_t samples = 0;
     Block block = {0};
@@ -113,6 +115,8 @@ static bool count_side(SampleSums *sums, const FullTree *full, size_t which, Pro
             return false;
         choose_block(sums, event, from, &block);
         add_block(&sums->own[which], side, &block);
+        for (size_t i = 0; side->sites && i < block.count; i++)
+            sums->at_sites[side->sites[block.samples[i]]] += block.weights[i];
         for (size_t i = 0; i < block.count; i++) {
             by_state[side->states[block.samples[i]]] += block.weights[i];
             samples += event_samples_in(event, block.samples[i]);
@@ -159,6 +163,7 @@ void sample_sums_release(SampleSums *sums) {
     if (!sums || atomic_fetch_sub(&sums->references, 1) != 1)
         return;
     free(sums->thread_passes);
+    free(sums->at_sites);
     for (size_t side = 0; side < SIDE_COUNT; side++)
         weights_free(&sums->own[side]);
     free(sums);

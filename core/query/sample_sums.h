@@ -10,6 +10,7 @@ typedef struct SampleSums {
     bool *thread_passes; // For each thread, after one entry for samples that have none.
     uint64_t from, to;
     Weights own[SIDE_COUNT];
+    double *at_sites; // The event's weight at each of the full tree's sites, or NULL if it has none.
     Coverage coverage[SIDE_COUNT];
     double grain[SIDE_COUNT]; // The weight of a typical sample. Only in a diff.
 } SampleSums;

@@ -133,21 +133,28 @@ static bool match_functions(const Symbols *symbols, const Terms *terms, bool *ma
     return true;
 }
 
-bool search_run(const Analysis *analysis, const char *text, Matches *matches, Progress *progress, Error *error) {
-    const Symbols *symbols = analysis_symbols(analysis);
-    *matches = (Matches){.matched = memory_zeroed(symbols->functions.count, sizeof(bool))};
+bool *search_functions(const Symbols *symbols, const char *text, Progress *progress, Error *error) {
+    bool *matched = memory_zeroed(symbols->functions.count, sizeof *matched);
     Terms terms = {0};
     bool good = parse_terms(&terms, str_trim(str_from(text)), error);
     if (good && (terms.name || terms.module || terms.file || terms.only_unresolved))
-        good = match_functions(symbols, &terms, matches->matched, progress) || error_set_cancelled(error);
-    if (good)
-        collect(analysis, matches, false);
-    else
-        matches_free(matches);
+        good = (match_functions(symbols, &terms, matched, progress) || error_set_cancelled(error)) &&
+               pattern_check(terms.name, error) && pattern_check(terms.module, error) &&
+               pattern_check(terms.file, error);
     pattern_free(terms.name);
     pattern_free(terms.module);
     pattern_free(terms.file);
-    return good;
+    if (good)
+        return matched;
+    free(matched);
+    return NULL;
+}
+
+bool search_run(const Analysis *analysis, const char *text, Matches *matches, Progress *progress, Error *error) {
+    *matches = (Matches){.matched = search_functions(analysis_symbols(analysis), text, progress, error)};
+    if (matches->matched)
+        collect(analysis, matches, false);
+    return matches->matched != NULL;
 }
 
 void search_unresolved(const Analysis *analysis, DiagnosisId diagnosis, Matches *matches) {

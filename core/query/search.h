@@ -12,6 +12,9 @@ typedef struct {
     double weight;   // Of the samples that pass through any match, each counted once.
 } Matches;
 
+// A flag for each function, released with free(); or NULL for a bad pattern, or when cancelled.
+bool *search_functions(const Symbols *symbols, const char *text, Progress *progress, Error *error);
+
 // Fails for a bad pattern, or when cancelled. No match is not a failure.
 bool search_run(const Analysis *analysis, const char *text, Matches *matches, Progress *progress, Error *error);
 

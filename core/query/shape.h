@@ -6,6 +6,13 @@
 
 typedef uint32_t NodeId;
 
+typedef uint32_t PlaceId; // Of a SourcePlace, among those of a full tree; 0 for none.
+
+typedef struct {
+    StrId file;
+    uint32_t line;
+} SourcePlace;
+
 typedef struct {
     uint32_t count;
     NodeId *parent; // NO_ID for the root.
@@ -17,6 +24,19 @@ typedef struct {
     uint32_t *function_start;
     NodeId *by_function;
 } Shape;
+
+// What a node is in a tree whose libraries are folded.
+typedef enum {
+    FOLD_PLAIN,  // The user's code, or a heading.
+    FOLD_CALL,   // A call into a library.
+    FOLD_INSIDE, // Below such a call.
+} FoldRole;
+
+typedef struct {
+    uint8_t role;
+    bool recursive;
+    uint16_t skipped; // The fewest library frames, other than glue, that lay between it and its parent.
+} FoldMark;
 
 // A tree in which siblings may still share a function. Each node comes after its parent; node 0 is the root.
 typedef struct {

@@ -9,7 +9,7 @@ typedef struct {
     const bool *targets;
     Draft draft;
     NodeId *under;      // For each old node, the draft node under which its children go; NO_ID if it is left out.
-    NodeId *lands;      // For each old node, the draft node that takes its samples, perhaps with MAP_MERGED; or NO_ID.
+    NodeId *lands;      // For each old node, the draft node that takes its samples, perhaps with MAP_ flags; or NO_ID.
     NodeId *open_until; // For each function, where the subtree of its outermost call so far ends.
 } Walk;
 
@@ -76,15 +76,27 @@ static void visit(Walk *walk, TransformKind kind, NodeId node) {
         walk->under[node] = 0;
     } else {
         keep(walk, node, parent);
-        if (kind == TRANSFORM_KEEP_MODULE || (kind == TRANSFORM_KEEP_MATCHING && walk->lands[old_parent] == NO_ID))
-            walk->lands[node] = NO_ID;
+        if (kind == TRANSFORM_KEEP_MODULE ||
+            (kind == TRANSFORM_KEEP_MATCHING && (walk->lands[old_parent] & MAP_EMPTIED)))
+            walk->lands[node] |= MAP_EMPTIED;
     }
 }
 
 static NodeId follow(const NodeId *map, NodeId node) {
-    if (node == NO_ID || map[node & ~MAP_MERGED] == NO_ID)
-        return NO_ID;
-    return map[node & ~MAP_MERGED] | (node & MAP_MERGED);
+    NodeId flags = node & (MAP_MERGED | MAP_EMPTIED);
+    return node == NO_ID ? NO_ID : map[node ^ flags] | flags;
+}
+
+TransformedTree *transformed_tree_finish(const Symbols *symbols, const FullTree *full, TransformedTree *earlier,
+                                         const Draft *draft, const NodeId *lands, NodeId **merged) {
+    TransformedTree *transformed = memory_alloc(1, sizeof *transformed);
+    *transformed = (TransformedTree){.references = 1,
+                                     .earlier = transformed_tree_retain(earlier),
+                                     .map = memory_alloc(full->shape.count, sizeof(NodeId))};
+    *merged = shape_from_draft(&transformed->shape, draft, symbols->functions.count);
+    for (NodeId node = 0; node < full->shape.count; node++)
+        transformed->map[node] = follow(*merged, follow(lands, earlier ? earlier->map[node] : node));
+    return transformed;
 }
 
 TransformedTree *transformed_tree_apply(const Symbols *symbols, const FullTree *full, TransformedTree *earlier,
@@ -106,12 +118,8 @@ TransformedTree *transformed_tree_apply(const Symbols *symbols, const FullTree *
     for (NodeId node = 1; node < old->count; node++)
         visit(&walk, transform->kind, node);
 
-    TransformedTree *transformed = memory_alloc(1, sizeof *transformed);
-    *transformed = (TransformedTree){
-        .references = 1, .earlier = transformed_tree_retain(earlier), .map = ids_new(full->shape.count)};
-    NodeId *merged = shape_from_draft(&transformed->shape, &walk.draft, symbols->functions.count);
-    for (NodeId node = 0; node < full->shape.count; node++)
-        transformed->map[node] = follow(merged, follow(walk.lands, earlier ? earlier->map[node] : node));
+    NodeId *merged;
+    TransformedTree *transformed = transformed_tree_finish(symbols, full, earlier, &walk.draft, walk.lands, &merged);
     free(merged);
     free(targets);
     free(walk.under);
@@ -132,6 +140,7 @@ void transformed_tree_release(TransformedTree *transformed) {
         TransformedTree *earlier = transformed->earlier;
         shape_free(&transformed->shape);
         free(transformed->map);
+        free(transformed->marks);
         free(transformed);
         transformed = earlier;
     }

@@ -11,16 +11,31 @@ typedef struct TransformedTree {
     struct TransformedTree *earlier; // NULL for the first transform.
     Shape shape;
     NodeId *map; // For each node of the full tree, where its samples end; as weights_sum takes it.
+
+    // Only in the link that folded_tree.h makes.
+    FoldMark *marks;      // For each node.
+    bool shortens_totals; // Functions called each other recursively, so some have more below them than it shows.
 } TransformedTree;
 
 // Applies one transform after `earlier`, which may be NULL and is retained. Returns NULL for a bad pattern.
 TransformedTree *transformed_tree_apply(const Symbols *symbols, const FullTree *full, TransformedTree *earlier,
                                         const Transform *transform, Error *error);
 
+// Makes the link for a draft. `lands` is like `map`, from the earlier shape to the draft. Sets `merged` to the node for
+// each of the draft's, to be released with free().
+TransformedTree *transformed_tree_finish(const Symbols *symbols, const FullTree *full, TransformedTree *earlier,
+                                         const Draft *draft, const NodeId *lands, NodeId **merged);
+
 // Where the samples at a node of the full tree end, or NO_ID. Without transforms they stay.
 static inline NodeId transformed_tree_follow(const TransformedTree *transformed, NodeId node) {
     node = transformed ? transformed->map[node] : node;
-    return node == NO_ID ? NO_ID : node & ~MAP_MERGED;
+    return node & MAP_EMPTIED ? NO_ID : node & ~MAP_MERGED;
+}
+
+// The node that stands for the frame at a node of the full tree, or NO_ID if that frame is gone.
+static inline NodeId transformed_tree_image(const TransformedTree *transformed, NodeId node) {
+    node = transformed ? transformed->map[node] : node;
+    return node & MAP_MERGED ? NO_ID : node & ~MAP_EMPTIED;
 }
 
 // Both accept NULL.

@@ -22,7 +22,7 @@ void weights_sum(Weights *sum, const Shape *shape, const Weights *own, const Nod
     weights_init(sum, shape->count, own->calls, own->memory);
     for (size_t row = 0; row < count; row++) {
         NodeId target = map ? map[row] : (NodeId)row, node = target & ~MAP_MERGED;
-        if (target == NO_ID)
+        if (target & MAP_EMPTIED)
             continue;
         sum->self[node] += own->self[row] * scale;
         if (own->calls && target == node)

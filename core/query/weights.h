@@ -31,6 +31,8 @@ void weights_init(Weights *weights, size_t count, bool with_calls, bool with_mem
 
 // Added to a node in a map where a frame was merged into another function: its weight moves, but not its calls.
 #define MAP_MERGED 0x80000000u
+// Added where the frame stays, but the samples that end at it are left out. NO_ID has this bit too.
+#define MAP_EMPTIED 0x40000000u
 
 // Moves own costs to the nodes of `shape` and sums them up the tree. `map` has a node, or NO_ID, for each of the
 // `count` rows of `own`; NULL means that the rows are the shape's nodes.

@@ -1,0 +1,287 @@
+#include "core/model/owner.h"
+
+#include "core/model/library_names.h"
+#include "core/model/name_parts.h"
+
+// What the functions of one module have shown.
+typedef struct {
+    bool is_go, is_rust, is_interpreter;
+    bool has_user_lines, has_bare_main;
+    uint8_t owner;
+    Str go_root; // The folder of Go's own packages. Empty if it is not known, or was trimmed from the paths.
+} ModuleClues;
+
+typedef struct {
+    uint8_t owner; // OWNER_HEADING until it is worked out.
+    bool has_user_function;
+} FileClues;
+
+typedef struct {
+    const Recording *recording;
+    const Symbols *symbols;
+    uint8_t *owners;
+    IdMap module_rows; // By the module's name.
+    VEC(ModuleClues) modules;
+    uint32_t *module_of; // For each function.
+    FileClues *files;    // For each string.
+    StrId *source_of;    // For each function, a file of its frames; one that is no library's if there is any.
+    bool has_script;     // Some frames are of a language that an interpreter runs.
+    bool has_stated_user;
+} Classifier;
+
+static Str text_of(const Classifier *classifier, StrId id) {
+    return strpool_str(&classifier->symbols->strings, id);
+}
+
+static const Location *example_of(const Classifier *classifier, const Function *function) {
+    static const Location none = {.module = NO_ID};
+    return function->example == NO_ID ? &none : &classifier->recording->locations.items[function->example];
+}
+
+static ModuleClues *module_of(const Classifier *classifier, FunctionId id) {
+    return &classifier->modules.items[classifier->module_of[id]];
+}
+
+// libnode.so holds the code of node, as libpython3.12.so does that of python3.12.
+static bool is_named_after_a_process(const Recording *recording, Str module) {
+    if (!str_eat(&module, "lib"))
+        return false;
+    module = str_slice(module, 0, str_find(module, ".so"));
+    for (size_t i = 0; module.len > 1 && i < recording->threads.count; i++)
+        if (str_equal(module, strpool_str(&recording->strings, recording->threads.items[i].process)))
+            return true;
+    return false;
+}
+
+static ModuleClues judge_module(const Classifier *classifier, const Function *function) {
+    const Recording *recording = classifier->recording;
+    ModuleId id = example_of(classifier, function)->module;
+    Str name = text_of(classifier, function->module);
+    StrId path = id == NO_ID ? 0 : recording->modules.items[id].path;
+    CodeOwner owner = library_by_module(path ? strpool_str(&recording->strings, path) : name);
+    if (owner == OWNER_SYSTEM_MODULE && is_named_after_a_process(recording, name))
+        owner = OWNER_PROGRAM_LIBRARY;
+    return (ModuleClues){.owner = (uint8_t)owner, .is_interpreter = library_is_interpreter(name)};
+}
+
+static bool is_script_file(Str file) {
+    static const char *const extensions[] = {".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".lua"};
+    for (size_t i = 0; file.len && i < COUNT_OF(extensions); i++)
+        if (str_ends(file, extensions[i]))
+            return true;
+    return false;
+}
+
+static bool is_script(const Classifier *classifier, const Function *function) {
+    return function->kind == FUNCTION_CODE &&
+           ((function->flags & FRAME_JIT) || is_script_file(text_of(classifier, function->file)) ||
+            name_parse_script(text_of(classifier, function->name)).syntax != NAME_PLAIN);
+}
+
+static void survey_function(Classifier *classifier, FunctionId id) {
+    const Function *function = symbols_function(classifier->symbols, id);
+    uint32_t row = idmap_intern(&classifier->module_rows, function->module, (uint32_t)classifier->modules.count);
+    if (row == classifier->modules.count)
+        vec_push(&classifier->modules, judge_module(classifier, function));
+    classifier->module_of[id] = row;
+    classifier->source_of[id] = function->file;
+    ModuleClues *module = module_of(classifier, id);
+    Str name = text_of(classifier, function->name), file = text_of(classifier, function->file);
+    module->is_rust |= str_starts(name, "std::rt::lang_start");
+    module->is_go |= str_starts(name, "runtime.") || str_is(name, "main.main");
+    Str folder = str_slice(file, 0, file.len - str_basename(file).len);
+    if (str_starts(name, "runtime.") && str_eat_suffix(&folder, "runtime/") && str_ends(folder, "/src/"))
+        module->go_root = folder;
+    classifier->has_script = classifier->has_script || is_script(classifier, function);
+    classifier->has_stated_user |= (example_of(classifier, function)->flags & LOCATION_USER_CODE) != 0;
+}
+
+static CodeOwner file_owner(const Classifier *classifier, StrId file) {
+    if (classifier->files[file].owner == OWNER_HEADING)
+        classifier->files[file].owner = (uint8_t)library_by_source(text_of(classifier, file));
+    return classifier->files[file].owner;
+}
+
+// Where inline frames are not known, a function also has the lines of what was inlined into it.
+static void survey_sources(Classifier *classifier) {
+    for (size_t i = 0; i < classifier->symbols->frames.count; i++) {
+        const Frame *frame = &classifier->symbols->frames.items[i];
+        StrId *source = &classifier->source_of[frame->function];
+        if (frame->file && file_owner(classifier, *source) != OWNER_REMAINS && !(frame->flags & FRAME_JIT))
+            *source = frame->file;
+    }
+}
+
+static CodeOwner by_source(const Classifier *classifier, FunctionId id) {
+    StrId file = classifier->source_of[id];
+    Str root = module_of(classifier, id)->go_root;
+    if (root.len && str_equal(root, str_slice(text_of(classifier, file), 0, root.len)))
+        return OWNER_TOOLCHAIN_PATH;
+    return file ? file_owner(classifier, file) : OWNER_REMAINS;
+}
+
+static CodeOwner by_module(const Classifier *classifier, FunctionId id) {
+    const Function *function = symbols_function(classifier->symbols, id);
+    const ModuleClues *module = module_of(classifier, id);
+    if (function->flags & FRAME_KERNEL)
+        return OWNER_KERNEL;
+    if (is_script(classifier, function))
+        return OWNER_REMAINS;
+    if (classifier->has_script && (module->is_interpreter || (function->flags & FRAME_JIT)))
+        return OWNER_INTERPRETER;
+    return module->owner;
+}
+
+static CodeOwner judge_function(const Classifier *classifier, FunctionId id) {
+    const Function *function = symbols_function(classifier->symbols, id);
+    const ModuleClues *module = module_of(classifier, id);
+    Str name = text_of(classifier, function->name);
+    unsigned stated = example_of(classifier, function)->flags;
+    if (stated & (LOCATION_USER_CODE | LOCATION_LIBRARY_CODE))
+        return stated & LOCATION_USER_CODE ? OWNER_STATED_USER : OWNER_STATED_LIBRARY;
+    if (function->wait)
+        return OWNER_WAIT;
+    if (!function_is_code(function) || id == FUNCTION_ALL_HIDDEN)
+        return OWNER_HEADING;
+    if (classifier->has_stated_user)
+        return OWNER_STATED_LIBRARY;
+    if ((function->flags & FRAME_HIDDEN) || (function->kind == FUNCTION_UNRESOLVED && !function->module))
+        return OWNER_UNKNOWN_CODE;
+    if (module->is_rust && str_is(name, "main"))
+        return OWNER_START_UP;
+    CodeOwner of_source = by_source(classifier, id), of_module = by_module(classifier, id);
+    if (of_source != OWNER_REMAINS && of_module != OWNER_KERNEL)
+        return of_source;
+    if (owner_is_library(of_module))
+        return of_module;
+    // In Go and in scripts, the path of a library's file always shows it, and any name can be the user's.
+    if (function->file && (module->go_root.len || is_script_file(text_of(classifier, function->file))))
+        return of_module;
+    CodeOwner of_name = library_by_name(name, module->is_go);
+    return of_name != OWNER_REMAINS ? of_name : of_module;
+}
+
+// The user's functions vouch for their files, as for a specialisation of std::hash or a strlen of their own. And where
+// they have lines, code in their module that has none was linked in from a library.
+static void judge_by_neighbours(Classifier *classifier) {
+    const Symbols *symbols = classifier->symbols;
+    for (FunctionId id = 0; id < symbols->functions.count; id++) {
+        if (classifier->owners[id] != OWNER_REMAINS)
+            continue;
+        StrId source = classifier->source_of[id];
+        Str name = text_of(classifier, symbols_function(symbols, id)->name);
+        classifier->files[source].has_user_function = source != 0;
+        module_of(classifier, id)->has_user_lines |= source != 0;
+        module_of(classifier, id)->has_bare_main |= !source && (str_is(name, "main") || str_ends(name, "::main"));
+    }
+    for (FunctionId id = 0; id < symbols->functions.count; id++) {
+        const Function *function = symbols_function(symbols, id);
+        const ModuleClues *module = module_of(classifier, id);
+        StrId source = classifier->source_of[id];
+        uint8_t *owner = &classifier->owners[id];
+        if ((*owner == OWNER_STANDARD_NAME || *owner == OWNER_DEPENDENCY_NAME || *owner == OWNER_START_UP) &&
+            classifier->files[source].has_user_function && !(module->is_rust && *owner == OWNER_START_UP))
+            *owner = OWNER_USER_FILE;
+        else if (*owner == OWNER_REMAINS && !source && function->module && module->has_user_lines &&
+                 !module->has_bare_main && function->cause != CAUSE_DEBUG_INFO_INCOMPLETE)
+            *owner = OWNER_NO_LINES;
+    }
+}
+
+// In an input that does not mark the kernel's frames, they are those that occur only below an entry to the kernel.
+static void find_unmarked_kernel(Classifier *classifier) {
+    const Symbols *symbols = classifier->symbols;
+    const Recording *recording = classifier->recording;
+    bool any = false;
+    for (FunctionId id = 0; id < symbols->functions.count; id++) {
+        if (classifier->owners[id] == OWNER_REMAINS &&
+            library_is_kernel_entry(text_of(classifier, symbols_function(symbols, id)->name))) {
+            classifier->owners[id] = OWNER_KERNEL;
+            any = true;
+        }
+    }
+    if (!any)
+        return;
+    bool *inside = memory_alloc(recording->stacks.count, sizeof *inside);
+    enum {
+        SEEN_INSIDE = 1,
+        SEEN_OUTSIDE = 2
+    };
+    uint8_t *seen = memory_zeroed(symbols->functions.count, 1);
+    for (StackId id = 0; id < recording->stacks.count; id++) {
+        Stack stack = recording->stacks.items[id];
+        FrameRun run = symbols->runs[stack.location];
+        inside[id] = (stack.parent != NO_ID && inside[stack.parent]) ||
+                     classifier->owners[symbols->frames.items[run.first].function] == OWNER_KERNEL;
+        for (uint32_t i = 0; i < run.count; i++)
+            seen[symbols->frames.items[run.first + i].function] |= inside[id] ? SEEN_INSIDE : SEEN_OUTSIDE;
+    }
+    for (FunctionId id = 0; id < symbols->functions.count; id++)
+        if (classifier->owners[id] != OWNER_HEADING && classifier->owners[id] != OWNER_WAIT && seen[id] == SEEN_INSIDE)
+            classifier->owners[id] = OWNER_KERNEL;
+    free(inside);
+    free(seen);
+}
+
+static void find_glue(Classifier *classifier) {
+    for (FunctionId id = 0; id < classifier->symbols->functions.count; id++) {
+        CodeOwner owner = classifier->owners[id], glue = OWNER_REMAINS;
+        if (owner_is_library(owner) && owner != OWNER_KERNEL && owner != OWNER_STATED_LIBRARY)
+            glue = library_glue(text_of(classifier, symbols_function(classifier->symbols, id)->name));
+        if (glue != OWNER_REMAINS)
+            classifier->owners[id] = (uint8_t)glue;
+    }
+}
+
+uint8_t *owner_classify(const Recording *recording, const Symbols *symbols) {
+    size_t count = symbols->functions.count;
+    Classifier classifier = {.recording = recording,
+                             .symbols = symbols,
+                             .owners = memory_alloc(count, 1),
+                             .module_of = ids_new(count),
+                             .files = memory_zeroed(strpool_size(&symbols->strings), sizeof(FileClues)),
+                             .source_of = memory_zeroed(count, sizeof(StrId))};
+    for (FunctionId id = 0; id < count; id++)
+        survey_function(&classifier, id);
+    survey_sources(&classifier);
+    for (FunctionId id = 0; id < count; id++)
+        classifier.owners[id] = (uint8_t)judge_function(&classifier, id);
+    judge_by_neighbours(&classifier);
+    find_unmarked_kernel(&classifier);
+    find_glue(&classifier);
+    idmap_free(&classifier.module_rows);
+    vec_free(&classifier.modules);
+    free(classifier.module_of);
+    free(classifier.files);
+    free(classifier.source_of);
+    return classifier.owners;
+}
+
+const char *owner_reason(CodeOwner owner) {
+    static const char *const reasons[OWNER_COUNT] = {
+        [OWNER_HEADING] = "it is a heading, and no code",
+        [OWNER_CLAIMED] = "you said so",
+        [OWNER_STATED_USER] = "the input says so",
+        [OWNER_USER_FILE] = "it has a library's name, but its source file holds other functions of yours",
+        [OWNER_PROGRAM_LIBRARY] = "its module is named after the program",
+        [OWNER_REMAINS] = "neither its source path, its name nor its module is a known library's",
+        [OWNER_NOTHING_ELSE] = "it looks like a library's, but the profile has next to nothing else",
+        [OWNER_DISCLAIMED] = "you said so",
+        [OWNER_STATED_LIBRARY] = "the input names other code as yours",
+        [OWNER_TOOLCHAIN_PATH] = "its source file belongs to the toolchain or the system",
+        [OWNER_DEPENDENCY_PATH] = "its source file lies where dependencies are kept",
+        [OWNER_STANDARD_NAME] = "its name belongs to a standard library",
+        [OWNER_DEPENDENCY_NAME] = "its namespace is that of a well-known dependency",
+        [OWNER_KERNEL] = "it runs in the kernel",
+        [OWNER_SYSTEM_MODULE] = "its module is one of the system's libraries",
+        [OWNER_DEPENDENCY_MODULE] = "its module lies where dependencies are kept",
+        [OWNER_INTERPRETER] = "it is part of the interpreter or virtual machine that runs your code",
+        [OWNER_STUB] = "it is a stub that the linker made for a call to another module",
+        [OWNER_NO_LINES] = "it has no debug info, unlike your code in the same module",
+        [OWNER_UNKNOWN_CODE] = "the input gives it neither a name nor a module",
+        [OWNER_WAIT] = "it is no code, but the kind of a wait",
+        [OWNER_START_UP] = "it only starts a program, a thread or a closure",
+        [OWNER_DISPATCH] = "it is how the interpreter steps through your code",
+    };
+    return reasons[owner];
+}

@@ -1,0 +1,50 @@
+// Costly lines. A sample is charged to the innermost frame of the user's code in its stack, at that frame's line, so
+// the charges are disjoint, and recursion, thread pools and callbacks cannot split them. Also where each call is made.
+#pragma once
+
+#include "core/query/analysis.h"
+
+// Where its functions have no lines, a CostlyLine is a whole function.
+typedef struct {
+    PlaceId place;
+    FunctionId function; // Of those that share the line, the costliest.
+    FunctionId calls;    // The library function that takes most of it, or NO_ID.
+    NodeId node;         // The row that holds most of it: a call into a library, or the user's function.
+    uint32_t contexts;   // The nodes of the user's functions that it is summed over.
+    double total;
+    double in_libraries, in_calls; // The part of the total in any library, and in `calls`.
+} CostlyLine;
+
+// The lines that bear on one node. Each is the costliest of its kind, or 0.
+typedef struct {
+    PlaceId called_at; // In its parent.
+    PlaceId own;       // In the function itself, without the user's functions that it calls.
+    bool called_elsewhere_too;
+} NodeLines;
+
+typedef struct CostlyLines {
+    VEC(CostlyLine) costly; // By falling total.
+    double charged;         // Their sum. The rest of the selection has no frame of the user's.
+    NodeLines *nodes;       // NULL if the profile has no lines.
+    uint32_t *rank_of;      // For each place, its index in `costly`, or NO_ID.
+} CostlyLines;
+
+// The analysis must have its owners and weights.
+CostlyLines *costly_lines_find(const Analysis *analysis);
+
+static inline NodeLines costly_lines_of(const Analysis *analysis, NodeId node) {
+    const CostlyLines *lines = analysis->lines;
+    return lines && lines->nodes && node != NO_ID ? lines->nodes[node] : (NodeLines){0};
+}
+
+// The line to look at for a node: where it is called if it is a library's, and otherwise its own costliest. Or 0.
+PlaceId costly_place_of(const Analysis *analysis, NodeId node);
+
+// The file and line of a place. Both are 0 for place 0.
+SourcePlace costly_source(const Analysis *analysis, PlaceId place);
+
+// The charge of a place, or NULL.
+const CostlyLine *costly_lines_at(const Analysis *analysis, PlaceId place);
+
+// Accepts NULL.
+void costly_lines_free(CostlyLines *lines);

@@ -1,0 +1,138 @@
+#include "core/query/folded_tree.h"
+
+// Where the walk stands at a node of the old shape. All are nodes of the draft.
+typedef struct {
+    NodeId anchor; // The nearest of the user's functions, or the heading.
+    NodeId call;   // The call into a library that it lies in, or NO_ID.
+    uint16_t skipped;
+} Standing;
+
+typedef struct {
+    const Shape *old;
+    const uint8_t *owners;
+    LibraryMode libraries;
+    NodeId sole_process; // An old node that is left out, or NO_ID.
+    Draft draft;
+    VEC(FoldMark) marks;
+    Standing *standings;
+    NodeId *lands;      // For each old node, as transformed_tree_finish takes it.
+    NodeId *open_until; // For each function, where the subtree of its outermost call so far ends.
+    bool merged_mutual_recursion;
+} Folding;
+
+static NodeId add_node(Folding *folding, DraftNode node, FoldMark mark) {
+    vec_push(&folding->draft, node);
+    vec_push(&folding->marks, mark);
+    return (NodeId)folding->draft.count - 1;
+}
+
+static NodeId keep(Folding *folding, NodeId node, NodeId parent, FoldMark mark) {
+    DraftNode kept = {parent, folding->old->function[node], folding->old->flags[node]};
+    return folding->lands[node] = add_node(folding, kept, mark);
+}
+
+static bool is_users(const Folding *folding, NodeId drafted) {
+    return owner_is_user(folding->owners[folding->draft.items[drafted].function]);
+}
+
+static NodeId find_outer_call(Folding *folding, NodeId node, NodeId anchor) {
+    FunctionId function = folding->old->function[node];
+    NodeId outer = node < folding->open_until[function] ? anchor : NO_ID;
+    folding->open_until[function] = MAX(folding->open_until[function], folding->old->end[node]);
+    while (outer != NO_ID && folding->draft.items[outer].function != function)
+        outer = folding->draft.items[outer].parent;
+    return outer;
+}
+
+static Standing visit_user(Folding *folding, NodeId node, Standing above) {
+    NodeId outer = find_outer_call(folding, node, above.anchor);
+    if (outer == NO_ID) {
+        FoldMark mark = {.skipped = is_users(folding, above.anchor) ? above.skipped : 0};
+        return (Standing){keep(folding, node, above.anchor, mark), NO_ID, 0};
+    }
+    folding->merged_mutual_recursion |= outer != above.anchor;
+    folding->marks.items[outer].recursive = true;
+    folding->lands[node] = outer;
+    return (Standing){outer, NO_ID, 0};
+}
+
+static void merge_into_anchor(Folding *folding, NodeId node, NodeId anchor) {
+    if (!is_users(folding, anchor))
+        anchor = add_node(folding, (DraftNode){anchor, FUNCTION_ALL_HIDDEN, FRAME_HIDDEN}, (FoldMark){0});
+    folding->lands[node] = anchor | MAP_MERGED;
+}
+
+// A call is named by its first frame that is not glue.
+static Standing visit_library(Folding *folding, NodeId node, Standing above) {
+    bool is_glue = owner_is_glue(folding->owners[folding->old->function[node]]);
+    above.skipped = (uint16_t)MIN(above.skipped + !is_glue, UINT16_MAX);
+    if (above.call != NO_ID)
+        keep(folding, node, folding->lands[folding->old->parent[node]], (FoldMark){.role = FOLD_INSIDE});
+    else if (folding->libraries == LIBRARIES_HIDE || (is_glue && is_users(folding, above.anchor)))
+        merge_into_anchor(folding, node, above.anchor);
+    else if (is_glue)
+        keep(folding, node, above.anchor, (FoldMark){.role = FOLD_CALL});
+    else
+        above.call = keep(folding, node, above.anchor, (FoldMark){.role = FOLD_CALL});
+    return above;
+}
+
+static Standing visit(Folding *folding, NodeId node) {
+    const Shape *old = folding->old;
+    Standing above = folding->standings[old->parent[node]];
+    CodeOwner owner = folding->owners[old->function[node]];
+    if (node == folding->sole_process) {
+        folding->lands[node] = MAP_MERGED;
+        return above;
+    }
+    // What runs in parallel is no part of its caller's cost, so it cannot be merged into that.
+    if (owner == OWNER_HEADING || (old->flags[node] & ~old->flags[old->parent[node]] & FRAME_PARALLEL))
+        return (Standing){keep(folding, node, above.anchor, (FoldMark){0}), NO_ID, 0};
+    return owner_is_user(owner) ? visit_user(folding, node, above) : visit_library(folding, node, above);
+}
+
+static NodeId find_sole_process(const Symbols *symbols, const Shape *shape) {
+    bool is_sole = shape->count > 1 && shape->end[1] == shape->count &&
+                   symbols_function(symbols, shape->function[1])->kind == FUNCTION_PROCESS;
+    return is_sole ? 1 : NO_ID;
+}
+
+static FoldMark *merge_marks(const Folding *folding, const NodeId *merged, size_t count) {
+    FoldMark *marks = memory_alloc(count, sizeof *marks);
+    for (NodeId node = 0; node < count; node++)
+        marks[node] = (FoldMark){.skipped = UINT16_MAX};
+    for (size_t i = 0; i < folding->marks.count; i++) {
+        FoldMark *into = &marks[merged[i]], from = folding->marks.items[i];
+        *into = (FoldMark){from.role, into->recursive || from.recursive, MIN(into->skipped, from.skipped)};
+    }
+    return marks;
+}
+
+TransformedTree *folded_tree_make(const Symbols *symbols, const FullTree *full, TransformedTree *earlier,
+                                  const Owners *owners, LibraryMode libraries) {
+    const Shape *old = earlier ? &earlier->shape : &full->shape;
+    Folding folding = {.old = old,
+                       .owners = owners->of,
+                       .libraries = libraries,
+                       .sole_process = find_sole_process(symbols, old),
+                       .standings = memory_alloc(old->count, sizeof(Standing)),
+                       .lands = memory_alloc(old->count, sizeof(NodeId)),
+                       .open_until = memory_zeroed(symbols->functions.count, sizeof(NodeId))};
+    vec_reserve(&folding.draft, old->count);
+    vec_reserve(&folding.marks, old->count);
+    folding.standings[0] = (Standing){keep(&folding, 0, NO_ID, (FoldMark){0}), NO_ID, 0};
+    for (NodeId node = 1; node < old->count; node++)
+        folding.standings[node] = visit(&folding, node);
+    free(folding.standings);
+    free(folding.open_until);
+
+    NodeId *merged;
+    TransformedTree *folded = transformed_tree_finish(symbols, full, earlier, &folding.draft, folding.lands, &merged);
+    folded->marks = merge_marks(&folding, merged, folded->shape.count);
+    folded->shortens_totals = folding.merged_mutual_recursion;
+    free(merged);
+    free(folding.lands);
+    vec_free(&folding.draft);
+    vec_free(&folding.marks);
+    return folded;
+}
