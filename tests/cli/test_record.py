@@ -38,7 +38,7 @@ def test_a_user_who_may_not_see_kernel_frames_can_record(tmp_path):
         record*--user-callchains*) shift; exec {shutil.which("perf")} record --all-user "$@";;
         *) echo Consider adjusting perf_event_paranoid >&2; exit 1;;
     esac""")
-    result = perfwalk("record", "--", build(tmp_path / "spin"), cwd=tmp_path,
+    result = perfwalk("record", "--perf", "--", build(tmp_path / "spin"), cwd=tmp_path,
                       env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert "time in the kernel is left out" in result.stderr
     assert report("symbols", tmp_path / "perf.data")["complete_stacks"] > 0.5
@@ -48,7 +48,7 @@ def test_what_stops_it_is_explained(tmp_path):
     (tmp_path / "perf.data").write_text("earlier")
 
     def refusal(*arguments):
-        return perfwalk("record", *arguments, status=1, cwd=tmp_path, env={"PATH": str(tmp_path)}).stderr
+        return perfwalk("record", "--perf", *arguments, status=1, cwd=tmp_path, env={"PATH": str(tmp_path)}).stderr
 
     true = shutil.which("true")
     assert "apt install linux-perf" in refusal("--", true)
@@ -61,5 +61,5 @@ def test_what_stops_it_is_explained(tmp_path):
 
 def test_ctrl_c_during_the_trial_is_not_taken_for_a_refusal(tmp_path):
     stand_in(tmp_path, "echo tried >>trials; kill -INT $PPID; exit 1")
-    result = perfwalk("record", "--", "true", status=1, cwd=tmp_path, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    result = perfwalk("record", "--perf", "--", "true", status=1, cwd=tmp_path, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert (tmp_path / "trials").read_text() == "tried\n" and not result.stderr

@@ -14,7 +14,7 @@ static const Command commands[] = {
     {"crates", "LOG|TARGET_DIR", "The crate of each compiler pass", OPERANDS_ONE, run_crates},
     {"diff", "BEFORE AFTER", "Compare two profiles", OPERANDS_PAIR, run_default},
     {"export", "--to FORMAT [FILE...]", "Write a profile for other tools", OPERANDS_FILES, run_export},
-    {"record", "-- COMMAND...", "Record a command with perf, and open it", OPERANDS_PROGRAM, run_record},
+    {"record", "-p PID|-a|-- COMMAND...", "Record a profile, and open it", OPERANDS_TARGET, run_record},
     {"cargo", "build|check|...", "Time a cargo build's passes, and open it", OPERANDS_PROGRAM, run_cargo},
 };
 

@@ -9,6 +9,7 @@ typedef enum {
     OPERANDS_PAIR,     // Two files, or one that holds both sides.
     OPERANDS_ONE,      // One file.
     OPERANDS_PROGRAM,  // Another program's arguments, which are passed on.
+    OPERANDS_TARGET,   // A command to record, which -p or -a makes optional.
 } Operands;
 
 typedef struct Command {

@@ -133,6 +133,36 @@ STORE(store_time) {
     return refuse(option, value, "give seconds from the first sample, as in 1.5-3, 200ms-800ms or 2-", error);
 }
 
+STORE(store_duration) {
+    Str text = str_from(value);
+    uint64_t *duration = field, scale = str_eat_suffix(&text, "m") ? 60 : 1;
+    return (parse_time(text, duration) && *duration && !__builtin_mul_overflow(*duration, scale, duration)) ||
+           refuse(option, value, "give seconds, as in 10 or 0.5, or a time such as 200ms or 5m", error);
+}
+
+STORE(store_frequency) {
+    uint64_t hertz;
+    if (!str_to_u64(str_from(value), 10, &hertz) || !hertz || hertz > INT32_MAX)
+        return refuse(option, value, "give a whole number of samples a second, such as 999", error);
+    *(unsigned *)field = (unsigned)hertz;
+    return true;
+}
+
+// As pgrep and pidof print them, too.
+STORE(store_pids) {
+    PidList *pids = field;
+    const char *rest = value;
+    do {
+        uint64_t pid;
+        size_t length = strcspn(rest, ", \n");
+        if (!str_to_u64((Str){rest, length}, 10, &pid) || !pid || pid > INT32_MAX)
+            return refuse(option, value, "give a process id, or several with commas; pgrep NAME finds them", error);
+        vec_push(pids, (pid_t)pid);
+        rest += length + strspn(rest + length, ", \n");
+    } while (*rest);
+    return true;
+}
+
 #define AT(member) offsetof(Options, member)
 
 static const Option options[] = {
@@ -180,6 +210,15 @@ static const Option options[] = {
     {NULL, "normalize", 0, NULL, "Compare shares, not absolute weights", "diff", store_true, AT(query.normalize)},
     {NULL, "to", 0, "FORMAT", "The format to write", "export", store_text, AT(to)},
     {NULL, "output", 'o', "FILE", "The file to write", "export record cargo", store_text, AT(output)},
+
+    {"Recording", "pid", 'p', "PID", "Attach to a running process, or to several: 12,34", "record", store_pids,
+     AT(record.pids)},
+    {NULL, "all-cpus", 'a', NULL, "Take the whole machine", "record", store_true, AT(record.whole_machine)},
+    {NULL, "freq", 'F', "HZ", "Samples a second; default: 999", "record", store_frequency, AT(record.frequency)},
+    {NULL, "duration", 0, "SECONDS", "Stop after this long", "record", store_duration, AT(duration)},
+    {NULL, "cargo", 0, NULL, "Build, and record the program: run, test or bench follows", "record", store_true,
+     AT(with_cargo)},
+    {NULL, "perf", 0, NULL, "Record with perf, as --event does", "record", store_true, AT(with_perf)},
 
     {"Checks, which exit with status 1", "min-named", 0, "PERCENT", "Fail if less than this has a name",
      "symbols hot tree top", store_percent, AT(min_named)},

@@ -13,12 +13,18 @@ typedef struct {
     bool has_operand;
 } Parser;
 
-static const Option *find_option(Str name, char letter) {
-    const Option *option;
+// A command's own option hides a general one of the same name.
+static const Option *find_option(const Command *command, Str name, char letter) {
+    const Option *option, *found = NULL;
     for (size_t i = 0; (option = option_at(i)); i++)
-        if (letter ? option->letter == letter : str_is(name, option->name))
-            break;
-    return option;
+        if ((letter ? option->letter == letter : str_is(name, option->name)) &&
+            (!found || option_suits(option, command->name)))
+            found = option;
+    return found;
+}
+
+static bool takes_program(const Command *command) {
+    return command->operands == OPERANDS_PROGRAM || command->operands == OPERANDS_TARGET;
 }
 
 // Takes --name, --name=VALUE, --name VALUE, -x, -xVALUE and -x VALUE.
@@ -27,7 +33,7 @@ static bool parse_option(Parser *parser, const char *argument, Error *error) {
     const char *equals = is_long ? strchr(argument, '=') : NULL;
     const char *value = equals ? equals + 1 : !is_long && argument[2] ? argument + 2 : NULL;
     Str name = str_from(argument + 2);
-    const Option *option = is_long ? find_option(str_cut(&name, '='), 0) : find_option(name, argument[1]);
+    const Option *option = find_option(parser->options->command, str_cut(&name, '='), is_long ? '\0' : argument[1]);
     if (!option)
         return error_set(error, SEE_HELP, "unknown option %s", argument);
     if (value && !option->value)
@@ -57,7 +63,7 @@ static bool parse_arguments(Parser *parser, Error *error) {
     while (*parser->rest) {
         const char *argument = *parser->rest;
         bool is_option = !parser->only_operands && argument[0] == '-' && argument[1];
-        if (!is_option && parser->options->command->operands == OPERANDS_PROGRAM)
+        if (!is_option && takes_program(parser->options->command))
             break;
         parser->rest++;
         if (!is_option)
@@ -68,6 +74,7 @@ static bool parse_arguments(Parser *parser, Error *error) {
             return false;
     }
     parser->options->arguments = parser->rest;
+    parser->options->record.command.arguments = *parser->rest ? (const char *const *)parser->rest : NULL;
     return true;
 }
 
@@ -82,6 +89,8 @@ static bool has_its_operands(const Options *options) {
         return files == 1;
     case OPERANDS_PROGRAM:
         return *options->arguments;
+    case OPERANDS_TARGET:
+        return *options->arguments || options->record.pids.count || options->record.whole_machine;
     case OPERANDS_FILES:
         break;
     }
@@ -95,6 +104,8 @@ static bool check_usage(const Parser *parser, Error *error) {
         if (!option_suits(parser->given.items[i], command->name))
             return error_set(error, SEE_HELP, "--%s goes only with: %s", parser->given.items[i]->name,
                              parser->given.items[i]->commands);
+    if (options->record.whole_machine + !!options->record.pids.count + options->with_cargo > 1)
+        return error_set(error, "give one of them", "-p, -a and --cargo each say what to record");
     size_t from_standard_input = 0;
     for (size_t i = 0; i < options->load.files.count; i++)
         from_standard_input += strcmp(options->load.files.items[i], "-") == 0;
@@ -115,7 +126,7 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
     // Other programs get each address, so that a PDB can still name it.
     options->query.group_unnamed = !options->json && !options->to && !options->output && !options->function;
     options->load.diff = options->command->operands == OPERANDS_PAIR;
-    options->default_file = options->load.files.count == 0 && options->command->operands != OPERANDS_PROGRAM;
+    options->default_file = options->load.files.count == 0 && !takes_program(options->command);
     if (options->default_file)
         path_list_add(&options->load.files, "perf.data");
     return good;
@@ -124,4 +135,5 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
 void options_free(Options *options) {
     load_options_free(&options->load);
     query_free(&options->query);
+    vec_free(&options->record.pids);
 }

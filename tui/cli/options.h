@@ -2,6 +2,7 @@
 #pragma once
 
 #include "loaders/loader.h"
+#include "loaders/recorder/recorder.h"
 
 enum {
     EXIT_DONE = 0,
@@ -19,8 +20,11 @@ typedef struct {
     const char *to;       // export --to.
     const char *show;     // annotate --show: "source", "asm" or "both"; or NULL.
     char **arguments;     // What record and cargo pass on; NULL-terminated.
-    size_t limit;         // --limit, or 0.
-    double min_named;     // --min-named, in percent; negative if not given. Likewise the next two.
+    RecorderPlan record;  // -p, -a, -F, and the arguments as its command.
+    uint64_t duration;    // --duration, in nanoseconds, or 0.
+    bool with_perf, with_cargo;
+    size_t limit;     // --limit, or 0.
+    double min_named; // --min-named, in percent; negative if not given. Likewise the next two.
     double fail_above;
     double threshold;
     const char *completion; // --completion's shell, or NULL.

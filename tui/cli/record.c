@@ -1,286 +1,298 @@
-// `perfwalk record`: runs perf with options that give whole stacks, and opens what it wrote.
+// `perfwalk record`: makes a recording, with perfwalk's own recorder or with perf, and opens it.
 #include "tui/cli/run.h"
 
-#include "loaders/advice/provenance.h"
-#include "loaders/formats/perf/summary.h"
-#include "loaders/input/system_file.h"
+#include "core/base/fatal.h"
+#include "core/report/units.h"
+#include "loaders/output.h"
+#include "loaders/recorder/launch.h"
+#include "loaders/recorder/obstacle.h"
+#include "loaders/recorder/perf_tool.h"
+#include "loaders/recorder/perf_writer.h"
+#include "tui/cli/status_line.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
-#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    NOT_STARTED = -1,
-    COMPLAINT_BYTES = 2048,
-    ARGUMENT_BYTES = 100 << 10, // Linux allows one argument 128 KiB.
-};
-
-typedef VEC(const char *) Words;
-
-// Best first. A large buffer needs memory that the user may lock. With compression perf writes no table of build ids,
-// so they must come with the maps, which takes Linux 5.12.
-static const char *const EXTRAS[][5] = {
-    {"-z", "--buildid-mmap", "-m", "4M", NULL},
-    {"-z", "--buildid-mmap", NULL},
-    {NULL},
+    NANOSECONDS_PER_MILLISECOND = 1000000,
+    PROGRESS_MILLISECONDS = 500,
+    PERF_POLL_MILLISECONDS = 20,
+    INTERRUPT_MILLISECONDS = 1000, // For a command to act on the Ctrl-C that it got too.
+    RECORDING_NICENESS = -10
 };
 
 typedef struct {
-    const char *event; // NULL for perf's choice.
-    const char *const *extras;
-    bool user_chains;
-} Method;
+    const Options *options;
+    RecorderPlan plan;
+    char *path; // The recording's name.
+    Output output;
+    uint64_t started, progress_shown;
+    bool cut_short; // By a signal or by --duration, so the way in which the command ended is no news.
+    int status;     // The command's wait status.
+    StrBuf totals;  // For the closing message, if they are known.
+} RecordRun;
 
-static volatile sig_atomic_t interrupted;
+static const int ENDING_SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
 
-static void note_interrupt(int number) {
-    (void)number;
-    interrupted = 1;
+// Signal handlers have no other way to find these.
+static volatile sig_atomic_t ending_signal, ended_from_keyboard;
+static Progress until_signal;
+
+static void note_signal(int number, siginfo_t *origin, void *context) {
+    (void)context;
+    ending_signal = number;
+    ended_from_keyboard = number == SIGINT && origin->si_code == SI_KERNEL;
+    progress_cancel(&until_signal);
 }
 
-static bool is_program(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-static bool can_run(const char *name) {
-    if (strchr(name, '/'))
-        return is_program(name);
-    bool found = false;
-    for (Str rest = str_from(getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin"); rest.len && !found;) {
-        Str directory = str_cut(&rest, ':');
-        char *path = memory_printf("%.*s%s%s", STR_ARG(directory), directory.len ? "/" : "", name);
-        found = is_program(path);
-        free(path);
+// These end the recording and not the process. Under nohup, a hang-up stays ignored.
+static void catch_ending_signals(struct sigaction *before) {
+    for (size_t i = 0; i < COUNT_OF(ENDING_SIGNALS); i++) {
+        struct sigaction noting = {.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+        sigaction(ENDING_SIGNALS[i], NULL, &before[i]);
+        if (ENDING_SIGNALS[i] != SIGHUP || before[i].sa_handler != SIG_IGN)
+            sigaction(ENDING_SIGNALS[i], &noting, NULL);
     }
-    return found;
 }
 
-static void add_words(Words *words, const char *const *more) {
-    for (; *more; more++)
-        vec_push(words, *more);
+static void restore_ending_signals(const struct sigaction *before) {
+    for (size_t i = 0; i < COUNT_OF(ENDING_SIGNALS); i++)
+        sigaction(ENDING_SIGNALS[i], &before[i], NULL);
 }
 
-// The monotonic clock is the one that JIT compilers stamp their dumps with.
-static Words perf_command(const Method *method, const char *output) {
-    Words words = {0};
-    add_words(&words,
-              (const char *[]){"perf", "record", "-F", "999", "--call-graph", "dwarf,16384", "-k", "mono", NULL});
-    add_words(&words, method->extras);
-    if (method->user_chains)
-        vec_push(&words, "--user-callchains");
-    if (method->event)
-        add_words(&words, (const char *[]){"-e", method->event, NULL});
-    add_words(&words, (const char *[]){"-o", output, NULL});
-    return words;
-}
-
-static _Noreturn void become(const Words *words, int messages) {
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    if (messages >= 0) {
-        dup2(messages, STDOUT_FILENO);
-        dup2(messages, STDERR_FILENO);
-    }
-    // Or perf may wait for the network when the recording ends.
-    setenv("DEBUGINFOD_URLS", "", 1);
-    execvp(words->items[0], (char *const *)words->items);
-    _exit(127);
-}
-
-// Releases the words, and returns the wait status. Ctrl-C ends the child and not us, so that the result still opens.
-static int run_to_end(Words *words, int messages) {
-    vec_push(words, NULL);
-    struct sigaction noting = {.sa_handler = note_interrupt}, before;
-    sigaction(SIGINT, &noting, &before);
-    pid_t child = fork();
-    if (child == 0)
-        become(words, messages);
-    int status = NOT_STARTED;
-    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) {
-    }
-    sigaction(SIGINT, &before, NULL);
-    vec_free(words);
-    return status;
-}
-
-// Releases the words. `complaint` takes what the command printed.
-static bool run_aside(Words *words, char *complaint) {
-    FILE *messages = tmpfile();
-    int status = run_to_end(words, messages ? fileno(messages) : -1);
-    ssize_t length = messages ? pread(fileno(messages), complaint, COMPLAINT_BYTES - 1, 0) : 0;
-    complaint[MAX(length, 0)] = '\0';
-    if (messages)
-        fclose(messages);
-    return status == 0;
-}
-
-// Records a command that does nothing, so that the user's is run only once.
-static bool perf_accepts(const Method *method, const char *scratch, char *complaint) {
-    Words words = perf_command(method, scratch);
-    add_words(&words, (const char *[]){"-N", "--no-bpf-event", "--", "true", NULL});
-    bool accepted = run_aside(&words, complaint);
-    unlink(scratch);
-    return accepted;
-}
-
-static void explain_refusal(const char *complaint) {
-    if (!strstr(complaint, "perf_event_paranoid") && !strstr(complaint, "ermission")) {
-        run_say("perf cannot record here. It says:");
-        for (Str rest = str_from(complaint); rest.len;) {
-            Str line = str_trim(str_cut(&rest, '\n'));
-            if (line.len)
-                run_say("  %.*s", STR_ARG(line));
-        }
-        return;
-    }
-    int64_t level = 0;
-    (void)system_file_number("/proc/sys/kernel/perf_event_paranoid", &level);
-    if (level > 2)
-        run_say("perf may not record, because kernel.perf_event_paranoid is %" PRId64 ".", level);
+static void announce(RecordRun *run) {
+    const RecorderPlan *plan = &run->plan;
+    StrBuf text = {0};
+    char *name = plan->pids.count ? procfs_name(plan->pids.items[0]) : NULL;
+    if (name && plan->pids.count > 1)
+        strbuf_printf(&text, "%zu processes", plan->pids.count);
+    else if (name)
+        strbuf_printf(&text, "%s (%d)", name, plan->pids.items[0]);
     else
-        run_say("perf may not record, although kernel.perf_event_paranoid is %" PRId64
-                ". A container must be started with "
-                "--cap-add PERFMON, and some events need a lower setting.",
-                level);
-    run_say("To profile your own programs until the next boot, with their time in the kernel, run:");
-    run_say("  sudo sysctl kernel.perf_event_paranoid=1");
+        strbuf_add_text(&text, plan->whole_machine ? "the whole machine" : plan->command.arguments[0]);
+    if (run->options->duration)
+        strbuf_printf(&text, " for %g s", (double)run->options->duration / 1e9);
+    else if (plan->command.arguments && (name || plan->whole_machine))
+        strbuf_printf(&text, " until %s ends", plan->command.arguments[0]);
+    run_say("recording %s; Ctrl-C stops it", strbuf_text(&text));
+    strbuf_free(&text);
+    free(name);
+    run->started = run->progress_shown = events_clock();
 }
 
-// Newer kernels refuse call stacks to a user who may not sample the kernel, unless its frames are left out of them.
-static bool choose_method(Method *method, const char *scratch) {
-    char complaint[COMPLAINT_BYTES] = "";
-    for (size_t i = 0; i < COUNT_OF(EXTRAS) && !interrupted; i++) {
-        method->extras = EXTRAS[i];
-        if (perf_accepts(method, scratch, complaint))
-            return true;
-        if (method->user_chains || !strstr(complaint, "perf_event_paranoid"))
-            continue;
-        method->user_chains = true;
-        if (perf_accepts(method, scratch, complaint))
-            return true;
+// The time until the recording is to be cut short, but at most `most`.
+static int milliseconds_left(RecordRun *run, int most) {
+    uint64_t duration = run->options->duration, elapsed = events_clock() - run->started;
+    run->cut_short = ending_signal || (duration && elapsed >= duration);
+    if (run->cut_short || !duration)
+        return run->cut_short ? 0 : most;
+    return (int)MIN((duration - elapsed) / NANOSECONDS_PER_MILLISECOND + 1, (uint64_t)most);
+}
+
+// `events` is NULL where perf records.
+static void add_totals(const RecordRun *run, const Events *events, uint64_t bytes, StrBuf *out) {
+    strbuf_printf(out, "%.1f s, ", (double)(events_clock() - run->started) / 1e9);
+    const RecordedEvent *cpu = events ? events_at(events, 0) : NULL;
+    if (cpu)
+        strbuf_printf(out, "%s sample%s, ", units_count(cpu->samples).text, cpu->samples == 1 ? "" : "s");
+    if (cpu && cpu->lost)
+        strbuf_printf(out, "%s lost, ", units_count(cpu->lost).text);
+    strbuf_add_text(out, units_weight((double)bytes, UNIT_BYTES).text);
+}
+
+static void show_progress(RecordRun *run, const Events *events, uint64_t bytes) {
+    if (events_clock() - run->progress_shown < (uint64_t)PROGRESS_MILLISECONDS * NANOSECONDS_PER_MILLISECOND)
+        return;
+    run->progress_shown = events_clock();
+    StrBuf text = {0};
+    strbuf_add_text(&text, " Recording: ");
+    add_totals(run, events, bytes, &text);
+    strbuf_add_text(&text, ". Ctrl-C stops. ");
+    status_line_show(strbuf_text(&text));
+    strbuf_free(&text);
+}
+
+static void say_notes(Recorder *recorder) {
+    for (char *note; (note = recorder_take_note(recorder)); free(note))
+        run_say("%s", note);
+}
+
+static bool fail_to_write(const RecordRun *run, Error *error) {
+    error_set(error, "make room, or name another place with -o", "cannot write it: %s", strerror(errno));
+    return error_in_file(error, run->path);
+}
+
+// On a busy machine a recorder that waits its turn loses samples, so it goes first if it may.
+static void follow(RecordRun *run, Recorder *recorder, PerfWriter *writer) {
+    int niceness = getpriority(PRIO_PROCESS, 0);
+    setpriority(PRIO_PROCESS, 0, MIN(niceness, RECORDING_NICENESS));
+    StrBuf records = {0};
+    bool written = true;
+    for (int left;
+         written && (left = milliseconds_left(run, PROGRESS_MILLISECONDS)) && !recorder_has_ended(recorder);) {
+        recorder_wait(recorder, left);
+        recorder_drain(recorder, &records);
+        written = perf_writer_add(writer, strbuf_str(&records));
+        strbuf_truncate(&records, 0);
+        show_progress(run, recorder_events(recorder), perf_writer_size(writer));
     }
-    if (!interrupted)
-        explain_refusal(complaint);
-    return false;
+    status_line_remove();
+    setpriority(PRIO_PROCESS, 0, niceness);
+    run->cut_short |= run->plan.command.arguments && !recorder_command_has_ended(recorder);
+    run->status = recorder_stop(recorder, ended_from_keyboard ? INTERRUPT_MILLISECONDS : 0, &records);
+    (void)perf_writer_add(writer, strbuf_str(&records));
+    strbuf_free(&records);
 }
 
-static bool check_output(const char *output, const char *scratch, Error *error) {
+static bool record_itself(RecordRun *run, Error *error) {
+    Recorder *recorder = recorder_start(&run->plan, error);
+    if (!recorder)
+        return false;
+    // A message that nobody reads any more must not cost the recording.
+    struct sigaction on_broken_pipe;
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, &on_broken_pipe);
+    announce(run);
+    say_notes(recorder);
+    PerfWriter *writer = perf_writer_new(run->output.stream, recorder_events(recorder));
+    follow(run, recorder, writer);
+    StrBuf jit_files = {0};
+    recorder_keep_files(recorder, &jit_files);
+    add_totals(run, recorder_events(recorder), perf_writer_size(writer) + jit_files.len, &run->totals);
+    bool written = perf_writer_finish(writer, strbuf_str(&jit_files)) || fail_to_write(run, error);
+    if (written)
+        say_notes(recorder);
+    strbuf_free(&jit_files);
+    recorder_free(recorder);
+    sigaction(SIGPIPE, &on_broken_pipe, NULL);
+    return written;
+}
+
+static void follow_perf(RecordRun *run, Process *perf) {
+    for (int left; (left = milliseconds_left(run, PERF_POLL_MILLISECONDS)) && !launch_has_ended(perf);) {
+        struct stat file;
+        poll(NULL, 0, left);
+        if (fstat(fileno(run->output.stream), &file) == 0)
+            show_progress(run, NULL, (uint64_t)file.st_size);
+    }
+    status_line_remove();
+    if (run->cut_short && !ended_from_keyboard)
+        kill(perf->pid, SIGTERM);
+    run->status = process_wait(perf);
+}
+
+static bool record_with_perf(RecordRun *run, StrBuf *complaint, Error *error) {
+    PerfTool tool = {&run->plan, run->options->event, .path = run->output.temporary};
+    Process perf;
+    if (!perf_tool_choose(&tool, complaint, &until_signal, error))
+        return false;
+    strbuf_truncate(complaint, 0);
+    if (!perf_tool_start(&tool, &perf, error))
+        return false;
+    announce(run);
+    follow_perf(run, &perf);
+    if (!perf_tool_completed(&tool))
+        return errno ? fail_to_write(run, error)
+                     : error_set(error, "record without --perf and --event", "perf ended before the file was complete");
+    if (perf_tool_keep_programs(tool.path) && !tool.events)
+        run_say("time in the kernel is left out; to have it, first run: %ssysctl kernel.perf_event_paranoid=1",
+                obstacle_sudo());
+    return true;
+}
+
+static bool command_failed(const RecordRun *run) {
+    if (run->cut_short || !run->plan.command.arguments || run->status == 0)
+        return false;
+    const char *name = run->plan.command.arguments[0];
+    if (WIFEXITED(run->status))
+        run_say("%s ended with status %d", name, WEXITSTATUS(run->status));
+    else if (WTERMSIG(run->status) != SIGINT)
+        run_say("%s was ended by a signal: %s", name, strsignal(WTERMSIG(run->status)));
+    return WIFEXITED(run->status) || WTERMSIG(run->status) != SIGINT;
+}
+
+// A run that failed is kept, since it may have failed late, but under a name of its own if there is an earlier one.
+static bool commit(RecordRun *run, Error *error) {
+    struct stat earlier;
+    if (command_failed(run) && stat(run->path, &earlier) == 0 && earlier.st_size) {
+        char *aside = memory_printf("%s.failed", run->path);
+        run_say("%s stays as it is, since this run failed", run->path);
+        free(run->path);
+        free(run->output.path);
+        run->path = aside;
+        run->output.path = memory_strdup(aside);
+    }
+    if (!output_commit(&run->output, error))
+        return false;
+    if (*run->output.kept)
+        run_say("kept the earlier recording as %s", run->output.kept);
+    run_say("wrote %s%s%s", run->path, run->totals.len ? ": " : "", strbuf_text(&run->totals));
+    return true;
+}
+
+static bool open_output(RecordRun *run, Error *error) {
+    OutputRules rules = {"perf", .keep_old = true, .is_private = true};
     struct stat status;
-    if (strcmp(output, "-") == 0 || (stat(output, &status) == 0 && !S_ISREG(status.st_mode)))
-        return error_set(error, "name a file with -o", "cannot record to %s, which is not a regular file", output);
-    int descriptor = open(scratch, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (descriptor < 0)
-        return error_set(error, "name another file with -o", "cannot write %s: %s", output, strerror(errno));
-    close(descriptor);
-    unlink(scratch);
-    return true;
-}
-
-static bool check_programs(const char *command, Error *error) {
-    if (!can_run("perf"))
-        return error_set(error,
-                         "install it: `sudo apt install linux-perf` on Debian, `sudo apt install linux-tools-generic` "
-                         "on Ubuntu, `sudo dnf install perf` on Fedora",
-                         "perf is not installed");
-    if (!can_run(command))
-        return error_set(error, "check its name, and start it with ./ if it is in this directory", "cannot run %s",
-                         command);
-    return true;
-}
-
-// An earlier recording moves to the first free name of OUT.old, OUT.old.2 and so on.
-static bool put_in_place(const char *scratch, const char *output, Error *error) {
-    struct stat status;
-    bool free_to_write = lstat(output, &status) != 0;
-    if (!free_to_write) {
-        char *kept = memory_printf("%s.old", output);
-        for (unsigned number = 2; lstat(kept, &status) == 0; number++) {
-            free(kept);
-            kept = memory_printf("%s.old.%u", output, number);
-        }
-        free_to_write = rename(output, kept) == 0;
-        if (free_to_write)
-            run_say("kept the earlier recording as %s", kept);
-        free(kept);
-    }
-    if (free_to_write && rename(scratch, output) == 0)
+    bool is_file = stat(run->path, &status) != 0 || S_ISREG(status.st_mode);
+    if (is_file && !output_open(&run->output, run->path, &rules, error))
+        return false;
+    if (run->output.temporary)
         return true;
-    return error_set(error, "open it under that name", "cannot rename %s to %s: %s", scratch, output, strerror(errno));
+    output_abandon(&run->output);
+    return error_set(error, "name a file with -o", "cannot record to %s, which is not a regular file", run->path);
 }
 
-// perf ends as the command did.
-static bool record(const Options *options, const Method *method, const char *scratch, Error *error) {
-    Words words = perf_command(method, scratch);
-    add_words(&words, (const char *[]){"--quiet", "--", NULL});
-    add_words(&words, (const char *const *)options->arguments);
-    run_say("recording %s; Ctrl-C stops it", options->arguments[0]);
-    int status = run_to_end(&words, -1);
-    struct stat written;
-    if (status == NOT_STARTED || stat(scratch, &written) != 0 || written.st_size == 0) {
-        unlink(scratch);
-        return error_set(error, "check that the disk has room", "perf recorded nothing");
+static void say_failure(const Error *error, Str complaint) {
+    run_fail(error);
+    while (complaint.len) {
+        Str line = str_trim(str_cut(&complaint, '\n'));
+        if (line.len)
+            run_say("  %.*s", STR_ARG(line));
     }
-    if (interrupted) // perf then ends the command, which is no news.
-        return true;
-    if (WIFEXITED(status) && WEXITSTATUS(status) != 0)
-        run_say("%s ended with status %d", options->arguments[0], WEXITSTATUS(status));
-    else if (WIFSIGNALED(status) && WTERMSIG(status) != SIGINT)
-        run_say("%s was ended by a signal: %s", options->arguments[0], strsignal(WTERMSIG(status)));
-    return true;
 }
 
-// perf saves no copies of the binaries when it compresses, so the next build would take this recording's names away.
-static void keep_programs(const StrPool *programs) {
-    StrBuf list = {0};
-    for (StrId id = 1; id < strpool_size(programs) && list.len < ARGUMENT_BYTES; id++) {
-        Str path = strpool_str(programs, id);
-        if (str_starts(path, "/") && !str_contains(path, ",") && provenance_may_be_own(path))
-            strbuf_printf(&list, "%s%.*s", list.len ? "," : "", STR_ARG(path));
-    }
-    if (list.len) {
-        Words words = {0};
-        add_words(&words, (const char *[]){"perf", "buildid-cache", "--add", strbuf_text(&list), NULL});
-        char complaint[COMPLAINT_BYTES];
-        (void)run_aside(&words, complaint); // It fails for programs that are gone already, and keeps the others.
-    }
-    strbuf_free(&list);
-}
-
-static void finish(const Method *method, const char *output) {
-    PerfSummary summary = summary_read(output);
-    keep_programs(&summary.programs);
-    strpool_free(&summary.programs);
-    run_say("wrote %s", output);
-    if (summary.user_only && !method->event)
-        run_say("time in the kernel is left out; to have it, first run: sudo sysctl kernel.perf_event_paranoid=1");
-}
-
-static int record_to(const Options *options, const char *output, const char *scratch) {
+static bool record(RecordRun *run) {
     Error error = {0};
-    if (!check_programs(options->arguments[0], &error) || !check_output(output, scratch, &error))
-        return run_fail(&error);
-    Method method = {.event = options->event};
-    if (!choose_method(&method, scratch) || interrupted)
-        return EXIT_FAILED;
-    if (!record(options, &method, scratch, &error) || !put_in_place(scratch, output, &error))
-        return run_fail(&error);
-    finish(&method, output);
-    return EXIT_DONE;
+    StrBuf complaint = {0};
+    bool with_perf = run->options->with_perf || run->options->event;
+    bool made = with_perf ? record_with_perf(run, &complaint, &error) : record_itself(run, &error);
+    if (!made)
+        output_abandon(&run->output);
+    made = made && commit(run, &error);
+    if (!made && (run->started || !ending_signal))
+        say_failure(&error, strbuf_str(&complaint));
+    strbuf_free(&complaint);
+    return made;
+}
+
+// The events were for perf to record. A list of them names no one event to show.
+static int open_recording(const Options *options, const char *path) {
+    Options shown = *options;
+    shown.event = NULL;
+    shown.query.group_unnamed = !options->json;
+    return run_open(&shown, path);
 }
 
 int run_record(const Options *options) {
-    if (!options->arguments || !options->arguments[0]) {
-        run_say("record needs a command, as in: perfwalk record -- ./program");
-        return EXIT_USAGE;
+    RecordRun run = {options, options->record, .path = memory_strdup(options->output ? options->output : "perf.data")};
+    run.plan.keeps_files = true;
+    Error error = {0};
+    int status = open_output(&run, &error) ? EXIT_DONE : run_fail(&error);
+    if (status == EXIT_DONE) {
+        struct sigaction before[COUNT_OF(ENDING_SIGNALS)];
+        catch_ending_signals(before);
+        status = record(&run) ? EXIT_DONE : EXIT_FAILED;
+        restore_ending_signals(before);
     }
-    const char *output = options->output ? options->output : "perf.data";
-    char *scratch = memory_printf("%s.%ld.part", output, (long)getpid());
-    int status = record_to(options, output, scratch);
-    free(scratch);
-    return status == EXIT_DONE ? run_open(options, output) : status;
+    if (ending_signal && ending_signal != SIGINT)
+        fatal_raise(ending_signal);
+    if (status == EXIT_DONE)
+        status = open_recording(options, run.path);
+    strbuf_free(&run.totals);
+    free(run.path);
+    return status;
 }

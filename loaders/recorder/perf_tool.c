@@ -1,0 +1,179 @@
+#include "loaders/recorder/perf_tool.h"
+
+#include "loaders/advice/provenance.h"
+#include "loaders/formats/perf/summary.h"
+#include "loaders/recorder/launch.h"
+#include "loaders/recorder/obstacle.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    ARGUMENT_BYTES = 100 << 10 // Linux allows one argument 128 KiB.
+};
+
+typedef VEC(const char *) PerfWords;
+
+// Best first. A large buffer needs memory that the user may lock. With compression perf writes no table of build ids,
+// so they must come with the maps, which takes Linux 5.12.
+static const char *const EXTRAS[][5] = {
+    {"-z", "--buildid-mmap", "-m", "4M", NULL},
+    {"-z", "--buildid-mmap", NULL},
+    {NULL},
+};
+
+static void add_words(PerfWords *words, const char *const *more) {
+    for (; more && *more; more++)
+        vec_push(words, *more);
+}
+
+// The monotonic clock is the one that JIT compilers stamp their dumps with.
+static PerfWords record_command(const PerfTool *tool, Arena *texts) {
+    const RecorderPlan *plan = tool->plan;
+    PerfWords words = {0};
+    const char *frequency = arena_printf(texts, "%u", plan->frequency ? plan->frequency : RECORDER_FREQUENCY);
+    const char *stacks = arena_printf(texts, "dwarf,%d", RECORDER_STACK_BYTES);
+    add_words(&words, (const char *[]){"perf", "record", "-F", frequency, "--call-graph", stacks, "-k", "mono", NULL});
+    add_words(&words, EXTRAS[tool->extras]);
+    if (tool->user_chains)
+        vec_push(&words, "--user-callchains");
+    if (tool->events)
+        add_words(&words, (const char *[]){"-e", tool->events, NULL});
+    if (plan->whole_machine)
+        vec_push(&words, "-a");
+    const char *pids = NULL;
+    for (size_t i = 0; i < plan->pids.count; i++)
+        pids = arena_printf(texts, "%s%s%d", pids ? pids : "", pids ? "," : "", plan->pids.items[i]);
+    if (pids)
+        add_words(&words, (const char *[]){"-p", pids, NULL});
+    add_words(&words, (const char *[]){"-o", tool->path, NULL});
+    return words;
+}
+
+// Without that setting, perf may wait for the network when the recording ends.
+static ProcessPlan perf_plan(PerfWords *words) {
+    static const char *const environment[] = {"DEBUGINFOD_URLS=", NULL};
+    vec_push(words, NULL);
+    return (ProcessPlan){words->items, environment, .death_signal = SIGTERM};
+}
+
+static bool perf_accepts(const PerfTool *tool, StrBuf *complaint, Progress *progress) {
+    Arena texts = {0};
+    PerfWords words = record_command(tool, &texts);
+    // It spares the trial a second, and any perf that has -z has it.
+    if (EXTRAS[tool->extras][0])
+        vec_push(&words, "--no-bpf-event");
+    add_words(&words, (const char *[]){"-N", "--", "true", NULL});
+    ProcessPlan plan = perf_plan(&words);
+    strbuf_truncate(complaint, 0);
+    int status = process_run(&plan, complaint, complaint, progress);
+    vec_free(&words);
+    arena_free(&texts);
+    // Or perf would keep the trial as an earlier recording.
+    return truncate(tool->path, 0) == 0 && status == 0;
+}
+
+static bool is_installed(Error *error) {
+    char *path = launch_find(STR("perf"));
+    bool found = path;
+    free(path);
+    return found || error_set(error,
+                              "leave out --event and --perf, or install it: `sudo apt install linux-perf` on Debian, "
+                              "`sudo apt install linux-tools-generic` on Ubuntu, `sudo dnf install perf` on Fedora",
+                              "perf is not installed");
+}
+
+static bool blames_sysctl(const StrBuf *complaint) {
+    return str_contains(strbuf_str(complaint), "perf_event_paranoid");
+}
+
+// Newer kernels refuse call stacks to a user who may not sample the kernel, unless its frames are left out of them.
+static bool try_extras(PerfTool *tool, StrBuf *complaint, Progress *progress) {
+    tool->user_chains = false;
+    if (perf_accepts(tool, complaint, progress))
+        return true;
+    tool->user_chains = true;
+    return blames_sysctl(complaint) && !progress_cancelled(progress) && perf_accepts(tool, complaint, progress);
+}
+
+bool perf_tool_choose(PerfTool *tool, StrBuf *complaint, Progress *progress, Error *error) {
+    const RecorderPlan *plan = tool->plan;
+    if (!is_installed(error) || (plan->command.arguments && !launch_check(plan->command.arguments[0], error)) ||
+        !obstacle_check(plan->pids.items, plan->pids.count, plan->whole_machine, error))
+        return false;
+    for (tool->extras = 0; tool->extras < COUNT_OF(EXTRAS) && !progress_cancelled(progress); tool->extras++)
+        if (try_extras(tool, complaint, progress))
+            return true;
+    if (!blames_sysctl(complaint))
+        return error_set(error, NULL, "perf cannot record here. It says:");
+    strbuf_truncate(complaint, 0);
+    char *remedy = memory_printf("run perfwalk as root, or allow it until the next boot: %ssysctl "
+                                 "kernel.perf_event_paranoid=1 (-1 for tracepoints)",
+                                 obstacle_sudo());
+    error_set(error, remedy, "perf may not record this event");
+    free(remedy);
+    return false;
+}
+
+// A hang-up would kill perf before the file is complete, so it is made to ignore that.
+bool perf_tool_start(const PerfTool *tool, Process *perf, Error *error) {
+    Arena texts = {0};
+    PerfWords words = record_command(tool, &texts);
+    add_words(&words, (const char *[]){"--quiet", "--", NULL});
+    add_words(&words, tool->plan->command.arguments);
+    ProcessPlan plan = perf_plan(&words);
+    plan.directory = tool->plan->command.directory;
+    struct sigaction before;
+    sigaction(SIGHUP, &(struct sigaction){.sa_handler = SIG_IGN}, &before);
+    bool started = process_start(perf, &plan) || launch_explain("perf", errno, error);
+    sigaction(SIGHUP, &before, NULL);
+    vec_free(&words);
+    arena_free(&texts);
+    return started;
+}
+
+// perf's exit status is its command's, and under --quiet it says nothing of a failed write. So the file is asked
+// whether it can still grow, and whether the size of its data, which perf writes last, is there.
+bool perf_tool_completed(const PerfTool *tool) {
+    enum {
+        DATA_SIZE_OFFSET = 48
+    };
+    static const char block[8192];
+    struct stat status;
+    uint64_t data_size = 0;
+    int fd = open(tool->path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    errno = 0;
+    bool has_room = fstat(fd, &status) == 0 && pwrite(fd, block, sizeof block, status.st_size) > 0 &&
+                    pwrite(fd, block, sizeof block, status.st_size + (off_t)sizeof block) > 0 &&
+                    ftruncate(fd, status.st_size) == 0;
+    bool complete = has_room && pread(fd, &data_size, sizeof data_size, DATA_SIZE_OFFSET) > 0 && data_size;
+    close(fd);
+    return complete;
+}
+
+// perf saves no copies of the binaries when it compresses, so the next build would take this recording's names away.
+bool perf_tool_keep_programs(const char *path) {
+    PerfSummary summary = summary_read(path);
+    StrBuf list = {0};
+    for (StrId id = 1; id < strpool_size(&summary.programs) && list.len < ARGUMENT_BYTES; id++) {
+        Str program = strpool_str(&summary.programs, id);
+        if (str_starts(program, "/") && !str_contains(program, ",") && provenance_may_be_own(program))
+            strbuf_printf(&list, "%s%.*s", list.len ? "," : "", STR_ARG(program));
+    }
+    PerfWords words = {0};
+    add_words(&words, (const char *[]){"perf", "buildid-cache", "--add", strbuf_text(&list), NULL});
+    ProcessPlan plan = perf_plan(&words);
+    plan.output = plan.errors = PROCESS_NULL;
+    if (list.len)
+        (void)process_run(&plan, NULL, NULL,
+                          NULL); // It fails for programs that are gone already, and keeps the others.
+    vec_free(&words);
+    strbuf_free(&list);
+    strpool_free(&summary.programs);
+    return summary.user_only;
+}

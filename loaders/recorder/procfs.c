@@ -1,0 +1,143 @@
+#include "loaders/recorder/procfs.h"
+
+#include "loaders/input/system_file.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    PATH_BYTES = 128,
+    // Fields of /proc/PID/stat, counted from the one after the name.
+    STAT_STATE = 0,
+    STAT_PARENT = 1,
+    STAT_THREADS = 17
+};
+
+bool pid_list_has(const PidList *list, pid_t pid) {
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i] == pid)
+            return true;
+    return false;
+}
+
+bool procfs_read(pid_t pid, const char *name, StrBuf *text) {
+    char path[PATH_BYTES];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    strbuf_truncate(text, 0);
+    return system_file_read(path, text);
+}
+
+char *procfs_link(pid_t pid, const char *name) {
+    char path[PATH_BYTES], target[PATH_MAX];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    ssize_t length = readlink(path, target, sizeof target);
+    return length > 0 ? str_copy((Str){target, (size_t)length}) : NULL;
+}
+
+static uint64_t number_of(Str text, unsigned base) {
+    uint64_t value = 0;
+    return str_to_u64(text, base, &value) ? value : 0;
+}
+
+int64_t procfs_status(pid_t pid, const char *field) {
+    StrBuf text = {0};
+    int64_t value = -1;
+    (void)procfs_read(pid, "status", &text);
+    for (Str rest = strbuf_str(&text); rest.len;) {
+        Str line = str_cut(&rest, '\n');
+        if (str_is(str_cut(&line, ':'), field))
+            value = (int64_t)number_of(str_trim(str_skip(line, str_find_last_char(line, '\t') + 1)), 10);
+    }
+    strbuf_free(&text);
+    return value;
+}
+
+char *procfs_name(pid_t pid) {
+    StrBuf text = {0};
+    (void)procfs_read(pid, "comm", &text);
+    char *name = str_copy(str_trim(strbuf_str(&text)));
+    strbuf_free(&text);
+    return name;
+}
+
+// The name before the fields may hold spaces and brackets.
+static Str stat_field(const StrBuf *stat, unsigned index) {
+    Str rest = str_skip(strbuf_str(stat), str_find_last_char(strbuf_str(stat), ')') + 2);
+    while (index--)
+        str_cut(&rest, ' ');
+    return str_cut(&rest, ' ');
+}
+
+bool procfs_is_alive(pid_t pid) {
+    StrBuf stat = {0};
+    bool alive = procfs_read(pid, "stat", &stat) &&
+                 (!str_is(stat_field(&stat, STAT_STATE), "Z") || number_of(stat_field(&stat, STAT_THREADS), 10) > 1);
+    strbuf_free(&stat);
+    return alive;
+}
+
+static void add_numbered_entries(const char *path, PidList *list) {
+    DIR *directory = opendir(path);
+    if (!directory)
+        return;
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        pid_t number = (pid_t)number_of(str_from(entry->d_name), 10);
+        if (number)
+            vec_push(list, number);
+    }
+    closedir(directory);
+}
+
+void procfs_processes(PidList *list) {
+    add_numbered_entries("/proc", list);
+}
+
+void procfs_threads(pid_t pid, PidList *list) {
+    char path[PATH_BYTES];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    add_numbered_entries(path, list);
+}
+
+void procfs_descendants(pid_t pid, PidList *list) {
+    PidList all = {0}, parents = {0};
+    StrBuf stat = {0};
+    procfs_processes(&all);
+    for (size_t i = 0; i < all.count; i++) {
+        (void)procfs_read(all.items[i], "stat", &stat);
+        vec_push(&parents, (pid_t)number_of(stat_field(&stat, STAT_PARENT), 10));
+    }
+    for (size_t next = list->count;; pid = list->items[next++]) {
+        for (size_t i = 0; i < all.count; i++) {
+            if (parents.items[i] != pid)
+                continue;
+            vec_push(list, all.items[i]);
+            parents.items[i] = -1;
+        }
+        if (next == list->count)
+            break;
+    }
+    strbuf_free(&stat);
+    vec_free(&parents);
+    vec_free(&all);
+}
+
+bool procfs_next_map(Str *text, ProcMap *map) {
+    if (!text->len)
+        return false;
+    Str line = str_cut(text, '\n');
+    map->start = number_of(str_cut(&line, '-'), 16);
+    map->end = number_of(str_cut(&line, ' '), 16);
+    Str rights = str_cut(&line, ' ');
+    map->protection = (str_contains(rights, "r") ? PROT_READ : 0u) | (str_contains(rights, "w") ? PROT_WRITE : 0u) |
+                      (str_contains(rights, "x") ? PROT_EXEC : 0u);
+    map->shared = str_contains(rights, "s");
+    map->offset = number_of(str_cut(&line, ' '), 16);
+    map->major = (uint32_t)number_of(str_cut(&line, ':'), 16);
+    map->minor = (uint32_t)number_of(str_cut(&line, ' '), 16);
+    map->inode = number_of(str_cut(&line, ' '), 10);
+    map->path = str_trim(line);
+    return true;
+}

@@ -1,0 +1,44 @@
+// What /proc says about running processes. Reading it does not disturb them. Any process may end at any moment, so
+// every answer may be "nothing".
+#pragma once
+
+#include "core/base/str.h"
+#include "core/base/vec.h"
+
+#include <sys/types.h>
+
+typedef VEC(pid_t) PidList;
+
+// One line of /proc/PID/maps.
+typedef struct {
+    uint64_t start, end, offset, inode;
+    uint32_t major, minor;
+    uint32_t protection; // PROT_ bits.
+    bool shared;
+    Str path; // Empty for anonymous memory.
+} ProcMap;
+
+bool pid_list_has(const PidList *list, pid_t pid);
+
+// Replaces the text with the content of /proc/PID/NAME. Sets errno on failure.
+bool procfs_read(pid_t pid, const char *name, StrBuf *text);
+
+// Where the link /proc/PID/NAME leads, to be released with free(); or NULL.
+char *procfs_link(pid_t pid, const char *name);
+
+// The last number of a line of /proc/PID/status, such as "Tgid" or "NSpid"; or -1.
+int64_t procfs_status(pid_t pid, const char *field);
+
+// The process's name, to be released with free(). It is empty if the process is gone.
+char *procfs_name(pid_t pid);
+
+// False once all its threads have ended, even if its parent has not yet waited for it.
+bool procfs_is_alive(pid_t pid);
+
+// These add to the list.
+void procfs_processes(PidList *list);
+void procfs_threads(pid_t pid, PidList *list);
+void procfs_descendants(pid_t pid, PidList *list);
+
+// Takes the next line from the text of a maps file.
+bool procfs_next_map(Str *text, ProcMap *map);

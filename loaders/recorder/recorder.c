@@ -1,0 +1,343 @@
+#include "loaders/recorder/recorder.h"
+
+#include "core/base/hash.h"
+#include "loaders/input/system_file.h"
+#include "loaders/recorder/kept_binaries.h"
+#include "loaders/recorder/launch.h"
+#include "loaders/recorder/obstacle.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    CPU_EVENT = 0,
+    FINISHED_ROUND = 68, // The type of the record that ends a round.
+    SAMPLE_RING_BYTES = 4 << 20,
+    DRAIN_MILLISECONDS = 100,
+    FIRST_DRAIN_MILLISECONDS = 10, // Doubled up to the above. A new program's files are best opened soon.
+    MOST_SCANS = 8,
+    THREADS_PER_DRAIN = 64
+};
+
+struct Recorder {
+    RecorderPlan plan;
+    PidList attached;
+    Events *events;
+    KeptBinaries *binaries;
+    Process command;
+    int command_end; // A descriptor that becomes readable when the command ends, or -1.
+    int drain_milliseconds;
+    StrBuf described, early; // From /proc, and from the rings meanwhile. The first drain gives them in this order.
+    VEC(char *) notes;       // The newest first.
+};
+
+static PRINTF_LIKE(2, 3) void note(Recorder *recorder, const char *format, ...) {
+    StrBuf text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    strbuf_vprintf(&text, format, arguments);
+    va_end(arguments);
+    vec_push(&recorder->notes, NULL);
+    memmove(recorder->notes.items + 1, recorder->notes.items, (recorder->notes.count - 1) * sizeof(char *));
+    recorder->notes.items[0] = strbuf_take(&text);
+}
+
+char *recorder_take_note(Recorder *recorder) {
+    return recorder->notes.count ? vec_pop(&recorder->notes) : NULL;
+}
+
+const Events *recorder_events(const Recorder *recorder) {
+    return recorder->events;
+}
+
+static bool records_its_command(const Recorder *recorder) {
+    return !recorder->plan.pids.count && !recorder->plan.whole_machine;
+}
+
+static unsigned choose_frequency(Recorder *recorder) {
+    unsigned wanted = recorder->plan.frequency ? recorder->plan.frequency : RECORDER_FREQUENCY;
+    int64_t most = 0;
+    if (!system_file_number("/proc/sys/kernel/perf_event_max_sample_rate", &most) || wanted <= most)
+        return wanted;
+    note(recorder, "sampling at %u Hz, the most that kernel.perf_event_max_sample_rate allows", (unsigned)most);
+    return (unsigned)most;
+}
+
+// A timer needs no hardware counters, and its samples weigh nanoseconds. Capabilities lift the limits on sampling the
+// kernel, so the only test is to try.
+static bool add_cpu_event(Recorder *recorder) {
+    RecordedEvent event = {"cpu-clock", events_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK),
+                           .rings = events_add_rings(recorder->events, SAMPLE_RING_BYTES),
+                           .whole_cpus = recorder->plan.whole_machine};
+    struct perf_event_attr *attr = &event.attr;
+    events_attr_add_stacks(attr, RECORDER_STACK_BYTES);
+    attr->sample_type |= PERF_SAMPLE_PERIOD;
+    attr->sample_freq = choose_frequency(recorder);
+    attr->freq = attr->exclude_idle = 1;
+    attr->mmap = attr->mmap2 = attr->mmap_data = attr->build_id = attr->ksymbol = 1;
+    attr->comm = attr->comm_exec = attr->task = 1;
+    attr->enable_on_exec = records_its_command(recorder);
+    if (events_add(recorder->events, event) != NO_ID)
+        return true;
+    attr->exclude_kernel = attr->exclude_callchain_kernel = attr->exclude_hv = 1;
+    attr->ksymbol = 0;
+    if (events_add(recorder->events, event) == NO_ID)
+        return false;
+    note(recorder, "time in the kernel is left out; to have it, first run: %ssysctl kernel.perf_event_paranoid=1",
+         obstacle_sudo());
+    return true;
+}
+
+static bool prepare_events(Recorder *recorder, Error *error) {
+    recorder->events = events_new();
+    if (!add_cpu_event(recorder))
+        return obstacle_to_events(errno, recorder->plan.whole_machine, error);
+    if (!events_map(recorder->events))
+        return obstacle_to_rings(errno, error);
+    if (!events_at(recorder->events, CPU_EVENT)->attr.exclude_kernel)
+        synthesize_kernel(&recorder->described);
+    return events_open_cpus(recorder->events) || obstacle_to_events(errno, true, error);
+}
+
+// Opens the threads that are not yet in `known`, and returns their number; or -1, with errno set.
+static int open_new_threads(Recorder *recorder, pid_t pid, IdMap *known) {
+    PidList threads = {0};
+    procfs_threads(pid, &threads);
+    int opened = 0;
+    for (size_t i = 0; i < threads.count && opened >= 0; i++) {
+        if (idmap_get(known, (uint64_t)threads.items[i]) != NO_ID)
+            continue;
+        idmap_set(known, (uint64_t)threads.items[i], 0);
+        bool open_or_gone = events_open_thread(recorder->events, threads.items[i]) || errno == ESRCH || errno == ENOENT;
+        opened = open_or_gone ? opened + 1 : -1;
+        if (opened % THREADS_PER_DRAIN == 0)
+            events_drain(recorder->events, &recorder->early);
+    }
+    vec_free(&threads);
+    return opened;
+}
+
+// A thread inherits the events of the one that starts it. Those that are started before that one has been opened are
+// found by listing the threads again, until there are no new ones.
+static bool open_process(Recorder *recorder, pid_t pid, bool *any_newborn, Error *error) {
+    IdMap known = {0};
+    int opened = open_new_threads(recorder, pid, &known);
+    for (int scan = 1; opened > 0 && scan < MOST_SCANS; scan++) {
+        opened = open_new_threads(recorder, pid, &known);
+        *any_newborn |= opened > 0;
+    }
+    idmap_free(&known);
+    return opened >= 0 || obstacle_to_process(errno, pid, error);
+}
+
+static void mention_children(Recorder *recorder, pid_t pid) {
+    enum {
+        MOST_LISTED = 16
+    };
+    PidList family = {0};
+    StrBuf list = {0};
+    size_t count = 0;
+    procfs_descendants(pid, &family);
+    for (size_t i = 0; i < family.count; i++) {
+        pid_t child = family.items[i];
+        if (child != getpid() && child != recorder->command.pid && !pid_list_has(&recorder->attached, child) &&
+            count++ < MOST_LISTED)
+            strbuf_printf(&list, ",%d", child);
+    }
+    if (count)
+        note(recorder, "process %d already has children, which are not recorded; to include them, use %s%d%s", pid,
+             count > MOST_LISTED ? "-a, or list them as in -p " : "-p ", pid, strbuf_text(&list));
+    strbuf_free(&list);
+    vec_free(&family);
+}
+
+// A thread's id stands for its process.
+static bool find_processes(Recorder *recorder, Error *error) {
+    for (size_t i = 0; i < recorder->plan.pids.count; i++) {
+        pid_t given = recorder->plan.pids.items[i], pid = (pid_t)procfs_status(given, "Tgid");
+        if (pid <= 0 || !procfs_is_alive(pid))
+            return obstacle_to_process(ESRCH, given, error);
+        if (!pid_list_has(&recorder->attached, pid))
+            vec_push(&recorder->attached, pid);
+    }
+    return true;
+}
+
+// The events come first, so that whatever changes while /proc is being read is in the records.
+static bool attach(Recorder *recorder, Error *error) {
+    bool any_newborn = false;
+    for (size_t i = 0; i < recorder->attached.count; i++)
+        if (!open_process(recorder, recorder->attached.items[i], &any_newborn, error))
+            return false;
+    if (!any_newborn)
+        events_expect_no_duplicates(recorder->events);
+    events_enable(recorder->events);
+    for (size_t i = 0; i < recorder->attached.count; i++) {
+        pid_t pid = recorder->attached.items[i];
+        if (!synthesize_process(&recorder->described, pid) && errno == EACCES)
+            return obstacle_to_process(EACCES, pid, error);
+        events_drain(recorder->events, &recorder->early);
+        mention_children(recorder, pid);
+    }
+    return true;
+}
+
+static void describe_machine(Recorder *recorder) {
+    PidList processes = {0};
+    size_t hidden = 0;
+    events_expect_no_duplicates(recorder->events);
+    events_enable(recorder->events);
+    procfs_processes(&processes);
+    for (size_t i = 0; i < processes.count; i++) {
+        hidden += !synthesize_process(&recorder->described, processes.items[i]) && errno == EACCES;
+        events_drain(recorder->events, &recorder->early);
+    }
+    if (hidden && geteuid() != 0)
+        note(recorder, "the code of %zu processes of other users will have no names; run perfwalk with sudo", hidden);
+    vec_free(&processes);
+}
+
+// The command waits, before its exec, until the events are open.
+static bool hold_command(Recorder *recorder, Error *error) {
+    ProcessPlan plan = recorder->plan.command;
+    if (!plan.arguments)
+        return true;
+    if (!launch_check(plan.arguments[0], error))
+        return false;
+    plan.held = true;
+    plan.death_signal = SIGTERM;
+    if (!process_start(&recorder->command, &plan))
+        return launch_explain(plan.arguments[0], errno, error);
+#ifdef SYS_pidfd_open
+    recorder->command_end = (int)syscall(SYS_pidfd_open, recorder->command.pid, 0);
+#endif
+    return true;
+}
+
+static bool open_command(Recorder *recorder, Error *error) {
+    const char *name = recorder->plan.command.arguments[0];
+    pid_t pid = recorder->command.pid;
+    if (!events_open_thread(recorder->events, pid))
+        return obstacle_to_events(errno, false, error);
+    if (launch_changes_user(name))
+        note(recorder, "%s changes user, and the kernel records nothing after that; run perfwalk itself with sudo",
+             name);
+    events_expect_no_duplicates(recorder->events);
+    events_enable(recorder->events);
+    synthesize_name(&recorder->described, pid, pid, str_basename(str_from(name)));
+    return true;
+}
+
+static bool start(Recorder *recorder, Error *error) {
+    if (!find_processes(recorder, error) || !hold_command(recorder, error) || !prepare_events(recorder, error))
+        return false;
+    if (recorder->plan.whole_machine)
+        describe_machine(recorder);
+    else if (!(records_its_command(recorder) ? open_command(recorder, error) : attach(recorder, error)))
+        return false;
+    return !recorder->command.pid || process_release(&recorder->command) ||
+           launch_explain(recorder->plan.command.arguments[0], errno, error);
+}
+
+Recorder *recorder_start(const RecorderPlan *plan, Error *error) {
+    Recorder *recorder = memory_alloc(1, sizeof *recorder);
+    *recorder = (Recorder){*plan, .binaries = kept_binaries_new(plan->keeps_files), .command_end = -1,
+                           .drain_milliseconds = FIRST_DRAIN_MILLISECONDS};
+    if (start(recorder, error))
+        return recorder;
+    if (recorder->command.pid)
+        process_kill(&recorder->command);
+    recorder_free(recorder);
+    return NULL;
+}
+
+void recorder_wait(Recorder *recorder, int milliseconds) {
+    events_wait(recorder->events, recorder->command_end, MIN(milliseconds, recorder->drain_milliseconds));
+    recorder->drain_milliseconds = MIN(2 * recorder->drain_milliseconds, DRAIN_MILLISECONDS);
+}
+
+// Sees every record, made up or not, before it leaves.
+static void observe(Recorder *recorder, struct perf_event_header *header) {
+    const TaskRecord *task = (const TaskRecord *)header;
+    if (header->type == PERF_RECORD_SAMPLE)
+        kept_binaries_see_sample(recorder->binaries, ((const SampleHead *)header)->pid);
+    else if (header->type == PERF_RECORD_MMAP2 && !(header->misc & PERF_RECORD_MISC_MMAP_DATA))
+        kept_binaries_see_map(recorder->binaries, (MapRecord *)header);
+    else if (header->type == PERF_RECORD_FORK && task->pid != task->parent_pid)
+        kept_binaries_see_fork(recorder->binaries, task->parent_pid, task->pid);
+}
+
+static void begin_round(Recorder *recorder, StrBuf *out) {
+    strbuf_add(out, strbuf_str(&recorder->described));
+    strbuf_add(out, strbuf_str(&recorder->early));
+    strbuf_free(&recorder->described);
+    strbuf_free(&recorder->early);
+}
+
+static void end_round(Recorder *recorder, StrBuf *out, size_t from) {
+    for (size_t at = from; at < out->len;) {
+        struct perf_event_header *header = (struct perf_event_header *)(out->ptr + at);
+        observe(recorder, header);
+        at += header->size;
+    }
+    synthesize_end(out, synthesize_begin(out, FINISHED_ROUND, 0), NULL);
+}
+
+void recorder_drain(Recorder *recorder, StrBuf *out) {
+    size_t from = out->len;
+    begin_round(recorder, out);
+    events_drain(recorder->events, out);
+    end_round(recorder, out, from);
+}
+
+void recorder_thin(Recorder *recorder, uint32_t divisor) {
+    events_thin(recorder->events, CPU_EVENT, divisor);
+}
+
+bool recorder_command_has_ended(const Recorder *recorder) {
+    return recorder->plan.command.arguments && (!recorder->command.pid || launch_has_ended(&recorder->command));
+}
+
+bool recorder_has_ended(const Recorder *recorder) {
+    if (recorder_command_has_ended(recorder))
+        return true;
+    for (size_t i = 0; i < recorder->attached.count; i++)
+        if (procfs_is_alive(recorder->attached.items[i]))
+            return false;
+    return recorder->attached.count > 0;
+}
+
+int recorder_stop(Recorder *recorder, int patience, StrBuf *out) {
+    size_t from = out->len;
+    begin_round(recorder, out);
+    events_close(recorder->events, out);
+    end_round(recorder, out, from);
+    return recorder->command.pid ? launch_end(&recorder->command, patience) : 0;
+}
+
+void recorder_keep_files(Recorder *recorder, StrBuf *jit_files) {
+    Error error = {0};
+    (void)jit_files;
+    if (!kept_binaries_save(recorder->binaries, &error))
+        note(recorder, "%s; %s", error.what, error.remedy);
+}
+
+void recorder_free(Recorder *recorder) {
+    if (!recorder)
+        return;
+    events_free(recorder->events);
+    if (recorder->command.pid)
+        launch_end(&recorder->command, 0);
+    if (recorder->command_end >= 0)
+        close(recorder->command_end);
+    kept_binaries_free(recorder->binaries);
+    strbuf_free(&recorder->described);
+    strbuf_free(&recorder->early);
+    while (recorder->notes.count)
+        free(vec_pop(&recorder->notes));
+    vec_free(&recorder->notes);
+    vec_free(&recorder->attached);
+    free(recorder);
+}

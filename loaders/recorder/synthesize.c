@@ -1,0 +1,192 @@
+#include "loaders/recorder/synthesize.h"
+
+#include "loaders/binaries/elf/elf_file.h"
+#include "loaders/input/system_file.h"
+
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+size_t synthesize_begin(StrBuf *out, uint32_t type, uint16_t misc) {
+    size_t begun = out->len;
+    synthesize_bytes(out, &(struct perf_event_header){type, misc, 0}, sizeof(struct perf_event_header));
+    return begun;
+}
+
+void synthesize_bytes(StrBuf *out, const void *bytes, size_t size) {
+    strbuf_add(out, (Str){bytes, size});
+}
+
+void synthesize_u32(StrBuf *out, uint32_t value) {
+    synthesize_bytes(out, &value, sizeof value);
+}
+
+void synthesize_u64(StrBuf *out, uint64_t value) {
+    synthesize_bytes(out, &value, sizeof value);
+}
+
+void synthesize_end(StrBuf *out, size_t begun, const RecordTrailer *trailer) {
+    strbuf_repeat(out, 0, (begun - out->len) % sizeof(uint64_t));
+    if (trailer)
+        synthesize_bytes(out, trailer, sizeof *trailer);
+    uint16_t size = (uint16_t)(out->len - begun);
+    memcpy(out->ptr + begun + offsetof(struct perf_event_header, size), &size, sizeof size);
+}
+
+static void end_with_text(StrBuf *out, size_t begun, Str text, uint32_t pid, uint32_t tid) {
+    strbuf_add(out, str_slice(text, 0, PATH_MAX - 1));
+    strbuf_add_char(out, 0);
+    synthesize_end(out, begun, &(RecordTrailer){.pid = pid, .tid = tid, .id = 1});
+}
+
+void synthesize_name(StrBuf *out, pid_t pid, pid_t tid, Str name) {
+    enum {
+        NAME_BYTES = 15
+    };
+    size_t begun = synthesize_begin(out, PERF_RECORD_COMM, 0);
+    synthesize_u32(out, (uint32_t)pid);
+    synthesize_u32(out, (uint32_t)tid);
+    end_with_text(out, begun, str_slice(name, 0, NAME_BYTES), (uint32_t)pid, (uint32_t)tid);
+}
+
+void map_record_set_build_id(MapRecord *map, const BuildId *id) {
+    if (!id->length || id->length > sizeof map->build_id.bytes)
+        return;
+    memset(&map->build_id, 0, sizeof map->build_id);
+    map->build_id.length = id->length;
+    memcpy(map->build_id.bytes, id->bytes, id->length);
+    map->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+}
+
+static void add_map(StrBuf *out, MapRecord *map, Str path) {
+    size_t begun = out->len;
+    map->header.type = PERF_RECORD_MMAP2;
+    synthesize_bytes(out, map, sizeof *map);
+    end_with_text(out, begun, path, map->pid, map->tid);
+}
+
+// Data that comes from files is listed because perf unwinds nothing without it.
+static void add_user_map(StrBuf *out, pid_t pid, const ProcMap *listed) {
+    bool is_code = listed->protection & PROT_EXEC;
+    if (!is_code && (!listed->inode || !listed->protection))
+        return;
+    MapRecord map = {.header.misc = PERF_RECORD_MISC_USER | (is_code ? 0 : PERF_RECORD_MISC_MMAP_DATA),
+                     .pid = (uint32_t)pid,
+                     .tid = (uint32_t)pid,
+                     .start = listed->start,
+                     .length = listed->end - listed->start,
+                     .offset = listed->offset,
+                     .file = {listed->major, listed->minor, listed->inode, 0},
+                     .protection = listed->protection,
+                     .flags = listed->shared ? MAP_SHARED : MAP_PRIVATE};
+    add_map(out, &map, listed->path.len ? listed->path : STR("//anon"));
+}
+
+bool synthesize_process(StrBuf *out, pid_t pid) {
+    PidList threads = {0};
+    StrBuf text = {0};
+    char name[48];
+    procfs_threads(pid, &threads);
+    for (size_t i = 0; i < threads.count; i++) {
+        snprintf(name, sizeof name, "task/%d/comm", threads.items[i]);
+        if (procfs_read(pid, name, &text))
+            synthesize_name(out, pid, threads.items[i], str_slice(strbuf_str(&text), 0, text.len - 1));
+    }
+    bool readable = procfs_read(pid, "maps", &text);
+    // A first thread that has ended shows no maps.
+    if (readable && !text.len && threads.count > 1)
+        readable = procfs_read(vec_last(&threads), "maps", &text);
+    ProcMap map;
+    for (Str rest = strbuf_str(&text); procfs_next_map(&rest, &map);)
+        add_user_map(out, pid, &map);
+    strbuf_free(&text);
+    vec_free(&threads);
+    return readable;
+}
+
+static BuildId build_id_of_notes(const void *bytes, size_t size) {
+    Cursor notes = cursor_make(bytes, size);
+    notes.big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
+    return elf_notes_build_id(notes);
+}
+
+static BuildId read_build_id(const char *notes_path) {
+    StrBuf notes = {0};
+    (void)system_file_read(notes_path, &notes);
+    BuildId id = build_id_of_notes(notes.ptr, notes.len);
+    strbuf_free(&notes);
+    return id;
+}
+
+BuildId synthesize_kernel_id(void) {
+    return read_build_id("/sys/kernel/notes");
+}
+
+BuildId synthesize_vdso_id(void) {
+    const char *image = (const char *)getauxval(AT_SYSINFO_EHDR);
+    const ElfW(Ehdr) *header = (const void *)image;
+    for (size_t i = 0; image && i < header->e_phnum; i++) {
+        const ElfW(Phdr) *segment = (const void *)(image + header->e_phoff + i * header->e_phentsize);
+        BuildId id =
+            segment->p_type == PT_NOTE ? build_id_of_notes(image + segment->p_offset, segment->p_filesz) : (BuildId){0};
+        if (id.length)
+            return id;
+    }
+    return (BuildId){0};
+}
+
+// The whole list takes the kernel tens of milliseconds to print, and the start of its code comes early.
+static uint64_t find_kernel_start(char symbol[static 8]) {
+    FILE *list = fopen("/proc/kallsyms", "re");
+    if (!list)
+        return 0;
+    uint64_t address = 0;
+    for (char text[1024]; fgets(text, sizeof text, list);) {
+        Str line = str_trim(str_from(text)), number = str_cut(&line, ' '), name = str_skip(line, 2);
+        if (!str_is(name, "_text") && !str_is(name, "_stext"))
+            continue;
+        snprintf(symbol, 8, "%.*s", STR_ARG(name));
+        (void)str_to_u64(number, 16, &address);
+        break;
+    }
+    fclose(list);
+    return address;
+}
+
+static void add_kernel_map(StrBuf *out, MapRecord map, const BuildId *id, char *path) {
+    map.header.misc = PERF_RECORD_MISC_KERNEL;
+    map.pid = UINT32_MAX;
+    map_record_set_build_id(&map, id);
+    add_map(out, &map, str_from(path));
+    free(path);
+}
+
+// A line of /proc/modules: name, size, references, users, state and address.
+static void add_kernel_module(StrBuf *out, Str line) {
+    MapRecord map = {0};
+    Str name = str_cut(&line, ' '), size = str_cut(&line, ' '), address = str_skip(line, str_find(line, " 0x"));
+    if (!str_eat(&address, " 0x") || !str_to_u64(str_cut(&address, ' '), 16, &map.start) || !map.start ||
+        !str_to_u64(size, 10, &map.length))
+        return;
+    char *notes = memory_printf("/sys/module/%.*s/notes/.note.gnu.build-id", STR_ARG(name));
+    BuildId id = read_build_id(notes);
+    free(notes);
+    add_kernel_map(out, map, &id, memory_printf("[%.*s]", STR_ARG(name)));
+}
+
+void synthesize_kernel(StrBuf *out) {
+    char symbol[8];
+    uint64_t start = find_kernel_start(symbol);
+    if (!start)
+        return;
+    BuildId id = synthesize_kernel_id();
+    add_kernel_map(out, (MapRecord){.start = start, .length = UINT64_MAX - start, .offset = start}, &id,
+                   memory_printf("[kernel.kallsyms]%s", symbol));
+    StrBuf modules = {0};
+    (void)system_file_read("/proc/modules", &modules);
+    for (Str rest = strbuf_str(&modules); rest.len;)
+        add_kernel_module(out, str_cut(&rest, '\n'));
+    strbuf_free(&modules);
+}

@@ -1,0 +1,76 @@
+// The layout of the recorder's records, and the records that it makes up itself. The kernel reports only changes, so
+// the threads and maps that exist when a recording starts are described from /proc. Records are added to a buffer,
+// in the host's byte order, and are all multiples of 8 bytes long.
+#pragma once
+
+#include "core/model/recording.h"
+#include "loaders/recorder/procfs.h"
+
+#include <linux/perf_event.h>
+
+// Every event has these fields. Its samples therefore start with a SampleHead, and its other records end in a
+// RecordTrailer. In both, `id` is the event's index plus one.
+#define COMMON_SAMPLE_FIELDS                                                                                           \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
+
+typedef struct {
+    struct perf_event_header header;
+    uint64_t id, ip;
+    uint32_t pid, tid;
+    uint64_t time;
+    uint32_t cpu, reserved;
+} SampleHead;
+
+typedef struct {
+    uint32_t pid, tid;
+    uint64_t time; // 0 for what was there before the recording.
+    uint32_t cpu, reserved;
+    uint64_t id;
+} RecordTrailer;
+
+// PERF_RECORD_FORK and PERF_RECORD_EXIT.
+typedef struct {
+    struct perf_event_header header;
+    uint32_t pid, parent_pid, tid, parent_tid;
+    uint64_t time;
+} TaskRecord;
+
+// PERF_RECORD_MMAP2, which goes on with the path.
+typedef struct {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    uint64_t start, length, offset;
+    union {
+        struct {
+            uint32_t major, minor;
+            uint64_t inode, generation;
+        } file;
+        struct {
+            uint8_t length, reserved[3], bytes[20];
+        } build_id; // With PERF_RECORD_MISC_MMAP_BUILD_ID.
+    };
+    uint32_t protection, flags;
+} MapRecord;
+
+// A record is begun, given its fields, and ended with what synthesize_begin returned. Records of the kernel's types,
+// other than samples, need a trailer; for the rest it is NULL.
+size_t synthesize_begin(StrBuf *out, uint32_t type, uint16_t misc);
+void synthesize_bytes(StrBuf *out, const void *bytes, size_t size);
+void synthesize_u32(StrBuf *out, uint32_t value);
+void synthesize_u64(StrBuf *out, uint64_t value);
+void synthesize_end(StrBuf *out, size_t begun, const RecordTrailer *trailer);
+
+void synthesize_name(StrBuf *out, pid_t pid, pid_t tid, Str name);
+
+// The names of a process's threads, and its maps. Returns false, with errno set, if the maps cannot be read.
+bool synthesize_process(StrBuf *out, pid_t pid);
+
+// Where the kernel and its modules lie, unless their addresses are hidden.
+void synthesize_kernel(StrBuf *out);
+
+// Of length 0 if it is not known.
+BuildId synthesize_kernel_id(void);
+BuildId synthesize_vdso_id(void);
+
+// Puts the id in the place of the device and inode, if it fits.
+void map_record_set_build_id(MapRecord *map, const BuildId *id);
