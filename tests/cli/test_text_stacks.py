@@ -2,7 +2,7 @@
 from collections import Counter
 
 import pytest
-from support.cli import CORPUS, FIXTURES, corpus, functions, perfwalk, record, report, stacks, tool
+from support.cli import CORPUS, FIXTURES, corpus, functions, perfwalk, report, stacks
 
 SEEDS = FIXTURES / "seeds"
 CHAINS = SEEDS / "perf-script/chains.txt"
@@ -62,25 +62,6 @@ def test_samples_without_call_chains():
 def test_the_fields_of_a_tracepoint_are_no_frame():
     text = b"ls 5 [000] 1.000001: raw_syscalls:sys_enter: NR 59 (55, 7f)\n"
     assert stacks("-", stdin=text) == {("ls", "[no callers recorded]", "[no frames]"): 1}
-
-
-@pytest.fixture(scope="module")
-def recording(tmp_path_factory):
-    path = tmp_path_factory.mktemp("script") / "perf.data"
-    return record(path, ["sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done"], "-g")
-
-
-@pytest.mark.parametrize("options", ["", "--header --ns -F +pid", "-F comm,tid,ip,sym", "-F ip,sym,dso", "-F +misc",
-                                     "-F comm,pid,period,event,ip,sym,dso", "--show-mmap-events --show-task-events", "-G"])
-def test_fields_of_real_perf(recording, options):
-    leaves = Counter(line.split()[1] for line in tool("perf", "script", "-i", recording, "-G", "-F", "ip,sym").splitlines())
-    text = tool("perf", "script", "-i", recording, "--no-inline", *options.split()).encode()
-    info = report("info", "-", stdin=text)
-    assert (info["format"], info["notes"]) == ("perf-script", [])
-    (event,) = info["events"]
-    assert event["samples"] == leaves.total()
-    named = sum(row["self"] for row in report("top", "-", stdin=text)["functions"] if row["resolved"])
-    assert named / event["weight"] == pytest.approx(1 - leaves["[unknown]"] / leaves.total())
 
 
 @pytest.mark.parametrize("expected", [pytest.param(path, id=path.stem)

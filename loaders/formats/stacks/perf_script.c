@@ -15,7 +15,7 @@ typedef enum {
 // Headers mostly repeat the event and the thread of the one before.
 typedef struct {
     StrBuf event_name, command;
-    bool has_period;
+    unsigned fields;
     uint32_t pid, tid;
 } LastHeader;
 
@@ -23,7 +23,7 @@ typedef struct {
     Builder *builder;
     Lines lines;
     ScriptStack stack;
-    bool has_headers; // False for -F ip,sym,dso, which leaves only blank lines between samples.
+    ScriptLayout layout;
     State state;
     EventId event;
     Sample sample;
@@ -34,39 +34,11 @@ typedef struct {
     size_t samples;
 } Reader;
 
-typedef struct {
-    size_t lines, timed_headers, other_headers, frames;
-} Survey;
-
-static Survey survey_head(const Input *input) {
-    Survey survey = {0};
-    Lines lines = lines_open_head(input);
-    bool after_blank = true;
-    for (Str line; lines_next(&lines, &line) && survey.lines < 400;) {
-        ScriptHeader header;
-        ScriptFrame frame;
-        bool is_blank = !str_trim(line).len || line.ptr[0] == '#';
-        bool is_header = !is_blank && line.ptr[0] != '\t' && perf_script_parse_header(line, &header);
-        survey.lines += !is_blank;
-        if (is_header && header.has_time && (header.event.len || header.tid != NO_ID))
-            survey.timed_headers++;
-        else if (is_header && (after_blank || header.event.len))
-            survey.other_headers++;
-        Str text = is_header && header.rest.len ? header.rest : line;
-        if (!is_blank && perf_script_parse_frame(text, &frame) && frame.has_address)
-            survey.frames += frame.file.len || (line.ptr[0] == '\t' && line.len >= 17);
-        after_blank = is_blank;
-    }
-    lines_free(&lines);
-    return survey;
-}
-
 static Sniff perf_script_sniff(const Input *input) {
-    Survey survey = survey_head(input);
-    size_t known = survey.timed_headers + survey.other_headers + survey.frames;
-    if (survey.frames && known * 3 >= survey.lines)
+    ScriptLayout layout = perf_script_find_layout(input);
+    if (layout.frames && layout.known_lines * 3 >= layout.lines)
         return SNIFF_LIKELY;
-    return survey.timed_headers && survey.timed_headers * 5 >= survey.lines ? SNIFF_MAYBE : SNIFF_NO;
+    return layout.timed_headers && layout.timed_headers * 5 >= layout.lines ? SNIFF_MAYBE : SNIFF_NO;
 }
 
 static bool is_clock(Str event) {
@@ -75,11 +47,12 @@ static bool is_clock(Str event) {
 
 static EventId find_event(Reader *reader, const ScriptHeader *header) {
     Str name = header->event.len ? header->event : STR("samples");
-    uint64_t key = hash_pair(builder_string(reader->builder, name), header->has_period);
+    bool has_period = header->fields & SCRIPT_PERIOD;
+    uint64_t key = hash_pair(builder_string(reader->builder, name), has_period);
     EventId event = idmap_get(&reader->events, key);
     if (event == NO_ID) {
-        Unit unit = !header->has_period ? UNIT_SAMPLES : is_clock(name) ? UNIT_NANOSECONDS : UNIT_EVENTS;
-        uint32_t flags = (header->has_time ? EVENT_HAS_TIME : 0u) | (is_clock(name) ? EVENT_TIMER : 0u);
+        Unit unit = !has_period ? UNIT_SAMPLES : is_clock(name) ? UNIT_NANOSECONDS : UNIT_EVENTS;
+        uint32_t flags = (header->fields & SCRIPT_TIME ? EVENT_HAS_TIME : 0u) | (is_clock(name) ? EVENT_TIMER : 0u);
         event = builder_event(reader->builder, name, unit, flags);
         idmap_set(&reader->events, key, event);
     }
@@ -91,7 +64,8 @@ static void look_ahead(Reader *reader) {
     Lines ahead = lines_ahead(&reader->lines);
     ScriptHeader header;
     for (Str line; lines_next(&ahead, &line);)
-        if (line.len && line.ptr[0] != '\t' && perf_script_parse_header(line, &header) && header.pid == header.tid)
+        if (line.len && line.ptr[0] != '\t' && perf_script_parse_header(&reader->layout, line, &header) &&
+            header.pid == header.tid)
             idmap_intern(&reader->process_names, header.pid, builder_string(reader->builder, header.command));
     lines_free(&ahead);
     reader->looked_ahead = true;
@@ -134,32 +108,39 @@ static void finish_sample(Reader *reader) {
 static void begin_sample(Reader *reader, const ScriptHeader *header) {
     LastHeader *last = &reader->last;
     bool is_first = reader->event == NO_ID;
-    if (remember(&last->event_name, header->event) || last->has_period != header->has_period || is_first)
+    if (remember(&last->event_name, header->event) || last->fields != header->fields || is_first)
         reader->event = find_event(reader, header);
     if (remember(&last->command, header->command) || last->pid != header->pid || last->tid != header->tid || is_first)
         reader->sample.thread = find_thread(reader, header);
-    last->has_period = header->has_period;
+    last->fields = header->fields;
     last->pid = header->pid;
     last->tid = header->tid;
-    reader->sample.weight = header->has_period ? (double)header->period : 1;
-    if (header->has_time)
+    reader->sample.weight = header->fields & SCRIPT_PERIOD ? (double)header->period : 1;
+    if (header->fields & SCRIPT_TIME)
         reader->sample.time = header->time;
     reader->state = AFTER_HEADER;
-    // A tracepoint's fields may end in brackets as a frame does, but they do not start with an address.
-    ScriptFrame frame;
-    if (header->rest.len && perf_script_parse_frame(header->rest, &frame) && frame.has_address &&
-        perf_script_stack_add(&reader->stack, header->rest))
+    if (header->frame.len && perf_script_stack_add(&reader->stack, header->frame))
         reader->state = AFTER_SINGLE_FRAME;
 }
 
+// -F +metric repeats a sample's header before a figure of its own.
 static void read_header(Reader *reader, const ScriptHeader *header) {
     finish_sample(reader);
-    Str record = header->event.len ? header->event : header->rest;
-    uint64_t lost;
-    if (!str_starts(record, "PERF_RECORD_"))
+    if (!str_is(header->event, "metric"))
         begin_sample(reader, header);
-    else if (str_eat(&record, "PERF_RECORD_LOST lost ") && str_to_u64(record, 10, &lost))
+}
+
+// The lines of --show-mmap-events and its like are no samples.
+static bool read_record(Reader *reader, Str line) {
+    size_t start = str_find(line, "PERF_RECORD_");
+    if (start == STR_NOT_FOUND || (start && line.ptr[start - 1] != ' '))
+        return false;
+    finish_sample(reader);
+    Str record = str_trim(str_skip(line, start));
+    uint64_t lost;
+    if (str_eat(&record, "PERF_RECORD_LOST lost ") && str_to_u64(record, 10, &lost))
         builder_source(reader->builder)->lost_records += lost;
+    return true;
 }
 
 // "# hostname : build7", from --header.
@@ -185,9 +166,10 @@ static void read_blank(Reader *reader) {
 }
 
 static void read_frame(Reader *reader, Str line) {
-    if (reader->state == BETWEEN_SAMPLES && !reader->has_headers)
+    if (reader->state == BETWEEN_SAMPLES && !reader->layout.has_headers)
         begin_sample(reader, &(ScriptHeader){.pid = NO_ID, .tid = NO_ID});
-    if (reader->state == BETWEEN_SAMPLES) {
+    if (reader->state == BETWEEN_SAMPLES ||
+        (reader->state == AFTER_SINGLE_FRAME && !reader->layout.has_chains && line.ptr[0] != '\t')) {
         lines_skip(&reader->lines, "no sample starts here");
         return;
     }
@@ -199,48 +181,61 @@ static void read_frame(Reader *reader, Str line) {
         lines_skip(&reader->lines, "it is not a frame");
 }
 
-// A source line is indented by two spaces, and is "file.c:12" or, where there is none, "module[address]".
-static bool is_source_line(const Reader *reader, Str line) {
-    if (!reader->stack.calls.count || line.len < 4 || !str_starts(line, "  ") || line.ptr[2] == ' ')
-        return false;
-    str_eat_suffix(&line, " (inlined)");
-    size_t colon = str_find_last_char(line, ':');
-    uint64_t number;
-    return str_ends(line, "]") || str_is(line, "  ??:?") ||
-           (colon != STR_NOT_FOUND && str_to_u64(str_skip(line, colon + 1), 10, &number));
-}
-
-// Mail turns tabs into spaces or drops them, so the indent alone does not tell a header from a frame.
+// Mail turns tabs into spaces or drops them. A frame can then pass for a header that has no time, so its place decides.
 static bool is_header(const Reader *reader, Str line, ScriptHeader *header) {
-    if (line.ptr[0] == '\t' || !reader->has_headers || !perf_script_parse_header(line, header))
+    const ScriptLayout *layout = &reader->layout;
+    if (!layout->has_headers || !perf_script_parse_header(layout, line, header))
         return false;
-    return header->has_time || reader->state == BETWEEN_SAMPLES || reader->state == AFTER_HEADER_AND_BLANK ||
+    if (header->fields & SCRIPT_TIME)
+        return true;
+    if (!layout->has_chains)
+        return header->frame.len || header->event.len;
+    if (layout->has_tabs)
+        return (reader->samples || !str_starts(line, "# ")) &&
+               (header->frame.len || !perf_script_is_source_place(line));
+    return reader->state == BETWEEN_SAMPLES || reader->state == AFTER_HEADER_AND_BLANK ||
            (reader->state != IN_CALL_CHAIN && header->event.len);
 }
 
-static void read_line(Reader *reader, Str line) {
+// After a call chain, the fields that follow the frames stand where the blank line would.
+static bool is_trailer(const Reader *reader, Str line) {
+    return reader->layout.has_tabs && reader->state != BETWEEN_SAMPLES && line.ptr[0] == ' ' &&
+           !str_trim(perf_script_without_trailer(line)).len;
+}
+
+static void read_untabbed(Reader *reader, Str line) {
     ScriptHeader header;
+    if (is_trailer(reader, line))
+        read_blank(reader);
+    else if (read_record(reader, line) || perf_script_is_source_code(line))
+        return;
+    else if (is_header(reader, line, &header))
+        read_header(reader, &header);
+    else if (line.ptr[0] == '#' && (line.len == 1 || line.ptr[1] == ' '))
+        read_comment(reader, line);
+    else if (reader->stack.calls.count && perf_script_is_source_place(line))
+        perf_script_stack_add_source(&reader->stack, perf_script_without_trailer(line));
+    else
+        read_frame(reader, line);
+}
+
+static void read_line(Reader *reader, Str line) {
     bool expects_frame = reader->state == IN_CALL_CHAIN || reader->state == AFTER_HEADER;
     if (expects_frame && perf_script_stack_add_known(&reader->stack, line))
         reader->state = IN_CALL_CHAIN;
     else if (!str_trim(line).len)
         read_blank(reader);
-    else if (line.ptr[0] == '#' && (line.len == 1 || line.ptr[1] == ' '))
-        read_comment(reader, line);
-    else if (is_source_line(reader, line))
-        perf_script_stack_add_source(&reader->stack, line);
-    else if (is_header(reader, line, &header))
-        read_header(reader, &header);
-    else
+    else if (line.ptr[0] == '\t')
         read_frame(reader, line);
+    else
+        read_untabbed(reader, line);
 }
 
 static bool perf_script_load(const Load *load, Error *error) {
-    Survey survey = survey_head(load->input);
     Reader reader = {.builder = load->builder,
                      .lines = lines_open(load->input, load->progress),
                      .stack.builder = load->builder,
-                     .has_headers = survey.timed_headers || survey.other_headers || !survey.frames,
+                     .layout = perf_script_find_layout(load->input),
                      .event = NO_ID};
     builder_source(load->builder)->platform = PLATFORM_LINUX;
     reader.lines.plain_spaces = true;
