@@ -166,6 +166,29 @@ Answer code_takes_return(Code *code, ModuleId id, uint64_t address) {
     return takes ? ANSWER_YES : ANSWER_NO;
 }
 
+static bool find_function(const ModuleCode *module, uint64_t address, Place *place, AddressRange *function) {
+    return find_place(module, address, true, place) && place->machine &&
+           binary_unwind_range_at(place->binary, place->address - 1, function);
+}
+
+uint32_t code_locals_size(Code *code, ModuleId id, uint64_t address) {
+    Place place;
+    AddressRange function;
+    return find_function(&code->modules[id], address, &place, &function)
+               ? instructions_locals_size(place.binary, function.start, place.address)
+               : 0;
+}
+
+Answer code_is_called_from(Code *code, ModuleId id, uint64_t address, ModuleId caller_id, uint64_t caller) {
+    Place place, call;
+    AddressRange function;
+    if (id != caller_id || !find_function(&code->modules[id], address, &place, &function) ||
+        !find_place(&code->modules[id], caller, true, &call))
+        return ANSWER_UNKNOWN;
+    uint64_t target = instructions_call_target(call.binary, call.address);
+    return !target ? ANSWER_UNKNOWN : target == function.start ? ANSWER_YES : ANSWER_NO;
+}
+
 bool code_is_planted(Code *code, ModuleId id, uint64_t address) {
     const ModuleCode *module = &code->modules[id];
     return (module->is_system_library || module->is_vdso) && code_site(code, id, address, true)->planted;

@@ -31,6 +31,12 @@ Answer code_starts_thread(Code *code, ModuleId id, uint64_t address, bool return
 // Whether a return address can point here.
 Answer code_takes_return(Code *code, ModuleId id, uint64_t address);
 
+// These two are for x86-64, and for a function that has made the call which returns to `address`. The first gives the
+// size of its local variables, as far as its prologue tells. The second says whether the call that returns to `caller`
+// names it; of an indirect call, or one from another module, that is unknown.
+uint32_t code_locals_size(Code *code, ModuleId id, uint64_t address);
+Answer code_is_called_from(Code *code, ModuleId id, uint64_t address, ModuleId caller_id, uint64_t caller);
+
 // UnwindSite.planted, without the cost of a rule.
 bool code_is_planted(Code *code, ModuleId id, uint64_t address);
 

@@ -8,6 +8,7 @@ enum {
     ARM_EXIT = 93,
     ARM_SIGRETURN = 139,
     LONGEST_START_FUNCTION = 4096,
+    LONGEST_PROLOGUE = 96,
     SYSTEM_CALL_REACH = 32, // How many bytes after its number is loaded a system call is looked for.
 };
 
@@ -61,6 +62,29 @@ bool instructions_follow_call(const Machine *machine, Binary *binary, uint64_t a
         if (x86_call_length(code_at(binary, address - length, length)) == length)
             return true;
     return false;
+}
+
+uint64_t instructions_call_target(Binary *binary, uint64_t address) {
+    Str code = code_at(binary, address - 5, 5);
+    Cursor bytes = cursor_make(code.ptr, code.len);
+    uint8_t opcode = cursor_u8(&bytes);
+    int32_t distance = (int32_t)cursor_u32(&bytes);
+    return opcode == 0xe8 && !bytes.failed ? address + (uint64_t)(int64_t)distance : 0;
+}
+
+uint32_t instructions_locals_size(Binary *binary, uint64_t function, uint64_t until) {
+    Str code = code_at(binary, function, MIN(until - function, LONGEST_PROLOGUE));
+    for (; code.len; code = str_skip(code, 1)) {
+        Cursor operand = cursor_make(code.ptr, code.len);
+        cursor_skip(&operand, 3);
+        if (code_starts(code, STR("\x48\x83\xec"))) // sub $byte, %rsp
+            return cursor_u8(&operand);
+        if (code_starts(code, STR("\x48\x81\xec"))) // sub $word, %rsp
+            return cursor_u32(&operand);
+        if (code_starts(code, STR("\x48\x83\xc4\x80"))) // add $-128, %rsp
+            return 128;
+    }
+    return 0;
 }
 
 bool instructions_return_from_signal(const Machine *machine, Binary *binary, uint64_t address) {

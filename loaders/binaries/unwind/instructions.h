@@ -8,6 +8,12 @@
 // Whether a call ends at the address, as one must before a return address.
 bool instructions_follow_call(const Machine *machine, Binary *binary, uint64_t address);
 
+// The target of a direct x86 call that ends at the address, or 0.
+uint64_t instructions_call_target(Binary *binary, uint64_t address);
+
+// The bytes that the first `sub` of an x86 function takes from the stack pointer, if it comes before `until`; or 0.
+uint32_t instructions_locals_size(Binary *binary, uint64_t function, uint64_t until);
+
 // Whether the code makes the system call that returns from a signal handler.
 bool instructions_return_from_signal(const Machine *machine, Binary *binary, uint64_t address);
 

@@ -101,7 +101,61 @@ static bool recover_stack_pointer(const Machine *machine, const Rule *rule, Regi
     return false;
 }
 
-static Outcome step(const Unwinder *unwinder, Walk *walk) {
+// What speaks for a slot of the stack being the current function's frame record.
+typedef enum {
+    RECORD_IMPOSSIBLE,
+    RECORD_OF_OTHER_CALL, // It returns from a call of another function, which may have jumped here.
+    RECORD_POSSIBLE,
+    RECORD_OF_THIS_CALL
+} RecordEvidence;
+
+static bool can_return_to(const Unwinder *unwinder, const Walk *walk, uint64_t record, uint64_t *address) {
+    return stack_copy_read(&walk->stack, record + 8, address) && takes_return(unwinder, walk->space, *address);
+}
+
+static RecordEvidence judge_record(Unwinder *unwinder, const Walk *walk, const Mapping *mapping, uint64_t record) {
+    uint64_t address, outer, outer_address;
+    if (!can_return_to(unwinder, walk, record, &address) || !stack_copy_read(&walk->stack, record, &outer))
+        return RECORD_IMPOSSIBLE;
+    // A caller that keeps a frame pointer has its own record further out, if the copy goes that far.
+    const Rule *rule = &find_site(unwinder, walk->space, address, true)->rule;
+    if (rule->kind == RULE_CALLED && !rule->expression && rule->base == X86_RBP &&
+        (outer <= record || (stack_copy_read(&walk->stack, outer + 8, &outer_address) &&
+                             !can_return_to(unwinder, walk, outer, &outer_address))))
+        return RECORD_IMPOSSIBLE;
+    const Mapping *caller = find_mapping(unwinder, walk->space, address, true);
+    Answer called =
+        code_is_called_from(unwinder->code, mapping->module, walk->registers->value[X86_RIP] + mapping->bias,
+                            caller->module, address + caller->bias);
+    return called == ANSWER_YES ? RECORD_OF_THIS_CALL : called == ANSWER_NO ? RECORD_OF_OTHER_CALL : RECORD_POSSIBLE;
+}
+
+// Of a thread that was read from outside, only the stack pointer and the program counter are known. The prologue says
+// where the frame record should be. A frame that has grown since is searched, and there only a record that returns
+// from a call of this very function is believed, because the stack is full of old ones.
+static void recover_frame_pointer(Unwinder *unwinder, Walk *walk, const Rule *rule) {
+    uint64_t address = walk->registers->value[X86_RIP], saved = 0, word;
+    const Mapping *mapping = find_mapping(unwinder, walk->space, address, true);
+    if (!mapping)
+        return;
+    for (size_t i = 0; i < rule->save_count; i++)
+        if (rule->saves[i].kind == SAVE_IN_FRAME && rule->saves[i].offset < -FRAME_RECORD_SIZE)
+            saved = MAX(saved, (uint64_t)(-FRAME_RECORD_SIZE - (int64_t)rule->saves[i].offset));
+    uint64_t size = saved + code_locals_size(unwinder->code, mapping->module, address + mapping->bias);
+    uint64_t expected = (walk->registers->value[X86_RSP] + size + 15) & ~(uint64_t)15, record = expected;
+    RecordEvidence evidence = judge_record(unwinder, walk, mapping, expected);
+    for (uint64_t slot = expected + 16; evidence < RECORD_POSSIBLE && stack_copy_read(&walk->stack, slot, &word);
+         slot += 16) {
+        if (judge_record(unwinder, walk, mapping, slot) == RECORD_OF_THIS_CALL) {
+            evidence = RECORD_OF_THIS_CALL;
+            record = slot;
+        }
+    }
+    if (evidence != RECORD_IMPOSSIBLE || !stack_copy_read(&walk->stack, expected + 8, &word))
+        registers_set(walk->registers, X86_RBP, record);
+}
+
+static Outcome step(Unwinder *unwinder, Walk *walk) {
     const Machine *machine = unwinder->machine;
     if (!walk->site || walk->site->rule.kind == RULE_NONE) {
         walk->returns = true;
@@ -111,6 +165,8 @@ static Outcome step(const Unwinder *unwinder, Walk *walk) {
     uint64_t before = walk->registers->value[machine->stack_pointer];
     if (!walk->sp_is_exact && !recover_stack_pointer(machine, rule, walk->registers))
         return OUTCOME_FAILED;
+    if (!registers_know(walk->registers, X86_RBP) && rule->base == X86_RBP && machine->elf_machine == EM_X86_64)
+        recover_frame_pointer(unwinder, walk, rule);
     Outcome outcome = rule_apply(machine, rule, &walk->stack, walk->registers);
     // A function that has made a call takes room on the stack. A signal handler may run on another stack.
     uint64_t after = walk->registers->value[machine->stack_pointer];
