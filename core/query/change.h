@@ -15,5 +15,8 @@ typedef enum {
 // For a pair of weights from a diff's Cost.
 Change change_classify(const Analysis *analysis, double before, double after);
 
+// Where the function whose own cost changed most, either way, changed most. NO_ID if all change is noise.
+NodeId change_largest(const Analysis *analysis);
+
 // "same", "noise", "grew", "shrank", "new" or "vanished".
 const char *change_name(Change change);

@@ -22,12 +22,90 @@ static void add_event_size(const Event *event, StrBuf *out) {
         strbuf_printf(out, "  %s lost", units_count(event->lost_samples).text);
 }
 
-void describe_event(const Analysis *analysis, StrBuf *out) {
+typedef enum {
+    MEASURE_CPU,
+    MEASURE_WALL,
+    MEASURE_OTHER
+} Measure;
+
+// Tools agree on these names, after which perf puts modifiers such as ":u".
+static Measure measure_of(const Recording *recording, const Event *event) {
+    Str name = strpool_str(&recording->strings, event->name);
+    name = str_cut(&name, ':');
+    name = str_cut(&name, '/');
+    if (event->unit != UNIT_NANOSECONDS)
+        return MEASURE_OTHER;
+    if (str_is(name, "cpu-clock") || str_is(name, "task-clock") || str_is(name, "cpu-time") || str_is(name, "cpu"))
+        return MEASURE_CPU;
+    return str_is(name, "wall-time") ? MEASURE_WALL : MEASURE_OTHER;
+}
+
+// Threads that run side by side take more CPU time than elapses.
+static void add_cpu_time(const Recording *recording, double cpu, double elapsed, StrBuf *out) {
+    strbuf_printf(out, "%sCPU %s", recording->sources.items[0].sampling.user_only ? "user " : "",
+                  units_weight(cpu, UNIT_NANOSECONDS).text);
+    if (elapsed > 0)
+        strbuf_printf(out, " %s %s", cpu > elapsed * 1.01 ? "in" : "of", units_weight(elapsed, UNIT_NANOSECONDS).text);
+}
+
+static void add_totals(const Analysis *analysis, StrBuf *out) {
+    const Recording *recording = analysis_recording(analysis);
     const Event *event = analysis_event(analysis);
-    const char *name = recording_text(analysis_recording(analysis), event->name);
-    if (*name && strcmp(name, "samples") != 0)
-        strbuf_printf(out, "%s  ", name);
-    add_event_size(event, out);
+    double before = recording->events.items[analysis->query.baseline].weight, after = event->weight;
+    Measure measure = measure_of(recording, event);
+    if (measure != MEASURE_OTHER)
+        strbuf_add_text(out, measure == MEASURE_CPU ? "CPU " : "wall time ");
+    strbuf_printf(out, "%s -> %s", units_weight(before, recording->events.items[analysis->query.baseline].unit).text,
+                  units_weight(after, event->unit).text);
+    if (event->unit <= UNIT_EVENTS)
+        strbuf_printf(out, " %s", event->unit == UNIT_SAMPLES ? "samples" : recording_text(recording, event->name));
+    if (analysis->query.normalize)
+        strbuf_add_text(out, ", comparing shares");
+    else if (before > 0)
+        strbuf_printf(out, " (%s)", units_percent_change(after - before, before).text);
+}
+
+static void add_amount(const Recording *recording, const Event *event, double elapsed, StrBuf *out) {
+    const char *name = recording_text(recording, event->name);
+    Measure measure = measure_of(recording, event);
+    bool is_exact = event->weight == (double)event->samples;
+    Figure amount =
+        is_exact && event->unit <= UNIT_EVENTS ? units_count(event->samples) : units_weight(event->weight, event->unit);
+    if (measure == MEASURE_CPU)
+        add_cpu_time(recording, event->weight, elapsed, out);
+    else if (measure == MEASURE_WALL)
+        strbuf_printf(out, "wall time %s%s", amount.text,
+                      elapsed > 0 && event->weight > elapsed * 1.01 ? " over all threads" : "");
+    else if (event->unit == UNIT_EVENTS)
+        strbuf_printf(out, "%s %s (a count)", amount.text, name);
+    else if (event->unit == UNIT_SAMPLES)
+        strbuf_printf(out, "%s%s%s sample%s (a count)", strcmp(name, "samples") ? name : "",
+                      *name && strcmp(name, "samples") ? "  " : "", amount.text, event->weight == 1 ? "" : "s");
+    else
+        strbuf_printf(out, "%s %s", name, amount.text);
+}
+
+void describe_event(const Analysis *analysis, StrBuf *out) {
+    const Recording *recording = analysis_recording(analysis);
+    const Event *event = analysis_event(analysis);
+    if (analysis_is_diff(analysis)) {
+        add_totals(analysis, out);
+        return;
+    }
+    double elapsed = (double)recording_elapsed(recording), cpu = (double)recording_cpu_time(recording);
+    add_amount(recording, event, elapsed, out);
+    bool is_cpu = measure_of(recording, event) == MEASURE_CPU;
+    if (!is_cpu && cpu > 0) {
+        strbuf_add_text(out, "  ");
+        add_cpu_time(recording, cpu, elapsed, out);
+    } else if (!is_cpu && elapsed > 0 && !(event->flags & EVENT_SPANS)) {
+        strbuf_printf(out, "  in %s", units_weight(elapsed, UNIT_NANOSECONDS).text);
+    }
+    if (!(event->flags & (EVENT_MEASURED | EVENT_WALL_TIME)) && event->unit != UNIT_SAMPLES &&
+        event->weight != (double)event->samples)
+        strbuf_printf(out, "  %s sample%s", units_count(event->samples).text, event->samples == 1 ? "" : "s");
+    if (event->lost_samples)
+        strbuf_printf(out, "  %s lost", units_count(event->lost_samples).text);
 }
 
 // Where the sides of a diff differ in this, so does much else for no other reason.

@@ -3,7 +3,8 @@
 
 #include "core/query/problems.h"
 
-// Adds "cpu-clock  38,397 samples  15.4 s".
+// Says in plain words what the weights are and add up to: "CPU 8.00 s of 8.01 s  40,014 samples", "1.20 G cycles (a
+// count)", or for a diff "CPU 8.00 s -> 6.00 s (-25.0%)". Two spaces part the figures, the most telling first.
 void describe_event(const Analysis *analysis, StrBuf *out);
 
 // Adds "named 88%  stacks 99%", without the second part if the format cannot tell, and with "inferred 40%"

@@ -83,3 +83,10 @@ def test_a_planted_slowdown_leads(runs):
 
 def test_two_runs_differ_only_by_noise(runs):
     assert {change for *_, change in changes("--normalize", runs[0], runs[1])} <= {"same", "noise"}
+
+
+def test_a_diff_is_exported_with_both_sides(tmp_path):
+    (tmp_path / "a").write_text("main;work 10\n")
+    (tmp_path / "b").write_text("main;work 30\n")
+    perfwalk("diff", "-o", "change.folded", "a", "b", cwd=tmp_path)
+    assert (tmp_path / "change.folded").read_text() == "main;work 10 30\n"

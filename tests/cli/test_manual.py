@@ -86,3 +86,10 @@ def test_completions(tmp_path, typed, offered):
 def test_zsh_completion_is_valid():
     assert long_options(completion("zsh")) == OPTIONS
     tool("zsh", "-n", input=completion("zsh"))
+
+
+def test_each_command_has_its_own_help():
+    for command in COMMANDS:
+        text = perfwalk(command, "--help").stdout
+        assert text.startswith(f"Usage: perfwalk {command} ") and max(map(len, text.splitlines())) <= 80
+        assert ("--normalize" in text) == (command == "diff")

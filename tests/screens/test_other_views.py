@@ -131,7 +131,7 @@ def test_information_and_events(threads_file):
         assert "2 events: press v" in screen.settle().text
         assert "page-faults: 10 samples" in screen.press("i").text
         screen.press("i", "v", "j", "Enter")
-        assert "page-faults  10 samples" in screen.lines[0]
+        assert "100 M page-faults (a count)" in screen.lines[0]
         assert "touch" in screen.press("E").text and "encode" not in screen.text
 
 
@@ -139,13 +139,6 @@ def test_load_notes_are_pointed_out(write):
     with explorer(write("damaged.folded", "main;a 1\n" * 9 + "no count here\n")) as screen:
         assert "1 note: press i" in screen.settle().text
         assert "line 10" in screen.press("i").text
-
-
-def test_help_pages_through_the_keys(shop):
-    before = shop.text
-    assert "H Open the hot path from the cursor" in shop.press("?").body
-    assert "Quit" in shop.press("G").text
-    assert shop.press("Esc").text == before
 
 
 @pytest.fixture
@@ -156,7 +149,7 @@ def diff(shop_file, write):
 
 
 def test_diff_follows_the_regression(diff):
-    assert "absolute weights" in diff.lines[0]
+    assert "1,000 -> 2,000 samples (+100.0%)" in diff.lines[0]
     assert diff.cursor.startswith("150 1,145 +995") and "escape ◀ hot" in diff.cursor
     assert {"500 505 ~+5 │ └ ▸ parse shop", "· 45 +45 ├ ▸ stroll [new] shop",
             "45 · -45 └ ▸ walk [vanished] shop"} <= set(diff.body)
@@ -184,8 +177,9 @@ def test_diff_explains_both_sides(diff):
 
 def test_diff_with_only_gains_opens_on_them_and_says_that_names_differ(write):
     with explorer("diff", write("a", "main;work 100\nmain;0x1234 100\n"), write("b", "main;work 105\n")) as screen:
-        assert screen.settle().cursor.startswith("100 · -100 ? 0x1234") and "No function grew" in screen.status
-        assert screen.press("1", "]").status.endswith("its change is within sampling noise.")
+        assert screen.settle().cursor.startswith("100 · -100") and "0x1234" in screen.cursor
+        assert "largest change" in screen.status
+        assert screen.press("]").status.endswith("its change is within sampling noise.")
         assert screen.lines[0].endswith("named 50%->100%")
 
 

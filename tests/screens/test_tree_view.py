@@ -13,7 +13,7 @@ def names(screen):
 
 
 def test_opens_on_the_hot_path(shop):
-    assert shop.lines[0].split() == ["shop.folded", "1,000", "samples", "named", "90%"]
+    assert shop.lines[0].split() == ["shop.folded", "1,000", "samples", "(a", "count)", "named", "90%"]
     assert shop.body == [
         "Total Self Function Module",
         "100.0% · ▾ main shop",

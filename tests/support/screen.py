@@ -107,6 +107,9 @@ class Screen:
     def modes(self) -> list[Any]:
         return termios.tcgetattr(self.slave)
 
+    def unread_keys(self) -> int:
+        return int(struct.unpack("i", fcntl.ioctl(self.slave, termios.FIONREAD, bytes(4)))[0])
+
     def _read(self, timeout: float) -> bool:
         """Takes some output. Returns False if the program has ended, or the time is up, without any."""
         if self.master not in select.select([self.master, self._ended], [], [], max(timeout, 0))[0]:

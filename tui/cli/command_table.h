@@ -17,6 +17,7 @@ typedef struct Command {
     const char *usage, *summary;
     Operands operands;
     int (*run)(const Options *options);
+    const char *details; // For the command's own --help: what it does, and an example. May be NULL.
 } Command;
 
 // Row 0 is the explorer. Returns NULL past the last.

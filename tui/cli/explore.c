@@ -26,37 +26,35 @@ enum {
     FAREWELL_MILLISECONDS = 20   // The longest that quitting waits for the workers.
 };
 
-// Whether the own cost of any function in a diff moved that way by more than noise.
-static bool any_function_moved(const Analysis *analysis, bool upward) {
-    for (FunctionId id = 0; id < analysis_symbols(analysis)->functions.count; id++) {
-        Cost cost = analysis->functions[id];
-        if ((cost.self > cost.self_before) == upward &&
-            change_classify(analysis, cost.self_before, cost.self) > CHANGE_NOISE)
-            return true;
-    }
-    return false;
+static void explore_greet_broken(Explorer *explorer) {
+    explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
+    explorer_warn(explorer, "%s, so this is the function list; %s has the fix.",
+                  describe_broken_stacks(explorer->analysis), KEY(VIEW_SYMBOLS));
+    if (idle_node(explorer->analysis) != NO_ID)
+        strbuf_printf(&explorer->message,
+                      " It includes the time that CPUs were idle; %s on the idle task in the tree drops it.",
+                      KEY(DROP));
 }
 
-// Without a regression the hot path would lead to noise, and away from what got faster.
-static bool diff_has_only_gains(const Analysis *analysis) {
-    Cost all = analysis_cost(analysis, 0);
-    return analysis_is_diff(analysis) && all.total <= all.total_before && !any_function_moved(analysis, true) &&
-           any_function_moved(analysis, false);
+// The hot path of a diff follows what grew, which would lead away from a larger gain.
+static void explore_greet_diff(Explorer *explorer) {
+    NodeId node = change_largest(explorer->analysis);
+    Cost cost = analysis_cost(explorer->analysis, node == NO_ID ? 0 : node);
+    if (node == NO_ID) {
+        explorer_say(explorer, "No function changed by more than sampling noise.");
+    } else if (cost.self < cost.self_before) {
+        explorer_select(explorer, (Selection){explorer->analysis->shape->function[node], node});
+        explorer_say(explorer, "This is the largest change, and it is a gain. %s lists them all.", KEY(VIEW_FUNCTIONS));
+    }
 }
 
 static void explore_greet(Explorer *explorer) {
     if (problems_mostly_broken(explorer->analysis)) {
-        explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
-        explorer_warn(explorer, "%s, so this is the function list; 5 has the fix.%s",
-                      describe_broken_stacks(explorer->analysis),
-                      idle_node(explorer->analysis) == NO_ID
-                          ? ""
-                          : " It includes the time that CPUs were idle; D on the idle task in the tree drops it.");
-    } else if (diff_has_only_gains(explorer->analysis)) {
-        explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
-        explorer_say(explorer, "No function grew beyond noise, so this is the function list, with what shrank.");
+        explore_greet_broken(explorer);
     } else {
         explorer_show(explorer, explorer->options.bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
+        if (analysis_is_diff(explorer->analysis))
+            explore_greet_diff(explorer);
     }
     if (explorer->options.debuginfod)
         fetching_all(explorer);
@@ -100,6 +98,12 @@ static void explore_settle(Explorer *explorer, int64_t deadline) {
 static bool explore_take_keys(Explorer *explorer, Keyboard *keyboard) {
     int64_t start = clock_milliseconds();
     bool any = false;
+    for (size_t i = 0; explorer->analysis && i < explorer->typed_ahead.count && !explorer->done; i++, any = true) {
+        explore_settle(explorer, clock_milliseconds() + (search_keys_is_open(explorer) ? 0 : SETTLE_MILLISECONDS));
+        dispatch_key(explorer, &explorer->typed_ahead.items[i]);
+    }
+    if (any)
+        explorer->typed_ahead.count = 0;
     for (Key key; !explorer->done && keyboard_next(keyboard, &key); any = true) {
         if (any && !search_keys_is_open(explorer))
             explore_settle(explorer, start + SETTLE_MILLISECONDS);
@@ -113,7 +117,7 @@ static void explore_loop(Explorer *explorer) {
     Keyboard keyboard = {.fd = terminal_key_fd()};
     bool changed = true;
     while (!explorer->done && !keyboard.lost) {
-        int timeout = keyboard_patience(&keyboard);
+        int timeout = explorer->analysis && explorer->typed_ahead.count ? 0 : keyboard_patience(&keyboard);
         if (timeout < 0 && (changed || terminal_is_stale())) {
             timeout = RETRY_MILLISECONDS;
             if (terminal_is_ready()) {

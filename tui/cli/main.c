@@ -23,7 +23,9 @@ static void choose_locale(void) {
 }
 
 static int dispatch(const Options *options) {
-    if (options->help)
+    if (options->help && *options->command->name)
+        usage_print_command(stdout, options->command);
+    else if (options->help)
         usage_print_help(stdout);
     else if (options->version)
         puts("perfwalk " PERFWALK_VERSION);

@@ -99,6 +99,8 @@ int run_symbols(const Options *options) {
 }
 
 int run_default(const Options *options) {
+    if (options->load.diff && (options->output || options->to))
+        return run_export(options);
     if (!options->json && options->fail_above < 0 && run_is_interactive())
         return run_explore(options);
     return run_report(options, print_overview, false);

@@ -17,16 +17,14 @@ static void print_entry(const Printer *printer, StrBuf *label, size_t column, co
     strbuf_free(label);
 }
 
-static void print_option(const Printer *printer, const Option *option) {
+static void print_option(const Printer *printer, const Option *option, bool with_commands) {
     StrBuf label = {0}, text = {0};
-    if (option->section)
-        fprintf(printer->out, "\n%s:\n", option->section);
     strbuf_add_text(&label, "  ");
     if (option->letter)
         strbuf_printf(&label, "-%c, ", option->letter);
     strbuf_printf(&label, "--%s %s", option->name, option->value ? option->value : "");
     strbuf_add_text(&text, option->summary);
-    if (option->commands)
+    if (option->commands && with_commands)
         strbuf_printf(&text, " (%s)", option->commands);
     print_entry(printer, &label, OPTION_COLUMN, strbuf_text(&text));
     strbuf_free(&text);
@@ -36,21 +34,46 @@ void usage_print_help(FILE *out) {
     Printer printer = {.out = out, .width = HELP_WIDTH};
     fputs("perfwalk: a profile explorer for the terminal\n\n"
           "Usage: perfwalk [COMMAND] [OPTIONS] [FILE...]\n"
-          "FILE is ./perf.data unless given; - is standard input. While exploring, ? helps.\n\nCommands:\n",
+          "FILE is ./perf.data unless given; - is standard input. While exploring, ? helps.\n"
+          "perfwalk COMMAND --help tells more about each.\n\nCommands:\n",
           out);
     StrBuf text = {0};
     for (size_t i = 0; command_at(i); i++) {
         strbuf_printf(&text, "  %s%s%s", command_at(i)->name, i ? " " : "", command_at(i)->usage);
         print_entry(&printer, &text, COMMAND_COLUMN, command_at(i)->summary);
     }
-    for (size_t i = 0; option_at(i); i++)
-        print_option(&printer, option_at(i));
+    for (size_t i = 0; option_at(i); i++) {
+        if (option_at(i)->section)
+            fprintf(out, "\n%s:\n", option_at(i)->section);
+        print_option(&printer, option_at(i), true);
+    }
     fputs("\nFormats, recognised by content; * marks those that export writes:\n", out);
     for (size_t i = 0; formats_at(i); i++) {
         strbuf_printf(&text, "  %s%s", formats_at(i)->name, formats_at(i)->write ? " *" : "");
         print_entry(&printer, &text, OPTION_COLUMN, formats_at(i)->summary);
     }
     fputs("\nExit status: 0 done, 1 unreadable input or a failed check, 2 wrong usage.\n", out);
+}
+
+void usage_print_command(FILE *out, const Command *command) {
+    Printer printer = {.out = out, .width = HELP_WIDTH};
+    fprintf(out, "Usage: perfwalk %s [OPTIONS] %s\n\n", command->name, command->usage);
+    printer_paragraph(&printer, "", command->details ? command->details : command->summary);
+    StrBuf shared = {0};
+    const char *heading = "\nOptions:\n";
+    for (size_t i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        if (!option->commands) {
+            strbuf_printf(&shared, "%s--%s", shared.len ? " " : "", option->name);
+        } else if (option_suits(option, command->name)) {
+            fputs(heading, out);
+            heading = "";
+            print_option(&printer, option, false);
+        }
+    }
+    fputs("\nOptions of all commands, which perfwalk --help describes:\n", out);
+    printer_paragraph(&printer, "  ", strbuf_text(&shared));
+    strbuf_free(&shared);
 }
 
 typedef enum {

@@ -94,6 +94,13 @@ static size_t active_filters_draw_line(const Explorer *explorer, const IdVec *ac
     return left;
 }
 
+static void active_filters_draw_keys(Pen *pen, size_t count) {
+    char *keys =
+        count > 1 ? memory_printf("%s undo  %s list", KEY(UNDO), KEY(ACTIVE)) : memory_printf("%s undo", KEY(UNDO));
+    pen_flush_right(pen, STYLE_FAINT, pen_room(pen) < 70 ? "" : keys);
+    free(keys);
+}
+
 void active_filters_draw(const Explorer *explorer, Area *area) {
     const Analysis *analysis = explorer->analysis;
     IdVec actives = active_filters_list(explorer, &analysis->query);
@@ -101,7 +108,7 @@ void active_filters_draw(const Explorer *explorer, Area *area) {
     for (size_t left = actives.count; left > 0 && lines-- > 0;) {
         Pen pen = pen_at(&explorer->theme, area_take_top(area, 1), 0);
         if (left == actives.count) {
-            pen_flush_right(&pen, STYLE_FAINT, pen_room(&pen) < 70 ? "" : left > 1 ? "Z undo  A list" : "Z undo");
+            active_filters_draw_keys(&pen, left);
             pen_printf(&pen, STYLE_STRONG, " %s: ", units_percent(analysis_selected(analysis), analysis->whole).text);
             margin = pen.column;
         }

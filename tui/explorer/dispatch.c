@@ -10,7 +10,8 @@
 #include "tui/explorer/terminal.h"
 
 enum {
-    WHEEL_ROWS = 3
+    WHEEL_ROWS = 3,
+    MOST_TYPED_AHEAD = 256
 };
 
 // A view without a function under its cursor hands on the one that it was given.
@@ -28,6 +29,14 @@ static void dispatch_tab(Explorer *explorer, ViewId id) {
     bool passing = explorer->keys_here <= 1 && explorer->carried.function != NO_ID;
     explorer_show(explorer, id, passing ? explorer->carried : dispatch_carried(explorer));
     explorer->keys_here = 0;
+}
+
+static ViewId neighbouring_tab(const Explorer *explorer, bool next) {
+    ViewId id = explorer->tab;
+    do
+        id = (id + (next ? 1 : VIEW_TAB_COUNT - 1)) % VIEW_TAB_COUNT;
+    while (!explorer_shows_tab(explorer, id));
+    return id;
 }
 
 // The key that opened a page also closes it.
@@ -74,8 +83,7 @@ static bool dispatch_navigation(Explorer *explorer, Action action) {
     if (action >= ACTION_VIEW_TREE && action <= ACTION_VIEW_TYPES)
         dispatch_tab(explorer, (ViewId)(action - ACTION_VIEW_TREE));
     else if (action == ACTION_NEXT_VIEW || action == ACTION_PREVIOUS_VIEW)
-        dispatch_tab(explorer,
-                     (explorer->tab + (action == ACTION_NEXT_VIEW ? 1 : VIEW_TAB_COUNT - 1)) % VIEW_TAB_COUNT);
+        dispatch_tab(explorer, neighbouring_tab(explorer, action == ACTION_NEXT_VIEW));
     else if (action == ACTION_HELP || action == ACTION_INFO)
         dispatch_page(explorer, action == ACTION_HELP ? VIEW_HELP : VIEW_INFO);
     else if (action == ACTION_EXPLAIN || action == ACTION_ANNOTATE || action == ACTION_CALLERS_OF)
@@ -104,7 +112,8 @@ static bool dispatch_bindings(Explorer *explorer, const Key *key, bool (*serve)(
 static bool dispatch_always(Explorer *explorer, Action action) {
     if (action == ACTION_REDRAW)
         terminal_repaint();
-    explorer->done |= action == ACTION_QUIT;
+    else if (action == ACTION_QUIT && !export_keys_question_quitting(explorer))
+        explorer->done = true;
     return action == ACTION_REDRAW || action == ACTION_QUIT;
 }
 
@@ -128,13 +137,33 @@ static void dispatch_to_view(Explorer *explorer, const Key *key) {
     }
 }
 
+static bool opens_prompt(__attribute__((unused)) Explorer *explorer, Action action) {
+    return action == ACTION_SEARCH || action == ACTION_KEEP_MATCHING || action == ACTION_HIDE_MATCHING ||
+           action == ACTION_ADD_SYMBOLS;
+}
+
+// Quitting does not wait for the profile, unless its key is a letter of an answer, as in "/sqrt".
+static void dispatch_later(Explorer *explorer, const Key *key) {
+    bool answering = false;
+    for (size_t i = 0; i < explorer->typed_ahead.count; i++) {
+        const Key *typed = &explorer->typed_ahead.items[i];
+        answering = answering ? !key_is(typed, "Enter") && !key_is(typed, "Esc")
+                              : dispatch_bindings(explorer, typed, opens_prompt);
+    }
+    if ((answering || !dispatch_bindings(explorer, key, dispatch_always)) && !key_is(key, "Click") &&
+        explorer->typed_ahead.count < MOST_TYPED_AHEAD)
+        vec_push(&explorer->typed_ahead, *key);
+}
+
 void dispatch_key(Explorer *explorer, const Key *key) {
-    if (explorer->menu.choose) {
+    if (!explorer->analysis) {
+        dispatch_later(explorer, key);
+    } else if (explorer->menu.choose) {
         menu_press(&explorer->menu, explorer, key);
     } else if (explorer->prompt.question) {
         strbuf_truncate(&explorer->message, 0);
         prompt_press(&explorer->prompt, explorer, key);
-    } else if (!dispatch_bindings(explorer, key, dispatch_always) && explorer->analysis) {
+    } else if (!dispatch_bindings(explorer, key, dispatch_always)) {
         strbuf_truncate(&explorer->message, 0);
         explorer->touched = true;
         explorer->keys_here++;

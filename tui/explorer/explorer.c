@@ -1,5 +1,6 @@
 #include "tui/explorer/explorer.h"
 
+#include "loaders/binaries/locate/debuginfod.h"
 #include "tui/explorer/terminal.h"
 
 void explorer_init(Explorer *explorer, const ExplorerOptions *options, const View *const *views) {
@@ -39,6 +40,7 @@ void explorer_release(Explorer *explorer) {
     free(explorer->runtime);
     matches_free(&explorer->matches);
     vec_free(&explorer->pages);
+    vec_free(&explorer->typed_ahead);
     prompt_close(&explorer->prompt);
     menu_close(&explorer->menu);
     strbuf_free(&explorer->message);
@@ -86,6 +88,32 @@ Worker *explorer_view_worker(Explorer *explorer, ViewId id) {
 
 bool explorer_is_busy(const Explorer *explorer, WorkerId id) {
     return explorer->workers[id] && worker_busy(explorer->workers[id]);
+}
+
+bool explorer_has_use_for(const Explorer *explorer, Action action) {
+    switch (action) {
+    case ACTION_VIEW_SYMBOLS:
+    case ACTION_NEXT_UNRESOLVED:
+    case ACTION_ADD_SYMBOLS:
+    case ACTION_RESCAN:
+        return explorer->problems.count > 0;
+    case ACTION_FETCH:
+        return explorer->problems.count > 0 && debuginfod_configured();
+    case ACTION_VIEW_TIMELINE:
+        return analysis_event(explorer->analysis)->flags & EVENT_HAS_TIME;
+    case ACTION_VIEW_TYPES:
+        return explorer->has_types;
+    case ACTION_ANNOTATE:
+        return explorer->has_code;
+    case ACTION_EVENT:
+        return analysis_recording(explorer->analysis)->events.count > 1 && !analysis_is_diff(explorer->analysis);
+    default:
+        return true;
+    }
+}
+
+bool explorer_shows_tab(const Explorer *explorer, ViewId id) {
+    return id == explorer->tab || explorer_has_use_for(explorer, (Action)(ACTION_VIEW_TREE + id));
 }
 
 ViewId explorer_current(const Explorer *explorer) {

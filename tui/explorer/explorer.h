@@ -50,6 +50,8 @@ struct Explorer {
     uint64_t generation; // Counts the analyses.
     Matches matches;     // Of the current search, in the analysis.
 
+    bool has_code, has_types; // Whether the profile can be annotated, and whether data types can be found in it.
+
     bool held; // A newer analysis must wait, because a search is relying on this one.
 
     bool whole_names, absolute_units;
@@ -64,6 +66,7 @@ struct Explorer {
     size_t keys_here;  // Pressed since the tab was switched to, counting the one in hand.
     Worker *workers[WORKER_COUNT];
 
+    VEC(Key) typed_ahead; // While there was no analysis for them to act on.
     Prompt prompt;
     Menu menu;
     StrBuf message; // Shown until the next key.
@@ -101,6 +104,10 @@ bool explorer_is_busy(const Explorer *explorer, WorkerId id);
 
 // The busy worker whose result the screen waits for most, or WORKER_COUNT if it waits for none.
 WorkerId explorer_busy_worker(const Explorer *explorer);
+
+// Whether an action can come to anything in this analysis. Tabs and hints are shown only for those that can.
+bool explorer_has_use_for(const Explorer *explorer, Action action);
+bool explorer_shows_tab(const Explorer *explorer, ViewId id);
 
 // The view on screen.
 ViewId explorer_current(const Explorer *explorer);

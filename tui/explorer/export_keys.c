@@ -11,6 +11,7 @@
 typedef struct ExportState {
     const Format *format;
     char *path;
+    bool then_quit;
 } ExportState;
 
 typedef struct {
@@ -80,10 +81,28 @@ static void export_keys_confirm(Explorer *explorer, size_t index) {
         export_keys_submit(explorer, true);
 }
 
+static void export_keys_choose_quitting(Explorer *explorer, size_t index) {
+    explorer->exporting->then_quit = index == 0;
+    explorer->done = index == 1;
+}
+
+bool export_keys_question_quitting(Explorer *explorer) {
+    if (!explorer_is_busy(explorer, WORKER_EXPORT))
+        return false;
+    menu_open(&explorer->menu, "The export is still being written", export_keys_choose_quitting);
+    menu_add(&explorer->menu, "Quit when %s is whole", explorer->exporting->path);
+    menu_add(&explorer->menu, "Quit now, without it");
+    return true;
+}
+
 void export_keys_collect(Explorer *explorer) {
     ExportJob *job = worker_collect(explorer_worker(explorer, WORKER_EXPORT));
     if (!job)
         return;
+    if (explorer->menu.choose == export_keys_choose_quitting)
+        menu_close(&explorer->menu);
+    explorer->done |= explorer->exporting->then_quit && job->written;
+    explorer->exporting->then_quit = false;
     if (job->written && *job->output.kept) {
         explorer_say(explorer, "Wrote %s, and kept the earlier file as %s", job->path, job->output.kept);
     } else if (job->written) {

@@ -7,3 +7,6 @@ void export_keys_start(Explorer *explorer);
 void export_keys_collect(Explorer *explorer);
 bool export_keys_act(Explorer *explorer, Action action);
 void export_keys_free(Explorer *explorer);
+
+// While an export is being written, asks the user whether to wait for it, and returns true.
+bool export_keys_question_quitting(Explorer *explorer);

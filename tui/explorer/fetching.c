@@ -63,9 +63,9 @@ static void fetching_begin(Explorer *explorer, Downloads downloads) {
     fetching->queue = downloads;
     fetching->next = 0;
     if (downloads.count == 1)
-        explorer_say(explorer, "Fetching symbols for %s; B cancels.", downloads.items[0].name);
+        explorer_say(explorer, "Fetching symbols for %s; %s cancels.", downloads.items[0].name, KEY(FETCH));
     else if (downloads.count > 1)
-        explorer_say(explorer, "Fetching symbols for %zu modules; B cancels.", downloads.count);
+        explorer_say(explorer, "Fetching symbols for %zu modules; %s cancels.", downloads.count, KEY(FETCH));
     fetching_continue(explorer);
 }
 
@@ -102,7 +102,9 @@ const char *fetching_hint(const Explorer *explorer, DiagnosisId diagnosis) {
     if (!debuginfod_configured() || !debuginfod_can_cure(found) ||
         !debuginfod_plan(explorer->analysis->profile, found->module, &download))
         return NULL;
-    return "A debuginfod server is set: B asks it for this module's symbols.";
+    static char hint[96];
+    snprintf(hint, sizeof hint, "A debuginfod server is set: %s asks it for this module's symbols.", KEY(FETCH));
+    return hint;
 }
 
 bool fetching_act(Explorer *explorer, Action action) {

@@ -89,9 +89,11 @@ static void filter_keys_by_function(Explorer *explorer, TransformKind kind) {
     FunctionId function = explorer_selection(explorer).function;
     FunctionKind row = function == NO_ID ? FUNCTION_LABEL : symbols_function(symbols, function)->kind;
     bool is_heading = row == FUNCTION_PROCESS || row == FUNCTION_THREAD;
-    if (function == NO_ID || function == FUNCTION_ROOT || (is_heading && kind != TRANSFORM_DROP))
-        explorer_warn(explorer, "Move the cursor to a function first%s.",
-                      is_heading ? "; t keeps only this row, and D drops it" : "");
+    if (is_heading && kind != TRANSFORM_DROP)
+        explorer_warn(explorer, "Move the cursor to a function first; %s keeps only this row, and %s drops it.",
+                      KEY(ONLY_THREAD), KEY(DROP));
+    else if (function == NO_ID || function == FUNCTION_ROOT)
+        explorer_warn(explorer, "Move the cursor to a function first.");
     else
         filter_keys_toggle(explorer, kind, symbols_name(symbols, function), symbols_module(symbols, function));
 }
@@ -156,7 +158,8 @@ static FunctionId filter_keys_heading(Explorer *explorer) {
 static void filter_keys_by_thread(Explorer *explorer) {
     FunctionId heading = filter_keys_heading(explorer);
     if (heading == NO_ID) {
-        explorer_warn(explorer, "This row lies under no process or thread; T splits the tree by them.");
+        explorer_warn(explorer, "This row lies under no process or thread; %s splits the tree by them.",
+                      KEY(TOP_LEVEL));
         return;
     }
     const ThreadFunctions *functions = analysis_symbols(explorer->analysis)->threads;

@@ -43,17 +43,17 @@ static void footer_add_remark(const Explorer *explorer, Selection selection, Str
     uint8_t flags =
         selection.node == NO_ID ? (uint8_t)function->flags : explorer->analysis->shape->flags[selection.node];
     if (function->cause != CAUSE_NONE)
-        strbuf_printf(out, "x explains: %s", cause_meaning(function->cause));
+        strbuf_printf(out, "%s explains: %s", KEY(EXPLAIN), cause_meaning(function->cause));
     else if (selection.node != NO_ID && !function_is_code(function) && selection.node == idle_node(explorer->analysis))
-        strbuf_add_text(out, "The idle task, which runs when a CPU has nothing else to do; D drops it.");
+        strbuf_printf(out, "The idle task, which runs when a CPU has nothing else to do; %s drops it.", KEY(DROP));
     else if (function->remark)
         strbuf_add_text(out, symbols_text(symbols, function->remark));
     else if (flags & FRAME_INFERRED)
-        strbuf_add_text(out, "This name is a guess; x explains.");
+        strbuf_printf(out, "This name is a guess; %s explains.", KEY(EXPLAIN));
     else if (flags & FRAME_PARALLEL)
         strbuf_add_text(out, "Ran beside its caller, so it is not part of the totals above it.");
     else if (flags & FRAME_JOINED)
-        strbuf_add_text(out, "The callers from here up were taken from other samples; x explains.");
+        strbuf_printf(out, "The callers from here up were taken from other samples; %s explains.", KEY(EXPLAIN));
 }
 
 static void footer_complete(Explorer *explorer, Footer *footer) {
@@ -73,7 +73,7 @@ static void footer_complete(Explorer *explorer, Footer *footer) {
     }
     // The view's own remark must not hide the way to the fix.
     if (footer->remark.len > 0 && (*describe_sign(function) || function->cause == CAUSE_UNVERIFIED_BINARY))
-        strbuf_add_text(&footer->title, "  (x explains)");
+        strbuf_printf(&footer->title, "  (%s explains)", KEY(EXPLAIN));
     if (footer->remark.len == 0)
         footer_add_remark(explorer, selection, &footer->remark);
 }
@@ -117,11 +117,11 @@ static void footer_draw_rule(const Explorer *explorer, Pen pen) {
     if (notes > 0)
         strbuf_printf(&text, "%zu note%s", notes, notes == 1 ? "" : "s");
     if (text.len > 0)
-        strbuf_add_text(&text, ": press i");
+        strbuf_printf(&text, ": press %s", KEY(INFO));
     pen_flush_right(&pen, STYLE_WARNING, strbuf_text(&text));
     strbuf_truncate(&text, 0);
     if (events > 1 && !analysis_is_diff(explorer->analysis))
-        strbuf_printf(&text, "%zu events: press v%s", events, lost > 0 || notes > 0 ? ";" : "");
+        strbuf_printf(&text, "%zu events: press %s%s", events, KEY(EVENT), lost > 0 || notes > 0 ? ";" : "");
     if ((int)text.len < pen_room(&pen))
         pen_flush_right(&pen, STYLE_KEY, strbuf_text(&text));
     pen_fill(&pen, STYLE_FAINT, pen.theme->glyphs->rule);
@@ -170,6 +170,12 @@ static void hint_draw(Hint hint, Pen *pen) {
     pen_printf(pen, STYLE_PLAIN, " %s  ", hint.label);
 }
 
+static bool footer_has_use_for(Explorer *explorer, Action action) {
+    const ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
+    return explorer_has_use_for(explorer, action) &&
+           (!slot->view->has_use_for || slot->view->has_use_for(slot->state, action));
+}
+
 void footer_draw_keys(Explorer *explorer, Pen pen) {
     static const Hint menu_hints[] = {{ACTION_ENTER, "choose"}, {ACTION_BACK, "cancel"}, {0}};
     static const Hint help = {ACTION_HELP, "help"}, quit = {ACTION_QUIT, "quit"};
@@ -182,7 +188,7 @@ void footer_draw_keys(Explorer *explorer, Pen pen) {
     const Hint *hint = in_menu ? menu_hints : explorer->views[explorer_current(explorer)].view->hints;
     int reserved = in_menu ? 0 : hint_width(help) + hint_width(quit) - 2;
     for (; explorer->analysis && hint && hint->action; hint++) {
-        if (hint->action == ACTION_NEXT_UNRESOLVED && explorer->problems.count == 0)
+        if (!in_menu && !footer_has_use_for(explorer, hint->action))
             continue;
         if (hint_width(*hint) + reserved > pen_room(&pen))
             break;

@@ -41,7 +41,7 @@ static const Binding bindings[] = {
     {"Trees", ACTION_EXPAND_ALL, "E", "Open every row"},
     {"Trees", ACTION_COLLAPSE_ALL, "C", "Close every row"},
     {"Trees", ACTION_FOLD, "z", "Unfold a chain of calls, or fold it again"},
-    {"Trees", ACTION_TOP_LEVEL, "T", "Split the tree by process, by thread, or not at all"},
+    {"Trees", ACTION_TOP_LEVEL, "T", "Split the tree by process, by pool of threads, by thread, or not at all"},
     {"Trees", ACTION_INLINES, "I", "Show or hide inlined functions"},
 
     {"Functions and flame graph", ACTION_SORT, "s", "Sort by the next column"},
@@ -113,6 +113,13 @@ Str keys_name(Action action) {
             return str_cut(&keys, ' ');
     }
     return STR("");
+}
+
+KeyName keys_text(Action action) {
+    KeyName name;
+    Str key = keys_name(action);
+    snprintf(name.text, sizeof name.text, "%.*s", STR_ARG(key));
+    return name;
 }
 
 void keys_print(FILE *out) {

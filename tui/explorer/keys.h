@@ -116,5 +116,14 @@ bool keys_binds(const Binding *binding, const char *key);
 // The first key of an action.
 Str keys_name(Action action);
 
+typedef struct {
+    char text[12];
+} KeyName;
+
+KeyName keys_text(Action action);
+
+// An action's first key, for a message: printf("%s undoes it", KEY(UNDO)). It lasts to the end of the statement.
+#define KEY(action) (keys_text(ACTION_##action).text)
+
 // Prints a line for each row: section, keys and description, separated by tabs.
 void keys_print(FILE *out);

@@ -25,6 +25,7 @@ typedef struct {
     SearchPaths paths;
     size_t paths_read;
     Profile *rough, *result;
+    bool has_code, has_types;
     Error error;
 } LoadJob;
 
@@ -45,6 +46,19 @@ static Profile *load_job_repair(LoadJob *job, Progress *progress) {
     return loader_read(job->loader, full_detail, progress, &job->error);
 }
 
+// Source needs a file's name, assembly an address in a binary, and types both, in an ELF file.
+static void load_job_survey(LoadJob *job) {
+    const Recording *recording = job->result->recording;
+    const Symbols *symbols = job->result->symbols;
+    for (FunctionId id = 0; id < symbols->functions.count && !job->has_types; id++) {
+        const Function *function = symbols_function(symbols, id);
+        ModuleId module = function->example == NO_ID ? NO_ID : recording->locations.items[function->example].module;
+        ModuleKind kind = module == NO_ID ? MODULE_LABEL : recording->modules.items[module].kind;
+        job->has_code |= function->file || kind != MODULE_LABEL;
+        job->has_types |= HAVE_ZYDIS && function->file && kind == MODULE_ELF;
+    }
+}
+
 static void load_job_run(void *data, Progress *progress) {
     LoadJob *job = data;
     if (job->step == STEP_FIRST)
@@ -53,6 +67,8 @@ static void load_job_run(void *data, Progress *progress) {
         job->result = loader_refine(job->loader, job->rough, full_detail, progress);
     else
         job->result = load_job_repair(job, progress);
+    if (job->result)
+        load_job_survey(job);
 }
 
 static void load_job_free(void *data) {
@@ -115,6 +131,8 @@ static void loading_adopt(Explorer *explorer, const LoadJob *job) {
     if (explorer->profile)
         profile_release(explorer->profile);
     explorer->profile = profile_retain(job->result);
+    explorer->has_code = job->has_code;
+    explorer->has_types = job->has_types;
     explorer->loading->paths_read = job->paths.debug.count;
     explorer->loading->repaired |= job->step == STEP_REPAIR;
     analysis_job_start(explorer);

@@ -36,22 +36,17 @@ static void header_draw_trust(const Analysis *analysis, Pen *pen) {
     strbuf_free(&text);
 }
 
-static void header_add_event(const Analysis *analysis, StrBuf *out) {
-    if (analysis_is_diff(analysis))
-        strbuf_add_text(out, analysis->query.normalize ? "comparing shares  " : "absolute weights  ");
-    describe_event(analysis, out);
-}
-
 // Of the event's figures, those that do not fit are left out rather than cut.
 static void header_draw(const Explorer *explorer, Pen pen) {
     StrBuf files = {0}, event = {0};
     add_file_names(explorer->options.load, &files);
     if (explorer->analysis) {
         header_draw_trust(explorer->analysis, &pen);
-        header_add_event(explorer->analysis, &event);
+        describe_event(explorer->analysis, &event);
     }
-    int spare = pen_room(&pen) - (int)utf8_width(strbuf_str(&event)) - 2;
-    Pen name = pen_take(&pen, MIN((int)utf8_width(strbuf_str(&files)), MAX(spare, pen_room(&pen) * 2 / 5)));
+    int spare =
+        pen_room(&pen) - (int)utf8_width(str_slice(strbuf_str(&event), 0, str_find(strbuf_str(&event), "  "))) - 2;
+    Pen name = pen_take(&pen, MIN((int)utf8_width(strbuf_str(&files)), MAX(spare, pen_room(&pen) / 4)));
     pen_clipped(&name, STYLE_STRONG, strbuf_str(&files));
     pen_skip(&pen, 2);
     for (Str rest = strbuf_str(&event); rest.len > 0;) {
@@ -76,13 +71,15 @@ static Tabs tabs_lay_out(const Explorer *explorer, int gap, bool all_named) {
     for (ViewId id = 0; id < VIEW_TAB_COUNT; id++) {
         const View *view = explorer->views[id].view;
         char *label = tabs.label[id];
-        if (!all_named && id != explorer->tab)
+        if (!explorer_shows_tab(explorer, id))
+            *label = '\0';
+        else if (!all_named && id != explorer->tab)
             snprintf(label, sizeof *tabs.label, "%d", id + 1);
         else if (id == VIEW_SYMBOLS && explorer->problems.count > 0)
             snprintf(label, sizeof *tabs.label, "%d %s (%zu)", id + 1, view->name, explorer->problems.count);
         else
             snprintf(label, sizeof *tabs.label, "%d %s", id + 1, view->name);
-        tabs.start[id + 1] = tabs.start[id] + (int)strlen(label) + gap;
+        tabs.start[id + 1] = tabs.start[id] + (*label ? (int)strlen(label) + gap : 0);
     }
     return tabs;
 }
@@ -151,7 +148,7 @@ void screen_draw(Explorer *explorer) {
     Area area = explorer->screen;
     Pen first = pen_at(&explorer->theme, area_take_top(&area, 1), 0);
     if (explorer->screen.width < LEAST_WIDTH || explorer->screen.height < LEAST_HEIGHT) {
-        pen_text(&first, STYLE_PLAIN, "Too small; q quits");
+        pen_printf(&first, STYLE_PLAIN, "Too small; %s quits", KEY(QUIT));
     } else {
         header_draw(explorer, first);
         Pen last = pen_at(&explorer->theme, area_take_bottom(&area, 1), 0);

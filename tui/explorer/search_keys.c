@@ -94,12 +94,13 @@ static void search_keys_announce(Explorer *explorer, size_t count) {
         strbuf_printf(&functions, " in %s function%s", units_count(matches->functions.count).text,
                       matches->functions.count == 1 ? "" : "s");
     bool unresolved = explorer->search->sought == SOUGHT_UNRESOLVED;
+    char *keys = unresolved ? memory_printf("%s next  %s why", KEY(NEXT_UNRESOLVED), KEY(EXPLAIN))
+                            : memory_printf("%s next  %s hot path", KEY(NEXT_MATCH), KEY(PATH_THROUGH_MATCH));
     explorer_say(explorer, "%s %zu of %s%s, %s in all.  %s", unresolved ? "Unresolved" : "Match",
                  explorer->search->index + 1, units_count(count).text, strbuf_text(&functions),
                  units_percent(matches->weight, explorer->analysis->whole).text,
-                 search_keys_is_open(explorer) ? ""
-                 : unresolved                  ? "u next  x why"
-                                               : "n next  p hot path");
+                 search_keys_is_open(explorer) ? "" : keys);
+    free(keys);
     strbuf_free(&functions);
 }
 
@@ -217,14 +218,14 @@ static void search_keys_step(Explorer *explorer, Sought sought, bool forward) {
     } else if (search->pattern) {
         search_keys_submit(explorer, search->pattern, then);
     } else {
-        explorer_say(explorer, "Nothing has been searched for; / searches.");
+        explorer_say(explorer, "Nothing has been searched for; %s searches.", KEY(SEARCH));
     }
 }
 
 // Through the match under the cursor, or else the costliest.
 static void search_keys_open_path(Explorer *explorer) {
     if (explorer->matches.nodes.count == 0) {
-        explorer_say(explorer, "There is no match to follow; / searches.");
+        explorer_say(explorer, "There is no match to follow; %s searches.", KEY(SEARCH));
         return;
     }
     Selection match = explorer_selection(explorer);

@@ -73,7 +73,7 @@ static void setting_keys_toggle_normalize(Explorer *explorer) {
 
 static void setting_keys_toggle_units(Explorer *explorer) {
     if (analysis_is_diff(explorer->analysis) && explorer->query.normalize)
-        explorer_say(explorer, "Shares have no unit; = compares absolute weights.");
+        explorer_say(explorer, "Shares have no unit; %s compares absolute weights.", KEY(NORMALIZE));
     else
         explorer->absolute_units = !explorer->absolute_units;
 }

@@ -74,6 +74,8 @@ typedef struct {
     void (*draw)(void *state, Explorer *explorer, Area area, Footer *footer);
     // Returns false for an action that means nothing here, which the explorer then serves if it can.
     bool (*act)(void *state, Explorer *explorer, Action action);
+    // Whether the hint for an action is worth its room just now. Without this, all are.
+    bool (*has_use_for)(const void *state, Action action);
     // The place is on the screen, not within the area.
     void (*click)(void *state, Explorer *explorer, int row, int column);
     Selection (*selection)(void *state);

@@ -1,47 +1,126 @@
-// The help page: how to read the screen, and every key of the table.
+// The help page: the keys to start with, how to read the screen, and every key of the table. A search narrows it.
 #include "tui/explorer/explorer.h"
 #include "tui/views/page.h"
 
-static void help_add_legend(Page *page, const Glyphs *glyphs) {
-    page_add(page, "Reading the screen", "");
-    page_add(page, " Total", "The cost of a call with all that it calls, as a share of the whole event");
-    page_add(page, " Self", "The part of it that is spent in the function itself");
-    page_add(page, " named", "The share of samples whose innermost frame has a name");
-    page_add(page, " stacks", "The share of samples whose stack reaches the start of its thread");
-    page_add(page, " ? !", "Code without a name, and stacks that are broken; x explains");
-    page_add(page, " [i]", "Inlined into its caller");
-    page_add(page, " ~", "In a diff, a change that sampling noise alone could give");
-    page_add(page, " +12", "Twelve levels of indentation are left out");
-    char *below = memory_printf(" %s", glyphs->below);
-    page_add(page, below, "The only row below the one above, so it is not indented");
-    free(below);
+typedef struct {
+    Page page;
+    char *sought;                 // Or NULL.
+    const char *section, *headed; // The one being added to, and the last that got its heading.
+} Help;
+
+static const Hint first_keys[] = {
+    {ACTION_DOWN, "Choose a row; Right opens it and Left closes it"},
+    {ACTION_ENTER, "Drill into the row"},
+    {ACTION_BACK, "Go back, or undo the last filter"},
+    {ACTION_NEXT_PATH, "Go to the next costliest place"},
+    {ACTION_ANNOTATE, "Show the source, with the cost of each line"},
+    {ACTION_CALLERS_OF, "Show who calls this function"},
+    {ACTION_SEARCH, "Search for a function, or here for a key"},
+    {ACTION_NEXT_VIEW, "Go to the next view"},
+    {ACTION_EXPLAIN, "Explain this row, and how to fix a missing name"},
+    {ACTION_QUIT, "Quit"},
+};
+
+static void help_add(Help *help, const char *label, const char *text) {
+    const char *sought = help->sought;
+    bool is_letter = sought && strlen(sought) == 1; // It means the key, and would be in nearly every text.
+    if (is_letter
+            ? !keys_binds(&(Binding){.keys = label}, sought)
+            : sought && !strcasestr(label, sought) && !strcasestr(text, sought) && !strcasestr(help->section, sought))
+        return;
+    if (!help->headed || strcmp(help->headed, help->section) != 0) {
+        if (help->headed)
+            page_add(&help->page, "", "");
+        page_add(&help->page, help->section, "");
+        help->headed = help->section;
+    }
+    char *indented = memory_printf(" %s", label);
+    page_add(&help->page, indented, text);
+    free(indented);
+}
+
+static void help_add_legend(Help *help, const Glyphs *glyphs) {
+    help->section = "Reading the screen";
+    help_add(help, "Total", "The cost of a call with all that it calls, as a share of the whole event");
+    help_add(help, "Self", "The part of it that is spent in the function itself");
+    help_add(help, "named", "The share of samples whose innermost frame has a name");
+    help_add(help, "stacks", "The share of samples whose stack reaches the start of its thread");
+    help_add(help, "? !", "Code without a name, and stacks that are broken");
+    help_add(help, "[i]", "Inlined into its caller");
+    help_add(help, "~", "In a diff, a change that sampling noise alone could give");
+    help_add(help, "+12", "Twelve levels of indentation are left out");
+    help_add(help, glyphs->below, "The only row below the one above, so it is not indented");
 }
 
 static void help_update(void *state, Explorer *explorer) {
-    Page *page = state;
-    page_clear(page);
-    const Binding *binding;
-    for (size_t i = 0; (binding = keys_at(i)); i++) {
-        if (i == 0 || strcmp(binding->section, keys_at(i - 1)->section) != 0) {
-            if (i > 0)
-                page_add(page, "", "");
-            page_add(page, binding->section, "");
-        }
-        char *keys = memory_printf(" %s", binding->keys);
-        page_add(page, keys, binding->description);
-        free(keys);
+    Help *help = state;
+    page_clear(&help->page);
+    help->headed = NULL;
+    help->section = "Start with these";
+    for (size_t i = 0; i < COUNT_OF(first_keys) && !help->sought; i++)
+        help_add(help, first_keys[i].action == ACTION_DOWN ? "Arrows" : keys_text(first_keys[i].action).text,
+                 first_keys[i].label);
+    help_add_legend(help, explorer->theme.glyphs);
+    for (size_t i = 0; keys_at(i); i++) {
+        help->section = keys_at(i)->section;
+        help_add(help, keys_at(i)->keys, keys_at(i)->description);
     }
-    page_add(page, "", "");
-    help_add_legend(page, explorer->theme.glyphs);
+    if (!help->headed)
+        page_printf(&help->page, "No match", "Nothing in the help mentions %s", help->sought);
 }
+
+static void help_seek(Explorer *explorer, const char *text) {
+    Help *help = explorer_view(explorer, VIEW_HELP)->state;
+    free(help->sought);
+    help->sought = *text ? memory_strdup(text) : NULL;
+    help->page.top = 0;
+    help_update(help, explorer);
+}
+
+static void help_seek_nothing(Explorer *explorer) {
+    help_seek(explorer, "");
+}
+
+static void help_show(__attribute__((unused)) void *state, Explorer *explorer,
+                      __attribute__((unused)) Selection selection) {
+    help_seek_nothing(explorer);
+}
+
+static bool help_act(void *state, Explorer *explorer, Action action) {
+    static const Question question = {
+        .label = "Search the help: ",
+        .advice = "A word, or a single key.",
+        .accept = help_seek,
+        .change = help_seek,
+        .cancel = help_seek_nothing,
+    };
+    Help *help = state;
+    if (action == ACTION_SEARCH)
+        prompt_open(&explorer->prompt, &question, "");
+    else if (action == ACTION_BACK && help->sought)
+        help_seek_nothing(explorer);
+    else
+        return page_act(&help->page, explorer, action);
+    return true;
+}
+
+static void help_close(void *state) {
+    Help *help = state;
+    page_clear(&help->page);
+    free(help->sought);
+}
+
+static const Hint help_hints[] = {{ACTION_BACK, "close"}, {ACTION_SEARCH, "search"}, {ACTION_PAGE_DOWN, "more"}, {0}};
 
 const View help_view = {
     .name = "Help",
-    .hints = page_hints,
-    .size = sizeof(Page),
+    .hints = help_hints,
+    .size = sizeof(Help),
     .no_footer = true,
     .update = help_update,
+    .show = help_show,
     .draw = page_draw,
-    .act = page_act,
-    .close = page_close,
+    .act = help_act,
+    .has_use_for = page_has_use_for,
+    .close = help_close,
 };

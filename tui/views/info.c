@@ -19,5 +19,6 @@ const View info_view = {
     .update = info_update,
     .draw = page_draw,
     .act = page_act,
+    .has_use_for = page_has_use_for,
     .close = page_close,
 };

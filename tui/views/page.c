@@ -3,8 +3,6 @@
 #include "core/base/utf8.h"
 #include "tui/explorer/explorer.h"
 
-const Hint page_hints[] = {{ACTION_BACK, "close"}, {ACTION_PAGE_DOWN, "more"}, {0}};
-
 void page_add(void *page, const char *label, const char *text) {
     Page *self = page;
     Paragraph paragraph = {arena_copy(&self->arena, str_from(label)), arena_copy(&self->arena, str_from(text))};
@@ -94,6 +92,11 @@ bool page_act(void *page, Explorer *explorer, Action action) {
         return false;
     self->top = MAX(0, self->lines ? MIN(self->top, self->lines - self->height) : self->top);
     return true;
+}
+
+bool page_has_use_for(const void *page, Action action) {
+    const Page *self = page;
+    return action != ACTION_PAGE_DOWN || self->top + self->height < self->lines;
 }
 
 void page_close(void *page) {

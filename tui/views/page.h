@@ -26,6 +26,5 @@ void page_clear(Page *page);
 // These have the form of a View's functions, for a view whose state starts with a Page.
 void page_draw(void *page, Explorer *explorer, Area area, Footer *footer);
 bool page_act(void *page, Explorer *explorer, Action action);
+bool page_has_use_for(const void *page, Action action);
 void page_close(void *page);
-
-extern const Hint page_hints[];

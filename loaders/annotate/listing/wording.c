@@ -115,7 +115,8 @@ static void word_inlined(const Annotation *annotation, const ListingRow *row, Ro
 // For samples on an instruction that touches no data itself.
 static void word_credit(Untyped credited, StrBuf *remark) {
     bool is_late = untyped_is_access(credited) && credited != UNTYPED_SKID;
-    strbuf_printf(remark, "(%s)", is_late ? "counts for the access before" : untyped_label(credited));
+    if (credited != UNTYPED_NOT_MEMORY)
+        strbuf_printf(remark, "(%s)", is_late ? "counts for the access before" : untyped_label(credited));
 }
 
 static void word_effect(const Annotation *annotation, const CodeInstruction *instruction, Room room, StrBuf *remark) {
