@@ -88,6 +88,17 @@ uint32_t idmap_intern(IdMap *map, uint64_t key, uint32_t id) {
     return claim(map, key, id)->id;
 }
 
+IdMap idmap_copy(const IdMap *map, uint32_t limit) {
+    IdMap copy = {map->slots ? empty_slots(map->capacity, sizeof *map->slots) : NULL, 0, map->capacity};
+    for (size_t i = 0; copy.slots && i < map->capacity; i++) {
+        if (map->slots[i].id < limit) {
+            *slot_for(&copy, map->slots[i].key) = map->slots[i];
+            copy.count++;
+        }
+    }
+    return copy;
+}
+
 void idmap_free(IdMap *map) {
     free(map->slots);
     *map = (IdMap){0};
@@ -112,6 +123,17 @@ void hashindex_add(HashIndex *index, uint64_t hash, uint32_t id) {
     }
     place(index, (HashSlot){(uint32_t)hash, id});
     index->count++;
+}
+
+HashIndex hashindex_copy(const HashIndex *index, uint32_t limit) {
+    HashIndex copy = {index->slots ? empty_slots(index->capacity, sizeof *index->slots) : NULL, 0, index->capacity};
+    for (size_t i = 0; copy.slots && i < index->capacity; i++) {
+        if (index->slots[i].id < limit) {
+            place(&copy, index->slots[i]);
+            copy.count++;
+        }
+    }
+    return copy;
 }
 
 void hashindex_free(HashIndex *index) {

@@ -34,6 +34,8 @@ uint32_t idmap_get(const IdMap *map, uint64_t key);
 void idmap_set(IdMap *map, uint64_t key, uint32_t id);
 // Returns the id that the key has; a new key is given `id`.
 uint32_t idmap_intern(IdMap *map, uint64_t key, uint32_t id);
+// A copy of the entries whose ids are below `limit`.
+IdMap idmap_copy(const IdMap *map, uint32_t limit);
 void idmap_free(IdMap *map);
 
 // An index over the rows of the caller's table, for keys of any shape: it stores only hashes and row ids.
@@ -74,4 +76,6 @@ static inline uint32_t hashindex_next(const HashIndex *index, HashProbe *probe) 
 }
 
 void hashindex_add(HashIndex *index, uint64_t hash, uint32_t id);
+// A copy of the entries whose ids are below `limit`.
+HashIndex hashindex_copy(const HashIndex *index, uint32_t limit);
 void hashindex_free(HashIndex *index);

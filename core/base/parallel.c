@@ -11,12 +11,24 @@ enum {
     MAX_THREADS = 64
 };
 
-typedef struct {
+// One call of parallel_for.
+typedef struct Crew {
     ParallelTask *task;
     void *context;
     size_t count;
-    atomic_size_t next_index, next_thread;
+    atomic_size_t next_index;
+    size_t places, joined, working; // Of helpers: how many may join, how many have, and how many are still at it.
+    pthread_cond_t finished;
+    struct Crew *next;
 } Crew;
+
+// Helper threads are started when first needed, and then wait for work until the process ends.
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t wanted;
+    Crew *crews;
+    size_t helpers;
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .wanted = PTHREAD_COND_INITIALIZER};
 
 size_t parallel_threads(void) {
     uint64_t count;
@@ -27,22 +39,65 @@ size_t parallel_threads(void) {
     return (size_t)MAX(1, MIN(count, MAX_THREADS));
 }
 
-static void *work(void *argument) {
-    Crew *crew = argument;
-    size_t thread = atomic_fetch_add(&crew->next_thread, 1);
+static void work(Crew *crew, size_t thread) {
     for (size_t index; (index = atomic_fetch_add(&crew->next_index, 1)) < crew->count;)
         crew->task(crew->context, index, thread);
+}
+
+static Crew *wait_for_crew(void) {
+    for (;; pthread_cond_wait(&pool.wanted, &pool.lock))
+        for (Crew *crew = pool.crews; crew; crew = crew->next)
+            if (crew->joined < crew->places && crew->next_index < crew->count)
+                return crew;
+}
+
+static void *help(__attribute__((unused)) void *argument) {
+    pthread_mutex_lock(&pool.lock);
+    for (Crew *crew; (crew = wait_for_crew());) {
+        size_t thread = ++crew->joined;
+        crew->working++;
+        pthread_mutex_unlock(&pool.lock);
+        work(crew, thread);
+        pthread_mutex_lock(&pool.lock);
+        if (--crew->working == 0)
+            pthread_cond_signal(&crew->finished);
+    }
     return NULL;
 }
 
+// If no more threads can be had, those that there are do all the work.
+static void call_helpers(Crew *crew) {
+    pthread_cond_init(&crew->finished, NULL);
+    pthread_mutex_lock(&pool.lock);
+    crew->next = pool.crews;
+    pool.crews = crew;
+    for (pthread_t thread; pool.helpers < crew->places && thread_start(&thread, help, NULL); pool.helpers++)
+        pthread_detach(thread);
+    pthread_mutex_unlock(&pool.lock);
+    for (size_t i = 0; i < crew->places; i++)
+        pthread_cond_signal(&pool.wanted);
+}
+
+static void dismiss_helpers(Crew *crew) {
+    pthread_mutex_lock(&pool.lock);
+    Crew **link = &pool.crews;
+    while (*link != crew)
+        link = &(*link)->next;
+    *link = crew->next;
+    while (crew->working)
+        pthread_cond_wait(&crew->finished, &pool.lock);
+    pthread_mutex_unlock(&pool.lock);
+    pthread_cond_destroy(&crew->finished);
+}
+
 void parallel_for(size_t count, ParallelTask *task, void *context) {
-    Crew crew = {.task = task, .context = context, .count = count};
-    size_t wanted = count > 1 ? MIN(count, parallel_threads()) - 1 : 0, started = 0;
-    pthread_t threads[MAX_THREADS];
-    // If no more threads can be had, those that there are do all the work.
-    while (started < wanted && thread_start(&threads[started], work, &crew))
-        started++;
-    work(&crew);
-    while (started)
-        pthread_join(threads[--started], NULL);
+    size_t places = count > 1 ? MIN(count, parallel_threads()) - 1 : 0;
+    Crew crew = {.task = task, .context = context, .count = count, .next_index = 1, .places = places};
+    if (places)
+        call_helpers(&crew);
+    if (count)
+        task(context, 0, 0);
+    work(&crew, 0);
+    if (places)
+        dismiss_helpers(&crew);
 }

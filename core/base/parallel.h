@@ -10,5 +10,6 @@ size_t parallel_threads(void);
 typedef void ParallelTask(void *context, size_t index, size_t thread);
 
 // Calls `task` once for each index below `count`, handing them out in order, and returns when all have ended.
-// The caller's thread takes part.
+// The caller's thread takes part, and runs index 0. The other threads stay alive between calls. Any thread may call
+// this at any time, a task included.
 void parallel_for(size_t count, ParallelTask *task, void *context);

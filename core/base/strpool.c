@@ -25,6 +25,14 @@ StrId strpool_find(const StrPool *pool, Str text) {
     return text.len ? find(pool, text, hash_bytes(text.ptr, text.len)) : 0;
 }
 
+StrPool strpool_copy(const StrPool *pool) {
+    StrPool copy = {.strings = pool->strings, .index = hashindex_copy(&pool->index, NO_ID)};
+    vec_unshare(&copy.strings);
+    for (size_t i = 0; i < copy.strings.count; i++)
+        copy.strings.items[i].ptr = arena_copy(&copy.arena, copy.strings.items[i]);
+    return copy;
+}
+
 void strpool_free(StrPool *pool) {
     arena_free(&pool->arena);
     vec_free(&pool->strings);

@@ -32,4 +32,7 @@ static inline size_t strpool_size(const StrPool *pool) {
     return pool->strings.count + 1;
 }
 
+// The same texts under the same ids.
+StrPool strpool_copy(const StrPool *pool);
+
 void strpool_free(StrPool *pool);

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define VEC(type)                                                                                                      \
     struct {                                                                                                           \
@@ -30,6 +31,18 @@ __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *capacity, s
 #define vec_sort(vec, compare)                                                                                         \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))
+
+#define vec_drop_first(vec, dropped)                                                                                   \
+    ((dropped)                                                                                                         \
+         ? (void)memmove((vec)->items, (vec)->items + (dropped), ((vec)->count -= (dropped)) * sizeof(*(vec)->items))  \
+         : (void)0)
+
+// Makes `vec` own a copy of its items, after the struct itself has been copied.
+#define vec_unshare(vec)                                                                                               \
+    ((vec)->items = vec_copy_items((vec)->items, (vec)->capacity = (vec)->count, sizeof(*(vec)->items)))
+
+// Released with free(). Gives NULL for NULL.
+void *vec_copy_items(const void *items, size_t count, size_t item_size);
 
 // A block of `count` ids, each NO_ID. Released with free().
 __attribute__((returns_nonnull)) uint32_t *ids_new(size_t count);

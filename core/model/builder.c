@@ -33,10 +33,16 @@ static SourceId current_source(const Builder *builder) {
     return (SourceId)builder->recording->sources.count - 1;
 }
 
+static uint64_t new_lineage(void) {
+    static _Atomic uint64_t last;
+    return ++last;
+}
+
 Builder *builder_new(void) {
     Builder *builder = memory_zeroed(1, sizeof *builder);
     builder->recording = memory_zeroed(1, sizeof(Recording));
     builder->recording->references = 1;
+    builder->recording->lineage = new_lineage();
     builder->recording->before = builder->recording->after = builder->recording->first_after = NO_ID;
     return builder;
 }
@@ -333,6 +339,53 @@ bool builder_check(const Builder *builder, Error *error) {
     if (builder->failed)
         *error = builder->failure;
     return !builder->failed;
+}
+
+BuilderMark builder_mark(Builder *builder) {
+    const Recording *recording = builder->recording;
+    return (BuilderMark){recording->facts.count,     recording->notes.count,     recording->modules.count,
+                         recording->locations.count, recording->stacks.count,    recording->threads.count,
+                         recording->events.count,    recording->diagnoses.count, *builder_source(builder)};
+}
+
+static size_t cut_index(HashIndex *index, size_t rows) {
+    HashIndex kept = hashindex_copy(index, (uint32_t)rows);
+    hashindex_free(index);
+    *index = kept;
+    return rows;
+}
+
+void builder_rewind(Builder *builder, const BuilderMark *mark) {
+    Recording *recording = builder->recording;
+    recording->lineage = new_lineage();
+    *builder_source(builder) = mark->source;
+    recording->facts.count = mark->facts;
+    recording->notes.count = mark->notes;
+    recording->diagnoses.count = mark->diagnoses;
+    recording->modules.count = cut_index(&builder->modules, mark->modules);
+    recording->locations.count = cut_index(&builder->locations, mark->locations);
+    recording->threads.count = cut_index(&builder->threads, mark->threads);
+    recording->stacks.count = builder->depths.count = mark->stacks;
+    IdMap stacks = idmap_copy(&builder->stacks, (uint32_t)mark->stacks);
+    idmap_free(&builder->stacks);
+    builder->stacks = stacks;
+    while (recording->events.count > mark->events)
+        event_free_columns(&vec_pop(&recording->events));
+    for (EventId id = 0; id < recording->events.count; id++)
+        for (Event *event = &recording->events.items[id]; event->count > earlier_rows(builder, id);)
+            event->samples -= event_samples_in(event, --event->count);
+}
+
+Builder *builder_fork(const Builder *builder) {
+    Builder *fork = memory_alloc(1, sizeof *fork);
+    *fork = *builder;
+    fork->recording = recording_copy(builder->recording);
+    fork->recording->partial = true;
+    fork->modules = fork->locations = fork->threads = (HashIndex){0};
+    fork->stacks = (IdMap){0};
+    vec_unshare(&fork->depths);
+    vec_unshare(&fork->earlier);
+    return fork;
 }
 
 // For each stack, whether it holds a frame that ran beside its caller.

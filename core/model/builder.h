@@ -71,6 +71,20 @@ void builder_diagnosis(Builder *builder, const Diagnosis *diagnosis);
 // stays safe to use after that, and builder_finish fails, so a loader asks only in order to stop early.
 bool builder_check(const Builder *builder, Error *error);
 
+// A point to which the builder can go back, for a loader that has to start its source again. It is taken before the
+// source has samples.
+typedef struct {
+    size_t facts, notes, modules, locations, stacks, threads, events, diagnoses;
+    Source source;
+} BuilderMark;
+
+BuilderMark builder_mark(Builder *builder);
+void builder_rewind(Builder *builder, const BuilderMark *mark);
+
+// A copy with the same ids, which builder_finish makes a partial recording while the original goes on. Add only
+// samples, facts and notes to it.
+Builder *builder_fork(const Builder *builder);
+
 // Both release the builder. The recording is the caller's to release.
 Recording *builder_finish(Builder *builder, Error *error);
 void builder_abandon(Builder *builder);

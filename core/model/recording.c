@@ -114,7 +114,38 @@ Recording *recording_retain(Recording *recording) {
     return recording;
 }
 
-static void free_columns(Event *event) {
+static void unshare_columns(Event *event) {
+    size_t count = event->capacity = event->count;
+    event->stack = vec_copy_items(event->stack, count, sizeof *event->stack);
+    event->thread = vec_copy_items(event->thread, count, sizeof *event->thread);
+    event->weights = vec_copy_items(event->weights, count, sizeof *event->weights);
+    event->time = vec_copy_items(event->time, count, sizeof *event->time);
+    event->merged = vec_copy_items(event->merged, count, sizeof *event->merged);
+    event->calls = vec_copy_items(event->calls, count, sizeof *event->calls);
+    event->memory = vec_copy_items(event->memory, count, sizeof *event->memory);
+    event->access = vec_copy_items(event->access, count, sizeof *event->access);
+    event->wakers = vec_copy_items(event->wakers, count, sizeof *event->wakers);
+}
+
+Recording *recording_copy(const Recording *recording) {
+    Recording *copy = vec_copy_items(recording, 1, sizeof *copy);
+    atomic_init(&copy->references, 1);
+    copy->strings = strpool_copy(&recording->strings);
+    vec_unshare(&copy->sources);
+    vec_unshare(&copy->facts);
+    vec_unshare(&copy->notes);
+    vec_unshare(&copy->modules);
+    vec_unshare(&copy->locations);
+    vec_unshare(&copy->stacks);
+    vec_unshare(&copy->threads);
+    vec_unshare(&copy->events);
+    vec_unshare(&copy->diagnoses);
+    for (size_t i = 0; i < copy->events.count; i++)
+        unshare_columns(&copy->events.items[i]);
+    return copy;
+}
+
+void event_free_columns(Event *event) {
     free(event->stack);
     free(event->thread);
     free(event->weights);
@@ -130,7 +161,7 @@ void recording_release(Recording *recording) {
     if (!recording || atomic_fetch_sub(&recording->references, 1) != 1)
         return;
     for (size_t i = 0; i < recording->events.count; i++)
-        free_columns(&recording->events.items[i]);
+        event_free_columns(&recording->events.items[i]);
     strpool_free(&recording->strings);
     vec_free(&recording->sources);
     vec_free(&recording->facts);

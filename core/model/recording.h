@@ -212,6 +212,9 @@ typedef struct {
     VEC(Diagnosis) diagnoses; // Those that came with the input.
     EventId before, after;    // The two sides of a diff, or NO_ID.
     EventId first_after;      // In a diff, the events from this one on belong to the second side.
+    bool partial;             // It is a snapshot, and more is still to come.
+    // Snapshots of one lineage agree on their modules, locations, stacks and threads, as far as both have them.
+    uint64_t lineage;
 } Recording;
 
 static inline const char *recording_text(const Recording *recording, StrId id) {
@@ -255,6 +258,10 @@ bool build_id_from_hex(Str hex, BuildId *id);
 
 // True if both are present and equal but for zero padding, which perf adds to short ids.
 bool build_id_equal(const BuildId *a, const BuildId *b);
+
+// For the builder. The copy shares nothing with the original.
+Recording *recording_copy(const Recording *recording);
+void event_free_columns(Event *event);
 
 Recording *recording_retain(Recording *recording);
 void recording_release(Recording *recording);

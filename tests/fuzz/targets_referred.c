@@ -33,7 +33,8 @@ static Recording *record_module(Module module, const char *path, Addresses addre
 }
 
 static void ask_unwinder(Binaries *binaries, const Recording *recording) {
-    Code *code = code_new(binaries, recording);
+    Code *code = code_new(binaries);
+    code_add_modules(code, recording);
     for (size_t i = 0; i < recording->locations.count; i += 4) {
         uint64_t address = recording->locations.items[i].address;
         code_site(code, 0, address, i % 8);

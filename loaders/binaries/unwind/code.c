@@ -23,8 +23,8 @@ typedef struct {
 } ModuleCode;
 
 struct Code {
-    ModuleCode *modules;
-    size_t count;
+    Binaries *binaries;
+    VEC(ModuleCode *) modules;
 };
 
 // A recorded address as its file sees it.
@@ -34,22 +34,26 @@ typedef struct {
     uint64_t address;
 } Place;
 
-Code *code_new(Binaries *binaries, const Recording *recording) {
-    Code *code = memory_alloc(1, sizeof *code);
-    *code = (Code){memory_zeroed(recording->modules.count, sizeof(ModuleCode)), recording->modules.count};
-    for (size_t i = 0; i < code->count; i++) {
-        const Module *row = &recording->modules.items[i];
-        ModuleCode *module = &code->modules[i];
+Code *code_new(Binaries *binaries) {
+    Code *code = memory_zeroed(1, sizeof *code);
+    code->binaries = binaries_retain(binaries);
+    return code;
+}
+
+void code_add_modules(Code *code, const Recording *recording) {
+    while (code->modules.count < recording->modules.count) {
+        const Module *row = &recording->modules.items[code->modules.count];
+        ModuleCode *module = memory_zeroed(1, sizeof *module);
+        vec_push(&code->modules, module);
         Str name = strpool_str(&recording->strings, row->name);
         if (row->kind == MODULE_ELF || row->kind == MODULE_VDSO)
-            module->handles.binary = module->binary = binaries_get(binaries, recording, row);
+            module->handles.binary = module->binary = binaries_get(code->binaries, recording, row);
         module->is_vdso = row->kind == MODULE_VDSO;
         module->is_linker = str_starts(name, "ld-") || str_starts(name, "ld.so");
         module->is_system_library = module->is_linker || str_starts(name, "libc.") || str_starts(name, "libc-") ||
                                     str_starts(name, "libpthread");
         pthread_mutex_init(&module->lock, NULL);
     }
-    return code;
 }
 
 // A return address can lie just past the end of the code, so it is placed by the byte before it.
@@ -91,7 +95,7 @@ static UnwindSite make_site(ModuleCode *module, Place place, bool returns) {
 
 const UnwindSite *code_site(Code *code, ModuleId id, uint64_t address, bool returns) {
     static const UnwindSite unknown = {0};
-    ModuleCode *module = &code->modules[id];
+    ModuleCode *module = code->modules.items[id];
     Place place;
     if (!find_place(module, address, returns, &place) || !place.machine)
         return &unknown;
@@ -135,7 +139,7 @@ static bool is_unnamed_start_function(const ModuleCode *module, Place place) {
 }
 
 Answer code_starts_thread(Code *code, ModuleId id, uint64_t address, bool returns) {
-    const ModuleCode *module = &code->modules[id];
+    const ModuleCode *module = code->modules.items[id];
     Place place;
     if (!find_place(module, address, returns, &place))
         return module->binary && !module->is_vdso && !binary_file(module->binary) ? ANSWER_UNKNOWN : ANSWER_NO;
@@ -155,7 +159,7 @@ static bool ends_goroutine(Place place) {
 }
 
 Answer code_takes_return(Code *code, ModuleId id, uint64_t address) {
-    const ModuleCode *module = &code->modules[id];
+    const ModuleCode *module = code->modules.items[id];
     Place place;
     if (!find_place(module, address, true, &place))
         return module->binary && binary_file(module->binary) ? ANSWER_NO : ANSWER_UNKNOWN;
@@ -174,7 +178,7 @@ static bool find_function(const ModuleCode *module, uint64_t address, Place *pla
 uint32_t code_locals_size(Code *code, ModuleId id, uint64_t address) {
     Place place;
     AddressRange function;
-    return find_function(&code->modules[id], address, &place, &function)
+    return find_function(code->modules.items[id], address, &place, &function)
                ? instructions_locals_size(place.binary, function.start, place.address)
                : 0;
 }
@@ -182,20 +186,20 @@ uint32_t code_locals_size(Code *code, ModuleId id, uint64_t address) {
 Answer code_is_called_from(Code *code, ModuleId id, uint64_t address, ModuleId caller_id, uint64_t caller) {
     Place place, call;
     AddressRange function;
-    if (id != caller_id || !find_function(&code->modules[id], address, &place, &function) ||
-        !find_place(&code->modules[id], caller, true, &call))
+    if (id != caller_id || !find_function(code->modules.items[id], address, &place, &function) ||
+        !find_place(code->modules.items[id], caller, true, &call))
         return ANSWER_UNKNOWN;
     uint64_t target = instructions_call_target(call.binary, call.address);
     return !target ? ANSWER_UNKNOWN : target == function.start ? ANSWER_YES : ANSWER_NO;
 }
 
 bool code_is_planted(Code *code, ModuleId id, uint64_t address) {
-    const ModuleCode *module = &code->modules[id];
+    const ModuleCode *module = code->modules.items[id];
     return (module->is_system_library || module->is_vdso) && code_site(code, id, address, true)->planted;
 }
 
 bool code_is_system_library(const Code *code, ModuleId id) {
-    return code->modules[id].is_system_library;
+    return code->modules.items[id]->is_system_library;
 }
 
 static void free_module(ModuleCode *module) {
@@ -207,11 +211,13 @@ static void free_module(ModuleCode *module) {
     vec_free(&module->sites);
     arena_free(&module->arena);
     pthread_mutex_destroy(&module->lock);
+    free(module);
 }
 
 void code_free(Code *code) {
-    for (size_t i = 0; i < code->count; i++)
-        free_module(&code->modules[i]);
-    free(code->modules);
+    for (size_t i = 0; i < code->modules.count; i++)
+        free_module(code->modules.items[i]);
+    vec_free(&code->modules);
+    binaries_free(code->binaries);
     free(code);
 }

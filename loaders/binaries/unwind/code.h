@@ -18,8 +18,11 @@ typedef enum {
     ANSWER_UNKNOWN // The file is not at hand.
 } Answer;
 
-// Serves the modules that the recording has now. No file is opened until it is needed.
-Code *code_new(Binaries *binaries, const Recording *recording);
+Code *code_new(Binaries *binaries);
+
+// Serves the modules that the recording has gained since the last call. No file is opened until it is needed. No other
+// call may run beside this one.
+void code_add_modules(Code *code, const Recording *recording);
 
 // The rule for a thread that is stopped at `address` or, if `returns`, has made the call that returns there. It is
 // worked out once, and lasts as long as `code`. Never NULL.

@@ -54,6 +54,13 @@ static void settle(Joiner *joiner, JoinId frame, Builder *builder) {
     }
 }
 
+void joiner_reopen(Joiner *joiner) {
+    for (size_t i = 0; i < joiner->nodes.count; i++) {
+        joiner->nodes.items[i].settled = false;
+        joiner->nodes.items[i].stack = NO_ID;
+    }
+}
+
 StackId joiner_callers(Joiner *joiner, JoinId frame, Builder *builder) {
     JoinId caller = trusted_caller(joiner, &joiner->nodes.items[frame]);
     settle(joiner, caller, builder);

@@ -25,7 +25,10 @@ typedef struct {
 #define JOIN_ROOT (NO_ID - 1)
 JoinId joiner_observe(Joiner *joiner, uint32_t thread, JoinFrame frame, JoinId caller);
 
-// Once all samples are observed: the stack from the root to a frame's caller, with its innermost frame marked as
+// Makes joiner_callers heed the samples that were observed since it was last called.
+void joiner_reopen(Joiner *joiner);
+
+// The stack from the root to a frame's caller, with its innermost frame marked as
 // joined. Returns NO_ID unless the evidence agrees on all of it.
 StackId joiner_callers(Joiner *joiner, JoinId frame, Builder *builder);
 

@@ -1,7 +1,8 @@
 #include "loaders/formats/perf/callchains.h"
 
 enum {
-    MOST_KNOWN = 1 << 22,
+    FEWEST_SLOTS = 1 << 10,
+    MOST_SLOTS = 1 << 22,
     ROOT_REACH = 4, // How many stray frames may follow the start code.
     SMALLEST_LBR = 8,
 };
@@ -10,16 +11,6 @@ typedef enum {
     QUESTION_STARTS_THREAD,
     QUESTION_TAKES_RETURN
 } Question;
-
-// 128 bits that stand for all that a stack depends on.
-typedef struct {
-    uint64_t low, high;
-} Fingerprint;
-
-typedef struct KnownChain {
-    uint64_t high; // Of its fingerprint.
-    CallchainStack result;
-} KnownChain;
 
 typedef struct {
     Cause cause;
@@ -39,10 +30,19 @@ static void locate_system(Callchains *walked, const PerfSample *sample, const Ta
     }
 }
 
-void callchains_system_frames(Callchains *walked, const PerfAttr *attr, const PerfSample *sample, const TaskView *view,
-                              IdVec *locations) {
+// `stack` with the frames of `locations` on top.
+static StackId add_locations(const Callchains *walked, StackId stack) {
+    for (size_t i = walked->locations.count; i--;)
+        stack = builder_stack(walked->locator->builder, stack, walked->locations.items[i]);
+    return stack;
+}
+
+StackId callchains_add_system_frames(Callchains *walked, const PerfAttr *attr, const PerfSample *sample,
+                                     const TaskView *view, StackId user) {
     chain_decode(&walked->chain, attr, sample, walked->deferred);
-    locate_system(walked, sample, view, locations);
+    walked->locations.count = 0;
+    locate_system(walked, sample, view, &walked->locations);
+    return add_locations(walked, user);
 }
 
 // On aarch64 a leaf keeps its return address in the link register, so the chain skips its caller. perf samples that
@@ -182,14 +182,14 @@ static CallchainStack make_stack(Callchains *walked, const PerfAttr *attr, const
                                  const TaskView *view) {
     Builder *builder = walked->locator->builder;
     chain_decode(&walked->chain, attr, sample, walked->deferred);
+    if (walked->chain.user_part_lost)
+        walked->deferred->missed = true;
     walked->locations.count = 0;
     Verdict verdict = locate_and_judge(walked, attr, sample, *view);
     if (!walked->locations.count)
         return (CallchainStack){NO_ID, false};
     StackId stack = verdict.cause ? builder_broken_root(builder, verdict.cause, verdict.blamed) : NO_ID;
-    for (size_t i = walked->locations.count; i--;)
-        stack = builder_stack(builder, stack, walked->locations.items[i]);
-    return (CallchainStack){stack, verdict.undecided};
+    return (CallchainStack){add_locations(walked, stack), verdict.undecided};
 }
 
 static inline void fingerprint_add(Fingerprint *print, uint64_t word) {
@@ -197,7 +197,10 @@ static inline void fingerprint_add(Fingerprint *print, uint64_t word) {
     *print = (Fingerprint){low ^ low >> 32, high ^ high >> 29};
 }
 
-static Fingerprint fingerprint_of(const PerfSample *sample, const TaskView *view) {
+Fingerprint callchains_fingerprint(const Callchains *walked, const PerfAttr *attr, const PerfSample *sample,
+                                   const TaskView *view) {
+    if (attr->branch_sample_type & BRANCH_CALL_STACK || walked->deferred->chains.count)
+        return (Fingerprint){0};
     Fingerprint print = {1, 1};
     fingerprint_add(&print, hash_pair(sample->attr, sample->misc));
     fingerprint_add(&print, hash_pair(view->user, view->kernel));
@@ -207,22 +210,49 @@ static Fingerprint fingerprint_of(const PerfSample *sample, const TaskView *view
         fingerprint_add(&print, cursor_u64(&words));
     for (Cursor words = sample->registers; cursor_left(&words);)
         fingerprint_add(&print, cursor_u64(&words));
+    print.high |= 1;
     return print;
 }
 
-// Most samples repeat an earlier one's chain word for word.
+// The slot that holds the fingerprint, or else the empty one in which it belongs.
+static KnownChain *find_slot(const Callchains *walked, Fingerprint print) {
+    for (size_t index = print.low;; index++) {
+        KnownChain *slot = &walked->known[index & (walked->known_slots - 1)];
+        if (!slot->print.high || (slot->print.high == print.high && slot->print.low == print.low))
+            return slot;
+    }
+}
+
+bool callchains_recall(const Callchains *walked, Fingerprint print, CallchainStack *result) {
+    if (!walked->known || !print.high)
+        return false;
+    const KnownChain *slot = find_slot(walked, print);
+    *result = slot->result;
+    return slot->print.high;
+}
+
+static bool make_room_to_remember(Callchains *walked) {
+    KnownChain *old = walked->known;
+    size_t old_slots = walked->known_slots;
+    if (walked->known_count * 8 < old_slots * 5)
+        return true;
+    if (old_slots == MOST_SLOTS)
+        return false;
+    walked->known_slots = MAX(FEWEST_SLOTS, 2 * old_slots);
+    walked->known = memory_zeroed(walked->known_slots, sizeof *old);
+    for (size_t i = 0; i < old_slots; i++)
+        if (old[i].print.high)
+            *find_slot(walked, old[i].print) = old[i];
+    free(old);
+    return true;
+}
+
 CallchainStack callchains_stack(Callchains *walked, const PerfAttr *attr, const PerfSample *sample,
-                                const TaskView *view) {
-    if (attr->branch_sample_type & BRANCH_CALL_STACK || walked->deferred->chains.count)
-        return make_stack(walked, attr, sample, view);
-    Fingerprint print = fingerprint_of(sample, view);
-    uint32_t known = idmap_get(&walked->known_by_print, print.low);
-    if (known != NO_ID && walked->known.items[known].high == print.high)
-        return walked->known.items[known].result;
+                                const TaskView *view, Fingerprint print) {
     CallchainStack result = make_stack(walked, attr, sample, view);
-    if (walked->known.count < MOST_KNOWN) {
-        idmap_set(&walked->known_by_print, print.low, (uint32_t)walked->known.count);
-        vec_push(&walked->known, (KnownChain){print.high, result});
+    if (print.high && make_room_to_remember(walked)) {
+        *find_slot(walked, print) = (KnownChain){print, result};
+        walked->known_count++;
     }
     return result;
 }
@@ -231,6 +261,5 @@ void callchains_free(Callchains *walked) {
     chain_free(&walked->chain);
     vec_free(&walked->locations);
     vec_free(&walked->answers);
-    vec_free(&walked->known);
-    idmap_free(&walked->known_by_print);
+    free(walked->known);
 }

@@ -1,11 +1,51 @@
 #include "loaders/formats/perf/chain.h"
 
+typedef struct DeferredChain {
+    uint64_t cookie;
+    uint32_t tid;
+    size_t first, count;
+} DeferredChain;
+
 typedef struct {
     Chain *chain;
     CpuMode mode;
     bool starts_context; // The next address is where its context was interrupted.
     bool holds_only_ip;
 } Decoder;
+
+// Returns NULL, and a count of 0, if the chain has not come.
+static const uint64_t *deferred_find(const Deferred *deferred, uint32_t tid, uint64_t cookie, size_t *count) {
+    HashProbe probe = hashindex_probe(&deferred->index, hash_mix(cookie, tid));
+    for (uint32_t id; (id = hashindex_next(&deferred->index, &probe)) != NO_ID;) {
+        const DeferredChain *chain = &deferred->chains.items[id];
+        if (chain->cookie == cookie && chain->tid == tid) {
+            *count = chain->count;
+            return &deferred->addresses.items[chain->first];
+        }
+    }
+    *count = 0;
+    return NULL;
+}
+
+bool deferred_add(Deferred *deferred, uint32_t tid, Cursor body) {
+    uint64_t cookie = cursor_u64(&body), count = cursor_u64(&body);
+    if (!cursor_holds(&body, count, sizeof(uint64_t)))
+        return false;
+    size_t known;
+    if (!count || deferred_find(deferred, tid, cookie, &known))
+        return true;
+    hashindex_add(&deferred->index, hash_mix(cookie, tid), (uint32_t)deferred->chains.count);
+    vec_push(&deferred->chains, (DeferredChain){cookie, tid, deferred->addresses.count, count});
+    while (count--)
+        vec_push(&deferred->addresses, cursor_u64(&body));
+    return true;
+}
+
+void deferred_free(Deferred *deferred) {
+    vec_free(&deferred->chains);
+    vec_free(&deferred->addresses);
+    hashindex_free(&deferred->index);
+}
 
 static ChainEntries *part_for(Chain *chain, CpuMode mode) {
     return mode == MODE_USER || mode == MODE_UNKNOWN ? &chain->user : &chain->system;

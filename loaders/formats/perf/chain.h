@@ -2,8 +2,20 @@
 // the sampled process and the frames that run on top of them. A zeroed Chain is ready, and can be used again.
 #pragma once
 
-#include "loaders/formats/perf/deferred.h"
 #include "loaders/formats/perf/sample.h"
+
+// A sample taken in the kernel may hold a cookie in place of its user frames, which follow in a record of their own
+// once the thread returns to user mode. A zeroed table is ready.
+typedef struct {
+    VEC(struct DeferredChain) chains;
+    VEC(uint64_t) addresses;
+    HashIndex index;
+    bool missed; // A stack was made without its chain, which had not come.
+} Deferred;
+
+// Takes the body of a CALLCHAIN_DEFERRED record. Returns false if it is malformed.
+bool deferred_add(Deferred *deferred, uint32_t tid, Cursor body);
+void deferred_free(Deferred *deferred);
 
 typedef struct {
     uint64_t address;

@@ -1,5 +1,7 @@
 #include "loaders/formats/perf/changes.h"
 
+#include <sys/sysmacros.h>
+
 enum {
     MAP_BUILD_ID_SIZE = 20,
     KSYMBOL_UNREGISTER = 1,
@@ -11,30 +13,30 @@ static void read_range(Cursor *body, TaskChange *change, bool short_length) {
     change->map.end = change->map.start + MIN(length, UINT64_MAX - change->map.start);
 }
 
-static void read_identity(Changes *changes, Cursor *body, uint16_t misc, TaskChange *change) {
+static void read_identity(Cursor *body, uint16_t misc, TaskChange *change) {
     if (misc & MISC_MAP_BUILD_ID) {
-        BuildId *id = arena_alloc(&changes->arena, 1, sizeof *id);
+        BuildId *id = &change->map.build_id;
         uint8_t length = cursor_u8(body);
         id->length = MIN(length, MAP_BUILD_ID_SIZE);
         cursor_skip(body, 3);
         cursor_copy(body, id->bytes, id->length);
         cursor_skip(body, MAP_BUILD_ID_SIZE - id->length);
-        change->map.build_id = id->length ? id : NULL;
     } else {
-        cursor_skip(body, 2 * sizeof(uint32_t)); // The device.
+        uint32_t device_major = cursor_u32(body);
+        change->map.device = makedev(device_major, cursor_u32(body));
         change->map.inode = cursor_u64(body);
         change->map.inode_generation = cursor_u64(body);
     }
     cursor_skip(body, 2 * sizeof(uint32_t)); // Protection and flags.
 }
 
-static void read_map(Changes *changes, const PerfRecord *record, Cursor *body, TaskChange *change) {
+static void read_map(const PerfRecord *record, Cursor *body, TaskChange *change) {
     change->pid = cursor_u32(body);
     change->tid = cursor_u32(body);
     read_range(body, change, false);
     change->map.offset = cursor_u64(body);
     if (record->type == RECORD_MMAP2)
-        read_identity(changes, body, record->misc, change);
+        read_identity(body, record->misc, change);
     if ((record->misc & MISC_MODE_MASK) == MODE_KERNEL || change->pid == NO_ID)
         change->kind = TASK_MAP_KERNEL;
     else
@@ -67,7 +69,7 @@ bool changes_add(Changes *changes, const PerfRecord *record, uint64_t time) {
     if ((record->misc & MISC_MODE_MASK) >= MODE_GUEST_KERNEL)
         return true;
     Cursor body = record->body;
-    TaskChange change = {.time = time == UINT64_MAX ? 0 : time, .sequence = record->sequence, .map = {0}};
+    TaskChange change = {.time = time, .sequence = record->sequence, .map = {0}};
     if (record->type == RECORD_FORK)
         read_fork(record, &body, &change);
     else if (record->type == RECORD_COMM)
@@ -75,7 +77,7 @@ bool changes_add(Changes *changes, const PerfRecord *record, uint64_t time) {
     else if (record->type == RECORD_KSYMBOL)
         read_kernel_symbol(&body, &change);
     else
-        read_map(changes, record, &body, &change);
+        read_map(record, &body, &change);
     if (body.failed)
         return false;
     if (change.kind != TASK_FORK && change.kind != TASK_MAP_DATA)
@@ -98,8 +100,18 @@ void changes_sort(Changes *changes, bool timed) {
         changes->list.items[i].time = changes->list.items[i].sequence;
 }
 
+void changes_drop(Changes *changes, size_t count) {
+    if (!count)
+        return;
+    vec_drop_first(&changes->list, count);
+    StrPool texts = {0};
+    for (size_t i = 0; i < changes->list.count; i++)
+        changes->list.items[i].text = strpool_add(&texts, changes_text(changes, &changes->list.items[i]));
+    strpool_free(&changes->texts);
+    changes->texts = texts;
+}
+
 void changes_free(Changes *changes) {
     vec_free(&changes->list);
     strpool_free(&changes->texts);
-    arena_free(&changes->arena);
 }

@@ -26,8 +26,8 @@ typedef struct {
         } parent;
         struct {
             uint64_t start, end, offset;
-            uint64_t inode, inode_generation;
-            const BuildId *build_id; // Or NULL.
+            uint64_t device, inode, inode_generation;
+            BuildId build_id;
         } map;
     };
 } TaskChange;
@@ -36,7 +36,6 @@ typedef struct {
 typedef struct {
     VEC(TaskChange) list;
     StrPool texts;
-    Arena arena;
 } Changes;
 
 // Takes an MMAP, MMAP2, COMM, FORK or KSYMBOL record without its trailer. Returns false if it is malformed.
@@ -48,5 +47,8 @@ void changes_sort(Changes *changes, bool timed);
 static inline Str changes_text(const Changes *changes, const TaskChange *change) {
     return strpool_str(&changes->texts, change->text);
 }
+
+// Removes the first changes of the list.
+void changes_drop(Changes *changes, size_t count);
 
 void changes_free(Changes *changes);

@@ -5,7 +5,6 @@
 #include <errno.h>
 
 enum {
-    PIPE_HEADER_SIZE = 16,
     SECTION_SIZE = 16, // An offset and a size.
     FEATURE_MAP_OFFSET = 72,
     FEATURE_WORDS = FEATURE_COUNT / 64,
@@ -47,6 +46,13 @@ bool file_is_user_only(const PerfFile *file) {
     return true;
 }
 
+bool file_is_unordered(const PerfFile *file) {
+    for (size_t i = 0; i < file->attrs.count; i++)
+        if (file->attrs.items[i].overwrites)
+            return true;
+    return file->streams.count > 1;
+}
+
 Cursor file_keep(PerfFile *file, Cursor bytes) {
     size_t size = cursor_left(&bytes);
     uint8_t *copy = arena_alloc(&file->arena, size + 1, 1);
@@ -59,7 +65,10 @@ static bool add_attr(PerfFile *file, Cursor attr, Cursor ids) {
         return false;
     while (cursor_left(&ids) >= sizeof(uint64_t))
         idmap_set(&file->attr_of_id, cursor_u64(&ids), (uint32_t)file->attrs.count);
-    vec_push(&file->attrs, attr_parse(attr));
+    PerfAttr parsed = attr_parse(attr);
+    file->timed = (file->timed || !file->attrs.count) && parsed.has_trailer && parsed.sample_type & SAMPLE_TIME;
+    file->reads_counters |= (parsed.sample_type & SAMPLE_READ) != 0;
+    vec_push(&file->attrs, parsed);
     return true;
 }
 
@@ -196,6 +205,15 @@ bool file_open(PerfFile *file, const Input *input, Error *error) {
         return read_file_header(file, input, whole, header_size, error);
     vec_push(&file->streams, (PerfStream){input, PIPE_HEADER_SIZE, input->size});
     return true;
+}
+
+bool file_open_pipe(PerfFile *file, Str start, Error *error) {
+    *file = (PerfFile){.big_endian = str_starts(start, "2ELIFREP")};
+    Cursor header = {.bytes = (const uint8_t *)start.ptr, .size = start.len, .big_endian = file->big_endian};
+    cursor_skip(&header, 8);
+    file->piped = (file->big_endian || str_starts(start, "PERFILE2")) && cursor_u64(&header) == PIPE_HEADER_SIZE;
+    return file->piped ||
+           error_set_offset(error, 0, "record with `perf record -o -`", "this is not perf's pipe format");
 }
 
 void file_close(PerfFile *file) {

@@ -5,6 +5,8 @@
 #include "loaders/formats/perf/attr.h"
 #include "loaders/input/input.h"
 
+#define PIPE_HEADER_SIZE 16u
+
 typedef struct {
     const Input *input;
     size_t from, to;
@@ -12,8 +14,10 @@ typedef struct {
 
 typedef struct {
     bool big_endian, piped;
-    bool unfinished; // The recorder never completed the header.
-    bool cut_short;  // The file is shorter than its header says.
+    bool unfinished;     // The recorder never completed the header.
+    bool cut_short;      // The file is shorter than its header says.
+    bool timed;          // Records have times. Otherwise only their order in the file is known.
+    bool reads_counters; // Some event's samples carry running totals.
     VEC(PerfAttr) attrs;
     IdMap attr_of_id;
     Cursor features[FEATURE_COUNT]; // Empty where absent.
@@ -28,6 +32,10 @@ bool file_recognised(const Input *input);
 
 // The file is to be closed either way.
 bool file_open(PerfFile *file, const Input *input, Error *error);
+
+// For the pipe form, when its records will arrive later. `start` is what has come so far. The file gets no streams.
+bool file_open_pipe(PerfFile *file, Str start, Error *error);
+
 void file_close(PerfFile *file);
 
 // These take the body of a record of the pipe form, and return false if it is malformed.
@@ -39,6 +47,9 @@ uint32_t file_find_attr(const PerfFile *file, uint64_t id);
 
 // True if every event leaves out what happens in the kernel.
 bool file_is_user_only(const PerfFile *file);
+
+// True if the records are known not to come in rounds: with `--overwrite` and with `--threads`.
+bool file_is_unordered(const PerfFile *file);
 
 // A copy of the bytes that are left, which lasts as long as the file.
 Cursor file_keep(PerfFile *file, Cursor bytes);

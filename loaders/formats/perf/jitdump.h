@@ -3,8 +3,8 @@
 
 #include "loaders/binaries/unwind/spaces.h"
 #include "loaders/formats/common/format.h"
-#include "loaders/formats/perf/history.h"
-#include "loaders/formats/perf/survey.h"
+#include "loaders/formats/common/history.h"
+#include "loaders/formats/perf/sideband.h"
 
 // The mapping by which a process announced its dump.
 typedef struct {

@@ -44,6 +44,8 @@ static Location kernel_location(const Locator *locator, const TaskView *view, ui
     if (mapping)
         return in_mapping(locator, mapping, address, FRAME_KERNEL);
     ModuleId kernel = locator->tasks->kernel_module;
+    if (kernel == NO_ID)
+        kernel = modules_hidden_kernel(&locator->tasks->sideband->modules, locator->builder);
     bool hidden = !builder_module_row(locator->builder, kernel)->base;
     return (Location){address, kernel, .flags = FRAME_KERNEL, .cause = hidden ? CAUSE_KERNEL_HIDDEN : CAUSE_NONE};
 }

@@ -13,6 +13,7 @@ typedef struct ListedFile {
     BuildId id;
     bool ambiguous;
     uint64_t last_inode;
+    size_t first_survey; // That met it, or 0.
 } ListedFile;
 
 static bool is_kernel_module_path(Str path) {
@@ -52,18 +53,25 @@ static ListedFile *find_listed(const Modules *modules, Str path) {
     return id && id != NO_ID ? &modules->files.items[id - 1] : NULL;
 }
 
-void modules_survey(Modules *modules, const Changes *changes) {
-    for (size_t i = 0; i < changes->list.count; i++) {
+bool modules_survey(Modules *modules, const Changes *changes, size_t count) {
+    bool holds = true;
+    modules->surveys++;
+    for (size_t i = 0; i < count; i++) {
         const TaskChange *change = &changes->list.items[i];
         ListedFile *file = change->kind == TASK_MAP_CODE ? find_listed(modules, changes_text(changes, change)) : NULL;
-        if (file)
-            file->last_inode = change->map.inode;
+        if (!file)
+            continue;
+        if (!file->first_survey)
+            file->first_survey = modules->surveys;
+        holds = holds && (file->first_survey == modules->surveys || file->last_inode == change->map.inode);
+        file->last_inode = change->map.inode;
     }
+    return holds;
 }
 
 static BuildId find_build_id(const Modules *modules, const TaskChange *change, Str path) {
-    if (change->map.build_id)
-        return *change->map.build_id;
+    if (change->map.build_id.length)
+        return change->map.build_id;
     const ListedFile *file = find_listed(modules, path);
     return file && !file->ambiguous && file->last_inode == change->map.inode ? file->id : (BuildId){0};
 }
@@ -125,7 +133,7 @@ ModuleId modules_hidden_kernel(const Modules *modules, Builder *builder) {
 Mapping modules_kernel_mapping(const Modules *modules, Builder *builder, const TaskChange *change, Str path) {
     // The kernel's map is named after one of its symbols, and has that symbol's address in place of an offset.
     if (str_eat(&path, KERNEL_PATH)) {
-        BuildId id = change->map.build_id ? *change->map.build_id : modules->kernel;
+        BuildId id = change->map.build_id.length ? change->map.build_id : modules->kernel;
         return (Mapping){.module = add_kernel(builder, id, path, change->map.offset)};
     }
     Module module = {.kind = MODULE_KERNEL_MODULE, .flags = MODULE_IN_KERNEL, .base = change->map.start};

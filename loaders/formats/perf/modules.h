@@ -10,14 +10,16 @@ typedef struct {
     StrPool paths;
     VEC(struct ListedFile) files; // For each of `paths`.
     BuildId kernel;
+    size_t surveys;
 } Modules;
 
 // Take the body of one BUILD_ID record, and the feature section that is a run of such records.
 void modules_add_build_id(Modules *modules, uint16_t misc, Cursor body);
 void modules_add_build_ids(Modules *modules, Cursor section);
 
-// To be called with the sorted changes, before any is made a mapping.
-void modules_survey(Modules *modules, const Changes *changes);
+// To be called with the first `count` sorted changes, before any of them is made a mapping. Returns false if they show
+// that an earlier mapping was given the build id of a later file of the same path.
+bool modules_survey(Modules *modules, const Changes *changes, size_t count);
 
 Mapping modules_user_mapping(const Modules *modules, Builder *builder, const TaskChange *change, Str path);
 

@@ -1,5 +1,5 @@
-// Walks the records of a file in the order in which they were written, unpacking the compressed ones. Pages that have
-// been passed are released.
+// Walks perf records in the order in which they were written, and unpacks the compressed ones. They come from the
+// file's streams or, if it has none, from bytes that are handed in. A record's bytes last until it is released.
 #pragma once
 
 #include "loaders/formats/perf/file.h"
@@ -11,28 +11,53 @@ typedef struct {
     uint16_t misc;
     Cursor body;       // For TRACING_DATA and AUXTRACE, the payload that follows the record.
     uint64_t sequence; // Counts records from 1.
-    bool transient;    // The body is overwritten by the next record; otherwise it lasts as long as the file.
 } PerfRecord;
+
+// Holds records that no mapped file does.
+typedef struct {
+    uint8_t *bytes;
+    size_t capacity;
+    Cursor unread;
+} RecordBuffer;
 
 typedef struct {
     const PerfFile *file;
     Progress *progress;
-    bool reads_bodies; // Of samples too, so they are worth fetching ahead.
-    bool keep_pages;   // The caller still reads earlier records, and calls records_release itself.
     size_t stream;
-    Cursor plain; // What is left of the current stream.
-    size_t released, reported;
+    RecordBuffer plain; // The current stream. For a file, only the cursor is set.
+    uint64_t offset;    // Of that cursor's first byte in the stream.
+    bool awaits_more;   // More bytes may yet be handed in.
+    size_t passed_to;
     uint64_t sequence;
     struct Unpacker *unpacker;
+    VEC(struct PassedBytes) passed; // Oldest first.
+    VEC(uint8_t *) spare_buffers;
     StrBuf damage; // A sentence for the first place where reading had to stop, or empty.
     bool too_large, cancelled;
 } Records;
 
-// Begins a phase of `progress`.
+// For a file, this begins a phase of `progress`.
 Records records_open(const PerfFile *file, const char *phase, Progress *progress);
 
-// Returns false at the end, and when reading must be given up, which records_close tells.
+// Copies bytes of the stream, which may be cut anywhere. Once records_next has been called, it must have returned false
+// before more are handed in. Clear `awaits_more` after the last.
+void records_feed(Records *records, const void *bytes, size_t size);
+
+// Returns false when there is no whole record left, and when reading must be given up, which records_check tells.
 bool records_next(Records *records, PerfRecord *record);
 
-void records_release(Records *records);
-bool records_close(Records *records, Error *error);
+// The record whose header is at `bytes`, which records_next has given before.
+static inline PerfRecord records_recall(const PerfFile *file, const uint8_t *bytes, uint64_t sequence) {
+    Cursor header = {.bytes = bytes, .size = RECORD_HEADER_SIZE, .big_endian = file->big_endian};
+    PerfRecord record = {.type = cursor_u32(&header), .sequence = sequence};
+    record.misc = cursor_u16(&header);
+    size_t size = cursor_u16(&header);
+    record.body = (Cursor){bytes + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE, .big_endian = file->big_endian};
+    return record;
+}
+
+// Lets the records before `sequence` leave memory.
+void records_release(Records *records, uint64_t sequence);
+
+bool records_check(const Records *records, Error *error);
+void records_close(Records *records);

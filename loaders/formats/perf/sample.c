@@ -17,6 +17,14 @@ static inline uint64_t optional_word(Cursor *body, uint64_t present) {
     return present ? cursor_u64(body) : 0;
 }
 
+static inline uint32_t read_cpu(Cursor *body, uint64_t type) {
+    if (!(type & SAMPLE_CPU))
+        return NO_ID;
+    uint32_t cpu = cursor_u32(body);
+    cursor_skip(body, sizeof(uint32_t));
+    return cpu;
+}
+
 static inline Cursor split_array(Cursor *body, uint64_t count, size_t item_size) {
     return cursor_split(body, cursor_holds(body, count, item_size) ? count * item_size : 0);
 }
@@ -87,8 +95,7 @@ static void read_variable_fields(Cursor *body, const PerfAttr *attr, PerfSample 
     uint64_t type = attr->sample_type;
     sample->counters = type & SAMPLE_READ ? split_counters(body, attr->read_format) : (Cursor){0};
     sample->chain = type & SAMPLE_CALLCHAIN ? split_array(body, cursor_u64(body), WORD) : (Cursor){0};
-    if (type & SAMPLE_RAW)
-        cursor_skip(body, cursor_u32(body));
+    sample->raw = type & SAMPLE_RAW ? cursor_split(body, cursor_u32(body)) : (Cursor){0};
     sample->branches = type & SAMPLE_BRANCH_STACK ? split_branches(body, attr->branch_sample_type) : (Cursor){0};
     sample->register_abi = optional_word(body, type & SAMPLE_REGS_USER);
     sample->registers =
@@ -112,14 +119,15 @@ bool sample_parse(const PerfFile *file, const PerfRecord *record, PerfSample *sa
     sample->tid = type & SAMPLE_TID ? cursor_u32(&body) : NO_ID;
     sample->time = optional_word(&body, type & SAMPLE_TIME);
     sample->access = (MemoryAccess){.address = optional_word(&body, type & SAMPLE_ADDR)};
-    cursor_skip(&body, words_size(type, SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU));
+    cursor_skip(&body, words_size(type, SAMPLE_ID | SAMPLE_STREAM_ID));
+    sample->cpu = read_cpu(&body, type);
     sample->period = type & SAMPLE_PERIOD ? cursor_u64(&body) : attr->by_frequency ? 1 : attr->period;
     read_variable_fields(&body, attr, sample);
     return !body.failed;
 }
 
 PerfTrailer sample_take_trailer(const PerfFile *file, Cursor *body) {
-    PerfTrailer trailer = {.attr = NO_ID, .tid = NO_ID};
+    PerfTrailer trailer = {NO_ID, NO_ID, NO_ID, NO_ID, 0};
     if (!file->attrs.count || !file->attrs.items[0].has_trailer)
         return trailer;
     uint64_t type = file->attrs.items[0].sample_type;
@@ -136,11 +144,28 @@ PerfTrailer sample_take_trailer(const PerfFile *file, Cursor *body) {
     Cursor fields = cursor_at(body, body->size - size, size);
     body->size -= size;
     if (type & SAMPLE_TID) {
-        cursor_skip(&fields, sizeof(uint32_t));
+        trailer.pid = cursor_u32(&fields);
         trailer.tid = cursor_u32(&fields);
     }
     trailer.time = optional_word(&fields, type & SAMPLE_TIME);
+    uint64_t id = optional_word(&fields, type & SAMPLE_ID);
     if (trailer.attr == NO_ID)
-        trailer.attr = file_find_attr(file, optional_word(&fields, type & SAMPLE_ID));
+        trailer.attr = file_find_attr(file, id);
+    optional_word(&fields, type & SAMPLE_STREAM_ID);
+    trailer.cpu = read_cpu(&fields, type);
     return trailer;
+}
+
+uint64_t sample_peek_time(const PerfFile *file, const PerfRecord *record) {
+    Cursor body = record->body;
+    uint32_t attr = find_sample_attr(file, body);
+    if (attr == NO_ID)
+        return 0;
+    cursor_skip(&body, words_size(file->attrs.items[attr].sample_type, SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID));
+    return cursor_u64(&body);
+}
+
+uint64_t sample_trailer_time(const PerfFile *file, const PerfRecord *record) {
+    Cursor body = record->body;
+    return record->type <= RECORD_LAST_OF_KERNEL ? sample_take_trailer(file, &body).time : 0;
 }

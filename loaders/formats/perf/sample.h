@@ -11,14 +11,14 @@ enum {
 
 // The cursors borrow from the record, and are empty for a field that is absent.
 typedef struct {
-    uint32_t attr;     // An index of the file's attrs.
-    uint32_t pid, tid; // NO_ID if not recorded.
+    uint32_t attr;          // An index of the file's attrs.
+    uint32_t pid, tid, cpu; // NO_ID if not recorded.
     uint16_t misc;
     uint64_t ip, time, period;
     MemoryAccess access;
     uint64_t register_abi;
     Cursor counters; // See sample_next_counter.
-    Cursor chain, branches, registers;
+    Cursor chain, raw, branches, registers;
     Cursor stack; // Only the valid part.
 } PerfSample;
 
@@ -27,12 +27,16 @@ typedef struct {
 } PerfCounter;
 
 typedef struct {
-    uint32_t attr, tid; // NO_ID if unknown.
+    uint32_t attr, pid, tid, cpu; // NO_ID if unknown.
     uint64_t time;
 } PerfTrailer;
 
 // Returns false if the record is malformed or belongs to no event.
 bool sample_parse(const PerfFile *file, const PerfRecord *record, PerfSample *sample);
+
+// Quick ways to a record's time, for a file that is timed. They give 0 if there is none.
+uint64_t sample_peek_time(const PerfFile *file, const PerfRecord *record);
+uint64_t sample_trailer_time(const PerfFile *file, const PerfRecord *record);
 
 // Takes the next value off a sample's `counters`.
 bool sample_next_counter(const PerfAttr *attr, Cursor *counters, PerfCounter *counter);

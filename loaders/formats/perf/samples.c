@@ -1,138 +1,93 @@
 #include "loaders/formats/perf/samples.h"
 
+#include "core/base/parallel.h"
 #include "loaders/formats/perf/features.h"
 #include "loaders/formats/perf/stack_copies.h"
 
 enum {
     TOLERATED_UNDECIDED = 100, // One stack in so many.
+    PIECES = 32,               // Of a batch.
+    SMALLEST_PIECE = 16,
+    PREFETCH_SAMPLES = 8,
 };
+
+typedef enum {
+    PREPARED_MALFORMED,
+    PREPARED_OTHER, // Not a sample.
+    PREPARED_CHAIN,
+    PREPARED_COPY,
+} PreparedKind;
+
+// What the first step hands to the second. For most samples it is enough, and the record is not read again.
+typedef struct {
+    uint64_t time, period;
+    uint32_t attr, pid, tid;
+    uint8_t kind, lane;
+    bool has_more; // Counters, a memory access, or the kernel's frames above a copied stack.
+    union {
+        Fingerprint print;
+        UnwoundCopy copy;
+    };
+} PreparedSample;
+
+typedef struct {
+    OrderedRecords records;
+    VEC(PreparedSample) prepared;
+    size_t piece_size;
+    uint64_t oldest;
+} SampleBatch;
+
+// What one thread of the first step keeps.
+typedef struct {
+    ViewCache views;
+    CopyUnwinder unwinder;
+    UnwoundFrames frames[2]; // For each batch.
+    char padding[CACHE_LINE];
+} SampleLane;
 
 typedef struct {
     EventId id;
     size_t samples, undecided;
 } EventTally;
 
+// A row of an event, or with NO_ID a moment, whose stack was cut off.
 typedef struct {
+    EventId event;
+    uint32_t row;
+    JoinId outermost;
+    bool is_first; // Of its sample's rows.
+} CutRow;
+
+struct PerfSamples {
     const Load *load;
     const PerfFile *file;
-    Survey *survey;
+    Sideband *sideband;
     Tasks *tasks;
+    SampleLane *lanes;
+    size_t lane_count;
+    SampleBatch batches[2];
+    size_t newest; // Which of them is in its first step.
+
+    char padding[CACHE_LINE]; // The second step writes to the rest.
+    Locator locator;
     Callchains walked;
     StackCopies copied;
-    EventTally *events; // For each attr.
-    RecordRows rows;
-    size_t malformed;
-} Reader;
+    VEC(EventTally) events; // For each attr.
+    VEC(CutRow) cut;
+    Moments *moments; // Or NULL.
+    size_t malformed, foreign, joined;
+};
 
-static void add_events(Reader *reader) {
-    Builder *builder = reader->load->builder;
-    reader->events = memory_zeroed(reader->file->attrs.count, sizeof *reader->events);
-    for (size_t i = 0; i < reader->file->attrs.count; i++) {
-        const PerfAttr *attr = &reader->file->attrs.items[i];
+static void add_events(PerfSamples *samples) {
+    while (samples->events.count < samples->file->attrs.count) {
+        const PerfAttr *attr = &samples->file->attrs.items[samples->events.count];
         StrBuf name = {0};
         attr_describe(attr, &name);
         uint32_t flags = attr_event_flags(attr) | EVENT_KNOWS_ROOTS;
-        reader->events[i].id = builder_event(builder, strbuf_str(&name), attr_unit(attr), flags);
-        builder_event_row(builder, reader->events[i].id)->lost_samples += survey_lost_samples(reader->survey, i);
+        EventId id = builder_event(samples->load->builder, strbuf_str(&name), attr_unit(attr), flags);
+        vec_push(&samples->events, (EventTally){.id = id});
         strbuf_free(&name);
     }
-}
-
-static void add_row(Reader *reader, uint32_t attr, const PerfSample *sample, ThreadId thread, uint64_t weight) {
-    Sample row = {.thread = thread, .weight = (double)weight, .time = sample->time};
-    if (attr == sample->attr)
-        row.access = sample->access;
-    vec_push(&reader->rows, (RecordRow){reader->events[attr].id, row});
-}
-
-static void make_rows(Reader *reader, const PerfAttr *attr, const PerfSample *sample, ThreadId thread) {
-    reader->rows.count = 0;
-    if (!(attr->sample_type & SAMPLE_READ)) {
-        add_row(reader, sample->attr, sample, thread, sample->period);
-        return;
-    }
-    Cursor counters = sample->counters;
-    for (PerfCounter counter; sample_next_counter(attr, &counters, &counter);) {
-        uint32_t member = attr->read_format & READ_ID ? file_find_attr(reader->file, counter.id) : sample->attr;
-        uint64_t growth = counters_next_growth(&reader->survey->counters);
-        if (growth && member != NO_ID)
-            add_row(reader, member, sample, thread, growth);
-    }
-}
-
-static void read_sample(Reader *reader, const PerfRecord *record) {
-    PerfSample sample;
-    if (!sample_parse(reader->file, record, &sample)) {
-        reader->malformed++;
-        return;
-    }
-    const PerfAttr *attr = &reader->file->attrs.items[sample.attr];
-    uint64_t moment = reader->survey->timed ? sample.time : record->sequence;
-    const PerfTask *task = tasks_at(reader->tasks, sample.pid, sample.tid, moment);
-    make_rows(reader, attr, &sample, task->thread);
-    if (!reader->rows.count)
-        return;
-    reader->events[sample.attr].samples++;
-    if (sample.register_abi && attr_call_graph(attr) == CALL_GRAPH_DWARF) {
-        stack_copies_add(&reader->copied, attr, &sample, record->transient, &task->view, &reader->rows);
-        return;
-    }
-    CallchainStack result = callchains_stack(&reader->walked, attr, &sample, &task->view);
-    reader->events[sample.attr].undecided += result.undecided;
-    rows_emit(reader->rows.items, reader->rows.count, result.stack, reader->load->builder);
-}
-
-static bool read_records(Reader *reader, Error *error) {
-    Records records = records_open(reader->file, "Reading samples", reader->load->progress);
-    records.reads_bodies = true;
-    size_t batched = 0;
-    for (PerfRecord record; records_next(&records, &record);) {
-        if (record.type == RECORD_SAMPLE)
-            read_sample(reader, &record);
-        records.keep_pages = reader->copied.batch.count;
-        batched += record.body.size + RECORD_HEADER_SIZE;
-        if (batched >= COPIED_BATCH_BYTES) {
-            stack_copies_flush(&reader->copied);
-            records_release(&records);
-            batched = 0;
-        }
-    }
-    stack_copies_flush(&reader->copied);
-    assembler_finish(&reader->copied.assembler, reader->load->progress);
-    return records_close(&records, error);
-}
-
-// An event can claim to know which stacks are complete only if it knows that of nearly all.
-static void report_undecided(const Reader *reader) {
-    bool any = false;
-    for (size_t i = 0; i < reader->file->attrs.count; i++)
-        any |= reader->events[i].undecided * TOLERATED_UNDECIDED > reader->events[i].samples;
-    if (!any)
-        return;
-    for (size_t i = 0; i < reader->file->attrs.count; i++)
-        builder_event_row(reader->load->builder, reader->events[i].id)->flags &= ~(uint32_t)EVENT_KNOWS_ROOTS;
-    builder_note(reader->load->builder,
-                 "Whether stacks are complete cannot be told without the binaries in which they end.");
-}
-
-static void report(const Reader *reader) {
-    Builder *builder = reader->load->builder;
-    report_undecided(reader);
-    if (reader->malformed)
-        builder_note(builder, "Samples that are malformed or belong to no event were skipped: %zu.", reader->malformed);
-    if (reader->copied.foreign_samples)
-        builder_note(builder,
-                     "Only 64-bit x86 and Arm code can be unwound from copied stacks; samples of other code: %zu. "
-                     "Record that with frame pointers (-g).",
-                     reader->copied.foreign_samples);
-    builder_source(builder)->sampling.not_unwound = reader->copied.foreign_samples;
-    builder_source(builder)->sampling.depth_limit = (uint32_t)reader->walked.depth_limit;
-    if (reader->copied.foreign_samples)
-        builder_fact(builder, "Not unwound", "%zu samples", reader->copied.foreign_samples);
-    if (reader->walked.depth_limit)
-        builder_fact(builder, "Depth limit", "%zu", reader->walked.depth_limit);
-    if (reader->copied.assembler.joined_samples)
-        builder_fact(builder, "Joined stacks", "%zu", reader->copied.assembler.joined_samples);
 }
 
 static const Machine *find_machine(const PerfFile *file) {
@@ -142,21 +97,283 @@ static const Machine *find_machine(const PerfFile *file) {
     return machine_for_recording(features_text(file, FEATURE_ARCHITECTURE), sampled);
 }
 
-bool samples_read(const Load *load, const PerfFile *file, Survey *survey, Tasks *tasks, Error *error) {
-    Locator locator = locator_open(load->builder, tasks);
-    Code *code = code_new(load->binaries, builder_recording(load->builder));
-    Reader reader = {load, file, survey, tasks,
-                     .walked = {&locator, code, &survey->deferred, .machine = find_machine(file)}};
-    reader.copied = stack_copies_open(&reader.walked, !load->options->no_join);
-    add_events(&reader);
-    bool read = builder_check(load->builder, error) && read_records(&reader, error);
-    if (read)
-        report(&reader);
-    stack_copies_free(&reader.copied);
-    callchains_free(&reader.walked);
-    vec_free(&reader.rows);
-    free(reader.events);
-    code_free(code);
-    locator_close(&locator);
-    return read;
+PerfSamples *perf_samples_new(const Load *load, const PerfFile *file, Sideband *sideband, Tasks *tasks) {
+    PerfSamples *samples = memory_alloc(1, sizeof *samples);
+    *samples = (PerfSamples){load, file, sideband, tasks, .lane_count = parallel_threads()};
+    samples->lanes = memory_zeroed(samples->lane_count, sizeof *samples->lanes);
+    samples->batches[0].oldest = samples->batches[1].oldest = UINT64_MAX;
+    samples->locator = locator_open(load->builder, tasks);
+    samples->walked =
+        (Callchains){&samples->locator, code_new(load->binaries), &sideband->deferred, .machine = find_machine(file)};
+    samples->copied = (StackCopies){&samples->walked, .joins = !load->options->no_join};
+    add_events(samples);
+    return samples;
+}
+
+void perf_samples_keep_moments(PerfSamples *samples, Moments *moments) {
+    samples->moments = moments;
+}
+
+size_t perf_samples_begin_batch(PerfSamples *samples, OrderedRecords *records) {
+    add_events(samples);
+    code_add_modules(samples->walked.code, builder_recording(samples->load->builder));
+    SampleBatch *batch = &samples->batches[samples->newest ^= 1];
+    OrderedRecords used = batch->records;
+    batch->records = *records;
+    *records = used;
+    records->count = 0;
+    vec_reserve(&batch->prepared, batch->records.count);
+    batch->piece_size = MAX(SMALLEST_PIECE, batch->records.count / PIECES);
+    batch->oldest = order_oldest(&batch->records);
+    for (size_t i = 0; i < samples->lane_count; i++)
+        samples->lanes[i].frames[samples->newest].count = 0;
+    return (batch->records.count + batch->piece_size - 1) / batch->piece_size;
+}
+
+uint64_t perf_samples_oldest(const PerfSamples *samples) {
+    return MIN(samples->batches[0].oldest, samples->batches[1].oldest);
+}
+
+// Without times, a record's place in the file stands for its time.
+static uint64_t task_time(const PerfSamples *samples, const OrderedRecord *record, uint64_t time) {
+    return samples->file->timed ? time : record->sequence;
+}
+
+static void prepare_sample(PerfSamples *samples, size_t thread, const OrderedRecord *ordered, PreparedSample *out) {
+    PerfRecord record = records_recall(samples->file, ordered->bytes, ordered->sequence);
+    PerfSample sample;
+    if (record.type != RECORD_SAMPLE || !sample_parse(samples->file, &record, &sample)) {
+        out->kind = record.type == RECORD_SAMPLE ? PREPARED_MALFORMED : PREPARED_OTHER;
+        return;
+    }
+    const PerfAttr *attr = &samples->file->attrs.items[sample.attr];
+    SampleLane *lane = &samples->lanes[thread];
+    const TaskView *view =
+        tasks_view(samples->tasks, &lane->views, sample.pid, task_time(samples, ordered, sample.time));
+    *out = (PreparedSample){sample.time,    sample.period,          sample.attr, sample.pid, sample.tid,
+                            PREPARED_CHAIN, .lane = (uint8_t)thread};
+    out->has_more = attr->sample_type & SAMPLE_READ || sample.access.address || sample.access.source;
+    if (!sample.register_abi || attr_call_graph(attr) != CALL_GRAPH_DWARF) {
+        out->print = callchains_fingerprint(&samples->walked, attr, &sample, view);
+        return;
+    }
+    out->kind = PREPARED_COPY;
+    out->copy =
+        stack_copies_unwind(&samples->walked, &lane->unwinder, attr, &sample, *view, &lane->frames[samples->newest]);
+    out->has_more |= out->copy.has_system_frames;
+}
+
+void perf_samples_prepare(PerfSamples *samples, size_t piece, size_t thread) {
+    const SampleBatch *batch = &samples->batches[samples->newest];
+    const OrderedRecord *records = batch->records.items;
+    size_t end = MIN((piece + 1) * batch->piece_size, batch->records.count);
+    for (size_t i = piece * batch->piece_size; i < end; i++) {
+        __builtin_prefetch(records[MIN(i + PREFETCH_SAMPLES, end - 1)].bytes);
+        prepare_sample(samples, thread, &records[i], &batch->prepared.items[i]);
+        // Unwinding waits mostly for memory. The next sample is likely to be laid out as this one, and to need as much.
+        if (batch->prepared.items[i].kind == PREPARED_COPY && i + 1 < end)
+            stack_copies_prefetch(&samples->lanes[thread].unwinder, records[i].bytes, records[i + 1].bytes);
+    }
+}
+
+// One sample on its way into the recording.
+typedef struct {
+    const OrderedRecord *ordered;
+    const PreparedSample *prepared;
+    const PerfAttr *attr;
+    const PerfTask *task;
+    bool is_parsed, has_stack;
+    StackId stack;
+    JoinId cut_at;
+    PerfSample sample; // Once it is parsed.
+} Addition;
+
+static const PerfSample *parse_again(const PerfSamples *samples, Addition *addition) {
+    if (!addition->is_parsed) {
+        PerfRecord record = records_recall(samples->file, addition->ordered->bytes, addition->ordered->sequence);
+        // Only a file that changes under the reader can make this fail.
+        if (!sample_parse(samples->file, &record, &addition->sample))
+            addition->sample = (PerfSample){0};
+    }
+    addition->is_parsed = true;
+    return &addition->sample;
+}
+
+static void make_stack(PerfSamples *samples, Addition *addition) {
+    const PreparedSample *prepared = addition->prepared;
+    EventTally *tally = &samples->events.items[prepared->attr];
+    const TaskView *view = &addition->task->view;
+    tally->samples++;
+    addition->has_stack = true;
+    if (prepared->kind == PREPARED_CHAIN) {
+        CallchainStack result;
+        if (!callchains_recall(&samples->walked, prepared->print, &result))
+            result = callchains_stack(&samples->walked, addition->attr, parse_again(samples, addition), view,
+                                      prepared->print);
+        tally->undecided += result.undecided;
+        addition->stack = result.stack;
+        addition->cut_at = JOIN_UNSEEN;
+        return;
+    }
+    const UnwoundFrames *frames = &samples->lanes[prepared->lane].frames[!samples->newest];
+    addition->stack =
+        stack_copies_add(&samples->copied, &prepared->copy, frames, prepared->tid, *view, &addition->cut_at);
+    if (prepared->copy.has_system_frames)
+        addition->stack = callchains_add_system_frames(&samples->walked, addition->attr, parse_again(samples, addition),
+                                                       view, addition->stack);
+    samples->foreign += prepared->copy.is_foreign;
+}
+
+static void add_row(PerfSamples *samples, Addition *addition, uint32_t attr, uint64_t weight) {
+    bool is_first = !addition->has_stack;
+    if (is_first)
+        make_stack(samples, addition);
+    Sample row = {addition->stack, addition->task->thread, (double)weight, .time = addition->prepared->time};
+    if (addition->prepared->has_more && attr == addition->prepared->attr)
+        row.access = parse_again(samples, addition)->access;
+    Builder *builder = samples->load->builder;
+    EventId event = samples->events.items[attr].id;
+    if (addition->cut_at != JOIN_UNSEEN) {
+        uint32_t index = (uint32_t)builder_event_row(builder, event)->count;
+        vec_push(&samples->cut, (CutRow){event, index, addition->cut_at, is_first});
+    }
+    builder_sample(builder, event, &row);
+    if (!samples->moments)
+        return;
+    if (addition->cut_at != JOIN_UNSEEN)
+        vec_push(&samples->cut, (CutRow){NO_ID, (uint32_t)samples->moments->list.count, addition->cut_at, false});
+    const PerfSample *sample = parse_again(samples, addition);
+    moments_add(samples->moments, &(PerfMoment){RECORD_SAMPLE, sample->misc, row.time, attr, sample->cpu, sample->pid,
+                                                sample->tid, row.thread, event, row.stack, row.weight, sample->raw});
+}
+
+// With leader sampling, one sample adds a row for each event whose counter has grown.
+static void add_counter_rows(PerfSamples *samples, Addition *addition) {
+    const PerfSample *sample = parse_again(samples, addition);
+    Cursor counters = sample->counters;
+    for (PerfCounter counter; sample_next_counter(addition->attr, &counters, &counter);) {
+        uint32_t member =
+            addition->attr->read_format & READ_ID ? file_find_attr(samples->file, counter.id) : sample->attr;
+        uint64_t growth =
+            sideband_growth(samples->sideband, addition->attr, sample, addition->ordered->sequence, counter);
+        if (growth && member != NO_ID)
+            add_row(samples, addition, member, growth);
+    }
+}
+
+static void add_sample(PerfSamples *samples, const OrderedRecord *ordered, const PreparedSample *prepared) {
+    Addition addition; // Not zeroed, as the sample is large and seldom needed.
+    addition.ordered = ordered;
+    addition.prepared = prepared;
+    addition.attr = &samples->file->attrs.items[prepared->attr];
+    addition.task = tasks_at(samples->tasks, prepared->pid, prepared->tid, task_time(samples, ordered, prepared->time));
+    addition.is_parsed = addition.has_stack = false;
+    if (addition.attr->sample_type & SAMPLE_READ)
+        add_counter_rows(samples, &addition);
+    else
+        add_row(samples, &addition, prepared->attr, prepared->period);
+}
+
+static void add_moment(PerfSamples *samples, const OrderedRecord *ordered) {
+    PerfRecord record = records_recall(samples->file, ordered->bytes, ordered->sequence);
+    PerfTrailer trailer = sample_take_trailer(samples->file, &record.body);
+    ThreadId thread =
+        tasks_at(samples->tasks, trailer.pid, trailer.tid, task_time(samples, ordered, trailer.time))->thread;
+    moments_add(samples->moments, &(PerfMoment){record.type, record.misc, trailer.time, trailer.attr, trailer.cpu,
+                                                trailer.pid, trailer.tid, thread, NO_ID, NO_ID, 0, record.body});
+}
+
+void perf_samples_add_previous(PerfSamples *samples) {
+    SampleBatch *batch = &samples->batches[!samples->newest];
+    const PreparedSample *prepared = batch->prepared.items;
+    for (size_t i = 0, count = batch->records.count; i < count; i++) {
+        const PreparedSample *ahead = &prepared[MIN(i + PREFETCH_SAMPLES, count - 1)];
+        if (ahead->kind == PREPARED_CHAIN)
+            callchains_prefetch(&samples->walked, ahead->print);
+        if (prepared[i].kind == PREPARED_MALFORMED)
+            samples->malformed++;
+        else if (prepared[i].kind != PREPARED_OTHER)
+            add_sample(samples, &batch->records.items[i], &prepared[i]);
+        else if (samples->moments)
+            add_moment(samples, &batch->records.items[i]);
+    }
+    batch->records.count = 0;
+    batch->oldest = UINT64_MAX;
+}
+
+// A row that stays cut is tried again the next time, as later samples may show its callers.
+bool perf_samples_join(PerfSamples *samples) {
+    Builder *builder = samples->load->builder;
+    size_t count = samples->cut.count;
+    samples->cut.count = 0;
+    if (!count || !builder_check(builder, &(Error){0}))
+        return false;
+    joiner_reopen(&samples->copied.joiner);
+    for (size_t i = 0; i < count && !progress_cancelled(samples->load->progress); i++) {
+        CutRow cut = samples->cut.items[i];
+        StackId *stack = cut.event == NO_ID ? &samples->moments->list.items[cut.row].stack
+                                            : &builder_event_row(builder, cut.event)->stack[cut.row];
+        if (stack_copies_join(&samples->copied, cut.outermost, stack))
+            samples->joined += cut.is_first;
+        else if (cut.event != NO_ID)
+            samples->cut.items[samples->cut.count++] = cut;
+    }
+    return true;
+}
+
+// An event can claim to know which stacks are complete only if it knows that of nearly all.
+static void report_undecided(const PerfSamples *samples, Builder *builder) {
+    const EventTally *events = samples->events.items;
+    bool any = false;
+    for (size_t i = 0; i < samples->events.count; i++)
+        any |= events[i].undecided * TOLERATED_UNDECIDED > events[i].samples;
+    if (!any)
+        return;
+    for (size_t i = 0; i < samples->events.count; i++)
+        builder_event_row(builder, events[i].id)->flags &= ~(uint32_t)EVENT_KNOWS_ROOTS;
+    builder_note(builder, "Whether stacks are complete cannot be told without the binaries in which they end.");
+}
+
+void perf_samples_report(const PerfSamples *samples, Builder *builder) {
+    for (size_t i = 0; i < samples->events.count; i++)
+        builder_event_row(builder, samples->events.items[i].id)->lost_samples +=
+            sideband_lost_samples(samples->sideband, i);
+    report_undecided(samples, builder);
+    if (samples->malformed)
+        builder_note(builder, "Samples that are malformed or belong to no event were skipped: %zu.",
+                     samples->malformed);
+    if (samples->foreign) {
+        builder_note(builder,
+                     "Only 64-bit x86 and Arm code can be unwound from copied stacks; samples of other code: %zu. "
+                     "Record that with frame pointers (-g).",
+                     samples->foreign);
+        builder_fact(builder, "Not unwound", "%zu samples", samples->foreign);
+    }
+    builder_source(builder)->sampling.not_unwound = samples->foreign;
+    builder_source(builder)->sampling.depth_limit = (uint32_t)samples->walked.depth_limit;
+    if (samples->walked.depth_limit)
+        builder_fact(builder, "Depth limit", "%zu", samples->walked.depth_limit);
+    if (samples->joined)
+        builder_fact(builder, "Joined stacks", "%zu", samples->joined);
+}
+
+void perf_samples_free(PerfSamples *samples) {
+    if (!samples)
+        return;
+    for (size_t i = 0; i < COUNT_OF(samples->batches); i++) {
+        vec_free(&samples->batches[i].records);
+        vec_free(&samples->batches[i].prepared);
+        for (size_t lane = 0; lane < samples->lane_count; lane++)
+            vec_free(&samples->lanes[lane].frames[i]);
+    }
+    for (size_t i = 0; i < samples->lane_count; i++)
+        stack_copies_free_unwinder(&samples->lanes[i].unwinder);
+    free(samples->lanes);
+    stack_copies_free(&samples->copied);
+    code_free(samples->walked.code);
+    callchains_free(&samples->walked);
+    locator_close(&samples->locator);
+    vec_free(&samples->events);
+    vec_free(&samples->cut);
+    free(samples);
 }

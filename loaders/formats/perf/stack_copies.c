@@ -1,152 +1,149 @@
 #include "loaders/formats/perf/stack_copies.h"
 
-#include "core/base/parallel.h"
-
 enum {
-    SAMPLES_IN_TASK = 32,
     PREFETCH_MARGIN = 256,
-    PREFETCH_LIMIT = 2048,
+    PREFETCH_LIMIT = 2560,
 };
 
-typedef struct CopiedSample {
-    const PerfAttr *attr;
-    Cursor registers, stack;
-    uint64_t ip;
-    bool foreign;
-    Unwound unwound;
-    size_t first_row, first_system_frame;
-    size_t lane, first_frame;
-} CopiedSample;
+// A frame of the sample that was added last.
+typedef struct CopyLevel {
+    UnwoundFrame frame;
+    LocationId location;
+    JoinId join; // JOIN_UNSEEN where it was not observed.
+    StackId stack;
+} CopyLevel;
 
-typedef struct UnwindLane {
-    Unwinder *unwinder;
-    UnwoundFrames frames;
-    char padding[CACHE_LINE]; // Keeps the lanes in separate cache lines.
-} UnwindLane;
-
-StackCopies stack_copies_open(Callchains *walked, bool joins) {
-    size_t lanes = parallel_threads();
-    return (StackCopies){walked, .assembler = {.locator = walked->locator, .joins = joins},
-                         .lanes = memory_zeroed(lanes, sizeof(UnwindLane)), .lane_count = lanes};
-}
-
-static Cursor keep(StackCopies *copied, Cursor bytes) {
-    if (!copied->copies)
-        copied->copies = memory_alloc(COPIED_BATCH_BYTES + UINT16_MAX, 1);
-    if (bytes.size)
-        bytes.bytes = memcpy(copied->copies + copied->copies_size, bytes.bytes, bytes.size);
-    copied->copies_size += bytes.size;
-    return bytes;
-}
-
-void stack_copies_add(StackCopies *copied, const PerfAttr *attr, const PerfSample *sample, bool transient,
-                      const TaskView *view, const RecordRows *rows) {
-    CopiedSample entry = {
-        .attr = attr,
-        .registers = transient ? keep(copied, sample->registers) : sample->registers,
-        .stack = transient ? keep(copied, sample->stack) : sample->stack,
-        .ip = sample->ip,
-        .foreign = !copied->walked->machine || sample->register_abi != REGISTERS_64_BIT,
-        .unwound = {.view = *view, .tid = sample->tid, .row_count = rows->count},
-        .first_row = copied->rows.count,
-        .first_system_frame = copied->system_frames.count,
-    };
-    callchains_system_frames(copied->walked, attr, sample, view, &copied->system_frames);
-    entry.unwound.system_count = copied->system_frames.count - entry.first_system_frame;
-    if (!entry.unwound.system_count && sample->misc & MISC_EXACT_IP)
-        entry.unwound.leaf_flags = LOCATION_EXACT_IP;
-    for (size_t i = 0; i < rows->count; i++)
-        vec_push(&copied->rows, rows->items[i]);
-    copied->foreign_samples += entry.foreign;
-    vec_push(&copied->batch, entry);
-}
-
-static Cause cause_of(UnwindEnd end, const CopiedSample *sample) {
+static Cause cause_of(UnwindEnd end, const PerfAttr *attr, size_t copied) {
     if (end != UNWOUND_TO_END_OF_COPY)
         return end == UNWOUND_TO_ROOT ? CAUSE_NONE : CAUSE_NO_UNWIND_INFO;
     // The kernel copies less than it was asked to where it meets a page that is not there. A record's size has 16 bits,
     // so the largest copies are short by what else the record holds.
-    return sample->stack.size >= MIN(sample->attr->stack_copy, 60000) ? CAUSE_STACK_COPY_EXHAUSTED : CAUSE_BROKEN_STACK;
+    return copied >= MIN(attr->stack_copy, 60000) ? CAUSE_STACK_COPY_EXHAUSTED : CAUSE_BROKEN_STACK;
 }
 
-static void unwind_sample(const StackCopies *copied, UnwindLane *lane, CopiedSample *sample) {
-    const Machine *machine = copied->walked->machine;
-    Unwound *unwound = &sample->unwound;
+UnwoundCopy stack_copies_unwind(const Callchains *walked, CopyUnwinder *unwinder, const PerfAttr *attr,
+                                const PerfSample *sample, TaskView view, UnwoundFrames *frames) {
+    const Machine *machine = walked->machine;
+    chain_decode(&unwinder->chain, attr, sample, walked->deferred);
+    UnwoundCopy copy = {(uint32_t)frames->count, .cause = CAUSE_BROKEN_STACK,
+                        .has_system_frames = unwinder->chain.system.count > 0,
+                        .is_foreign = !machine || sample->register_abi != REGISTERS_64_BIT};
+    copy.is_exact = !copy.has_system_frames && sample->misc & MISC_EXACT_IP;
+    unwinder->read_to = NULL;
     Registers registers = {0};
-    if (!sample->foreign)
-        machine_read_registers(machine, sample->attr->user_registers, sample->registers, &registers);
-    if (sample->foreign || !registers_know(&registers, machine->program_counter) ||
+    if (!copy.is_foreign)
+        machine_read_registers(machine, attr->user_registers, sample->registers, &registers);
+    if (copy.is_foreign || !registers_know(&registers, machine->program_counter) ||
         !registers_know(&registers, machine->stack_pointer)) {
-        unwound->cause = CAUSE_BROKEN_STACK;
-        if (!unwound->system_count)
-            vec_push(&lane->frames, (UnwoundFrame){.address = sample->ip});
-        return;
+        copy.frame_count = !copy.has_system_frames;
+        if (copy.frame_count)
+            vec_push(frames, (UnwoundFrame){.address = sample->ip});
+        return copy;
     }
-    const Locator *locator = copied->walked->locator;
-    if (!lane->unwinder)
-        lane->unwinder = unwinder_new(machine, &locator->tasks->spaces, copied->walked->code);
-    if (unwound->system_count && locator_undo_exec(locator, &unwound->view, registers.value[machine->program_counter]))
-        sample->stack = (Cursor){0};
-    UnwindEnd end = unwinder_run(lane->unwinder, unwound->view.user, &registers, sample->stack, &lane->frames);
-    unwound->cause = cause_of(end, sample);
+    if (!unwinder->unwinder)
+        unwinder->unwinder = unwinder_new(machine, &walked->locator->tasks->spaces, walked->code);
+    copy.is_in_exec =
+        copy.has_system_frames && locator_undo_exec(walked->locator, &view, registers.value[machine->program_counter]);
+    Cursor stack = copy.is_in_exec ? (Cursor){0} : sample->stack;
+    copy.cause =
+        (uint8_t)cause_of(unwinder_run(unwinder->unwinder, view.user, &registers, stack, frames), attr, stack.size);
+    copy.frame_count = (uint32_t)frames->count - copy.first_frame;
+    UnwoundFrame *innermost = &frames->items[copy.first_frame];
     // With precise sampling the registers are those of a moment later.
-    if (!unwound->system_count && sample->attr->sample_type & SAMPLE_IP)
-        lane->frames.items[sample->first_frame].address = sample->ip;
-}
-
-// Unwinding waits mostly for memory. The next sample is likely to need as much of its copy as this one did.
-static void prefetch_next(const UnwindLane *lane, const CopiedSample *sample) {
-    const CopiedSample *next = sample + 1;
-    size_t used = 0;
-    if (sample->unwound.frame_count)
-        used = vec_last(&lane->frames).stack_pointer - lane->frames.items[sample->first_frame].stack_pointer;
-    for (size_t at = 0; at < next->registers.size; at += CACHE_LINE)
-        __builtin_prefetch(next->registers.bytes + at);
-    for (size_t at = 0; at < MIN(MIN(used + PREFETCH_MARGIN, PREFETCH_LIMIT), next->stack.size); at += CACHE_LINE)
-        __builtin_prefetch(next->stack.bytes + at);
-}
-
-static void unwind_some(void *context, size_t index, size_t thread) {
-    const StackCopies *copied = context;
-    UnwindLane *lane = &copied->lanes[thread];
-    for (size_t i = index * SAMPLES_IN_TASK; i < MIN((index + 1) * SAMPLES_IN_TASK, copied->batch.count); i++) {
-        CopiedSample *sample = &copied->batch.items[i];
-        sample->lane = thread;
-        sample->first_frame = lane->frames.count;
-        unwind_sample(copied, lane, sample);
-        sample->unwound.frame_count = lane->frames.count - sample->first_frame;
-        if (i + 1 < copied->batch.count)
-            prefetch_next(lane, sample);
+    if (!copy.has_system_frames && attr->sample_type & SAMPLE_IP)
+        innermost->address = sample->ip;
+    if (stack.size) {
+        uint64_t used = vec_last(frames).stack_pointer - innermost->stack_pointer + PREFETCH_MARGIN;
+        unwinder->read_to = stack.bytes + MIN(used, stack.size);
     }
+    return copy;
 }
 
-void stack_copies_flush(StackCopies *copied) {
-    if (!copied->batch.count)
-        return;
-    parallel_for((copied->batch.count + SAMPLES_IN_TASK - 1) / SAMPLES_IN_TASK, unwind_some, copied);
-    for (size_t i = 0; i < copied->batch.count; i++) {
-        CopiedSample *sample = &copied->batch.items[i];
-        Unwound *unwound = &sample->unwound;
-        unwound->frames = unwound->frame_count ? &copied->lanes[sample->lane].frames.items[sample->first_frame] : NULL;
-        unwound->system = unwound->system_count ? &copied->system_frames.items[sample->first_system_frame] : NULL;
-        unwound->rows = &copied->rows.items[sample->first_row];
-        assembler_add(&copied->assembler, unwound);
+void stack_copies_prefetch(const CopyUnwinder *unwinder, const uint8_t *last_record, const uint8_t *next_record) {
+    size_t size = unwinder->read_to ? MIN((size_t)(unwinder->read_to - last_record), PREFETCH_LIMIT) : 0;
+    for (size_t at = 0; at < size; at += CACHE_LINE)
+        __builtin_prefetch(next_record + at);
+}
+
+void stack_copies_free_unwinder(CopyUnwinder *unwinder) {
+    unwinder_free(unwinder->unwinder);
+    chain_free(&unwinder->chain);
+    *unwinder = (CopyUnwinder){0};
+}
+
+// A sample mostly has the outer frames of the one before, and those need no look-ups. Innermost frames are special, and
+// are never shared.
+static size_t count_shared_levels(const StackCopies *copied, const UnwoundFrame *frames, size_t count) {
+    size_t shared = 0;
+    for (; shared + 1 < MIN(copied->levels.count, count); shared++) {
+        const UnwoundFrame *old = &copied->levels.items[shared].frame, *fresh = &frames[count - 1 - shared];
+        if (old->address != fresh->address || old->stack_pointer != fresh->stack_pointer ||
+            old->is_caller != fresh->is_caller)
+            break;
     }
-    for (size_t i = 0; i < copied->lane_count; i++)
-        copied->lanes[i].frames.count = 0;
-    copied->batch.count = copied->rows.count = copied->system_frames.count = 0;
-    copied->copies_size = 0;
+    return shared;
+}
+
+static void add_level(StackCopies *copied, const UnwoundFrame *frame, bool is_innermost, bool is_exact) {
+    uint16_t flags = frame->is_caller ? LOCATION_RETURN : is_innermost && is_exact ? LOCATION_EXACT_IP : 0;
+    CopyLevel level = {*frame, locator_find(copied->walked->locator, &copied->view, MODE_USER, frame->address, flags),
+                       JOIN_UNSEEN, NO_ID};
+    if (copied->joins && !is_innermost) {
+        JoinId beyond = copied->cause == CAUSE_NONE ? JOIN_ROOT : JOIN_UNSEEN;
+        JoinId caller = copied->levels.count ? vec_last(&copied->levels).join : beyond;
+        level.join =
+            joiner_observe(&copied->joiner, copied->tid, (JoinFrame){frame->stack_pointer, level.location}, caller);
+    }
+    vec_push(&copied->levels, level);
+}
+
+// No module is to blame for the size of the copy, and nothing is known of code in no mapping.
+static StackId root_for(const StackCopies *copied) {
+    const Locator *locator = copied->walked->locator;
+    if (copied->cause != CAUSE_NO_UNWIND_INFO)
+        return copied->cause ? builder_broken_root(locator->builder, copied->cause, NO_ID) : NO_ID;
+    ModuleId blamed = locator_module(locator, copied->levels.items[0].location);
+    return builder_broken_root(locator->builder, blamed == NO_ID ? CAUSE_BROKEN_STACK : copied->cause, blamed);
+}
+
+StackId stack_copies_add(StackCopies *copied, const UnwoundCopy *copy, const UnwoundFrames *frames, uint32_t tid,
+                         TaskView view, JoinId *cut_at) {
+    if (copy->is_in_exec)
+        view.user = view.before_exec;
+    if (copied->tid != tid || copied->cause != copy->cause || memcmp(&copied->view, &view, sizeof view) != 0)
+        copied->levels.count = 0;
+    copied->tid = tid;
+    copied->cause = copy->cause;
+    copied->view = view;
+    const UnwoundFrame *own = copy->frame_count ? &frames->items[copy->first_frame] : NULL;
+    size_t shared = copied->levels.count = count_shared_levels(copied, own, copy->frame_count);
+    for (size_t index = copy->frame_count - shared; index--;)
+        add_level(copied, &own[index], index == 0, copy->is_exact);
+
+    CopyLevel *levels = copied->levels.items;
+    StackId stack = shared ? levels[shared - 1].stack : root_for(copied);
+    for (size_t i = shared; i < copied->levels.count; i++)
+        stack = levels[i].stack = builder_stack(copied->walked->locator->builder, stack, levels[i].location);
+    *cut_at = copy->cause == CAUSE_STACK_COPY_EXHAUSTED ? levels[0].join : JOIN_UNSEEN;
+    return stack;
+}
+
+bool stack_copies_join(StackCopies *copied, JoinId cut_at, StackId *stack) {
+    Builder *builder = copied->walked->locator->builder;
+    StackId joined = joiner_callers(&copied->joiner, cut_at, builder);
+    if (joined == NO_ID)
+        return false;
+    const Stack *stacks = builder_recording(builder)->stacks.items;
+    for (StackId id = *stack; stacks[id].parent != NO_ID; id = stacks[id].parent)
+        vec_push(&copied->path, stacks[id].location);
+    while (copied->path.count)
+        joined = builder_stack(builder, joined, vec_pop(&copied->path));
+    *stack = joined;
+    return true;
 }
 
 void stack_copies_free(StackCopies *copied) {
-    for (size_t i = 0; i < copied->lane_count; i++) {
-        unwinder_free(copied->lanes[i].unwinder);
-        vec_free(&copied->lanes[i].frames);
-    }
-    free(copied->lanes);
-    vec_free(&copied->batch);
-    vec_free(&copied->rows);
-    vec_free(&copied->system_frames);
-    free(copied->copies);
-    assembler_free(&copied->assembler);
+    joiner_free(&copied->joiner);
+    vec_free(&copied->path);
+    vec_free(&copied->levels);
 }

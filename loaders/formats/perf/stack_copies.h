@@ -1,32 +1,55 @@
-// Makes stacks of the samples that carry a copy of the user stack. They are gathered in batches and unwound on all
-// cores, and then added in file order, so that ids do not depend on the number of threads.
+// Makes stacks of the samples that carry a copy of the user stack. Any thread may unwind a copy; one thread at a time
+// then adds the frames to the recording. A stack that the copy cut off is added as broken, and can be joined to its
+// callers later, when other samples have shown them.
 #pragma once
 
-#include "loaders/formats/perf/assembler.h"
+#include "loaders/binaries/unwind/join.h"
+#include "loaders/binaries/unwind/unwind.h"
 #include "loaders/formats/perf/callchains.h"
 
-// The caller flushes once the records since the last flush come to this size.
-#define COPIED_BATCH_BYTES (8u << 20)
+// For one thread at a time. Zeroed, it is ready.
+typedef struct {
+    Unwinder *unwinder;
+    Chain chain;
+    const uint8_t *read_to; // In the last copy, or NULL.
+} CopyUnwinder;
+
+typedef struct {
+    uint32_t first_frame, frame_count; // Innermost first. There are none only if there are system frames.
+    uint8_t cause;                     // Why the root was not reached.
+    bool has_system_frames;
+    bool is_exact;   // The innermost frame is at the instruction that caused the event.
+    bool is_in_exec; // The frames are those of the program that is being replaced.
+    bool is_foreign; // Of a processor or a word size that cannot be unwound.
+} UnwoundCopy;
+
+// Adds to `frames`, and changes nothing in `walked`.
+UnwoundCopy stack_copies_unwind(const Callchains *walked, CopyUnwinder *unwinder, const PerfAttr *attr,
+                                const PerfSample *sample, TaskView view, UnwoundFrames *frames);
+
+// Fetches those parts of the next record into the CPU's cache that were read of the last.
+void stack_copies_prefetch(const CopyUnwinder *unwinder, const uint8_t *last_record, const uint8_t *next_record);
+
+void stack_copies_free_unwinder(CopyUnwinder *unwinder);
 
 typedef struct {
     Callchains *walked;
-    Assembler assembler;
-    size_t foreign_samples; // Of a processor or a word size that cannot be unwound.
+    bool joins;
+    Joiner joiner;
+    IdVec path;
 
-    VEC(struct CopiedSample) batch;
-    RecordRows rows;
-    IdVec system_frames;
-    uint8_t *copies; // Of what came from compressed records.
-    size_t copies_size;
-    struct UnwindLane *lanes; // For each thread.
-    size_t lane_count;
+    // Of the sample that was added last.
+    TaskView view;
+    uint32_t tid;
+    Cause cause;
+    VEC(struct CopyLevel) levels; // Outermost first.
 } StackCopies;
 
-StackCopies stack_copies_open(Callchains *walked, bool joins);
+// Returns the stack of the user frames. Sets `cut_at` to its outermost frame if it may be joined, or to JOIN_UNSEEN.
+StackId stack_copies_add(StackCopies *copied, const UnwoundCopy *copy, const UnwoundFrames *frames, uint32_t tid,
+                         TaskView view, JoinId *cut_at);
 
-// Unless it is `transient`, the sample's record must last until the next flush.
-void stack_copies_add(StackCopies *copied, const PerfAttr *attr, const PerfSample *sample, bool transient,
-                      const TaskView *view, const RecordRows *rows);
+// Puts the callers in the place of the stack's broken root. Returns false if they are not known.
+bool stack_copies_join(StackCopies *copied, JoinId cut_at, StackId *stack);
 
-void stack_copies_flush(StackCopies *copied);
 void stack_copies_free(StackCopies *copied);

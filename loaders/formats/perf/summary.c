@@ -1,11 +1,11 @@
 #include "loaders/formats/perf/summary.h"
 
-#include "loaders/formats/perf/survey.h"
+#include "loaders/formats/perf/sideband.h"
 
 static void add_programs(PerfSummary *summary, const Changes *changes) {
     for (size_t i = 0; i < changes->list.count; i++) {
         const TaskChange *change = &changes->list.items[i];
-        if (change->kind == TASK_MAP_CODE && change->map.build_id)
+        if (change->kind == TASK_MAP_CODE && change->map.build_id.length)
             (void)strpool_add(&summary->programs, changes_text(changes, change));
     }
 }
@@ -17,12 +17,12 @@ PerfSummary summary_read(const char *path) {
     if (!input)
         return summary;
     PerfFile file;
-    Survey survey = {0};
-    if (file_open(&file, input, &error) && survey_read(&survey, &file, NULL, &error)) {
-        add_programs(&summary, &survey.changes);
+    Sideband sideband = {0};
+    if (file_open(&file, input, &error) && sideband_read(&sideband, &file, NULL, &error)) {
+        add_programs(&summary, &sideband.changes);
         summary.user_only = file_is_user_only(&file);
     }
-    survey_free(&survey);
+    sideband_free(&sideband);
     file_close(&file);
     input_close(input);
     return summary;

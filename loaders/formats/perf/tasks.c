@@ -1,5 +1,6 @@
 #include "loaders/formats/perf/tasks.h"
 
+#include "core/base/sorted.h"
 #include "loaders/formats/perf/jitdump.h"
 
 enum {
@@ -8,21 +9,11 @@ enum {
 };
 
 typedef struct RecentTask {
-    bool filled;
+    size_t version;
     uint32_t pid, tid;
     Interval valid;
     PerfTask task;
 } RecentTask;
-
-typedef struct {
-    Tasks *tasks;
-    const Load *load;
-    const Survey *survey;
-    bool monotonic;
-    IdMap dump_processes, dump_paths; // Sets of those that have announced a jitdump.
-    size_t missing_dumps;
-    Str first_missing_dump;
-} Replay;
 
 static void remap(Tasks *tasks, History *history, uint32_t key, const TaskChange *change, const Mapping *mapping) {
     SpaceId space = history_latest(history, key);
@@ -49,33 +40,31 @@ static void replay_name(Tasks *tasks, const TaskChange *change, Str name) {
     history_set(&tasks->user, change->pid, change->time, 0);
 }
 
-static void replay_jitdump(Replay *replay, const TaskChange *change, Str path) {
-    if (idmap_get(&replay->dump_processes, change->pid) != NO_ID ||
-        idmap_get(&replay->dump_paths, change->text) != NO_ID)
+static void replay_jitdump(Tasks *tasks, const TaskChange *change, Str path) {
+    if (idmap_get(&tasks->dump_processes, change->pid) != NO_ID || strpool_find(&tasks->dump_paths, path) != NO_ID)
         return;
-    idmap_set(&replay->dump_processes, change->pid, 0);
-    idmap_set(&replay->dump_paths, change->text, 0);
-    JitDump dump = {path, change->pid, replay->monotonic, &replay->survey->cycle_clock};
-    if (!jitdump_read(replay->load, &dump, &replay->tasks->spaces, &replay->tasks->jit) && !replay->missing_dumps++)
-        replay->first_missing_dump = path;
+    idmap_set(&tasks->dump_processes, change->pid, 0);
+    StrId kept = strpool_add(&tasks->dump_paths, path);
+    bool monotonic = tasks->file->timed && tasks->file->attrs.items[0].monotonic_clock;
+    JitDump dump = {path, change->pid, monotonic, &tasks->sideband->cycle_clock};
+    if (!jitdump_read(tasks->load, &dump, &tasks->spaces, &tasks->jit) && !tasks->missing_dumps++)
+        tasks->first_missing_dump = kept;
 }
 
-static void replay_code_map(Replay *replay, const TaskChange *change, Str path) {
-    Tasks *tasks = replay->tasks;
+static void replay_code_map(Tasks *tasks, const TaskChange *change, Str path) {
     if (jitdump_is_announced_by(path)) {
-        replay_jitdump(replay, change, path);
+        replay_jitdump(tasks, change, path);
         return;
     }
-    Mapping mapping = modules_user_mapping(&replay->survey->modules, tasks->builder, change, path);
+    Mapping mapping = modules_user_mapping(&tasks->sideband->modules, tasks->builder, change, path);
     remap(tasks, &tasks->user, change->pid, change, &mapping);
 }
 
 // The kernel's own map is left out of the space: it is the default, and old perfs let it cover the modules.
-static void replay_kernel_map(Replay *replay, const TaskChange *change, Str path) {
-    Tasks *tasks = replay->tasks;
+static void replay_kernel_map(Tasks *tasks, const TaskChange *change, Str path) {
     if (!str_starts(path, "[") && !str_starts(path, "/")) // Such as the entry trampolines.
         return;
-    Mapping mapping = modules_kernel_mapping(&replay->survey->modules, tasks->builder, change, path);
+    Mapping mapping = modules_kernel_mapping(&tasks->sideband->modules, tasks->builder, change, path);
     if (builder_module_row(tasks->builder, mapping.module)->kind == MODULE_KERNEL)
         tasks->kernel_module = mapping.module;
     else if (change->map.start)
@@ -91,9 +80,8 @@ static void replay_kernel_symbol(Tasks *tasks, const TaskChange *change, Str nam
         remap(tasks, &tasks->kernel, KERNEL_KEY, change, &mapping);
 }
 
-static void replay_change(Replay *replay, const TaskChange *change) {
-    Tasks *tasks = replay->tasks;
-    Str text = changes_text(&replay->survey->changes, change);
+static void replay_change(Tasks *tasks, const TaskChange *change) {
+    Str text = changes_text(&tasks->sideband->changes, change);
     switch (change->kind) {
     case TASK_FORK:
         replay_fork(tasks, change);
@@ -103,13 +91,13 @@ static void replay_change(Replay *replay, const TaskChange *change) {
         replay_name(tasks, change, text);
         break;
     case TASK_MAP_CODE:
-        replay_code_map(replay, change, text);
+        replay_code_map(tasks, change, text);
         break;
     case TASK_MAP_DATA:
         remap(tasks, &tasks->user, change->pid, change, NULL);
         break;
     case TASK_MAP_KERNEL:
-        replay_kernel_map(replay, change, text);
+        replay_kernel_map(tasks, change, text);
         break;
     case TASK_ADD_KERNEL_SYMBOL:
         replay_kernel_symbol(tasks, change, text);
@@ -120,21 +108,50 @@ static void replay_change(Replay *replay, const TaskChange *change) {
     }
 }
 
-void tasks_build(Tasks *tasks, const Load *load, const PerfFile *file, const Survey *survey) {
-    *tasks = (Tasks){.builder = load->builder, .kernel_module = NO_ID};
+void tasks_open(Tasks *tasks, const Load *load, const PerfFile *file, Sideband *sideband) {
+    *tasks = (Tasks){load, file, sideband, load->builder, .kernel_module = NO_ID, .version = 1};
     tasks->recent = memory_zeroed(RECENT_SLOTS, sizeof *tasks->recent);
-    Replay replay = {tasks, load, survey, .monotonic = survey->timed && file->attrs.items[0].monotonic_clock};
     history_set(&tasks->names, 0, 0, builder_string(load->builder, STR("swapper")));
-    for (size_t i = 0; i < survey->changes.list.count && !progress_cancelled(load->progress); i++)
-        replay_change(&replay, &survey->changes.list.items[i]);
-    if (tasks->kernel_module == NO_ID)
-        tasks->kernel_module = modules_hidden_kernel(&survey->modules, load->builder);
-    if (replay.missing_dumps)
-        builder_note(load->builder,
-                     "Files that name generated code cannot be read: %zu, such as %.*s. Put them beside the recording.",
-                     replay.missing_dumps, STR_ARG(replay.first_missing_dump));
-    idmap_free(&replay.dump_processes);
-    idmap_free(&replay.dump_paths);
+}
+
+bool tasks_advance(Tasks *tasks, uint64_t to) {
+    Changes *changes = &tasks->sideband->changes;
+    changes_sort(changes, tasks->file->timed);
+    size_t count = sorted_rank(changes->list.count, i, changes->list.items[i].time <= to);
+    bool in_order = modules_survey(&tasks->sideband->modules, changes, count);
+    for (size_t i = 0; i < count && !progress_cancelled(tasks->load->progress); i++) {
+        TaskChange *change = &changes->list.items[i];
+        in_order = in_order && change->time >= tasks->time;
+        tasks->time = change->time = MAX(change->time, tasks->time);
+        replay_change(tasks, change);
+        tasks->version++;
+    }
+    changes_drop(changes, count);
+    return in_order;
+}
+
+void tasks_report(const Tasks *tasks, Builder *builder) {
+    if (tasks->missing_dumps)
+        builder_note(builder,
+                     "Files that name generated code cannot be read: %zu, such as %s. Put them beside the recording.",
+                     tasks->missing_dumps, strpool_text(&tasks->dump_paths, tasks->first_missing_dump));
+}
+
+static TaskView find_view(const Tasks *tasks, uint32_t pid, uint64_t time, Interval *valid) {
+    TaskView view = {.user = history_at(&tasks->user, pid, time, valid)};
+    view.kernel = history_at(&tasks->kernel, KERNEL_KEY, time, valid);
+    view.before_exec = history_at(&tasks->before_exec, pid, time, valid);
+    view.jit = history_at(&tasks->jit, pid, time, valid);
+    return view;
+}
+
+const TaskView *tasks_view(const Tasks *tasks, ViewCache *cache, uint32_t pid, uint64_t time) {
+    struct RecentView *recent = &cache->recent[pid % COUNT_OF(cache->recent)];
+    if (recent->version != tasks->version || recent->pid != pid || !interval_holds(recent->valid, time)) {
+        *recent = (struct RecentView){tasks->version, pid, .valid = {0, UINT64_MAX}};
+        recent->view = find_view(tasks, pid, time, &recent->valid);
+    }
+    return &recent->view;
 }
 
 // A process has the name of its first thread.
@@ -150,13 +167,10 @@ static ThreadId find_thread(Tasks *tasks, uint32_t pid, uint32_t tid, uint64_t t
 const PerfTask *tasks_at(Tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time) {
     RecentTask *recent = &tasks->recent[tid % RECENT_SLOTS];
     Interval *valid = &recent->valid;
-    if (recent->filled && recent->pid == pid && recent->tid == tid && time >= valid->first && time <= valid->last)
+    if (recent->version == tasks->version && recent->pid == pid && recent->tid == tid && interval_holds(*valid, time))
         return &recent->task;
-    *recent = (RecentTask){true, pid, tid, .valid = {0, UINT64_MAX}};
-    recent->task.view.user = history_at(&tasks->user, pid, time, valid);
-    recent->task.view.kernel = history_at(&tasks->kernel, KERNEL_KEY, time, valid);
-    recent->task.view.before_exec = history_at(&tasks->before_exec, pid, time, valid);
-    recent->task.view.jit = history_at(&tasks->jit, pid, time, valid);
+    *recent = (RecentTask){tasks->version, pid, tid, .valid = {0, UINT64_MAX}};
+    recent->task.view = find_view(tasks, pid, time, valid);
     recent->task.thread = find_thread(tasks, pid, tid, time, valid);
     return &recent->task;
 }
@@ -169,4 +183,6 @@ void tasks_free(Tasks *tasks) {
     history_free(&tasks->jit);
     history_free(&tasks->kernel);
     free(tasks->recent);
+    idmap_free(&tasks->dump_processes);
+    strpool_free(&tasks->dump_paths);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "loaders/formats/common/format.h"
-#include "loaders/formats/perf/history.h"
-#include "loaders/formats/perf/survey.h"
+#include "loaders/formats/common/history.h"
+#include "loaders/formats/perf/sideband.h"
 
 // What gave addresses their meaning in one process at one moment.
 typedef struct {
@@ -18,19 +18,48 @@ typedef struct {
 } PerfTask;
 
 typedef struct {
+    const Load *load;
+    const PerfFile *file;
+    Sideband *sideband;
     Builder *builder;
     Spaces spaces;
     History names;                  // By thread id; the values are builder strings.
     History user, before_exec, jit; // By process id.
     History kernel;
-    ModuleId kernel_module; // Takes the kernel addresses that are in no mapping.
+    ModuleId kernel_module; // Takes the kernel addresses that are in no mapping. NO_ID if there was no map for it.
+    uint64_t time;          // Of the last change.
+    size_t version;         // Grows with each change. Never 0.
     struct RecentTask *recent;
+
+    IdMap dump_processes; // A set: those that have announced a jitdump.
+    StrPool dump_paths;
+    size_t missing_dumps;
+    StrId first_missing_dump; // In `dump_paths`.
 } Tasks;
 
-// Replays the survey's changes, adding the modules to the builder.
-void tasks_build(Tasks *tasks, const Load *load, const PerfFile *file, const Survey *survey);
+// Remembers some answers of tasks_view. Zeroed, it is ready.
+typedef struct {
+    struct RecentView {
+        size_t version;
+        uint32_t pid;
+        Interval valid;
+        TaskView view;
+    } recent[64];
+} ViewCache;
 
-// `time` is a sequence number if the survey is not timed. The result lasts until the next call.
+// Everything given must outlive the tasks.
+void tasks_open(Tasks *tasks, const Load *load, const PerfFile *file, Sideband *sideband);
+
+// Takes the sideband's changes up to a time, adding their modules to the builder. Returns false if they should have
+// come before some that were taken earlier.
+bool tasks_advance(Tasks *tasks, uint64_t to);
+
+// `time` is a sequence number if the file is not timed. The results last until the next call. Between two
+// tasks_advance, any number of threads may call tasks_view, each with its own cache, and one may call tasks_at.
+const TaskView *tasks_view(const Tasks *tasks, ViewCache *cache, uint32_t pid, uint64_t time);
 const PerfTask *tasks_at(Tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time);
+
+// Adds the notes on files that could not be read.
+void tasks_report(const Tasks *tasks, Builder *builder);
 
 void tasks_free(Tasks *tasks);

@@ -8,6 +8,10 @@ typedef struct {
     uint64_t first, last;
 } Interval;
 
+static inline bool interval_holds(Interval interval, uint64_t time) {
+    return time >= interval.first && time <= interval.last;
+}
+
 typedef struct {
     IdMap track_of_key;
     VEC(struct HistoryTrack) tracks;

@@ -1,6 +1,7 @@
-#include "loaders/formats/perf/history.h"
+#include "loaders/formats/common/history.h"
 
 #include "core/base/memory.h"
+#include "core/base/sorted.h"
 
 typedef struct {
     uint64_t time;
@@ -30,14 +31,7 @@ uint32_t history_at(const History *history, uint32_t key, uint64_t time, Interva
     if (index == NO_ID)
         return 0;
     const Version *versions = history->tracks.items[index].versions.items;
-    size_t count = history->tracks.items[index].versions.count, low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (versions[middle].time <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t count = history->tracks.items[index].versions.count, low = sorted_rank(count, i, versions[i].time <= time);
     if (low < count)
         valid->last = MIN(valid->last, versions[low].time - 1);
     if (!low)

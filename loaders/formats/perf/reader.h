@@ -1,0 +1,37 @@
+// Reads perf records in one pass, from a file or from bytes that are handed in as they arrive. Records are put in time
+// order round by round, and samples are unwound as soon as their round is final.
+//
+// A record can come too late for that: a mapping after the samples in it, say. The reader then goes on as well as it
+// can, and is no longer exact. A file is read again in that case, with all the other records taken before any sample.
+#pragma once
+
+#include "loaders/formats/common/format.h"
+
+typedef struct PerfReader PerfReader;
+
+// Loads `load->input`.
+bool perf_read_file(const Load *load, Error *error);
+
+// Whether bytes that start like this are a stream for perf_reader_add. It takes PIPE_HEADER_SIZE bytes to tell.
+bool perf_reader_accepts(Str start);
+
+// For a stream in perf's pipe format. The load must outlive the reader; of its input, only the path is used.
+PerfReader *perf_reader_new(const Load *load);
+
+// The bytes may be cut anywhere, and are copied.
+bool perf_reader_add(PerfReader *reader, const void *bytes, size_t size, Error *error);
+
+// A partial recording of the rounds that are final, or NULL while they hold no sample.
+Recording *perf_reader_snapshot(PerfReader *reader);
+
+// There are no more bytes, so all rounds are final.
+void perf_reader_close_stream(PerfReader *reader);
+
+// Reads what is left, and completes the builder.
+bool perf_reader_end(PerfReader *reader, Error *error);
+
+// Whether the builder holds what perf_read_file would make of the same bytes.
+bool perf_reader_is_exact(const PerfReader *reader);
+
+// Accepts NULL.
+void perf_reader_free(PerfReader *reader);
