@@ -4,6 +4,8 @@ import uuid
 from collections.abc import Sequence
 
 IDENTITY_PROVIDER = uuid.UUID("b3e675d7-2554-4f18-830b-2762732560de")
+RUNTIME_PROVIDER = uuid.UUID("e13c0d23-ccbc-4e12-931b-d9cc2eee27e4")
+RUNDOWN_PROVIDER = uuid.UUID("a669021c-c450-4609-a035-5af59af4df18")
 TICKS_PER_SECOND = 10_000_000
 BUFFER_HEADER_SIZE = 72
 
@@ -104,3 +106,17 @@ class Trace:
                              self.pointer_size, self.lost, 3000) + self.pointers(0, 0) + bytes(176)
         header += struct.pack("<QQQII", self.booted_at, TICKS_PER_SECOND, self.booted_at, 1, 0)
         return buffer([self.system_event(0, 0, header)], False) + b"".join(buffer(group, packed) for group in groups)
+
+    def runtime_event(self, provider: uuid.UUID, event_id: int, time: int, pid: int, payload: bytes) -> None:
+        """With an extra before its payload, as an event has that was recorded with its stack."""
+        extra = struct.pack("<HHHH8x", 16, 6, 0, 8)
+        self.events.append(struct.pack("<HBBH6xIQ16sH38x", 96 + len(payload), 0x13, 0xC0, 1, pid, time, provider.bytes_le,
+                                       event_id) + extra + payload)
+
+    def method(self, time: int, pid: int, start: int, size: int, name: str, event_id: int = 143, rundown: bool = False) -> None:
+        space, _, own = name.rpartition(".")
+        self.runtime_event(RUNDOWN_PROVIDER if rundown else RUNTIME_PROVIDER, event_id, time, pid,
+                           struct.pack("<QQQI8x", 1, 7, start, size) + wide(space) + wide(own) + wide("void ()"))
+
+    def assembly(self, pid: int, path: str) -> None:
+        self.runtime_event(RUNDOWN_PROVIDER, 154, 0, pid, struct.pack("<Q16x", 7) + wide(path))

@@ -22,12 +22,16 @@ enum {
     HEADER_CLASSIC_32 = 0x0a,
     HEADER_PERFINFO_32 = 0x10,
     HEADER_PERFINFO_64 = 0x11,
+    HEADER_MANIFEST_32 = 0x12,
+    HEADER_MANIFEST_64 = 0x13,
     HEADER_CLASSIC_64 = 0x14,
 };
 
 // The second byte of a kernel event says what stands between its header and its payload, eight bytes for each.
 #define EXTRA_COUNTERS 0x07u
 #define EXTRA_PEBS_INDEX 0x80u
+
+#define MANIFEST_HAS_EXTRAS 0x1u
 
 enum {
     CLOCK_SYSTEM_TIME = 2,
@@ -94,6 +98,32 @@ static void read_classic_header(EtlEvent *event, uint8_t kind) {
     event->pointer_size = kind == HEADER_CLASSIC_64 ? 8 : 4;
 }
 
+// Extras, such as a stack, stand before the payload. Each has its whole size, a type, and whether another follows.
+static void read_manifest_header(EtlEvent *event, uint8_t kind) {
+    Cursor bytes = event->payload;
+    cursor_skip(&bytes, 4); // The size, the kind and a marker.
+    bool has_extra = cursor_u16(&bytes) & MANIFEST_HAS_EXTRAS;
+    cursor_skip(&bytes, 6); // More flags, and the thread.
+    event->pid = cursor_u32(&bytes);
+    event->time = cursor_u64(&bytes);
+    event->provider = cursor_take(&bytes, 16);
+    event->id = cursor_u16(&bytes);
+    event->version = cursor_u8(&bytes);
+    cursor_skip(&bytes, 2); // The channel and the level.
+    event->opcode = cursor_u8(&bytes);
+    cursor_skip(&bytes, 34); // The task, keywords, processor time and activity.
+    while (has_extra && !bytes.failed) {
+        uint16_t size = cursor_u16(&bytes);
+        cursor_skip(&bytes, 2);
+        has_extra = cursor_u16(&bytes) & 1;
+        cursor_skip(&bytes, MAX(size, 8u) - 6u);
+    }
+    if (!bytes.failed) {
+        event->payload = bytes;
+        event->pointer_size = kind == HEADER_MANIFEST_64 ? 8 : 4;
+    }
+}
+
 // False at the end, and at damage, which fails `events`. An event of a kind that is not read has no pointer size.
 static bool take_event(Cursor *events, EtlEvent *event) {
     Cursor start = cursor_at(events, events->position, 8);
@@ -110,6 +140,8 @@ static bool take_event(Cursor *events, EtlEvent *event) {
         read_kernel_header(event, kind);
     else if (kind == HEADER_CLASSIC_32 || kind == HEADER_CLASSIC_64)
         read_classic_header(event, kind);
+    else if (kind == HEADER_MANIFEST_32 || kind == HEADER_MANIFEST_64)
+        read_manifest_header(event, kind);
     if (event->payload.failed || size < 8 || !(marker >> 31))
         cursor_fail(events);
     return !events->failed;

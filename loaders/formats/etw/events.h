@@ -8,10 +8,13 @@
 #define ETL_NO_HOOK 0xffffu
 #define FILETIMES_PER_SECOND 10000000u
 
-// A kernel event has a hook, which is its group and type. Any other has a provider's GUID and an opcode.
+// A kernel event has a hook, which is its group and type. Any other has a provider's GUID and an opcode, and
+// one that a manifest describes also has an id and a process.
 typedef struct {
     uint16_t hook;
     const uint8_t *provider; // 16 bytes, or NULL for a kernel event.
+    uint16_t id;
+    uint32_t pid;
     uint8_t opcode, version;
     uint8_t pointer_size;
     uint8_t processor;
@@ -38,7 +41,7 @@ typedef struct {
 // False if the input does not start as a trace does.
 bool etl_read_header(const Input *input, EtlHeader *header);
 
-// The event and its payload last for the call. Events of manifest-based providers are left out.
+// The event and its payload last for the call.
 typedef void EtlVisitor(void *context, EtlEvent *event);
 
 // Fails only when cancelled, or when the file unpacks to more than the limits allow.

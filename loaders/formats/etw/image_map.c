@@ -25,14 +25,6 @@ enum {
 // An image that is gone can hide a later one that starts below it. A look-up passes over this many.
 #define MOST_HIDING_IMAGES 64
 
-// Identities have the time of the event that they describe, and sort after it.
-typedef enum {
-    IMAGE_LOADED,
-    IMAGE_LISTED,
-    IMAGE_UNLOADED,
-    IMAGE_IDENTIFIED
-} ImageChange;
-
 typedef struct ImageEvent {
     ImageChange change;
     LoadedImage image; // `from` is the event's time.
@@ -51,7 +43,7 @@ static StrId take_wide_text(ImageMap *images, EtlEvent *event) {
     return id;
 }
 
-static void add_event(ImageMap *images, const EtlEvent *event, ImageChange change, LoadedImage image) {
+void image_map_add(ImageMap *images, const EtlEvent *event, ImageChange change, LoadedImage image) {
     image.from = event->time;
     image.pid = etl_in_kernel(images->pointer_size, image.base) ? 0 : image.pid;
     if (!event->payload.failed)
@@ -66,7 +58,7 @@ static void note_mapping(ImageMap *images, EtlEvent *event, ImageChange change) 
     image.link_time = cursor_u32(&event->payload);
     cursor_skip(&event->payload, 20u + event->pointer_size); // The preferred base, between reserved fields.
     image.path = take_wide_text(images, event);
-    add_event(images, event, change, image);
+    image_map_add(images, event, change, image);
 }
 
 static void note_binary_identity(ImageMap *images, EtlEvent *event) {
@@ -74,7 +66,7 @@ static void note_binary_identity(ImageMap *images, EtlEvent *event) {
     etl_pointer(event); // The size.
     image.pid = cursor_u32(&event->payload);
     image.link_time = cursor_u32(&event->payload);
-    add_event(images, event, IMAGE_IDENTIFIED, image);
+    image_map_add(images, event, IMAGE_IDENTIFIED, image);
 }
 
 static void note_pdb_identity(ImageMap *images, EtlEvent *event) {
@@ -83,7 +75,7 @@ static void note_pdb_identity(ImageMap *images, EtlEvent *event) {
     cursor_copy(&event->payload, image.pdb.guid, sizeof image.pdb.guid);
     image.pdb.age = cursor_u32(&event->payload);
     image.pdb.name = strpool_add(&images->texts, cursor_string(&event->payload));
-    add_event(images, event, IMAGE_IDENTIFIED, image);
+    image_map_add(images, event, IMAGE_IDENTIFIED, image);
 }
 
 static void note_volume(ImageMap *images, EtlEvent *event) {

@@ -11,6 +11,7 @@ typedef struct {
     uint32_t size, link_time;
     StrId path;
     PdbIdentity pdb;
+    uint64_t assembly; // For a .NET method, the runtime's id of its module.
     bool is_32_bit;
     ModuleId module; // NO_ID until it is first needed.
 } LoadedImage;
@@ -28,8 +29,19 @@ typedef struct {
     bool merged; // Merging a trace adds the identities of its binaries.
 } ImageMap;
 
+// Identities have the time of the event that they describe, and sort after it.
+typedef enum {
+    IMAGE_LOADED,
+    IMAGE_LISTED,
+    IMAGE_UNLOADED,
+    IMAGE_IDENTIFIED
+} ImageChange;
+
 // Takes what it needs from any event.
 void image_map_note(ImageMap *images, EtlEvent *event);
+
+// Adds a change at the event's time, unless the event was cut short.
+void image_map_add(ImageMap *images, const EtlEvent *event, ImageChange change, LoadedImage image);
 
 // Call this after the last event and before the first look-up.
 void image_map_index(ImageMap *images);

@@ -1,5 +1,7 @@
 #include "loaders/formats/etw/stacks.h"
 
+#include "core/base/sorted.h"
+
 #define CACHE_SLOTS (1u << 15)
 #define DEEPEST_WALK 192
 
@@ -30,20 +32,22 @@ typedef struct {
 
 struct StackMaker {
     ImageMap *images;
+    DotnetMethods *methods;
     const Samples *samples;
     Builder *builder;
     uint32_t pid;
     uint64_t time;
-    uint32_t epoch;       // How many of the images' changes lie before `time`.
+    uint32_t epoch;       // How many of the images' and methods' changes lie before `time`.
     VEC(RawFrame) frames; // Innermost first.
     VEC(KnownStack) known;
     HashIndex known_index;
     CachedLocation cache[CACHE_SLOTS];
 };
 
-StackMaker *stack_maker_new(ImageMap *images, const Samples *samples, Builder *builder) {
+StackMaker *stack_maker_new(ImageMap *images, DotnetMethods *methods, const Samples *samples, Builder *builder) {
     StackMaker *maker = memory_zeroed(1, sizeof *maker);
     maker->images = images;
+    maker->methods = methods;
     maker->samples = samples;
     maker->builder = builder;
     return maker;
@@ -80,6 +84,8 @@ static void list_frames(StackMaker *maker, const EtlSample *sample) {
 static LocationId make_location(StackMaker *maker, RawFrame frame) {
     ImageMap *images = maker->images;
     Location location = {.address = frame.address, .module = NO_ID, .flags = frame.flags};
+    if (dotnet_locate(maker->methods, maker->pid, maker->time, maker->builder, &location))
+        return builder_location(maker->builder, &location);
     LoadedImage *image = image_map_find(images, maker->pid, frame.address, maker->time);
     if (image) {
         location.address -= image->base;
@@ -87,7 +93,10 @@ static LocationId make_location(StackMaker *maker, RawFrame frame) {
         location.cause = images->merged ? CAUSE_PDB_MISSING : CAUSE_UNMERGED_TRACE;
     } else {
         bool could_be_generated = !(frame.flags & FRAME_KERNEL) && image_map_know_process(images, maker->pid);
-        location.cause = could_be_generated ? CAUSE_GENERATED_CODE : CAUSE_NO_MAPPING;
+        bool has_methods = image_map_know_process(&maker->methods->code, maker->pid);
+        location.cause = !could_be_generated ? CAUSE_NO_MAPPING
+                         : has_methods       ? CAUSE_JIT_MAP_INCOMPLETE
+                                             : CAUSE_GENERATED_CODE;
     }
     return builder_location(maker->builder, &location);
 }
@@ -120,7 +129,8 @@ static StackId root_for(StackMaker *maker, const EtlSample *sample, bool kernel_
         return builder_broken_root(maker->builder, CAUSE_DEPTH_LIMIT, NO_ID);
     if (module && module->flags & MODULE_32_BIT)
         return builder_broken_root(maker->builder, CAUSE_NO_FRAME_POINTERS, outermost.module);
-    bool generated = outermost.cause == CAUSE_GENERATED_CODE;
+    bool generated = outermost.cause == CAUSE_GENERATED_CODE || outermost.cause == CAUSE_JIT_MAP_INCOMPLETE ||
+                     outermost.flags & FRAME_JIT;
     return builder_broken_root(maker->builder, generated ? CAUSE_NO_UNWIND_INFO : CAUSE_BROKEN_STACK, NO_ID);
 }
 
@@ -132,11 +142,14 @@ static StackId make_stack(StackMaker *maker, const EtlSample *sample, bool kerne
     return stack;
 }
 
+static uint32_t changes_until(const ImageMap *map, uint64_t time) {
+    return (uint32_t)sorted_rank(map->change_count, i, map->changes[i] <= time);
+}
+
 StackId stack_maker_add(StackMaker *maker, const EtlSample *sample, uint32_t pid, bool kernel_only) {
     maker->pid = pid;
     maker->time = sample->moment.time;
-    while (maker->epoch < maker->images->change_count && maker->images->changes[maker->epoch] <= maker->time)
-        maker->epoch++;
+    maker->epoch = changes_until(maker->images, maker->time) + changes_until(&maker->methods->code, maker->time);
     StackKey key = {sample->address, sample->kernel,       sample->user, pid,
                     maker->epoch,    sample->borrows_user, kernel_only};
     uint64_t hash = hash_bytes(&key, sizeof key);

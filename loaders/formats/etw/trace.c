@@ -19,6 +19,7 @@ typedef struct {
     EtlHeader header; // Of the first file; it has no pointer size while there is none.
     Lifetimes lifetimes;
     ImageMap images;
+    DotnetMethods methods;
     Samples samples;
 } Boot;
 
@@ -40,6 +41,7 @@ Trace *trace_new(const Load *load) {
 static void boot_free(Boot *boot) {
     lifetimes_free(&boot->lifetimes);
     image_map_free(&boot->images);
+    dotnet_free(&boot->methods);
     samples_free(&boot->samples);
     *boot = (Boot){0};
 }
@@ -50,6 +52,7 @@ static void boot_note(void *context, EtlEvent *event) {
     samples_note(&boot->samples, event);
     lifetimes_note(&boot->lifetimes, event);
     image_map_note(&boot->images, event);
+    dotnet_note(&boot->methods, event);
 }
 
 static uint64_t nanoseconds(const EtlHeader *header, uint64_t ticks) {
@@ -125,13 +128,14 @@ static bool add_samples(Trace *trace, Error *error) {
     progress_begin(load->progress, "Joining stacks", boot->samples.samples.count);
     lifetimes_index(&boot->lifetimes);
     image_map_index(&boot->images);
+    image_map_index(&boot->methods.code);
     samples_join(&boot->samples);
     describe_boot(boot, load->builder);
     if (trace->event == NO_ID && boot->samples.cpu_samples) {
         uint32_t flags = EVENT_KNOWS_ROOTS | EVENT_TIMER | (boot->header.ticks_per_second ? EVENT_HAS_TIME : 0);
         trace->event = builder_event(load->builder, STR("cpu"), UNIT_SAMPLES, flags);
     }
-    StackMaker *maker = stack_maker_new(&boot->images, &boot->samples, load->builder);
+    StackMaker *maker = stack_maker_new(&boot->images, &boot->methods, &boot->samples, load->builder);
     // The times of another boot have nothing in common with these, so only the first has its threads' lives told.
     bool ok = true, has_lives = boot->samples.switches && boot->header.ticks_per_second && !trace->has_wall_time;
     Switches switches = {0};
@@ -185,7 +189,7 @@ bool trace_read(Trace *trace, const Input *input, Error *error) {
     // The clock and the width of addresses that count are those of the file with the samples.
     if (!boot->samples.samples.count) {
         boot->header = header;
-        boot->images.pointer_size = boot->samples.pointer_size = header.pointer_size;
+        boot->images.pointer_size = boot->methods.code.pointer_size = boot->samples.pointer_size = header.pointer_size;
     }
     trace->lost_events += header.events_lost;
     trace->lost_buffers += header.buffers_lost;

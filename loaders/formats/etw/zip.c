@@ -39,9 +39,9 @@ static bool judge_members(const Load *load, const MemberCounts *counts, bool dam
         builder_note(load->builder, "%zu of the archive's %zu traces could not be read. The first: %s: %s.",
                      counts->skipped, counts->skipped + counts->traces, counts->first_skip.file,
                      counts->first_skip.what);
-    if (counts->pdbs)
+    if (counts->pdbs && !load->input->path)
         builder_note(load->builder,
-                     "The archive also holds PDBs. To use them, unpack it and give --debug-dir their folder.");
+                     "The archive also holds PDBs, which are used only when it is opened as a local file.");
     if (counts->traces > 1)
         builder_fact(load->builder, "Traces", "%zu, merged", counts->traces);
     return true;
