@@ -12,4 +12,5 @@
 #define LIMIT_UNPACKED_BYTES ((uint64_t)64 << 30) // What one compressed input may unpack to,
 #define LIMIT_UNPACK_RATIO 2000u                  // and its size as a multiple of the packed size,
 #define LIMIT_UNPACK_GRACE ((uint64_t)256 << 20)  // once it is larger than this.
+#define LIMIT_DOWNLOAD_BYTES ((uint64_t)16 << 30) // One file from a server or another host.
 #define LIMIT_SECTION_BYTES ((uint64_t)4 << 30)   // One section or stream of a binary or a PDB, unpacked.

@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 import struct
+import zipfile
 
 import pytest
 from support import msf, pprof
@@ -244,3 +245,19 @@ def test_the_fix_depends_on_whose_folder_a_binary_is_in(app, tmp_path):
     found = {row["module"]: row["fix"] for row in report("symbols", tmp_path / "trace.etl")["problems"]}
     for path, word in fixes.items():
         assert word in found[path.split("\\")[-1]], path
+
+
+def test_a_pdb_in_the_opened_archive_in_a_cabinet_or_on_the_symbol_path(app, rebuilt, stack, tmp_path):
+    trace = write_trace(tmp_path, app, stack)
+    expected = names("--debug-dir", app.pdb, trace)
+    assert expected[-3:] == list(INLINED)
+    with zipfile.ZipFile(tmp_path / "trace.etl.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(trace, "trace.etl")
+        for build in (rebuilt, app):
+            archive.write(build.pdb, f"symbols\\APP.pdb\\{build.pdb_key}\\APP.pdb")
+    assert names(tmp_path / "trace.etl.zip") == expected
+    folder = tmp_path / "store/app.pdb" / app.pdb_key
+    folder.mkdir(parents=True)
+    tool("gcab", "-cnz", folder / "app.pd_", app.pdb)
+    assert names("--debug-dir", tmp_path / "store", trace) == expected
+    assert names(trace, env={"_NT_SYMBOL_PATH": rf"C:\symbols;srv*{tmp_path}/store*https://symbols.invalid"}) == expected

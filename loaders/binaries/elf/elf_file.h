@@ -60,6 +60,11 @@ static inline uint64_t elf_file_word(const ElfFile *file, Cursor *cursor) {
 // The string at `offset` of a string table, or the empty one.
 Str elf_string_at(Cursor table, uint64_t offset);
 
+// False if it is cut short: the table of sections comes last.
+static inline bool elf_file_is_whole(const ElfFile *file) {
+    return file->sections.count > 0;
+}
+
 bool elf_file_has_dwarf(const ElfFile *file);
 
 // False for a separate debug file, which keeps the section headers of the code and not its bytes.

@@ -89,7 +89,7 @@ static bool try_list(Choice *choice, const char *path, bool unmoved) {
 
 static bool try_saved_lists(Choice *choice) {
     PathList places = {0};
-    places_of_kallsyms(&places, choice->search.paths, &choice->kernel.build_id);
+    places_of_kallsyms(&places, choice->search.paths, &choice->kernel);
     for (size_t i = 0; i < places.count && !try_list(choice, places.items[i], false); i++) {
     }
     path_list_free(&places);

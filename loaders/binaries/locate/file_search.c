@@ -122,7 +122,9 @@ static bool is_given(const SearchPaths *paths, const char *path) {
 static bool accept_unidentified(FileSearch *search, const ElfFile *file, const Identity *identity) {
     if (identity_excludes_machine(identity, file->machine))
         return refuse(search, file, "it is for another processor");
-    const char *doubt = find_doubt(file, identity);
+    char *fetched = places_fetched_binary(identity);
+    const char *doubt = fetched && strcmp(fetched, file->input->name) == 0 ? NULL : find_doubt(file, identity);
+    free(fetched);
     if (doubt && !str_equal(str_basename(str_from(file->input->name)), identity_file_name(identity)))
         return refuse(search, file, "it has another name, and neither a build id nor its inode shows that it ran");
     bool by_path_alone = strcmp(file->input->name, identity->path) == 0 && !is_given(search->paths, identity->path);

@@ -3,6 +3,8 @@
 #include "loaders/binaries/locate/perf_cache.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #define SYSTEM_DEBUG "/usr/lib/debug"
 
@@ -32,6 +34,46 @@ static void add_by_build_id(PathList *out, const char *root, const char *directo
         add(out, "%s%s/.build-id/%.2s/%s%s", root, directory, hex, hex + 2, ending);
 }
 
+char *places_own_cache(const char *folder) {
+    if (variable("XDG_CACHE_HOME"))
+        return memory_printf("%s/perfwalk/%s", variable("XDG_CACHE_HOME"), folder);
+    return variable("HOME") ? memory_printf("%s/.cache/perfwalk/%s", variable("HOME"), folder) : NULL;
+}
+
+static char *fetched_path(const char *key, const char *name) {
+    char *cache = places_own_cache("fetched"), *path = cache ? memory_printf("%s/%s/%s", cache, key, name) : NULL;
+    free(cache);
+    return path;
+}
+
+char *places_fetched_build(const BuildId *id, const char *kind) {
+    char hex[BUILD_ID_HEX_SIZE];
+    build_id_to_hex(id, hex);
+    return fetched_path(hex, kind);
+}
+
+char *places_fetched_for(const Identity *identity, const char *name) {
+    uint64_t hash = hash_bytes(identity->recording_path, strlen(identity->recording_path));
+    char key[64];
+    snprintf(key, sizeof key, "recording-%016" PRIx64 "-%" PRId64, hash, identity->recorded_at);
+    return fetched_path(key, name);
+}
+
+char *places_fetched_binary(const Identity *identity) {
+    char name[64];
+    snprintf(name, sizeof name, "%016" PRIx64 "-%" PRIu64, hash_bytes(identity->path, strlen(identity->path)),
+             identity->inode);
+    return places_fetched_for(identity, name);
+}
+
+// Takes over the path, which may be NULL. Few users have such files, so one that is absent is kept out of the evidence.
+static void add_if_fetched(PathList *out, char *path) {
+    if (path && access(path, F_OK) == 0)
+        vec_push(out, path);
+    else
+        free(path);
+}
+
 // perf's cache, and the copies of it that `perf archive` makes, which the user may have named.
 static void add_perf_caches(PathList *out, const SearchPaths *paths, const BuildId *id, const char *ending) {
     for (size_t i = 0; i < paths->debug.count; i++)
@@ -41,6 +83,8 @@ static void add_perf_caches(PathList *out, const SearchPaths *paths, const Build
     build_id_to_hex(id, hex);
     if (paths->unpacked_cache && id->length)
         add(out, "%s/%s-%s", paths->unpacked_cache, hex, ending + 1);
+    if (id->length)
+        add_if_fetched(out, places_fetched_build(id, ending + 1));
     if (paths->configured_cache)
         add_by_build_id(out, paths->configured_cache, "", id, ending);
     if (variable("PERF_BUILDID_DIR"))
@@ -105,6 +149,8 @@ static void add_kernel_images(PathList *out, const char *root, const char *relea
 void places_of_binary(PathList *out, const SearchPaths *paths, const Identity *identity) {
     const BuildId *id = &identity->build_id;
     Str name = identity_file_name(identity);
+    if (!id->length)
+        add_if_fetched(out, places_fetched_binary(identity));
     if (identity->kind == MODULE_KERNEL)
         add_kernel_images(out, sysroot_of(paths), identity->kernel_release);
     if (identity->kind == MODULE_ELF && paths->sysroot)
@@ -178,13 +224,15 @@ void places_of_companion(PathList *out, const SearchPaths *paths, const char *re
         add_debug_by_build_id(out, paths, id);
 }
 
-void places_of_kallsyms(PathList *out, const SearchPaths *paths, const BuildId *id) {
-    add_perf_caches(out, paths, id, "/kallsyms");
+void places_of_kallsyms(PathList *out, const SearchPaths *paths, const Identity *kernel) {
+    add_perf_caches(out, paths, &kernel->build_id, "/kallsyms");
+    add_if_fetched(out, places_fetched_for(kernel, "kallsyms"));
 }
 
 void places_of_jit_map(PathList *out, const SearchPaths *paths, const Identity *identity, uint32_t pid) {
     char *name = memory_printf("perf-%" PRIu32 ".map", pid);
     add_given(out, paths, str_from(name), false);
+    add_if_fetched(out, places_fetched_for(identity, name));
     if (paths->sysroot)
         add(out, "%s/tmp/%s", paths->sysroot, name);
     add(out, "%.*s/%s", STR_ARG(path_directory(identity->recording_path)), name);
@@ -192,4 +240,29 @@ void places_of_jit_map(PathList *out, const SearchPaths *paths, const Identity *
     if (!identity_is_other_host(identity))
         add(out, "/tmp/%s", name);
     free(name);
+}
+
+char *places_saved_on_host(const BuildId *id, const char *kind) {
+    char hex[BUILD_ID_HEX_SIZE];
+    build_id_to_hex(id, hex);
+    return id->length > 1 ? memory_printf(".debug/.build-id/%.2s/%s/%s", hex, hex + 2, kind) : NULL;
+}
+
+// A copy that was saved by its build id is surely the right one, which saves a download where the file was replaced.
+void places_of_binary_on_host(PathList *out, const Identity *identity, const char *recording) {
+    add_by_build_id(out, "", ".debug", &identity->build_id, identity->kind == MODULE_VDSO ? "/vdso" : "/elf");
+    if (identity->kind == MODULE_ELF)
+        add(out, "%s", identity->path);
+    add(out, "%.*s/%.*s", STR_ARG(path_directory(recording)), STR_ARG(identity_file_name(identity)));
+}
+
+void places_of_debug_file_on_host(PathList *out, const char *binary, const BuildId *id, Str link) {
+    add_by_build_id(out, "", SYSTEM_DEBUG, id, ".debug");
+    add_by_build_id(out, "", ".debug", id, "/debug");
+    if (str_starts(link, "/")) {
+        add(out, "%.*s", STR_ARG(link));
+    } else if (link.len) {
+        add_beside(out, binary, link);
+        add_mirrored(out, "", binary, link);
+    }
 }

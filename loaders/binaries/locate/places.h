@@ -17,11 +17,26 @@ void places_of_debug_file(PathList *out, const SearchPaths *paths, const Identit
 void places_of_companion(PathList *out, const SearchPaths *paths, const char *referrer, Str directory, Str name,
                          const BuildId *id);
 
-// Saved copies of a kernel's symbol list, by its build id.
-void places_of_kallsyms(PathList *out, const SearchPaths *paths, const BuildId *id);
+// Saved copies of a kernel's symbol list.
+void places_of_kallsyms(PathList *out, const SearchPaths *paths, const Identity *kernel);
 
 // The last is this machine's /tmp, unless the recording is from another.
 void places_of_jit_map(PathList *out, const SearchPaths *paths, const Identity *identity, uint32_t pid);
 
 // Where debuginfod's client keeps a file of `kind`, "debuginfo" or "executable". NULL if there is no home directory.
 char *places_debuginfod_cache(const BuildId *id, const char *kind);
+
+// A folder of our own cache. This and the next three give NULL if there is no home directory, or else a path to free().
+char *places_own_cache(const char *folder);
+
+// Where a file from another host is kept: by its build id and perf's name for its kind, such as "elf"; as a file of one
+// recording; or as the binary of a module without a build id, which that host has vouched for.
+char *places_fetched_build(const BuildId *id, const char *kind);
+char *places_fetched_for(const Identity *identity, const char *name);
+char *places_fetched_binary(const Identity *identity);
+
+// The usual places on another host, where a relative path counts from the home directory. The first gives NULL for no
+// id.
+char *places_saved_on_host(const BuildId *id, const char *kind);
+void places_of_binary_on_host(PathList *out, const Identity *identity, const char *recording);
+void places_of_debug_file_on_host(PathList *out, const char *binary, const BuildId *id, Str link);

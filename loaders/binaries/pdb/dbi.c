@@ -15,6 +15,7 @@ enum {
 };
 
 #define NO_STREAM 0xffffu
+#define SECTION_MAP_ROW_SIZE 20u
 #define CONTRIBUTION_SIZE 28u
 #define CONTRIBUTIONS_VERSION_2 (0xeffe0000u + 20140516u)
 
@@ -92,6 +93,14 @@ static void read_layout(Dbi *dbi, Msf *msf, const Cursor *extras) {
     sections_read(&dbi->sections, extra_stream(msf, extras, place));
 }
 
+static void read_section_sizes(Dbi *dbi, Cursor map) {
+    cursor_skip(&map, 4); // Two counts.
+    while (cursor_left(&map) >= SECTION_MAP_ROW_SIZE) {
+        cursor_skip(&map, SECTION_MAP_ROW_SIZE - 4);
+        vec_push(&dbi->section_sizes, cursor_u32(&map));
+    }
+}
+
 static bool read_contents(Dbi *dbi, Msf *msf, Cursor stream) {
     cursor_skip(&stream, 8); // The signature and the version.
     // Tools that add to a PDB raise the information stream's age. This one stays the same as the binary's.
@@ -101,8 +110,8 @@ static bool read_contents(Dbi *dbi, Msf *msf, Cursor stream) {
     dbi->globals_stream = cursor_u16(&stream);
     cursor_skip(&stream, 2);
     uint32_t compilands_size = cursor_u32(&stream), contributions_size = cursor_u32(&stream);
-    uint64_t unused_size = cursor_u32(&stream); // The section map,
-    unused_size += cursor_u32(&stream);         // the source files,
+    uint32_t map_size = cursor_u32(&stream);
+    uint64_t unused_size = cursor_u32(&stream); // The source files,
     unused_size += cursor_u32(&stream);         // the type servers,
     cursor_skip(&stream, 4);
     uint32_t extras_size = cursor_u32(&stream);
@@ -113,9 +122,12 @@ static bool read_contents(Dbi *dbi, Msf *msf, Cursor stream) {
 
     read_compilands(dbi, cursor_split(&stream, compilands_size));
     Cursor contributions = cursor_split(&stream, contributions_size);
+    Cursor section_map = cursor_split(&stream, map_size);
     cursor_skip(&stream, unused_size);
     Cursor extras = cursor_split(&stream, extras_size);
     read_layout(dbi, msf, &extras);
+    if (!dbi->sections.count)
+        read_section_sizes(dbi, section_map);
     read_contributions(dbi, contributions);
     return !stream.failed;
 }
@@ -124,11 +136,34 @@ bool dbi_read(Dbi *dbi, Msf *msf, Error *error) {
     if (!read_information(dbi, msf_stream(msf, STREAM_INFORMATION)) ||
         !read_contents(dbi, msf, msf_stream(msf, STREAM_DBI)))
         return error_set(error, NULL, "the PDB is damaged, or is a compiler's and not a linker's");
-    return dbi->sections.count || error_set(error, NULL, "the PDB does not say where the binary's sections lie");
+    return dbi->sections.count || dbi->section_sizes.count ||
+           error_set(error, NULL, "the PDB does not say where the binary's sections lie");
+}
+
+// The headers take the first unit of alignment, and each section starts at the next free one.
+static bool lay_out_sections(Dbi *dbi, uint64_t alignment, uint32_t image_size) {
+    uint64_t start = alignment;
+    dbi->sections.count = 0;
+    for (size_t i = 0; i < dbi->section_sizes.count && start < image_size; i++) {
+        uint32_t size = dbi->section_sizes.items[i];
+        vec_push(&dbi->sections, (Section){.span = span_make((uint32_t)start, size), .executable = true});
+        start += (size + alignment - 1) / alignment * alignment;
+    }
+    return start == image_size && dbi->sections.count == dbi->section_sizes.count;
+}
+
+bool dbi_place_sections(Dbi *dbi, const Sections *of_binary, uint32_t image_size) {
+    for (size_t i = 0; of_binary && i < of_binary->count; i++)
+        vec_push(&dbi->sections, of_binary->items[i]);
+    bool placed = of_binary;
+    for (uint64_t alignment = 0x1000; alignment <= 0x10000 && !placed; alignment *= 2)
+        placed = lay_out_sections(dbi, alignment, image_size);
+    return placed;
 }
 
 void dbi_free(Dbi *dbi) {
     vec_free(&dbi->sections);
+    vec_free(&dbi->section_sizes);
     vec_free(&dbi->compilands);
     vec_free(&dbi->contributions);
     vec_free(&dbi->moves);

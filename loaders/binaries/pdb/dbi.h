@@ -27,6 +27,7 @@ typedef struct {
     uint16_t machine;
     uint32_t strings_stream, globals_stream;
     Sections sections;
+    IdVec section_sizes; // All that an NGEN image's PDB says of its sections: see dbi_place_sections.
     VEC(CompilandEntry) compilands;
     VEC(Contribution) contributions;
     VEC(Move) moves;
@@ -34,4 +35,9 @@ typedef struct {
 
 // Fills a zeroed Dbi. Call dbi_free whether or not this succeeds.
 bool dbi_read(Dbi *dbi, Msf *msf, Error *error);
+
+// Gives sections to a PDB that has only their sizes: those of the binary, which may be NULL, or else the layout that
+// adds up to the size of the image.
+bool dbi_place_sections(Dbi *dbi, const Sections *of_binary, uint32_t image_size);
+
 void dbi_free(Dbi *dbi);

@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define BINARY_KEY_SIZE 17
-
 typedef struct {
     const Identity *module;
     DirectoryIndex *index;
@@ -18,8 +16,12 @@ typedef struct {
 
 static const char *const BINARY_EXTENSIONS[] = {".exe", ".dll", ".sys"};
 
-static Str binary_name(const Identity *module) {
+Str module_binary_name(const Identity *module) {
     return str_basename(str_from(*module->path ? module->path : module->name));
+}
+
+void module_binary_key(const Identity *module, char *key) {
+    snprintf(key, PE_KEY_SIZE, "%08" PRIX32 "%" PRIx32, module->link_time, module->image_size);
 }
 
 // Some tools leave a module's extension out, so not every dot starts one.
@@ -31,11 +33,11 @@ static Str without_extension(Str name) {
 char *module_pdb_name(const Identity *module) {
     if (*module->pdb_name)
         return str_copy(str_basename(str_from(module->pdb_name)));
-    Str stem = without_extension(binary_name(module));
+    Str stem = without_extension(module_binary_name(module));
     return memory_printf("%.*s.pdb", STR_ARG(stem));
 }
 
-static void find_everywhere(const Search *search, const char *name, const char *key, PathList *found) {
+static void find_everywhere(const Search *search, const char *name, const char *key, StoredFiles *found) {
     for (size_t i = 0; i < search->places.count; i++)
         store_find(search->index, search->places.items[i], name, key, found);
 }
@@ -68,9 +70,10 @@ static bool binary_fits(const Identity *module, const Pe *pe, Error *error) {
     return true;
 }
 
-static bool try_binary(Search *search, const char *path) {
+static bool try_binary(Search *search, StoredFile file) {
     Error error = {0};
-    Input *input = input_open_regular(path, &error);
+    const char *path = file.path;
+    Input *input = store_open(file, &error);
     if (!input)
         return refuse(search, path, &error);
     Pe *pe = pe_open(cursor_make(input->bytes, input->size), &error);
@@ -81,18 +84,18 @@ static bool try_binary(Search *search, const char *path) {
     }
     search->files.pe_input = input;
     search->files.pe = pe;
-    strbuf_printf(search->evidence, "%s: used\n", path);
+    strbuf_printf(search->evidence, "%s: used\n", input->name);
     return true;
 }
 
 static void find_binary(Search *search) {
     const Identity *module = search->module;
-    char stamp[BINARY_KEY_SIZE];
-    snprintf(stamp, sizeof stamp, "%08" PRIX32 "%" PRIx32, module->link_time, module->image_size);
+    char stamp[PE_KEY_SIZE];
+    module_binary_key(module, stamp);
     const char *key = module->link_time && module->image_size ? stamp : NULL;
-    Str name = binary_name(module);
+    Str name = module_binary_name(module);
     size_t extensions = without_extension(name).len == name.len ? COUNT_OF(BINARY_EXTENSIONS) : 0;
-    PathList found = {0};
+    StoredFiles found = {0};
     for (size_t i = 0; i <= extensions; i++) {
         char *whole_name = memory_printf("%.*s%s", STR_ARG(name), i < extensions ? BINARY_EXTENSIONS[i] : "");
         find_everywhere(search, whole_name, key, &found);
@@ -100,7 +103,7 @@ static void find_binary(Search *search) {
     }
     for (size_t i = 0; i < found.count && !try_binary(search, found.items[i]); i++)
         continue;
-    path_list_free(&found);
+    stored_files_free(&found);
 }
 
 // What the profile recorded, or else what the binary says; NULL if neither knows.
@@ -111,12 +114,14 @@ static const PdbIdentity *wanted_identity(const Search *search) {
     return pe && pdb_identity_known(&pe->pdb) ? &pe->pdb : NULL;
 }
 
-static Cause judge_pdb(const Search *search, const Pdb *pdb, Error *error) {
+static Cause judge_pdb(const Search *search, Pdb *pdb, Error *error) {
     const PdbIdentity *wanted = wanted_identity(search);
     if (!pdb)
         return CAUSE_UNREADABLE;
     if (wanted ? pdb_identity_equal(wanted, pdb_identity(pdb)) : !search->files.pe)
-        return CAUSE_NONE;
+        return pdb_place(pdb, search->files.pe ? &search->files.pe->sections : NULL, search->module->image_size, error)
+                   ? CAUSE_NONE
+                   : CAUSE_UNREADABLE;
     char key[PDB_KEY_SIZE];
     pdb_identity_to_key(pdb_identity(pdb), key);
     error_set(error, NULL, "from another build, with the identity %s", key);
@@ -124,8 +129,8 @@ static Cause judge_pdb(const Search *search, const Pdb *pdb, Error *error) {
 }
 
 // Takes the file, or gives the reason for not doing so.
-static Cause try_pdb(Search *search, const char *path, Error *error) {
-    Input *input = input_open_regular(path, error);
+static Cause try_pdb(Search *search, StoredFile file, Error *error) {
+    Input *input = store_open(file, error);
     if (!input)
         return CAUSE_UNREADABLE;
     Pdb *pdb = pdb_open(cursor_make(input->bytes, input->size), error);
@@ -138,29 +143,29 @@ static Cause try_pdb(Search *search, const char *path, Error *error) {
     search->files.pdb_input = input;
     search->files.pdb = pdb;
     search->files.pdb_refusal = CAUSE_NONE;
-    strbuf_printf(search->evidence, "%s: used\n", path);
+    strbuf_printf(search->evidence, "%s: used\n", input->name);
     return CAUSE_NONE;
 }
 
 static void try_named_pdbs(Search *search, const char *name, const char *key) {
-    PathList found = {0};
+    StoredFiles found = {0};
     find_everywhere(search, name, key, &found);
     for (size_t i = 0; i < found.count && !search->files.pdb; i++) {
         Error error = {0};
         Cause refusal = try_pdb(search, found.items[i], &error);
         if (refusal)
-            refuse(search, found.items[i], &error);
+            refuse(search, found.items[i].path, &error);
         if (refusal && search->files.pdb_refusal != CAUSE_PDB_MISMATCH)
             search->files.pdb_refusal = refusal;
     }
-    path_list_free(&found);
+    stored_files_free(&found);
 }
 
 // A PDB that the user pointed at may have been renamed. Its identity tells whether it is this module's.
 static void try_given_pdbs(Search *search) {
     for (size_t i = 0; i < search->places.count && !search->files.pdb; i++)
         if (str_ends_nocase(str_from(search->places.items[i]), ".pdb"))
-            try_pdb(search, search->places.items[i], &(Error){0});
+            try_pdb(search, (StoredFile){search->places.items[i], 0}, &(Error){0});
 }
 
 static void find_pdb(Search *search) {
@@ -195,6 +200,20 @@ ModuleFiles module_files_find(const Identity *module, const SearchPaths *paths, 
     search.files.verified = pdb_identity_known(&module->pdb) || (search.files.pe && module->link_time);
     path_list_free(&search.places);
     return search.files;
+}
+
+bool module_file_fits(const Identity *module, const Input *input, bool is_pdb, Error *error) {
+    Cursor bytes = cursor_make(input->bytes, input->size);
+    Pe *pe = is_pdb ? NULL : pe_open(bytes, error);
+    Pdb *pdb = is_pdb ? pdb_open(bytes, error) : NULL;
+    bool fits =
+        pe ? binary_fits(module, pe, error) : pdb && judge_pdb(&(Search){.module = module}, pdb, error) == CAUSE_NONE;
+    bool whole = !pdb || pdb_is_whole(pdb);
+    for (size_t i = 0; pe && i < pe->sections.count; i++)
+        whole &= (uint64_t)pe->sections.items[i].file_offset + pe->sections.items[i].file_size <= input->size;
+    pe_close(pe);
+    pdb_close(pdb);
+    return fits && (whole || error_set(error, NULL, "it is cut short"));
 }
 
 void module_files_close(ModuleFiles *files) {

@@ -23,4 +23,13 @@ ModuleFiles module_files_find(const Identity *module, const SearchPaths *paths, 
 // The name that the profile gives the module's PDB, or else the one that a linker would. Released with free().
 char *module_pdb_name(const Identity *module);
 
+Str module_binary_name(const Identity *module);
+
+// What a symbol store files a binary under: its time stamp and size. `key` has PE_KEY_SIZE bytes.
+#define PE_KEY_SIZE 17
+void module_binary_key(const Identity *module, char *key);
+
+// Whether the input is the whole PDB, or the binary, of a module whose build is known.
+bool module_file_fits(const Identity *module, const Input *input, bool is_pdb, Error *error);
+
 void module_files_close(ModuleFiles *files);

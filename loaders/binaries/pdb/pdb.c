@@ -5,6 +5,9 @@
 #include "loaders/binaries/pdb/inlinees.h"
 
 #define S_PUB32 0x110e
+#define BLOCK_COUNT_OFFSET 40
+// Stubs and data lie between the runs of methods in an NGEN image, and have no symbols.
+#define LONGEST_METHOD (32u << 10)
 
 typedef struct {
     Span span;
@@ -30,6 +33,20 @@ Pdb *pdb_open(Cursor file, Error *error) {
     pdb->compilands = memory_zeroed(pdb->dbi.compilands.count, sizeof *pdb->compilands);
     pdb->inlinees.msf = &pdb->msf;
     return pdb;
+}
+
+static bool is_ngen(const Pdb *pdb) {
+    return pdb->dbi.section_sizes.count;
+}
+
+bool pdb_place(Pdb *pdb, const Sections *of_binary, uint32_t image_size, Error *error) {
+    return !is_ngen(pdb) || dbi_place_sections(&pdb->dbi, of_binary, image_size) ||
+           error_set(error, NULL, "an NGEN PDB whose sections cannot be placed without the image itself");
+}
+
+bool pdb_is_whole(const Pdb *pdb) {
+    Cursor count = cursor_at(&pdb->msf.file, BLOCK_COUNT_OFFSET, sizeof(uint32_t));
+    return (uint64_t)cursor_u32(&count) * pdb->msf.block_size <= pdb->msf.file.size;
 }
 
 const PdbIdentity *pdb_identity(const Pdb *pdb) {
@@ -109,6 +126,10 @@ static void read_publics(Pdb *pdb) {
         const Section *section = spans_find(&pdb->dbi.sections, start);
         Span bounds = contribution ? contribution->span : section ? section->span : (Span){0};
         Public public = {{start, bounds.end}, cursor_string(&record.body)};
+        if (is_ngen(pdb)) {
+            str_eat(&public.name, "[COLD] ");
+            public.span.end = MIN(public.span.end, span_make(start, LONGEST_METHOD).end);
+        }
         if (public.name.len)
             vec_push(&pdb->publics, public);
     }

@@ -18,6 +18,13 @@ typedef struct {
 // Borrows the file's bytes. Returns NULL, with the reason, if they are not a PDB that can be read.
 Pdb *pdb_open(Cursor file, Error *error);
 
+// Call this once before any look-up. The PDB of an NGEN image does not say where its sections lie, which the binary's
+// own, if it is at hand, or else the size of the image must settle.
+bool pdb_place(Pdb *pdb, const Sections *of_binary, uint32_t image_size, Error *error);
+
+// Whether the file has every block that its header counts.
+bool pdb_is_whole(const Pdb *pdb);
+
 const PdbIdentity *pdb_identity(const Pdb *pdb);
 uint16_t pdb_machine(const Pdb *pdb);
 

@@ -1,5 +1,11 @@
 #include "loaders/binaries/pdb/store.h"
 
+#include "loaders/binaries/locate/places.h"
+#include "loaders/binaries/pdb/identity.h"
+#include "loaders/input/archive.h"
+
+#include <errno.h>
+
 static void add_place(PathList *places, char *place) {
     for (size_t i = 0; i < places->count; i++) {
         if (strcmp(places->items[i], place) == 0) {
@@ -27,6 +33,40 @@ static char *folder_of(const char *path) {
     return str_copy(folder.len ? folder : STR("/"));
 }
 
+// Entries are "DIR", "cache*DIR", or a chain of stores such as "srv*DIR*URL". The keywords are no folders here.
+PathList store_path_entries(const char *symbol_path, bool urls) {
+    PathList entries = {0};
+    for (Str rest = str_from(symbol_path); rest.len;) {
+        for (Str chain = str_cut(&rest, ';'); chain.len;) {
+            Str entry = str_trim(str_cut(&chain, '*'));
+            bool is_url = str_starts_nocase(entry, "http://") || str_starts_nocase(entry, "https://");
+            if (urls ? is_url : str_starts(entry, "/"))
+                vec_push(&entries, str_copy(entry));
+        }
+    }
+    return entries;
+}
+
+static Input *open_zip(const char *path) {
+    Input *input = input_open_regular(path, &(Error){0});
+    if (input && str_starts(input_head(input), "PK\3\4"))
+        return input;
+    input_close(input);
+    return NULL;
+}
+
+// These may hold many builds of a file, and the user has not pointed at them for this profile.
+static void add_shared_stores(PathList *places) {
+    PathList stores = store_path_entries(getenv("_NT_SYMBOL_PATH"), false);
+    char *cache = places_own_cache("symbols");
+    if (cache)
+        vec_push(&stores, cache);
+    for (size_t i = 0; i < stores.count; i++)
+        if (path_is_directory(stores.items[i]))
+            add_place(places, memory_strdup(stores.items[i]));
+    path_list_free(&stores);
+}
+
 PathList store_places(const Identity *identity, const SearchPaths *paths) {
     PathList places = {0};
     for (size_t i = 0; i < paths->debug.count; i++)
@@ -35,39 +75,70 @@ PathList store_places(const Identity *identity, const SearchPaths *paths) {
     if (own_folder)
         add_place(&places, own_folder);
     add_place(&places, folder_of(identity->recording_path));
+    Input *archive = open_zip(identity->recording_path);
+    if (archive)
+        add_place(&places, memory_strdup(identity->recording_path));
+    input_close(archive);
+    if (pdb_identity_known(&identity->pdb) || (identity->link_time && identity->image_size))
+        add_shared_stores(&places);
     return places;
 }
 
-static void find_version(DirectoryIndex *index, const char *versions, const char *name, const char *key,
-                         PathList *found) {
-    PathList folders = directory_index_entries(index, versions, key);
-    for (size_t i = 0; i < folders.count && (key || folders.count == 1); i++) {
-        PathList files = directory_index_entries(index, folders.items[i], name);
-        for (size_t file = 0; file < files.count; file++)
-            path_list_add(found, files.items[file]);
-        path_list_free(&files);
+char *store_cabinet_name(const char *name) {
+    return memory_printf("%.*s_", (int)strlen(name) - 1, name);
+}
+
+// Entries that are folders are versions of the file, and go to `folders`, unless that is NULL.
+static void find_named(DirectoryIndex *index, const char *folder, const char *name, StoredFiles *found,
+                       PathList *folders) {
+    char *cabinet = store_cabinet_name(name);
+    for (int packed = 0; packed < 2; packed++) {
+        PathList entries = directory_index_entries(index, folder, packed ? cabinet : name);
+        for (size_t i = 0; i < entries.count; i++) {
+            if (!path_is_directory(entries.items[i]))
+                vec_push(found, (StoredFile){memory_strdup(entries.items[i]), 0});
+            else if (folders)
+                path_list_add(folders, entries.items[i]);
+        }
+        path_list_free(&entries);
     }
-    path_list_free(&folders);
+    free(cabinet);
 }
 
 static void find_in_folder(DirectoryIndex *index, const char *folder, const char *name, const char *key,
-                           PathList *found) {
-    PathList entries = directory_index_entries(index, folder, name);
-    for (size_t i = 0; i < entries.count; i++) {
-        if (path_is_directory(entries.items[i]))
-            find_version(index, entries.items[i], name, key, found);
-        else
-            path_list_add(found, entries.items[i]);
+                           StoredFiles *found) {
+    PathList stores = {0};
+    find_named(index, folder, name, found, &stores);
+    for (size_t i = 0; i < stores.count; i++) {
+        PathList versions = directory_index_entries(index, stores.items[i], key);
+        for (size_t version = 0; version < versions.count && (key || versions.count == 1); version++)
+            find_named(index, versions.items[version], name, found, NULL);
+        path_list_free(&versions);
     }
-    path_list_free(&entries);
+    path_list_free(&stores);
 }
 
-void store_find(DirectoryIndex *index, const char *place, const char *name, const char *key, PathList *found) {
+static void find_in_file(const char *path, const char *name, StoredFiles *found) {
+    char *cabinet = store_cabinet_name(name);
+    if (str_is_nocase(str_basename(str_from(path)), name) || str_is_nocase(str_basename(str_from(path)), cabinet))
+        vec_push(found, (StoredFile){memory_strdup(path), 0});
+    free(cabinet);
+    Input *zip = open_zip(path);
+    Archive *archive = zip ? archive_open(zip, &(Error){0}) : NULL;
+    size_t number = 1;
+    for (const char *member; archive && (member = archive_next(archive)); number++)
+        if (str_is_nocase(str_basename(str_from(member)), name))
+            vec_push(found, (StoredFile){memory_strdup(path), number});
+    if (archive)
+        archive_close(archive);
+    input_close(zip);
+}
+
+void store_find(DirectoryIndex *index, const char *place, const char *name, const char *key, StoredFiles *found) {
     if (!name[0])
         return;
     if (!path_is_directory(place)) {
-        if (str_is_nocase(str_basename(str_from(place)), name))
-            path_list_add(found, place);
+        find_in_file(place, name, found);
         return;
     }
     find_in_folder(index, place, name, key, found);
@@ -77,4 +148,69 @@ void store_find(DirectoryIndex *index, const char *place, const char *name, cons
     for (size_t i = 0; i < tiers.count; i++)
         find_in_folder(index, tiers.items[i], name, key, found);
     path_list_free(&tiers);
+}
+
+void stored_files_free(StoredFiles *files) {
+    for (size_t i = 0; i < files->count; i++)
+        free(files->items[i].path);
+    vec_free(files);
+}
+
+bool store_is_cabinet(const Input *input) {
+    return str_starts(input_head(input), "MSCF");
+}
+
+// The archive, at its member of that number.
+static Archive *open_at(const Input *input, size_t member, Error *error) {
+    Archive *archive = archive_open(input, error);
+    while (archive && member && archive_next(archive))
+        member--;
+    if (!archive || !member)
+        return archive;
+    archive_close(archive);
+    error_set(error, NULL, "the archive is empty or damaged");
+    return NULL;
+}
+
+Input *store_open(StoredFile file, Error *error) {
+    Input *input = input_open_regular(file.path, error);
+    if (!input || (!file.member && !store_is_cabinet(input)))
+        return input;
+    Archive *archive = open_at(input, MAX(file.member, 1), error);
+    Input *member = archive ? archive_unpack(archive, NULL, error) : NULL;
+    if (archive)
+        archive_close(archive);
+    input_close(input);
+    return member;
+}
+
+Input *store_unpack_cabinet(const Input *cabinet, const char *path, Progress *progress, Error *error) {
+    Archive *archive = open_at(cabinet, 1, error);
+    if (!archive)
+        return NULL;
+    FILE *out = fopen(path, "we");
+    bool unpacked = out && archive_extract(archive, out, progress, error), written = out && !ferror(out);
+    if ((out && fclose(out) != 0) || !written)
+        unpacked = error_set(error, NULL, "it cannot be unpacked into the cache: %s", strerror(errno));
+    archive_close(archive);
+    return unpacked ? input_open_regular(path, error) : NULL;
+}
+
+bool store_is_microsofts(const Identity *module) {
+    static const char *const folders[] = {"\\Windows\\", "\\SystemRoot\\", "\\dotnet\\shared\\",
+                                          "\\Program Files\\Microsoft", "\\Program Files (x86)\\Microsoft"};
+    // Other makers' drivers, and images that were compiled on the recorded machine.
+    static const char *const strangers[] = {"\\DriverStore\\", "\\Temp\\", ".ni."};
+    static const char *const names[] = {"ntdll",  "ntoskrnl",     "kernel32", "kernelbase", "user32", "ucrtbase",
+                                        "msvcrt", "vcruntime140", "msvcp140", "combase",    "ws2_32", "gdi32",
+                                        "win32u", "advapi32",     "clr",      "coreclr",    "clrjit", "wow64"};
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        found |= strcasestr(module->path, folders[i]) != NULL;
+    Str stem = str_slice(str_from(module->name), 0, strcspn(module->name, "."));
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        found |= str_is_nocase(stem, names[i]);
+    for (size_t i = 0; i < COUNT_OF(strangers); i++)
+        found &= !strcasestr(module->path, strangers[i]);
+    return found;
 }
