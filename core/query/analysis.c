@@ -23,6 +23,13 @@ TransformedTree *analysis_unfolded_tree(const Analysis *analysis) {
     return analysis->folds ? analysis->transformed->earlier : analysis->transformed;
 }
 
+bool analysis_matches_nothing(const Analysis *analysis, size_t transform) {
+    const TransformedTree *link = analysis_unfolded_tree(analysis);
+    for (size_t i = transform + 1; i < analysis->query.transforms.count; i++)
+        link = link->earlier;
+    return link->matched_nothing;
+}
+
 // The link of the previous chain that covers the transforms with which both queries start. Sets `count` to their
 // number.
 static TransformedTree *shared_reshape(const Analysis *previous, const Query *query, size_t *count) {
@@ -97,9 +104,15 @@ static double find_noise_limit(const Analysis *analysis) {
     return MAX(3, sqrt(2 * log(compared)) + 0.75);
 }
 
+// A baseline from a shorter range of time is stretched to the length of the event's.
 static double baseline_scale(const Analysis *analysis) {
-    double weight = analysis->full->sides[SIDE_BASELINE].event->weight;
-    return analysis->query.normalize && weight > 0 ? analysis->whole / weight : 1;
+    const Filter *filter = &analysis->query.filter;
+    const double *whole = analysis->sums->whole;
+    if (analysis->query.normalize)
+        return whole[SIDE_BASELINE] > 0 ? whole[SIDE_EVENT] / whole[SIDE_BASELINE] : 1;
+    return filter->before_from < filter->before_to
+               ? (double)(filter->to - filter->from) / (double)(filter->before_to - filter->before_from)
+               : 1;
 }
 
 // A total is taken at the outermost nodes of a key. What runs in parallel is taken for itself alone.
@@ -151,7 +164,7 @@ static void weigh(Analysis *analysis) {
     const Event *baseline = analysis->full->sides[SIDE_BASELINE].event;
     const NodeId *map = analysis->transformed ? analysis->transformed->map : NULL;
     size_t rows = analysis->full->shape.count;
-    analysis->whole = analysis_event(analysis)->weight;
+    analysis->whole = analysis->unfiltered = sums->whole[SIDE_EVENT];
     analysis->coverage = sums->coverage[SIDE_EVENT];
     analysis->coverage_before = sums->coverage[SIDE_BASELINE];
     analysis->name_ranks = analysis->full->name_ranks;
@@ -159,9 +172,13 @@ static void weigh(Analysis *analysis) {
     if (baseline) {
         double scale = baseline_scale(analysis);
         weights_sum(&analysis->before, analysis->shape, &sums->own[SIDE_BASELINE], map, rows, scale);
-        analysis->whole_before = baseline->weight * scale;
+        analysis->whole_before = sums->whole[SIDE_BASELINE] * scale;
         analysis->grain = sums->grain[SIDE_EVENT];
         analysis->grain_before = sums->grain[SIDE_BASELINE] * scale;
+    }
+    if (analysis->query.relative) {
+        analysis->whole = analysis_selected(analysis);
+        analysis->whole_before = analysis_cost(analysis, 0).total_before;
     }
     analysis->functions = sum_costs(analysis, NULL, analysis_symbols(analysis)->functions.count, analysis_cost);
     if (analysis->folds && analysis->transformed->shortens_totals)

@@ -23,8 +23,9 @@ typedef struct {
 
     const uint32_t *name_ranks; // For each function, its place in the order of names, which breaks ties.
 
-    double whole;                       // The event's weight. Percentages are of this.
-    double whole_before;                // The baseline's, scaled like its weights.
+    double whole;        // Percentages are of this: `unfiltered`, or in a relative query the selection.
+    double unfiltered;   // The event's weight, or that of the time range if the filter makes that the whole.
+    double whole_before; // The baseline's, scaled like its weights.
     Coverage coverage, coverage_before; // The second is zero unless this is a diff.
 
     // For a diff: the weight of a typical sample on each side, and how many standard errors noise can reach.
@@ -89,6 +90,9 @@ static inline Cost analysis_closed_cost(const Analysis *analysis, NodeId node) {
         return (Cost){cost.total, cost.total, cost.total_before, cost.total_before};
     return role == FOLD_INSIDE ? (Cost){0} : cost;
 }
+
+// True if no function is what the query's transform of that index is about.
+bool analysis_matches_nothing(const Analysis *analysis, size_t transform);
 
 // The link of the last transform, before any folding; or NULL.
 struct TransformedTree *analysis_unfolded_tree(const Analysis *analysis);

@@ -97,6 +97,10 @@ bool transform_equal(const Transform *a, const Transform *b) {
     return a->kind == b->kind && texts_equal(a->name, b->name) && texts_equal(a->module, b->module);
 }
 
+bool filter_has_range(const Filter *filter) {
+    return filter->from || filter->to != UINT64_MAX;
+}
+
 bool filter_is_active(const Filter *filter) {
     Filter none = query_default().filter;
     return !filter_equal(filter, &none);
@@ -109,7 +113,8 @@ bool filter_equal(const Filter *a, const Filter *b) {
         if (a->threads.items[i] != b->threads.items[i])
             return false;
     return texts_equal(a->comm, b->comm) && a->pid == b->pid && a->tid == b->tid && a->from == b->from &&
-           a->to == b->to;
+           a->to == b->to && a->before_from == b->before_from && a->before_to == b->before_to &&
+           a->range_is_whole == b->range_is_whole;
 }
 
 Query query_copy(const Query *query) {

@@ -20,14 +20,14 @@ typedef enum {
     TRANSFORM_COLLAPSE_RECURSION, // A function that is already on the stack continues from its outer call.
     TRANSFORM_HIDE_KERNEL,
     TRANSFORM_HIDE_RUNTIME,  // Standard libraries, start-up code and thread trampolines.
-    TRANSFORM_KEEP_MATCHING, // --focus: only samples through a function that matches the pattern.
+    TRANSFORM_KEEP_MATCHING, // --focus: only samples through a function that matches the search.
     TRANSFORM_HIDE_MATCHING, // --hide: matching frames merge into their callers.
     TRANSFORM_KEEP_MODULE,   // Only samples whose innermost frame is in the module.
 } TransformKind;
 
 typedef struct {
     TransformKind kind;
-    char *name;   // A function's name or a pattern, if the kind takes one.
+    char *name;   // A function's name or a search, if the kind takes one.
     char *module; // A module's name, if the kind takes a function or a module.
 } Transform;
 
@@ -58,12 +58,16 @@ typedef struct {
     uint32_t pid, tid; // NO_ID for any.
     IdVec threads;     // Empty for any.
     uint64_t from, to; // Nanoseconds, `to` not included. 0 and UINT64_MAX for any.
+    // The baseline has this range instead, unless it is empty. An event can so be compared with its own past.
+    uint64_t before_from, before_to;
+    bool range_is_whole; // Percentages are of all that lies in the range, not of the event.
 } Filter;
 
 typedef struct {
     EventId event;
     EventId baseline; // The "before" of a diff, or NO_ID.
     bool normalize;   // Scale the baseline to the event's total, which compares shares.
+    bool relative;    // Percentages are of what the filter and the transforms leave.
     TopLevel by;
     bool inlines;
     bool group_unnamed; // The bare addresses in a Windows module are one function.
@@ -99,6 +103,7 @@ void transform_describe(const Transform *transform, StrBuf *out);
 
 bool transform_equal(const Transform *a, const Transform *b);
 
+bool filter_has_range(const Filter *filter);
 bool filter_is_active(const Filter *filter);
 bool filter_equal(const Filter *a, const Filter *b);
 

@@ -44,7 +44,7 @@ static bool can_answer(const Recording *recording, const FullTree *full, const F
         return error_set(error, "leave out --comm, --pid and --tid", "this profile knows no processes or threads");
     for (size_t i = 0; i < SIDE_COUNT; i++) {
         const Event *event = full->sides[i].event;
-        if (event && event->count && !event->time && (filter->from || filter->to != UINT64_MAX))
+        if (event && event->count && !event->time && filter_has_range(filter))
             return error_set(error, "leave out --time", "this profile has no times");
     }
     return true;
@@ -71,8 +71,8 @@ typedef struct {
     size_t count;
 } Block;
 
-static void choose_block(const SampleSums *sums, const Event *event, size_t from, Block *block) {
-    const SampleSums filter = {.thread_passes = sums->thread_passes, .from = sums->from, .to = sums->to};
+static void choose_block(const SampleSums *passing, const Event *event, size_t from, Block *block) {
+    const SampleSums filter = {.thread_passes = passing->thread_passes, .from = passing->from, .to = passing->to};
     const Event columns = *event;
     size_t count = 0;
     for (size_t i = from; i < MIN(from + BLOCK_SAMPLES, columns.count); i++) {
@@ -100,9 +100,23 @@ static void add_block(Weights *own, const FullTreeSide *side, const Block *block
     }
 }
 
-static bool count_side(SampleSums *sums, const FullTree *full, size_t which, Progress *progress) {
+static double weigh_range(const Event *event, uint64_t from, uint64_t to) {
+    double weight = 0;
+    for (size_t i = 0; i < event->count; i++) {
+        double part = sample_weight_between(event, i, from, to);
+        weight += MAX(part, 0);
+    }
+    return weight;
+}
+
+static bool count_side(SampleSums *sums, const FullTree *full, const Filter *filter, size_t which, Progress *progress) {
     const FullTreeSide *side = &full->sides[which];
     const Event *event = side->event;
+    bool has_own_range = which == SIDE_BASELINE && filter->before_from < filter->before_to;
+    SampleSums passing = {.thread_passes = sums->thread_passes,
+                          .from = has_own_range ? filter->before_from : filter->from,
+                          .to = has_own_range ? filter->before_to : filter->to};
+    sums->whole[which] = filter->range_is_whole ? weigh_range(event, passing.from, passing.to) : event->weight;
     weights_init(&sums->own[which], full->shape.count, event->calls, event->memory);
     if (side->sites)
         sums->at_sites = memory_zeroed(full->sites.count, sizeof(double));
@@ -113,7 +127,7 @@ static bool count_side(SampleSums *sums, const FullTree *full, size_t which, Pro
     for (size_t from = 0; from < event->count; from += BLOCK_SAMPLES) {
         if (!progress_set(progress, from))
             return false;
-        choose_block(sums, event, from, &block);
+        choose_block(&passing, event, from, &block);
         add_block(&sums->own[which], side, &block);
         for (size_t i = 0; side->sites && i < block.count; i++)
             sums->at_sites[side->sites[block.samples[i]]] += block.weights[i];
@@ -143,7 +157,7 @@ SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, 
     SampleSums *sums = memory_alloc(1, sizeof *sums);
     *sums = (SampleSums){.references = 1, .thread_passes = passes, .from = filter->from, .to = filter->to};
     for (size_t side = 0; side < SIDE_COUNT && full->sides[side].event; side++) {
-        if (!count_side(sums, full, side, progress)) {
+        if (!count_side(sums, full, filter, side, progress)) {
             sample_sums_release(sums);
             error_set_cancelled(error);
             return NULL;

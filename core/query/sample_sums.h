@@ -10,7 +10,8 @@ typedef struct SampleSums {
     bool *thread_passes; // For each thread, after one entry for samples that have none.
     uint64_t from, to;
     Weights own[SIDE_COUNT];
-    double *at_sites; // The event's weight at each of the full tree's sites, or NULL if it has none.
+    double whole[SIDE_COUNT]; // The event's weight, or that of its time range if the filter makes that the whole.
+    double *at_sites;         // The event's weight at each of the full tree's sites, or NULL if it has none.
     Coverage coverage[SIDE_COUNT];
     double grain[SIDE_COUNT]; // The weight of a typical sample. Only in a diff.
 } SampleSums;
@@ -22,17 +23,21 @@ SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, 
 // The column for SampleSums.thread_passes, released with free(); or NULL for a bad pattern.
 bool *sample_sums_choose_threads(const Recording *recording, const Filter *filter, Error *error);
 
+// The part of a sample's weight that lies in a time range, or -1 if the sample does not.
+static inline double sample_weight_between(const Event *event, size_t sample, uint64_t from, uint64_t to) {
+    if (from == 0 && to == UINT64_MAX)
+        return event->weights[sample];
+    uint64_t start = event->time[sample], end = event_end_of(event, sample);
+    if (start >= from && start < to && end <= to)
+        return event->weights[sample];
+    return MAX(start, from) < MIN(end, to) ? (double)(MIN(end, to) - MAX(start, from)) : -1;
+}
+
 // The part of a sample's weight that passes the filter, or -1 if the sample does not.
 static inline double sample_sums_weight(const SampleSums *sums, const Event *event, size_t sample) {
     if (!sums->thread_passes[(ThreadId)(event->thread[sample] + 1)])
         return -1;
-    if (sums->from == 0 && sums->to == UINT64_MAX)
-        return event->weights[sample];
-    uint64_t start = event->time[sample], end = event_end_of(event, sample);
-    if (start >= sums->from && start < sums->to && end <= sums->to)
-        return event->weights[sample];
-    uint64_t from = MAX(start, sums->from), to = MIN(end, sums->to);
-    return from < to ? (double)(to - from) : -1;
+    return sample_weight_between(event, sample, sums->from, sums->to);
 }
 
 SampleSums *sample_sums_retain(SampleSums *sums);

@@ -133,6 +133,19 @@ static bool match_functions(const Symbols *symbols, const Terms *terms, bool *ma
     return true;
 }
 
+static void terms_free(Terms *terms) {
+    pattern_free(terms->name);
+    pattern_free(terms->module);
+    pattern_free(terms->file);
+}
+
+bool search_check(const char *text, Error *error) {
+    Terms terms = {0};
+    bool good = parse_terms(&terms, str_trim(str_from(text)), error);
+    terms_free(&terms);
+    return good;
+}
+
 bool *search_functions(const Symbols *symbols, const char *text, Progress *progress, Error *error) {
     bool *matched = memory_zeroed(symbols->functions.count, sizeof *matched);
     Terms terms = {0};
@@ -141,9 +154,7 @@ bool *search_functions(const Symbols *symbols, const char *text, Progress *progr
         good = (match_functions(symbols, &terms, matched, progress) || error_set_cancelled(error)) &&
                pattern_check(terms.name, error) && pattern_check(terms.module, error) &&
                pattern_check(terms.file, error);
-    pattern_free(terms.name);
-    pattern_free(terms.module);
-    pattern_free(terms.file);
+    terms_free(&terms);
     if (good)
         return matched;
     free(matched);

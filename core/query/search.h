@@ -12,6 +12,9 @@ typedef struct {
     double weight;   // Of the samples that pass through any match, each counted once.
 } Matches;
 
+// Fails for a bad pattern or an unknown term.
+bool search_check(const char *text, Error *error);
+
 // A flag for each function, released with free(); or NULL for a bad pattern, or when cancelled.
 bool *search_functions(const Symbols *symbols, const char *text, Progress *progress, Error *error);
 

@@ -1,7 +1,7 @@
 #include "core/query/targets.h"
 
-#include "core/base/pattern.h"
 #include "core/model/name_parts.h"
+#include "core/query/search.h"
 
 static bool starts_with_any(Str text, const char *const *prefixes, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -33,7 +33,7 @@ static bool is_runtime(Str name, Str module) {
            str_is(name, "_start");
 }
 
-static bool is_target(const Symbols *symbols, FunctionId id, const Transform *transform, const Pattern *pattern) {
+static bool is_target(const Symbols *symbols, FunctionId id, const Transform *transform, const bool *matched) {
     const Function *function = symbols_function(symbols, id);
     Str name = strpool_str(&symbols->strings, function->name),
         module = strpool_str(&symbols->strings, function->module);
@@ -53,25 +53,21 @@ static bool is_target(const Symbols *symbols, FunctionId id, const Transform *tr
         return function_is_code(function) && is_runtime(name, module);
     case TRANSFORM_KEEP_MATCHING:
     case TRANSFORM_HIDE_MATCHING:
-        return (function_is_code(function) || function->kind == FUNCTION_LABEL) && pattern_matches(pattern, name.ptr);
+        return (function_is_code(function) || function->kind == FUNCTION_LABEL) && matched && matched[id];
     }
     return false;
 }
 
 bool *targets_find(const Symbols *symbols, const Transform *transform, Error *error) {
-    Pattern *pattern = NULL;
+    bool *matched = NULL;
     if (transform->kind == TRANSFORM_KEEP_MATCHING || transform->kind == TRANSFORM_HIDE_MATCHING) {
-        pattern = pattern_compile(transform->name, error);
-        if (!pattern)
+        matched = search_functions(symbols, transform->name, NULL, error);
+        if (!matched)
             return NULL;
     }
     bool *targets = memory_zeroed(symbols->functions.count, sizeof *targets);
     for (FunctionId id = FUNCTION_ROOT + 1; id < symbols->functions.count; id++)
-        targets[id] = is_target(symbols, id, transform, pattern);
-    if (!pattern_check(pattern, error)) {
-        free(targets);
-        targets = NULL;
-    }
-    pattern_free(pattern);
+        targets[id] = is_target(symbols, id, transform, matched);
+    free(matched);
     return targets;
 }

@@ -120,6 +120,7 @@ TransformedTree *transformed_tree_apply(const Symbols *symbols, const FullTree *
 
     NodeId *merged;
     TransformedTree *transformed = transformed_tree_finish(symbols, full, earlier, &walk.draft, walk.lands, &merged);
+    transformed->matched_nothing = !memchr(targets, true, symbols->functions.count);
     free(merged);
     free(targets);
     free(walk.under);

@@ -10,7 +10,8 @@ typedef struct TransformedTree {
     atomic_uint references;
     struct TransformedTree *earlier; // NULL for the first transform.
     Shape shape;
-    NodeId *map; // For each node of the full tree, where its samples end; as weights_sum takes it.
+    NodeId *map;          // For each node of the full tree, where its samples end; as weights_sum takes it.
+    bool matched_nothing; // No function is what the transform is about.
 
     // Only in the link that folded_tree.h makes.
     FoldMark *marks;      // For each node.

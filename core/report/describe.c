@@ -51,7 +51,9 @@ static void add_cpu_time(const Recording *recording, double cpu, double elapsed,
 static void add_totals(const Analysis *analysis, StrBuf *out) {
     const Recording *recording = analysis_recording(analysis);
     const Event *event = analysis_event(analysis);
-    double before = recording->events.items[analysis->query.baseline].weight, after = event->weight;
+    double before = recording->events.items[analysis->query.baseline].weight, after = analysis->unfiltered;
+    if (analysis->query.filter.range_is_whole)
+        before = analysis->query.normalize ? analysis->coverage_before.weight : analysis->whole_before;
     Measure measure = measure_of(recording, event);
     if (measure != MEASURE_OTHER)
         strbuf_add_text(out, measure == MEASURE_CPU ? "CPU " : "wall time ");
@@ -146,6 +148,9 @@ void describe_time_range(const Filter *filter, StrBuf *out) {
     Figure end = units_weight((double)filter->to, UNIT_NANOSECONDS);
     strbuf_printf(out, "time %s to %s", units_weight((double)filter->from, UNIT_NANOSECONDS).text,
                   filter->to == UINT64_MAX ? "the end" : end.text);
+    if (filter->before_from < filter->before_to)
+        strbuf_printf(out, " against the %s before",
+                      units_weight((double)(filter->before_to - filter->before_from), UNIT_NANOSECONDS).text);
 }
 
 void describe_selection(const Analysis *analysis, StrBuf *out) {
@@ -161,7 +166,7 @@ void describe_selection(const Analysis *analysis, StrBuf *out) {
     if (filter->threads.count)
         strbuf_printf(next_item(out, start), "%zu thread%s", filter->threads.count,
                       filter->threads.count == 1 ? "" : "s");
-    if (filter->from || filter->to != UINT64_MAX)
+    if (filter_has_range(filter))
         describe_time_range(filter, next_item(out, start));
     for (size_t i = 0; i < query->transforms.count; i++)
         transform_describe(&query->transforms.items[i], next_item(out, start));

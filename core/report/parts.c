@@ -33,8 +33,9 @@ void parts_print_header(const Printer *printer, const Analysis *analysis) {
     strbuf_truncate(&line, 0);
     describe_selection(analysis, &line);
     if (line.len)
-        printer_line(printer, "Selected: %s of the whole (%s)",
-                     units_percent(analysis_selected(analysis), analysis->whole).text, strbuf_text(&line));
+        printer_line(printer, "Selected: %s of the whole%s (%s)",
+                     units_percent(analysis_selected(analysis), analysis->unfiltered).text,
+                     analysis->query.relative ? ", shown as 100%" : "", strbuf_text(&line));
     printer_blank(printer);
     strbuf_free(&line);
 }

@@ -187,3 +187,19 @@ def test_hot_sums_a_recursion():
     [spread] = report("hot", "-", stdin=stacks.encode())["functions"]
     assert (spread["name"], spread["self"], spread["places"]) == ("sort", 40, 20)
     assert "17 recursive calls, with 34.0% self" in perfwalk("hot", "-", stdin=stacks.encode()).stdout
+
+
+def test_filters_take_the_terms_of_a_search():
+    text = b"app!main;libc.so.6!qsort;app!compare 3\napp!main;app!libc_check 1\n"
+    assert own_costs("--focus", "module:libc", stdin=text) == {"compare": 3}
+    assert set(stacks("-", "--hide", "module:libc", stdin=text)) == {("main", "compare"), ("main", "libc_check")}
+
+
+def test_a_filter_that_matches_nothing_says_so():
+    assert "No function matches 'zebra'" in perfwalk("top", "-", "--hide", "zebra", stdin=STACKS).stderr
+    assert perfwalk("top", "-", "--hide", "lex", stdin=STACKS).stderr == ""
+
+
+def test_percentages_can_be_of_the_selection():
+    rows = perfwalk("top", "-", "--focus", "eval", "--relative", stdin=STACKS).stdout.splitlines()
+    assert [row.split()[0] for row in rows if "add" in row or "malloc" in row] == ["70.0%", "30.0%"]

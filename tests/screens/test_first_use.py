@@ -51,3 +51,9 @@ def test_a_diff_opens_on_a_gain_that_is_larger_than_any_regression(write):
     with explorer("diff", before, after) as screen:
         assert "1,000 -> 400 samples (-60.0%)" in screen.settle().lines[0]
         assert screen.cursor.startswith("900 100 -800") and "sort" in screen.cursor
+
+
+def test_filters_take_terms_and_say_when_they_match_nothing(shop):
+    assert "hide zebra (matches nothing)" in shop.press("X", "zebra", "Enter").body[0]
+    assert shop.press("Z", "F", "module:libz", "Enter").body[0].startswith("10.0%: only through module:libz")
+    assert shop.press("%").body[0].startswith("10.0%, shown as 100%") and shop.press("g").cursor.startswith("100.0%")

@@ -1,6 +1,7 @@
 #include "tui/cli/option_table.h"
 
 #include "core/base/pattern.h"
+#include "core/query/search.h"
 #include "loaders/formats/formats.h"
 
 #define STORE(name)                                                                                                    \
@@ -72,12 +73,12 @@ STORE(store_source_map) {
 
 STORE(store_focus) {
     query_add_transform(field, TRANSFORM_KEEP_MATCHING, value, NULL);
-    return check_pattern(value, error);
+    return search_check(value, error);
 }
 
 STORE(store_hide) {
     query_add_transform(field, TRANSFORM_HIDE_MATCHING, value, NULL);
-    return check_pattern(value, error);
+    return search_check(value, error);
 }
 
 STORE(store_top_level) {
@@ -182,8 +183,11 @@ static const Option options[] = {
     {NULL, "tid", 0, "N", "Only this thread", NULL, store_id, AT(query.filter.tid)},
     {NULL, "time", 0, "FROM-TO", "Only this span, in seconds from the first sample", NULL, store_time,
      AT(query.filter)},
-    {NULL, "focus", 0, "RE", "Only samples that pass through a matching function", NULL, store_focus, AT(query)},
-    {NULL, "hide", 0, "RE", "Merge matching frames into their callers", NULL, store_hide, AT(query)},
+    {NULL, "focus", 0, "RE", "Only samples that pass through a matching function; also takes module:RE and file:RE",
+     NULL, store_focus, AT(query)},
+    {NULL, "hide", 0, "RE", "Merge frames that match, as for --focus, into their callers", NULL, store_hide, AT(query)},
+    {NULL, "relative", 0, NULL, "Give percentages of the selection, not of the whole", NULL, store_true,
+     AT(query.relative)},
     {NULL, "no-inline", 0, NULL, "Leave out inlined frames", NULL, store_false, AT(query.inlines)},
     {NULL, "no-join", 0, NULL, "Do not join cut stacks to callers from other samples", NULL, store_true,
      AT(load.no_join)},

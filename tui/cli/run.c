@@ -106,7 +106,10 @@ static void say_notes(const Options *options, const Analysis *analysis) {
         run_say("%s", recording_text(recording, recording->notes.items[i]));
     if (!options->event && !analysis_is_diff(analysis))
         say_other_events(analysis);
-    if (analysis->whole > 0 && analysis_selected(analysis) == 0)
+    for (size_t i = 0; i < analysis->query.transforms.count; i++)
+        if (analysis_matches_nothing(analysis, i))
+            run_say("No function matches '%s'.", analysis->query.transforms.items[i].name);
+    if (analysis->unfiltered > 0 && analysis_selected(analysis) == 0)
         run_say("The filters leave no samples.");
 }
 

@@ -16,7 +16,7 @@ IdVec active_filters_list(const Explorer *explorer, const Query *query) {
         [NARROWED_PID] = filter->pid != NO_ID,
         [NARROWED_TID] = filter->tid != NO_ID,
         [NARROWED_THREADS] = filter->threads.count > 0,
-        [NARROWED_TIME] = filter->from != 0 || filter->to != UINT64_MAX,
+        [NARROWED_TIME] = filter_has_range(filter) && filter_has_range(&explorer->query.filter), // Not a live window.
         [NARROWED_THRESHOLD] = explorer->threshold > 0,
     };
     IdVec actives = {0};
@@ -70,6 +70,9 @@ char *active_describe(const Explorer *explorer, const Query *query, Active item,
     else
         describe_transform(query->transforms.items[item - NARROWED_TRANSFORM], name_width, explorer->theme.ascii,
                            &text);
+    if (item >= NARROWED_TRANSFORM && query == &explorer->analysis->query &&
+        analysis_matches_nothing(explorer->analysis, item - NARROWED_TRANSFORM))
+        strbuf_add_text(&text, " (matches nothing)");
     return strbuf_take(&text);
 }
 
@@ -109,7 +112,9 @@ void active_filters_draw(const Explorer *explorer, Area *area) {
         Pen pen = pen_at(&explorer->theme, area_take_top(area, 1), 0);
         if (left == actives.count) {
             active_filters_draw_keys(&pen, left);
-            pen_printf(&pen, STYLE_STRONG, " %s: ", units_percent(analysis_selected(analysis), analysis->whole).text);
+            pen_printf(&pen, STYLE_STRONG,
+                       " %s%s: ", units_percent(analysis_selected(analysis), analysis->unfiltered).text,
+                       analysis->query.relative ? ", shown as 100%" : "");
             margin = pen.column;
         }
         pen_skip(&pen, margin - pen.column);

@@ -1,6 +1,5 @@
 #include "tui/explorer/filter_keys.h"
 
-#include "core/base/pattern.h"
 #include "tui/explorer/analysis_job.h"
 
 typedef struct FilterState {
@@ -111,13 +110,10 @@ static void filter_keys_by_pattern(Explorer *explorer, TransformKind kind, const
     if (!*text)
         return;
     Error error = {0};
-    Pattern *pattern = pattern_compile(text, &error);
-    if (!pattern) {
+    if (search_check(text, &error))
+        filter_keys_toggle(explorer, kind, text, NULL);
+    else
         explorer_fail(explorer, &error);
-        return;
-    }
-    pattern_free(pattern);
-    filter_keys_toggle(explorer, kind, text, NULL);
 }
 
 static void filter_keys_keep_matching(Explorer *explorer, const char *text) {
@@ -206,13 +202,13 @@ static bool filter_keys_transform(Explorer *explorer, Action action) {
 
 static const Question keep_question = {
     .label = "Keep: ",
-    .advice = "A regular expression. Only samples through a function that matches it are kept.",
+    .advice = "A regular expression, module:RE or file:RE. Only samples through a match stay.",
     .accept = filter_keys_keep_matching,
 };
 
 static const Question hide_question = {
     .label = "Hide: ",
-    .advice = "A regular expression. Functions that match it merge into their callers.",
+    .advice = "A regular expression, module:RE or file:RE. Matches merge into their callers.",
     .accept = filter_keys_hide_matching,
 };
 

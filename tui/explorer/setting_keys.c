@@ -71,11 +71,22 @@ static void setting_keys_toggle_normalize(Explorer *explorer) {
     analysis_job_start(explorer);
 }
 
+// Under a filter, percentages of the whole are followed by percentages of what it leaves, and then by the unit.
 static void setting_keys_toggle_units(Explorer *explorer) {
-    if (analysis_is_diff(explorer->analysis) && explorer->query.normalize)
+    const Analysis *analysis = explorer->analysis;
+    Query *query = &explorer->query;
+    bool is_narrowed = analysis_selected(analysis) < analysis->unfiltered * (1 - 1e-9) && !analysis_is_diff(analysis);
+    if (analysis_is_diff(analysis) && query->normalize) {
         explorer_say(explorer, "Shares have no unit; %s compares absolute weights.", KEY(NORMALIZE));
-    else
+    } else if (query->relative || (is_narrowed && !explorer->absolute_units)) {
+        explorer->absolute_units = query->relative;
+        query->relative = !query->relative;
+        if (query->relative)
+            explorer_say(explorer, "Percentages are of what the filters leave.");
+        analysis_job_start(explorer);
+    } else {
         explorer->absolute_units = !explorer->absolute_units;
+    }
 }
 
 bool setting_keys_act(Explorer *explorer, Action action) {
