@@ -2,7 +2,6 @@
 
 #include "core/base/parallel.h"
 #include "loaders/advice/advice.h"
-#include "loaders/advice/advice_windows.h"
 #include "loaders/binaries/linux/linux_names.h"
 
 // An ELF module is shared among threads only in pieces of at least this many addresses.
@@ -141,38 +140,14 @@ static void store_names(Symbols *symbols, const Naming *naming) {
     }
 }
 
-static StrId keep_text(Symbols *symbols, StrBuf *text) {
-    StrId id = strpool_add(&symbols->strings, str_trim(strbuf_str(text)));
-    strbuf_free(text);
-    return id;
-}
-
-// A cause that is about no module is taken to be the first source's.
-static void explain(const Resolver *resolver, Adviser *adviser, Symbols *symbols, Diagnosis *diagnosis) {
-    const Recording *recording = resolver->recording;
-    const Module *module = diagnosis->module == NO_ID ? NULL : &recording->modules.items[diagnosis->module];
-    Advice advice = {recording, module, &recording->sources.items[module ? module->source : 0],
-                     binaries_paths(resolver->binaries), .cause = diagnosis->cause};
-    uint32_t piece = module ? resolver->first_piece[diagnosis->module] : NO_ID;
-    if (piece != NO_ID)
-        strbuf_add(&advice.evidence, strbuf_str(&resolver->pieces.items[piece].naming.evidence));
-    if ((module && module->kind == MODULE_PE) || advice.source->platform == PLATFORM_WINDOWS)
-        windows_advise(&advice);
-    else
-        advice_give(adviser, &advice);
-    diagnosis->likely = advice.likely;
-    diagnosis->rerecord = advice.rerecord;
-    diagnosis->reason = keep_text(symbols, &advice.reason);
-    diagnosis->fix = keep_text(symbols, &advice.fix);
-    diagnosis->evidence = keep_text(symbols, &advice.evidence);
-}
-
 static void explain_all(const Resolver *resolver, Symbols *symbols) {
-    Adviser adviser = {.binaries = resolver->binaries};
+    Adviser adviser = {resolver->recording, .binaries = resolver->binaries};
     for (size_t i = 0; i < symbols->diagnoses.count && !progress_cancelled(resolver->progress); i++) {
         Diagnosis *diagnosis = &symbols->diagnoses.items[i];
+        uint32_t piece = diagnosis->module == NO_ID ? NO_ID : resolver->first_piece[diagnosis->module];
         if (!diagnosis->reason && !diagnosis->fix)
-            explain(resolver, &adviser, symbols, diagnosis);
+            advice_give(&adviser, symbols, diagnosis,
+                        piece == NO_ID ? NULL : &resolver->pieces.items[piece].naming.evidence);
     }
     adviser_free(&adviser);
 }
@@ -218,8 +193,10 @@ Symbols *resolve_symbols(const Recording *recording, Binaries *binaries, Detail 
     symbols->release_binaries = binaries_free;
     for (size_t i = 0; i < resolver.pieces.count && !progress_cancelled(progress); i++)
         store_names(symbols, &resolver.pieces.items[i].naming);
-    if (!progress_cancelled(progress))
+    if (!progress_cancelled(progress)) {
         symbols_complete(symbols, recording);
+        advice_survey(symbols, recording, binaries);
+    }
     mark_missing_files(&resolver, symbols);
     if (detail.advice)
         explain_all(&resolver, symbols);

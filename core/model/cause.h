@@ -60,11 +60,19 @@ static inline bool cause_is_notice(Cause cause) {
     return cause == CAUSE_NO_DEBUG_INFO || cause == CAUSE_INTERPRETER;
 }
 
+// Who built a module, as far as its path shows.
+typedef enum {
+    ORIGIN_UNKNOWN,
+    ORIGIN_OWN,
+    ORIGIN_SYSTEM // Or another publisher.
+} ModuleOrigin;
+
 // One cause in one module, explained for that case. Texts are sentences for people, and may hold newlines. In the fix,
 // a command is shown on a line of its own, indented by two spaces.
 typedef struct {
     Cause cause;
     uint32_t module; // A ModuleId of the recording, or NO_ID.
+    ModuleOrigin origin;
     bool likely;     // The input cannot prove the cause.
     bool rerecord;   // The fix needs a new recording.
     bool lacks_file; // Stacks break because the module's binary is not at hand.

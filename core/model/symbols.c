@@ -284,8 +284,13 @@ void symbols_complete(Symbols *symbols, const Recording *recording) {
 
 void symbols_add_notice(Symbols *symbols, const Recording *recording, FunctionId id, Cause cause) {
     Function *function = &symbols->functions.items[id];
-    if (function->diagnosis == NO_ID && function->example != NO_ID)
-        function->diagnosis = intern_diagnosis(symbols, cause, recording->locations.items[function->example].module);
+    if (function->diagnosis != NO_ID || function->example == NO_ID)
+        return;
+    size_t known = symbols->diagnoses.count;
+    function->diagnosis = intern_diagnosis(symbols, cause, recording->locations.items[function->example].module);
+    for (size_t i = 0; function->diagnosis == known && i < recording->diagnoses.count; i++)
+        if (recording->diagnoses.items[i].cause == cause)
+            adopt_diagnosis(symbols, recording, &recording->diagnoses.items[i]);
 }
 
 void symbols_free(Symbols *symbols) {

@@ -1,5 +1,7 @@
 #include "core/query/problems.h"
 
+#define NOTABLE_SHARE 0.005
+
 static int compare_problems(const void *left, const void *right, void *context) {
     const Profile *profile = context;
     const Problem *a = left, *b = right;
@@ -18,12 +20,28 @@ static double recoverable(Cause cause, Cost cost) {
     return cause_class(cause) == CAUSE_CLASS_STACK ? cost.total : cost.self;
 }
 
-Problems problems_rank(const Analysis *analysis) {
+// For each diagnosis, the first of the same cause and module name. Released with free().
+static DiagnosisId *find_namesakes(const Profile *profile) {
+    const Symbols *symbols = profile->symbols;
+    DiagnosisId *first = ids_new(symbols->diagnoses.count);
+    IdMap seen = {0};
+    for (DiagnosisId id = 0; id < symbols->diagnoses.count; id++) {
+        const Diagnosis *diagnosis = &symbols->diagnoses.items[id];
+        StrId name = diagnosis->module == NO_ID ? 0 : profile->recording->modules.items[diagnosis->module].name;
+        first[id] = idmap_intern(&seen, hash_pair(diagnosis->cause, name), id);
+    }
+    idmap_free(&seen);
+    return first;
+}
+
+// Each diagnosis counts for `listed_as` of it, or for itself if that is NULL.
+static Problems sum_problems(const Analysis *analysis, const DiagnosisId *listed_as) {
     const Symbols *symbols = analysis_symbols(analysis);
     DiagnosisId *keys = ids_new(symbols->functions.count);
     uint32_t *affected = memory_zeroed(symbols->diagnoses.count, sizeof *affected);
     for (FunctionId id = 0; id < symbols->functions.count; id++) {
-        keys[id] = symbols_function(symbols, id)->diagnosis;
+        DiagnosisId own = symbols_function(symbols, id)->diagnosis;
+        keys[id] = own != NO_ID && listed_as ? listed_as[own] : own;
         if (keys[id] != NO_ID && analysis->functions[id].total > 0)
             affected[keys[id]]++;
     }
@@ -41,6 +59,56 @@ Problems problems_rank(const Analysis *analysis) {
     return problems;
 }
 
+Problems problems_rank_files(const Analysis *analysis) {
+    return sum_problems(analysis, NULL);
+}
+
+// The user's own modules move up to just before the first of the system's, unless they are on next to no stack.
+static void put_own_first(const Analysis *analysis, Problems *problems) {
+    const Diagnosis *diagnoses = analysis_symbols(analysis)->diagnoses.items;
+    size_t place = 0;
+    while (place < problems->count && diagnoses[problems->items[place].diagnosis].origin != ORIGIN_SYSTEM)
+        place++;
+    for (size_t i = place; i < problems->count; i++) {
+        Problem problem = problems->items[i];
+        if (diagnoses[problem.diagnosis].origin != ORIGIN_OWN ||
+            problem.total < NOTABLE_SHARE * analysis_selected(analysis))
+            continue;
+        memmove(problems->items + place + 1, problems->items + place, (i - place) * sizeof problem);
+        problems->items[place++] = problem;
+    }
+}
+
+Problems problems_rank(const Analysis *analysis) {
+    size_t count = analysis_symbols(analysis)->diagnoses.count;
+    DiagnosisId *listed_as = find_namesakes(analysis->profile), *costliest = ids_new(count);
+    Problems problems = problems_rank_files(analysis);
+    bool merges = false;
+    for (size_t i = 0; i < problems.count; i++) {
+        DiagnosisId *slot = &costliest[listed_as[problems.items[i].diagnosis]];
+        merges |= *slot != NO_ID;
+        if (*slot == NO_ID)
+            *slot = problems.items[i].diagnosis;
+    }
+    if (merges) {
+        for (DiagnosisId id = 0; id < count; id++)
+            listed_as[id] = costliest[listed_as[id]];
+        vec_free(&problems);
+        problems = sum_problems(analysis, listed_as);
+    }
+    put_own_first(analysis, &problems);
+    free(listed_as);
+    free(costliest);
+    return problems;
+}
+
+bool problems_same(const Profile *profile, DiagnosisId a, DiagnosisId b) {
+    if (a == NO_ID || b == NO_ID || a == b)
+        return a == b;
+    return profile->symbols->diagnoses.items[a].cause == profile->symbols->diagnoses.items[b].cause &&
+           strcmp(problems_module_name(profile, a), problems_module_name(profile, b)) == 0;
+}
+
 FlatRows problems_neighbours(const Analysis *analysis, DiagnosisId diagnosis) {
     const Symbols *symbols = analysis_symbols(analysis);
     const Shape *shape = analysis->shape;
@@ -49,8 +117,10 @@ FlatRows problems_neighbours(const Analysis *analysis, DiagnosisId diagnosis) {
     for (NodeId node = 1; node < shape->count; node++) {
         const Function *callee = symbols_function(symbols, shape->function[node]);
         const Function *caller = symbols_function(symbols, shape->function[shape->parent[node]]);
-        bool enters = callee->diagnosis == diagnosis && caller->diagnosis != diagnosis && caller->kind == FUNCTION_CODE;
-        if (is_stack ? caller->diagnosis == diagnosis : enters)
+        bool is_within = problems_same(analysis->profile, caller->diagnosis, diagnosis);
+        if (is_stack ? is_within
+                     : !is_within && caller->kind == FUNCTION_CODE &&
+                           problems_same(analysis->profile, callee->diagnosis, diagnosis))
             vec_push(&nodes, node);
     }
     FlatRows rows = flat_sum_nodes(analysis, &nodes, !is_stack);

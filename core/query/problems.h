@@ -12,8 +12,15 @@ typedef struct {
 
 typedef VEC(Problem) Problems;
 
-// Released with vec_free.
+// One for each cause and module name, with the user's own modules above the system's. Where several files or processes
+// have one name, as a DLL's 32-bit and 64-bit builds do, the diagnosis is the costliest one's. Released with vec_free.
 Problems problems_rank(const Analysis *analysis);
+
+// One for each diagnosis, by cost alone.
+Problems problems_rank_files(const Analysis *analysis);
+
+// Whether two diagnoses, either of which may be NO_ID, are listed as one problem.
+bool problems_same(const Profile *profile, DiagnosisId a, DiagnosisId b);
 
 // The named functions that call into a gap or, for a broken stack, the outermost frames that are left; costliest first.
 FlatRows problems_neighbours(const Analysis *analysis, DiagnosisId diagnosis);

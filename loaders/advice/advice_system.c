@@ -1,4 +1,5 @@
-#include "loaders/advice/advice_system.h"
+// Advice on code that has no file of its own: the kernel's, the vdso's, a guest's, and what a runtime generates.
+#include "loaders/advice/advice_case.h"
 
 #include "loaders/input/system_file.h"
 
@@ -8,7 +9,7 @@ static void add_setting_evidence(Case *subject, const char *name) {
     int64_t value;
     if (!identity_is_other_host(&subject->identity) &&
         system_file_number(arena_printf(&subject->arena, "/proc/sys/kernel/%s", name), &value))
-        strbuf_printf(&subject->advice->evidence, "kernel.%s is %" PRId64 " on this machine\n", name, value);
+        strbuf_printf(&subject->evidence, "kernel.%s is %" PRId64 " on this machine\n", name, value);
 }
 
 static void advise_kernel_hidden(Case *subject) {
@@ -19,58 +20,43 @@ static void advise_kernel_hidden(Case *subject) {
                                         : "The kernel hides the addresses in /proc/kallsyms from this user.");
     case_fix(subject, "Let users see them%s:", recorded_blind ? ", and record again" : "");
     case_command(subject, "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1");
-    subject->advice->rerecord = recorded_blind;
-    if (subject->advice->likely)
+    subject->rerecord = recorded_blind;
+    if (subject->likely)
         return;
     case_fix(subject,
              "Or have root save the list%s:", recorded_blind ? ", if the machine has not been restarted since" : "");
     case_command(subject, "sudo cat /proc/kallsyms > kallsyms");
-    case_reopen(subject, "--kallsyms kallsyms");
-}
-
-static void offer_kernel_package(Case *subject) {
-    Distribution distribution = packages_distribution(subject->packages);
-    const char *release = subject->identity.kernel_release;
-    const char *package =
-        distribution == DISTRIBUTION_DEBIAN   ? arena_printf(&subject->arena, "linux-image-%s-dbg", release)
-        : distribution == DISTRIBUTION_UBUNTU ? arena_printf(&subject->arena, "linux-image-%s-dbgsym", release)
-        : distribution == DISTRIBUTION_FEDORA ? arena_printf(&subject->arena, "kernel-debuginfo-%s", release)
-                                              : NULL;
-    if (!package || !*release)
-        return;
-    case_fix(subject, "If that is a kernel of this distribution, its debug package has the symbols:");
-    case_command(subject, "sudo %s install %s", distribution == DISTRIBUTION_FEDORA ? "dnf" : "apt",
-                 case_quote(subject, str_from(package)));
+    case_reopen(subject, "--kallsyms", "kallsyms");
 }
 
 static void fix_with_kallsyms(Case *subject) {
     case_fix(subject, "On the machine that recorded, and under the same kernel, save the list. Then name it here:");
     case_command(subject, "sudo cat /proc/kallsyms > kallsyms");
-    case_reopen(subject, "--kallsyms kallsyms");
+    case_reopen(subject, "--kallsyms", "kallsyms");
     if (subject->identity.kind != MODULE_KERNEL)
         return;
-    offer_kernel_package(subject);
+    case_offer_kernel_package(subject);
     case_offer_debuginfod(subject);
 }
 
 void advise_kernel(Case *subject) {
     const Identity *identity = &subject->identity;
-    Cause cause = subject->advice->cause;
+    Cause cause = subject->cause;
     subject->provenance.distributed = true;
     if (cause == CAUSE_KERNEL_HIDDEN) {
         advise_kernel_hidden(subject);
         return;
     }
     if (cause == CAUSE_SYMBOL_GAP) {
-        subject->advice->likely = true;
+        subject->likely = true;
         case_reason(subject, "No kernel symbol covers these addresses. They are in code made at run time, such as BPF "
                              "programs and trampolines, or in a module that has been unloaded.");
         case_fix(subject, "Have the kernel name its BPF programs, and record again as root:");
         case_command(subject, "sudo sysctl net.core.bpf_jit_kallsyms=1");
-        subject->advice->rerecord = true;
+        subject->rerecord = true;
         return;
     }
-    subject->advice->likely |= cause == CAUSE_UNVERIFIED_BINARY;
+    subject->likely |= cause == CAUSE_UNVERIFIED_BINARY;
     if (cause == CAUSE_UNVERIFIED_BINARY)
         case_reason(subject, "The names are the running kernel's. Its release is the recorded one, but there is no "
                              "build id to prove that it is the same.");
@@ -88,20 +74,20 @@ void advise_kernel(Case *subject) {
 
 void advise_vdso(Case *subject) {
     subject->provenance.distributed = true;
-    if (subject->advice->cause == CAUSE_STRIPPED || subject->advice->cause == CAUSE_SYMBOL_GAP) {
+    if (subject->cause == CAUSE_STRIPPED || subject->cause == CAUSE_SYMBOL_GAP) {
         case_reason(subject,
                     "The vdso is the kernel's code for clock_gettime, gettimeofday and getcpu, and has names only "
                     "for its entry points. Its callers show which of them ran.");
         case_fix(subject, "Its inner functions are named in the vdso's .so.dbg file from the kernel's build:");
-        case_reopen(subject, "--debug-dir DIR");
-        offer_kernel_package(subject);
+        case_reopen(subject, "--debug-dir", "DIR");
+        case_offer_kernel_package(subject);
     } else {
         case_reason(subject, "The vdso is part of the kernel, and the running kernel's %s the one that was recorded.",
-                    subject->advice->cause == CAUSE_VDSO_MISMATCH ? "is not" : "may not be");
+                    subject->cause == CAUSE_VDSO_MISMATCH ? "is not" : "may not be");
         case_fix(
             subject,
             "perf saves a copy in ~/.debug on the machine that records. Copy that directory here and say where it is:");
-        case_reopen(subject, "--debug-dir DIR");
+        case_reopen(subject, "--debug-dir", "DIR");
     }
     case_offer_debuginfod(subject);
 }
@@ -132,10 +118,10 @@ static const Runtime *runtime_named(Str name) {
 }
 
 static const Runtime *runtime_of_process(const Case *subject) {
-    const Recording *recording = subject->advice->recording;
+    const Recording *recording = subject->recording;
     const Runtime *runtime = NULL;
-    for (size_t i = 0; subject->advice->module && i < recording->threads.count && !runtime; i++)
-        if (recording->threads.items[i].pid == subject->advice->module->pid)
+    for (size_t i = 0; subject->module && i < recording->threads.count && !runtime; i++)
+        if (recording->threads.items[i].pid == subject->module->pid)
             runtime = runtime_named(strpool_str(&recording->strings, recording->threads.items[i].process));
     return runtime;
 }
@@ -149,43 +135,45 @@ static const Runtime *runtime_of_recording(const Recording *recording) {
 }
 
 static void fix_with_map(Case *subject, const Runtime *runtime) {
-    subject->advice->rerecord = true;
+    subject->rerecord = true;
     if (runtime) {
         case_fix(subject, "Start %s so that it writes its names down, and record again:", runtime->name);
-        case_command(subject, "%s", runtime->map);
+        case_fixed_command(subject, runtime->map);
     } else {
         case_fix(subject, "Start the runtime so that it writes /tmp/perf-PID.map, and record again. For example:");
         for (size_t i = 1; i <= 4; i++)
-            case_command(subject, "%s", runtimes[i].map);
+            case_fixed_command(subject, runtimes[i].map);
     }
-    case_fix(subject, "A map that was written in a container or on another machine can be copied here, under the "
-                      "process id in the recording:");
-    case_reopen(subject, "--debug-dir DIR");
+    case_fix(subject,
+             "A map that was written on another machine, or in a container that has ended, can be copied here "
+             "as %s:",
+             str_basename(str_from(subject->module ? subject->identity.path : "perf-PID.map")).ptr);
+    case_reopen(subject, "--debug-dir", "DIR");
 }
 
 static void advise_reused_addresses(Case *subject, const Runtime *runtime) {
-    subject->advice->likely = true;
+    subject->likely = true;
     case_reason(subject, "The runtime's map has no times. It gives these addresses more than one name, as it put new "
                          "code where old code had been, and the last name may be wrong.");
     case_fix(subject, "Have the runtime write a jitdump, which has times, and record with the same clock:");
     if (runtime && runtime->dump)
-        case_command(subject, "%s", runtime->dump);
+        case_fixed_command(subject, runtime->dump);
     case_record(subject, (Retake){.options = "-k mono"});
 }
 
 void advise_jit(Case *subject) {
     const Runtime *known = runtime_of_process(subject);
-    const Runtime *runtime = known ? known : runtime_of_recording(subject->advice->recording);
-    const Module *module = subject->advice->module;
-    Cause cause = subject->advice->cause;
+    const Runtime *runtime = known ? known : runtime_of_recording(subject->recording);
+    const Module *module = subject->module;
+    Cause cause = subject->cause;
     if (cause == CAUSE_UNVERIFIED_BINARY) {
         advise_reused_addresses(subject, runtime);
     } else if (cause == CAUSE_UNREADABLE && module) {
         case_reason(subject, "The runtime's map of its code belongs to another user.");
         case_fix(subject, "If you trust it, take it over:");
-        case_command(subject, "sudo chown \"$USER\" /tmp/perf-%" PRIu32 ".map", module->pid);
+        case_command(subject, "sudo chown \"$(id -un)\" %s", subject->identity.path);
     } else if (cause == CAUSE_JIT_MAP_INCOMPLETE) {
-        subject->advice->likely = subject->advice->rerecord = true;
+        subject->likely = subject->rerecord = true;
         case_reason(subject,
                     "The runtime's map does not cover these addresses. It was written before this code was compiled, "
                     "was cut short when the process was killed, or leaves out the runtime's stubs.");
@@ -210,8 +198,8 @@ void advise_guest(Case *subject) {
 }
 
 void advise_no_mapping(Case *subject) {
-    uint64_t lost = subject->advice->source->lost_records;
-    subject->advice->likely = true;
+    uint64_t lost = subject->source->lost_records;
+    subject->likely = true;
     if (lost) {
         case_reason(subject,
                     "These addresses lie in no known module. perf lost %" PRIu64

@@ -52,9 +52,17 @@ Packages *packages_new(const char *root) {
         (void)system_file_read(arena_printf(&packages->arena, "%s/usr/lib/os-release", packages->root), &text);
     Str lines = strbuf_str(&text);
     packages->distribution = distribution_named(find_value(lines, "ID="), find_value(lines, "ID_LIKE="));
-    packages->release = str_from(arena_copy(&packages->arena, find_value(lines, "VERSION_CODENAME=")));
+    static const char *const keys[] = {"UBUNTU_CODENAME=", "DEBIAN_CODENAME=", "VERSION_CODENAME="};
+    Str release = {0};
+    for (size_t i = 0; i < COUNT_OF(keys) && !release.len; i++)
+        release = find_value(lines, keys[i]);
+    packages->release = release.len ? str_from(arena_copy(&packages->arena, release)) : STR("unstable");
     strbuf_free(&text);
     return packages;
+}
+
+const char *packages_root(const Packages *packages) {
+    return packages->root;
 }
 
 Distribution packages_distribution(const Packages *packages) {

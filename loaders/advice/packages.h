@@ -17,9 +17,12 @@ typedef struct Packages Packages;
 
 // `root` is a sysroot, or NULL for this machine. The package database is read when it is first asked about.
 Packages *packages_new(const char *root);
+
+// "" for this machine.
+const char *packages_root(const Packages *packages);
 Distribution packages_distribution(const Packages *packages);
 
-// Such as "bookworm", or empty.
+// The name of the release of Debian or Ubuntu, such as "bookworm", also on a system derived from it; or "unstable".
 Str packages_release(const Packages *packages);
 
 // The texts last as long as the Packages.

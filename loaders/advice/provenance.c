@@ -1,5 +1,7 @@
 #include "loaders/advice/provenance.h"
 
+#include <unistd.h>
+
 static bool section_contains(const ElfFile *file, const char *name, const char *text) {
     const ElfSection *section = elf_file_section(file, name);
     Cursor content = elf_file_read(file, section);
@@ -14,36 +16,138 @@ static Language find_language(const ElfFile *file) {
     // Where the comment is gone, the standard library's panic messages still hold its source paths.
     bool rust = elf_file_section(file, ".comment") ? section_contains(file, ".comment", "rustc version")
                                                    : section_contains(file, ".rodata", "/library/core/src/");
-    return rust ? LANGUAGE_RUST : LANGUAGE_C;
+    if (rust)
+        return LANGUAGE_RUST;
+    bool cpp = section_contains(file, ".dynstr", "c++.so") || section_contains(file, ".strtab", "__gxx_personality");
+    return cpp ? LANGUAGE_CPP : LANGUAGE_C;
+}
+
+static bool holds(Str directory, const char *name, Arena *arena) {
+    return access(arena_printf(arena, "%.*s/%s", STR_ARG(directory), name), F_OK) == 0;
+}
+
+// Cargo's directory for a profile bears its name, but for "dev".
+static const char *cargo_profile_in(Str directory, Arena *arena) {
+    const char *name = arena_copy(arena, str_basename(directory));
+    bool plain = *name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")];
+    return !plain ? "release" : strcmp(name, "debug") == 0 ? "dev" : name;
+}
+
+// Each tool leaves a file of its own in the directory that it builds in. A Makefile counts only beside the binary.
+static void find_build_tool(Provenance *provenance, const char *path, Arena *arena) {
+    enum {
+        LEVELS = 5
+    };
+    bool is_rust = provenance->language == LANGUAGE_RUST;
+    Str directory = path_directory(path), own_directory = directory;
+    for (int level = 0; level < LEVELS && directory.len && !provenance->tool; level++) {
+        provenance->build_directory = arena_copy(arena, directory);
+        if (is_rust && holds(directory, ".fingerprint", arena))
+            provenance->tool = BUILD_CARGO;
+        else if (!is_rust && holds(directory, "CMakeCache.txt", arena))
+            provenance->tool = BUILD_CMAKE;
+        else if (!is_rust && holds(directory, "meson-private", arena))
+            provenance->tool = BUILD_MESON;
+        provenance->cargo_profile = cargo_profile_in(directory, arena);
+        directory = path_directory(provenance->build_directory);
+    }
+    if (provenance->tool || is_rust)
+        return;
+    provenance->build_directory = arena_copy(arena, own_directory);
+    provenance->tool = strstr(path, "/bazel-out/")                                    ? BUILD_BAZEL
+                       : own_directory.len && holds(own_directory, "Makefile", arena) ? BUILD_MAKE
+                                                                                      : BUILD_UNKNOWN;
 }
 
 static bool is_system_path(Str path) {
-    static const char *const directories[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/"};
+    static const char *const directories[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib/",    "/lib32/",
+                                              "/lib64/",  "/bin/",     "/sbin/",     "/system/", "/apex/"};
     for (size_t i = 0; i < COUNT_OF(directories); i++)
         if (str_starts(path, directories[i]))
             return true;
     return false;
 }
 
-static bool is_prebuilt_path(Str path) {
-    static const char *const parts[] = {"/.rustup/toolchains/", "/bin/rustup", "/.nvm/",
-                                        "/site-packages/",      "conda/",      "conda3/",
-                                        "/nix/store/",          "/snap/"};
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (str_contains(path, parts[i]))
+// People run their code on these, and do not build them.
+static bool is_runtime(Str name) {
+    static const char *const programs[] = {"node", "deno", "bun",      "java",  "dotnet",
+                                           "ruby", "php",  "beam.smp", "python"};
+    static const char *const starts[] = {"python2.", "python3",     "libpython", "libnode.",
+                                         "libjvm.",  "libcoreclr.", "libruby."};
+    for (size_t i = 0; i < COUNT_OF(programs); i++)
+        if (str_is(name, programs[i]))
+            return true;
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (str_starts(name, starts[i]))
             return true;
     return false;
 }
 
-bool provenance_may_be_own(Str path) {
-    return !is_system_path(path) && !is_prebuilt_path(path);
+static bool is_prebuilt_path(Str path) {
+    static const char *const parts[] = {
+        "/.rustup/toolchains/", "/bin/rustup", "/.nvm/",        "/site-packages/", "conda/",     "conda3/",
+        "/nix/store/",          "/snap/",      "/lib-dynload/", "/node_modules/",  "/pkg/tool/", "/jvm/"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (str_contains(path, parts[i]))
+            return true;
+    return is_runtime(str_basename(path));
 }
 
-Provenance provenance_find(Binary *binary, const char *path, Packages *packages) {
+// Well-known parts of Windows, for inputs that give no path.
+static const char *const SYSTEM_MODULES[] = {
+    "advapi32",     "afd",       "bcrypt",     "bcryptprimitives", "clr",
+    "clrjit",       "combase",   "coreclr",    "crypt32",          "d3d11",
+    "d3d12",        "dwrite",    "dxgi",       "dxgkrnl",          "fltmgr",
+    "gdi32",        "gdi32full", "hal",        "kernel32",         "kernelbase",
+    "msvcp140",     "msvcp_win", "msvcrt",     "mswsock",          "ndis",
+    "netio",        "ntdll",     "ntfs",       "ntkrnlmp",         "ntoskrnl",
+    "ole32",        "oleaut32",  "rpcrt4",     "sechost",          "shcore",
+    "shell32",      "storport",  "tcpip",      "ucrtbase",         "user32",
+    "vcruntime140", "win32k",    "win32kbase", "win32kfull",       "win32u",
+    "wow64",        "wow64cpu",  "wow64win",   "ws2_32",
+};
+
+bool provenance_is_windows_part(const char *name) {
+    Str rest = str_from(name), stem = str_cut(&rest, '.');
+    for (size_t i = 0; i < COUNT_OF(SYSTEM_MODULES); i++)
+        if (str_is_nocase(stem, SYSTEM_MODULES[i]))
+            return true;
+    return false;
+}
+
+// A trace spells a path either way: C:\Windows or \Device\HarddiskVolume2\Windows.
+static Provenance provenance_of_windows_path(Str path) {
+    static const char *const folders[] = {"Windows\\", "SystemRoot\\", "Program Files\\Windows ",
+                                          "ProgramData\\Microsoft\\"};
+    (void)str_eat(&path, "\\??\\");
+    if (str_eat(&path, "\\Device\\") || str_starts(str_skip(path, 1), ":") || str_starts(path, "\\"))
+        (void)str_cut(&path, '\\');
+    Provenance provenance = {.prebuilt = str_starts_nocase(path, "Program Files") || str_contains(path, "\\.rustup\\")};
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        provenance.distributed |= str_starts_nocase(path, folders[i]);
+    return provenance;
+}
+
+Provenance provenance_of_path(Str path) {
+    if (!str_starts(path, "/"))
+        return provenance_of_windows_path(path);
+    return (Provenance){.distributed = is_system_path(path), .prebuilt = is_prebuilt_path(path)};
+}
+
+bool provenance_may_be_own(Str path) {
+    Provenance provenance = provenance_of_path(path);
+    return !provenance.distributed && !provenance.prebuilt;
+}
+
+Provenance provenance_find(Binary *binary, const char *path, Packages *packages, Arena *arena) {
     const ElfFile *file = binary_file(binary);
-    Provenance provenance = {file ? find_language(file) : LANGUAGE_UNKNOWN,
-                             .distributed = is_system_path(str_from(path)),
-                             .prebuilt = is_prebuilt_path(str_from(path))};
+    Provenance provenance = provenance_of_path(str_from(path));
+    if (file) {
+        provenance.language = find_language(file);
+        provenance.by_clang = section_contains(file, ".comment", "clang version");
+        if (str_starts(str_from(path), "/"))
+            find_build_tool(&provenance, path, arena);
+    }
     Distribution distribution = packages_distribution(packages);
     bool installed_here = file && str_ends(str_from(file->input->name), path);
     bool may_be_packaged = provenance.distributed || str_starts(str_from(path), "/opt/");

@@ -6,19 +6,40 @@
 
 typedef enum {
     LANGUAGE_UNKNOWN, // There is no file to look at.
-    LANGUAGE_C,       // Or C++.
+    LANGUAGE_C,
+    LANGUAGE_CPP,
     LANGUAGE_RUST,
     LANGUAGE_GO
 } Language;
 
+typedef enum {
+    BUILD_UNKNOWN,
+    BUILD_CARGO,
+    BUILD_CMAKE,
+    BUILD_MESON,
+    BUILD_BAZEL,
+    BUILD_MAKE
+} BuildTool;
+
 typedef struct {
     Language language;
-    bool distributed; // It is the distribution's, so the user cannot be asked to rebuild it.
-    bool prebuilt;    // It came with a toolchain or an environment that the user installed, and did not build.
-    Package package;  // Its name is empty unless the file is installed here and dpkg knows it.
+    bool by_clang;
+    BuildTool tool;              // As the files around it show.
+    const char *build_directory; // That tool's.
+    const char *cargo_profile;   // Letters, digits, - and _ only.
+    bool distributed;            // It is the distribution's, or Windows's, so the user cannot be asked to rebuild it.
+    bool prebuilt;   // It came with a toolchain or an environment that the user installed, and did not build.
+    Package package; // Its name is empty unless the file is installed here and dpkg knows it.
 } Provenance;
 
-Provenance provenance_find(Binary *binary, const char *path, Packages *packages);
+// For an ELF module. Texts are put in the arena.
+Provenance provenance_find(Binary *binary, const char *path, Packages *packages, Arena *arena);
+
+// By the path alone, in Linux's spelling or Windows's. It sets only `distributed` and `prebuilt`.
+Provenance provenance_of_path(Str path);
+
+// By its name alone, for inputs that give no path.
+bool provenance_is_windows_part(const char *name);
 
 // By its path alone: whether the user may have built the file, and so may build it again.
 bool provenance_may_be_own(Str path);

@@ -308,6 +308,11 @@ const SymbolTable *binary_symbols(Binary *binary) {
     return &binary->symbols;
 }
 
+bool binary_is_go(Binary *binary) {
+    (void)binary_symbols(binary);
+    return binary->is_go;
+}
+
 static bool stub_at(Binary *binary, uint64_t address, Symbol *symbol) {
     const ElfFile *file = binary_file(binary);
     AddressRange section;

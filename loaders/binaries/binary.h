@@ -85,6 +85,8 @@ const ElfFile *binary_shared_file(Binary *binary);
 // The recorded one or else the file's own. Its length is 0 if neither has one.
 BuildId binary_build_id(Binary *binary);
 
+bool binary_is_go(Binary *binary);
+
 // The reverse of binary_address.
 bool binary_recorded_address(Binary *binary, uint64_t address, uint64_t *recorded);
 

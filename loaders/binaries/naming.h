@@ -1,4 +1,4 @@
-// What the resolver asks of each platform: names for one module's addresses, and advice on one diagnosis.
+// The job of naming one module's addresses, as the resolver hands it out.
 #pragma once
 
 #include "loaders/binaries/binaries.h"
@@ -38,20 +38,3 @@ void naming_give_up(Naming *naming, Cause cause);
 // Names the locations from a module's files, ELF or PE. The module's addresses may be split among several Namings in
 // any way, with the same results.
 void naming_from_binary(Naming *naming, Binary *binary);
-
-// The texts for one diagnosis.
-typedef struct {
-    const Recording *recording;
-    const Module *module; // NULL if the cause is not about a module.
-    const Source *source;
-    const SearchPaths *paths;
-    Cause cause;
-
-    bool likely, rerecord;
-    StrBuf reason, fix;
-    StrBuf evidence; // Starts as the evidence of the module's Naming.
-} Advice;
-
-// Adds to the fix the command that opens the same profile with the search paths that it has now, and with `options`,
-// which are shell words. It ends no line.
-void advice_add_reopening(Advice *advice, const char *options);

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from support.binaries import SOURCES, build, function, names, sample
 from support.cli import PERFWALK, need, need_perf, perfwalk, report, tool
 from support.perf_data import BASIC, GUEST_KERNEL, KERNEL, PID, Event, PerfData
 
+SUDO = ["sudo"] if os.geteuid() else []
 DWARF = ("--call-graph", "dwarf", "-F", "1000")
 
 # Each look at a recording with samples of the kernel would read all its symbols.
@@ -114,14 +116,14 @@ def test_installed_program_names_its_package(tmp_path):
     if not any(row["module"] == "gzip" for row in rows):
         pytest.skip("gzip's debug symbols are installed")
     problem, version = find(rows, "stripped", "gzip"), tool("dpkg-query", "-Wf", "${Version}", "gzip")
-    assert command(problem, "apt") == ["sudo", "apt", "install", f"gzip-dbgsym={version}"]
+    assert command(problem, "apt install") == [*SUDO, "apt", "install", f"gzip-dbgsym={version}"]
     assert not problem["rerecord"]
 
 
 @pytest.mark.parametrize("system, expected", [
-    ("ID=debian", "sudo apt install libspin1-dbgsym=1:2.0-3\nIf that version has left the archive"),
+    ("ID=debian", "apt install libspin1-dbgsym=1:2.0-3\nIf that version has left the archive"),
     ("ID=ubuntu\nID_LIKE=debian", "ddebs"),
-    ('ID=rocky\nID_LIKE="rhel fedora"', 'sudo dnf debuginfo-install "$(rpm -qf /usr/lib/libspin.so)"')])
+    ('ID=rocky\nID_LIKE="rhel fedora"', 'dnf debuginfo-install "$(rpm -qf /usr/lib/libspin.so)"')])
 def test_package_of_a_sysroot(spin, tmp_path, system, expected):
     root = tmp_path / "root"
     files = {"etc/os-release": system, "var/lib/dpkg/info/libspin1:amd64.list": "/lib\n/lib/libspin.so\n",
@@ -158,6 +160,7 @@ def test_rebuilt_binary_is_never_used(spin, tmp_path):
 def test_names_are_suspect_after_a_rebuild_without_build_ids(spin, tmp_path):
     recording = record(tmp_path / "perf.data", [spin], "--no-buildid")
     assert causes_in("spin", recording) <= {"no-call-graph"}
+    os.utime(recording, (time.time() - 2,) * 2)
     build(tmp_path / "new", "-g", "-DHOT=innocent").rename(spin)
     problem = find(problems(recording), "unverified-binary", "spin")
     assert problem["likely"]
@@ -168,7 +171,7 @@ def test_unreadable(spin, tmp_path):
     recording = record(tmp_path / "perf.data", [spin], *DWARF)
     spin.chmod(0)
     problem = find(without_privilege(recording), "unreadable", "spin")
-    tool(*command(problem, "chmod")[1:])
+    tool(*command(problem, "chmod")[len(SUDO):])
     assert not [row for row in without_privilege(recording) if row["module"] == "spin"]
 
 
@@ -178,7 +181,7 @@ def test_file_in_a_closed_directory(spin, tmp_path, monkeypatch):
     spin.parent.chmod(0)
     problem = find(without_privilege(recording), "unreadable", "spin")
     spin.parent.chmod(0o700)  # In place of sudo.
-    tool(*command(problem, "install")[1:])
+    tool(*command(problem, "install")[len(SUDO):])
     spin.unlink()
     assert causes_in("spin", *reopened(problem, "--debug-dir")) == set()
 
@@ -223,7 +226,7 @@ def test_kernel_hidden(tmp_path):
     if not rows:
         pytest.skip("the kernel shows its addresses to every user")
     assert not rows[0]["rerecord"] and "kernel.kptr_restrict=0" in command(rows[0], "sysctl")
-    tool("sh", "-c", " ".join(command(rows[0], "cat")[1:]), cwd=tmp_path)
+    tool("sh", "-c", " ".join(command(rows[0], "cat")[len(SUDO):]), cwd=tmp_path)
     arguments = [tmp_path / each if each == "kallsyms" else each for each in reopened(rows[0], "--kallsyms")]
     assert "kernel-hidden" not in {row["cause"] for row in without_privilege(*arguments)}
 

@@ -82,7 +82,7 @@ def test_a_pdb_names_frames_in_place(tmp_path):
 
 def test_the_commands_of_a_fix_are_copied_in_turn(built):
     with explorer(built / "perf.data") as screen:
-        assert "1 of 2 to the clipboard: cc -g" in screen.settle().press("5").press("y").text
+        assert "1 of 2 to the clipboard: gcc -g" in screen.settle().press("5").press("y").text
         assert "2 of 2 to the clipboard: perfwalk --debug-dir DIR" in screen.press("y").text
 
 

@@ -33,8 +33,61 @@ static int page_margin(const Page *page, int width) {
     return MIN((int)widest + 2, width / 3);
 }
 
-// Returns the line after the paragraph. A command that is too long for its place starts at the left edge and is cut at
-// the right one, so that it can be copied from the screen.
+// The length of a command's first word, with the spaces before it. A quoted space does not end it.
+static size_t word_length(Str command) {
+    size_t at = 0;
+    while (at < command.len && command.ptr[at] == ' ')
+        at++;
+    for (char quote = 0; at < command.len && (quote || command.ptr[at] != ' '); at++) {
+        if (command.ptr[at] == '\\' && quote != '\'')
+            at++;
+        else if (command.ptr[at] == quote)
+            quote = 0;
+        else if (!quote && (command.ptr[at] == '\'' || command.ptr[at] == '"'))
+            quote = command.ptr[at];
+    }
+    return MIN(at, command.len);
+}
+
+// Takes one line off a command, and ends it with a backslash if more follows, so that the lines run as they are pasted.
+// Only a word that is wider than the screen is cut. A single quote that is open there is closed, and `reopens` set.
+static void command_wrap(Str *rest, size_t width, bool *reopens, StrBuf *line) {
+    StrBuf whole = {0};
+    strbuf_printf(&whole, "%s%.*s", *reopens ? "'" : "", STR_ARG(*rest));
+    Str text = strbuf_str(&whole), fitting = utf8_head(text, MAX(width, 8) - 2);
+    size_t end = utf8_width(text) <= width ? text.len : 0, added = *reopens;
+    for (size_t next; end < text.len && (next = end + word_length(str_skip(text, end))) <= fitting.len;)
+        end = next;
+    bool cuts_word = end == 0;
+    end = cuts_word ? fitting.len : end;
+    *reopens = false;
+    for (size_t i = 0; cuts_word && i < end; i++)
+        *reopens ^= text.ptr[i] == '\'' && (*reopens || !i || text.ptr[i - 1] != '\\');
+    strbuf_add(line, str_slice(text, 0, end));
+    if (end < text.len)
+        strbuf_add_text(line, !cuts_word ? " \\" : *reopens ? "'\\" : "\\");
+    *rest = str_skip(*rest, end - added + (!cuts_word && end < text.len));
+    strbuf_free(&whole);
+}
+
+// A command that is too long for its place starts at the left edge, where it can be selected without the margin.
+static int command_draw(const Theme *theme, Str command, Area area, int margin, int line) {
+    int indent = (int)utf8_width(command) > area.width - margin ? 0 : margin;
+    if (indent == 0)
+        command = str_trim(command);
+    StrBuf piece = {0};
+    for (bool reopens = false; command.len;) {
+        strbuf_truncate(&piece, 0);
+        command_wrap(&command, (size_t)(area.width - indent), &reopens, &piece);
+        Pen pen = pen_at(theme, area, line++);
+        pen_skip(&pen, indent);
+        pen_str(&pen, STYLE_STRONG, strbuf_str(&piece));
+    }
+    strbuf_free(&piece);
+    return line;
+}
+
+// Returns the line after the paragraph.
 static int paragraph_draw(const Theme *theme, Paragraph paragraph, Area area, int margin, int line) {
     Str text = str_from(paragraph.text);
     Pen label = pen_at(theme, area, line);
@@ -43,15 +96,14 @@ static int paragraph_draw(const Theme *theme, Paragraph paragraph, Area area, in
         line++;
     while (text.len > 0) {
         Str rest = str_cut(&text, '\n');
-        bool command = str_starts(rest, "  ");
-        int indent = command && (int)utf8_width(rest) > area.width - margin ? 0 : margin;
+        if (str_starts(rest, "  ")) {
+            line = command_draw(theme, rest, area, margin, line);
+            continue;
+        }
         do {
             Pen pen = pen_at(theme, area, line++);
-            pen_skip(&pen, indent);
-            Str piece = command ? utf8_head(rest, (size_t)(area.width - indent)) : (Str){0};
-            rest = str_skip(rest, piece.len);
-            pen_str(&pen, command ? STYLE_STRONG : STYLE_PLAIN,
-                    command ? piece : utf8_wrap(&rest, (size_t)(area.width - indent)));
+            pen_skip(&pen, margin);
+            pen_str(&pen, STYLE_PLAIN, utf8_wrap(&rest, (size_t)(area.width - margin)));
         } while (rest.len > 0);
     }
     return line;

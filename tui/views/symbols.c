@@ -1,5 +1,4 @@
 // The Symbols view: what keeps frames from having names and stacks from being whole, above the reason and the fix.
-#include "core/base/utf8.h"
 #include "core/report/describe.h"
 #include "tui/explorer/fetching.h"
 #include "tui/explorer/search_keys.h"
@@ -53,7 +52,7 @@ static void sheet_show(void *state, Explorer *explorer, Selection selection) {
         return;
     DiagnosisId diagnosis = symbols_function(analysis_symbols(explorer->analysis), selection.function)->diagnosis;
     for (size_t i = 0; i < explorer->problems.count; i++)
-        if (explorer->problems.items[i].diagnosis == diagnosis)
+        if (problems_same(explorer->analysis->profile, explorer->problems.items[i].diagnosis, diagnosis))
             sheet->list.cursor = i;
 }
 
@@ -77,26 +76,18 @@ static void sheet_collect(void *state, Explorer *explorer) {
 }
 
 // A command that the screen has wrapped cannot be selected in one piece. Each press takes the fix's next one.
-static void sheet_copy_command(Sheet *sheet, Explorer *explorer, DiagnosisId diagnosis) {
+static void sheet_copy_command(Sheet *sheet, Explorer *explorer, DiagnosisId id) {
     const Symbols *symbols = analysis_symbols(explorer->analysis);
-    VEC(Str) commands = {0};
-    for (Str rest = strpool_str(&symbols->strings, symbols->diagnoses.items[diagnosis].fix); rest.len;) {
-        Str line = str_cut(&rest, '\n');
-        if (str_eat(&line, "  "))
-            vec_push(&commands, line);
-    }
-    if (!commands.count) {
-        explorer_warn(explorer, "This fix has no command to copy.");
+    const Diagnosis *diagnosis = &symbols->diagnoses.items[id];
+    if (!diagnosis->command_count) {
+        explorer_warn(explorer, "This fix has no command to copy. One that came with the file is never copied.");
         return;
     }
-    size_t index = sheet->copies++ % commands.count;
-    StrBuf text = {0};
-    utf8_add_inert(&text, commands.items[index], false);
-    terminal_copy(strbuf_str(&text));
-    explorer_say(explorer, "Sent command %zu of %zu to the clipboard: %s", index + 1, commands.count,
-                 strbuf_text(&text));
-    strbuf_free(&text);
-    vec_free(&commands);
+    size_t index = sheet->copies++ % diagnosis->command_count;
+    Str command = strpool_str(&symbols->strings, symbols->commands.items[diagnosis->first_command + index]);
+    terminal_copy(command);
+    explorer_say(explorer, "Sent command %zu of %u to the clipboard: %s", index + 1, diagnosis->command_count,
+                 command.ptr);
 }
 
 static bool sheet_act(void *state, Explorer *explorer, Action action) {

@@ -96,6 +96,7 @@ static bool dtrace_load(const Load *load, Error *error) {
                      .frames = frames_open(load),
                      .indented = survey.indented_frames * 2 >= survey.frames};
     reader.lines.plain_spaces = true;
+    builder_source(load->builder)->sampling.recorder = RECORDER_DTRACE;
     for (Str line; lines_next(&reader.lines, &line);)
         read_line(&reader, line);
     drop_stack(&reader);
