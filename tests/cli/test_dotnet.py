@@ -44,8 +44,9 @@ def test_ngen_images_are_named_from_the_archives_own_pdbs(tmp_path):
             (tmp_path / name.split("\\")[-1].replace("mscorlib.ni.pdb", "hidden")).write_bytes(members.read(name))
     sizes = [int(size) for size in re.findall(r"size = (\d+)", tool("llvm-pdbutil-19", "dump", "-section-map", tmp_path / "hidden"))]
     text = 0x1000 + sum(-(-size // 0x1000) * 0x1000 for size in sizes[:2])
+    # The table of publics keeps one address for a name, and stubs share names. The records themselves have all.
     publics = sorted((text + int(offset), name.removeprefix("[COLD] ")) for name, offset in re.findall(
-        r"S_PUB32 \[size = \d+\] `(.*)`\n.*addr = 0003:(\d+)", tool("llvm-pdbutil-19", "dump", "-publics", tmp_path / "hidden")))
+        r"S_PUB32 \[size = \d+\] `(.*)`\n.*addr = 0003:(\d+)", tool("llvm-pdbutil-19", "dump", "-gsi-records", tmp_path / "hidden")))
 
     def in_mscorlib(path):
         return [row for row in report("top", path)["functions"] if row["module"] == "mscorlib.ni.dll"]
@@ -59,4 +60,4 @@ def test_ngen_images_are_named_from_the_archives_own_pdbs(tmp_path):
     assert len(starts) > 50
     # Only the right layout gives calls that the library really makes.
     calls = {(caller.split("(")[0], callee.split("(")[0]) for path in stacks(archive) for caller, callee in zip(path, path[1:])}
-    assert ("System.Threading.ThreadHelper.ThreadStart", "System.Threading.ExecutionContext.Run") in calls
+    assert ("System.Console.get_Out", "System.Console.InitializeStdOutError") in calls
