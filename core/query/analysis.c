@@ -191,11 +191,13 @@ static bool run_steps(Analysis *analysis, const Analysis *previous, Progress *pr
     analysis->full = previous ? full_tree_retain(previous->full) : full_tree_build(analysis->profile, query, progress);
     if (!analysis->full)
         return error_set_cancelled(error);
-    if (previous && filter_equal(&previous->query.filter, &query->filter))
+    const Filter *filter = &query->filter;
+    bool hide_idle = query->hide_idle && !filter->comm && filter->tid == NO_ID && !filter->threads.count;
+    if (previous && filter_equal(&previous->query.filter, filter) && previous->sums->hides_idle == hide_idle)
         analysis->sums = sample_sums_retain(previous->sums);
     else
         analysis->sums =
-            sample_sums_count(analysis_recording(analysis), analysis->full, &query->filter, progress, error);
+            sample_sums_count(analysis_recording(analysis), analysis->full, filter, hide_idle, progress, error);
     if (!analysis->sums || !transform(analysis, previous, progress, error) || !find_owners(analysis, previous, error))
         return false;
     if (can_fold(analysis))

@@ -1,6 +1,8 @@
 #include "core/query/full_tree.h"
 
+#include "core/model/wait_names.h"
 #include "core/query/align.h"
+#include "core/query/idle_waits.h"
 
 // A stack gets draft nodes under each heading (process or thread) that it occurs in. Most occur in one, which `homes`
 // holds; `elsewhere` has the rest.
@@ -21,6 +23,7 @@ typedef struct {
     IdMap elsewhere;
     uint8_t *states; // For each stack.
     IdVec unplaced;
+    WaitNamer waits;
 } Drafting;
 
 static NodeId add_node(Drafting *drafting, NodeId parent, FunctionId function, unsigned flags) {
@@ -47,6 +50,14 @@ static NodeId find_placed(const Drafting *drafting, NodeId heading, StackId stac
     return idmap_get(&drafting->elsewhere, hash_pair(heading, stack));
 }
 
+static NodeId remember_placed(Drafting *drafting, NodeId heading, StackId stack, NodeId node) {
+    if (drafting->homes[stack].heading == NO_ID)
+        drafting->homes[stack] = (Home){heading, node};
+    else
+        idmap_set(&drafting->elsewhere, hash_pair(heading, stack), node);
+    return node;
+}
+
 static NodeId add_frames(Drafting *drafting, NodeId heading, NodeId parent, StackId stack) {
     FrameRun run = drafting->symbols->runs[drafting->recording->stacks.items[stack].location];
     for (uint32_t i = 0; i < run.count; i++) {
@@ -61,11 +72,7 @@ static NodeId add_frames(Drafting *drafting, NodeId heading, NodeId parent, Stac
         if (drafting->frame_places)
             vec_last(drafting->places) = drafting->frame_places[run.first + i];
     }
-    if (drafting->homes[stack].heading == NO_ID)
-        drafting->homes[stack] = (Home){heading, parent};
-    else
-        idmap_set(&drafting->elsewhere, hash_pair(heading, stack), parent);
-    return parent;
+    return remember_placed(drafting, heading, stack, parent);
 }
 
 static NodeId place_stack(Drafting *drafting, NodeId heading, StackId stack) {
@@ -78,6 +85,20 @@ static NodeId place_stack(Drafting *drafting, NodeId heading, StackId stack) {
     while (drafting->unplaced.count)
         node = add_frames(drafting, heading, node, vec_pop(&drafting->unplaced));
     return node;
+}
+
+// A wait's row takes the place of the scheduler's frames.
+static NodeId place_wait(Drafting *drafting, NodeId heading, StackId stack) {
+    NodeId node = find_placed(drafting, heading, stack);
+    if (node != NO_ID)
+        return node;
+    WaitEnd end = wait_namer_end(&drafting->waits, stack);
+    node = place_stack(drafting, heading, end.caller);
+    if (end.kind == WAIT_NONE)
+        return node;
+    const Location *row = &drafting->recording->locations.items[drafting->recording->stacks.items[stack].location];
+    node = add_node(drafting, node, drafting->symbols->wait_rows[end.kind], row->flags & FRAME_JOINED);
+    return remember_placed(drafting, heading, stack, node);
 }
 
 static uint8_t *find_states(const Recording *recording, const Symbols *symbols) {
@@ -109,9 +130,13 @@ static bool draft_side(Drafting *drafting, FullTreeSide *side, EventId id, Progr
         if (i % 16384 == 0 && !progress_set(progress, i))
             return false;
         NodeId heading = has_headings ? heading_of(drafting, event->thread[i]) : 0;
-        side->nodes[i] = place_stack(drafting, heading, event->stack[i]);
+        side->nodes[i] = event->flags & EVENT_WALL_TIME ? place_wait(drafting, heading, event->stack[i])
+                                                        : place_stack(drafting, heading, event->stack[i]);
         side->states[i] = drafting->states[event->stack[i]];
     }
+    side->idle = event->flags & EVENT_WALL_TIME ? idle_waits_find(drafting->waits.profile, event) : NULL;
+    for (size_t i = 0; side->idle && i < event->count; i++)
+        side->idle_weight += side->idle[i] ? event->weights[i] : 0;
     return true;
 }
 
@@ -153,6 +178,7 @@ static bool draft_sides(FullTree *full, Draft *draft, IdVec *places, const Profi
                          .query = query,
                          .frame_places = query->lines ? find_places(full, profile->symbols) : NULL,
                          .places = places,
+                         .waits.profile = profile,
                          .headings = ids_new(profile->symbols->functions.count),
                          .homes = memory_alloc(recording->stacks.count, sizeof(Home)),
                          .states = find_states(recording, profile->symbols)};
@@ -170,6 +196,7 @@ static bool draft_sides(FullTree *full, Draft *draft, IdVec *places, const Profi
     free(drafting.states);
     idmap_free(&drafting.elsewhere);
     vec_free(&drafting.unplaced);
+    wait_namer_free(&drafting.waits);
     return done;
 }
 
@@ -240,6 +267,7 @@ void full_tree_release(FullTree *full) {
         free(full->sides[i].nodes);
         free(full->sides[i].sites);
         free(full->sides[i].states);
+        free(full->sides[i].idle);
     }
     free(full);
 }

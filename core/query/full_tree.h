@@ -26,6 +26,8 @@ typedef struct {
     NodeId *nodes;      // For each sample.
     uint32_t *sites;    // For each sample. NULL for the baseline, and if there are no sites.
     uint8_t *states;    // For each sample.
+    bool *idle;         // For each sample: see idle_waits.h. NULL if there are no such waits.
+    double idle_weight;
 } FullTreeSide;
 
 // The same tree, but a function has a site for each line at which it was met. A parent comes before its children.

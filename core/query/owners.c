@@ -32,7 +32,7 @@ static bool user_has_enough(const uint8_t *owners, const FullTree *full) {
     bool *through_user = memory_zeroed(shape->count, sizeof *through_user);
     for (NodeId node = 1; node < shape->count; node++)
         through_user[node] = through_user[shape->parent[node]] || owner_is_user(owners[shape->function[node]]);
-    double missing = NEXT_TO_NOTHING * side->event->weight;
+    double missing = NEXT_TO_NOTHING * (side->event->weight - side->idle_weight);
     for (size_t i = 0; i < side->event->count && missing > 0; i++)
         missing -= through_user[side->nodes[i]] ? side->event->weights[i] : 0;
     free(through_user);

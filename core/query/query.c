@@ -22,6 +22,9 @@ static bool find_event(const Recording *recording, const char *name, EventId fro
     *event = recording_find_event(recording, name, from, to);
     if (*event != NO_ID)
         return true;
+    if (strcmp(name, WALL_TIME_NAME) == 0)
+        return error_set(error, "`perfwalk record` takes them by default; for perf and Windows, see docs/waits.md",
+                         "this profile has no wall-time, as it was recorded without context switches");
     StrBuf remedy = {0};
     for (EventId id = from; id < to; id++)
         strbuf_printf(&remedy, "%s%s", id == from ? "use one of: " : ", ",

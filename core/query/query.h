@@ -74,6 +74,7 @@ typedef struct {
     bool lines;         // Find the costly lines, and where calls are made.
     LibraryMode libraries;
     VEC(OwnerRule) owner_rules; // A later one overrules an earlier.
+    bool hide_idle; // Leave out the idle waits of wall-time, unless the filter names threads. See idle_waits.h.
     Filter filter;
     VEC(Transform) transforms; // Applied in order.
 } Query;

@@ -72,7 +72,8 @@ typedef struct {
 } Block;
 
 static void choose_block(const SampleSums *passing, const Event *event, size_t from, Block *block) {
-    const SampleSums filter = {.thread_passes = passing->thread_passes, .from = passing->from, .to = passing->to};
+    const SampleSums filter = {
+        .thread_passes = passing->thread_passes, .from = passing->from, .to = passing->to, .hidden = passing->hidden};
     const Event columns = *event;
     size_t count = 0;
     for (size_t i = from; i < MIN(from + BLOCK_SAMPLES, columns.count); i++) {
@@ -100,10 +101,11 @@ static void add_block(Weights *own, const FullTreeSide *side, const Block *block
     }
 }
 
-static double weigh_range(const Event *event, uint64_t from, uint64_t to) {
+static double weigh_range(const Event *event, const SampleSums *passing) {
     double weight = 0;
     for (size_t i = 0; i < event->count; i++) {
-        double part = sample_weight_between(event, i, from, to);
+        double part =
+            passing->hidden && passing->hidden[i] ? 0 : sample_weight_between(event, i, passing->from, passing->to);
         weight += MAX(part, 0);
     }
     return weight;
@@ -115,8 +117,10 @@ static bool count_side(SampleSums *sums, const FullTree *full, const Filter *fil
     bool has_own_range = which == SIDE_BASELINE && filter->before_from < filter->before_to;
     SampleSums passing = {.thread_passes = sums->thread_passes,
                           .from = has_own_range ? filter->before_from : filter->from,
-                          .to = has_own_range ? filter->before_to : filter->to};
-    sums->whole[which] = filter->range_is_whole ? weigh_range(event, passing.from, passing.to) : event->weight;
+                          .to = has_own_range ? filter->before_to : filter->to,
+                          .hidden = sums->hides_idle ? side->idle : NULL};
+    sums->whole[which] = filter->range_is_whole ? weigh_range(event, &passing)
+                                                : event->weight - (passing.hidden ? side->idle_weight : 0);
     weights_init(&sums->own[which], full->shape.count, event->calls, event->memory);
     if (side->sites)
         sums->at_sites = memory_zeroed(full->sites.count, sizeof(double));
@@ -148,7 +152,7 @@ static double find_grain(const Event *event) {
     return event->weight > 0 && !(event->flags & EVENT_MEASURED) ? squares / event->weight : 0;
 }
 
-SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, const Filter *filter,
+SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, const Filter *filter, bool hide_idle,
                               Progress *progress, Error *error) {
     bool *passes =
         can_answer(recording, full, filter, error) ? sample_sums_choose_threads(recording, filter, error) : NULL;
@@ -156,6 +160,8 @@ SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, 
         return NULL;
     SampleSums *sums = memory_alloc(1, sizeof *sums);
     *sums = (SampleSums){.references = 1, .thread_passes = passes, .from = filter->from, .to = filter->to};
+    sums->hides_idle = hide_idle;
+    sums->hidden = hide_idle ? full->sides[SIDE_EVENT].idle : NULL;
     for (size_t side = 0; side < SIDE_COUNT && full->sides[side].event; side++) {
         if (!count_side(sums, full, filter, side, progress)) {
             sample_sums_release(sums);

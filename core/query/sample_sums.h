@@ -9,6 +9,8 @@ typedef struct SampleSums {
     atomic_uint references;
     bool *thread_passes; // For each thread, after one entry for samples that have none.
     uint64_t from, to;
+    bool hides_idle;
+    const bool *hidden; // The event's idle waits, if they are left out. It belongs to the full tree.
     Weights own[SIDE_COUNT];
     double whole[SIDE_COUNT]; // The event's weight, or that of its time range if the filter makes that the whole.
     double *at_sites;         // The event's weight at each of the full tree's sites, or NULL if it has none.
@@ -17,7 +19,7 @@ typedef struct SampleSums {
 } SampleSums;
 
 // Returns NULL for a bad pattern, a filter that the event cannot answer, or when cancelled.
-SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, const Filter *filter,
+SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, const Filter *filter, bool hide_idle,
                               Progress *progress, Error *error);
 
 // The column for SampleSums.thread_passes, released with free(); or NULL for a bad pattern.
@@ -34,10 +36,15 @@ static inline double sample_weight_between(const Event *event, size_t sample, ui
 }
 
 // The part of a sample's weight that passes the filter, or -1 if the sample does not.
-static inline double sample_sums_weight(const SampleSums *sums, const Event *event, size_t sample) {
+static inline double sample_sums_filtered_weight(const SampleSums *sums, const Event *event, size_t sample) {
     if (!sums->thread_passes[(ThreadId)(event->thread[sample] + 1)])
         return -1;
     return sample_weight_between(event, sample, sums->from, sums->to);
+}
+
+// The same, but -1 also for an idle wait that is left out.
+static inline double sample_sums_weight(const SampleSums *sums, const Event *event, size_t sample) {
+    return sums->hidden && sums->hidden[sample] ? -1 : sample_sums_filtered_weight(sums, event, sample);
 }
 
 SampleSums *sample_sums_retain(SampleSums *sums);

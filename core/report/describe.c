@@ -1,5 +1,6 @@
 #include "core/report/describe.h"
 
+#include "core/query/sample_sums.h"
 #include "core/report/names.h"
 #include "core/report/units.h"
 
@@ -67,7 +68,9 @@ static void add_totals(const Analysis *analysis, StrBuf *out) {
         strbuf_printf(out, " (%s)", units_percent_change(after - before, before).text);
 }
 
-static void add_amount(const Recording *recording, const Event *event, double elapsed, StrBuf *out) {
+static void add_amount(const Analysis *analysis, double elapsed, StrBuf *out) {
+    const Recording *recording = analysis_recording(analysis);
+    const Event *event = analysis_event(analysis);
     const char *name = recording_text(recording, event->name);
     Measure measure = measure_of(recording, event);
     bool is_exact = event->weight == (double)event->samples;
@@ -75,6 +78,8 @@ static void add_amount(const Recording *recording, const Event *event, double el
         is_exact && event->unit <= UNIT_EVENTS ? units_count(event->samples) : units_weight(event->weight, event->unit);
     if (measure == MEASURE_CPU)
         add_cpu_time(recording, event->weight, elapsed, out);
+    else if (measure == MEASURE_WALL && analysis->sums->hidden)
+        strbuf_printf(out, "wall time %s without idle", units_weight(analysis->unfiltered, event->unit).text);
     else if (measure == MEASURE_WALL)
         strbuf_printf(out, "wall time %s%s", amount.text,
                       elapsed > 0 && event->weight > elapsed * 1.01 ? " over all threads" : "");
@@ -95,7 +100,7 @@ void describe_event(const Analysis *analysis, StrBuf *out) {
         return;
     }
     double elapsed = (double)recording_elapsed(recording), cpu = (double)recording_cpu_time(recording);
-    add_amount(recording, event, elapsed, out);
+    add_amount(analysis, elapsed, out);
     bool is_cpu = measure_of(recording, event) == MEASURE_CPU;
     if (!is_cpu && cpu > 0) {
         strbuf_add_text(out, "  ");
@@ -230,13 +235,12 @@ void describe_recording(const Recording *recording, ParagraphSink *sink, void *c
     for (SourceId id = 0; id < recording->sources.count; id++)
         describe_source(recording, id, sink, context);
     StrBuf text = {0};
-    uint64_t duration = 0;
+    uint64_t duration = recording_elapsed(recording);
     for (size_t i = 0; i < recording->events.count; i++) {
         const Event *event = &recording->events.items[i];
         strbuf_printf(&text, "%s: ", recording_text(recording, event->name));
         add_event_size(event, &text);
         send(sink, context, i ? "" : recording->events.count > 1 ? "Events" : "Event", &text);
-        duration = MAX(duration, event->last_time);
     }
     if (duration)
         sink(context, "Duration", units_weight((double)duration, UNIT_NANOSECONDS).text);

@@ -15,6 +15,9 @@ static const Command commands[] = {
     {"top", "[FILE...]", "Functions by their own cost", OPERANDS_FILES, run_top,
      "Prints each function with its own cost, and its cost with all that it calls.\nExample: perfwalk top -n 10 --time "
      "2-5"},
+    {"waits", "[FILE...]", "Where threads waited, and for whom", OPERANDS_FILES, run_waits,
+     "Prints the costliest waits with their kind and line, who ended each, and what that thread was doing meanwhile. "
+     "Other commands show the same time with --event wall-time.\nExample: perfwalk waits --comm worker"},
     {"symbols", "[FILE...]", "Why names or stacks are missing, and the fixes", OPERANDS_FILES, run_symbols,
      "Lists why frames have no name or stacks are broken, costliest cause first, each with the command that mends it."},
     {"annotate", "FUNCTION [FILE]", "A function's lines and instructions", OPERANDS_FUNCTION, run_annotate,

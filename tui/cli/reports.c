@@ -2,6 +2,7 @@
 #include "core/report/reports.h"
 #include "core/query/change.h"
 #include "core/report/units.h"
+#include "core/report/waits_report.h"
 #include "tui/cli/run.h"
 
 #define USUAL_THRESHOLD 0.5
@@ -70,6 +71,10 @@ static void print_top(__attribute__((unused)) const Options *options, const Prin
     report_top(printer, analysis);
 }
 
+static void print_waits(__attribute__((unused)) const Options *options, const Printer *printer, Analysis *analysis) {
+    waits_report(printer, analysis);
+}
+
 static void print_symbols(__attribute__((unused)) const Options *options, const Printer *printer, Analysis *analysis) {
     report_symbols(printer, analysis);
 }
@@ -83,7 +88,9 @@ static void print_overview(const Options *options, const Printer *printer, Analy
 }
 
 int run_hot(const Options *options) {
-    return run_report(options, print_hot, false);
+    Options without_idle = *options;
+    without_idle.query.hide_idle = true;
+    return run_report(&without_idle, print_hot, false);
 }
 
 int run_tree(const Options *options) {
@@ -92,6 +99,13 @@ int run_tree(const Options *options) {
 
 int run_top(const Options *options) {
     return run_report(options, print_top, false);
+}
+
+int run_waits(const Options *options) {
+    Options of_waits = *options;
+    of_waits.event = WALL_TIME_NAME;
+    of_waits.query.lines = true;
+    return run_report(&of_waits, print_waits, false);
 }
 
 int run_symbols(const Options *options) {

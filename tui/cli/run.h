@@ -11,6 +11,7 @@ int run_info(const Options *options);
 int run_hot(const Options *options);
 int run_tree(const Options *options);
 int run_top(const Options *options);
+int run_waits(const Options *options);
 int run_symbols(const Options *options);
 int run_annotate(const Options *options);
 int run_types(const Options *options);

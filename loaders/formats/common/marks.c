@@ -26,6 +26,7 @@ static const struct {
     {MARKS_EVENT, EVENT_MEASURED, "measured"},
     {MARKS_EVENT, EVENT_TIMER, "timer"},
     {MARKS_EVENT, EVENT_EXACT_IP, "exact-ip"},
+    {MARKS_EVENT, EVENT_WALL_TIME, "wall-time"},
     {MARKS_MODULE, MODULE_IN_KERNEL, "kernel"},
     {MARKS_MODULE, MODULE_DELETED, "deleted"},
     {MARKS_MODULE, MODULE_32_BIT, "32-bit"},
@@ -95,13 +96,16 @@ void marks_write_frame(JsonWriter *writer, const Symbols *symbols, FunctionId fu
     marks_write(writer, MARKS_FRAME, flags);
     if (row->cause != CAUSE_NONE)
         jsonw_text(writer, "cause", cause_id(row->cause));
+    if (row->wait != WAIT_NONE)
+        jsonw_text(writer, "wait", wait_id(row->wait));
     if (row->remark)
         jsonw_text(writer, "remark", symbols_text(symbols, row->remark));
 }
 
 FrameMarks marks_read_frame(JsonScan object, Builder *builder) {
+    JsonScan wait = scan_find(object, "wait");
     return (FrameMarks){(uint16_t)marks_read(object, MARKS_FRAME), (uint8_t)marks_read_cause(object),
-                        marks_read_string(object, "remark", builder)};
+                        (uint8_t)wait_from_id(read_word(&wait)), marks_read_string(object, "remark", builder)};
 }
 
 LocationId marks_restore(Builder *builder, Location location, FrameMarks marks) {
@@ -111,6 +115,7 @@ LocationId marks_restore(Builder *builder, Location location, FrameMarks marks) 
     }
     location.flags |= marks.flags;
     location.cause = marks.cause;
+    location.wait = marks.wait;
     location.remark = marks.remark;
     return builder_location(builder, &location);
 }

@@ -34,11 +34,11 @@ Unit marks_read_unit(JsonScan object);
 
 typedef struct {
     uint16_t flags;
-    uint8_t cause;
+    uint8_t cause, wait;
     StrId remark; // A builder string.
 } FrameMarks;
 
-// The members "marks", "cause" and "remark" of a frame of `function`. Each is written only if it has a value.
+// The members "marks", "cause", "wait" and "remark" of a frame of `function`. Each is written only if it has a value.
 void marks_write_frame(JsonWriter *writer, const Symbols *symbols, FunctionId function, uint32_t flags);
 FrameMarks marks_read_frame(JsonScan object, Builder *builder);
 

@@ -43,6 +43,7 @@ typedef struct {
     StrBuf locations; // Packed, however the file has them.
     ProtoNumbers values;
     Labels labels;
+    IdMap waker_stacks; // By the index of their text.
     bool any_untimed;
     size_t damaged, negative;
 } Reader;
@@ -103,6 +104,7 @@ static void describe_foreign(Reader *reader) {
     uint64_t start = file->numbers[PPROF_TIME_NANOS], duration = file->numbers[PPROF_DURATION_NANOS];
     if (start)
         builder_source(builder)->recorded_at = (int64_t)((start + duration) / NANOSECONDS_IN_SECOND);
+    builder_source(builder)->elapsed = duration <= INT64_MAX ? duration : 0;
     if (duration)
         builder_fact(builder, "Duration", "%.3f s", (double)duration / NANOSECONDS_IN_SECOND);
     for (size_t i = 0; i < MIN(file->comments.count, 100); i++) {
@@ -144,12 +146,15 @@ static uint32_t label_id(const Reader *reader, PprofLabel label) {
     return (uint32_t)MIN(id, NO_ID);
 }
 
-static ThreadId find_thread(Reader *reader) {
-    if (!(reader->labels.present & (1u << LABEL_PID | 1u << LABEL_TID | 1u << LABEL_PROCESS | 1u << LABEL_THREAD)))
+// `first` is LABEL_PID or LABEL_WAKER_PID.
+static ThreadId find_thread(Reader *reader, PprofLabel first) {
+    if (!(reader->labels.present >> first &
+          (1u << LABEL_PID | 1u << LABEL_TID | 1u << LABEL_PROCESS | 1u << LABEL_THREAD)))
         return NO_ID;
-    return builder_thread(reader->load->builder, label_id(reader, LABEL_PID), label_id(reader, LABEL_TID),
-                          pprof_file_string(&reader->file, reader->labels.text[LABEL_PROCESS]),
-                          pprof_file_string(&reader->file, reader->labels.text[LABEL_THREAD]));
+    return builder_thread(reader->load->builder, label_id(reader, first + LABEL_PID),
+                          label_id(reader, first + LABEL_TID),
+                          pprof_file_string(&reader->file, reader->labels.text[first + LABEL_PROCESS]),
+                          pprof_file_string(&reader->file, reader->labels.text[first + LABEL_THREAD]));
 }
 
 static bool parse_sample(Reader *reader, Cursor message) {
@@ -183,6 +188,31 @@ static void add_foreign_sample(Reader *reader, Sample sample) {
     }
 }
 
+// Many samples share a text, which is read once.
+static StackId find_waker_stack(Reader *reader) {
+    uint64_t text = reader->labels.text[LABEL_WAKER_STACK], id;
+    StackId stack = idmap_get(&reader->waker_stacks, text);
+    if (stack != NO_ID || !text)
+        return stack;
+    StrBuf packed = {0};
+    for (Str rest = pprof_file_string(&reader->file, text); str_to_u64(str_cut(&rest, ' '), 10, &id);)
+        proto_add_varint(&packed, id);
+    if (pprof_stacks_find(&reader->stacks, strbuf_str(&packed), &stack) && stack != NO_ID)
+        idmap_set(&reader->waker_stacks, text, stack);
+    strbuf_free(&packed);
+    return stack;
+}
+
+static Waker find_waker(Reader *reader) {
+    uint64_t kind = reader->labels.number[LABEL_WAKER];
+    Waker waker = {.kind = kind < WAKER_KIND_COUNT ? (uint8_t)kind : WAKER_UNKNOWN};
+    if (!waker_is_thread(waker))
+        return waker;
+    waker.thread = find_thread(reader, LABEL_WAKER_PID);
+    waker.stack = find_waker_stack(reader);
+    return waker.thread == NO_ID ? (Waker){0} : waker;
+}
+
 // One of our samples belongs to one event: that of its only value, or the one that its label names.
 static void add_snapshot_sample(Reader *reader, Sample sample) {
     const uint64_t *number = reader->labels.number;
@@ -197,6 +227,7 @@ static void add_snapshot_sample(Reader *reader, Sample sample) {
     else if (valid)
         sample.weight = (double)(int64_t)reader->values.items[type];
     sample.merged = number[LABEL_SAMPLES];
+    sample.waker = find_waker(reader);
     sample.calls = number[LABEL_CALLS];
     sample.memory = number[LABEL_MEMORY];
     sample.access =
@@ -213,7 +244,8 @@ static void read_sample(Reader *reader, Cursor message) {
         reader->damaged++;
         return;
     }
-    Sample sample = {.stack = stack, .thread = find_thread(reader), .time = reader->labels.number[LABEL_TIME]};
+    Sample sample = {
+        .stack = stack, .thread = find_thread(reader, LABEL_PID), .time = reader->labels.number[LABEL_TIME]};
     if (reader->stacks.snapshot)
         add_snapshot_sample(reader, sample);
     else
@@ -282,6 +314,7 @@ static bool pprof_load(const Load *load, Error *error) {
     snapshot_free(&reader.snapshot);
     pprof_stacks_free(&reader.stacks);
     vec_free(&reader.types);
+    idmap_free(&reader.waker_stacks);
     free(reader.keys);
     strbuf_free(&reader.locations);
     vec_free(&reader.values);

@@ -78,7 +78,7 @@ enum {
 
 // The labels of a sample that we write and read.
 typedef enum {
-    LABEL_PID,
+    LABEL_PID, // This and the next three describe a thread. A waker's are in the same order.
     LABEL_TID,
     LABEL_PROCESS,
     LABEL_THREAD,
@@ -91,6 +91,12 @@ typedef enum {
     LABEL_DATA_ADDRESS,
     LABEL_DATA_SOURCE,
     LABEL_LATENCY,
+    LABEL_WAKER, // A WakerKind. The next five describe its thread and its stack.
+    LABEL_WAKER_PID,
+    LABEL_WAKER_TID,
+    LABEL_WAKER_PROCESS,
+    LABEL_WAKER_THREAD,
+    LABEL_WAKER_STACK, // The ids of its locations, innermost first, each followed by a space.
     LABEL_COUNT
 } PprofLabel;
 
@@ -109,6 +115,12 @@ static inline const char *pprof_label_key(PprofLabel label) {
         "perfwalk.data_address",
         "perfwalk.data_source",
         "perfwalk.latency",
+        "perfwalk.waker",
+        "perfwalk.waker_pid",
+        "perfwalk.waker_tid",
+        "perfwalk.waker_comm",
+        "perfwalk.waker_thread_comm",
+        "perfwalk.waker_stack",
     };
     return keys[label];
 }

@@ -1,6 +1,7 @@
 #include "loaders/formats/pprof/pprof_tables.h"
 
 #include "core/base/utf8.h"
+#include "core/query/full_tree.h"
 #include "loaders/binaries/binaries.h"
 #include "loaders/formats/pprof/pprof_schema.h"
 #include "loaders/formats/pprof/protobuf.h"
@@ -60,7 +61,8 @@ static uint32_t find_function(PprofTables *tables, Frame frame) {
 static uint32_t find_group(PprofTables *tables, Frame frame) {
     const Function *function = symbols_function(tables->profile->symbols, frame.function);
     uint64_t key = hash_pair(function->remark, (uint32_t)frame.flags << 8 | function->cause);
-    uint32_t group = idmap_intern(&tables->group_ids, key, (uint32_t)tables->groups.count);
+    uint32_t group =
+        idmap_intern(&tables->group_ids, key | (uint64_t)function->wait << 24, (uint32_t)tables->groups.count);
     if (group == tables->groups.count)
         vec_push(&tables->groups, (FrameGroup){.example = frame});
     return group;
@@ -129,8 +131,9 @@ static KeptStack add_whole_stack(PprofTables *tables, StackId stack, StrBuf *out
 
 // Transforms only ever take frames away, so the path to the sample's node is a subsequence of its stack, but for a leaf
 // that stands for what was hidden. Matching the two from the leaf keeps the addresses and lines, which the tree lacks.
-static KeptStack add_transformed_stack(PprofTables *tables, const Analysis *analysis, StackId leaf, NodeId node,
+static KeptStack add_transformed_stack(PprofTables *tables, const Analysis *analysis, size_t sample, NodeId node,
                                        StrBuf *out) {
+    StackId leaf = analysis_event(analysis)->stack[sample];
     const Stack *stacks = tables->profile->recording->stacks.items;
     const Symbols *symbols = tables->profile->symbols;
     const Shape *shape = analysis->shape;
@@ -144,6 +147,8 @@ static KeptStack add_transformed_stack(PprofTables *tables, const Analysis *anal
         FrameRun run = symbols->runs[stacks[stack].location];
         for (uint32_t i = run.count; i > 0; i--) {
             Frame frame = symbols->frames.items[run.first + i - 1];
+            if (symbols_function(symbols, frame.function)->wait) // The tree has the kind that the names tell.
+                frame.function = analysis->full->shape.function[analysis->full->sides[SIDE_EVENT].nodes[sample]];
             bool is_outermost = i == 1 && stacks[stack].parent == NO_ID;
             bool is_shown = analysis->query.inlines || !(frame.flags & FRAME_INLINED) || is_outermost;
             if (!is_shown || frame.function != shape->function[node])
@@ -160,10 +165,28 @@ static KeptStack add_transformed_stack(PprofTables *tables, const Analysis *anal
 
 KeptStack pprof_tables_add_stack(PprofTables *tables, const Analysis *analysis, size_t sample, NodeId node,
                                  StrBuf *out) {
-    StackId stack = analysis_event(analysis)->stack[sample];
-    if (analysis->query.inlines && !analysis->query.transforms.count)
-        return add_whole_stack(tables, stack, out);
-    return add_transformed_stack(tables, analysis, stack, node, out);
+    const Event *event = analysis_event(analysis);
+    if (analysis->query.inlines && !analysis->query.transforms.count && !(event->flags & EVENT_WALL_TIME))
+        return add_whole_stack(tables, event->stack[sample], out);
+    return add_transformed_stack(tables, analysis, sample, node, out);
+}
+
+uint32_t pprof_tables_stack_string(PprofTables *tables, StackId stack) {
+    uint32_t id = idmap_get(&tables->stack_strings, stack);
+    if (id != NO_ID)
+        return id;
+    StrBuf packed = {0}, text = {0};
+    ProtoNumbers ids = {0};
+    add_whole_stack(tables, stack, &packed);
+    proto_collect((ProtoField){.has_bytes = true, .bytes = cursor_make(packed.ptr, packed.len)}, &ids);
+    for (size_t i = 0; i < ids.count; i++)
+        strbuf_printf(&text, "%u ", (uint32_t)ids.items[i]);
+    id = pprof_tables_string(tables, strbuf_text(&text));
+    idmap_set(&tables->stack_strings, stack, id);
+    strbuf_free(&packed);
+    strbuf_free(&text);
+    vec_free(&ids);
+    return id;
 }
 
 static void add_row(PprofTables *tables, unsigned field, StrBuf *out, uint32_t *crc) {
@@ -268,6 +291,7 @@ void pprof_tables_free(PprofTables *tables) {
         vec_free(&tables->groups.items[i].locations);
     vec_free(&tables->groups);
     idmap_free(&tables->group_ids);
+    idmap_free(&tables->stack_strings);
     vec_free(&tables->frames);
     strbuf_free(&tables->message);
     strbuf_free(&tables->part);

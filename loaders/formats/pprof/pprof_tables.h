@@ -36,6 +36,7 @@ typedef struct {
     IdMap function_ids;         // By function and file.
     VEC(FrameGroup) groups;
     IdMap group_ids;
+    IdMap stack_strings;
 
     VEC(PlacedFrame) frames;
     StrBuf message, part;
@@ -54,6 +55,9 @@ typedef struct {
 // Adds the packed location ids of the frames that the analysis leaves of a sample, which ends at `node`.
 KeptStack pprof_tables_add_stack(PprofTables *tables, const Analysis *analysis, size_t sample, NodeId node,
                                  StrBuf *out);
+
+// A string that lists the location ids of a whole stack, as LABEL_WAKER_STACK has them.
+uint32_t pprof_tables_stack_string(PprofTables *tables, StackId stack);
 
 // Adds the mappings, locations and functions as fields of the profile, and returns the CRC-32 of their messages.
 uint32_t pprof_tables_encode(PprofTables *tables, StrBuf *out);

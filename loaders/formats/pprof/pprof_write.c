@@ -43,15 +43,16 @@ static void add_label_unless_zero(Writer *writer, PprofLabel label, uint64_t val
         add_label(writer, label, PPROF_LABEL_NUMBER, value);
 }
 
-static void encode_thread_labels(Writer *writer, const Thread *thread) {
+// `first` is LABEL_PID or LABEL_WAKER_PID.
+static void encode_thread_labels(Writer *writer, const Thread *thread, PprofLabel first) {
     if (thread->pid != NO_ID)
-        add_label(writer, LABEL_PID, PPROF_LABEL_NUMBER, thread->pid);
+        add_label(writer, first + LABEL_PID, PPROF_LABEL_NUMBER, thread->pid);
     if (thread->tid != NO_ID)
-        add_label(writer, LABEL_TID, PPROF_LABEL_NUMBER, thread->tid);
+        add_label(writer, first + LABEL_TID, PPROF_LABEL_NUMBER, thread->tid);
     if (thread->process)
-        add_text_label(writer, LABEL_PROCESS, recording_text(writer->recording, thread->process));
+        add_text_label(writer, first + LABEL_PROCESS, recording_text(writer->recording, thread->process));
     if (thread->name || !thread->process)
-        add_text_label(writer, LABEL_THREAD, recording_text(writer->recording, thread->name));
+        add_text_label(writer, first + LABEL_THREAD, recording_text(writer->recording, thread->name));
 }
 
 static void add_thread_labels(Writer *writer, ThreadId thread) {
@@ -61,8 +62,17 @@ static void add_thread_labels(Writer *writer, ThreadId thread) {
         return;
     }
     size_t start = writer->message.len;
-    encode_thread_labels(writer, &writer->recording->threads.items[thread]);
+    encode_thread_labels(writer, &writer->recording->threads.items[thread], LABEL_PID);
     strbuf_add(known, str_skip(strbuf_str(&writer->message), start));
+}
+
+static void add_waker_labels(Writer *writer, Waker waker) {
+    add_label_unless_zero(writer, LABEL_WAKER, waker.kind);
+    if (!waker_is_thread(waker))
+        return;
+    encode_thread_labels(writer, &writer->recording->threads.items[waker.thread], LABEL_WAKER_PID);
+    if (waker.stack != NO_ID)
+        add_label(writer, LABEL_WAKER_STACK, PPROF_LABEL_TEXT, pprof_tables_stack_string(&writer->tables, waker.stack));
 }
 
 static void add_column_labels(Writer *writer, const Event *event, size_t row) {
@@ -79,6 +89,8 @@ static void add_column_labels(Writer *writer, const Event *event, size_t row) {
     add_label_unless_zero(writer, LABEL_DATA_ADDRESS, access.address);
     add_label_unless_zero(writer, LABEL_DATA_SOURCE, access.source);
     add_label_unless_zero(writer, LABEL_LATENCY, access.latency);
+    if (event->wakers)
+        add_waker_labels(writer, event->wakers[row]);
 }
 
 // Values are whole numbers. What rounding takes from one goes to the next, so that the total stays right.

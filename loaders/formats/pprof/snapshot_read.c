@@ -54,6 +54,9 @@ static void read_source(Reader *reader) {
     source->architecture = string(reader, "architecture");
     source->recorded_at = (int64_t)MIN(number(reader, "recorded_at"), (uint64_t)INT64_MAX);
     source->lost_records = number(reader, "lost_records");
+    source->elapsed = number(reader, "elapsed");
+    source->cpu_time = number(reader, "cpu_time");
+    source->launched = is_true(reader, "launched");
 }
 
 static void read_event(Reader *reader) {

@@ -68,6 +68,7 @@ static Source merge_sources(const Recording *recording) {
         merged.kernel_release = merged.kernel_release == source->kernel_release ? merged.kernel_release : 0;
         merged.architecture = merged.architecture == source->architecture ? merged.architecture : 0;
         merged.recorded_at = MIN(merged.recorded_at, source->recorded_at);
+        merged.launched &= source->launched;
         merged.lost_records += source->lost_records;
     }
     return merged;
@@ -83,6 +84,11 @@ static void write_source(Writer *writer) {
     put_string(writer, "architecture", source.architecture);
     put_number(writer, "recorded_at", (uint64_t)MAX(source.recorded_at, 0));
     put_number(writer, "lost_records", source.lost_records);
+    const Filter *filter = &writer->content->analysis->query.filter;
+    uint64_t until = MIN(recording_elapsed(writer->recording), filter->to);
+    put_number(writer, "elapsed", until - MIN(filter->from, until));
+    put_number(writer, "cpu_time", filter_is_active(filter) ? 0 : recording_cpu_time(writer->recording));
+    put_bool(writer, "launched", source.launched);
     end_record(writer);
 }
 

@@ -1,0 +1,12 @@
+// The waits that hold nothing up: a pool's threads waiting for work, a thread that joins others, one that never ran.
+// They are most of the wall-clock time of most programs. docs/waits.md gives the rules.
+#pragma once
+
+#include "core/model/profile.h"
+
+// For each row of an event with EVENT_WALL_TIME, whether it is such a wait; to be released with free(). NULL if none
+// is, or if all rows are.
+bool *idle_waits_find(const Profile *profile, const Event *event);
+
+// Whether the recording is of a command that was launched, and that spent more time held up than working.
+bool idle_waits_command_mostly_waited(const Profile *profile);
