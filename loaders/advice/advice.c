@@ -2,6 +2,7 @@
 
 #include "core/model/owner.h"
 #include "loaders/advice/advice_case.h"
+#include "loaders/binaries/pdb/store.h"
 
 static ModuleOrigin origin_of(const Recording *recording, ModuleId id) {
     if (id == NO_ID)
@@ -13,7 +14,7 @@ static ModuleOrigin origin_of(const Recording *recording, ModuleId id) {
     if (module->kind == MODULE_JIT)
         return ORIGIN_UNKNOWN;
     if (module->flags & MODULE_IN_KERNEL || module->kind == MODULE_VDSO || !provenance_may_be_own(path) ||
-        (is_windows && provenance_is_windows_part(recording_text(recording, module->name))))
+        (is_windows && store_is_windows_part(recording_text(recording, module->name))))
         return ORIGIN_SYSTEM;
     return is_windows || str_starts(path, "/") ? ORIGIN_OWN : ORIGIN_UNKNOWN;
 }

@@ -1,7 +1,6 @@
 #include "loaders/advice/advice_case.h"
 
 #include "core/base/utf8.h"
-#include "loaders/binaries/locate/debuginfod.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -216,7 +215,7 @@ void case_offer_debuginfod(Case *subject) {
     BuildId id = subject->binary ? binary_build_id(subject->binary) : subject->identity.build_id;
     if (!id.length)
         return;
-    if (debuginfod_configured()) {
+    if (str_trim(str_from(getenv("DEBUGINFOD_URLS"))).len) {
         case_fix(subject, "Or ask the debuginfod server that DEBUGINFOD_URLS names:");
         case_reopen(subject, "--debuginfod", NULL);
     } else if (subject->provenance.distributed) {

@@ -1,12 +1,10 @@
 // Each cause, explained for a profile that was recorded on Windows. Fixed commands are for cmd.exe there.
 #include "loaders/advice/advice_case.h"
+#include "loaders/binaries/pdb/store.h"
 
 #include "loaders/binaries/pdb/files.h"
 #include "loaders/binaries/pdb/identity.h"
 
-#include <ctype.h>
-
-#define SYMBOL_SERVER "https://msdl.microsoft.com/download/symbols"
 #define CARGO_DEBUG "For Rust, set debug = true under [profile.release] in Cargo.toml; for MSVC, use /Zi and /DEBUG."
 #define OPEN_THE_TRACE "Or open the .etl file itself, with --debug-dir for the folder of your PDBs."
 
@@ -26,7 +24,7 @@ static const char *pdb_name(Case *subject) {
 
 // In two commands, so that each fits 80 columns.
 static void set_symbol_path(Case *subject) {
-    case_fixed_command(subject, "set _NT_SYMBOL_PATH=srv*C:\\symbols*" SYMBOL_SERVER);
+    case_fixed_command(subject, "set _NT_SYMBOL_PATH=srv*C:\\symbols*" MICROSOFT_SYMBOL_SERVER);
     case_fixed_command(subject, "set _NT_SYMBOL_PATH=C:\\path\\to\\your\\pdbs;%_NT_SYMBOL_PATH%");
 }
 
@@ -35,22 +33,8 @@ static void record_with_wpr(Case *subject) {
     case_fixed_command(subject, "wpr -stop trace.etl");
 }
 
-static bool is_plain_name(const char *name) {
-    for (const char *at = name; *at; at++)
-        if (!isalnum((unsigned char)*at) && !strchr("._-", *at))
-            return false;
-    return isalnum((unsigned char)name[0]);
-}
-
-static void add_download_command(Case *subject) {
-    char key[PDB_KEY_SIZE];
-    pdb_identity_to_key(&subject->identity.pdb, key);
-    const char *file = arena_printf(&subject->arena, "%s/%s/%s", pdb_name(subject), key, pdb_name(subject));
-    case_command(subject, "curl -fL --create-dirs -o symbols/%s " SYMBOL_SERVER "/%s", file, file);
-}
-
 static void advise_system_pdb(Case *subject) {
-    if (provenance_is_windows_part(subject->name))
+    if (store_is_windows_part(subject->name))
         case_reason(subject, "%s is Microsoft's, and its names are on Microsoft's symbol server.", subject->name);
     else
         case_reason(
@@ -58,11 +42,10 @@ static void advise_system_pdb(Case *subject) {
             "%s lies in one of Windows's folders. Microsoft's symbol server has its names, unless it is another "
             "vendor's: those seldom publish any.",
             subject->name);
-    if (pdb_identity_known(&subject->identity.pdb) && is_plain_name(pdb_name(subject))) {
-        case_fix(subject, "Download its PDB from the symbol server, and open the profile again:");
-        add_download_command(subject);
-        case_reopen(subject, "--debug-dir", "symbols");
-        case_fix(subject, "The cache folder of a _NT_SYMBOL_PATH on Windows serves as well.");
+    const Identity *module = &subject->identity;
+    if (pdb_identity_known(&module->pdb) || (module->link_time && module->image_size)) {
+        case_fix(subject, "This downloads the PDBs of all such modules, and keeps them for next time:");
+        case_reopen(subject, "--symbol-server", MICROSOFT_SYMBOL_SERVER);
     } else if (has_addresses(subject)) {
         case_fix(subject, "On the machine that recorded, let WPA load symbols with");
         set_symbol_path(subject);
@@ -75,8 +58,18 @@ static void advise_system_pdb(Case *subject) {
     }
 }
 
+static void advise_ngen_pdb(Case *subject) {
+    case_reason(subject,
+                "%s was compiled from .NET code on the recorded machine, so only that machine can make its PDB.",
+                subject->name);
+    case_fix(subject, "There, let PerfView add such PDBs to an archive of the trace, and open that:");
+    case_fixed_command(subject, "PerfView /zip merge trace.etl");
+}
+
 static void advise_pdb_missing(Case *subject) {
-    if (provenance_is_windows_part(subject->name) || subject->provenance.distributed) {
+    if (store_is_ngen_image(subject->name)) {
+        advise_ngen_pdb(subject);
+    } else if (store_is_windows_part(subject->name) || subject->provenance.distributed) {
         advise_system_pdb(subject);
     } else if (has_addresses(subject)) {
         case_reason(subject, "The names of %s are in its PDB, %s, which was not found.", subject->name,
@@ -115,7 +108,7 @@ static void advise_gap_in_pdb(Case *subject) {
                 "The PDB of %s has no symbol at these addresses. It may list public functions only, or this code was "
                 "compiled without debug information.",
                 subject->name);
-    if (provenance_is_windows_part(subject->name)) {
+    if (store_is_windows_part(subject->name)) {
         case_fix(subject, "Microsoft publishes no more names than these. Go by the callers and callees.");
         return;
     }
@@ -145,10 +138,20 @@ static void advise_generated_code(Case *subject) {
     subject->likely = true;
     case_reason(subject, "These addresses lie in no binary. The code was probably generated at run time, as .NET, "
                          "JavaScript, Java and WebAssembly engines do, and no PDB describes it.");
-    case_fix(subject, "The names are in the runtime's own events, which perfwalk does not read. For .NET, record with");
+    case_fix(subject, "The names are in the runtime's own events, and the trace has none of .NET's for this process. "
+                      "For .NET, record with");
     case_fixed_command(subject, "wpr -start CPU -start DotNET -filemode");
-    case_fix(subject, "and export the stacks from WPA or PerfView. For JavaScript, record with samply.");
+    case_fix(subject, "and open the .etl file. For JavaScript, record with samply.");
     subject->rerecord = true;
+}
+
+static void advise_unlisted_method(Case *subject) {
+    subject->likely = subject->rerecord = true;
+    case_reason(subject, "The trace names this process's .NET methods, and none of them lies here. These are the "
+                         "runtime's stubs, which have no names, or methods that were compiled before the trace began.");
+    case_fix(subject, "A small share is normal. If it is large, record again, and stop the trace while the program "
+                      "still runs, so that the runtime lists all its methods:");
+    case_fixed_command(subject, "wpr -start CPU -start DotNET -filemode");
 }
 
 static void advise_no_image(Case *subject) {
@@ -158,7 +161,7 @@ static void advise_no_image(Case *subject) {
                 "the code was made at run time, by the kernel or by an engine such as .NET.");
     case_fix(subject, "Record with image events (xperf's PROC_THREAD+LOADER), as this does:");
     record_with_wpr(subject);
-    case_fix(subject, "For .NET, add -start DotNET, and export the stacks from WPA or PerfView.");
+    case_fix(subject, "For .NET, add -start DotNET.");
 }
 
 static void advise_unverified(Case *subject) {
@@ -222,23 +225,15 @@ static void advise_broken_stack(Case *subject) {
 }
 
 static void (*const ADVISERS[CAUSE_COUNT])(Case *) = {
-    [CAUSE_STRIPPED] = advise_pdb_missing,
-    [CAUSE_FILE_MISSING] = advise_pdb_missing,
-    [CAUSE_UNREADABLE] = advise_unreadable,
-    [CAUSE_BUILD_ID_MISMATCH] = advise_pdb_mismatch,
-    [CAUSE_SYMBOL_GAP] = advise_gap_in_pdb,
-    [CAUSE_JIT_NO_MAP] = advise_generated_code,
-    [CAUSE_NO_MAPPING] = advise_no_image,
-    [CAUSE_PDB_MISSING] = advise_pdb_missing,
-    [CAUSE_PDB_MISMATCH] = advise_pdb_mismatch,
-    [CAUSE_SYMBOLS_DISABLED] = advise_symbols_disabled,
-    [CAUSE_UNMERGED_TRACE] = advise_unmerged,
-    [CAUSE_GENERATED_CODE] = advise_generated_code,
-    [CAUSE_UNVERIFIED_BINARY] = advise_unverified,
-    [CAUSE_NO_CALL_GRAPH] = advise_no_stacks,
-    [CAUSE_NO_FRAME_POINTERS] = advise_frame_pointers,
-    [CAUSE_DEPTH_LIMIT] = advise_depth_limit,
-    [CAUSE_NO_UNWIND_INFO] = advise_no_unwind_information,
+    [CAUSE_STRIPPED] = advise_pdb_missing,          [CAUSE_FILE_MISSING] = advise_pdb_missing,
+    [CAUSE_UNREADABLE] = advise_unreadable,         [CAUSE_BUILD_ID_MISMATCH] = advise_pdb_mismatch,
+    [CAUSE_SYMBOL_GAP] = advise_gap_in_pdb,         [CAUSE_JIT_NO_MAP] = advise_generated_code,
+    [CAUSE_NO_MAPPING] = advise_no_image,           [CAUSE_PDB_MISSING] = advise_pdb_missing,
+    [CAUSE_PDB_MISMATCH] = advise_pdb_mismatch,     [CAUSE_SYMBOLS_DISABLED] = advise_symbols_disabled,
+    [CAUSE_UNMERGED_TRACE] = advise_unmerged,       [CAUSE_JIT_MAP_INCOMPLETE] = advise_unlisted_method,
+    [CAUSE_GENERATED_CODE] = advise_generated_code, [CAUSE_UNVERIFIED_BINARY] = advise_unverified,
+    [CAUSE_NO_CALL_GRAPH] = advise_no_stacks,       [CAUSE_NO_FRAME_POINTERS] = advise_frame_pointers,
+    [CAUSE_DEPTH_LIMIT] = advise_depth_limit,       [CAUSE_NO_UNWIND_INFO] = advise_no_unwind_information,
 };
 
 void advise_on_windows(Case *subject) {

@@ -1,5 +1,7 @@
 #include "loaders/advice/provenance.h"
 
+#include "loaders/binaries/pdb/store.h"
+
 #include <unistd.h>
 
 static bool section_contains(const ElfFile *file, const char *name, const char *text) {
@@ -93,39 +95,9 @@ static bool is_prebuilt_path(Str path) {
     return is_runtime(str_basename(path));
 }
 
-// Well-known parts of Windows, for inputs that give no path.
-static const char *const SYSTEM_MODULES[] = {
-    "advapi32",     "afd",       "bcrypt",     "bcryptprimitives", "clr",
-    "clrjit",       "combase",   "coreclr",    "crypt32",          "d3d11",
-    "d3d12",        "dwrite",    "dxgi",       "dxgkrnl",          "fltmgr",
-    "gdi32",        "gdi32full", "hal",        "kernel32",         "kernelbase",
-    "msvcp140",     "msvcp_win", "msvcrt",     "mswsock",          "ndis",
-    "netio",        "ntdll",     "ntfs",       "ntkrnlmp",         "ntoskrnl",
-    "ole32",        "oleaut32",  "rpcrt4",     "sechost",          "shcore",
-    "shell32",      "storport",  "tcpip",      "ucrtbase",         "user32",
-    "vcruntime140", "win32k",    "win32kbase", "win32kfull",       "win32u",
-    "wow64",        "wow64cpu",  "wow64win",   "ws2_32",
-};
-
-bool provenance_is_windows_part(const char *name) {
-    Str rest = str_from(name), stem = str_cut(&rest, '.');
-    for (size_t i = 0; i < COUNT_OF(SYSTEM_MODULES); i++)
-        if (str_is_nocase(stem, SYSTEM_MODULES[i]))
-            return true;
-    return false;
-}
-
-// A trace spells a path either way: C:\Windows or \Device\HarddiskVolume2\Windows.
 static Provenance provenance_of_windows_path(Str path) {
-    static const char *const folders[] = {"Windows\\", "SystemRoot\\", "Program Files\\Windows ",
-                                          "ProgramData\\Microsoft\\"};
-    (void)str_eat(&path, "\\??\\");
-    if (str_eat(&path, "\\Device\\") || str_starts(str_skip(path, 1), ":") || str_starts(path, "\\"))
-        (void)str_cut(&path, '\\');
-    Provenance provenance = {.prebuilt = str_starts_nocase(path, "Program Files") || str_contains(path, "\\.rustup\\")};
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        provenance.distributed |= str_starts_nocase(path, folders[i]);
-    return provenance;
+    return (Provenance){.distributed = store_is_windows_folder(path),
+                        .prebuilt = str_contains(path, "\\Program Files") || str_contains(path, "\\.rustup\\")};
 }
 
 Provenance provenance_of_path(Str path) {

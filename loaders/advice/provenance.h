@@ -38,8 +38,5 @@ Provenance provenance_find(Binary *binary, const char *path, Packages *packages,
 // By the path alone, in Linux's spelling or Windows's. It sets only `distributed` and `prebuilt`.
 Provenance provenance_of_path(Str path);
 
-// By its name alone, for inputs that give no path.
-bool provenance_is_windows_part(const char *name);
-
 // By its path alone: whether the user may have built the file, and so may build it again.
 bool provenance_may_be_own(Str path);

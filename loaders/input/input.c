@@ -4,6 +4,7 @@
 #include "core/base/utf8.h"
 #include "loaders/input/decode.h"
 #include "loaders/input/mapping.h"
+#include "loaders/input/remote.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -237,6 +238,10 @@ Input *input_open(const char *path, Progress *progress, Error *error) {
         Input *input = new_input("standard input", NULL);
         return finish(input, read_descriptor(input, STDIN_FILENO, progress, error), error);
     }
+    const char *path_there;
+    Remote *remote = remote_find(path, &path_there);
+    if (remote)
+        return remote_open_input(remote, path, path_there, progress, error);
     Input *input = new_input(path, path);
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)

@@ -19,7 +19,8 @@ typedef struct {
     struct MappedFile *mapping;
 } Input;
 
-// "-" is standard input. An empty or missing file is an error. Waiting on a pipe can be cancelled.
+// "-" is standard input, and HOST:PATH is read from there once remote_connect has been called. An empty or missing file
+// is an error. Waiting on a pipe can be cancelled.
 Input *input_open(const char *path, Progress *progress, Error *error);
 
 // For a path that a profile names, or that is looked for beside one. Anything but a regular file is refused, so it

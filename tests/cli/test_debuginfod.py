@@ -1,13 +1,11 @@
 """Downloads happen only when asked for, and no server can make anyone wait. Every server here is on loopback."""
-import http.server
 import os
-import queue
 import shutil
 import signal
 import socket
 import subprocess
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,30 +13,7 @@ import pytest
 
 from support.binaries import build, build_id, function, names, sample
 from support.cli import PERFWALK, need, perfwalk, record, report, tool
-
-
-@contextmanager
-def serving(answer):
-    """A server that calls `answer` with each request's handler, and keeps the paths that were asked for."""
-    asked = queue.Queue()
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.put(self.path)
-            answer(self)
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", asked=asked)
-        server.shutdown()
-
-
-def stay_silent(request):
-    with suppress(ConnectionError):
-        request.rfile.read(1)
+from support.servers import serving, stay_silent
 
 
 def not_found(request):
@@ -179,3 +154,21 @@ def test_client_not_installed(programs, cache, tmp_path):
         environment = {**settings(cache, server.url), "PATH": str(tmp_path)}
         said = perfwalk("top", "--debuginfod", *programs.both, env=environment).stderr
     assert said.count("debuginfod-find is not installed") == 1
+
+
+@pytest.mark.parametrize("status, words, asked", [(401, "wants a login", 1), (403, "refused access", 2), (429, "is busy", 1),
+                                                  (503, "is busy", 1)])
+def test_a_refusal_is_no_miss(programs, cache, status, words, asked):
+    with serving(lambda request: request.send_error(status)) as server:
+        said = perfwalk("top", "--debuginfod", *programs.both, env=settings(cache, server.url)).stderr
+    assert words in said and "not found" not in said and server.asked.qsize() == asked
+
+
+def test_each_server_keeps_its_policy_on_signatures(programs, cache, tmp_path):
+    (tmp_path / "debuginfod-find").write_text(f"""#!/bin/sh
+        echo "$DEBUGINFOD_URLS" >>{tmp_path}/asked; echo "Server query failed: No such file or directory"; exit 1""")
+    (tmp_path / "debuginfod-find").chmod(0o755)
+    urls = ["file:///a", "ima:enforcing", "file:///b", "file:///c", "ima:ignore", "file:///d"]
+    perfwalk("top", "--debuginfod", programs.heavy.recording, env={**settings(cache, *urls), "PATH": str(tmp_path)})
+    assert (tmp_path / "asked").read_text().splitlines() == ["file:///a", "ima:enforcing file:///b", "ima:enforcing file:///c",
+                                                             "ima:ignore file:///d"]

@@ -60,8 +60,8 @@ def test_real_trace_has_perfviews_samples():
     problems = causes(path)
     assert problems["no-call-graph", ""]["total"] == 2
     # PerfView's baseline shows the start of this GUID.
-    assert re.search(r"symbols/ntdll.pdb/6048FDB62DCD41C18\w{15}2/ntdll.pdb", " ".join(
-        problem["fix"] for problem in report("symbols", path)["problems"]))
+    assert re.search(r"ntdll.pdb with the identity 6048FDB62DCD41C18\w{15}2", " ".join(
+        problem["evidence"] for problem in report("symbols", path)["problems"]))
 
 
 def test_real_trace_without_samples_says_how_to_record():
@@ -151,7 +151,7 @@ def test_each_cause_has_its_own_fix(tmp_path):
     problems = causes(save(tmp_path, trace))
     expected = {
         ("pdb-missing", "app.exe"): "debug = true",
-        ("pdb-missing", "ntdll.dll"): "download/symbols/ntdll.pdb/0102030405060708090A0B0C0D0E0F102/ntdll.pdb",
+        ("pdb-missing", "ntdll.dll"): "--symbol-server https://msdl.microsoft.com/download/symbols",
         ("generated-code", ""): "runtime's own events",
         ("no-mapping", ""): "PROC_THREAD+LOADER",
         ("no-unwind-info", ""): "RtlAddGrowableFunctionTable",
@@ -192,7 +192,7 @@ def test_diagsession_merges_its_traces(tmp_path):
     path = archive(tmp_path / "report.diagsession", metadata_xml="<x/>", ids_etl=identities.to_bytes(),
                    kernel_etl=kernel.to_bytes(), again_ETL=kernel.to_bytes(packed=True), junk_etl=b"not a trace")
     assert addresses(path) == {(0x100, 0x10): 1}
-    assert "0E0F101A/ntdll.pdb" in causes(path)["pdb-missing", "ntdll.dll"]["fix"]
+    assert "0E0F101A" in causes(path)["pdb-missing", "ntdll.dll"]["evidence"]
     assert "junk.etl" in report("info", path)["notes"][0]
 
 

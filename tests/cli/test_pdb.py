@@ -9,9 +9,8 @@ import pytest
 from support import msf, pprof
 from support.cli import functions, perfwalk, report, stacks, tool
 from support.etl import Trace
-from support.windows_builds import build_c, build_rust
+from support.windows_builds import BASE, build_c, build_rust, write_trace
 
-BASE, NTDLL = 0x7FF6_1234_0000, 0x7FF8_0000_0000
 INLINED = ("local_work", "middle", "leaf")
 TEXT_SECTION = 0x1000
 
@@ -31,22 +30,6 @@ def stack(app):
     """Innermost first, as a trace has them: return addresses follow an instruction of their function."""
     return [app.addresses_of(*INLINED)[0], app.addresses_of("exported_work")[1] + 1,
             app.addresses_of("hidden_work")[1] + 1]
-
-
-def write_trace(folder, app, stack, age=None, identity="pdb"):
-    trace = Trace()
-    trace.process(4120, "app.exe")
-    trace.thread(4120, 8)
-    trace.image(4120, BASE, app.size, r"C:\work\app.exe")
-    trace.image(4120, NTDLL, 0x1000, r"C:\Windows\System32\ntdll.dll")
-    if identity == "pdb":
-        trace.identity(4120, BASE, app.guid, age or app.age, r"C:\build\app.pdb")
-    elif identity == "time stamp":
-        trace.time_stamp(4120, BASE, app.size, app.link_time)
-    for time in (100, 200, 300):
-        trace.sampled_stack(time, 4120, 8, [BASE + address for address in stack] + [NTDLL + 0x11])
-    (folder / "trace.etl").write_bytes(trace.to_bytes(packed=True))
-    return folder / "trace.etl"
 
 
 def put(source, destination):
@@ -232,8 +215,8 @@ def test_rust_matches_llvm_at_every_instruction(tmp_path):
 
 
 def test_the_fix_depends_on_whose_folder_a_binary_is_in(app, tmp_path):
-    fixes = {r"C:\src\build\windows\own.exe": "Cargo.toml", r"\Device\HarddiskVolume2\Windows\a.dll": "curl",
-             r"\SystemRoot\System32\b.sys": "curl", r"C:\Program Files\Windows Defender\c.dll": "curl",
+    fixes = {r"C:\src\build\windows\own.exe": "Cargo.toml", r"\Device\HarddiskVolume2\Windows\a.dll": "--symbol-server",
+             r"\SystemRoot\System32\b.sys": "--symbol-server", r"C:\Program Files\Windows Defender\c.dll": "--symbol-server",
              r"C:\Program Files (x86)\Vendor\d.dll": "publisher"}
     trace = Trace()
     trace.thread(4120, 8)

@@ -9,6 +9,8 @@ from support.cli import need, record, tool
 from support.etl import Trace
 from support.screen import explorer
 from support.windows_builds import build_c
+from support.servers import send, serving
+from support.windows_builds import build_c, write_trace
 
 SOURCE = """
 volatile unsigned long sink;
@@ -106,7 +108,7 @@ def server_env(port, cache):
 
 def test_a_silent_server_makes_nobody_wait(built, silent_server, tmp_path):
     with explorer(built / "perf.data", env=server_env(silent_server.getsockname()[1], tmp_path / "cache")) as screen:
-        assert "B asks it" in screen.settle().press("5").text
+        assert "B fetches all" in screen.settle().press("5").text
         silent_server.setblocking(False)
         with pytest.raises(BlockingIOError):
             silent_server.accept()
@@ -143,3 +145,14 @@ def test_a_key_fetches_the_selected_module(built, store):
 def test_the_flag_fetches_everything(built, store):
     with explorer(built / "perf.data", "--debuginfod", env=store) as screen:
         assert "stir" in screen.settle().cursor
+
+
+def test_the_key_names_a_symbol_server_before_it_asks_it(tmp_path):
+    app = build_c(tmp_path / "build")
+    trace = write_trace(tmp_path, app, [app.addresses_of("exported_work")[0]])
+    with serving(lambda request: send(request, app.pdb.read_bytes())) as server:
+        env = {"_NT_SYMBOL_PATH": f"srv*C:\\symbols*{server.url}", "XDG_CACHE_HOME": str(tmp_path), "no_proxy": "127.0.0.1"}
+        with explorer(trace, env=env) as screen:
+            assert f"from {server.url.removeprefix('http://')}?" in screen.settle().press("B").text
+            assert "exported_work" not in screen.press("Down").press("Enter").text and server.asked.empty()
+            assert "exported_work" in screen.press("B").press("Enter").text

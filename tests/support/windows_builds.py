@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 
 from .cli import FIXTURES, need, tool
+from .etl import Trace
 
 SOURCES = FIXTURES / "windows"
 RUST_TARGET = "x86_64-pc-windows-msvc"
+BASE, NTDLL = 0x7FF6_1234_0000, 0x7FF8_0000_0000
 Frame = tuple[str, str, int]
 
 
@@ -94,3 +96,19 @@ def build_rust(folder: Path) -> Executable:
     tool("llvm-dlltool-19", "-m", "i386:x86-64", "-d", "stubs.def", "-l", "kernel32.lib", cwd=folder)
     tool(*command, cwd=folder)
     return describe(folder / "app.exe")
+
+
+def write_trace(folder: Path, app: Executable, stack: list[int], age: int | None = None, identity: str = "pdb") -> Path:
+    trace = Trace()
+    trace.process(4120, "app.exe")
+    trace.thread(4120, 8)
+    trace.image(4120, BASE, app.size, r"C:\work\app.exe")
+    trace.image(4120, NTDLL, 0x1000, r"C:\Windows\System32\ntdll.dll")
+    if identity == "pdb":
+        trace.identity(4120, BASE, app.guid, age or app.age, r"C:\build\app.pdb")
+    elif identity == "time stamp":
+        trace.time_stamp(4120, BASE, app.size, app.link_time)
+    for time in (100, 200, 300):
+        trace.sampled_stack(time, 4120, 8, [BASE + address for address in stack] + [NTDLL + 0x11])
+    (folder / "trace.etl").write_bytes(trace.to_bytes(packed=True))
+    return folder / "trace.etl"

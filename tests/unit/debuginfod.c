@@ -1,4 +1,4 @@
-#include "loaders/binaries/locate/debuginfod.h"
+#include "loaders/binaries/fetch/transfer.h"
 #include "tests/support/unit.h"
 
 #include <netinet/in.h>
@@ -32,19 +32,19 @@ static void listen_on_loopback(SilentServer *server) {
     free(url);
 }
 
-static FetchResult fetch_until_cancelled(Debuginfod *client, SilentServer *server) {
+static FetchFailure fetch_until_cancelled(SilentServer *server) {
     pthread_t thread;
-    StrBuf message = {0};
     atomic_store(&server->progress.cancelled, false);
     assert_int_equal(pthread_create(&thread, NULL, accept_and_cancel, server), 0);
-    Download download = {.name = "app", .build_id = {{1, 2, 3, 4}, 4}};
-    FetchResult result = debuginfod_fetch(client, &download, &server->progress, &message);
-    if (result != FETCH_CANCELLED)
+    Transfer transfer = {getenv("DEBUGINFOD_URLS"), &(Identity){.build_id = {{1, 2, 3, 4}, 4}},
+                         .progress = &server->progress};
+    debuginfod_fetch(&transfer);
+    if (transfer.failure != FETCH_CANCELLED)
         shutdown(server->listener, SHUT_RDWR);
     pthread_join(thread, NULL);
     close(server->connection);
-    strbuf_free(&message);
-    return result;
+    strbuf_free(&transfer.trouble);
+    return transfer.failure;
 }
 
 TEST(cancel_leaves_no_child_and_no_cache_entry_and_the_server_is_asked_again) {
@@ -53,12 +53,10 @@ TEST(cancel_leaves_no_child_and_no_cache_entry_and_the_server_is_asked_again) {
     setenv("DEBUGINFOD_CACHE_PATH", cache, 1);
     SilentServer server = {0};
     listen_on_loopback(&server);
-    Debuginfod *client = debuginfod_new();
-    FetchResult first = fetch_until_cancelled(client, &server), second = fetch_until_cancelled(client, &server);
-    debuginfod_free(client);
+    FetchFailure first = fetch_until_cancelled(&server), second = fetch_until_cancelled(&server);
     close(server.listener);
     assert_int_equal(rmdir(cache), 0);
-    if (first == FETCH_UNAVAILABLE)
+    if (first == FETCH_GIVE_UP)
         skip();
     assert_int_equal(first, FETCH_CANCELLED);
     assert_int_equal(second, FETCH_CANCELLED);

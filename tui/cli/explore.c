@@ -56,8 +56,6 @@ static void explore_greet(Explorer *explorer) {
         if (analysis_is_diff(explorer->analysis))
             explore_greet_diff(explorer);
     }
-    if (explorer->options.debuginfod)
-        fetching_all(explorer);
 }
 
 static void explore_collect(Explorer *explorer) {
@@ -174,6 +172,7 @@ int run_explore(const Options *options) {
                                .event = options->event,
                                .ascii = options->ascii,
                                .bottom_up = options->bottom_up,
+                               .symbol_servers = &options->symbol_servers,
                                .debuginfod = options->debuginfod};
     explorer_init(explorer, &opening, view_table);
     fetching_start(explorer);

@@ -1,4 +1,5 @@
 #include "core/base/fatal.h"
+#include "loaders/input/remote.h"
 #include "loaders/output.h"
 #include "loaders/recorder/cargo_wrapper.h"
 #include "tui/cli/command_table.h"
@@ -22,6 +23,14 @@ static void choose_locale(void) {
         setlocale(LC_CTYPE, "C.UTF-8");
 }
 
+static int connect_and_run(const Options *options) {
+    Error error = {0};
+    for (size_t i = 0; i < options->load.files.count; i++)
+        if (!remote_connect(options->load.files.items[i], &error))
+            return run_fail(&error);
+    return options->command->run(options);
+}
+
 static int dispatch(const Options *options) {
     if (options->help && *options->command->name)
         usage_print_command(stdout, options->command);
@@ -38,7 +47,7 @@ static int dispatch(const Options *options) {
                                  .what = "there is no such file here",
                                  .remedy = "name a profile, or make one with: perfwalk record -- COMMAND"});
     else
-        return options->command->run(options);
+        return connect_and_run(options);
     return EXIT_DONE;
 }
 

@@ -71,6 +71,12 @@ STORE(store_source_map) {
     return strchr(value, '=') || refuse(option, value, "write it as FROM=TO", error);
 }
 
+STORE(store_symbol_server) {
+    path_list_add(field, value);
+    return strcasestr(value, "http://") || strcasestr(value, "https://") ||
+           refuse(option, value, "give an http or https URL; for a folder, use --debug-dir", error);
+}
+
 STORE(store_focus) {
     query_add_transform(field, TRANSFORM_KEEP_MATCHING, value, NULL);
     return search_check(value, error);
@@ -199,6 +205,8 @@ static const Option options[] = {
     {NULL, "kallsyms", 0, "FILE", "The recorded kernel's /proc/kallsyms", NULL, store_copy, AT(load.paths.kallsyms)},
     {NULL, "debuginfod", 0, NULL, "Download missing debug files from DEBUGINFOD_URLS", NULL, store_true,
      AT(debuginfod)},
+    {NULL, "symbol-server", 0, "URL", "Download missing PDBs from this symbol server", NULL, store_symbol_server,
+     AT(symbol_servers)},
     {NULL, "source-map", 0, "FROM=TO", "Look under TO for source files recorded under FROM", NULL, store_source_map,
      AT(load.paths.source_maps)},
 

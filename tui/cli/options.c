@@ -135,5 +135,6 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
 void options_free(Options *options) {
     load_options_free(&options->load);
     query_free(&options->query);
+    path_list_free(&options->symbol_servers);
     vec_free(&options->record.pids);
 }

@@ -28,6 +28,7 @@ typedef struct {
     double fail_above;
     double threshold;
     const char *completion; // --completion's shell, or NULL.
+    PathList symbol_servers;
     bool json, ascii, debuginfod, tag, no_mouse, bottom_up;
     bool help, version, keys;
     bool default_file; // No file was named, so it is ./perf.data.

@@ -1,6 +1,6 @@
 #include "tui/cli/run.h"
 
-#include "loaders/binaries/locate/debuginfod.h"
+#include "loaders/binaries/fetch/fetch.h"
 
 #include <fcntl.h>
 #include <langinfo.h>
@@ -62,24 +62,30 @@ static Analysis *read_and_analyse(const Options *options, Loader *loader, Detail
     return analysis;
 }
 
-// Returns whether anything arrived.
-static bool fetch_debug_files(const Analysis *analysis) {
-    Downloads wanted = debuginfod_wanted(analysis);
-    Debuginfod *client = debuginfod_new();
-    bool fetched = false;
-    FetchResult result = FETCH_DONE;
-    for (size_t i = 0; i < wanted.count && result != FETCH_UNAVAILABLE; i++) {
-        StrBuf message = {0};
-        if (isatty(STDERR_FILENO))
-            run_say("Fetching %s (%zu of %zu); Ctrl-C stops.", wanted.items[i].name, i + 1, wanted.count);
-        result = debuginfod_fetch(client, &wanted.items[i], NULL, &message);
-        run_say("%s", strbuf_text(&message));
-        strbuf_free(&message);
-        fetched = fetched || result == FETCH_DONE;
+// Takes over the analysis, and returns the one with all that could be fetched.
+static Analysis *fetch_missing(const Options *options, Loader *loader, Analysis *analysis, Detail detail,
+                               Error *error) {
+    Servers servers = servers_asked_for(&options->load.files, options->debuginfod, &options->symbol_servers);
+    if (options->debuginfod && !str_trim(str_from(getenv("DEBUGINFOD_URLS"))).len)
+        run_say("Nothing was fetched by debuginfod: DEBUGINFOD_URLS names no server.");
+    StrBuf text = {0};
+    servers_describe(&servers, &text);
+    if (servers.count && isatty(STDERR_FILENO))
+        run_say("Fetching what is missing from %s; Ctrl-C stops.", strbuf_text(&text));
+    Fetcher *fetcher = fetcher_new(&servers, NO_ID);
+    while (text.len && analysis && fetcher_run(fetcher, analysis, false, NULL)) {
+        analysis_release(analysis);
+        analysis = read_and_analyse(options, loader, detail, error);
     }
-    debuginfod_free(client);
-    vec_free(&wanted);
-    return fetched;
+    strbuf_truncate(&text, 0);
+    fetcher_describe(fetcher, false, &text);
+    for (Str rest = strbuf_str(&text); rest.len;) {
+        Str line = str_cut(&rest, '\n');
+        run_say("%.*s", STR_ARG(line));
+    }
+    strbuf_free(&text);
+    fetcher_free(fetcher);
+    return analysis;
 }
 
 static void say_other_events(const Analysis *analysis) {
@@ -117,10 +123,8 @@ Analysis *run_analysis(const Options *options, Detail detail) {
     Error error;
     Loader *loader = loader_new(&options->load);
     Analysis *analysis = read_and_analyse(options, loader, detail, &error);
-    if (analysis && options->debuginfod && fetch_debug_files(analysis)) {
-        analysis_release(analysis);
-        analysis = read_and_analyse(options, loader, detail, &error);
-    }
+    if (analysis)
+        analysis = fetch_missing(options, loader, analysis, detail, &error);
     loader_free(loader);
     if (analysis)
         say_notes(options, analysis);

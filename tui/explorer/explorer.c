@@ -1,6 +1,5 @@
 #include "tui/explorer/explorer.h"
 
-#include "loaders/binaries/locate/debuginfod.h"
 #include "tui/explorer/terminal.h"
 
 void explorer_init(Explorer *explorer, const ExplorerOptions *options, const View *const *views) {
@@ -98,7 +97,7 @@ bool explorer_has_use_for(const Explorer *explorer, Action action) {
     case ACTION_RESCAN:
         return explorer->problems.count > 0;
     case ACTION_FETCH:
-        return explorer->problems.count > 0 && debuginfod_configured();
+        return explorer->can_fetch;
     case ACTION_VIEW_TIMELINE:
         return analysis_event(explorer->analysis)->flags & EVENT_HAS_TIME;
     case ACTION_VIEW_TYPES:

@@ -32,8 +32,9 @@ typedef struct {
     const Query *query;
     const char *event; // The name of the event to open on, or NULL.
     bool ascii;
-    bool bottom_up;  // Open on the callers.
-    bool debuginfod; // Fetch missing debug files at once.
+    bool bottom_up;                 // Open on the callers.
+    bool debuginfod;                // Fetch missing debug files at once.
+    const PathList *symbol_servers; // Likewise PDBs, from these.
 } ExplorerOptions;
 
 struct Explorer {
@@ -51,6 +52,7 @@ struct Explorer {
     Matches matches;     // Of the current search, in the analysis.
 
     bool has_code, has_types; // Whether the profile can be annotated, and whether data types can be found in it.
+    bool can_fetch;           // A known server may have what is missing.
 
     bool held; // A newer analysis must wait, because a search is relying on this one.
 

@@ -1,130 +1,172 @@
 #include "tui/explorer/fetching.h"
 
-#include "loaders/binaries/locate/debuginfod.h"
+#include "loaders/binaries/fetch/fetch.h"
 #include "tui/explorer/loading.h"
 
 typedef struct Fetching {
-    Debuginfod *client;
-    Downloads queue;
-    size_t next;
-    bool fetched; // Something has arrived that the profile was not read with.
+    Fetcher *waiting; // For the profile to be read, with what has arrived. A job owns it while it runs.
+    Servers offered;  // To the user, in a menu.
+    ModuleId preferred;
+    uint64_t generation; // Of the analysis that it last saw.
+    StrBuf question, hint;
 } Fetching;
 
 typedef struct {
-    Debuginfod *client;
-    Download download;
-    FetchResult result;
-    StrBuf message;
+    Fetcher *fetcher;
+    Analysis *analysis;
+    bool arrived;
 } FetchJob;
 
 static void fetch_job_run(void *data, Progress *progress) {
     FetchJob *job = data;
-    job->result = debuginfod_fetch(job->client, &job->download, progress, &job->message);
+    job->arrived = fetcher_run(job->fetcher, job->analysis, true, progress);
 }
 
 static void fetch_job_free(void *data) {
     FetchJob *job = data;
-    strbuf_free(&job->message);
+    fetcher_free(job->fetcher);
+    analysis_release(job->analysis);
     free(job);
 }
 
-// A long queue does not hold back what has arrived, nor does each arrival restart a reading that is under way.
-static void fetching_continue(Explorer *explorer) {
+static void fetching_resume(Explorer *explorer) {
     Fetching *fetching = explorer->fetching;
-    bool more = fetching->next < fetching->queue.count;
-    if (fetching->fetched && (!more || !explorer_is_busy(explorer, WORKER_LOAD))) {
-        fetching->fetched = false;
-        loading_rescan(explorer);
-    }
-    if (!more)
+    if (!fetching->waiting || explorer_is_busy(explorer, WORKER_LOAD) || explorer_is_busy(explorer, WORKER_QUERY))
         return;
     FetchJob *job = memory_zeroed(1, sizeof *job);
-    job->client = fetching->client;
-    job->download = fetching->queue.items[fetching->next++];
+    *job = (FetchJob){fetching->waiting, analysis_retain(explorer->analysis), false};
+    fetching->waiting = NULL;
     worker_submit(explorer_worker(explorer, WORKER_FETCH), (Job){fetch_job_run, fetch_job_free, job});
 }
 
+static void fetching_report(Explorer *explorer, const Fetcher *fetcher) {
+    StrBuf report = {0};
+    bool troubled = fetcher_describe(fetcher, true, &report);
+    for (size_t i = 0; i < report.len; i++)
+        report.ptr[i] = report.ptr[i] == '\n' ? ' ' : report.ptr[i];
+    if (report.len)
+        (troubled ? explorer_warn : explorer_say)(explorer, "%s", strbuf_text(&report));
+    strbuf_free(&report);
+}
+
+static Servers servers_on_command_line(const Explorer *explorer) {
+    const ExplorerOptions *options = &explorer->options;
+    return servers_asked_for(&options->load->files, options->debuginfod, options->symbol_servers);
+}
+
+static Servers servers_for(const Explorer *explorer, const Problem *problems, size_t count, ModuleId preferred) {
+    Servers servers = servers_on_command_line(explorer);
+    servers_add_usual(&servers);
+    servers_keep_useful(&servers, explorer->analysis, problems, count, preferred);
+    return servers;
+}
+
 void fetching_collect(Explorer *explorer) {
-    Fetching *fetching = explorer->fetching;
-    FetchJob *job = worker_collect(explorer_worker(explorer, WORKER_FETCH));
-    if (!job)
-        return;
-    (job->result == FETCH_DONE ? explorer_say : explorer_warn)(explorer, "%s", strbuf_text(&job->message));
-    fetching->fetched |= job->result == FETCH_DONE;
-    if (job->result == FETCH_UNAVAILABLE)
-        fetching->next = fetching->queue.count;
-    fetch_job_free(job);
-    fetching_continue(explorer);
-}
-
-static void fetching_begin(Explorer *explorer, Downloads downloads) {
-    Fetching *fetching = explorer->fetching;
-    vec_free(&fetching->queue);
-    fetching->queue = downloads;
-    fetching->next = 0;
-    if (downloads.count == 1)
-        explorer_say(explorer, "Fetching symbols for %s; %s cancels.", downloads.items[0].name, KEY(FETCH));
-    else if (downloads.count > 1)
-        explorer_say(explorer, "Fetching symbols for %zu modules; %s cancels.", downloads.count, KEY(FETCH));
-    fetching_continue(explorer);
-}
-
-void fetching_all(Explorer *explorer) {
-    fetching_begin(explorer, debuginfod_wanted(explorer->analysis));
-}
-
-static void fetching_toggle_module(Explorer *explorer, ModuleId module) {
-    Download download;
-    Downloads downloads = {0};
-    if (explorer_is_busy(explorer, WORKER_FETCH)) {
-        worker_cancel(explorer_worker(explorer, WORKER_FETCH));
-        fetching_begin(explorer, downloads);
-        explorer_say(explorer, "Cancelled the download.");
-    } else if (module == NO_ID || !debuginfod_plan(explorer->analysis->profile, module, &download)) {
-        explorer_warn(explorer, "No debuginfod server can have symbols for this row.");
-    } else {
-        vec_push(&downloads, download);
-        fetching_begin(explorer, downloads);
+    if (explorer->fetching->generation != explorer->generation) {
+        explorer->fetching->generation = explorer->generation;
+        Servers servers = servers_for(explorer, explorer->problems.items, explorer->problems.count, NO_ID);
+        explorer->can_fetch = servers.count;
+        servers_free(&servers);
     }
+    FetchJob *job = worker_collect(explorer_worker(explorer, WORKER_FETCH));
+    if (job) {
+        fetching_report(explorer, job->fetcher);
+        if (job->arrived) {
+            explorer->fetching->waiting = job->fetcher;
+            job->fetcher = NULL;
+            loading_rescan(explorer);
+        }
+        fetch_job_free(job);
+    }
+    fetching_resume(explorer);
 }
 
-static ModuleId diagnosis_module(const Explorer *explorer, DiagnosisId diagnosis) {
-    return analysis_symbols(explorer->analysis)->diagnoses.items[diagnosis].module;
+static void fetching_begin(Explorer *explorer, size_t refused) {
+    Fetching *fetching = explorer->fetching;
+    if (refused)
+        return;
+    StrBuf names = {0};
+    servers_describe(&fetching->offered, &names);
+    explorer_say(explorer, "Fetching symbols from %s; %s cancels.", strbuf_text(&names), KEY(FETCH));
+    strbuf_free(&names);
+    fetching->waiting = fetcher_new(&fetching->offered, fetching->preferred);
+    fetching_resume(explorer);
 }
 
-void fetching_toggle(Explorer *explorer, DiagnosisId diagnosis) {
-    fetching_toggle_module(explorer, diagnosis_module(explorer, diagnosis));
+// A request tells a server what runs here. DEBUGINFOD_URLS is set for that, and sends only build ids.
+static bool needs_consent(const Explorer *explorer, const Servers *servers) {
+    for (size_t i = 0; i < servers->count; i++)
+        if (servers->items[i].is_public ||
+            (servers->items[i].kind == SERVER_SYMBOLS && !explorer->options.symbol_servers->count))
+            return true;
+    return false;
 }
 
-const char *fetching_hint(const Explorer *explorer, DiagnosisId diagnosis) {
-    const Diagnosis *found = &analysis_symbols(explorer->analysis)->diagnoses.items[diagnosis];
-    Download download;
-    if (!debuginfod_configured() || !debuginfod_can_cure(found) ||
-        !debuginfod_plan(explorer->analysis->profile, found->module, &download))
-        return NULL;
-    static char hint[96];
-    snprintf(hint, sizeof hint, "A debuginfod server is set: %s asks it for this module's symbols.", KEY(FETCH));
-    return hint;
-}
-
-bool fetching_act(Explorer *explorer, Action action) {
-    if (action != ACTION_FETCH)
-        return false;
+static void fetching_offer(Explorer *explorer) {
+    Fetching *fetching = explorer->fetching;
     FunctionId function = explorer_selection(explorer).function;
     LocationId example =
         function == NO_ID ? NO_ID : symbols_function(analysis_symbols(explorer->analysis), function)->example;
-    const Recording *recording = analysis_recording(explorer->analysis);
-    fetching_toggle_module(explorer, example == NO_ID ? NO_ID : recording->locations.items[example].module);
+    fetching->preferred =
+        example == NO_ID ? NO_ID : analysis_recording(explorer->analysis)->locations.items[example].module;
+    servers_free(&fetching->offered);
+    fetching->offered = servers_for(explorer, explorer->problems.items, explorer->problems.count, fetching->preferred);
+    if (!fetching->offered.count) {
+        explorer_warn(explorer, "Nothing is missing that a known server could have.");
+    } else if (!needs_consent(explorer, &fetching->offered)) {
+        fetching_begin(explorer, false);
+    } else {
+        strbuf_truncate(&fetching->question, 0);
+        strbuf_add_text(&fetching->question, "Download the missing symbols from ");
+        servers_describe(&fetching->offered, &fetching->question);
+        strbuf_add_char(&fetching->question, '?');
+        menu_open(&explorer->menu, strbuf_text(&fetching->question), fetching_begin);
+        menu_add(&explorer->menu, "Yes; the server learns which modules ran");
+        menu_add(&explorer->menu, "No");
+    }
+}
+
+const char *fetching_hint(const Explorer *explorer, DiagnosisId diagnosis) {
+    Servers servers = servers_for(explorer, &(Problem){.diagnosis = diagnosis}, 1, NO_ID);
+    StrBuf *hint = &explorer->fetching->hint;
+    strbuf_truncate(hint, 0);
+    strbuf_printf(hint, "%s fetches all missing symbols from ", KEY(FETCH));
+    servers_describe(&servers, hint);
+    strbuf_add_char(hint, '.');
+    bool offered = servers.count;
+    servers_free(&servers);
+    return offered ? strbuf_text(hint) : NULL;
+}
+
+bool fetching_act(Explorer *explorer, Action action) {
+    Fetching *fetching = explorer->fetching;
+    if (action != ACTION_FETCH)
+        return false;
+    if (!fetching->waiting && !explorer_is_busy(explorer, WORKER_FETCH)) {
+        fetching_offer(explorer);
+        return true;
+    }
+    worker_cancel(explorer_worker(explorer, WORKER_FETCH));
+    fetcher_free(fetching->waiting);
+    fetching->waiting = NULL;
+    // Some files may have arrived since the profile was last read.
+    loading_rescan(explorer);
+    explorer_warn(explorer, "Cancelled the download.");
     return true;
 }
 
 void fetching_start(Explorer *explorer) {
     explorer->fetching = memory_zeroed(1, sizeof(Fetching));
-    explorer->fetching->client = debuginfod_new();
+    Servers servers = servers_on_command_line(explorer);
+    if (servers.count)
+        explorer->fetching->waiting = fetcher_new(&servers, NO_ID);
 }
 
 void fetching_free(Explorer *explorer) {
-    debuginfod_free(explorer->fetching->client);
-    vec_free(&explorer->fetching->queue);
-    free(explorer->fetching);
+    Fetching *fetching = explorer->fetching;
+    fetcher_free(fetching->waiting);
+    servers_free(&fetching->offered);
+    strbuf_free(&fetching->question);
+    strbuf_free(&fetching->hint);
+    free(fetching);
 }

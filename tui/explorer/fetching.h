@@ -1,4 +1,5 @@
-// Downloads by debuginfod, one after another in the background. Nothing is fetched unless the user asks.
+// Fetches missing symbols in the background, and reads the profile again as they arrive. Nothing is fetched unless the
+// user asks: on the command line, or by the key.
 #pragma once
 
 #include "tui/explorer/explorer.h"
@@ -6,16 +7,11 @@
 void fetching_start(Explorer *explorer);
 void fetching_collect(Explorer *explorer);
 
-// Fetches for every module that a download could help, costliest first.
-void fetching_all(Explorer *explorer);
-
-// Fetches for the module of a diagnosis, or cancels the downloads that are under way.
-void fetching_toggle(Explorer *explorer, DiagnosisId diagnosis);
-
-// A line that offers a download for this diagnosis, or NULL if none could help.
+// A line that offers a download for this diagnosis and names the server, or NULL if none could help. It lasts until the
+// next call.
 const char *fetching_hint(const Explorer *explorer, DiagnosisId diagnosis);
 
-// Serves ACTION_FETCH for the selected function.
+// Serves ACTION_FETCH: fetches all that is missing, the selected function's module first, or cancels.
 bool fetching_act(Explorer *explorer, Action action);
 
 // The workers must have ended.

@@ -75,7 +75,7 @@ static const Binding bindings[] = {
     {"Missing names", ACTION_PREVIOUS_UNRESOLVED, "U", "Go to the previous unresolved frame"},
     {"Missing names", ACTION_ADD_SYMBOLS, "S", "Add a directory or a file of debug symbols"},
     {"Missing names", ACTION_RESCAN, "Ctrl-R", "Look for symbols again, as after installing a package"},
-    {"Missing names", ACTION_FETCH, "B", "Fetch this module's symbols by debuginfod, or cancel the download"},
+    {"Missing names", ACTION_FETCH, "B", "Download all missing symbols, or cancel the download"},
 
     {"Source and assembly", ACTION_CYCLE_CODE, "s", "Show source, assembly or both"},
     {"Source and assembly", ACTION_NEXT_HOT_LINE, "] n", "Go to the next hottest line"},

@@ -94,7 +94,7 @@ static void explain_show(void *state, Explorer *explorer, Selection selection) {
 
 static const Hint explain_hints[] = {
     {ACTION_BACK, "close"},    {ACTION_COPY_NAME, "copy name"}, {ACTION_ADD_SYMBOLS, "add symbols"},
-    {ACTION_RESCAN, "rescan"}, {ACTION_FETCH, "debuginfod"},    {0}};
+    {ACTION_RESCAN, "rescan"}, {ACTION_FETCH, "download"},      {0}};
 
 const View explain_view = {
     .name = "Explanation",

@@ -98,8 +98,6 @@ static bool sheet_act(void *state, Explorer *explorer, Action action) {
     if (action == ACTION_NEXT_UNRESOLVED) {
         explorer_jump(explorer, VIEW_TREE, NO_SELECTION);
         search_keys_unresolved(explorer, diagnosis);
-    } else if (action == ACTION_FETCH) {
-        fetching_toggle(explorer, diagnosis);
     } else if (action == ACTION_COPY_NAME) {
         sheet_copy_command(sheet, explorer, diagnosis);
     } else if (action == ACTION_ENTER || action == ACTION_EXPLAIN || (action == ACTION_BACK && sheet->reading)) {
@@ -184,7 +182,7 @@ static const Hint sheet_hints[] = {
     {ACTION_ADD_SYMBOLS, "add symbols"},
     {ACTION_COPY_NAME, "copy fix"},
     {ACTION_RESCAN, "rescan"},
-    {ACTION_FETCH, "debuginfod"},
+    {ACTION_FETCH, "download"},
     {0},
 };
 

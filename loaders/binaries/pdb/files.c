@@ -204,10 +204,11 @@ ModuleFiles module_files_find(const Identity *module, const SearchPaths *paths, 
 
 bool module_file_fits(const Identity *module, const Input *input, bool is_pdb, Error *error) {
     Cursor bytes = cursor_make(input->bytes, input->size);
+    Search search = {0};
+    search.module = module;
     Pe *pe = is_pdb ? NULL : pe_open(bytes, error);
     Pdb *pdb = is_pdb ? pdb_open(bytes, error) : NULL;
-    bool fits =
-        pe ? binary_fits(module, pe, error) : pdb && judge_pdb(&(Search){.module = module}, pdb, error) == CAUSE_NONE;
+    bool fits = pe ? binary_fits(module, pe, error) : pdb && judge_pdb(&search, pdb, error) == CAUSE_NONE;
     bool whole = !pdb || pdb_is_whole(pdb);
     for (size_t i = 0; pe && i < pe->sections.count; i++)
         whole &= (uint64_t)pe->sections.items[i].file_offset + pe->sections.items[i].file_size <= input->size;

@@ -196,21 +196,46 @@ Input *store_unpack_cabinet(const Input *cabinet, const char *path, Progress *pr
     return unpacked ? input_open_regular(path, error) : NULL;
 }
 
-bool store_is_microsofts(const Identity *module) {
-    static const char *const folders[] = {"\\Windows\\", "\\SystemRoot\\", "\\dotnet\\shared\\",
-                                          "\\Program Files\\Microsoft", "\\Program Files (x86)\\Microsoft"};
-    // Other makers' drivers, and images that were compiled on the recorded machine.
-    static const char *const strangers[] = {"\\DriverStore\\", "\\Temp\\", ".ni."};
-    static const char *const names[] = {"ntdll",  "ntoskrnl",     "kernel32", "kernelbase", "user32", "ucrtbase",
-                                        "msvcrt", "vcruntime140", "msvcp140", "combase",    "ws2_32", "gdi32",
-                                        "win32u", "advapi32",     "clr",      "coreclr",    "clrjit", "wow64"};
-    bool found = false;
+// Well-known parts of Windows, for inputs that give no path.
+static const char *const SYSTEM_MODULES[] = {
+    "advapi32",     "afd",       "bcrypt",     "bcryptprimitives", "clr",
+    "clrjit",       "combase",   "coreclr",    "crypt32",          "d3d11",
+    "d3d12",        "dwrite",    "dxgi",       "dxgkrnl",          "fltmgr",
+    "gdi32",        "gdi32full", "hal",        "kernel32",         "kernelbase",
+    "msvcp140",     "msvcp_win", "msvcrt",     "mswsock",          "ndis",
+    "netio",        "ntdll",     "ntfs",       "ntkrnlmp",         "ntoskrnl",
+    "ole32",        "oleaut32",  "rpcrt4",     "sechost",          "shcore",
+    "shell32",      "storport",  "tcpip",      "ucrtbase",         "user32",
+    "vcruntime140", "win32k",    "win32kbase", "win32kfull",       "win32u",
+    "wow64",        "wow64cpu",  "wow64win",   "ws2_32",
+};
+
+bool store_is_windows_part(const char *name) {
+    Str rest = str_from(name), stem = str_cut(&rest, '.');
+    for (size_t i = 0; i < COUNT_OF(SYSTEM_MODULES); i++)
+        if (str_is_nocase(stem, SYSTEM_MODULES[i]))
+            return true;
+    return false;
+}
+
+// A trace spells a path either way: C:\Windows or \Device\HarddiskVolume2\Windows.
+bool store_is_windows_folder(Str path) {
+    static const char *const folders[] = {"Windows\\", "SystemRoot\\", "Program Files\\Windows ",
+                                          "Program Files\\dotnet\\shared\\", "ProgramData\\Microsoft\\"};
+    (void)str_eat(&path, "\\??\\");
+    if (str_eat(&path, "\\Device\\") || str_starts(str_skip(path, 1), ":") || str_starts(path, "\\"))
+        (void)str_cut(&path, '\\');
     for (size_t i = 0; i < COUNT_OF(folders); i++)
-        found |= strcasestr(module->path, folders[i]) != NULL;
-    Str stem = str_slice(str_from(module->name), 0, strcspn(module->name, "."));
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        found |= str_is_nocase(stem, names[i]);
-    for (size_t i = 0; i < COUNT_OF(strangers); i++)
-        found &= !strcasestr(module->path, strangers[i]);
-    return found;
+        if (str_starts_nocase(path, folders[i]))
+            return true;
+    return false;
+}
+
+bool store_is_ngen_image(const char *name) {
+    return strcasestr(name, ".ni.");
+}
+
+bool store_is_microsofts(const Identity *module) {
+    return (store_is_windows_part(module->name) || store_is_windows_folder(str_from(module->path))) &&
+           !store_is_ngen_image(module->name);
 }

@@ -38,5 +38,9 @@ Input *store_unpack_cabinet(const Input *cabinet, const char *path, Progress *pr
 // The URLs, or else the folders, of a list such as _NT_SYMBOL_PATH, which may be NULL.
 PathList store_path_entries(const char *symbol_path, bool urls);
 
-// Whether Microsoft's server may have the module's PDB, by its path or else its name.
+// Whether Microsoft's server may have the module's PDB. The next three say why: it is a well-known part of Windows or
+// lies in one of its folders, and was not compiled from .NET on the recorded machine.
 bool store_is_microsofts(const Identity *module);
+bool store_is_windows_part(const char *name);
+bool store_is_windows_folder(Str path);
+bool store_is_ngen_image(const char *name);
