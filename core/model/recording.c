@@ -55,7 +55,7 @@ uint64_t recording_cpu_time(const Recording *recording) {
 }
 
 EventId recording_wall_time(const Recording *recording) {
-    return last_timed_event(recording, EVENT_WALL_TIME | EVENT_SPANS | EVENT_HAS_TIME);
+    return last_timed_event(recording, EVENT_WALL_TIME);
 }
 
 EventId recording_find_event(const Recording *recording, const char *name, EventId from, EventId to) {

@@ -167,7 +167,7 @@ enum {
     EVENT_TIMER = 1 << 5,       // Sampled by a timer: the IP is that of the instruction after the slow one.
     EVENT_PREFERRED = 1 << 6,   // The input says to open on this event.
     EVENT_EXACT_IP = 1 << 7,    // Every IP is exact by the event's nature, as for page faults.
-    EVENT_WALL_TIME = 1 << 8,   // Derived: the spans cover each thread's life, running or waiting.
+    EVENT_WALL_TIME = 1 << 8,   // Derived: the rows cover each thread's life. They are spans, if they have times.
 };
 
 typedef struct {

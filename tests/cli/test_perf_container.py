@@ -20,7 +20,8 @@ def started(**options):
 
 
 def totals(path, **options):
-    return [(event["samples"], event["weight"]) for event in report("info", path, **options)["events"]]
+    return [(event["samples"], event["weight"]) for event in report("info", path, **options)["events"]
+            if event["name"] != "wall-time"]
 
 
 def notes(path):

@@ -9,6 +9,7 @@ enum {
     STRAY_SAMPLES = 2,     // One sample can fall between a switch's record and the switch. More mean a lost record.
 };
 
+#define SHORTEST_NOTED_NS 100000000u
 #define LAST_SWITCHES_NS 100000000u // After its end, a thread still switches. Later than this, its id was reused.
 
 typedef enum {
@@ -90,7 +91,7 @@ Lives *lives_new(Builder *builder, const LivesSetup *setup, uint64_t start) {
 
 static void add_row(const Lives *lives, Builder *out, const Life *life, StackId stack, uint64_t from, uint64_t to,
                     Waker waker) {
-    if (from < to)
+    if (from < to && life->thread != NO_ID)
         builder_sample(
             out, lives->event,
             &(Sample){
@@ -326,6 +327,9 @@ static void apply(Lives *lives, Life *life, const LifeEvent *event, uint64_t tim
     case LIFE_SWITCHED_OUT:
         switch_out(lives, life, event, time);
         break;
+    case LIFE_SEEN_RUNNING:
+        expect_running(lives, life, time);
+        break;
     case LIFE_SEEN_BLOCKED:
         see_blocked(lives, life, event);
         break;
@@ -355,6 +359,13 @@ void lives_add(Lives *lives, const LifeEvent *event) {
     if (event->thread != NO_ID && event->kind != LIFE_BORN)
         life->thread = event->thread;
     apply(lives, life, event, time);
+}
+
+void lives_add_sum(Lives *lives, ThreadId thread, StackId stack, WaitKind kind, double nanoseconds) {
+    builder_event_row(lives->builder, lives->event)->flags &= ~(uint32_t)(EVENT_HAS_TIME | EVENT_SPANS);
+    stack = kind == WAIT_NONE ? stack : end_in_kind(lives, stack, kind);
+    builder_sample(lives->builder, lives->event, &(Sample){stack, thread, .weight = nanoseconds});
+    lives->running += kind == WAIT_NONE ? (uint64_t)nanoseconds : 0;
 }
 
 // Each thread goes on in its state, which its next event confirms or contradicts. It may have been in other waits
@@ -401,6 +412,19 @@ void lives_report(const Lives *lives, Builder *out, uint64_t now) {
     if (open_waits && !lives->setup.checks_open_waits)
         builder_note(out, "Waits that no context switch closed count until the end of the recording: %s.",
                      units_count(open_waits).text);
+}
+
+void lives_note_absence(Builder *builder) {
+    const Source *source = builder_source(builder);
+    if (source->elapsed < SHORTEST_NOTED_NS || source->cpu_time > source->elapsed / 2)
+        return;
+    builder_note(builder,
+                 "Only %s of the %s that elapsed is CPU time%s, and this recording has no data on waits. To see where "
+                 "the rest went, record with `perfwalk record`%s.",
+                 units_weight((double)source->cpu_time, UNIT_NANOSECONDS).text,
+                 units_weight((double)source->elapsed, UNIT_NANOSECONDS).text,
+                 source->sampling.user_only ? " outside the kernel" : "",
+                 source->sampling.recorder == RECORDER_PERFWALK ? ", without --no-waits" : "");
 }
 
 void lives_free(Lives *lives) {

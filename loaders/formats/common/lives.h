@@ -14,17 +14,18 @@ typedef enum {
     LIFE_SWITCHED_IN,
     LIFE_SWITCHING_OUT, // The `stack` and the `wait` of the switch that follows at once.
     LIFE_SWITCHED_OUT,  // `wait` is WAIT_OTHER if only blocking is known. It may bring its `stack`.
-    LIFE_SEEN_BLOCKED,  // A `stack`, `wait` and `holder` that were read from outside between `began` and `time`.
-    LIFE_MISSED,        // The thread was last seen running, and another has its CPU: its switch is missing.
-    LIFE_WOKEN,         // By `waker`.
-    LIFE_SAMPLED,       // A CPU sample with a `stack`, which stands for `period` nanoseconds, or 0 if that is unknown.
+    LIFE_SEEN_RUNNING,
+    LIFE_SEEN_BLOCKED, // A `stack`, `wait` and `holder` that were read from outside between `began` and `time`.
+    LIFE_MISSED,       // The thread was last seen running, and another has its CPU: its switch is missing.
+    LIFE_WOKEN,        // By `waker`.
+    LIFE_SAMPLED,      // A CPU sample with a `stack`, which stands for `period` nanoseconds, or 0 if that is unknown.
 } LifeEventKind;
 
 typedef struct {
     LifeEventKind kind;
     uint64_t time; // Nanoseconds, on the clock of the source's other events.
     uint32_t tid;
-    ThreadId thread; // May be NO_ID in LIFE_WOKEN.
+    ThreadId thread; // NO_ID leaves it as it was.
     StackId stack;   // Or NO_ID.
     WaitKind wait;
     uint32_t holder; // The tid of the thread that holds the lock, or 0.
@@ -47,11 +48,18 @@ Lives *lives_new(Builder *builder, const LivesSetup *setup, uint64_t start);
 // Events come in order of time. One that is earlier than its thread's last counts as simultaneous with it.
 void lives_add(Lives *lives, const LifeEvent *event);
 
+// For a source that has only sums, and so no times. WAIT_NONE is running.
+void lives_add_sum(Lives *lives, ThreadId thread, StackId stack, WaitKind kind, double nanoseconds);
+
 // Switches of any thread may be missing between the two times.
 void lives_lose(Lives *lives, uint64_t from, uint64_t to);
 
 // Adds the stretches that are still open at `now`, the CPU time and the notes. `out` is the builder or a copy of it, so
 // this can be done for each snapshot of a growing recording.
 void lives_report(const Lives *lives, Builder *out, uint64_t now);
+
+// For a source without wall-time, whose `cpu_time` and `elapsed` are set: says so if most of its time is unaccounted
+// for.
+void lives_note_absence(Builder *builder);
 
 void lives_free(Lives *lives);

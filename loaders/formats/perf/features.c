@@ -117,6 +117,8 @@ void features_describe(const PerfFile *file, Builder *builder) {
     StrId architecture = builder_string(builder, features_text(file, FEATURE_ARCHITECTURE));
     Source *source = builder_source(builder);
     source->platform = PLATFORM_LINUX;
+    for (size_t i = 0; i < file->attrs.count; i++)
+        source->launched |= file->attrs.items[i].starts_on_exec;
     source->host = host;
     source->kernel_release = release;
     source->architecture = architecture;

@@ -41,6 +41,8 @@ enum {
     MISC_MAP_DATA = 1 << 13,
     MISC_COMM_EXEC = 1 << 13,
     MISC_FORK_SYNTHESIZED = 1 << 13,
+    MISC_SWITCH_OUT = 1 << 13,
+    MISC_SWITCH_PREEMPTED = 1 << 14,
     MISC_MAP_BUILD_ID = 1 << 14,
     MISC_EXACT_IP = 1 << 14,
     MISC_BUILD_ID_SIZE = 1 << 15,
@@ -109,8 +111,27 @@ enum {
     FEATURE_EVENT_NAMES = 12,
     FEATURE_STAT = 19,
     FEATURE_DIRECTORY = 24,
+    FEATURE_SIMPLEPERF_INFO = 129,
     FEATURE_COUNT = 256,
 };
+
+// In a tracepoint's common_flags: a hard interrupt, a soft one, or one that cannot be masked.
+#define TRACE_IN_INTERRUPT 0x58u
+
+// The events with which perfwalk's recorder follows waits. They are written as software events, whose config2 is
+// OWN_EVENT_MARK plus one of these. Files keep these numbers and layouts for ever.
+typedef enum {
+    OWN_NONE,
+    OWN_SWITCH_RECORDS,
+    OWN_SWITCH_STACK, // A sample just before a switch.
+    OWN_WAKE,         // A sample of the waker. Its raw data starts with u32 woken tid, u32 common_flags.
+    OWN_BLOCKED, // A blocked thread, read from outside. Raw: u64 time the reading began, u32 tid of the lock's holder
+                 // or 0, u32 whether there is a stack, and the wait_id in OWN_KIND_BYTES.
+    OWN_EVENT_COUNT
+} OwnEvent;
+
+#define OWN_EVENT_MARK 0x7077616974730000u // "pwaits"
+#define OWN_KIND_BYTES 12u
 
 // Entries of a call chain from CONTEXT_FIRST up are no addresses: they say whose addresses follow.
 #define CONTEXT_HYPERVISOR ((uint64_t)-32)

@@ -8,6 +8,7 @@
 #include "loaders/formats/perf/features.h"
 #include "loaders/formats/perf/samples.h"
 #include "loaders/formats/perf/tracepoints.h"
+#include "loaders/formats/perf/waits.h"
 
 enum {
     STEP_BYTES = 4 << 20,
@@ -24,6 +25,7 @@ struct PerfReader {
     Tasks tasks;
     PerfSamples *samples; // NULL until the first is due.
     Moments moments;
+    PerfWaits *waits; // NULL if there is no wall-time.
     uint64_t reached; // The latest time of a record that has been handed on, plus one.
     bool is_exact;
     uint8_t header[PIPE_HEADER_SIZE];
@@ -33,12 +35,19 @@ struct PerfReader {
     char padding[CACHE_LINE];
     Records records;
     RecordOrder order;
+    uint64_t earliest; // The first time of any record, or 0.
     uint64_t oldest_needed;
     VEC(PerfRecord) others;
     OrderedRecords due;
     uint64_t due_to;
     bool is_dry; // There is no whole record left for now.
 };
+
+// Recorders describe what was there before them in records with any time, such as 1.
+static bool has_true_time(const PerfRecord *record) {
+    return record->type == RECORD_SAMPLE || record->type == RECORD_SWITCH || record->type == RECORD_SWITCH_CPU_WIDE ||
+           record->type == RECORD_LOST_SAMPLES || (record->type == RECORD_COMM && record->misc & MISC_COMM_EXEC);
+}
 
 // Returns false after a record that changes how the next ones are read.
 static bool scan_record(PerfReader *reader, const PerfRecord *record) {
@@ -50,6 +59,8 @@ static bool scan_record(PerfReader *reader, const PerfRecord *record) {
     if (is_sample || moments_include(record->type))
         order_hold(&reader->order, record, time);
     order_pass(&reader->order, record, time);
+    if (time && (time < reader->earliest || !reader->earliest) && has_true_time(record))
+        reader->earliest = time;
     if (!reader->has_whole_sideband && (!is_sample || file->reads_counters))
         vec_push(&reader->others, *record);
     return record->type != RECORD_ATTR;
@@ -69,14 +80,24 @@ static void scan(PerfReader *reader) {
     order_take(&reader->order, reader->due_to, &reader->due);
 }
 
+static void date_source(const PerfReader *reader, Builder *builder) {
+    const PerfFile *file = &reader->file;
+    builder_source(builder)->recorded_at =
+        (file->streams.count ? file->streams.items[0].input : reader->load->input)->modified_at;
+}
+
 static void start_samples(PerfReader *reader) {
     const Load *load = reader->load;
     features_name_events(&reader->file);
     tracepoints_name(&reader->file);
     modules_add_build_ids(&reader->sideband.modules, reader->file.features[FEATURE_BUILD_ID]);
     features_describe(&reader->file, load->builder);
+    date_source(reader, load->builder);
     tasks_open(&reader->tasks, load, &reader->file, &reader->sideband);
     reader->samples = perf_samples_new(load, &reader->file, &reader->sideband, &reader->tasks);
+    reader->waits = perf_waits_new(&reader->file, load->builder, reader->earliest);
+    if (reader->waits)
+        perf_samples_keep_moments(reader->samples, &reader->moments);
 }
 
 // Brings the sideband and the tasks up to the samples that are due.
@@ -133,6 +154,8 @@ static void catch_up(PerfReader *reader) {
 static bool settle(PerfReader *reader) {
     bool had_cut_stacks = perf_samples_join(reader->samples);
     moments_sort(&reader->moments);
+    for (size_t i = 0; i < reader->moments.list.count; i++)
+        perf_waits_add(reader->waits, &reader->moments.list.items[i]);
     moments_free(&reader->moments);
     return had_cut_stacks;
 }
@@ -140,11 +163,13 @@ static bool settle(PerfReader *reader) {
 // For the builder at the end, or for a fork of it.
 static void report(const PerfReader *reader, Builder *builder) {
     const PerfFile *file = &reader->file;
-    builder_source(builder)->recorded_at =
-        (file->streams.count ? file->streams.items[0].input : reader->load->input)->modified_at;
+    date_source(reader, builder);
     sideband_report(&reader->sideband, file, strbuf_str(&reader->records.damage), builder);
     tasks_report(&reader->tasks, builder);
     perf_samples_report(reader->samples, builder);
+    uint64_t now = MIN(reader->order.latest, reader->due_to);
+    builder_source(builder)->elapsed = file->timed ? now - MIN(reader->earliest, now) : 0;
+    perf_waits_report(reader->waits, file, builder, now);
 }
 
 static Recording *take_snapshot(const PerfReader *reader) {
@@ -235,6 +260,7 @@ void perf_reader_free(PerfReader *reader) {
     if (!reader)
         return;
     perf_samples_free(reader->samples);
+    perf_waits_free(reader->waits);
     moments_free(&reader->moments);
     tasks_free(&reader->tasks);
     sideband_free(&reader->sideband);

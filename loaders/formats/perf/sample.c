@@ -105,6 +105,21 @@ static void read_variable_fields(Cursor *body, const PerfAttr *attr, PerfSample 
         read_access(body, attr, &sample->access);
 }
 
+// Since perf 6.16 a wait of --off-cpu is in the raw data, and the rest of the sample is that of whoever wrote it out.
+static bool read_off_cpu(PerfSample *sample) {
+    Cursor raw = sample->raw;
+    uint32_t first = cursor_u32(&raw), second = cursor_u32(&raw);
+    // perf writes the two ids in either order. A process is older than its other threads.
+    sample->pid = MIN(first, second);
+    sample->tid = MAX(first, second);
+    sample->period = cursor_u64(&raw);
+    Cursor chain = sample->chain = split_array(&raw, cursor_u64(&raw), WORD);
+    cursor_skip(&chain, WORD); // Its context.
+    sample->ip = cursor_u64(&chain);
+    sample->misc = MODE_USER;
+    return !raw.failed;
+}
+
 bool sample_parse(const PerfFile *file, const PerfRecord *record, PerfSample *sample) {
     Cursor body = record->body;
     sample->attr = find_sample_attr(file, body);
@@ -123,6 +138,8 @@ bool sample_parse(const PerfFile *file, const PerfRecord *record, PerfSample *sa
     sample->cpu = read_cpu(&body, type);
     sample->period = type & SAMPLE_PERIOD ? cursor_u64(&body) : attr->by_frequency ? 1 : attr->period;
     read_variable_fields(&body, attr, sample);
+    if (type & SAMPLE_RAW && attr_is_off_cpu(attr) && !read_off_cpu(sample))
+        return false;
     return !body.failed;
 }
 

@@ -9,6 +9,7 @@ enum {
     PIECES = 32,               // Of a batch.
     SMALLEST_PIECE = 16,
     PREFETCH_SAMPLES = 8,
+    SETTLED_SAMPLES = 100,
 };
 
 typedef enum {
@@ -46,8 +47,9 @@ typedef struct {
 } SampleLane;
 
 typedef struct {
-    EventId id;
+    EventId id; // NO_ID for one that only serves wall-time.
     size_t samples, undecided;
+    uint64_t weight;
 } EventTally;
 
 // A row of an event, or with NO_ID a moment, whose stack was cut off.
@@ -84,7 +86,8 @@ static void add_events(PerfSamples *samples) {
         StrBuf name = {0};
         attr_describe(attr, &name);
         uint32_t flags = attr_event_flags(attr) | EVENT_KNOWS_ROOTS;
-        EventId id = builder_event(samples->load->builder, strbuf_str(&name), attr_unit(attr), flags);
+        EventId id =
+            attr->own_event ? NO_ID : builder_event(samples->load->builder, strbuf_str(&name), attr_unit(attr), flags);
         vec_push(&samples->events, (EventTally){.id = id});
         strbuf_free(&name);
     }
@@ -233,11 +236,17 @@ static void add_row(PerfSamples *samples, Addition *addition, uint32_t attr, uin
         row.access = parse_again(samples, addition)->access;
     Builder *builder = samples->load->builder;
     EventId event = samples->events.items[attr].id;
-    if (addition->cut_at != JOIN_UNSEEN) {
+    samples->events.items[attr].weight += weight;
+    if (event != NO_ID && row.time >= FIRST_FALSE_TIME) {
+        builder_event_row(builder, event)->flags &= ~(uint32_t)EVENT_HAS_TIME;
+        row.time = addition->ordered->time;
+    }
+    if (event != NO_ID && addition->cut_at != JOIN_UNSEEN) {
         uint32_t index = (uint32_t)builder_event_row(builder, event)->count;
         vec_push(&samples->cut, (CutRow){event, index, addition->cut_at, is_first});
     }
-    builder_sample(builder, event, &row);
+    if (event != NO_ID)
+        builder_sample(builder, event, &row);
     if (!samples->moments)
         return;
     if (addition->cut_at != JOIN_UNSEEN)
@@ -330,14 +339,33 @@ static void report_undecided(const PerfSamples *samples, Builder *builder) {
     if (!any)
         return;
     for (size_t i = 0; i < samples->events.count; i++)
-        builder_event_row(builder, events[i].id)->flags &= ~(uint32_t)EVENT_KNOWS_ROOTS;
+        if (events[i].id != NO_ID)
+            builder_event_row(builder, events[i].id)->flags &= ~(uint32_t)EVENT_KNOWS_ROOTS;
     builder_note(builder, "Whether stacks are complete cannot be told without the binaries in which they end.");
 }
 
+// The kernel takes a while to settle on a frequency, so a few samples of cycles say nothing of the time.
+static uint64_t find_cpu_time(const PerfSamples *samples) {
+    const PerfAttr *attrs = samples->file->attrs.items;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < samples->events.count; i++) {
+        const EventTally *tally = &samples->events.items[i];
+        if (!attr_follows_cpu_time(&attrs[i], attrs, samples->events.count))
+            continue;
+        if (attr_unit(&attrs[i]) == UNIT_NANOSECONDS)
+            sum += tally->weight;
+        else if (attrs[i].by_frequency && attrs[i].period && tally->samples >= SETTLED_SAMPLES)
+            sum += tally->samples * (1000000000u / attrs[i].period);
+    }
+    return sum;
+}
+
 void perf_samples_report(const PerfSamples *samples, Builder *builder) {
+    builder_source(builder)->cpu_time = find_cpu_time(samples);
     for (size_t i = 0; i < samples->events.count; i++)
-        builder_event_row(builder, samples->events.items[i].id)->lost_samples +=
-            sideband_lost_samples(samples->sideband, i);
+        if (samples->events.items[i].id != NO_ID)
+            builder_event_row(builder, samples->events.items[i].id)->lost_samples +=
+                sideband_lost_samples(samples->sideband, i);
     report_undecided(samples, builder);
     if (samples->malformed)
         builder_note(builder, "Samples that are malformed or belong to no event were skipped: %zu.",

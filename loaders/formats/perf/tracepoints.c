@@ -30,6 +30,8 @@ static void name_from(PerfFile *file, const IdMap *attr_of_id, Str system, Str d
     if (!str_eat(&name, "name: ") || !str_eat(&number, "ID: ") || !str_to_u64(number, 10, &id))
         return;
     uint32_t attr = idmap_get(attr_of_id, id);
+    if (attr != NO_ID)
+        file->attrs.items[attr].format = description;
     if (attr != NO_ID && !file->attrs.items[attr].name.len && system.len + name.len <= LONGEST_NAME)
         file->attrs.items[attr].name =
             str_from(arena_printf(&file->arena, "%.*s:%.*s", STR_ARG(system), STR_ARG(name)));
@@ -48,4 +50,40 @@ void tracepoints_name(PerfFile *file) {
             name_from(file, &attr_of_id, system, read_block(&data));
     }
     idmap_free(&attr_of_id);
+}
+
+// A line reads "\tfield:pid_t next_pid;\toffset:56;\tsize:4;\tsigned:1;".
+TracepointField tracepoints_field(Str format, const char *name) {
+    while (format.len) {
+        Str line = str_cut(&format, '\n'), declaration = str_cut(&line, ';');
+        Str offset = str_trim(str_cut(&line, ';')), size = str_trim(str_cut(&line, ';'));
+        uint64_t at, bytes;
+        if (str_eat_suffix(&declaration, name) && str_ends(declaration, " ") && str_eat(&offset, "offset:") &&
+            str_eat(&size, "size:") && str_to_u64(offset, 10, &at) && str_to_u64(size, 10, &bytes) &&
+            at <= UINT16_MAX && bytes <= sizeof(uint64_t))
+            return (TracepointField){(uint32_t)at, (uint32_t)bytes};
+    }
+    return (TracepointField){0};
+}
+
+uint64_t tracepoints_read(TracepointField field, Cursor raw) {
+    cursor_skip(&raw, field.offset);
+    return field.size == 8   ? cursor_u64(&raw)
+           : field.size == 4 ? cursor_u32(&raw)
+           : field.size == 2 ? cursor_u16(&raw)
+                             : cursor_u8(&raw);
+}
+
+// Its feature lists the events as lines of name, type and configuration.
+bool tracepoints_is_simpleperf_switch(const PerfFile *file, const PerfAttr *attr) {
+    static const char PREFIX[] = "sched:sched_switch,2,";
+    Cursor feature = file->features[FEATURE_SIMPLEPERF_INFO];
+    Str info = {(const char *)feature.bytes, feature.size};
+    size_t at = attr_is_tracepoint(attr) ? str_find(info, PREFIX) : STR_NOT_FOUND;
+    if (at == STR_NOT_FOUND)
+        return false;
+    info = str_skip(info, at + strlen(PREFIX));
+    info = str_cut(&info, '\0');
+    uint64_t config;
+    return str_to_u64(str_cut(&info, '\n'), 10, &config) && config == attr->config;
 }

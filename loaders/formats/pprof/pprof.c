@@ -1,4 +1,5 @@
 // pprof, from any tool or as our own snapshot. Each sample type is an event.
+#include "loaders/formats/common/lives.h"
 #include "loaders/formats/pprof/pprof_stacks.h"
 #include "loaders/formats/pprof/pprof_write.h"
 #include "loaders/input/pace.h"
@@ -29,6 +30,7 @@ typedef struct {
 typedef struct {
     EventId event;
     double scale;
+    bool is_cpu_time;
 } SampleType;
 
 typedef struct {
@@ -45,6 +47,7 @@ typedef struct {
     Labels labels;
     IdMap waker_stacks; // By the index of their text.
     bool any_untimed;
+    double cpu_time;
     size_t damaged, negative;
 } Reader;
 
@@ -87,7 +90,7 @@ static void add_foreign_events(Reader *reader, bool timed) {
         proto_read_numbers(file->sample_types.items[i], fields, COUNT_OF(fields));
         Str name = pprof_file_string(file, fields[PPROF_TYPE_NAME]);
         ScaledUnit found = find_unit(name, pprof_file_string(file, fields[PPROF_TYPE_UNIT]));
-        SampleType type = {.scale = found.scale};
+        SampleType type = {.scale = found.scale, .is_cpu_time = found.unit == UNIT_NANOSECONDS && str_is(name, "cpu")};
         bool preferred = !chosen && ((wanted.len && str_equal(name, wanted)) || i + 1 == file->sample_types.count);
         chosen |= preferred;
         if (found.unit == UNIT_SAMPLES)
@@ -183,6 +186,7 @@ static void add_foreign_sample(Reader *reader, Sample sample) {
     for (size_t i = 0; i < reader->types.count; i++) {
         sample.weight = (double)(int64_t)values[i] * reader->types.items[i].scale;
         reader->negative += sample.weight < 0;
+        reader->cpu_time += reader->types.items[i].is_cpu_time ? MAX(sample.weight, 0) : 0;
         if (sample.weight > 0)
             builder_sample(reader->load->builder, reader->types.items[i].event, &sample);
     }
@@ -278,6 +282,10 @@ static void finish(Reader *reader) {
     Builder *builder = reader->load->builder;
     for (size_t i = 0; reader->any_untimed && i < reader->types.count; i++)
         builder_event_row(builder, reader->types.items[i].event)->flags &= ~(uint32_t)EVENT_HAS_TIME;
+    if (reader->cpu_time > 0) {
+        builder_source(builder)->cpu_time = (uint64_t)MIN(reader->cpu_time, 0x1p62);
+        lives_note_absence(builder);
+    }
     if (reader->damaged)
         builder_note(builder, "Damaged samples are skipped: %zu.", reader->damaged);
     if (reader->negative)

@@ -1,0 +1,23 @@
+// Makes the event `wall-time` of whatever a recording has on switches: switch records, with stacks from `cs`,
+// `sched_switch` or perfwalk's own events; the scheduler's tracepoints alone; or the sums of `perf record --off-cpu`.
+#pragma once
+
+#include "core/model/builder.h"
+#include "loaders/formats/perf/file.h"
+#include "loaders/formats/perf/moments.h"
+
+typedef struct PerfWaits PerfWaits;
+
+// Call it once the file's events are named and added. Returns NULL if there is nothing to make wall-time of. `start` is
+// the time of the first record.
+PerfWaits *perf_waits_new(const PerfFile *file, Builder *builder, uint64_t start);
+
+// Moments come in order of time.
+void perf_waits_add(PerfWaits *waits, const PerfMoment *moment);
+
+// Adds what is still open at `now` to the builder, or to a fork of it. With NULL, notes what wall-time would have
+// shown.
+void perf_waits_report(const PerfWaits *waits, const PerfFile *file, Builder *out, uint64_t now);
+
+// Accepts NULL.
+void perf_waits_free(PerfWaits *waits);
