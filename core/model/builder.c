@@ -168,6 +168,10 @@ ModuleId builder_module(Builder *builder, const Module *module) {
     return (ModuleId)recording->modules.count - 1;
 }
 
+void builder_set_jit_map(Builder *builder, ModuleId module, Str text) {
+    builder->recording->modules.items[module].jit_map = strpool_add(&builder->recording->strings, text);
+}
+
 Module *builder_module_row(Builder *builder, ModuleId module) {
     return &builder->recording->modules.items[module];
 }

@@ -28,6 +28,9 @@ PRINTF_LIKE(2, 3) void builder_note(Builder *builder, const char *format, ...);
 ModuleId builder_module(Builder *builder, const Module *module);
 Module *builder_module_row(Builder *builder, ModuleId module);
 
+// Unlike a name, the text may be of any length.
+void builder_set_jit_map(Builder *builder, ModuleId module, Str text);
+
 LocationId builder_location(Builder *builder, const Location *location);
 
 // A location that has only a name and perhaps a module.

@@ -97,6 +97,7 @@ typedef struct {
     BuildId build_id;
     PdbIdentity pdb;
     uint32_t pid;                     // MODULE_JIT.
+    StrId jit_map;                    // MODULE_JIT: the text of its perf map, if the recording holds it.
     StrId base_symbol;                // MODULE_KERNEL: the symbol that lay at `base`.
     uint64_t base;                    // Kernel kinds. 0 if it was hidden.
     uint64_t inode, inode_generation; // 0 if not recorded.

@@ -2,6 +2,7 @@
 
 #include "core/base/cursor.h"
 #include "core/base/hash.h"
+#include "loaders/formats/perf/layout.h"
 #include "loaders/input/system_file.h"
 
 #include <errno.h>
@@ -24,7 +25,6 @@
 
 enum {
     WORD = sizeof(uint64_t),
-    FORMAT_LOST = 1 << 4, // PERF_FORMAT_LOST, which older headers lack.
     SMALLEST_RING = 64 << 10,
     USUAL_RING = 512 << 10,    // What any user may lock for each CPU.
     SET_BYTES = 64 << 20,      // With many CPUs, rings shrink towards USUAL_RING to keep a set within this.
@@ -78,7 +78,7 @@ struct perf_event_attr events_attr(uint32_t type, uint64_t config) {
                                     .size = PERF_ATTR_SIZE_VER5,
                                     .config = config,
                                     .sample_type = COMMON_SAMPLE_FIELDS,
-                                    .read_format = FORMAT_LOST,
+                                    .read_format = READ_LOST,
                                     .disabled = 1,
                                     .inherit = 1,
                                     .sample_id_all = 1,
@@ -93,6 +93,11 @@ void events_attr_add_stacks(struct perf_event_attr *attr, uint32_t copy_bytes) {
         return;
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr->sample_stack_user = copy_bytes;
+}
+
+bool events_attr_has_both_stacks(const struct perf_event_attr *attr) {
+    uint64_t both = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER;
+    return (attr->sample_type & (both | PERF_SAMPLE_RAW)) == both && !attr->exclude_callchain_user && !attr->config2;
 }
 
 int events_open_one(const struct perf_event_attr *attr, pid_t tid, int cpu) {
@@ -343,6 +348,18 @@ static void copy_stack(StrBuf *out, Cursor *fields) {
     synthesize_u64(out, filled);
 }
 
+static void copy_chain_as_raw(StrBuf *out, Cursor *fields) {
+    size_t count = cursor_u64(fields), in_kernel = 0;
+    const uint64_t *chain = (const void *)cursor_take(fields, count * WORD);
+    while (in_kernel < count && chain[in_kernel] != CONTEXT_USER)
+        in_kernel++;
+    synthesize_u64(out, in_kernel);
+    synthesize_bytes(out, chain, in_kernel * WORD);
+    synthesize_u32(out, (uint32_t)(sizeof(uint32_t) + count * WORD));
+    synthesize_u32(out, RAW_CHAIN_TAG);
+    synthesize_bytes(out, chain, count * WORD);
+}
+
 static void copy_sample(EventRow *row, uint32_t event, const SampleHead *sample, StrBuf *out) {
     if (row->arrived++ % row->divisor)
         return;
@@ -354,8 +371,10 @@ static void copy_sample(EventRow *row, uint32_t event, const SampleHead *sample,
     Cursor fields = host_cursor(sample + 1, head.header.size - sizeof head);
     if (attr->sample_type & PERF_SAMPLE_PERIOD)
         synthesize_u64(out, cursor_u64(&fields) * row->divisor);
+    if (events_attr_has_both_stacks(attr))
+        copy_chain_as_raw(out, &fields);
     size_t from = fields.position;
-    if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+    if (attr->sample_type & PERF_SAMPLE_CALLCHAIN && !events_attr_has_both_stacks(attr))
         cursor_skip(&fields, cursor_u64(&fields) * WORD);
     if (attr->sample_type & PERF_SAMPLE_RAW)
         cursor_skip(&fields, cursor_u32(&fields));

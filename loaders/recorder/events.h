@@ -25,6 +25,9 @@ struct perf_event_attr events_attr(uint32_t type, uint64_t config);
 // Asks for both kinds of stack: the frame-pointer chain, and the registers with a copy of the top of the stack.
 void events_attr_add_stacks(struct perf_event_attr *attr, uint32_t copy_bytes);
 
+// True if a sample's chain is moved to its raw data, as RAW_CHAIN_TAG describes.
+bool events_attr_has_both_stacks(const struct perf_event_attr *attr);
+
 // The system call. Returns a descriptor that is closed on exec, or -1 with errno set.
 int events_open_one(const struct perf_event_attr *attr, pid_t tid, int cpu);
 

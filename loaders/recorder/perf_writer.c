@@ -10,8 +10,6 @@
 #include <zstd.h>
 
 enum {
-    FEATURE_COMPRESSION = 27,
-    FEATURE_JIT_FILES = 200,
     COMPRESSION_LEVEL = 1,
     SLICE_BYTES = 512 << 10, // The most that one compressed record unpacks to. perf sizes its buffer by this.
     PACKED_BYTES = 60 << 10, // A record's size has 16 bits.
@@ -50,6 +48,8 @@ static void add_text(StrBuf *out, Str text) {
 static void add_attr(StrBuf *out, const RecordedEvent *event) {
     struct perf_event_attr attr = event->attr;
     attr.read_format = 0;
+    if (events_attr_has_both_stacks(&attr))
+        attr.sample_type |= PERF_SAMPLE_RAW;
     synthesize_bytes(out, &attr, PERF_ATTR_SIZE_VER5);
 }
 

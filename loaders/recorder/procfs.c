@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -13,7 +14,8 @@ enum {
     // Fields of /proc/PID/stat, counted from the one after the name.
     STAT_STATE = 0,
     STAT_PARENT = 1,
-    STAT_THREADS = 17
+    STAT_THREADS = 17,
+    STAT_START = 19
 };
 
 bool pid_list_has(const PidList *list, pid_t pid) {
@@ -77,6 +79,15 @@ bool procfs_is_alive(pid_t pid) {
                  (!str_is(stat_field(&stat, STAT_STATE), "Z") || number_of(stat_field(&stat, STAT_THREADS), 10) > 1);
     strbuf_free(&stat);
     return alive;
+}
+
+time_t procfs_start_time(pid_t pid) {
+    StrBuf stat = {0};
+    struct timespec since_boot;
+    bool known = procfs_read(pid, "stat", &stat) && clock_gettime(CLOCK_BOOTTIME, &since_boot) == 0;
+    time_t after_boot = (time_t)number_of(stat_field(&stat, STAT_START), 10) / sysconf(_SC_CLK_TCK);
+    strbuf_free(&stat);
+    return known ? time(NULL) - since_boot.tv_sec + after_boot - 1 : 0;
 }
 
 static void add_numbered_entries(const char *path, PidList *list) {

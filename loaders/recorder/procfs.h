@@ -35,6 +35,9 @@ char *procfs_name(pid_t pid);
 // False once all its threads have ended, even if its parent has not yet waited for it.
 bool procfs_is_alive(pid_t pid);
 
+// When it began, in seconds since 1970; or 0.
+time_t procfs_start_time(pid_t pid);
+
 // These add to the list.
 void procfs_processes(PidList *list);
 void procfs_threads(pid_t pid, PidList *list);

@@ -1,10 +1,13 @@
 #include "loaders/recorder/recorder.h"
 
 #include "core/base/hash.h"
+#include "loaders/formats/perf/layout.h"
 #include "loaders/input/system_file.h"
+#include "loaders/recorder/jit_files.h"
 #include "loaders/recorder/kept_binaries.h"
 #include "loaders/recorder/launch.h"
 #include "loaders/recorder/obstacle.h"
+#include "loaders/recorder/runtimes.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -13,7 +16,6 @@
 
 enum {
     CPU_EVENT = 0,
-    FINISHED_ROUND = 68, // The type of the record that ends a round.
     SAMPLE_RING_BYTES = 4 << 20,
     DRAIN_MILLISECONDS = 100,
     FIRST_DRAIN_MILLISECONDS = 10, // Doubled up to the above. A new program's files are best opened soon.
@@ -26,26 +28,28 @@ struct Recorder {
     PidList attached;
     Events *events;
     KeptBinaries *binaries;
+    JitFiles *jit_files;
+    RuntimeSetup runtimes;
     Process command;
     int command_end; // A descriptor that becomes readable when the command ends, or -1.
     int drain_milliseconds;
     StrBuf described, early; // From /proc, and from the rings meanwhile. The first drain gives them in this order.
-    VEC(char *) notes;       // The newest first.
+    StrBuf notes;            // One on each line.
+    size_t notes_taken;      // In bytes.
 };
 
 static PRINTF_LIKE(2, 3) void note(Recorder *recorder, const char *format, ...) {
-    StrBuf text = {0};
     va_list arguments;
     va_start(arguments, format);
-    strbuf_vprintf(&text, format, arguments);
+    strbuf_vprintf(&recorder->notes, format, arguments);
     va_end(arguments);
-    vec_push(&recorder->notes, NULL);
-    memmove(recorder->notes.items + 1, recorder->notes.items, (recorder->notes.count - 1) * sizeof(char *));
-    recorder->notes.items[0] = strbuf_take(&text);
+    strbuf_add_char(&recorder->notes, '\n');
 }
 
 char *recorder_take_note(Recorder *recorder) {
-    return recorder->notes.count ? vec_pop(&recorder->notes) : NULL;
+    Str rest = str_skip(strbuf_str(&recorder->notes), recorder->notes_taken), line = str_cut(&rest, '\n');
+    recorder->notes_taken = recorder->notes.len - rest.len;
+    return line.len ? str_copy(line) : NULL;
 }
 
 const Events *recorder_events(const Recorder *recorder) {
@@ -72,7 +76,7 @@ static bool add_cpu_event(Recorder *recorder) {
                            .rings = events_add_rings(recorder->events, SAMPLE_RING_BYTES),
                            .whole_cpus = recorder->plan.whole_machine};
     struct perf_event_attr *attr = &event.attr;
-    events_attr_add_stacks(attr, RECORDER_STACK_BYTES);
+    events_attr_add_stacks(attr, recorder->runtimes.has_deep_stacks ? 2 * RECORDER_STACK_BYTES : RECORDER_STACK_BYTES);
     attr->sample_type |= PERF_SAMPLE_PERIOD;
     attr->sample_freq = choose_frequency(recorder);
     attr->freq = attr->exclude_idle = 1;
@@ -180,6 +184,7 @@ static bool attach(Recorder *recorder, Error *error) {
             return obstacle_to_process(EACCES, pid, error);
         events_drain(recorder->events, &recorder->early);
         mention_children(recorder, pid);
+        runtimes_inspect(pid, &recorder->notes);
     }
     return true;
 }
@@ -208,7 +213,13 @@ static bool hold_command(Recorder *recorder, Error *error) {
         return false;
     plan.held = true;
     plan.death_signal = SIGTERM;
-    if (!process_start(&recorder->command, &plan))
+    if (records_its_command(recorder))
+        recorder->runtimes = runtimes_prepare(plan.arguments, &recorder->notes);
+    const char **environment = runtimes_environment(&recorder->runtimes, plan.environment);
+    plan.environment = environment;
+    bool started = process_start(&recorder->command, &plan);
+    free(environment);
+    if (!started)
         return launch_explain(plan.arguments[0], errno, error);
 #ifdef SYS_pidfd_open
     recorder->command_end = (int)syscall(SYS_pidfd_open, recorder->command.pid, 0);
@@ -243,8 +254,8 @@ static bool start(Recorder *recorder, Error *error) {
 
 Recorder *recorder_start(const RecorderPlan *plan, Error *error) {
     Recorder *recorder = memory_alloc(1, sizeof *recorder);
-    *recorder = (Recorder){*plan, .binaries = kept_binaries_new(plan->keeps_files), .command_end = -1,
-                           .drain_milliseconds = FIRST_DRAIN_MILLISECONDS};
+    *recorder = (Recorder){*plan, .binaries = kept_binaries_new(plan->keeps_files), .jit_files = jit_files_new(),
+                           .command_end = -1, .drain_milliseconds = FIRST_DRAIN_MILLISECONDS};
     if (start(recorder, error))
         return recorder;
     if (recorder->command.pid)
@@ -261,12 +272,14 @@ void recorder_wait(Recorder *recorder, int milliseconds) {
 // Sees every record, made up or not, before it leaves.
 static void observe(Recorder *recorder, struct perf_event_header *header) {
     const TaskRecord *task = (const TaskRecord *)header;
-    if (header->type == PERF_RECORD_SAMPLE)
+    if (header->type == PERF_RECORD_SAMPLE) {
         kept_binaries_see_sample(recorder->binaries, ((const SampleHead *)header)->pid);
-    else if (header->type == PERF_RECORD_MMAP2 && !(header->misc & PERF_RECORD_MISC_MMAP_DATA))
+    } else if (header->type == PERF_RECORD_MMAP2 && !(header->misc & PERF_RECORD_MISC_MMAP_DATA)) {
         kept_binaries_see_map(recorder->binaries, (MapRecord *)header);
-    else if (header->type == PERF_RECORD_FORK && task->pid != task->parent_pid)
+        jit_files_see_map(recorder->jit_files, (MapRecord *)header);
+    } else if (header->type == PERF_RECORD_FORK && task->pid != task->parent_pid) {
         kept_binaries_see_fork(recorder->binaries, task->parent_pid, task->pid);
+    }
 }
 
 static void begin_round(Recorder *recorder, StrBuf *out) {
@@ -282,7 +295,7 @@ static void end_round(Recorder *recorder, StrBuf *out, size_t from) {
         observe(recorder, header);
         at += header->size;
     }
-    synthesize_end(out, synthesize_begin(out, FINISHED_ROUND, 0), NULL);
+    synthesize_end(out, synthesize_begin(out, RECORD_FINISHED_ROUND, 0), NULL);
 }
 
 void recorder_drain(Recorder *recorder, StrBuf *out) {
@@ -319,7 +332,7 @@ int recorder_stop(Recorder *recorder, int patience, StrBuf *out) {
 
 void recorder_keep_files(Recorder *recorder, StrBuf *jit_files) {
     Error error = {0};
-    (void)jit_files;
+    jit_files_pack(recorder->jit_files, jit_files);
     if (!kept_binaries_save(recorder->binaries, &error))
         note(recorder, "%s; %s", error.what, error.remedy);
 }
@@ -335,9 +348,9 @@ void recorder_free(Recorder *recorder) {
     kept_binaries_free(recorder->binaries);
     strbuf_free(&recorder->described);
     strbuf_free(&recorder->early);
-    while (recorder->notes.count)
-        free(vec_pop(&recorder->notes));
-    vec_free(&recorder->notes);
+    strbuf_free(&recorder->notes);
+    jit_files_free(recorder->jit_files, recorder->runtimes.owns_files);
+    path_list_free(&recorder->runtimes.settings);
     vec_free(&recorder->attached);
     free(recorder);
 }

@@ -92,7 +92,7 @@ void target_jitdump(Str bytes) {
     Spaces spaces = {0};
     History history = {0};
     CycleClock clock = {.shift = 10, .multiplier = 500};
-    jitdump_read(&load, &(JitDump){str_from(path), JIT_PID, bytes.len % 2, &clock}, &spaces, &history);
+    jitdump_read(&load, &(JitDump){str_from(path), JIT_PID, bytes.len % 2, .cycle_clock = &clock}, &spaces, &history);
     history_free(&history);
     spaces_free(&spaces);
     builder_abandon(load.builder);

@@ -8,6 +8,7 @@
 #include "loaders/recorder/obstacle.h"
 #include "loaders/recorder/perf_tool.h"
 #include "loaders/recorder/perf_writer.h"
+#include "loaders/recorder/rust_program.h"
 #include "tui/cli/status_line.h"
 
 #include <errno.h>
@@ -29,7 +30,8 @@ enum {
 typedef struct {
     const Options *options;
     RecorderPlan plan;
-    char *path; // The recording's name.
+    RustProgram rust; // For --cargo.
+    char *path;       // The recording's name.
     Output output;
     uint64_t started, progress_shown;
     bool cut_short; // By a signal or by --duration, so the way in which the command ended is no news.
@@ -65,6 +67,10 @@ static void restore_ending_signals(const struct sigaction *before) {
         sigaction(ENDING_SIGNALS[i], &before[i], NULL);
 }
 
+static const char *command_name(const RecordRun *run) {
+    return run->rust.name ? run->rust.name : run->plan.command.arguments[0];
+}
+
 static void announce(RecordRun *run) {
     const RecorderPlan *plan = &run->plan;
     StrBuf text = {0};
@@ -74,7 +80,7 @@ static void announce(RecordRun *run) {
     else if (name)
         strbuf_printf(&text, "%s (%d)", name, plan->pids.items[0]);
     else
-        strbuf_add_text(&text, plan->whole_machine ? "the whole machine" : plan->command.arguments[0]);
+        strbuf_add_text(&text, plan->whole_machine ? "the whole machine" : command_name(run));
     if (run->options->duration)
         strbuf_printf(&text, " for %g s", (double)run->options->duration / 1e9);
     else if (plan->command.arguments && (name || plan->whole_machine))
@@ -207,7 +213,7 @@ static bool record_with_perf(RecordRun *run, StrBuf *complaint, Error *error) {
 static bool command_failed(const RecordRun *run) {
     if (run->cut_short || !run->plan.command.arguments || run->status == 0)
         return false;
-    const char *name = run->plan.command.arguments[0];
+    const char *name = command_name(run);
     if (WIFEXITED(run->status))
         run_say("%s ended with status %d", name, WEXITSTATUS(run->status));
     else if (WTERMSIG(run->status) != SIGINT)
@@ -260,13 +266,29 @@ static bool record(RecordRun *run) {
     StrBuf complaint = {0};
     bool with_perf = run->options->with_perf || run->options->event;
     bool made = with_perf ? record_with_perf(run, &complaint, &error) : record_itself(run, &error);
-    if (!made)
-        output_abandon(&run->output);
     made = made && commit(run, &error);
     if (!made && (run->started || !ending_signal))
         say_failure(&error, strbuf_str(&complaint));
     strbuf_free(&complaint);
     return made;
+}
+
+// Whether recording is possible is asked first, as a build takes long.
+static bool prepare_command(RecordRun *run, Error *error) {
+    const char *const *words = run->plan.command.arguments;
+    if (!run->options->with_cargo) {
+        if (words && str_is(str_basename(str_from(words[0])), "cargo") && rust_program_is_run_by(words + 1))
+            run_say("this records cargo and the compiler too; for the program alone, with its lines, use: perfwalk "
+                    "record --cargo %s",
+                    words[1 + (*words[1] == '+')]);
+        return true;
+    }
+    if (!obstacle_check(NULL, 0, false, error) || !rust_program_build(&run->rust, words, error))
+        return false;
+    run->plan.command = run->rust.plan;
+    if (!run->rust.is_optimized)
+        run_say("this build is not optimised; add --release to see what is slow in a release build");
+    return true;
 }
 
 // The events were for perf to record. A list of them names no one event to show.
@@ -278,16 +300,22 @@ static int open_recording(const Options *options, const char *path) {
 }
 
 int run_record(const Options *options) {
+    if (options->with_cargo && !rust_program_is_run_by(options->record.command.arguments)) {
+        run_say("--cargo goes on with run, test or bench, as in: perfwalk record --cargo run --release");
+        return EXIT_USAGE;
+    }
     RecordRun run = {options, options->record, .path = memory_strdup(options->output ? options->output : "perf.data")};
     run.plan.keeps_files = true;
     Error error = {0};
-    int status = open_output(&run, &error) ? EXIT_DONE : run_fail(&error);
+    int status = open_output(&run, &error) && prepare_command(&run, &error) ? EXIT_DONE : run_fail(&error);
     if (status == EXIT_DONE) {
         struct sigaction before[COUNT_OF(ENDING_SIGNALS)];
         catch_ending_signals(before);
         status = record(&run) ? EXIT_DONE : EXIT_FAILED;
         restore_ending_signals(before);
     }
+    output_abandon(&run.output);
+    rust_program_free(&run.rust);
     if (ending_signal && ending_signal != SIGINT)
         fatal_raise(ending_signal);
     if (status == EXIT_DONE)

@@ -138,7 +138,10 @@ void jit_name(Naming *naming, Binaries *binaries) {
     uint64_t *addresses = memory_alloc(naming->count, sizeof *addresses);
     for (size_t i = 0; i < naming->count; i++)
         addresses[i] = naming_address(naming, i);
-    Input *map = find_map(&search, naming, addresses);
+    Str kept = strpool_str(&naming->recording->strings, naming->module->jit_map);
+    if (kept.len)
+        file_search_tell(&search, "the map inside the recording", "used");
+    Input *map = kept.len ? input_from_memory("map", kept.ptr, kept.len) : find_map(&search, naming, addresses);
     if (map) {
         name_from_map(naming, map, addresses);
         input_close(map);

@@ -11,7 +11,7 @@ enum {
 
 typedef struct {
     Binary *binary; // NULL for a module that has no file.
-    bool is_system_library, is_vdso, is_linker;
+    bool is_system_library, is_vdso, is_linker, is_python, is_generated;
 
     pthread_mutex_t lock; // For the rest, as libdw's handles are not thread-safe.
     Handles handles;
@@ -48,6 +48,8 @@ void code_add_modules(Code *code, const Recording *recording) {
         Str name = strpool_str(&recording->strings, row->name);
         if (row->kind == MODULE_ELF || row->kind == MODULE_VDSO)
             module->handles.binary = module->binary = binaries_get(code->binaries, recording, row);
+        module->is_generated = row->kind == MODULE_JIT;
+        module->is_python = str_starts(name, "python") || str_starts(name, "libpython");
         module->is_vdso = row->kind == MODULE_VDSO;
         module->is_linker = str_starts(name, "ld-") || str_starts(name, "ld.so");
         module->is_system_library = module->is_linker || str_starts(name, "libc.") || str_starts(name, "libc-") ||
@@ -105,6 +107,27 @@ const UnwindSite *code_site(Code *code, ModuleId id, uint64_t address, bool retu
         UnwindSite *site = arena_alloc(&module->arena, 1, sizeof *site);
         *site = make_site(module, place, returns);
         vec_push(&module->sites, site);
+    }
+    const UnwindSite *site = module->sites.items[index];
+    pthread_mutex_unlock(&module->lock);
+    return site;
+}
+
+// Functions that have the same information, as Python's trampolines do, share their rules.
+const UnwindSite *code_generated_site(Code *code, const Machine *machine, const Mapping *function, uint64_t address,
+                                      bool returns) {
+    ModuleCode *module = code->modules.items[function->module];
+    const GeneratedFrames *frames = function->frames;
+    uint64_t key = hash_mix(frames->hash, address - returns - frames->address);
+    pthread_mutex_lock(&module->lock);
+    uint32_t index = idmap_intern(&module->site_of_address, key, (uint32_t)module->sites.count);
+    if (index == module->sites.count) {
+        EhFrame frame =
+            eh_frame_open_bytes(machine->elf_machine, cursor_make(frames->bytes, frames->size), frames->address);
+        UnwindSite *site = arena_alloc(&module->arena, 1, sizeof *site);
+        site->rule = rule_from_cfi(machine, frame.cfi, address - returns, &module->arena);
+        vec_push(&module->sites, site);
+        eh_frame_close(&frame);
     }
     const UnwindSite *site = module->sites.items[index];
     pthread_mutex_unlock(&module->lock);
@@ -200,6 +223,14 @@ bool code_is_planted(Code *code, ModuleId id, uint64_t address) {
 
 bool code_is_system_library(const Code *code, ModuleId id) {
     return code->modules.items[id]->is_system_library;
+}
+
+bool code_is_python(const Code *code, ModuleId id) {
+    return code->modules.items[id]->is_python;
+}
+
+bool code_is_generated(const Code *code, ModuleId id) {
+    return code->modules.items[id]->is_generated;
 }
 
 static void free_module(ModuleCode *module) {

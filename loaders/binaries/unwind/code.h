@@ -4,6 +4,7 @@
 
 #include "loaders/binaries/binaries.h"
 #include "loaders/binaries/unwind/rule.h"
+#include "loaders/binaries/unwind/spaces.h"
 
 typedef struct Code Code;
 
@@ -28,6 +29,10 @@ void code_add_modules(Code *code, const Recording *recording);
 // worked out once, and lasts as long as `code`. Never NULL.
 const UnwindSite *code_site(Code *code, ModuleId id, uint64_t address, bool returns);
 
+// Likewise for generated code, from the information that came with it.
+const UnwindSite *code_generated_site(Code *code, const Machine *machine, const Mapping *function, uint64_t address,
+                                      bool returns);
+
 // Whether the address is in the code that starts a program, a thread or a coroutine.
 Answer code_starts_thread(Code *code, ModuleId id, uint64_t address, bool returns);
 
@@ -45,5 +50,10 @@ bool code_is_planted(Code *code, ModuleId id, uint64_t address);
 
 // By its name alone: whether the module is a C library or a dynamic linker.
 bool code_is_system_library(const Code *code, ModuleId id);
+
+// By its name alone: whether the module is Python's interpreter.
+bool code_is_python(const Code *code, ModuleId id);
+
+bool code_is_generated(const Code *code, ModuleId id);
 
 void code_free(Code *code);

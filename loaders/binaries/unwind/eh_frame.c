@@ -25,19 +25,20 @@ static Elf64_Shdr describe_section(uint32_t name, uint32_t type, uint64_t addres
                         .sh_size = sizeof SECTION_NAMES};
 }
 
-static StandIn *make_stand_in(const ElfFile *file, const ElfSection *table, const ElfSection *frames) {
+static StandIn *make_stand_in(uint16_t elf_machine, uint64_t table_address, uint64_t frames_address) {
+    uint8_t order = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? ELFDATA2MSB : ELFDATA2LSB;
     StandIn *image = memory_zeroed(1, sizeof *image);
-    image->header = (Elf64_Ehdr){.e_type = ET_DYN,
-                                 .e_machine = file->machine,
+    image->header = (Elf64_Ehdr){.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, order, EV_CURRENT},
+                                 .e_type = ET_DYN,
+                                 .e_machine = elf_machine,
                                  .e_version = EV_CURRENT,
                                  .e_shoff = offsetof(StandIn, sections),
                                  .e_ehsize = sizeof(Elf64_Ehdr),
                                  .e_shentsize = sizeof(Elf64_Shdr),
                                  .e_shnum = SECTION_COUNT,
                                  .e_shstrndx = INDEX_NAMES};
-    memcpy(image->header.e_ident, file->bytes.bytes, EI_NIDENT);
-    image->sections[INDEX_TABLE] = describe_section(1, SHT_PROGBITS, table->address);
-    image->sections[INDEX_FRAMES] = describe_section(1 + sizeof ".eh_frame_hdr", SHT_PROGBITS, frames->address);
+    image->sections[INDEX_TABLE] = describe_section(1, SHT_PROGBITS, table_address);
+    image->sections[INDEX_FRAMES] = describe_section(1 + sizeof ".eh_frame_hdr", SHT_PROGBITS, frames_address);
     image->sections[INDEX_NAMES] = describe_section(0, SHT_STRTAB, 0);
     memcpy(image->names, SECTION_NAMES, sizeof SECTION_NAMES);
     return image;
@@ -61,11 +62,21 @@ EhFrame eh_frame_open(Handles *handles) {
     if (!table || !frames || table < frames || !file->is_64_bit || cursor_swaps(&file->bytes))
         return (EhFrame){.cfi = dwarf_getcfi_elf(elf)};
 
-    EhFrame frame = {.stand_in_bytes = make_stand_in(file, table, frames)};
+    EhFrame frame = {.stand_in_bytes = make_stand_in(file->machine, table->address, frames->address)};
     frame.stand_in = elf_memory(frame.stand_in_bytes, sizeof(StandIn));
     bool ready = substitute(frame.stand_in, INDEX_TABLE, elf_file_read(file, table)) &&
                  substitute(frame.stand_in, INDEX_FRAMES, elf_file_read(file, frames));
     frame.cfi = dwarf_getcfi_elf(ready ? frame.stand_in : elf);
+    return frame;
+}
+
+EhFrame eh_frame_open_bytes(uint16_t elf_machine, Cursor section, uint64_t address) {
+    StandIn *image = make_stand_in(elf_machine, 0, address);
+    image->sections[INDEX_TABLE].sh_name = 0;
+    elf_version(EV_CURRENT);
+    EhFrame frame = {.stand_in = elf_memory((char *)image, sizeof *image), .stand_in_bytes = image};
+    if (substitute(frame.stand_in, INDEX_FRAMES, section))
+        frame.cfi = dwarf_getcfi_elf(frame.stand_in);
     return frame;
 }
 

@@ -11,4 +11,8 @@ typedef struct {
 
 // The handles must outlive the result.
 EhFrame eh_frame_open(Handles *handles);
+
+// For a section that is in no file, in the host's byte order. The bytes must outlive the result.
+EhFrame eh_frame_open_bytes(uint16_t elf_machine, Cursor section, uint64_t address);
+
 void eh_frame_close(EhFrame *frame);

@@ -114,6 +114,13 @@ SpaceId spaces_map(Spaces *spaces, SpaceId space, uint64_t start, uint64_t end, 
     return concatenate(spaces, low, keep_side(spaces, space, end, ABOVE));
 }
 
+const GeneratedFrames *spaces_keep_frames(Spaces *spaces, Cursor eh_frame, uint64_t address) {
+    GeneratedFrames *frames = arena_alloc(&spaces->frames, 1, sizeof *frames + eh_frame.size);
+    *frames = (GeneratedFrames){address, hash_bytes(eh_frame.bytes, eh_frame.size), eh_frame.size};
+    cursor_copy(&eh_frame, frames->bytes, frames->size);
+    return frames;
+}
+
 MappingId spaces_find(const Spaces *spaces, SpaceId space, uint64_t address) {
     return find_range(spaces, space, address, address).mapping;
 }
@@ -130,4 +137,5 @@ void spaces_free(Spaces *spaces) {
     vec_free(&spaces->mappings);
     vec_free(&spaces->lines);
     vec_free(&spaces->nodes);
+    arena_free(&spaces->frames);
 }

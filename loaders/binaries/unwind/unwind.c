@@ -22,7 +22,7 @@ struct Unwinder {
 
 // The frame that has been reached.
 typedef struct {
-    SpaceId space;
+    SpaceId space, generated;
     StackCopy stack;
     Registers *registers;
     const UnwindSite *site;
@@ -155,11 +155,53 @@ static void recover_frame_pointer(Unwinder *unwinder, Walk *walk, const Rule *ru
         registers_set(walk->registers, X86_RBP, record);
 }
 
+// The information may be wrong, so its result must be a return address.
+static bool apply_generated_rule(const Unwinder *unwinder, Walk *walk, uint64_t address) {
+    const Machine *machine = unwinder->machine;
+    const Mapping *function = find_mapping(unwinder, walk->generated, address, walk->returns);
+    if (!function || !function->frames || !walk->sp_is_exact)
+        return false;
+    const Rule *rule = &code_generated_site(unwinder->code, machine, function, address, walk->returns)->rule;
+    Registers caller = *walk->registers;
+    if (rule->kind != RULE_CALLED || rule_apply(machine, rule, &walk->stack, &caller) != OUTCOME_DONE ||
+        caller.value[machine->stack_pointer] < walk->registers->value[machine->stack_pointer] + walk->returns ||
+        !takes_return(unwinder, walk->space, caller.value[machine->program_counter] & machine->address_mask))
+        return false;
+    *walk->registers = caller;
+    return true;
+}
+
+// Python calls each function through a trampoline of its own, which on x86-64 takes one word of stack to align it.
+// Some versions save the frame pointer in that word, and others leave it alone. The alignment tells whether the word
+// has been taken, and a return into the interpreter above it tells that this is a trampoline.
+static bool pass_python_trampoline(const Unwinder *unwinder, Walk *walk) {
+    Registers *registers = walk->registers;
+    uint64_t top = registers->value[X86_RSP], slot = top | 8, address;
+    if (unwinder->machine->elf_machine != EM_X86_64 || !stack_copy_read(&walk->stack, slot, &address))
+        return false;
+    const Mapping *caller = find_mapping(unwinder, walk->space, address, true);
+    if (!caller || !code_is_python(unwinder->code, caller->module) || !takes_return(unwinder, walk->space, address))
+        return false;
+    if (top != slot && registers_know(registers, X86_RBP) && registers->value[X86_RBP] == top)
+        stack_copy_read(&walk->stack, top, &registers->value[X86_RBP]);
+    registers_set(registers, X86_RIP, address);
+    registers_set(registers, X86_RSP, slot + 8);
+    return true;
+}
+
+static bool leave_generated_code(const Unwinder *unwinder, Walk *walk) {
+    uint64_t address = walk->registers->value[unwinder->machine->program_counter] & unwinder->machine->address_mask;
+    const Mapping *mapping = find_mapping(unwinder, walk->space, address, walk->returns);
+    return mapping && code_is_generated(unwinder->code, mapping->module) &&
+           (apply_generated_rule(unwinder, walk, address) || pass_python_trampoline(unwinder, walk));
+}
+
 static Outcome step(Unwinder *unwinder, Walk *walk) {
     const Machine *machine = unwinder->machine;
     if (!walk->site || walk->site->rule.kind == RULE_NONE) {
+        bool left = leave_generated_code(unwinder, walk);
         walk->returns = true;
-        return follow_frame_pointer(unwinder, walk);
+        return left ? OUTCOME_DONE : follow_frame_pointer(unwinder, walk);
     }
     const Rule *rule = &walk->site->rule;
     uint64_t before = walk->registers->value[machine->stack_pointer];
@@ -196,9 +238,10 @@ static UnwindEnd walk_frames(Unwinder *unwinder, Walk *walk, UnwoundFrames *fram
     return UNWOUND_TO_DEAD_END;
 }
 
-UnwindEnd unwinder_run(Unwinder *unwinder, SpaceId space, Registers *registers, Cursor stack, UnwoundFrames *frames) {
+UnwindEnd unwinder_run(Unwinder *unwinder, SpaceId space, SpaceId generated, Registers *registers, Cursor stack,
+                       UnwoundFrames *frames) {
     StackCopy copy = {registers->value[unwinder->machine->stack_pointer], stack};
-    Walk walk = {.space = space, .stack = copy, .registers = registers, .sp_is_exact = true};
+    Walk walk = {.space = space, .generated = generated, .stack = copy, .registers = registers, .sp_is_exact = true};
     UnwindEnd end = walk_frames(unwinder, &walk, frames);
     // Where the start code has a rule that leads on, only the copy is at fault.
     bool has_rule = walk.site && walk.site->rule.kind != RULE_NONE;

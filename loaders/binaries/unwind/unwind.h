@@ -24,7 +24,9 @@ typedef struct Unwinder Unwinder;
 Unwinder *unwinder_new(const Machine *machine, const Spaces *spaces, Code *code);
 
 // Adds at least one frame, innermost first. The registers must hold the program counter and the stack pointer.
-UnwindEnd unwinder_run(Unwinder *unwinder, SpaceId space, Registers *registers, Cursor stack, UnwoundFrames *frames);
+// `generated` is the space of the functions that a jitdump describes.
+UnwindEnd unwinder_run(Unwinder *unwinder, SpaceId space, SpaceId generated, Registers *registers, Cursor stack,
+                       UnwoundFrames *frames);
 
 // Accepts NULL.
 void unwinder_free(Unwinder *unwinder);

@@ -1,5 +1,9 @@
 #include "loaders/formats/perf/features.h"
 
+#include "core/base/bounds.h"
+
+#include <zstd.h>
+
 enum {
     UPDATE_NAME = 2
 };
@@ -11,6 +15,28 @@ static Str read_text(Cursor *section) {
 Str features_text(const PerfFile *file, unsigned feature) {
     Cursor section = file->features[feature];
     return read_text(&section);
+}
+
+static char *unpack(Cursor packed, size_t *size) {
+    unsigned long long stated = ZSTD_getFrameContentSize(packed.bytes, packed.size);
+    if (stated > MIN(LIMIT_SECTION_BYTES, (uint64_t)packed.size * LIMIT_UNPACK_RATIO))
+        return NULL;
+    char *content = memory_alloc(stated, 1);
+    *size = ZSTD_decompress(content, stated, packed.bytes, packed.size);
+    if (!ZSTD_isError(*size))
+        return content;
+    free(content);
+    return NULL;
+}
+
+char *features_jit_file(const PerfFile *file, JitFileKind kind, uint32_t pid, size_t *size) {
+    for (Cursor section = file->features[FEATURE_JIT_FILES]; cursor_left(&section);) {
+        uint32_t its_kind = cursor_u32(&section), its_pid = cursor_u32(&section);
+        Cursor packed = cursor_split(&section, cursor_u64(&section));
+        if (its_kind == kind && its_pid == pid)
+            return unpack(packed, size);
+    }
+    return NULL;
 }
 
 void features_name_events(PerfFile *file) {
@@ -72,12 +98,16 @@ static void add_machine(const PerfFile *file, Builder *builder) {
         builder_fact(builder, "Memory", "%.1f GiB", (double)kilobytes / (1 << 20));
 }
 
+static bool is_ours(const PerfFile *file) {
+    return str_starts(features_text(file, FEATURE_PERF_VERSION), "perfwalk ");
+}
+
 // Either attribute may be NULL.
 static SamplingSetup sampling_setup(const PerfFile *file, const PerfAttr *sampled, const PerfAttr *with_stacks) {
     static const StackMethod methods[] = {[CALL_GRAPH_FP] = STACKS_FRAME_POINTERS,
                                           [CALL_GRAPH_DWARF] = STACKS_COPIED,
                                           [CALL_GRAPH_LBR] = STACKS_BRANCH_RECORD};
-    SamplingSetup setup = {RECORDER_PERF, .user_only = file_is_user_only(file)};
+    SamplingSetup setup = {is_ours(file) ? RECORDER_PERFWALK : RECORDER_PERF, .user_only = file_is_user_only(file)};
     if (sampled)
         *(sampled->by_frequency ? &setup.hertz : &setup.period) = sampled->period;
     if (with_stacks)
@@ -124,6 +154,6 @@ void features_describe(const PerfFile *file, Builder *builder) {
     source->architecture = architecture;
     add_command(file, builder);
     add_machine(file, builder);
-    add_text_fact(file, builder, "perf version", FEATURE_PERF_VERSION);
+    add_text_fact(file, builder, is_ours(file) ? "Recorder" : "perf version", FEATURE_PERF_VERSION);
     add_sampling(file, builder);
 }

@@ -3,6 +3,7 @@
 #include "core/base/bounds.h"
 
 #define JITDUMP_MAGIC 0x4a695444u
+#define V8_MARK 0xdeadbeefu // In the header's padding.
 
 enum {
     HEADER_SIZE = 40,
@@ -11,13 +12,16 @@ enum {
     ENTRY_LOAD = 0,
     ENTRY_MOVE = 1,
     ENTRY_LINES = 2,
+    ENTRY_UNWINDING = 4,
+    V8_LINE_SHIFT = 0x40,
 };
 
 typedef struct {
     uint64_t time, start, size;
     size_t order;
     Str name;
-    Cursor lines; // The body of the function's line table, or empty.
+    Cursor lines;    // The body of the function's line table, or empty.
+    Cursor eh_frame; // Or empty.
 } JitFunction;
 
 typedef struct {
@@ -29,7 +33,8 @@ typedef struct {
     bool cycle_times;
     VEC(JitFunction) functions;
     IdMap function_of_index;
-    Cursor lines; // A line table comes before its function.
+    Cursor lines, eh_frame; // These come before their function.
+    uint64_t line_shift;
 } Reader;
 
 bool jitdump_is_announced_by(Str path) {
@@ -61,6 +66,21 @@ static uint64_t cycles_to_time(const CycleClock *clock, uint64_t cycles) {
     return clock->zero + (cycles >> clock->shift) * clock->multiplier + (remainder * clock->multiplier >> clock->shift);
 }
 
+// V8 adds the size of an ELF header to the addresses of its lines, to suit the files that `perf inject` once made. A
+// line that starts before that would show that it has stopped doing so.
+static void check_line_shift(Reader *reader, const JitFunction *function) {
+    Cursor table = function->lines;
+    if (cursor_u64(&table) && cursor_u64(&table) < function->start + reader->line_shift)
+        reader->line_shift = 0;
+}
+
+// Three sizes: of the data, of the .eh_frame_hdr at its end, and of what is mapped.
+static Cursor read_unwinding(Cursor body) {
+    uint64_t size = cursor_u64(&body), index_size = cursor_u64(&body);
+    cursor_skip(&body, sizeof(uint64_t));
+    return cursor_split(&body, size - MIN(index_size, size));
+}
+
 static void read_load(Reader *reader, Cursor body, uint64_t time) {
     cursor_skip(&body, 16); // The process, the thread and the address again.
     JitFunction function = {.time = time, .order = reader->functions.count, .start = cursor_u64(&body)};
@@ -69,7 +89,9 @@ static void read_load(Reader *reader, Cursor body, uint64_t time) {
     function.name = str_slice(cursor_string(&body), 0, LIMIT_NAME_BYTES);
     if (cursor_u64(&reader->lines) == function.start)
         function.lines = reader->lines;
-    reader->lines = (Cursor){0};
+    check_line_shift(reader, &function);
+    function.eh_frame = reader->eh_frame;
+    reader->lines = reader->eh_frame = (Cursor){0};
     if (body.failed || function.size > UINT64_MAX - function.start)
         return;
     idmap_set(&reader->function_of_index, index, (uint32_t)reader->functions.count);
@@ -93,6 +115,8 @@ static bool read_header(Reader *reader, Cursor *bytes) {
     bytes->big_endian = magic != JITDUMP_MAGIC;
     cursor_skip(bytes, sizeof(uint32_t));
     uint32_t size = cursor_u32(bytes);
+    cursor_skip(bytes, sizeof(uint32_t));
+    reader->line_shift = cursor_u32(bytes) == V8_MARK ? V8_LINE_SHIFT : 0;
     cursor_seek(bytes, HEADER_SIZE - sizeof(uint64_t));
     reader->cycle_times = cursor_u64(bytes) & FLAG_CYCLE_TIMES;
     cursor_seek(bytes, size);
@@ -114,6 +138,8 @@ static bool read_entries(Reader *reader, Cursor bytes) {
             read_move(reader, body, time);
         else if (kind == ENTRY_LINES)
             reader->lines = body;
+        else if (kind == ENTRY_UNWINDING)
+            reader->eh_frame = read_unwinding(body);
     }
     return !bytes.failed;
 }
@@ -121,7 +147,7 @@ static bool read_entries(Reader *reader, Cursor bytes) {
 static void add_lines(Reader *reader, Cursor table) {
     MappedLine row = {0};
     for (uint64_t left = cursor_u64(&table); left; left--) {
-        uint64_t address = cursor_u64(&table);
+        uint64_t address = cursor_u64(&table) - reader->line_shift;
         row.line = cursor_u32(&table);
         cursor_skip(&table, sizeof(uint32_t));
         Str file = str_slice(cursor_string(&table), 0, LIMIT_NAME_BYTES);
@@ -141,6 +167,10 @@ static SpaceId map_function(Reader *reader, SpaceId space, const JitFunction *fu
     mapping.first_line = (uint32_t)reader->spaces->lines.count;
     add_lines(reader, function->lines);
     mapping.line_count = (uint32_t)reader->spaces->lines.count - mapping.first_line;
+    // Its addresses are written as if it followed the code, at the next multiple of 8.
+    if (function->eh_frame.size && !cursor_swaps(&function->eh_frame))
+        mapping.frames = spaces_keep_frames(reader->spaces, function->eh_frame,
+                                            function->start + ((function->size + 7) & ~(uint64_t)7));
     return spaces_map(reader->spaces, space, function->start, function->start + function->size, &mapping);
 }
 
@@ -192,7 +222,8 @@ static void read_dump(Reader *reader, Cursor bytes, History *code) {
         builder_note(reader->builder, "%.*s is not a jitdump file, and is ignored.", STR_ARG(dump->path));
         return;
     }
-    if (!read_entries(reader, bytes))
+    // A runtime that is killed leaves the end of its dump unwritten. Its perf map then has those names.
+    if (!read_entries(reader, bytes) && !builder_module_row(reader->builder, reader->module)->jit_map)
         builder_note(reader->builder, "%.*s is cut short, so the last functions have no names.", STR_ARG(dump->path));
     if (reader->cycle_times ? dump->cycle_clock->multiplier != 0 : dump->monotonic)
         map_by_time(reader, code);
@@ -201,7 +232,8 @@ static void read_dump(Reader *reader, Cursor bytes, History *code) {
 }
 
 bool jitdump_read(const Load *load, const JitDump *dump, Spaces *spaces, History *code) {
-    Input *input = open_dump(load, dump->path);
+    Input *input = dump->content.ptr ? input_from_memory("jitdump", dump->content.ptr, dump->content.len)
+                                     : open_dump(load, dump->path);
     if (!input)
         return false;
     Reader reader = {dump, load->builder, load->progress, spaces, .module = modules_jit(load->builder, dump->pid)};

@@ -112,8 +112,19 @@ enum {
     FEATURE_STAT = 19,
     FEATURE_DIRECTORY = 24,
     FEATURE_SIMPLEPERF_INFO = 129,
+    FEATURE_COMPRESSION = 27,
+    FEATURE_JIT_FILES = 200, // perfwalk's own. For each file: a u32 JitFileKind, a u32 pid, a u64 size, a zstd frame.
     FEATURE_COUNT = 256,
 };
+
+typedef enum {
+    JIT_FILE_DUMP = 1,
+    JIT_FILE_MAP = 2
+} JitFileKind;
+
+// perf shows a frame-pointer chain and an unwound copy end to end. So where perfwalk records both, the sample's chain
+// has only the kernel's frames, and its raw data is this u32 and then the whole chain.
+#define RAW_CHAIN_TAG 0x4e484357u
 
 // In a tracepoint's common_flags: a hard interrupt, a soft one, or one that cannot be masked.
 #define TRACE_IN_INTERRUPT 0x58u

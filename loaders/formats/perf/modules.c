@@ -76,7 +76,7 @@ static BuildId find_build_id(const Modules *modules, const TaskChange *change, S
     return file && !file->ambiguous && file->last_inode == change->map.inode ? file->id : (BuildId){0};
 }
 
-static bool is_anonymous(Str path) {
+bool modules_is_anonymous(Str path) {
     static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "[heap]",      "[stack",
                                            "[anon",  "/SYSV",     "/memfd:",        "/dev/ashmem/"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
@@ -94,7 +94,7 @@ ModuleId modules_jit(Builder *builder, uint32_t pid) {
 }
 
 Mapping modules_user_mapping(const Modules *modules, Builder *builder, const TaskChange *change, Str path) {
-    if (is_anonymous(path))
+    if (modules_is_anonymous(path))
         return (Mapping){.module = modules_jit(builder, change->pid)};
     Module module = {.kind = MODULE_ELF, .build_id = find_build_id(modules, change, path)};
     uint64_t offset = change->map.offset;

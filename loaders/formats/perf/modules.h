@@ -21,6 +21,9 @@ void modules_add_build_ids(Modules *modules, Cursor section);
 // that an earlier mapping was given the build id of a later file of the same path.
 bool modules_survey(Modules *modules, const Changes *changes, size_t count);
 
+// Whether a mapping of this name is of no file, so that code in it was generated.
+bool modules_is_anonymous(Str path);
+
 Mapping modules_user_mapping(const Modules *modules, Builder *builder, const TaskChange *change, Str path);
 
 // Gives a module of kind MODULE_KERNEL for the kernel itself, and MODULE_KERNEL_MODULE for any other map.

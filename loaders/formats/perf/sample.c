@@ -90,12 +90,20 @@ static void read_access(Cursor *body, const PerfAttr *attr, MemoryAccess *access
         *access = (MemoryAccess){0};
 }
 
+static void take_chain_from_raw(PerfSample *sample) {
+    Cursor raw = sample->raw;
+    if (cursor_u32(&raw) == RAW_CHAIN_TAG)
+        sample->chain = split_array(&raw, cursor_left(&raw) / WORD, WORD);
+}
+
 // The fields after the data source are of no use here, and nothing depends on their sizes.
 static void read_variable_fields(Cursor *body, const PerfAttr *attr, PerfSample *sample) {
     uint64_t type = attr->sample_type;
     sample->counters = type & SAMPLE_READ ? split_counters(body, attr->read_format) : (Cursor){0};
     sample->chain = type & SAMPLE_CALLCHAIN ? split_array(body, cursor_u64(body), WORD) : (Cursor){0};
     sample->raw = type & SAMPLE_RAW ? cursor_split(body, cursor_u32(body)) : (Cursor){0};
+    if (sample->raw.size && type & SAMPLE_STACK_USER && !attr_is_tracepoint(attr))
+        take_chain_from_raw(sample);
     sample->branches = type & SAMPLE_BRANCH_STACK ? split_branches(body, attr->branch_sample_type) : (Cursor){0};
     sample->register_abi = optional_word(body, type & SAMPLE_REGS_USER);
     sample->registers =

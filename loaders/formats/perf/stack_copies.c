@@ -45,8 +45,8 @@ UnwoundCopy stack_copies_unwind(const Callchains *walked, CopyUnwinder *unwinder
     copy.is_in_exec =
         copy.has_system_frames && locator_undo_exec(walked->locator, &view, registers.value[machine->program_counter]);
     Cursor stack = copy.is_in_exec ? (Cursor){0} : sample->stack;
-    copy.cause =
-        (uint8_t)cause_of(unwinder_run(unwinder->unwinder, view.user, &registers, stack, frames), attr, stack.size);
+    copy.cause = (uint8_t)cause_of(unwinder_run(unwinder->unwinder, view.user, view.jit, &registers, stack, frames),
+                                   attr, stack.size);
     copy.frame_count = (uint32_t)frames->count - copy.first_frame;
     UnwoundFrame *innermost = &frames->items[copy.first_frame];
     // With precise sampling the registers are those of a moment later.

@@ -1,6 +1,7 @@
 #include "loaders/formats/perf/tasks.h"
 
 #include "core/base/sorted.h"
+#include "loaders/formats/perf/features.h"
 #include "loaders/formats/perf/jitdump.h"
 
 enum {
@@ -46,12 +47,27 @@ static void replay_jitdump(Tasks *tasks, const TaskChange *change, Str path) {
     idmap_set(&tasks->dump_processes, change->pid, 0);
     StrId kept = strpool_add(&tasks->dump_paths, path);
     bool monotonic = tasks->file->timed && tasks->file->attrs.items[0].monotonic_clock;
-    JitDump dump = {path, change->pid, monotonic, &tasks->sideband->cycle_clock};
+    JitDump dump = {path, change->pid, monotonic, .cycle_clock = &tasks->sideband->cycle_clock};
+    char *content = features_jit_file(tasks->file, JIT_FILE_DUMP, change->pid, &dump.content.len);
+    dump.content.ptr = content;
     if (!jitdump_read(tasks->load, &dump, &tasks->spaces, &tasks->jit) && !tasks->missing_dumps++)
         tasks->first_missing_dump = kept;
+    free(content);
+}
+
+// A process's generated code is one module, which is made here at its first sign.
+static void add_jit_module(Tasks *tasks, uint32_t pid) {
+    size_t known = builder_recording(tasks->builder)->modules.count, size = 0;
+    ModuleId module = modules_jit(tasks->builder, pid);
+    char *text = module >= known ? features_jit_file(tasks->file, JIT_FILE_MAP, pid, &size) : NULL;
+    if (text)
+        builder_set_jit_map(tasks->builder, module, (Str){text, size});
+    free(text);
 }
 
 static void replay_code_map(Tasks *tasks, const TaskChange *change, Str path) {
+    if (tasks->file->features[FEATURE_JIT_FILES].size && (jitdump_is_announced_by(path) || modules_is_anonymous(path)))
+        add_jit_module(tasks, change->pid);
     if (jitdump_is_announced_by(path)) {
         replay_jitdump(tasks, change, path);
         return;
