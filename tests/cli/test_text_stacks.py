@@ -117,3 +117,14 @@ def test_xperf_corpus():
     found = functions(corpus("xperf-dumper/uiforetw-doc-excerpt.txt"))
     assert found["CInterpolatedVarArrayBase<Vector,0>::NoteChanged"]["module"] == "client.dll"
     assert sum(row["self"] for row in found.values()) == 3
+
+
+@pytest.mark.parametrize("rows", [
+    ["k.sys!leaf, k.sys!sum<a,b>", "app.exe!operator!=, app.exe!main"],
+    ["1, 0xfffff80000000010, k.sys!leaf, 0xfffff80000000020, k.sys!sum<a,b>", "3, 0x10, app.exe!operator!=, app.exe!main"]])
+def test_xperf_rows_with_several_frames(rows):
+    sample = "SampledProfile, 10, app.exe (4), 8, 0xfffff80000000010, 0, app.exe!start, k.sys!leaf, 1, Unbatched\n"
+    other = "CSwitch, 10, app.exe (4), 8\nStack, 10, 8, k.sys!swap, app.exe!main\n"
+    text = (sample + "".join(f"Stack, 10, 8, {row}\n" for row in rows) + other).encode()
+    assert stacks("-", stdin=text) == {("app.exe", "main", "operator!=", "sum<a,b>", "leaf"): 1}
+    assert report("info", "-", stdin=text)["notes"][0].endswith("are skipped: 2.")

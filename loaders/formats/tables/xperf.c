@@ -32,6 +32,9 @@ typedef struct {
     StrPool sampled_frames;
     VEC(Link) links;
     IdMap link_index;
+    const Pending *last_sample; // Of the last row of frames, or NULL.
+    uint64_t last_number;
+    size_t other_frames;
 } Reader;
 
 static Sniff xperf_sniff(const Input *input) {
@@ -111,14 +114,20 @@ static bool begin_stack(Pending *sample, const XperfEvent *event) {
     return true;
 }
 
-static void add_frame(Reader *reader, const XperfEvent *event) {
-    Pending *sample = find_sample(reader, event->time, event->tid);
-    if (!sample)
-        return;
+// For a frame without an address: one that says as much as its name does.
+static uint64_t stand_in_address(const Reader *reader, const Pending *sample, Str frame) {
+    if (str_equal(frame, strpool_str(&reader->sampled_frames, sample->frame)))
+        return sample->address;
+    return spelling_is_windows_kernel_file(str_cut(&frame, '!')) ? UINT64_MAX : 0;
+}
+
+static void add_frame(Reader *reader, Pending *sample, const XperfEvent *event) {
     if (event->number == 1)
         sample->next_number = begin_stack(sample, event);
-    if (!sample->next_number || event->number < sample->next_number || sample->depth > LIMIT_STACK_DEPTH)
+    if (!sample->next_number || event->number < sample->next_number || sample->depth > LIMIT_STACK_DEPTH) {
+        reader->other_frames++;
         return;
+    }
     LocationId location =
         xperf_images_locate(&reader->images, &reader->frames, sample->pid, event->frame, event->number > 1);
     uint32_t link =
@@ -131,16 +140,40 @@ static void add_frame(Reader *reader, const XperfEvent *event) {
     sample->ends_in_kernel = in_kernel(event->address, sample->address);
 }
 
+// A row without a number goes on from the row before it, if that is of the same stack.
+static void add_frames(Reader *reader, XperfEvent *row, bool follows_stack_row) {
+    Pending *sample = find_sample(reader, row->time, row->tid);
+    uint64_t number = row->number                                          ? row->number
+                      : follows_stack_row && sample == reader->last_sample ? reader->last_number + 1
+                                                                           : 1;
+    do {
+        XperfEvent frame = *row;
+        reader->last_number = frame.number = number++;
+        if (sample && !frame.has_address)
+            frame.address = stand_in_address(reader, sample, frame.frame);
+        if (sample)
+            add_frame(reader, sample, &frame);
+        reader->other_frames += !sample;
+    } while (xperf_rows_next_frame(&reader->cells, row));
+    reader->last_sample = sample;
+}
+
 static bool collect_stacks(Reader *reader, const Load *load, Error *error) {
     Lines lines = lines_open(load->input, load->progress);
     XperfEvent event;
+    XperfRow before = XPERF_OTHER;
     for (Str line; lines_next(&lines, &line);) {
         XperfRow type = xperf_rows_split(&reader->cells, line);
         if (type == XPERF_STACK && xperf_rows_frame(&reader->cells, &event))
-            add_frame(reader, &event);
+            add_frames(reader, &event, before == XPERF_STACK);
         else if (type == XPERF_IMAGE_LOAD)
             xperf_images_add(&reader->images, &reader->cells, true);
+        before = str_trim(line).len ? type : before;
     }
+    if (reader->other_frames)
+        builder_note(load->builder,
+                     "Frames of stacks that belong to no CPU sample, as of context switches, are skipped: %zu.",
+                     reader->other_frames);
     return lines_close(&lines, NULL, error);
 }
 

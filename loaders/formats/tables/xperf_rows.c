@@ -14,11 +14,10 @@ enum {
 };
 
 // Stack, TimeStamp, ThreadID, No., Address, Image!Function
+// Some dumps have several frames in a row, with or without the number and the addresses.
 enum {
     STACK_THREAD = 2,
-    STACK_NUMBER,
-    STACK_ADDRESS,
-    STACK_FRAME
+    STACK_NUMBER
 };
 
 static XperfRow row_type(Str name) {
@@ -81,31 +80,36 @@ static bool read_whole(const Cells *cells, size_t index, uint64_t *whole) {
     return (double)*whole == value;
 }
 
-static bool read_common(const Cells *cells, size_t thread, size_t address, XperfEvent *event) {
+static bool read_common(const Cells *cells, size_t thread, XperfEvent *event) {
     uint64_t tid;
     *event = (XperfEvent){.number = 1};
     if (cells->unclosed != STR_NOT_FOUND || !read_whole(cells, TIME, &event->time) || !read_whole(cells, thread, &tid))
         return false;
     event->tid = (uint32_t)MIN(tid, NO_ID);
-    return number_parse_address(cells_text(cells, address), &event->address);
+    return true;
 }
 
-// Both function columns may hold commas. The second starts at the last cell that begins with an image's name.
+// A function's name may hold commas, so a frame goes on until a cell begins with an image's name.
+static bool starts_frame(Str cell) {
+    Str image = str_cut(&cell, '!');
+    return cell.len && !str_contains(image, "::") && !str_ends(image, "operator");
+}
+
 static size_t find_second_frame(const Cells *cells, size_t end) {
-    for (size_t index = end - 1; index > SAMPLE_START_FRAME + 1; index--) {
-        Str function = cells_text(cells, index), image = str_cut(&function, '!');
-        if (function.len && !str_contains(image, "::") && !str_ends(image, "operator"))
-            return index;
-    }
-    return SAMPLE_START_FRAME + 1;
+    size_t index = end - 1;
+    while (index > SAMPLE_START_FRAME + 1 && !starts_frame(cells_text(cells, index)))
+        index--;
+    return index;
 }
 
 bool xperf_rows_sample(Cells *cells, XperfEvent *event) {
     size_t count = cells_filled(cells);
-    if (count < SAMPLE_CELLS || !read_common(cells, SAMPLE_THREAD, SAMPLE_ADDRESS, event))
+    if (count < SAMPLE_CELLS || !read_common(cells, SAMPLE_THREAD, event) ||
+        !number_parse_address(cells_text(cells, SAMPLE_ADDRESS), &event->address))
         return false;
     // Older versions end in the count, newer ones in the type after it.
-    size_t end = number_like(cells_text(cells, count - 1)) ? count - 1 : count - 2;
+    size_t end =
+        number_like(cells_text(cells, count - 2)) || !number_like(cells_text(cells, count - 1)) ? count - 2 : count - 1;
     if (end <= SAMPLE_START_FRAME + 1 || !read_whole(cells, end, &event->number))
         return false;
     size_t first = find_second_frame(cells, end);
@@ -115,11 +119,33 @@ bool xperf_rows_sample(Cells *cells, XperfEvent *event) {
     return true;
 }
 
-bool xperf_rows_frame(Cells *cells, XperfEvent *event) {
-    size_t count = cells_filled(cells);
-    if (count <= STACK_FRAME || !read_common(cells, STACK_THREAD, STACK_ADDRESS, event))
+static bool starts_with_address(const Cells *cells, size_t index, uint64_t *address) {
+    return starts_frame(cells_text(cells, index + 1)) && number_parse_address(cells_text(cells, index), address);
+}
+
+bool xperf_rows_next_frame(Cells *cells, XperfEvent *event) {
+    size_t count = cells_filled(cells), first = event->next_cell, end;
+    uint64_t address;
+    event->has_address = event->number && number_parse_address(cells_text(cells, first), &event->address);
+    first += event->has_address;
+    if (first >= count)
         return false;
-    cells_join(cells, STACK_FRAME, count - STACK_FRAME);
-    event->frame = cells_text(cells, STACK_FRAME);
-    return read_whole(cells, STACK_NUMBER, &event->number);
+    for (end = first + 1; end < count; end++)
+        if (starts_frame(cells_text(cells, end)) || (event->number && starts_with_address(cells, end, &address)))
+            break;
+    if (end - first > 1)
+        cells_join(cells, first, end - first);
+    event->frame = cells_text(cells, first);
+    event->next_cell = first + 1;
+    return true;
+}
+
+bool xperf_rows_frame(Cells *cells, XperfEvent *event) {
+    if (!read_common(cells, STACK_THREAD, event))
+        return false;
+    bool is_numbered = !starts_frame(cells_text(cells, STACK_NUMBER));
+    event->number = 0;
+    event->next_cell = STACK_NUMBER + (size_t)is_numbered;
+    return (!is_numbered || (read_whole(cells, STACK_NUMBER, &event->number) && event->number)) &&
+           xperf_rows_next_frame(cells, event) && (event->has_address || starts_frame(event->frame));
 }

@@ -18,9 +18,13 @@ typedef struct {
     uint64_t time; // In microseconds.
     uint32_t tid;
     uint64_t address;
-    uint64_t number; // Of a sample, how many it stands for; of a frame, its place from the innermost, which is 1.
-    Str process;     // Of a sample.
-    Str frame;       // Image!Function.
+    bool has_address; // Of a frame.
+    // Of a sample, how many it stands for. Of a row of frames, the first one's place from the innermost, which is 1; or
+    // 0.
+    uint64_t number;
+    size_t next_cell; // Where the row's next frame starts.
+    Str process;      // Of a sample.
+    Str frame;        // Image!Function.
 } XperfEvent;
 
 // True if the head of the input has rows or column headings of samples or stacks.
@@ -32,3 +36,6 @@ XperfRow xperf_rows_split(Cells *cells, Str line);
 // Both return false for a malformed row.
 bool xperf_rows_sample(Cells *cells, XperfEvent *event);
 bool xperf_rows_frame(Cells *cells, XperfEvent *event);
+
+// Moves to the next frame of the same row. Returns false after the last.
+bool xperf_rows_next_frame(Cells *cells, XperfEvent *event);
