@@ -1,4 +1,5 @@
 // The Firefox Profiler's JSON: the processed format, which samply writes, and the Gecko format of Firefox itself.
+#include "loaders/formats/common/json_kind.h"
 #include "loaders/formats/common/marks.h"
 #include "loaders/formats/firefox/firefox_samples.h"
 #include "loaders/input/unit_words.h"
@@ -22,14 +23,7 @@ typedef struct {
 } Process;
 
 static Sniff firefox_sniff(const Input *input) {
-    Str head = str_trim(input_head(input));
-    if (!str_starts(head, "{"))
-        return SNIFF_NO;
-    if (str_contains(head, "\"preprocessedProfileVersion\""))
-        return SNIFF_SURE;
-    bool has_tables = str_contains(head, "\"stackTable\"") || str_contains(head, "\"frameTable\"");
-    bool has_heading = str_contains(head, "\"breakpadId\"") || str_contains(head, "\"markerSchema\"");
-    return has_tables || has_heading ? SNIFF_LIKELY : SNIFF_NO;
+    return json_kind(input) == JSON_FIREFOX ? SNIFF_SURE : SNIFF_NO;
 }
 
 static bool check_scan(const Load *load, const JsonScan *scan, Error *error) {

@@ -1,6 +1,7 @@
 #include "loaders/formats/traces/speedscope.h"
 
 #include "loaders/formats/common/frames.h"
+#include "loaders/formats/common/json_kind.h"
 #include "loaders/formats/common/marks.h"
 #include "loaders/formats/common/nested_spans.h"
 
@@ -348,21 +349,8 @@ static bool speedscope_load(const Load *load, Error *error) {
     return ok;
 }
 
-// The schema's address may come last, beyond the head. Firefox's profiles have a "shared" too, but no "frames" in it.
 static Sniff speedscope_sniff(const Input *input) {
-    JsonScan scan = {.text = input_head(input)};
-    if (!scan_enter(&scan, '{'))
-        return SNIFF_NO;
-    for (Str key; scan_member(&scan, &key);) {
-        JsonScan value = scan_defer(&scan);
-        if (str_is(key, "$schema") && str_contains(scan_value(&value), "speedscope"))
-            return SNIFF_SURE;
-        if (str_is(key, "profiles") && scan_peek(&value) == '[')
-            return SNIFF_LIKELY;
-        if (str_is(key, "shared") && scan_enter(&value, '{') && scan_member(&value, &key) && str_is(key, "frames"))
-            return SNIFF_LIKELY;
-    }
-    return SNIFF_NO;
+    return json_kind(input) == JSON_SPEEDSCOPE ? SNIFF_SURE : SNIFF_NO;
 }
 
 const Format speedscope_format = {

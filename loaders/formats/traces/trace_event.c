@@ -1,9 +1,12 @@
 // Trace-event JSON, from uftrace, clang -ftime-trace, tracing-chrome and others: an array of events, alone or under
 // "traceEvents". The array need not be closed, as a tracer may be killed at any time.
+#include "loaders/formats/traces/trace_event.h"
+
 #include "loaders/formats/common/frames.h"
+#include "loaders/formats/common/json_kind.h"
 #include "loaders/formats/common/marks.h"
 #include "loaders/formats/common/nested_spans.h"
-#include "loaders/input/json_scan.h"
+#include "loaders/formats/traces/v8_profile.h"
 
 #include <math.h>
 
@@ -13,12 +16,19 @@ typedef struct {
     Str file; // Only tracing-chrome writes it. Its category is then the path of a Rust module.
     uint32_t line;
     JsonScan arguments;
+    JsonScan frame, weight; // Of a sample. The frame is one of the trace's "stackFrames".
 } TraceEvent;
 
 typedef struct {
     uint32_t pid, tid;
     bool is_async;
 } TrackOwner;
+
+// The CPU samples of V8, which come in chunks.
+typedef struct {
+    V8Profile profile;
+    TrackOwner owner;
+} TraceProfile;
 
 typedef struct {
     const Load *load;
@@ -35,9 +45,16 @@ typedef struct {
     IdMap thread_tracks, async_tracks;
     IdMap process_names, thread_names; // To builder strings.
 
-    bool has_origin, from_samples;
+    VEC(TraceProfile) profiles;
+    IdMap profile_index; // By pid and id.
+    V8Profile listed;    // The trace's own samples. Until the threads have their names, `thread` is one of `samplers`.
+    VEC(TrackOwner) samplers;
+    IdMap sampler_index;
+
+    bool has_origin, from_samples, has_duration;
     int64_t origin;
-    size_t without_duration, malformed, summaries;
+    size_t without_duration, malformed, summaries, stackless_samples, repeated_samples;
+    StrBuf other_data; // The names of the parts of the file that are not read.
 } Trace;
 
 // Microseconds, as nanoseconds. A double cannot hold a time since 1970 to the nanosecond, so plain digits go apart.
@@ -151,6 +168,7 @@ static bool read_time(Trace *trace, const TraceEvent *event, double *time) {
         trace->origin = absolute;
     trace->has_origin = true;
     *time = (double)(absolute - trace->origin);
+    trace->has_duration |= *time != 0 || (event->duration.len && !str_is(event->duration, "0"));
     return true;
 }
 
@@ -182,6 +200,43 @@ static void read_whole_call(Trace *trace, const TraceEvent *event) {
                     MIN(start + (double)duration, TRACK_TIME_LIMIT), find_location(trace, event));
 }
 
+// V8 begins a profile on the thread that it samples, and sends the chunks from another.
+static void read_profile_chunk(Trace *trace, const TraceEvent *event) {
+    TrackOwner owner = event_owner(trace, event);
+    uint32_t id = event->id.len ? strpool_add(&trace->ids, event->id) : NO_ID - (uint32_t)trace->profiles.count;
+    uint32_t index = idmap_intern(&trace->profile_index, hash_pair(owner.pid, id), (uint32_t)trace->profiles.count);
+    if (index == trace->profiles.count)
+        vec_push(&trace->profiles, (TraceProfile){.profile.builder = trace->load->builder, .owner = owner});
+    if (str_is(event->name, "Profile"))
+        trace->profiles.items[index].owner = owner;
+    JsonScan data = scan_find(event->arguments, "data");
+    v8_profile_read(&trace->profiles.items[index].profile, &data);
+    trace->malformed += data.failed;
+}
+
+static void read_sample(Trace *trace, const TraceEvent *event) {
+    JsonScan frame = event->frame, weight = event->weight;
+    V8Sample sample = {.weight = 1};
+    if (!scan_peek(&frame) || (scan_peek(&weight) && (!scan_number(&weight, &sample.weight) || sample.weight <= 0))) {
+        trace->stackless_samples++;
+        return;
+    }
+    TrackOwner owner = event_owner(trace, event);
+    sample.thread =
+        idmap_intern(&trace->sampler_index, hash_pair(owner.pid, owner.tid), (uint32_t)trace->samplers.count);
+    if (sample.thread == trace->samplers.count)
+        vec_push(&trace->samplers, owner);
+    str_to_double(event->timestamp, &sample.time);
+    sample.node = v8_profile_node(&trace->listed, &frame);
+    vec_push(&trace->listed.samples, sample);
+}
+
+static bool is_profile_chunk(const TraceEvent *event) {
+    if (str_is(event->name, "CpuProfile"))
+        return !scan_find(scan_find(event->arguments, "data"), "cpuProfile").failed;
+    return str_is(event->phase, "P") && (str_is(event->name, "Profile") || str_is(event->name, "ProfileChunk"));
+}
+
 static void apply_event(Trace *trace, const TraceEvent *event) {
     char phase = event->phase.len == 1 ? event->phase.ptr[0] : '\0';
     if (phase == 'B' || phase == 'E')
@@ -192,6 +247,10 @@ static void apply_event(Trace *trace, const TraceEvent *event) {
         read_whole_call(trace, event);
     else if (phase == 'M')
         read_metadata(trace, event);
+    else if (is_profile_chunk(event))
+        read_profile_chunk(trace, event);
+    else if (phase == 'P')
+        read_sample(trace, event);
     else if (phase)
         trace->without_duration++;
     else
@@ -222,11 +281,15 @@ static void read_member(Trace *trace, Str key, TraceEvent *event) {
         event->line = scan_index(scan);
     else if (str_equal(key, STR("args")))
         event->arguments = scan_defer(scan);
+    else if (str_equal(key, STR("sf")))
+        event->frame = scan_defer(scan);
+    else if (str_equal(key, STR("weight")))
+        event->weight = scan_defer(scan);
     else
         scan_value(scan);
 }
 
-static void read_events(Trace *trace) {
+static void read_events(Trace *trace, void (*apply)(Trace *, const TraceEvent *)) {
     JsonScan *scan = &trace->scan;
     if (!scan_enter(scan, '['))
         return;
@@ -238,8 +301,14 @@ static void read_events(Trace *trace) {
             read_member(trace, key, &event);
         // Some tracers end the array with an empty object.
         if (!scan->failed && (members || !is_object))
-            apply_event(trace, &event);
+            apply(trace, &event);
     }
+}
+
+// Chrome and systrace add the traces of other tools, each as one text.
+static void skip_other_data(Trace *trace, Str key) {
+    if (scan_value(&trace->scan).len > strlen("null") && trace->other_data.len < 200)
+        strbuf_printf(&trace->other_data, "%s%.*s", trace->other_data.len ? ", " : "", STR_ARG(key));
 }
 
 // An outermost object holds the events or, in a file with one event on each line, is one.
@@ -248,7 +317,13 @@ static void read_outer_object(Trace *trace) {
     scan_enter(&trace->scan, '{');
     for (Str key; scan_member(&trace->scan, &key);) {
         if (str_is(key, "traceEvents"))
-            read_events(trace);
+            read_events(trace, apply_event);
+        else if (str_is(key, "samples"))
+            read_events(trace, read_sample);
+        else if (str_is(key, "stackFrames"))
+            v8_profile_read_frames(&trace->listed, &trace->scan);
+        else if (str_ends(key, "TraceEvents") || str_ends(key, "TraceAsString") || str_is(key, "androidProcessDump"))
+            skip_other_data(trace, key);
         else
             read_member(trace, key, &event);
     }
@@ -260,7 +335,7 @@ static void read_file(Trace *trace) {
     JsonScan *scan = &trace->scan;
     for (char first; (first = scan_peek(scan));) {
         if (first == '[')
-            read_events(trace);
+            read_events(trace, apply_event);
         else if (first == '{')
             read_outer_object(trace);
         else
@@ -292,13 +367,57 @@ static void assign_tracks(Trace *trace) {
     uint32_t flags = EVENT_HAS_TIME | EVENT_SPANS | (trace->from_samples ? 0 : EVENT_MEASURED);
     EventId calls = NO_ID, spans = NO_ID;
     if (trace->thread_tracks.count)
-        calls = builder_event(builder, STR("wall-time"), UNIT_NANOSECONDS, flags | EVENT_PREFERRED);
+        calls = builder_event(builder, STR("wall-time"), UNIT_NANOSECONDS,
+                              flags | (trace->has_duration ? EVENT_PREFERRED : 0));
     if (trace->async_tracks.count)
         spans = builder_event(builder, STR("async-time"), UNIT_NANOSECONDS, flags);
     for (size_t i = 0; i < trace->owners.count; i++) {
         trace->tracks.list.items[i].event = trace->owners.items[i].is_async ? spans : calls;
         trace->tracks.list.items[i].thread = make_thread(trace, trace->owners.items[i]);
     }
+}
+
+// Two profilers may run in one thread at once. Of profiles that overlap, the one with more samples is kept.
+static int compare_profiles(const void *a, const void *b) {
+    const TraceProfile *left = a, *right = b;
+    uint64_t owners[] = {hash_pair(left->owner.pid, left->owner.tid), hash_pair(right->owner.pid, right->owner.tid)};
+    return owners[0] != owners[1] ? COMPARE(owners[0], owners[1]) : COMPARE(left->profile.start, right->profile.start);
+}
+
+static void drop_overlapping_profiles(Trace *trace) {
+    vec_sort(&trace->profiles, compare_profiles);
+    TraceProfile *kept = NULL;
+    for (size_t i = 0; i < trace->profiles.count; i++) {
+        TraceProfile *next = &trace->profiles.items[i];
+        v8_profile_order(&next->profile);
+        if (!next->profile.samples.count)
+            continue;
+        if (kept && kept->owner.pid == next->owner.pid && kept->owner.tid == next->owner.tid &&
+            next->profile.samples.items[0].time < vec_last(&kept->profile.samples).time) {
+            TraceProfile *smaller = next->profile.samples.count > kept->profile.samples.count ? kept : next;
+            trace->repeated_samples += smaller->profile.samples.count;
+            v8_profile_free(&smaller->profile);
+            next = smaller == next ? kept : next;
+        }
+        kept = next;
+    }
+}
+
+// Returns the name of their event, or NULL if there are none.
+static const char *emit_samples(Trace *trace) {
+    V8Samples samples = {0};
+    drop_overlapping_profiles(trace);
+    for (size_t i = 0; i < trace->profiles.count; i++) {
+        TraceProfile *each = &trace->profiles.items[i];
+        v8_samples_add(&samples, &each->profile, make_thread(trace, each->owner));
+    }
+    for (size_t i = 0; i < trace->listed.samples.count; i++) {
+        V8Sample *sample = &trace->listed.samples.items[i];
+        sample->thread = make_thread(trace, trace->samplers.items[sample->thread]);
+    }
+    v8_profile_order(&trace->listed);
+    v8_samples_add(&samples, &trace->listed, NO_ID);
+    return v8_samples_finish(&samples, trace->load->builder, trace->has_duration ? 0 : EVENT_PREFERRED);
 }
 
 static void note_skipped(const Trace *trace, const char *failure) {
@@ -310,6 +429,15 @@ static void note_skipped(const Trace *trace, const char *failure) {
     if (trace->without_duration)
         builder_note(builder, "Events that are not calls, such as instants and counters, are skipped: %zu.",
                      trace->without_duration);
+    if (trace->stackless_samples)
+        builder_note(builder, "Samples without a stack frame or a valid weight are skipped: %zu.",
+                     trace->stackless_samples);
+    if (trace->repeated_samples)
+        builder_note(builder, "Samples of a second profiler in the same thread are skipped: %zu.",
+                     trace->repeated_samples);
+    if (trace->other_data.len)
+        builder_note(builder, "The traces of other tools in this file are skipped: %s.",
+                     strbuf_text(&trace->other_data));
     if (trace->summaries)
         builder_note(builder, "clang's \"Total\" events repeat the others and are skipped: %zu.", trace->summaries);
 }
@@ -317,24 +445,34 @@ static void note_skipped(const Trace *trace, const char *failure) {
 static bool finish(Trace *trace, Error *error) {
     if (progress_cancelled(trace->load->progress))
         return error_set_cancelled(error);
+    assign_tracks(trace);
+    const char *sampled = emit_samples(trace);
+    if (sampled && trace->has_duration)
+        builder_note(trace->load->builder, "The trace also holds CPU samples: --event %s shows them.", sampled);
     strbuf_truncate(&trace->scratch, 0);
     if (trace->scan.failed)
         scan_describe_failure(&trace->scan, &trace->scratch);
-    if (!trace->owners.count && trace->scan.failed)
+    if (!trace->owners.count && !sampled && trace->scan.failed)
         return error_set(error, "write the trace again", "the trace %s, before its first call",
                          strbuf_text(&trace->scratch));
-    if (!trace->owners.count)
+    if (!trace->owners.count && !sampled)
         return error_set(error, "trace with B and E, X, or b and e events that have a ts", "the trace holds no calls");
     note_skipped(trace, strbuf_text(&trace->scratch));
-    assign_tracks(trace);
     return tracks_emit(&trace->tracks, trace->load, trace->origin, !trace->from_samples, error);
 }
 
 static void trace_free(Trace *trace) {
-    StrBuf *buffers[] = {&trace->phase,     &trace->name,     &trace->category, &trace->pid,    &trace->tid,
-                         &trace->timestamp, &trace->duration, &trace->file,     &trace->scratch};
+    StrBuf *buffers[] = {&trace->phase,     &trace->name,     &trace->category, &trace->pid,     &trace->tid,
+                         &trace->timestamp, &trace->duration, &trace->file,     &trace->scratch, &trace->other_data};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         strbuf_free(buffers[i]);
+    for (size_t i = 0; i < trace->profiles.count; i++)
+        v8_profile_free(&trace->profiles.items[i].profile);
+    vec_free(&trace->profiles);
+    idmap_free(&trace->profile_index);
+    v8_profile_free(&trace->listed);
+    vec_free(&trace->samplers);
+    idmap_free(&trace->sampler_index);
     frames_close(&trace->spellings);
     strpool_free(&trace->names);
     vec_free(&trace->locations);
@@ -347,9 +485,9 @@ static void trace_free(Trace *trace) {
     idmap_free(&trace->thread_names);
 }
 
-static bool trace_event_load(const Load *load, Error *error) {
+bool trace_event_load(const Load *load, Error *error) {
     Trace trace = {.load = load, .scan = scan_open(load->input, load->progress)};
-    trace.spellings.builder = load->builder;
+    trace.spellings.builder = trace.listed.builder = load->builder;
     progress_begin(load->progress, "Reading events", load->input->size);
     read_file(&trace);
     input_release(load->input, 0, load->input->size);
@@ -359,14 +497,7 @@ static bool trace_event_load(const Load *load, Error *error) {
 }
 
 static Sniff trace_event_sniff(const Input *input) {
-    JsonScan scan = {.text = input_head(input)};
-    if (scan_peek(&scan) == '[')
-        scan_enter(&scan, '[');
-    if (scan_enter(&scan, '{'))
-        for (Str key; scan_member(&scan, &key); scan_value(&scan))
-            if (str_is(key, "traceEvents") || str_is(key, "ph"))
-                return SNIFF_SURE;
-    return SNIFF_NO;
+    return json_kind(input) == JSON_TRACE_EVENTS ? SNIFF_SURE : SNIFF_NO;
 }
 
 const Format trace_event_format = {
