@@ -51,22 +51,8 @@ static bool open_inputs(Loader *loader, Progress *progress, Error *error) {
     return true;
 }
 
-static const Format *choose_format(const Input *input, const char *name, Error *error) {
-    const Format *format = name ? formats_find(name) : formats_recognise(input);
-    if (format && format->load && (!input->is_directory || format->sniff(input) != SNIFF_NO))
-        return format;
-    if (input->is_directory)
-        error_set(error, "name a profile in it",
-                  "this directory is neither a perf recording nor a cargo target directory with pass times");
-    else if (str_starts(input_head(input), "\177ELF"))
-        error_set(error, "record it with: perfwalk record -- PROGRAM", "this is a program, not a profile");
-    else
-        error_set(error, "see --help for the formats, or name one with --format", "not a profile in any known format");
-    return NULL;
-}
-
 static bool load_input(Loader *loader, const Input *input, Builder *builder, Progress *progress, Error *error) {
-    const Format *format = choose_format(input, loader->options.format, error);
+    const Format *format = formats_choose(input, loader->options.format, error);
     if (!format)
         return error_in_file(error, input->name);
     builder_begin_source(builder, input->name, format->name);

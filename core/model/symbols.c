@@ -6,7 +6,7 @@
 
 // The flags that are true of a function wherever it is called.
 enum {
-    FUNCTION_FLAGS = FRAME_KERNEL | FRAME_JIT | FRAME_INFERRED | FRAME_PARALLEL | FRAME_HIDDEN | FRAME_LABEL
+    FUNCTION_FLAGS = FRAME_KERNEL | FRAME_JIT | FRAME_PARALLEL | FRAME_HIDDEN | FRAME_LABEL
 };
 
 static uint64_t function_hash(const Function *function) {
@@ -103,6 +103,8 @@ static Function function_template(Symbols *symbols, const Recording *recording, 
     const Location *location = &recording->locations.items[id];
     uint16_t flags = location_flags(recording, location);
     Function function = {.kind = kind_for(cause, flags), .flags = flags & FUNCTION_FLAGS, .example = id};
+    // Of a heading it is the name that is inferred; of code, only the place in one stack.
+    function.flags |= flags & FRAME_LABEL ? flags & FRAME_INFERRED : 0;
     if (location->module != NO_ID)
         function.module = copy_text(symbols, recording, recording->modules.items[location->module].name);
     function.remark = copy_text(symbols, recording, location->remark);

@@ -10,5 +10,9 @@ const Format *formats_at(size_t index);
 const Format *formats_find(const char *name);
 const Format *formats_recognise(const Input *input);
 
+// The format that `name` gives or, if that is NULL, the one that is recognised. Failing that, the error says what the
+// input is instead.
+const Format *formats_choose(const Input *input, const char *name, Error *error);
+
 // Adds the names of the formats that can be loaded, or written, separated by commas.
 void formats_list(StrBuf *out, bool writable);

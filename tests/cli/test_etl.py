@@ -4,7 +4,7 @@ import uuid
 import zipfile
 
 import pytest
-from support.cli import corpus, functions, perfwalk, report, stacks
+from support.cli import FIXTURES, corpus, functions, perfwalk, report, stacks
 from support.etl import Trace
 
 APP, NTDLL, KERNEL = 0x1_4000_0000, 0x7FF8_0000_0000, 0xFFFF_F800_0000_0000
@@ -237,3 +237,10 @@ def test_damage_and_losses_are_reported(tmp_path):
     notes = " ".join(report("info", path)["notes"])
     assert "1 of 5 buffers" in notes and "lost 12 events" in notes
     assert sum(row["self"] for row in functions(path).values()) == 8
+
+
+def test_a_diagsession_that_is_a_compound_file():
+    """The file holds plain.etl. wimlib packed its chunks, and libgsf wrote the container."""
+    session = FIXTURES / "seeds/diagsession/compound.diagsession"
+    assert stacks(session) == stacks(FIXTURES / "seeds/etl/plain.etl")
+    assert "cut short" in perfwalk("info", "-", stdin=session.read_bytes()[:1000], status=1).stderr

@@ -14,7 +14,7 @@ DEMO = FIXTURES / "examples/demo.pb.gz"
 # The fuzzers' seeds hold a profile in each format, beside files that are no profiles.
 PROFILE_FORMATS = ["perf", "perf-script", "folded", "dtrace", "svg", "wpa-csv", "wpa-tree", "xperf", "vtune", "vs-csv",
                    "etl", "zip", "firefox", "time-passes", "cargo-timings", "cargo-record", "pprof", "speedscope",
-                   "trace-event"]
+                   "trace-event", "bpftrace", "bcc", "callgrind", "cpuprofile", "diagsession"]
 SEEDS = sorted(str(path.relative_to(FIXTURES / "seeds")) for name in PROFILE_FORMATS
                for path in FIXTURES.glob(f"seeds/{name}/*"))
 REAL_FILES = ["perf-data/autofdo-perf-kernel.data", "perf-script/flamegraph/perf-java-faults-01.txt",

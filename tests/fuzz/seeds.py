@@ -57,6 +57,7 @@ TEXTS = {
                      b"time:   0.022; rss:   28MB ->   63MB (  +35MB)\ttotal\n",
                      b'time: {"pass":"total","time":0.02,"rss_start":28000000,"rss_end":63000000}\n'
                      b"target/debug/deps/app.d: /registry/src/index/app-1.0.0/src/lib.rs\n"],
+    "uftrace": [b"Ftrace!\0"],
     "kallsyms": [b"ffffffff81000000 T _text\nffffffff81000040 t idle\nffffffff81000200 T _etext\n"
                  b"ffffffffc0000000 t read\t[disk]\n"],
     "jit-map": [b"1000 40 JS:*main app.js:1\n1040 100 Builtin:Add\n0x1020 0x10 again\n"],

@@ -49,7 +49,10 @@ static void footer_add_remark(const Explorer *explorer, Selection selection, Str
     else if (function->remark)
         strbuf_add_text(out, symbols_text(symbols, function->remark));
     else if (flags & FRAME_INFERRED)
-        strbuf_printf(out, "This name is a guess; %s explains.", KEY(EXPLAIN));
+        strbuf_printf(out, "%s; %s explains.",
+                      function->flags & FRAME_INFERRED ? "This name is a guess"
+                                                       : "Its cost on this path is an estimate",
+                      KEY(EXPLAIN));
     else if (flags & FRAME_PARALLEL)
         strbuf_add_text(out, "Ran beside its caller, so it is not part of the totals above it.");
     else if (flags & FRAME_JOINED)
