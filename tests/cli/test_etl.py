@@ -61,7 +61,7 @@ def test_real_trace_has_perfviews_samples():
     assert problems["no-call-graph", ""]["total"] == 2
     # PerfView's baseline shows the start of this GUID.
     assert re.search(r"ntdll.pdb with the identity 6048FDB62DCD41C18\w{15}2", " ".join(
-        problem["evidence"] for problem in report("symbols", path)["problems"]))
+        line for problem in report("symbols", path)["problems"] for line in problem["evidence"]))
 
 
 def test_real_trace_without_samples_says_how_to_record():
@@ -192,7 +192,7 @@ def test_diagsession_merges_its_traces(tmp_path):
     path = archive(tmp_path / "report.diagsession", metadata_xml="<x/>", ids_etl=identities.to_bytes(),
                    kernel_etl=kernel.to_bytes(), again_ETL=kernel.to_bytes(packed=True), junk_etl=b"not a trace")
     assert addresses(path) == {(0x100, 0x10): 1}
-    assert "0E0F101A" in causes(path)["pdb-missing", "ntdll.dll"]["evidence"]
+    assert causes(path)["pdb-missing", "ntdll.dll"]["evidence"][0].endswith("0E0F101A")
     assert "junk.etl" in report("info", path)["notes"][0]
 
 

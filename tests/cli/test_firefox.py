@@ -30,9 +30,10 @@ def test_real_windows_profile():
     event = report("info", path)["events"][0]
     assert (event["samples"], event["weight"]) == (20_981, weights.total())
     assert {node["name"]: node["total"] for node in report("tree", path)["nodes"] if not node["depth"]} == weights
-    fixes = {problem["module"]: problem["fix"] for problem in report("symbols", path)["problems"]}
-    assert "ntkrnlmp.pdb/8E0154339DE8EA44AC65562262A984951/ntkrnlmp.pdb" in fixes["ntoskrnl.exe"]
-    assert "g02_problem.pdb" in fixes["g02_problem.exe"]
+    problems = {problem["module"]: problem for problem in report("symbols", path)["problems"]}
+    assert "ntkrnlmp.pdb with the identity 8E0154339DE8EA44AC65562262A984951" in problems["ntoskrnl.exe"]["evidence"][0]
+    assert "--symbol-server" in problems["ntoskrnl.exe"]["fix"]
+    assert "g02_problem.pdb" in problems["g02_problem.exe"]["fix"]
 
 
 def count_samples(profile):
