@@ -1,4 +1,5 @@
 """Includes run one way, and without cycles."""
+import collections
 import graphlib
 import re
 from pathlib import Path
@@ -40,9 +41,19 @@ def test_headers_have_no_cycle():
     assert_no_cycle(lambda path: path)
 
 
-def test_loader_folders_have_no_cycle():
-    assert_no_cycle(lambda path: path.parts[:2] if path.parts[0] == "loaders" and len(path.parts) > 2 and
-                    path.name != "search_paths.h" else path)
+def test_folders_have_no_cycle():
+    assert_no_cycle(lambda path: path.parent)
+
+
+def test_no_folder_is_a_catch_all():
+    counts = collections.Counter(path.parent for path in SOURCES if path.suffix == ".c")
+    assert [folder for folder, count in counts.items() if count > 24] == []
+
+
+def test_no_two_headers_use_one_name_for_different_types():
+    names = [name for path in SOURCES if path.suffix == ".h"
+             for name in re.findall(r"^\} ([A-Z]\w+);", (ROOT / path).read_text(), re.MULTILINE)]
+    assert [name for name, count in collections.Counter(names).items() if count > 1] == []
 
 
 def test_every_header_starts_with_its_contract():

@@ -33,7 +33,7 @@ typedef struct {
 } GraphLine;
 
 typedef struct {
-    const CallGraph *graph;
+    const CostGraph *graph;
     const GraphCosts *costs;
     Builder *builder;
     Sample sample;
@@ -46,7 +46,7 @@ typedef struct {
     double smallest;
 } Unfolding;
 
-uint32_t call_graph_row(CallGraph *graph, uint32_t function, uint32_t callee, GraphPlace place) {
+uint32_t call_graph_row(CostGraph *graph, uint32_t function, uint32_t callee, GraphPlace place) {
     uint64_t hash = hash_mix(hash_u64(hash_pair(function, callee)), hash_pair(place.file, place.line));
     HashProbe probe = hashindex_probe(&graph->row_index, hash);
     for (uint32_t id; (id = hashindex_next(&graph->row_index, &probe)) != NO_ID;) {
@@ -61,7 +61,7 @@ uint32_t call_graph_row(CallGraph *graph, uint32_t function, uint32_t callee, Gr
     return id;
 }
 
-void call_graph_free(CallGraph *graph) {
+void call_graph_free(CostGraph *graph) {
     vec_free(&graph->functions);
     vec_free(&graph->rows);
     hashindex_free(&graph->row_index);
@@ -74,7 +74,7 @@ static double row_cost(const Unfolding *unfolding, uint32_t row) {
 // The shape of the graph
 
 static double link_rows(Unfolding *unfolding) {
-    const CallGraph *graph = unfolding->graph;
+    const CostGraph *graph = unfolding->graph;
     for (size_t i = 0; i < graph->functions.count; i++)
         unfolding->nodes[i] = (GraphNode){NO_ID, NO_ID, .rank = NO_ID, .cycle = NO_ID, .only_caller = NO_ID};
     double whole = 0;
@@ -326,7 +326,7 @@ static void add_function(Unfolding *unfolding, uint32_t function) {
             follow_call(unfolding, row);
 }
 
-bool call_graph_emit(const CallGraph *graph, const GraphCosts *costs, EventId event, ThreadId thread, const Load *load,
+bool call_graph_emit(const CostGraph *graph, const GraphCosts *costs, EventId event, ThreadId thread, const Load *load,
                      Error *error) {
     Unfolding unfolding = {.graph = graph,
                            .costs = costs,

@@ -27,13 +27,13 @@ typedef struct {
     VEC(Location) functions;
     VEC(GraphRow) rows;
     HashIndex row_index;
-} CallGraph;
+} CostGraph;
 
 // Finds the row, or adds it.
-uint32_t call_graph_row(CallGraph *graph, uint32_t function, uint32_t callee, GraphPlace place);
+uint32_t call_graph_row(CostGraph *graph, uint32_t function, uint32_t callee, GraphPlace place);
 
 // Adds the samples of one event. Fails when cancelled or past a limit.
-bool call_graph_emit(const CallGraph *graph, const GraphCosts *costs, EventId event, ThreadId thread, const Load *load,
+bool call_graph_emit(const CostGraph *graph, const GraphCosts *costs, EventId event, ThreadId thread, const Load *load,
                      Error *error);
 
-void call_graph_free(CallGraph *graph);
+void call_graph_free(CostGraph *graph);

@@ -27,7 +27,7 @@ typedef struct {
     Builder *builder;
     Lines lines;
     IdMap numbered[NAME_KINDS]; // To builder strings.
-    CallGraph graph;
+    CostGraph graph;
     IdMap functions; // By object and name.
     VEC(CostColumn) events;
     IdVec columns; // The event of each column. The parts of a file may differ in them.
