@@ -247,3 +247,29 @@ def test_jitdump_names_code_by_time(tmp_path, monotonic, named):
 def test_piped_tracepoint_is_named_from_its_description():
     assert report("info", corpus("perf-data/gpl-perfparser-probe.data.stream.data"))["events"][0]["name"] == (
         "probe_untitled1:main")
+
+
+def test_v8_lines_whose_paths_came_from_freed_memory(tmp_path):
+    script, other = b"/srv/shop/releases/current/app.js", b"/srv/shop/releases/current/lib/prices.js"
+
+    def overwritten(path):
+        return b"\xab@\xf7>\0\0\0\0" + b"\x0e\x9d\x19\xd4\x95\0\x21\x07" + path[16:] + b"\0"
+
+    def lines(start, *rows):
+        return jit_entry(2, 5, struct.pack("<QQ", start, len(rows)) + b"".join(
+            struct.pack("<QII", start + 0x40 + offset, line, 1) + path for offset, line, path in rows))
+
+    (tmp_path / f"jit-{PID}.dump").write_bytes(
+        struct.pack("<6IQQ", 0x4a695444, 1, 40, 62, 0xdeadbeef, PID, 0, 0) +
+        lines(CODE + 0x100, (0, 3, other + b"\0")) + jit_load(6, CODE + 0x100, 1, b"JS:*price " + other + b":2:1") +
+        lines(CODE, (0, 5, overwritten(script)), (4, 8, overwritten(script)), (8, 3, overwritten(other)),
+              (12, 9, overwritten(b"/a/script/that/no/function/has.js"))) +
+        jit_load(7, CODE, 2, b"JS:*unique " + script + b":5:16"))
+    data = PerfData([Event(monotonic=True)])
+    data.comm("node")
+    data.mmap("//anon", CODE, 0x1000)
+    data.mmap(f"/absent/jit-{PID}.dump", 0x90000, 0x1000)
+    for offset, period in (5, 4), (9, 2), (13, 1):
+        data.sample(CODE + offset, time=20, period=period)
+    found = report("hot", data.save(tmp_path / "perf.data"))["lines"]
+    assert [(row["file"], row["line"]) for row in found] == [(script.decode(), 8), (other.decode(), 3), (None, None)]

@@ -1,6 +1,7 @@
 #include "loaders/formats/perf/jitdump.h"
 
 #include "core/base/bounds.h"
+#include "loaders/input/remote.h"
 
 #define JITDUMP_MAGIC 0x4a695444u
 #define V8_MARK 0xdeadbeefu // In the header's padding.
@@ -14,6 +15,8 @@ enum {
     ENTRY_LINES = 2,
     ENTRY_UNWINDING = 4,
     V8_LINE_SHIFT = 0x40,
+    OVERWRITTEN_BYTES = 16,
+    MOST_SCRIPTS_TRIED = 256,
 };
 
 typedef struct {
@@ -35,6 +38,8 @@ typedef struct {
     IdMap function_of_index;
     Cursor lines, eh_frame; // These come before their function.
     uint64_t line_shift;
+    bool is_v8;
+    StrPool scripts; // V8's, as its functions' names give them.
 } Reader;
 
 bool jitdump_is_announced_by(Str path) {
@@ -43,17 +48,20 @@ bool jitdump_is_announced_by(Str path) {
     return str_eat(&name, "jit-") && str_eat_suffix(&name, ".dump") && str_to_u64(str_cut(&name, '-'), 10, &pid);
 }
 
-// Under the sysroot, where it was written, or beside the recording.
+// Under the sysroot, where it was written, or beside the recording; on the recording's host, if that is another.
 static Input *open_dump(const Load *load, Str path) {
-    Str recording = str_from(load->input->path), name = str_basename(path);
+    const char *recording_path = load->input->path, *sysroot = load->options->paths.sysroot;
+    Remote *remote = remote_find(load->input->path, &recording_path);
+    Str recording = str_from(remote ? recording_path : load->input->path), name = str_basename(path);
     Str directory = str_slice(recording, 0, recording.len - str_basename(recording).len);
-    const char *sysroot = load->options->paths.sysroot;
-    char *places[] = {memory_printf("%s%.*s", sysroot ? sysroot : "", STR_ARG(path)), str_copy(path),
+    char *places[] = {sysroot ? memory_printf("%s%.*s", sysroot, STR_ARG(path)) : NULL, str_copy(path),
                       memory_printf("%.*s%.*s", STR_ARG(directory), STR_ARG(name))};
     Input *input = NULL;
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         Error ignored = {0};
-        input = input ? input : input_open_regular(places[i], &ignored);
+        if (!input && places[i])
+            input = remote && i > 0 ? remote_open_input(remote, places[i], places[i], load->progress, &ignored)
+                                    : input_open_regular(places[i], &ignored);
         free(places[i]);
     }
     return input;
@@ -81,6 +89,15 @@ static Cursor read_unwinding(Cursor body) {
     return cursor_split(&body, size - MIN(index_size, size));
 }
 
+// The path in a name such as "JS:*unique /srv/app.js:5:16", or nothing.
+static Str script_of(Str name) {
+    size_t space = str_find_char(name, ' ');
+    Str script = space == STR_NOT_FOUND ? (Str){0} : str_skip(name, space + 1);
+    for (int i = 0; i < 2; i++)
+        script = str_slice(script, 0, str_find_last_char(script, ':'));
+    return script;
+}
+
 static void read_load(Reader *reader, Cursor body, uint64_t time) {
     cursor_skip(&body, 16); // The process, the thread and the address again.
     JitFunction function = {.time = time, .order = reader->functions.count, .start = cursor_u64(&body)};
@@ -94,6 +111,8 @@ static void read_load(Reader *reader, Cursor body, uint64_t time) {
     reader->lines = reader->eh_frame = (Cursor){0};
     if (body.failed || function.size > UINT64_MAX - function.start)
         return;
+    if (reader->is_v8 && function.lines.size)
+        strpool_add(&reader->scripts, script_of(function.name));
     idmap_set(&reader->function_of_index, index, (uint32_t)reader->functions.count);
     vec_push(&reader->functions, function);
 }
@@ -116,7 +135,8 @@ static bool read_header(Reader *reader, Cursor *bytes) {
     cursor_skip(bytes, sizeof(uint32_t));
     uint32_t size = cursor_u32(bytes);
     cursor_skip(bytes, sizeof(uint32_t));
-    reader->line_shift = cursor_u32(bytes) == V8_MARK ? V8_LINE_SHIFT : 0;
+    reader->is_v8 = cursor_u32(bytes) == V8_MARK;
+    reader->line_shift = reader->is_v8 ? V8_LINE_SHIFT : 0;
     cursor_seek(bytes, HEADER_SIZE - sizeof(uint64_t));
     reader->cycle_times = cursor_u64(bytes) & FLAG_CYCLE_TIMES;
     cursor_seek(bytes, size);
@@ -144,13 +164,45 @@ static bool read_entries(Reader *reader, Cursor bytes) {
     return !bytes.failed;
 }
 
-static void add_lines(Reader *reader, Cursor table) {
+static bool take_overwritten(Cursor *table, Str script) {
+    Cursor rest = *table;
+    const uint8_t *bytes = script.len ? cursor_take(&rest, script.len + 1) : NULL;
+    size_t lost = MIN(script.len, OVERWRITTEN_BYTES);
+    if (!bytes || bytes[script.len] || memcmp(bytes + lost, script.ptr + lost, script.len - lost) != 0)
+        return false;
+    *table = rest;
+    return true;
+}
+
+// The V8 of node 20 writes some scripts' paths from memory that it has freed, so their first bytes are the allocator's.
+// The rest shows which script it was. If none fits, the table fails, since the next row cannot be found.
+static Str read_file_name(const Reader *reader, Cursor *table, Str own_script) {
+    Cursor start = *table;
+    Str file = str_slice(cursor_string(table), 0, LIMIT_NAME_BYTES);
+    if (!reader->is_v8 || file.len >= sizeof(void *) || (file.len && strpool_find(&reader->scripts, file) != NO_ID))
+        return file;
+    *table = start;
+    if (take_overwritten(table, own_script))
+        return own_script;
+    for (StrId id = 1; id < MIN(strpool_size(&reader->scripts), MOST_SCRIPTS_TRIED); id++) {
+        Str script = strpool_str(&reader->scripts, id);
+        if (script.len > OVERWRITTEN_BYTES && take_overwritten(table, script))
+            return script;
+    }
+    cursor_fail(table);
+    return file;
+}
+
+static void add_lines(Reader *reader, const JitFunction *function) {
+    Cursor table = function->lines;
     MappedLine row = {0};
     for (uint64_t left = cursor_u64(&table); left; left--) {
         uint64_t address = cursor_u64(&table) - reader->line_shift;
         row.line = cursor_u32(&table);
         cursor_skip(&table, sizeof(uint32_t));
-        Str file = str_slice(cursor_string(&table), 0, LIMIT_NAME_BYTES);
+        Str file = read_file_name(reader, &table, script_of(function->name));
+        if (table.failed && row.address && address > row.address)
+            vec_push(&reader->spaces->lines, (MappedLine){.address = address});
         if (table.failed)
             return;
         if (!str_is(file, "\xff")) // Which stands for the file before.
@@ -165,7 +217,7 @@ static void add_lines(Reader *reader, Cursor table) {
 static SpaceId map_function(Reader *reader, SpaceId space, const JitFunction *function) {
     Mapping mapping = {.module = reader->module, .name = builder_string(reader->builder, function->name)};
     mapping.first_line = (uint32_t)reader->spaces->lines.count;
-    add_lines(reader, function->lines);
+    add_lines(reader, function);
     mapping.line_count = (uint32_t)reader->spaces->lines.count - mapping.first_line;
     // Its addresses are written as if it followed the code, at the next multiple of 8.
     if (function->eh_frame.size && !cursor_swaps(&function->eh_frame))
@@ -239,6 +291,7 @@ bool jitdump_read(const Load *load, const JitDump *dump, Spaces *spaces, History
     Reader reader = {dump, load->builder, load->progress, spaces, .module = modules_jit(load->builder, dump->pid)};
     read_dump(&reader, cursor_make(input->bytes, input->size), code);
     vec_free(&reader.functions);
+    strpool_free(&reader.scripts);
     idmap_free(&reader.function_of_index);
     input_close(input);
     return true;
