@@ -51,6 +51,7 @@ typedef struct {
     RecordedEvent public;
     uint32_t divisor;
     uint64_t arrived;
+    int trial; // Or -1. It stays open, because closing the last event of a tracepoint takes tens of milliseconds.
 } EventRow;
 
 struct Events {
@@ -159,12 +160,11 @@ static bool leave_out_newest_detail(struct perf_event_attr *attr) {
 }
 
 uint32_t events_add(Events *events, RecordedEvent event) {
-    int fd;
-    while ((fd = events_open_one(&event.attr, event.whole_cpus ? -1 : 0, events->cpus.items[0])) < 0)
+    int fd = -1;
+    while (!event.made_up && (fd = events_open_one(&event.attr, event.whole_cpus ? -1 : 0, events->cpus.items[0])) < 0)
         if (errno != EINVAL || !leave_out_newest_detail(&event.attr))
             return NO_ID;
-    close(fd);
-    vec_push(&events->rows, (EventRow){event, .divisor = 1});
+    vec_push(&events->rows, (EventRow){event, .divisor = 1, .trial = fd});
     return (uint32_t)events->rows.count - 1;
 }
 
@@ -268,7 +268,7 @@ static bool open_event(Events *events, uint32_t index, pid_t tid, size_t cpu) {
 static bool open_events(Events *events, pid_t tid) {
     for (uint32_t index = 0; index < events->rows.count; index++)
         for (size_t cpu = 0; events_at(events, index)->whole_cpus == (tid < 0) && cpu < events->cpus.count; cpu++)
-            if (!open_event(events, index, tid, cpu))
+            if (!events_at(events, index)->made_up && !open_event(events, index, tid, cpu))
                 return false;
     return true;
 }
@@ -294,12 +294,19 @@ void events_enable(Events *events) {
     }
 }
 
-void events_wait(Events *events, int other, int milliseconds) {
+void events_switch(Events *events, uint32_t event, bool on) {
+    for (size_t i = 0; i < events->opened.count; i++)
+        if (events->opened.items[i].event == event && events->opened.items[i].fd >= 0)
+            ioctl(events->opened.items[i].fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+bool events_wait(Events *events, int other, int milliseconds) {
     struct pollfd *polled = memory_alloc(events->rings.count + 1, sizeof *polled);
     for (size_t i = 0; i <= events->rings.count; i++)
         polled[i] = (struct pollfd){i < events->rings.count ? events->rings.items[i].fd : other, POLLIN, 0};
-    poll(polled, events->rings.count + 1, milliseconds);
+    int ready = poll(polled, events->rings.count + 1, milliseconds);
     free(polled);
+    return ready != 0;
 }
 
 static uint64_t source_key(const Events *events, uint32_t tid, size_t cpu, size_t event) {
@@ -437,6 +444,11 @@ void events_drain(Events *events, StrBuf *out) {
         drain_ring(events, &events->rings.items[i], i % events->cpus.count, out);
 }
 
+void events_drain_rings(Events *events, unsigned rings, StrBuf *out) {
+    for (size_t cpu = 0; cpu < events->cpus.count; cpu++)
+        drain_ring(events, &events->rings.items[rings * events->cpus.count + cpu], cpu, out);
+}
+
 void events_thin(Events *events, uint32_t event, uint32_t divisor) {
     events->rows.items[event].divisor = MAX(divisor, 1);
 }
@@ -496,6 +508,9 @@ void events_free(Events *events) {
     vec_free(&events->cpus);
     vec_free(&events->set_bytes);
     vec_free(&events->rings);
+    for (size_t i = 0; i < events->rows.count; i++)
+        if (events->rows.items[i].trial >= 0)
+            close(events->rows.items[i].trial);
     vec_free(&events->rows);
     vec_free(&events->opened);
     free(events);

@@ -11,6 +11,7 @@ typedef struct {
     struct perf_event_attr attr;
     unsigned rings;  // From events_add_rings.
     bool whole_cpus; // It sees every process, and is not opened on threads.
+    bool made_up;    // It is never opened: the recorder writes its samples.
 
     // Kept up by events_drain.
     uint64_t samples;
@@ -57,10 +58,17 @@ void events_expect_no_duplicates(Events *events);
 void events_enable(Events *events);
 
 // Returns when a ring is filling up, `other` is readable (-1 for none), a signal arrives, or the time has passed.
-void events_wait(Events *events, int other, int milliseconds);
+// Returns false for the last.
+bool events_wait(Events *events, int other, int milliseconds);
 
 // Moves the rings' records to `out`, ring by ring, with stack copies cut to the part that was filled.
 void events_drain(Events *events, StrBuf *out);
+
+// The same for one set of rings.
+void events_drain_rings(Events *events, unsigned rings, StrBuf *out);
+
+// Switches an event off or on, in the threads that inherited it too.
+void events_switch(Events *events, uint32_t event, bool on);
 
 // From now on keeps one in `divisor` samples of an event that has PERF_SAMPLE_PERIOD, and scales their periods.
 void events_thin(Events *events, uint32_t event, uint32_t divisor);

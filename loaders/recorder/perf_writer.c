@@ -48,6 +48,10 @@ static void add_text(StrBuf *out, Str text) {
 static void add_attr(StrBuf *out, const RecordedEvent *event) {
     struct perf_event_attr attr = event->attr;
     attr.read_format = 0;
+    if (attr.type == PERF_TYPE_TRACEPOINT) { // Its raw data was rewritten: see OwnEvent.
+        attr.type = PERF_TYPE_SOFTWARE;
+        attr.config = PERF_COUNT_SW_DUMMY;
+    }
     if (events_attr_has_both_stacks(&attr))
         attr.sample_type |= PERF_SAMPLE_RAW;
     synthesize_bytes(out, &attr, PERF_ATTR_SIZE_VER5);

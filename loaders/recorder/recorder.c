@@ -8,6 +8,7 @@
 #include "loaders/recorder/launch.h"
 #include "loaders/recorder/obstacle.h"
 #include "loaders/recorder/runtimes.h"
+#include "loaders/recorder/wait_watch.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -19,6 +20,7 @@ enum {
     SAMPLE_RING_BYTES = 4 << 20,
     DRAIN_MILLISECONDS = 100,
     FIRST_DRAIN_MILLISECONDS = 10, // Doubled up to the above. A new program's files are best opened soon.
+    MARK_MILLISECONDS = 200,
     MOST_SCANS = 8,
     THREADS_PER_DRAIN = 64
 };
@@ -27,6 +29,8 @@ struct Recorder {
     RecorderPlan plan;
     PidList attached;
     Events *events;
+    WaitWatch *waits; // Or NULL.
+    uint64_t marked_at;
     KeptBinaries *binaries;
     JitFiles *jit_files;
     RuntimeSetup runtimes;
@@ -94,10 +98,33 @@ static bool add_cpu_event(Recorder *recorder) {
     return true;
 }
 
+// A count of no lost samples tells the reader the time, which is all that it can learn of a process that only waits.
+static void mark_time(Recorder *recorder, StrBuf *out) {
+    size_t begun = synthesize_begin(out, PERF_RECORD_LOST_SAMPLES, 0);
+    synthesize_u64(out, 0);
+    recorder->marked_at = events_clock();
+    synthesize_end(out, begun, &(RecordTrailer){.time = recorder->marked_at, .id = CPU_EVENT + 1});
+}
+
+static void begin_watching(Recorder *recorder, const PidList *running) {
+    events_enable(recorder->events);
+    mark_time(recorder, &recorder->early);
+    for (size_t i = 0; recorder->waits && i < running->count; i++)
+        wait_watch_add_process(recorder->waits, running->items[i]);
+}
+
+static void drain_events(Recorder *recorder, StrBuf *out) {
+    size_t from = out->len;
+    events_drain(recorder->events, out);
+    if (recorder->waits)
+        wait_watch_digest(recorder->waits, out, from);
+}
+
 static bool prepare_events(Recorder *recorder, Error *error) {
     recorder->events = events_new();
     if (!add_cpu_event(recorder))
         return obstacle_to_events(errno, recorder->plan.whole_machine, error);
+    recorder->waits = recorder->plan.no_waits ? NULL : wait_watch_new(recorder->events);
     if (!events_map(recorder->events))
         return obstacle_to_rings(errno, error);
     if (!events_at(recorder->events, CPU_EVENT)->attr.exclude_kernel)
@@ -117,7 +144,7 @@ static int open_new_threads(Recorder *recorder, pid_t pid, IdMap *known) {
         bool open_or_gone = events_open_thread(recorder->events, threads.items[i]) || errno == ESRCH || errno == ENOENT;
         opened = open_or_gone ? opened + 1 : -1;
         if (opened % THREADS_PER_DRAIN == 0)
-            events_drain(recorder->events, &recorder->early);
+            drain_events(recorder, &recorder->early);
     }
     vec_free(&threads);
     return opened;
@@ -177,12 +204,12 @@ static bool attach(Recorder *recorder, Error *error) {
             return false;
     if (!any_newborn)
         events_expect_no_duplicates(recorder->events);
-    events_enable(recorder->events);
+    begin_watching(recorder, &recorder->attached);
     for (size_t i = 0; i < recorder->attached.count; i++) {
         pid_t pid = recorder->attached.items[i];
         if (!synthesize_process(&recorder->described, pid) && errno == EACCES)
             return obstacle_to_process(EACCES, pid, error);
-        events_drain(recorder->events, &recorder->early);
+        drain_events(recorder, &recorder->early);
         mention_children(recorder, pid);
         runtimes_inspect(pid, &recorder->notes);
     }
@@ -193,11 +220,11 @@ static void describe_machine(Recorder *recorder) {
     PidList processes = {0};
     size_t hidden = 0;
     events_expect_no_duplicates(recorder->events);
-    events_enable(recorder->events);
     procfs_processes(&processes);
+    begin_watching(recorder, &processes);
     for (size_t i = 0; i < processes.count; i++) {
         hidden += !synthesize_process(&recorder->described, processes.items[i]) && errno == EACCES;
-        events_drain(recorder->events, &recorder->early);
+        drain_events(recorder, &recorder->early);
     }
     if (hidden && geteuid() != 0)
         note(recorder, "the code of %zu processes of other users will have no names; run perfwalk with sudo", hidden);
@@ -237,6 +264,7 @@ static bool open_command(Recorder *recorder, Error *error) {
              name);
     events_expect_no_duplicates(recorder->events);
     events_enable(recorder->events);
+    recorder->marked_at = events_clock();
     synthesize_name(&recorder->described, pid, pid, str_basename(str_from(name)));
     return true;
 }
@@ -265,7 +293,15 @@ Recorder *recorder_start(const RecorderPlan *plan, Error *error) {
 }
 
 void recorder_wait(Recorder *recorder, int milliseconds) {
-    events_wait(recorder->events, recorder->command_end, MIN(milliseconds, recorder->drain_milliseconds));
+    int left = MIN(milliseconds, recorder->drain_milliseconds);
+    int tick = recorder->waits ? wait_watch_tick_length(recorder->waits) : 0;
+    for (; tick && left > tick; left -= tick) {
+        if (events_wait(recorder->events, recorder->command_end, tick))
+            left = tick;
+        else
+            wait_watch_tick(recorder->waits);
+    }
+    events_wait(recorder->events, recorder->command_end, left);
     recorder->drain_milliseconds = MIN(2 * recorder->drain_milliseconds, DRAIN_MILLISECONDS);
 }
 
@@ -301,7 +337,9 @@ static void end_round(Recorder *recorder, StrBuf *out, size_t from) {
 void recorder_drain(Recorder *recorder, StrBuf *out) {
     size_t from = out->len;
     begin_round(recorder, out);
-    events_drain(recorder->events, out);
+    drain_events(recorder, out);
+    if (events_clock() - recorder->marked_at > MARK_MILLISECONDS * (uint64_t)1000000)
+        mark_time(recorder, out);
     end_round(recorder, out, from);
 }
 
@@ -325,7 +363,14 @@ bool recorder_has_ended(const Recorder *recorder) {
 int recorder_stop(Recorder *recorder, int patience, StrBuf *out) {
     size_t from = out->len;
     begin_round(recorder, out);
+    size_t closing = out->len;
+    mark_time(recorder, out);
     events_close(recorder->events, out);
+    if (recorder->waits)
+        wait_watch_digest(recorder->waits, out, closing);
+    if (recorder->waits && wait_watch_was_denied(recorder->waits))
+        note(recorder, "waits have no stacks, as that takes the right to trace the process; run perfwalk with sudo, or "
+                       "have it start the command");
     end_round(recorder, out, from);
     return recorder->command.pid ? launch_end(&recorder->command, patience) : 0;
 }
@@ -340,6 +385,7 @@ void recorder_keep_files(Recorder *recorder, StrBuf *jit_files) {
 void recorder_free(Recorder *recorder) {
     if (!recorder)
         return;
+    wait_watch_free(recorder->waits);
     events_free(recorder->events);
     if (recorder->command.pid)
         launch_end(&recorder->command, 0);

@@ -22,6 +22,7 @@ typedef struct {
     // SIGTERM if the thread that calls recorder_start ends.
     ProcessPlan command;
     unsigned frequency; // Samples for each second of CPU time; 0 for RECORDER_FREQUENCY.
+    bool no_waits;      // Only CPU time, and no wall-time.
     bool keeps_files;   // The records go to a file, so recorder_keep_files will be called.
 } RecorderPlan;
 
