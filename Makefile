@@ -157,7 +157,7 @@ install: $(PROGRAM) $(addprefix $(OUT)/,perfwalk.1 completion.bash completion.zs
 	install -D -m 644 $(OUT)/perfwalk.1 "$(SHARE)/man/man1/perfwalk.1"
 	install -D -m 644 -t "$(SHARE)/doc/perfwalk/docs" docs/*.md
 	install -D -m 644 -t "$(SHARE)/doc/perfwalk" README.md
-	install -D -m 644 -t "$(SHARE)/doc/perfwalk/examples" tests/fixtures/examples/demo.pb.gz
+	install -D -m 644 -t "$(SHARE)/doc/perfwalk/examples" tests/fixtures/examples/demo.pb.gz tests/fixtures/examples/orders.cpp
 	install -D -m 644 $(OUT)/completion.bash "$(COMPLETION_bash)"
 	install -D -m 644 $(OUT)/completion.zsh "$(COMPLETION_zsh)"
 	install -D -m 644 $(OUT)/completion.fish "$(COMPLETION_fish)"

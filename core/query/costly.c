@@ -5,6 +5,8 @@
 #include "core/query/transformed_tree.h"
 
 #define LEADING_SHARE 0.2 // A call below this share of its line is not where the line's cost is.
+#define TELLING_SHARE 0.1 // A line below this share of a row does not explain it.
+#define MOST_SEARCHED 500u
 
 // Weights summed by a small key and a second id. Most keys meet one id only, which then needs no hashing.
 typedef struct {
@@ -267,6 +269,33 @@ SourcePlace costly_source(const Analysis *analysis, PlaceId place) {
 const CostlyLine *costly_lines_at(const Analysis *analysis, PlaceId place) {
     uint32_t rank = analysis->lines ? analysis->lines->rank_of[place] : NO_ID;
     return rank == NO_ID ? NULL : &analysis->lines->costly.items[rank];
+}
+
+// A function without lines is charged as a whole, which explains only the call that takes most of it.
+static bool line_is_about(const Analysis *analysis, const CostlyLine *line, FunctionId function, NodeId node) {
+    if (node == NO_ID)
+        return line->calls == function || (line->place && line->function == function);
+    return !line->place && line->calls == function && analysis_role(analysis, node) == FOLD_CALL &&
+           line->function == analysis->shape->function[analysis->shape->parent[node]];
+}
+
+const CostlyLine *costly_line_for(const Analysis *analysis, FunctionId function, NodeId node) {
+    if (!analysis->folds || !analysis->lines || analysis_role(analysis, node) == FOLD_INSIDE)
+        return NULL;
+    NodeLines own = costly_lines_of(analysis, node);
+    const CostlyLine *line =
+        costly_lines_at(analysis, analysis_role(analysis, node) == FOLD_CALL ? own.called_at : own.own);
+    for (size_t i = 0; !line && i < MIN(analysis->lines->costly.count, MOST_SEARCHED); i++)
+        if (line_is_about(analysis, &analysis->lines->costly.items[i], function, node))
+            line = &analysis->lines->costly.items[i];
+    double total = node != NO_ID ? analysis->weights.total[node] : analysis->functions[function].total;
+    return line && line->total >= TELLING_SHARE * total ? line : NULL;
+}
+
+void line_texts_free(LineTexts *texts) {
+    free(texts->of);
+    arena_free(&texts->arena);
+    *texts = (LineTexts){0};
 }
 
 void costly_lines_free(CostlyLines *lines) {

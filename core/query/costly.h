@@ -2,6 +2,7 @@
 // the charges are disjoint, and recursion, thread pools and callbacks cannot split them. Also where each call is made.
 #pragma once
 
+#include "core/base/arena.h"
 #include "core/query/analysis.h"
 
 // Where its functions have no lines, a CostlyLine is a whole function.
@@ -46,5 +47,27 @@ SourcePlace costly_source(const Analysis *analysis, PlaceId place);
 // The charge of a place, or NULL.
 const CostlyLine *costly_lines_at(const Analysis *analysis, PlaceId place);
 
+// The line that explains a row or, without a node, a function over all its calls: where it is called if it is a
+// library's, and otherwise its own costliest. NULL if no line holds much of its cost.
+const CostlyLine *costly_line_for(const Analysis *analysis, FunctionId function, NodeId node);
+
+// True if most of the line's cost lies in `calls`.
+static inline bool costly_line_is_call(const CostlyLine *line) {
+    return line->calls != NO_ID && line->in_calls >= line->total / 2;
+}
+
 // Accepts NULL.
 void costly_lines_free(CostlyLines *lines);
+
+typedef struct {
+    const char *text; // NULL if it was not read.
+    bool is_newer;    // The file has changed since the build.
+} LineText;
+
+// The source text at some places. A zeroed one has none.
+typedef struct {
+    LineText *of; // For each place.
+    Arena arena;
+} LineTexts;
+
+void line_texts_free(LineTexts *texts);

@@ -202,7 +202,10 @@ void hot_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
 static bool is_in_one_place(const Analysis *analysis, FunctionId function) {
     const Shape *shape = analysis->shape;
     Cost cost = analysis->functions[function];
-    if (analysis->weights.total[analysis_heaviest_node(analysis, function)] <= cost.total / 2)
+    NodeId heaviest = analysis_heaviest_node(analysis, function);
+    if (heaviest == NO_ID) // It only passes a recursion on, and folding has left it no row.
+        return true;
+    if (analysis->weights.total[heaviest] <= cost.total / 2)
         return false;
     double most = 0;
     for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++)
@@ -215,7 +218,8 @@ static bool is_in_one_place(const Analysis *analysis, FunctionId function) {
 static bool is_spread(const Analysis *analysis, FunctionId function, SpreadFunction *spread) {
     double total = analysis->functions[function].total;
     if (!function_is_code(symbols_function(analysis_symbols(analysis), function)) || total <= 0 ||
-        total < SPREAD_SHARE * analysis_selected(analysis) || is_in_one_place(analysis, function))
+        total < SPREAD_SHARE * analysis_selected(analysis) || is_in_one_place(analysis, function) ||
+        analysis_role(analysis, analysis_heaviest_node(analysis, function)) == FOLD_INSIDE)
         return false;
     FlatRows callers = flat_callers(analysis, function);
     *spread = (SpreadFunction){function, (uint32_t)callers.count, 0};

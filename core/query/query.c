@@ -84,7 +84,6 @@ void transform_describe(const Transform *transform, StrBuf *out) {
         [TRANSFORM_COLLAPSE_MODULE] = "collapse ",
         [TRANSFORM_COLLAPSE_RECURSION] = "collapse recursion",
         [TRANSFORM_HIDE_KERNEL] = "hide kernel",
-        [TRANSFORM_HIDE_RUNTIME] = "hide runtime",
         [TRANSFORM_KEEP_MATCHING] = "only through ",
         [TRANSFORM_HIDE_MATCHING] = "hide ",
         [TRANSFORM_KEEP_MODULE] = "only in ",

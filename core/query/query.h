@@ -19,7 +19,6 @@ typedef enum {
     TRANSFORM_COLLAPSE_MODULE,    // Calls within the module merge into the function that entered it.
     TRANSFORM_COLLAPSE_RECURSION, // A function that is already on the stack continues from its outer call.
     TRANSFORM_HIDE_KERNEL,
-    TRANSFORM_HIDE_RUNTIME,  // Standard libraries, start-up code and thread trampolines.
     TRANSFORM_KEEP_MATCHING, // --focus: only samples through a function that matches the search.
     TRANSFORM_HIDE_MATCHING, // --hide: matching frames merge into their callers.
     TRANSFORM_KEEP_MODULE,   // Only samples whose innermost frame is in the module.

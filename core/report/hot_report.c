@@ -1,11 +1,18 @@
+#include "core/base/utf8.h"
 #include "core/query/hot.h"
 #include "core/query/idle.h"
 #include "core/report/describe.h"
+#include "core/report/line_words.h"
+#include "core/report/names.h"
 #include "core/report/parts.h"
 #include "core/report/reports.h"
 
 enum {
     USUAL_PATHS = 5,
+    USUAL_LINES = 5,
+    LINES_IN_JSON = 50,
+    PIPE_WIDTH = 120,
+    MOST_FOLDED_FRAMES = 6,
     MOST_SPREAD = 8,
     LONGEST_UNFOLDED_RUN = 3
 };
@@ -35,16 +42,45 @@ static void write_path(JsonWriter *json, Outline *outline, HotPath path) {
     jsonw_end_array(json);
     StrBuf reason = {0};
     hot_describe_stop(outline, path, &reason);
-    jsonw_text(json, "stop", path.stop == HOT_STOP_SELF ? "self" : "scatter");
+    jsonw_text(json, "stop",
+               path.stop == HOT_STOP_SELF      ? "self"
+               : path.stop == HOT_STOP_SCATTER ? "scatter"
+                                               : "library");
     jsonw_text(json, "reason", strbuf_text(&reason));
     jsonw_end_object(json);
     strbuf_free(&reason);
     vec_free(&frames);
 }
 
+static void write_lines(JsonWriter *json, const Analysis *analysis, size_t limit) {
+    const Symbols *symbols = analysis_symbols(analysis);
+    jsonw_begin_array(json, "lines");
+    for (size_t i = 0; i < MIN(analysis->lines->costly.count, limit); i++) {
+        const CostlyLine *line = &analysis->lines->costly.items[i];
+        SourcePlace source = costly_source(analysis, line->place);
+        jsonw_begin_object(json, NULL);
+        if (line->place) {
+            jsonw_text(json, "file", symbols_text(symbols, source.file));
+            jsonw_integer(json, "line", source.line);
+        } else {
+            jsonw_null(json, "file");
+            jsonw_null(json, "line");
+        }
+        jsonw_text(json, "function", symbols_name(symbols, line->function));
+        if (line->calls != NO_ID)
+            jsonw_text(json, "calls", symbols_name(symbols, line->calls));
+        else
+            jsonw_null(json, "calls");
+        jsonw_number(json, "total", line->total);
+        jsonw_end_object(json);
+    }
+    jsonw_end_array(json);
+}
+
 static void write_all(const Printer *printer, Outline *outline, const HotPaths *paths, const SpreadFunctions *spread) {
     const Analysis *analysis = outline_analysis(outline);
     JsonWriter json = parts_begin_json(printer, analysis);
+    write_lines(&json, analysis, printer->limit ? printer->limit : LINES_IN_JSON);
     jsonw_begin_array(&json, "paths");
     for (size_t i = 0; i < paths->count; i++)
         write_path(&json, outline, paths->items[i]);
@@ -98,6 +134,10 @@ static void print_frames(const Printer *printer, const Outline *outline, HotPath
         double self = 0;
         size_t recursive = recursive_run(outline, &frames, at, &self);
         size_t folded = recursive ? recursive : foldable_run(outline, &frames, at, shown_before);
+        if (analysis->folds && !printer->limit && at == 1 && frames.count > MOST_FOLDED_FRAMES) {
+            folded = frames.count - MOST_FOLDED_FRAMES + 1;
+            recursive = 0;
+        }
         at += folded;
         Branch branch = outline_branch(outline, frames.items[at]);
         parts_add_costs(analysis, outline_direction(outline), &branch, &line);
@@ -125,10 +165,57 @@ void report_hot_paths(const Printer *printer, Outline *outline, const HotPaths *
         print_frames(printer, outline, paths->items[i]);
         strbuf_truncate(&text, 0);
         hot_describe_stop(outline, paths->items[i], &text);
-        printer_line(printer, "It ends here: %s.", strbuf_text(&text));
+        if (!outline_analysis(outline)->folds || paths->items[i].stop == HOT_STOP_SCATTER)
+            printer_line(printer, "It ends here: %s.", strbuf_text(&text));
         strbuf_truncate(&text, 0);
     }
     strbuf_free(&text);
+}
+
+// The function, and the library's that takes most of the line's cost.
+static void add_functions(const Printer *printer, const Analysis *analysis, const CostlyLine *line, StrBuf *out) {
+    const Symbols *symbols = analysis_symbols(analysis);
+    size_t room = printer->width - MIN(printer->width, utf8_width(strbuf_str(out)) + strlen(", calling "));
+    bool calls = costly_line_is_call(line);
+    size_t start = out->len;
+    name_shorten(out, str_from(symbols_name(symbols, line->function)), MAX(calls ? room / 2 : room, 8), printer->ascii);
+    if (!calls)
+        return;
+    room -= MIN(room, utf8_width(str_skip(strbuf_str(out), start)));
+    strbuf_add_text(out, symbols_function(symbols, line->calls)->wait ? ", in " : ", calling ");
+    name_shorten(out, str_from(symbols_name(symbols, line->calls)), MAX(room, 8), printer->ascii);
+}
+
+static void print_lines(const Printer *printer, const Analysis *analysis, const LineTexts *texts) {
+    const CostlyLines *lines = analysis->lines;
+    size_t count = MIN(lines->costly.count, printer->limit ? printer->limit : USUAL_LINES);
+    while (!printer->limit && count > 1 && lines->costly.items[count - 1].total < 0.01 * analysis_selected(analysis))
+        count--;
+    int place_width = line_place_width(analysis, count);
+    printer_line(printer, "  Cost  Your costliest %s", place_width ? "lines" : "functions");
+    StrBuf row = {0}, part = {0};
+    for (const CostlyLine *line = lines->costly.items; line < lines->costly.items + count; line++) {
+        line_add_place(analysis, line->place, &part);
+        strbuf_printf(&row, "%6s  %-*s%s", units_percent(line->total, analysis->whole).text, place_width,
+                      strbuf_text(&part), place_width ? "  " : "");
+        size_t indent = utf8_width(strbuf_str(&row));
+        strbuf_truncate(&part, 0);
+        line_add_text(texts, line->place, &part);
+        if (part.len) {
+            Str head = utf8_head(strbuf_str(&part), MAX(printer->width, indent + 8) - indent - 2);
+            printer_line(printer, "%s%.*s%s", strbuf_text(&row), STR_ARG(head), head.len < part.len ? ".." : "");
+            strbuf_truncate(&row, 0);
+            strbuf_repeat(&row, ' ', indent);
+        }
+        strbuf_add_text(&row, line->place ? "in " : "");
+        add_functions(printer, analysis, line, &row);
+        printer_line(printer, "%s", strbuf_text(&row));
+        strbuf_truncate(&row, 0);
+        strbuf_truncate(&part, 0);
+    }
+    printer_blank(printer);
+    strbuf_free(&row);
+    strbuf_free(&part);
 }
 
 static void print_spread(const Printer *printer, const Analysis *analysis, const SpreadFunctions *spread) {
@@ -156,6 +243,11 @@ static void print_doubts(const Printer *printer, const Analysis *analysis) {
                       "processes.\n",
                       symbols_name(analysis_symbols(analysis), analysis->shape->function[idle]),
                       units_percent(analysis->weights.total[idle], analysis->whole).text);
+    Problems problems = problems_rank(analysis);
+    strbuf_add_char(&text, '\n');
+    if (!line_add_notice(analysis, &problems, &text))
+        strbuf_truncate(&text, text.len - 1);
+    vec_free(&problems);
     if (problems_mostly_broken(analysis))
         strbuf_printf(&text,
                       "\n%s, so these paths mislead. `perfwalk top` lists the functions, and `perfwalk symbols` says "
@@ -168,20 +260,36 @@ static void print_doubts(const Printer *printer, const Analysis *analysis) {
     strbuf_free(&text);
 }
 
-void report_hot(const Printer *printer, Analysis *analysis, Direction direction) {
+// Folded, it is meant to fit a screen: so names are shortened for a pipe too, and one path stands for all.
+static void print_all(const Printer *printer, Outline *outline, HotPaths paths, const SpreadFunctions *spread,
+                      const LineTexts *texts) {
+    const Analysis *analysis = outline_analysis(outline);
+    Printer fitted = *printer;
+    fitted.width = printer->width ? printer->width : PIPE_WIDTH;
+    bool has_lines = analysis->lines->costly.count > 0 && !analysis_is_diff(analysis) &&
+                     outline_direction(outline) == OUTLINE_TOP_DOWN &&
+                     !(analysis_event(analysis)->flags & EVENT_OWN_ROOTS);
+    bool is_brief = has_lines && analysis->folds && !printer->limit;
+    parts_print_header(printer, analysis);
+    if (has_lines)
+        print_lines(&fitted, analysis, texts);
+    if (paths.count == 0)
+        printer_line(printer, "There are no samples to show.");
+    paths.count = is_brief ? MIN(paths.count, 1) : paths.count;
+    report_hot_paths(analysis->folds ? &fitted : printer, outline, &paths);
+    if (!is_brief)
+        print_spread(printer, analysis, spread);
+    print_doubts(printer, analysis);
+}
+
+void report_hot(const Printer *printer, Analysis *analysis, Direction direction, const LineTexts *texts) {
     Outline *outline = outline_new(analysis, direction);
     HotPaths paths = hot_paths(outline, 0, printer->limit ? printer->limit : USUAL_PATHS);
     SpreadFunctions spread = hot_spread_functions(analysis, MOST_SPREAD);
-    if (printer->json) {
+    if (printer->json)
         write_all(printer, outline, &paths, &spread);
-    } else {
-        parts_print_header(printer, analysis);
-        if (paths.count == 0)
-            printer_line(printer, "There are no samples to show.");
-        report_hot_paths(printer, outline, &paths);
-        print_spread(printer, analysis, &spread);
-        print_doubts(printer, analysis);
-    }
+    else
+        print_all(printer, outline, paths, &spread, texts);
     vec_free(&spread);
     vec_free(&paths);
     outline_free(outline);

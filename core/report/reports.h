@@ -6,7 +6,9 @@
 #include "core/report/printer.h"
 
 void report_info(const Printer *printer, const Recording *recording);
-void report_hot(const Printer *printer, Analysis *analysis, Direction direction);
+// The analysis must have its costly lines.
+void report_hot(const Printer *printer, Analysis *analysis, Direction direction, const LineTexts *texts);
+
 void report_top(const Printer *printer, const Analysis *analysis);
 void report_symbols(const Printer *printer, const Analysis *analysis);
 void report_diff(const Printer *printer, Analysis *analysis);

@@ -9,7 +9,7 @@ from support.cli import FIXTURES, PERFWALK, corpus, perfwalk, report, stacks
 
 FORMATS = ["pprof", "speedscope", "folded", "svg"]
 TRACE = FIXTURES / "seeds/trace-event/edges.json"
-DEMO = FIXTURES / "examples/demo.pb.gz"
+DEMO = FIXTURES / "snapshots/two-programs.pb.gz"
 
 # The fuzzers' seeds hold a profile in each format, beside files that are no profiles.
 PROFILE_FORMATS = ["perf", "perf-script", "folded", "dtrace", "svg", "wpa-csv", "wpa-tree", "xperf", "vtune", "vs-csv",

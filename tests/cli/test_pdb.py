@@ -149,7 +149,7 @@ def test_public_symbols_do_not_name_their_neighbours(tmp_path, machine):
     arguments = ("--debug-dir", bare.pdb, "-")
     rows = functions(*arguments, stdin=samply_profile(bare, addresses))
     assert {name: row["self"] for name, row in rows.items() if row["resolved"]} == dict(zip(public, addresses))
-    assert causes(*arguments, stdin=samply_profile(bare, addresses)) == ["symbol-gap"]
+    assert causes(*arguments, stdin=samply_profile(bare, addresses)) == ["symbol-gap", "no-debug-info"]
 
 
 def our_chains(app, addresses, folder):

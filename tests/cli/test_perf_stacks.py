@@ -48,7 +48,7 @@ def stack_problems(*arguments):
     """The causes and modules of the problems that touch most of the samples."""
     total = report("top", "--no-inline", *arguments)["total"]
     return {(row["cause"], row["module"] or None) for row in report("symbols", "--no-inline", *arguments)["problems"]
-            if row["total"] > total / 2 and row["cause"] != "stripped"}
+            if row["total"] > total / 2 and row["cause"] not in ("stripped", "no-debug-info")}
 
 
 def perf_totals(recording):

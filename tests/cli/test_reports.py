@@ -186,7 +186,7 @@ def test_hot_sums_a_recursion():
     stacks = "main;walk 60\n" + "".join(f"main{';sort' * depth} 2\n" for depth in range(1, 21))
     [spread] = report("hot", "-", stdin=stacks.encode())["functions"]
     assert (spread["name"], spread["self"], spread["places"]) == ("sort", 40, 20)
-    assert "17 recursive calls, with 34.0% self" in perfwalk("hot", "-", stdin=stacks.encode()).stdout
+    assert "17 recursive calls, with 34.0% self" in perfwalk("hot", "--libraries=show", "-", stdin=stacks.encode()).stdout
 
 
 def test_filters_take_the_terms_of_a_search():

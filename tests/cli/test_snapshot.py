@@ -12,7 +12,7 @@ from support.etl import Trace
 from support.windows_builds import build_c
 
 TRACE = FIXTURES / "seeds/trace-event/edges.json"
-DEMO = FIXTURES / "examples/demo.pb.gz"
+DEMO = FIXTURES / "snapshots/two-programs.pb.gz"
 VERSION_1 = FIXTURES / "snapshots/version-1.pb.gz"
 
 LIBRARY = """

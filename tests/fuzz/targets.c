@@ -67,7 +67,7 @@ static void print_everything(Analysis *analysis, bool as_json) {
     size_t length = 0;
     Printer printer = {.out = open_memstream(&text, &length), .width = 80, .json = as_json, .limit = 200};
     report_info(&printer, analysis_recording(analysis));
-    report_hot(&printer, analysis, as_json ? OUTLINE_BOTTOM_UP : OUTLINE_TOP_DOWN);
+    report_hot(&printer, analysis, as_json ? OUTLINE_BOTTOM_UP : OUTLINE_TOP_DOWN, &(LineTexts){0});
     report_tree(&printer, analysis, OUTLINE_TOP_DOWN, 0);
     report_top(&printer, analysis);
     report_symbols(&printer, analysis);
@@ -86,6 +86,8 @@ static void use_profile(Profile *profile, size_t chance) {
     Error error;
     Query query = query_default();
     query_choose_event(&query, profile->recording);
+    query.lines = true;
+    query.libraries = (LibraryMode)(chance / 8 % (LIBRARIES_HIDE + 1));
     Analysis *analysis = analysis_run(profile, &query, NULL, NULL, &error);
     if (!analysis)
         return;

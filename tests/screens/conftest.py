@@ -35,7 +35,8 @@ def shop_file(write):
 
 @pytest.fixture
 def shop(shop_file):
-    with explorer(shop_file, cwd=shop_file.parent) as screen:
+    """With every frame as a row. test_your_code.py has the folded one."""
+    with explorer("--libraries", "show", shop_file, cwd=shop_file.parent) as screen:
         yield screen.settle()
         assert screen.send("q").finish() == 0
 

@@ -80,7 +80,7 @@ def test_flame_stays_whole_for_a_narrow_box_that_is_carried_in(shop):
 
 def test_hot_list_leads_with_the_costliest_and_names_costs_on_the_way(write):
     text = "main;loop 30\nmain;other 25\n" + "".join(f"main;loop;step;f{n} 15\n" for n in range(3))
-    with explorer(write("loop.folded", text)) as screen:
+    with explorer("--libraries=show", write("loop.folded", text)) as screen:
         assert screen.settle().press("7").cursor == "25.0% 25.0% █ other in main"
         assert screen.body[-2:] == ["Total Self Hot on the way there", "75.0% 30.0% loop in main"]
         assert screen.press("G", "Enter").cursor.endswith("▾ loop")
@@ -119,11 +119,11 @@ def test_timeline_without_times(shop):
 
 
 def test_top_level_and_thread_zoom(threads_file):
-    with explorer(threads_file) as screen:
+    with explorer("--libraries=show", threads_file) as screen:
         assert "66.7%: thread writer" in screen.settle().press("t").body[0] and "reader" not in screen.text
         assert "reader" in screen.press("t").text
         assert "102" in screen.press("T", "g").cursor
-        assert screen.press("T", "g").cursor.endswith("main app")
+        assert screen.press("T", "g").cursor.endswith("main")
 
 
 def test_information_and_events(threads_file):
@@ -151,8 +151,8 @@ def diff(shop_file, write):
 def test_diff_follows_the_regression(diff):
     assert "1,000 -> 2,000 samples (+100.0%)" in diff.lines[0]
     assert diff.cursor.startswith("150 1,145 +995") and "escape ◀ hot" in diff.cursor
-    assert {"500 505 ~+5 │ └ ▸ parse shop", "· 45 +45 ├ ▸ stroll [new] shop",
-            "45 · -45 └ ▸ walk [vanished] shop"} <= set(diff.body)
+    assert {"500 505 ~+5 │ └ ▸ parse shop", "· 45 +45 ├ stroll [new] (recursive) shop",
+            "45 · -45 └ walk [vanished] (recursive) shop"} <= set(diff.body)
 
 
 def test_diff_in_every_view_and_by_shares(diff):

@@ -53,7 +53,7 @@ def test_adding_symbols_keeps_the_cursor_and_shows_inline_frames(built):
         assert "No such file" in screen.settle().press("S", "/no/such/place", "Enter").text
         screen.press("S", str(built / "hidden"), "Enter")
         assert "churn" in screen.cursor and "Looked for symbols again" in screen.status
-        assert "stir [inlined]" in screen.press("H").cursor and re.search(r"mill\.c:3$", screen.lines[-3])
+        assert "stir [inlined]" in screen.press("H").cursor and re.match(r"100.0%  mill\.c:3  ", screen.lines[-3])
         assert "churn" in screen.press("I").cursor and "stir" not in screen.text
         assert "stir" in screen.press("I", "H").cursor
 

@@ -38,9 +38,9 @@ def test_a_copied_name_finds_itself(write):
         assert "set(char*, int)" in screen.settle().press("/set(char*, int)", "Enter").cursor
 
 
-def test_methods_of_primitives_are_runtime(write):
-    with explorer(write("rust.folded", "app::run;<u64>::pow 2\napp::run;<[u8] as app::Sum>::sum 1\n")) as screen:
-        assert "pow" not in screen.settle().press("R").text and "::sum" in screen.text
+def test_methods_of_primitives_are_a_librarys(write):
+    with explorer("--libraries=hide", write("rust.folded", "app::run;<u64>::pow 2\napp::run;<[u8] as app::Sum>::sum 1\n")) as screen:
+        assert "pow" not in screen.settle().press("E").text and "::sum" in screen.text
 
 
 def test_hottest_path_through_a_match(shop):
@@ -64,7 +64,6 @@ def test_keys_typed_ahead_reach_the_prompt(shop):
     (["M"], "100.0%: collapse shop", "100.0% 64.0% ▾ main", "serve"),
     (["r"], "100.0%: collapse recursion", "4.5% 4.5% ├ walk", "↳ walk"),
     (["K"], "100.0%: hide kernel", "12.0% 12.0% │ ├ write", "vfs_write"),
-    (["R"], "100.0%: hide runtime", "50.0% 10.0% │ ├ ▾ parse", "malloc"),
     (["j", "d"], "14.0%: ", "14.0% · ▾ main", "tokenize"),
     (["F", "render|log", "Enter"], "45.0%: ", "45.0% · ▾ main", "parse"),
     (["X", "^(serve|parse)$", "Enter"], "100.0%: ", "40.0% 40.0% ├ tokenize", "▾ serve"),
@@ -92,8 +91,8 @@ def test_transforms_are_undone_one_by_one(shop):
 
 
 def test_active_ones_take_a_second_line_before_they_are_counted(shop):
-    assert shop.press("K", "r", "R", "L", "1", "Enter").body[:2] == [
-        "100.0%: hide runtime, collapse recursion, hide kernel, Z undo A list", "rows from 1%"]
+    assert shop.press("K", "r", "X", "^tock$", "Enter", "L", "1", "Enter").body[:2] == [
+        "100.0%: hide ^tock$, collapse recursion, hide kernel, Z undo A list", "rows from 1%"]
     assert shop.resize(80, 12).body[0].endswith("1 more Z undo A list")
 
 

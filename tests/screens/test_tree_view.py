@@ -64,7 +64,7 @@ def test_drilling_in_and_back(shop):
 
 def test_chains_and_recursion_fold(write):
     text = "main;a;b;c;d;e;work 6\n" + "".join(f"main;other;{'f;' * depth}f 1\n" for depth in range(4))
-    with explorer(write("chain.folded", text)) as screen:
+    with explorer("--libraries=show", write("chain.folded", text)) as screen:
         assert screen.settle().body[1:4] == ["100.0% · ▾ main", "60.0% · ├ ▾ a", "60.0% 60.0% │ ↳ … 4 frames › work ◀ hot"]
         assert names(screen.press("z"))[1:7] == ["a", "b", "c", "d", "e", "work"]
         assert "4 frames › work" in screen.press("z").cursor
@@ -87,15 +87,15 @@ def test_the_way_to_rows_that_scrolled_off_names_the_programs_own_functions(writ
     library = [f"std::step_{depth}" for depth in range(30)]
     stacks = [["start", "std::rt", "app::main", "app::words", *library[:depth]] for depth in range(31)]
     text = "".join(f"{';'.join(stack)} {999 if len(stack) == 34 else 1}\n" for stack in stacks)
-    with explorer(write("library.folded", text)) as screen:
+    with explorer("--libraries=show", write("library.folded", text)) as screen:
         assert screen.settle().body[1] == "Under start › … › app::main › app::words › …"
 
 
 def test_long_and_wide_names(write):
     name = "app::parser::Table<" + "std::vec::Vec<u8>, " * 500 + "u8>::lookup"
-    with explorer(write("names.folded", f"m!main;m!{name} 5\nm!main;m!{'漢' * 60} 4\n")) as screen:
+    with explorer(write("names.folded", f"n!main;m!{name} 5\nn!main;m!{'漢' * 60} 4\n")) as screen:
         assert "lookup" in screen.settle().cursor
-        assert all(line.endswith(" m") for line in screen.lines[3:6])
+        assert all(line.endswith(" m") for line in screen.lines[4:6])
         assert "app::parser::Table<std::vec::Vec<u8>, std" in screen.press("w").cursor
         assert screen.text.count("Vec<u8>") > 25
         assert "u8>::lookup" in "".join(screen.press("x", "G").text.split())
@@ -190,7 +190,7 @@ def test_compiler_passes_show_memory_and_remarks(write):
 
 def test_a_real_profile_opens_on_the_reports_hot_path():
     path = max(corpus("folded/inferno").iterdir(), key=lambda file: file.stat().st_size)
-    end = report("hot", path)["paths"][0]["frames"][-1]["name"]
+    end = report("hot", "--libraries=fold", path)["paths"][0]["frames"][-1]["name"]
     with explorer(path, size=(300, 24)) as screen:
         assert end[:200] in screen.settle().press("w").cursor
 
@@ -198,4 +198,4 @@ def test_a_real_profile_opens_on_the_reports_hot_path():
 def test_the_readme_shows_a_real_screen(tmp_path):
     shown = (ROOT / "README.md").read_text().split("```")[1].strip("\n").split("\n")
     with explorer(FIXTURES / "examples/demo.pb.gz", "--sysroot", tmp_path, size=(80, len(shown))) as screen:
-        assert screen.wait_for("Hot path 1").settle().press("]", "]").lines == shown
+        assert screen.wait_for("Hot path 1").settle().lines == shown

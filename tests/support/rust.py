@@ -3,6 +3,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 MILLISECOND = 1_000_000
 # Name, milliseconds, and megabytes at the start and at the end.
 Pass = tuple[str, int, int, int]
@@ -55,3 +57,15 @@ def score(units: list[dict[str, Any]], truth_path: Path) -> dict[str, float]:
     counts = {"grouped": grouped, "named": sum(unit["package"] == package for _, unit, _, package in placed),
               "listed": sum(package in (unit["package"], *unit["candidates"]) for _, unit, _, package in placed)}
     return {name: round(100 * count / len(truth), 1) for name, count in counts.items()}
+
+
+REGISTRY = Path("/usr/share/cargo/registry")
+# Cargo's options for taking crates from Debian's librust-*-dev, and not from the network.
+DEBIAN_CRATES = ["--offline", "--config", 'source.crates-io.replace-with="debian"',
+                 "--config", f'source.debian.directory="{REGISTRY}"']
+
+
+def need_crates(*names: str) -> None:
+    for name in names:
+        if not list(REGISTRY.glob(f"{name}-[0-9]*")):
+            pytest.skip(f"librust-{name}-dev is not installed")

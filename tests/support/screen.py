@@ -23,7 +23,7 @@ import pytest
 from support.cli import PERFWALK
 
 FRAME_END = b"\x1b[?2026l"
-PATIENCE = 60
+PATIENCE = int(os.environ.get("PERFWALK_PATIENCE", 60))
 KEYS = {
     "Up": "\x1b[A", "Down": "\x1b[B", "Right": "\x1b[C", "Left": "\x1b[D", "Home": "\x1b[H", "End": "\x1b[F",
     "PgUp": "\x1b[5~", "PgDn": "\x1b[6~", "Delete": "\x1b[3~", "Shift-Tab": "\x1b[Z", "F1": "\x1bOP", "Enter": "\r",

@@ -113,8 +113,6 @@ static bool is_merged(const Transform *transform, char letter, char caller) {
         return letter == transform->name[1];
     case TRANSFORM_HIDE_KERNEL:
         return letter == 'f';
-    case TRANSFORM_HIDE_RUNTIME:
-        return letter == 'e';
     case TRANSFORM_COLLAPSE_MODULE:
         return !strcmp(module_of(letter), transform->module) && !strcmp(module_of(caller), transform->module);
     default:

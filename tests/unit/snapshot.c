@@ -51,7 +51,8 @@ static void add_native_samples(Builder *builder) {
                           (Location){0xffffffff81000040, vmlinux, .flags = LOCATION_HAS_ADDRESS | LOCATION_EXACT_IP});
     StackId broken = push(builder, builder_broken_root(builder, CAUSE_NO_FRAME_POINTERS, app), "maybe",
                           (Location){0, app, .flags = LOCATION_HAS_ADDRESS, .cause = CAUSE_UNVERIFIED_BINARY});
-    Diagnosis diagnosis = {CAUSE_STRIPPED, app, true, true, .reason = text(builder, "It is stripped.")};
+    Diagnosis diagnosis = {CAUSE_STRIPPED, app, .likely = true, .rerecord = true,
+                           .reason = text(builder, "It is stripped.")};
     diagnosis.fix = text(builder, "Build it again:\n  make");
     diagnosis.evidence = text(builder, "/nowhere/app: no symbols");
     builder_diagnosis(builder, &diagnosis);

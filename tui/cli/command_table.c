@@ -3,11 +3,11 @@
 #include "tui/cli/run.h"
 
 static const Command commands[] = {
-    {"", "[FILE...]", "Explore; off a terminal, print the hot paths", OPERANDS_FILES, run_default, NULL},
+    {"", "[FILE...]", "Explore; off a terminal, as hot", OPERANDS_FILES, run_default, NULL},
     {"info", "[FILE...]", "What was recorded, and what was skipped", OPERANDS_FILES, run_info,
      "Prints the command that was recorded, the host, the events, what was lost, and notes on what was skipped or "
      "assumed."},
-    {"hot", "[FILE...]", "The hot paths", OPERANDS_FILES, run_hot,
+    {"hot", "[FILE...]", "The costliest lines of your code", OPERANDS_FILES, run_hot,
      "Prints the lines of your code that cost most, and the call paths that lead to them. This is the place to "
      "start.\nExample: perfwalk hot --focus module:libssl perf.data"},
     {"tree", "[FILE...]", "The call tree", OPERANDS_FILES, run_tree,

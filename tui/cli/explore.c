@@ -43,7 +43,7 @@ static void explore_greet_diff(Explorer *explorer) {
     if (node == NO_ID) {
         explorer_say(explorer, "No function changed by more than sampling noise.");
     } else if (cost.self < cost.self_before) {
-        explorer_select(explorer, (Selection){explorer->analysis->shape->function[node], node});
+        explorer_select(explorer, (Selection){explorer->analysis->shape->function[node], node, 0});
         explorer_say(explorer, "This is the largest change, and it is a gain. %s lists them all.", KEY(VIEW_FUNCTIONS));
     }
 }
@@ -167,8 +167,10 @@ int run_explore(const Options *options) {
         return EXIT_FAILED;
     }
     Explorer *explorer = memory_alloc(1, sizeof *explorer);
+    Query query = options->query;
+    query.libraries = options_libraries(options, LIBRARIES_FOLD);
     ExplorerOptions opening = {.load = &options->load,
-                               .query = &options->query,
+                               .query = &query,
                                .event = options->event,
                                .ascii = options->ascii,
                                .bottom_up = options->bottom_up,

@@ -87,6 +87,11 @@ STORE(store_hide) {
     return search_check(value, error);
 }
 
+STORE(store_mine) {
+    query_add_owner_rule(field, (OwnerRule){.is_search = true, .is_users = true}, value);
+    return search_check(value, error);
+}
+
 STORE(store_top_level) {
     static const char *const words[] = {
         [BY_PROCESS] = "process", [BY_THREAD_GROUP] = "pool", [BY_THREAD] = "thread", [BY_NONE] = "none"};
@@ -192,6 +197,10 @@ static const Option options[] = {
     {NULL, "focus", 0, "RE", "Only samples that pass through a matching function; also takes module:RE and file:RE",
      NULL, store_focus, AT(query)},
     {NULL, "hide", 0, "RE", "Merge frames that match, as for --focus, into their callers", NULL, store_hide, AT(query)},
+    {NULL, "libraries", 0, "fold|show|hide",
+     "fold makes a call into a library one row; default: fold when exploring and in the text of hot, otherwise show",
+     NULL, store_text, AT(libraries)},
+    {NULL, "mine", 0, "RE", "Count functions that match, as for --focus, as your code", NULL, store_mine, AT(query)},
     {NULL, "relative", 0, NULL, "Give percentages of the selection, not of the whole", NULL, store_true,
      AT(query.relative)},
     {NULL, "no-inline", 0, NULL, "Leave out inlined frames", NULL, store_false, AT(query.inlines)},
@@ -227,6 +236,7 @@ static const Option options[] = {
      AT(record.pids)},
     {NULL, "all-cpus", 'a', NULL, "Take the whole machine", "record", store_true, AT(record.whole_machine)},
     {NULL, "freq", 'F', "HZ", "Samples a second; default: 999", "record", store_frequency, AT(record.frequency)},
+    {NULL, "no-waits", 0, NULL, "Record CPU time only", "record", store_true, AT(record.no_waits)},
     {NULL, "duration", 0, "SECONDS", "Stop after this long", "record", store_duration, AT(duration)},
     {NULL, "cargo", 0, NULL, "Build, and record the program: run, test or bench follows", "record", store_true,
      AT(with_cargo)},

@@ -125,11 +125,20 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
     vec_free(&parser.given);
     // Other programs get each address, so that a PDB can still name it.
     options->query.group_unnamed = !options->json && !options->to && !options->output && !options->function;
+    options->query.libraries = options_libraries(options, LIBRARIES_SHOW);
     options->load.diff = options->command->operands == OPERANDS_PAIR;
     options->default_file = options->load.files.count == 0 && !takes_program(options->command);
     if (options->default_file)
         path_list_add(&options->load.files, "perf.data");
     return good;
+}
+
+LibraryMode options_libraries(const Options *options, LibraryMode usual) {
+    if (!options->libraries)
+        return usual;
+    return strcmp(options->libraries, "fold") == 0   ? LIBRARIES_FOLD
+           : strcmp(options->libraries, "hide") == 0 ? LIBRARIES_HIDE
+                                                     : LIBRARIES_SHOW;
 }
 
 void options_free(Options *options) {

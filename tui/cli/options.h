@@ -13,15 +13,16 @@ enum {
 typedef struct {
     const struct Command *command;
     LoadOptions load;
-    Query query;          // Its event is chosen once the recording is known: see query_name_event.
-    const char *event;    // --event, or NULL. This and the texts below point into argv.
-    const char *function; // annotate's FUNCTION.
-    const char *output;   // -o, or NULL.
-    const char *to;       // export --to.
-    const char *show;     // annotate --show: "source", "asm" or "both"; or NULL.
-    char **arguments;     // What record and cargo pass on; NULL-terminated.
-    RecorderPlan record;  // -p, -a, -F, and the arguments as its command.
-    uint64_t duration;    // --duration, in nanoseconds, or 0.
+    Query query;           // Its event is chosen once the recording is known: see query_name_event.
+    const char *event;     // --event, or NULL. This and the texts below point into argv.
+    const char *function;  // annotate's FUNCTION.
+    const char *output;    // -o, or NULL.
+    const char *to;        // export --to.
+    const char *libraries; // --libraries, or NULL for the command's own choice.
+    const char *show;      // annotate --show: "source", "asm" or "both"; or NULL.
+    char **arguments;      // What record and cargo pass on; NULL-terminated.
+    RecorderPlan record;   // -p, -a, -F, and the arguments as its command.
+    uint64_t duration;     // --duration, in nanoseconds, or 0.
     bool with_perf, with_cargo;
     size_t limit;     // --limit, or 0.
     double min_named; // --min-named, in percent; negative if not given. Likewise the next two.
@@ -36,5 +37,8 @@ typedef struct {
 
 // Fails for wrong usage. The options are to be released either way.
 bool options_parse(Options *options, int argc, char **argv, Error *error);
+
+// The way to show libraries: what was asked for, or else `usual`.
+LibraryMode options_libraries(const Options *options, LibraryMode usual);
 
 void options_free(Options *options);

@@ -3,6 +3,7 @@
 #include "core/query/change.h"
 #include "core/report/units.h"
 #include "core/report/waits_report.h"
+#include "loaders/annotate/listing/line_texts.h"
 #include "tui/cli/run.h"
 
 #define USUAL_THRESHOLD 0.5
@@ -59,7 +60,9 @@ static Direction direction_of(const Options *options) {
 }
 
 static void print_hot(const Options *options, const Printer *printer, Analysis *analysis) {
-    report_hot(printer, analysis, direction_of(options));
+    LineTexts texts = printer->json ? (LineTexts){0} : line_texts_read(analysis, NULL);
+    report_hot(printer, analysis, direction_of(options), &texts);
+    line_texts_free(&texts);
 }
 
 static void print_tree(const Options *options, const Printer *printer, Analysis *analysis) {
@@ -79,18 +82,33 @@ static void print_symbols(__attribute__((unused)) const Options *options, const 
     report_symbols(printer, analysis);
 }
 
+static void print_diff(__attribute__((unused)) const Options *options, const Printer *printer, Analysis *analysis) {
+    report_diff(printer, analysis);
+}
+
 // A file that holds two sides is a diff, even if the user did not ask for one.
 static void print_overview(const Options *options, const Printer *printer, Analysis *analysis) {
-    if (analysis_is_diff(analysis))
-        report_diff(printer, analysis);
-    else
+    if (!analysis_is_diff(analysis)) {
         print_hot(options, printer, analysis);
+        return;
+    }
+    Query query = query_copy(&analysis->query);
+    query.libraries = options->query.libraries;
+    Analysis *as_asked = analysis_run(analysis->profile, &query, analysis, NULL, &(Error){0});
+    report_diff(printer, as_asked ? as_asked : analysis);
+    analysis_release(as_asked);
+    query_free(&query);
+}
+
+static int run_with_lines(const Options *options, Report *report) {
+    Options with_lines = *options;
+    with_lines.query.hide_idle = with_lines.query.lines = true;
+    with_lines.query.libraries = options_libraries(options, options->json ? LIBRARIES_SHOW : LIBRARIES_FOLD);
+    return run_report(&with_lines, report, !options->json);
 }
 
 int run_hot(const Options *options) {
-    Options without_idle = *options;
-    without_idle.query.hide_idle = true;
-    return run_report(&without_idle, print_hot, false);
+    return run_with_lines(options, print_hot);
 }
 
 int run_tree(const Options *options) {
@@ -117,7 +135,7 @@ int run_default(const Options *options) {
         return run_export(options);
     if (!options->json && options->fail_above < 0 && run_is_interactive())
         return run_explore(options);
-    return run_report(options, print_overview, false);
+    return options->load.diff ? run_report(options, print_diff, false) : run_with_lines(options, print_overview);
 }
 
 int run_open(const Options *options, const char *path) {

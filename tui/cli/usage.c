@@ -12,7 +12,11 @@ enum {
 };
 
 static void print_entry(const Printer *printer, StrBuf *label, size_t column, const char *text) {
-    strbuf_repeat(label, ' ', MAX(column, label->len + 2) - label->len);
+    if (str_trim(strbuf_str(label)).len + 4 > column) {
+        printer_line(printer, "%s", strbuf_text(label));
+        strbuf_truncate(label, 0);
+    }
+    strbuf_repeat(label, ' ', column - label->len);
     printer_paragraph(printer, strbuf_text(label), text);
     strbuf_free(label);
 }

@@ -1,15 +1,30 @@
 #include "tui/explorer/analysis_job.h"
 
-#include "core/query/targets.h"
+#include "core/query/owners.h"
+#include "loaders/annotate/listing/line_texts.h"
 
 typedef struct {
     Profile *profile;
     Query query;
     Analysis *previous, *result;
     Problems problems;
-    bool *runtime;
+    LineTexts line_texts;
+    bool has_modules, has_libraries;
     Error error;
 } QueryJob;
+
+static void query_job_survey(QueryJob *job) {
+    const Symbols *symbols = job->profile->symbols;
+    StrId module = 0;
+    for (FunctionId id = 0; id < symbols->functions.count; id++) {
+        Cost cost = job->result->functions[id];
+        StrId own = cost.total > 0 || cost.total_before > 0 ? symbols_function(symbols, id)->module : 0;
+        job->has_modules |= module && own && own != module;
+        module = own ? own : module;
+        job->has_libraries |= owner_is_library(job->result->owners->of[id]);
+    }
+    job->has_libraries &= !(analysis_event(job->result)->flags & EVENT_OWN_ROOTS);
+}
 
 static void query_job_run(void *data, Progress *progress) {
     QueryJob *job = data;
@@ -17,7 +32,8 @@ static void query_job_run(void *data, Progress *progress) {
     if (!job->result)
         return;
     job->problems = problems_rank(job->result);
-    job->runtime = targets_find(job->profile->symbols, &(Transform){.kind = TRANSFORM_HIDE_RUNTIME}, &job->error);
+    job->line_texts = line_texts_read(job->result, progress);
+    query_job_survey(job);
 }
 
 static void query_job_free(void *data) {
@@ -29,7 +45,7 @@ static void query_job_free(void *data) {
     if (job->result)
         analysis_release(job->result);
     vec_free(&job->problems);
-    free(job->runtime);
+    line_texts_free(&job->line_texts);
     free(job);
 }
 
@@ -55,9 +71,11 @@ bool analysis_job_collect(Explorer *explorer) {
         return false;
     bool succeeded = job->result != NULL;
     if (succeeded) {
-        explorer_adopt(explorer, analysis_retain(job->result), job->problems, job->runtime);
+        explorer_adopt(explorer, analysis_retain(job->result), job->problems, job->line_texts);
+        explorer->has_modules = job->has_modules;
+        explorer->has_libraries = job->has_libraries;
         job->problems = (Problems){0};
-        job->runtime = NULL;
+        job->line_texts = (LineTexts){0};
     } else {
         analysis_job_give_up(explorer, &job->error);
     }

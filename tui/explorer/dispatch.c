@@ -4,6 +4,7 @@
 #include "tui/explorer/fetching.h"
 #include "tui/explorer/filter_keys.h"
 #include "tui/explorer/loading.h"
+#include "tui/explorer/owner_keys.h"
 #include "tui/explorer/screen.h"
 #include "tui/explorer/search_keys.h"
 #include "tui/explorer/setting_keys.h"
@@ -98,8 +99,9 @@ static bool dispatch_navigation(Explorer *explorer, Action action) {
 // The order is that in which ACTION_BACK undoes things.
 static bool dispatch_action(Explorer *explorer, Action action) {
     return dispatch_navigation(explorer, action) || search_keys_act(explorer, action) ||
-           filter_keys_act(explorer, action) || setting_keys_act(explorer, action) || loading_act(explorer, action) ||
-           fetching_act(explorer, action) || export_keys_act(explorer, action);
+           filter_keys_act(explorer, action) || setting_keys_act(explorer, action) ||
+           owner_keys_act(explorer, action) || loading_act(explorer, action) || fetching_act(explorer, action) ||
+           export_keys_act(explorer, action);
 }
 
 static bool dispatch_bindings(Explorer *explorer, const Key *key, bool (*serve)(Explorer *explorer, Action action)) {

@@ -36,7 +36,7 @@ void explorer_release(Explorer *explorer) {
     search_paths_free(&explorer->paths);
     query_free(&explorer->query);
     vec_free(&explorer->problems);
-    free(explorer->runtime);
+    line_texts_free(&explorer->line_texts);
     matches_free(&explorer->matches);
     vec_free(&explorer->pages);
     vec_free(&explorer->typed_ahead);
@@ -104,6 +104,8 @@ bool explorer_has_use_for(const Explorer *explorer, Action action) {
         return explorer->has_types;
     case ACTION_ANNOTATE:
         return explorer->has_code;
+    case ACTION_LIBRARIES:
+        return explorer->has_libraries;
     case ACTION_EVENT:
         return analysis_recording(explorer->analysis)->events.count > 1 && !analysis_is_diff(explorer->analysis);
     default:
@@ -178,19 +180,19 @@ bool explorer_offer(Explorer *explorer, Action action) {
     return slot->view->act && slot->view->act(slot->state, explorer, action);
 }
 
-void explorer_adopt(Explorer *explorer, Analysis *analysis, Problems problems, bool *runtime) {
+void explorer_adopt(Explorer *explorer, Analysis *analysis, Problems problems, LineTexts line_texts) {
     Analysis *old = explorer->analysis;
     FunctionId carried = explorer->carried.function;
     if (carried != NO_ID)
-        explorer->carried = (Selection){profile_translate(old->profile, carried, analysis->profile), NO_ID};
+        explorer->carried = (Selection){profile_translate(old->profile, carried, analysis->profile), NO_ID, 0};
     if (old)
         analysis_release(old);
     vec_free(&explorer->problems);
-    free(explorer->runtime);
+    line_texts_free(&explorer->line_texts);
     matches_free(&explorer->matches);
     explorer->matches = (Matches){0};
     explorer->analysis = analysis;
     explorer->problems = problems;
-    explorer->runtime = runtime;
+    explorer->line_texts = line_texts;
     explorer->generation++;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/base/worker.h"
+#include "core/query/costly.h"
 #include "core/query/problems.h"
 #include "core/query/search.h"
 #include "loaders/loader.h"
@@ -43,13 +44,15 @@ struct Explorer {
     Area screen;
     SearchPaths paths; // The options' paths, and those that the user has added since.
 
-    Profile *profile;    // The newest. NULL until the files are read.
-    Query query;         // What the user wants. The analysis follows it in the background.
-    Analysis *analysis;  // What is on screen. NULL until the first one is ready.
-    Problems problems;   // Of the analysis.
-    bool *runtime;       // For each of its functions, whether it belongs to a standard library or start-up code.
-    uint64_t generation; // Counts the analyses.
-    Matches matches;     // Of the current search, in the analysis.
+    Profile *profile;     // The newest. NULL until the files are read.
+    Query query;          // What the user wants. The analysis follows it in the background.
+    Analysis *analysis;   // What is on screen. NULL until the first one is ready.
+    Problems problems;    // Of the analysis.
+    LineTexts line_texts; // Of its costly lines.
+    bool has_modules;     // Its rows are of more than one module,
+    bool has_libraries;   // and some are of a library.
+    uint64_t generation;  // Counts the analyses.
+    Matches matches;      // Of the current search, in the analysis.
 
     bool has_code, has_types; // Whether the profile can be annotated, and whether data types can be found in it.
     bool can_fetch;           // A known server may have what is missing.
@@ -133,7 +136,7 @@ bool explorer_offer(Explorer *explorer, Action action);
 void explorer_select(Explorer *explorer, Selection selection);
 
 // Puts an analysis on screen, and takes over all three arguments.
-void explorer_adopt(Explorer *explorer, Analysis *analysis, Problems problems, bool *runtime);
+void explorer_adopt(Explorer *explorer, Analysis *analysis, Problems problems, LineTexts line_texts);
 
 // True if the current search matches the function.
 static inline bool explorer_matches(const Explorer *explorer, FunctionId function) {

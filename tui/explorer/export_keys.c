@@ -24,17 +24,14 @@ typedef struct {
     Error error;
 } ExportJob;
 
-// The file gets each unnamed address, so that a PDB can still name it, unless a transform may be about their group.
-static void export_job_ungroup(ExportJob *job, Progress *progress) {
-    const Analysis *grouped = job->analysis;
-    Query query = query_copy(&grouped->query);
-    query.group_unnamed = false;
-    bool has_groups = false;
-    for (FunctionId id = 0; id < analysis_symbols(grouped)->functions.count; id++)
-        has_groups |= symbols_function(analysis_symbols(grouped), id)->group != 0;
-    Analysis *apart = has_groups && !query.transforms.count
-                          ? analysis_run(grouped->profile, &query, NULL, progress, &job->error)
-                          : NULL;
+// The file gets the frames that folding leaves out. It also gets each unnamed address, so that a PDB can still name it,
+// unless a transform may be about their group.
+static void export_job_unfold(ExportJob *job, Progress *progress) {
+    const Analysis *shown = job->analysis;
+    Query query = query_copy(&shown->query);
+    query.group_unnamed &= query.transforms.count > 0;
+    query.libraries = query.libraries == LIBRARIES_FOLD ? LIBRARIES_SHOW : query.libraries;
+    Analysis *apart = analysis_run(shown->profile, &query, shown, progress, &job->error);
     if (apart) {
         analysis_release(job->analysis);
         job->analysis = apart;
@@ -50,7 +47,7 @@ static void export_job_run(void *data, Progress *progress) {
         error_set(&job->error, "name a file", "%s is not a regular file", job->path);
         job->exists = false;
     } else if (!job->exists || job->may_replace) {
-        export_job_ungroup(job, progress);
+        export_job_unfold(job, progress);
         OutputRules rules = {.format = job->format->name, .inputs = &job->inputs, .confirmed = job->may_replace};
         job->written = output_export(&job->output, job->analysis, job->path, &rules, progress, &job->error);
     }

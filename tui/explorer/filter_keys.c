@@ -186,7 +186,6 @@ static bool filter_keys_transform(Explorer *explorer, Action action) {
         {ACTION_ONLY_MODULE, TRANSFORM_KEEP_MODULE, filter_keys_by_module},
         {ACTION_COLLAPSE_RECURSION, TRANSFORM_COLLAPSE_RECURSION, NULL},
         {ACTION_HIDE_KERNEL, TRANSFORM_HIDE_KERNEL, NULL},
-        {ACTION_HIDE_RUNTIME, TRANSFORM_HIDE_RUNTIME, NULL},
     };
     for (size_t i = 0; i < COUNT_OF(transforms); i++) {
         if (transforms[i].action != action)

@@ -3,7 +3,9 @@
 #include "core/base/utf8.h"
 #include "core/query/idle.h"
 #include "core/report/describe.h"
+#include "core/report/line_words.h"
 #include "core/report/units.h"
+#include "tui/explorer/line_pane.h"
 
 enum {
     ROOMY_HEIGHT = 16 // From here on there is room for a rule and a title.
@@ -57,6 +59,8 @@ static void footer_add_remark(const Explorer *explorer, Selection selection, Str
         strbuf_add_text(out, "Ran beside its caller, so it is not part of the totals above it.");
     else if (flags & FRAME_JOINED)
         strbuf_printf(out, "The callers from here up were taken from other samples; %s explains.", KEY(EXPLAIN));
+    else if (analysis_role(explorer->analysis, selection.node) == FOLD_CALL)
+        strbuf_printf(out, "A call into a library. If this is your code, %s says so.", KEY(CHANGE_OWNER));
 }
 
 static void footer_complete(Explorer *explorer, Footer *footer) {
@@ -65,9 +69,13 @@ static void footer_complete(Explorer *explorer, Footer *footer) {
         return;
     const Symbols *symbols = analysis_symbols(explorer->analysis);
     const Function *function = symbols_function(symbols, selection.function);
+    if (!footer->line && footer->title.len == 0)
+        footer->line = costly_line_for(explorer->analysis, selection.function, selection.node);
     if (footer->title.len == 0)
         strbuf_add_text(&footer->title, symbols_name(symbols, selection.function));
-    if (footer->place.len == 0 && function->file) {
+    if (footer->place.len == 0 && footer->line && footer->line->place) {
+        line_add_place(explorer->analysis, footer->line->place, &footer->place);
+    } else if (footer->place.len == 0 && function->file) {
         strbuf_add(&footer->place, str_basename(strpool_str(&symbols->strings, function->file)));
         if (function->line)
             strbuf_printf(&footer->place, ":%u", function->line);
@@ -83,6 +91,11 @@ static void footer_complete(Explorer *explorer, Footer *footer) {
 
 // The name comes first: the place is shown only in the room that it leaves.
 static void footer_draw_title(const Explorer *explorer, const Footer *footer, Area area) {
+    if (footer->line && !explorer->whole_names && !analysis_is_diff(explorer->analysis)) {
+        Pen pen = pen_at(&explorer->theme, area, area.height - 1);
+        line_pane_draw_line(explorer, footer->line, 0, &pen);
+        return;
+    }
     Str title = strbuf_str(&footer->title);
     for (int row = 0; row < area.height - 1; row++) {
         Pen pen = pen_at(&explorer->theme, area, row);

@@ -119,6 +119,7 @@ static bool loading_make_query(Explorer *explorer, const Recording *recording) {
         explorer_fail(explorer, &error);
         return false;
     }
+    query.lines = true;
     query_free(&explorer->query);
     explorer->query = query;
     explorer->absolute_units = query.baseline != NO_ID;

@@ -114,8 +114,8 @@ static void search_keys_go(Explorer *explorer, size_t index) {
     uint32_t stop = stops->items[explorer->search->index];
     bool is_node = stops == &explorer->matches.nodes;
     search_keys_announce(explorer, stops->count);
-    explorer_select(explorer,
-                    is_node ? (Selection){explorer->analysis->shape->function[stop], stop} : (Selection){stop, NO_ID});
+    explorer_select(explorer, is_node ? (Selection){explorer->analysis->shape->function[stop], stop, 0}
+                                      : (Selection){stop, NO_ID, 0});
 }
 
 static void search_keys_report_nothing(Explorer *explorer, const SearchJob *job) {

@@ -1,7 +1,7 @@
 // A view: one way to look at the analysis. Each is a file of tui/views/ and a row of the table in view_table.c.
 #pragma once
 
-#include "core/query/analysis.h"
+#include "core/query/costly.h"
 #include "tui/explorer/keys.h"
 #include "tui/explorer/pen.h"
 
@@ -29,17 +29,19 @@ typedef enum {
 // What the cursor stands on, in the explorer's current analysis. Either id may be NO_ID.
 typedef struct {
     FunctionId function;
-    NodeId node; // One call path to the function; NO_ID stands for all of them.
+    NodeId node;   // One call path to the function; NO_ID stands for all of them.
+    PlaceId place; // The user's line that a hot path led to, or 0.
 } Selection;
 
-#define NO_SELECTION ((Selection){NO_ID, NO_ID})
+#define NO_SELECTION ((Selection){NO_ID, NO_ID, 0})
 
 // What a view says beneath its rows. Where it leaves a text empty, the selected function's own is shown.
 typedef struct {
-    StrBuf title;  // By default the whole name,
-    StrBuf place;  // the file and line, at the title's right,
-    StrBuf remark; // and the function's remark, or why it has no name.
-    bool own;      // Nothing is filled in: the view is not about a function.
+    StrBuf title;           // By default the whole name,
+    StrBuf place;           // the file and line, at the title's right,
+    StrBuf remark;          // and the function's remark, or why it has no name.
+    const CostlyLine *line; // The user's line that explains the row, which then takes the title's room.
+    bool own;               // Nothing is filled in: the view is not about a function.
 } Footer;
 
 // A key to show in the last line, for as many as fit. A list of them ends with a zeroed one.

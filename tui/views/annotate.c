@@ -2,6 +2,7 @@
 // over it, and going back returns.
 #include "tui/views/annotate.h"
 
+#include "core/query/owners.h"
 #include "tui/views/annotate_draw.h"
 #include "tui/views/annotate_editor.h"
 
@@ -91,21 +92,37 @@ static void annotate_update(void *state, Explorer *explorer) {
     annotate_request(annotate, explorer);
 }
 
-static void annotate_show(void *state, Explorer *explorer, Selection selection) {
-    if (selection.function == NO_ID)
-        return;
+static void annotate_open(Annotate *annotate, Explorer *explorer, Selection selection, SourcePlace line) {
     Subject subject = {.function = selection.function};
     if (selection.node != NO_ID)
         vec_push(&subject.nodes, selection.node);
-    annotate_keep(state, 0);
-    annotate_push(state, explorer, subject);
+    annotate_keep(annotate, 0);
+    annotate_push(annotate, explorer, subject);
+    annotate_top(annotate)->wanted_line = line;
 }
 
-void annotate_open_at(Explorer *explorer, FunctionId function, uint64_t address) {
-    explorer_show(explorer, VIEW_ANNOTATE, (Selection){function, NO_ID});
-    Visit *visit = annotate_top(explorer_view(explorer, VIEW_ANNOTATE)->state);
-    if (visit)
-        visit->wanted = address;
+// What there is to change about a call into a library is the user's line that makes it.
+static void annotate_show(void *state, Explorer *explorer, Selection selection) {
+    const Analysis *analysis = explorer->analysis;
+    if (selection.function == NO_ID)
+        return;
+    const CostlyLine *line = selection.place ? costly_lines_at(analysis, selection.place)
+                                             : costly_line_for(analysis, selection.function, selection.node);
+    if (line && line->place && line->function != selection.function &&
+        owner_is_library(analysis->owners->of[selection.function])) {
+        NodeId caller = selection.node == NO_ID ? NO_ID : analysis->shape->parent[selection.node];
+        selection = caller == NO_ID ? (Selection){line->function, NO_ID, 0}
+                                    : (Selection){analysis->shape->function[caller], caller, 0};
+    }
+    annotate_open(state, explorer, selection, costly_source(analysis, line ? line->place : 0));
+}
+
+void annotate_open_at(Explorer *explorer, FunctionId function, uint64_t address, uint32_t line) {
+    explorer_show(explorer, VIEW_ANNOTATE, NO_SELECTION);
+    Annotate *annotate = explorer_view(explorer, VIEW_ANNOTATE)->state;
+    annotate_open(annotate, explorer, (Selection){function, NO_ID, 0},
+                  (SourcePlace){symbols_function(analysis_symbols(explorer->analysis), function)->file, line});
+    annotate_top(annotate)->wanted = address;
 }
 
 static Selection annotate_selection(void *state) {
@@ -113,7 +130,7 @@ static Selection annotate_selection(void *state) {
     if (!visit)
         return NO_SELECTION;
     bool has_path = !visit->all_paths && visit->subject.nodes.count;
-    return (Selection){visit->subject.function, has_path ? visit->subject.nodes.items[0] : NO_ID};
+    return (Selection){visit->subject.function, has_path ? visit->subject.nodes.items[0] : NO_ID, 0};
 }
 
 static void annotate_step_hot(Visit *visit, Explorer *explorer, bool onward) {

@@ -43,6 +43,8 @@ bool visit_translate(Visit *visit, Analysis *analysis) {
     }
     if (subject->nodes.count)
         translate_nodes(visit->analysis, analysis, subject->function, &subject->nodes);
+    if (analysis->profile != visit->analysis->profile)
+        visit->wanted_line = (SourcePlace){0};
     analysis_release(visit->analysis);
     visit->analysis = analysis_retain(analysis);
     visit->is_current = false;
@@ -74,7 +76,8 @@ uint32_t visit_find_instruction(const Visit *visit, uint32_t instruction) {
 
 static Place place_of_cursor(const Visit *visit) {
     const ListingRow *row = visit_row(visit);
-    Place place = {visit->wanted, "", 0};
+    Place place = {visit->wanted, symbols_text(analysis_symbols(visit->analysis), visit->wanted_line.file),
+                   visit->wanted_line.line};
     if (!row || !visit->moved || visit->wanted)
         return place;
     if (row->kind == LISTING_INSTRUCTION || row->kind == LISTING_INLINED || row->kind == LISTING_DATA)

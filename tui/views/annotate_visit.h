@@ -17,10 +17,11 @@ typedef struct {
     size_t margin;
 
     List list;
-    size_t shift;    // Columns scrolled off at the left.
-    IdVec jumped;    // The rows from which jumps were followed.
-    uint64_t wanted; // The address for the cursor of the next annotation, or 0.
-    bool moved;      // The user has placed the cursor.
+    size_t shift;            // Columns scrolled off at the left.
+    IdVec jumped;            // The rows from which jumps were followed.
+    uint64_t wanted;         // The address for the cursor of the next annotation, or 0.
+    SourcePlace wanted_line; // Likewise, without an address.
+    bool moved;              // The user has placed the cursor.
 } Visit;
 
 // Retains the analysis and takes over the subject.

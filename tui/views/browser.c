@@ -2,14 +2,18 @@
 
 #include "tui/views/columns.h"
 
+#define SHOWN_SHARE                                                                                                    \
+    0.08 // Of the selection: a hot path that holds this much is opened with the first, if there is room.
+
 const Hint browser_hints[] = {
     {ACTION_ENTER, "drill in"},
-    {ACTION_HOT_PATH, "hot path"},
     {ACTION_NEXT_PATH, "next path"},
+    {ACTION_ANNOTATE, "source"},
+    {ACTION_LIBRARIES, "libraries"},
     {ACTION_SEARCH, "search"},
     {ACTION_NEXT_UNRESOLVED, "unresolved"},
     {ACTION_CALLERS_OF, "callers"},
-    {ACTION_ANNOTATE, "annotate"},
+    {ACTION_HOT_PATH, "hot path"},
     {ACTION_FOCUS, "focus"},
     {ACTION_EXPLAIN, "explain"},
     {0},
@@ -67,7 +71,8 @@ Selection browser_selection(const Browser *browser) {
     if (browser_cursor(browser) == NO_ID || browser->window.cursor.rest)
         return NO_SELECTION;
     Branch branch = outline_branch(browser->rows.outline, browser_cursor(browser));
-    return (Selection){branch.function, branch.node};
+    bool is_end = browser_cursor(browser) == trail_end(&browser->trail);
+    return (Selection){branch.function, branch.node, is_end ? browser->trail.path.place : 0};
 }
 
 // Where the cost scatters, the callees that it scatters over are shown.
@@ -77,6 +82,32 @@ static void browser_follow(Browser *browser, Action action) {
     browser_go(browser, end);
     if (browser->trail.path.stop == HOT_STOP_SCATTER && browser_cursor(browser) == end)
         browser_open(browser);
+}
+
+// Rows that hold little give way to the later paths, but not rows that hold more than such a path.
+void browser_fit(Browser *browser, int height) {
+    Rows *rows = &browser->rows;
+    const HotPaths *paths = &browser->trail.paths;
+    double selected = analysis_selected(browser_analysis(browser));
+    IdVec ends = {0};
+    RowMarks before = {0};
+    vec_push(&ends, browser_cursor(browser));
+    bool fits = rows_trim(rows, ends.items, 1, height);
+    for (size_t i = 1; fits && i < paths->count; i++) {
+        double share = outline_branch(rows->outline, paths->items[i].end).cost.total / selected, least = rows->least;
+        if (share < SHOWN_SHARE)
+            continue;
+        rows_save(rows, &before);
+        rows_reveal(rows, paths->items[i].end);
+        vec_push(&ends, paths->items[i].end);
+        fits = rows_trim(rows, ends.items, ends.count, height) && rows->least < share;
+        if (!fits) {
+            rows_restore(rows, &before);
+            rows->least = least;
+        }
+    }
+    vec_free(&before);
+    vec_free(&ends);
 }
 
 static void browser_set_open(Browser *browser, bool open, bool deep) {
@@ -132,7 +163,8 @@ static void browser_right(Browser *browser, const RowFacts *facts) {
 
 static void browser_drill(Browser *browser, Explorer *explorer, const RowFacts *facts) {
     if (!facts->branch.has_children) {
-        explorer_say(explorer, "Nothing lies below this row; c shows its callers, and a its code.");
+        explorer_say(explorer, "Nothing lies below this row; %s shows its callers, and %s its code.", KEY(CALLERS_OF),
+                     KEY(ANNOTATE));
         return;
     }
     bool is_root = !browser->window.cursor.rest && browser_cursor(browser) != browser->rows.root;
@@ -196,14 +228,18 @@ static void browser_describe(Browser *browser, Footer *footer) {
     Row row = browser->window.cursor;
     RowFacts facts = rows_facts(&browser->rows, row);
     if (row.rest)
-        strbuf_add_text(&footer->remark, "The sum of the rows under the threshold; Right shows them.");
+        strbuf_printf(&footer->remark, "The sum of the smaller rows; %s shows them.", KEY(RIGHT));
     else if (row.branch == trail_end(&browser->trail))
         trail_describe(&browser->trail, browser->rows.outline, footer);
     else if (facts.count > 1)
-        strbuf_printf(&footer->remark, "%u %s folded into this row; z unfolds them.", facts.count - !facts.recursive,
-                      facts.recursive ? "recursive calls are" : "frames are");
+        strbuf_printf(&footer->remark, "%u %s folded into this row; %s unfolds them.", facts.count - !facts.recursive,
+                      facts.recursive ? "recursive calls are" : "frames are", KEY(FOLD));
     else if (analysis_is_diff(browser->rows.explorer->analysis))
         columns_describe_change(browser->rows.explorer, facts.branch.cost, &footer->remark);
+    else if (facts.fold.skipped)
+        strbuf_printf(&footer->remark, "It is called through a library; %s shows the frames between.", KEY(LIBRARIES));
+    else if (facts.fold.recursive)
+        strbuf_add_text(&footer->remark, "It calls itself, and all its levels are summed in this row.");
 }
 
 void browser_draw(Browser *browser, Area area, Footer *footer) {

@@ -40,6 +40,9 @@ bool browser_carry_over(Browser *browser, Outline *outline);
 // Opens the way to a branch, leaving any root that it does not lie under.
 void browser_go(Browser *browser, BranchId branch);
 
+// After the first hot path has been followed: opens the other costly ones and sums small rows, to fill `height` rows.
+void browser_fit(Browser *browser, int height);
+
 // Opens the row under the cursor.
 void browser_open(Browser *browser);
 

@@ -67,7 +67,7 @@ static void callers_update(void *state, Explorer *explorer) {
 static Selection callers_selection(void *state) {
     Callers *callers = state;
     if (callers_is_waiting(callers))
-        return (Selection){callers->wanted, NO_ID};
+        return (Selection){callers->wanted, NO_ID, 0};
     Browser *browser = callers_browser(state);
     Selection selection = browser_selection(browser);
     if (selection.function != NO_ID &&
@@ -111,7 +111,7 @@ static void callers_collect(void *state, Explorer *explorer) {
     callers->ready = true;
     if (callers->alone)
         return;
-    callers_show(callers, explorer, (Selection){callers->wanted, NO_ID});
+    callers_show(callers, explorer, (Selection){callers->wanted, NO_ID, 0});
     if ((fresh || callers->wanted != NO_ID) && browser_cursor(callers_browser(callers)) != NO_ID)
         browser_open(callers_browser(callers));
 }

@@ -3,6 +3,7 @@
 #include "core/base/utf8.h"
 #include "core/query/change.h"
 #include "core/report/describe.h"
+#include "core/report/line_words.h"
 #include "core/report/names.h"
 
 #include <math.h>
@@ -10,6 +11,8 @@
 enum {
     CALLS_WIDTH = 11,
     MEMORY_WIDTH = 8,
+    LEAST_CALL_SITE = 11,
+    MEASURED_LINES = 20,
     LEAST_NAME = 12, // Marks give way to this much of a name,
     LEAST_MARK = 7   // but keep the room for " [gone]".
 };
@@ -40,9 +43,18 @@ Columns columns_plan(const Explorer *explorer, int width) {
     if (explorer->whole_names)
         return columns;
     columns.bar = diff || spare < 60 ? 0 : spare < 120 ? 4 : 10;
-    if (analysis_recording(analysis)->modules.count > 0 && spare >= 70)
+    if (explorer->has_modules && spare >= 70)
         columns.module = MIN(11 + MAX(spare - 80, 0) / 4, 28);
     return columns;
+}
+
+void columns_plan_call_sites(Columns *columns, int width) {
+    const Explorer *explorer = columns->explorer;
+    int wanted = explorer->analysis->folds ? line_place_width(explorer->analysis, MEASURED_LINES) : 0;
+    if (wanted == 0 || width < (columns->diff ? 100 : 70) || explorer->whole_names)
+        return;
+    columns->call_site = MIN(MAX(wanted + 1, LEAST_CALL_SITE), width / 4);
+    columns->module = width >= 140 ? columns->module : 0;
 }
 
 Figure columns_weight(const Explorer *explorer, double weight) {

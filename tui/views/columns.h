@@ -10,11 +10,14 @@ typedef struct {
     bool diff, calls, memory;
     bool total, self; // In a diff, Before and After are of the first of these that is shown.
     bool bar_is_self;
-    int figure, bar, module; // Widths. 0 leaves a column out.
+    int figure, bar, module, call_site; // Widths. 0 leaves a column out.
 } Columns;
 
 // Those that the analysis has and that fit. The caller may switch some off.
 Columns columns_plan(const Explorer *explorer, int width);
+
+// Where libraries are folded and the profile has lines, the place of each call takes the module's column.
+void columns_plan_call_sites(Columns *columns, int width);
 
 // A weight, or a change in one, as a percentage or in the event's unit: whichever the user has chosen.
 Figure columns_weight(const Explorer *explorer, double weight);

@@ -1,4 +1,5 @@
 // The page that explains a row: its whole name, its cost, what its marks mean and, for a dead end, why and the fix.
+#include "core/query/owners.h"
 #include "core/report/describe.h"
 #include "core/report/units.h"
 #include "tui/explorer/fetching.h"
@@ -54,6 +55,19 @@ static void explain_add_place(Page *page, const Analysis *analysis, const Functi
         page_add(page, "Source", symbols_text(symbols, function->file));
 }
 
+static void explain_add_owner(Page *page, const Explorer *explorer, Selection selection) {
+    const Analysis *analysis = explorer->analysis;
+    CodeOwner owner = analysis->owners->of[selection.function];
+    if (owner == OWNER_HEADING || owner == OWNER_WAIT)
+        return;
+    page_printf(page, "Whose", "%s: %s. %s changes that.", owner_is_user(owner) ? "Your code" : "A library's",
+                owner_reason(owner), KEY(CHANGE_OWNER));
+    SourcePlace call = costly_source(analysis, costly_lines_of(analysis, selection.node).called_at);
+    if (call.line)
+        page_printf(page, "Called at", "%s:%u%s", symbols_text(analysis_symbols(analysis), call.file), call.line,
+                    costly_lines_of(analysis, selection.node).called_elsewhere_too ? ", and on other lines" : "");
+}
+
 static void explain_fill(Page *page, const Explorer *explorer, Selection selection) {
     const Analysis *analysis = explorer->analysis;
     const Symbols *symbols = analysis_symbols(analysis);
@@ -63,6 +77,7 @@ static void explain_fill(Page *page, const Explorer *explorer, Selection selecti
     if (selection.node != NO_ID)
         explain_add_cost(page, analysis, "This call", analysis_cost(analysis, selection.node));
     explain_add_cost(page, analysis, "All calls", analysis->functions[selection.function]);
+    explain_add_owner(page, explorer, selection);
     if (function->remark)
         page_add(page, "Remark", symbols_text(symbols, function->remark));
     unsigned flags = function->flags | (selection.node != NO_ID ? analysis->shape->flags[selection.node] : 0u);

@@ -75,6 +75,12 @@ static int flame_width(const Flame *flame) {
     return flame->area.width > 0 ? flame->area.width : 80;
 }
 
+// A call into a library is one box, until the graph zooms in on it or the cursor is led into it.
+static bool flame_is_closed(const Flame *flame, BranchId id) {
+    return analysis_role(outline_analysis(flame->outline), outline_branch(flame->outline, id).node) == FOLD_CALL &&
+           id != flame->root && (id == flame->cursor || !trail_holds(flame->outline, id, flame->cursor));
+}
+
 // Down to a screen below the cursor.
 static void flame_lay_out(Flame *flame) {
     double whole = flame_weight(flame, flame->root), width = flame_width(flame);
@@ -82,7 +88,8 @@ static void flame_lay_out(Flame *flame) {
     flame->boxes.count = flame->rests.count = 0;
     vec_push(&flame->boxes, (Box){flame->root, 0, 0, width});
     for (size_t i = 0; whole > 0 && i < flame->boxes.count && flame->boxes.items[i].depth < limit; i++)
-        flame_add_children(flame, flame->boxes.items[i], width / whole);
+        if (!flame_is_closed(flame, flame->boxes.items[i].branch))
+            flame_add_children(flame, flame->boxes.items[i], width / whole);
 }
 
 static const Box *flame_box(const Flame *flame, BranchId id) {
@@ -147,7 +154,7 @@ static void flame_show(void *state, Explorer *explorer, Selection selection) {
 static Selection flame_selection(void *state) {
     Flame *flame = state;
     Branch branch = outline_branch(flame->outline, flame->cursor);
-    return (Selection){branch.function, branch.node};
+    return (Selection){branch.function, branch.node, 0};
 }
 
 // Steps never zoom, so that they redraw little.
@@ -155,7 +162,7 @@ static void flame_up(Flame *flame, Explorer *explorer) {
     if (flame->cursor != flame->root)
         flame->cursor = outline_branch(flame->outline, flame->cursor).parent;
     else if (flame->roots.count > 0)
-        explorer_say(explorer, "Esc zooms out.");
+        explorer_say(explorer, "%s zooms out.", KEY(BACK));
 }
 
 static void flame_down(Flame *flame, Explorer *explorer) {
@@ -168,7 +175,10 @@ static void flame_down(Flame *flame, Explorer *explorer) {
     if (next)
         flame->cursor = next->branch;
     else if (outline_branch(flame->outline, flame->cursor).has_children)
-        explorer_say(explorer, "The calls below are too narrow to show; Enter zooms in.");
+        explorer_say(explorer, "%s; %s zooms in.",
+                     flame_is_closed(flame, flame->cursor) ? "This is a call into a library"
+                                                           : "The calls below are too narrow to show",
+                     KEY(ENTER));
 }
 
 static void flame_sideways(Flame *flame, int step) {
@@ -193,7 +203,8 @@ static bool flame_move(Flame *flame, Explorer *explorer, Action action) {
     } else if (action == ACTION_FIRST) {
         flame->cursor = flame->root;
     } else if (action == ACTION_LAST) {
-        for (Children below; (below = outline_children(flame->outline, flame->cursor)).count > 0;)
+        for (Children below; !flame_is_closed(flame, flame->cursor) &&
+                             (below = outline_children(flame->outline, flame->cursor)).count > 0;)
             flame->cursor = below.first;
         flame_go(flame, flame->cursor, LEAST_WIDTH);
     } else {
@@ -325,6 +336,7 @@ static void flame_describe(Flame *flame, const Explorer *explorer, Footer *foote
     strbuf_printf(&footer->remark, "Total %s, self %s.  ", columns_weight(explorer, cost.total).text,
                   cost.self > 0 ? columns_weight(explorer, cost.self).text : "none");
     if (flame->cursor == trail_end(&flame->trail)) {
+        footer->line = costly_lines_at(explorer->analysis, flame->trail.path.place);
         strbuf_add_text(&footer->remark, "Hot: ");
         trail_describe_stop(flame->outline, flame->trail.path, &footer->remark);
     } else if (branch.flags & FRAME_INLINED) {

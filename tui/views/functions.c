@@ -201,8 +201,8 @@ static void functions_collect(void *state, Explorer *explorer) {
 
 static Selection functions_selection(void *state) {
     Functions *view = state;
-    return (Selection){view->pane.side != SIDE_NONE ? neighbours_selected(&view->pane) : functions_current(view),
-                       NO_ID};
+    return (Selection){view->pane.side != SIDE_NONE ? neighbours_selected(&view->pane) : functions_current(view), NO_ID,
+                       0};
 }
 
 static void functions_enter(Functions *view, Explorer *explorer) {
@@ -222,7 +222,7 @@ static void functions_enter(Functions *view, Explorer *explorer) {
 
 static bool functions_back(Functions *view, Explorer *explorer) {
     if (view->visited.count > 0) {
-        functions_show(view, explorer, (Selection){vec_pop(&view->visited), NO_ID});
+        functions_show(view, explorer, (Selection){vec_pop(&view->visited), NO_ID, 0});
         return true;
     }
     if (!view->listing.inside)
@@ -361,8 +361,8 @@ static void functions_close(void *state) {
 }
 
 static const Hint functions_hints[] = {
-    {ACTION_ENTER, "open"},    {ACTION_CALLERS_OF, "callers"}, {ACTION_SORT, "sort"},         {ACTION_GROUP, "group"},
-    {ACTION_SEARCH, "search"}, {ACTION_RIGHT, "pane"},         {ACTION_ANNOTATE, "annotate"}, {0},
+    {ACTION_ENTER, "open"},    {ACTION_CALLERS_OF, "callers"}, {ACTION_SORT, "sort"},       {ACTION_GROUP, "group"},
+    {ACTION_SEARCH, "search"}, {ACTION_RIGHT, "pane"},         {ACTION_ANNOTATE, "source"}, {0},
 };
 
 const View functions_view = {

@@ -1,15 +1,19 @@
-// The Hot view: the costliest ends of the hot paths, the calls with much cost of their own that the paths go on
-// through, and the functions that are hot only when summed over many callers.
+// The Hot view: the user's costliest lines or, where libraries are shown, the ends of the hot paths and the calls with
+// much cost of their own that those go on through; and the functions that are hot only when summed over many callers.
 #include "core/query/change.h"
+#include "core/report/line_words.h"
+#include "tui/explorer/line_pane.h"
 #include "tui/views/columns.h"
 #include "tui/views/trail.h"
 
 enum {
+    MOST_LINES = 12,
     MOST_ENDS = 8,
     MOST_PASSED = 3,
     MOST_SPREAD = 10
 };
 
+#define LINE_SHARE 0.005
 #define PASSED_SHARE 0.02 // Of the selection: the least cost of its own for which a call on a path is listed.
 
 // A heading has only its text.
@@ -18,8 +22,9 @@ typedef struct {
     Cost cost;
     uint8_t flags;
     char *text;
-    double heat; // Orders its section.
-    bool is_end; // Of a hot path.
+    double heat;            // Orders its section.
+    bool is_end;            // Of a hot path.
+    const CostlyLine *line; // In the analysis, if the spot is one of its lines.
 } Spot;
 
 typedef VEC(Spot) Spots;
@@ -70,8 +75,13 @@ static void hot_add_end(Outline *outline, HotPath path, size_t number, Spots *en
     StrBuf text = {0};
     strbuf_printf(&text, "Hot path %zu ends here: ", number);
     trail_describe_stop(outline, path, &text);
-    section_insert(
-        ends, (Spot){{end.function, end.node}, end.cost, end.flags, strbuf_take(&text), outline_heat(end.cost), true});
+    section_insert(ends, (Spot){{end.function, end.node, path.place},
+                                end.cost,
+                                end.flags,
+                                strbuf_take(&text),
+                                outline_heat(end.cost),
+                                true,
+                                NULL});
 }
 
 static void hot_add_passed(const Outline *outline, HotPath path, size_t number, Spots *passed) {
@@ -84,7 +94,7 @@ static void hot_add_passed(const Outline *outline, HotPath path, size_t number, 
             !hot_has_grown(analysis, call.cost.self_before, call.cost.self))
             continue;
         char *text = memory_printf("Hot path %zu goes on through this call, which has much cost of its own.", number);
-        section_insert(passed, (Spot){{call.function, call.node}, call.cost, call.flags, text, own, false});
+        section_insert(passed, (Spot){{call.function, call.node, 0}, call.cost, call.flags, text, own, false, NULL});
     }
 }
 
@@ -102,10 +112,31 @@ static void hot_job_add_paths(HotJob *job) {
     outline_free(outline);
 }
 
+// Returns false if there are none to list.
+static bool hot_job_add_lines(HotJob *job) {
+    const Analysis *analysis = job->analysis;
+    Spots section = {0};
+    for (size_t i = 0;
+         analysis->folds && !analysis_is_diff(analysis) && i < MIN(analysis->lines->costly.count, MOST_LINES); i++) {
+        const CostlyLine *line = &analysis->lines->costly.items[i];
+        if (i > 0 && line->total < LINE_SHARE * analysis_selected(analysis))
+            break;
+        StrBuf text = {0};
+        line_add_sentence(analysis, line, &text);
+        vec_push(&section, (Spot){.selection = {analysis->shape->function[line->node], line->node, line->place},
+                                  .text = strbuf_take(&text),
+                                  .line = line});
+    }
+    bool any = section.count > 0;
+    spots_add_section(&job->spots, "Your costliest lines", &section, MOST_LINES);
+    return any;
+}
+
 static void hot_job_run(void *data, Progress *progress) {
     (void)progress;
     HotJob *job = data;
-    hot_job_add_paths(job);
+    if (!hot_job_add_lines(job))
+        hot_job_add_paths(job);
     SpreadFunctions spread = hot_spread_functions(job->analysis, MOST_SPREAD);
     Spots section = {0};
     for (size_t i = 0; i < spread.count; i++) {
@@ -113,9 +144,9 @@ static void hot_job_run(void *data, Progress *progress) {
         Cost cost = job->analysis->functions[found.function];
         if (!hot_has_grown(job->analysis, cost.total_before, cost.total))
             continue;
-        char *text = memory_printf("Summed over %s places in the tree; Enter shows who calls it.",
-                                   units_count(found.places).text);
-        section_insert(&section, (Spot){{found.function, NO_ID}, cost, 0, text, outline_heat(cost), false});
+        char *text = memory_printf("Summed over %s places in the tree; %s shows who calls it.",
+                                   units_count(found.places).text, KEY(ENTER));
+        section_insert(&section, (Spot){{found.function, NO_ID, 0}, cost, 0, text, outline_heat(cost), false, NULL});
     }
     spots_add_section(&job->spots, "Hot across many callers", &section, MOST_SPREAD);
     vec_free(&spread);
@@ -209,6 +240,14 @@ static void hot_draw_callers(const Analysis *analysis, NodeId node, Pen *pen) {
 static void spot_draw(const Spot *spot, const Columns *columns, Pen pen) {
     const Explorer *explorer = columns->explorer;
     FunctionId function = spot->selection.function;
+    if (spot->line) {
+        line_pane_draw_line(explorer, spot->line, line_place_width(explorer->analysis, MOST_LINES), &pen);
+        return;
+    }
+    if (function == NO_ID && spot[1].line) {
+        pen_printf(&pen, STYLE_HEADING, "%*s  %s", columns->figure, "Cost", spot->text);
+        return;
+    }
     if (function == NO_ID) {
         columns_draw_headings(columns, &pen, NULL);
         pen_clipped(&pen, STYLE_HEADING, str_from(spot->text));
@@ -238,7 +277,13 @@ static void hot_draw(void *state, Explorer *explorer, Area area, Footer *footer)
     size_t end = list_place(&hot->list, area);
     for (size_t i = hot->list.top; i < end; i++)
         spot_draw(&hot->spots.items[i], &columns, list_pen(&hot->list, &explorer->theme, i));
-    strbuf_add_text(&footer->remark, hot->spots.items[hot->list.cursor].text);
+    const Spot *spot = &hot->spots.items[hot->list.cursor];
+    strbuf_add_text(&footer->remark, spot->text);
+    footer->own = spot->line != NULL;
+    if (spot->line) {
+        strbuf_add_text(&footer->title, symbols_name(analysis_symbols(explorer->analysis), spot->line->function));
+        line_add_place(explorer->analysis, spot->line->place, &footer->place);
+    }
 }
 
 static void hot_close(void *state) {
@@ -247,7 +292,7 @@ static void hot_close(void *state) {
 
 static const Hint hot_hints[] = {{ACTION_ENTER, "go there"},
                                  {ACTION_CALLERS_OF, "callers"},
-                                 {ACTION_ANNOTATE, "annotate"},
+                                 {ACTION_ANNOTATE, "source"},
                                  {ACTION_FOCUS, "focus"},
                                  {0}};
 

@@ -9,6 +9,8 @@ enum {
     MARK_SHOWN = 1 << 3,     // Exempt from the threshold,
     MARK_ALL_SHOWN = 1 << 4, // or all its children are.
     MARK_TRANSLATED = 1 << 5,
+    MARK_TRIMMED = 1 << 6, // Its children below the rows' `least` are summed.
+    MOST_TRIMMED = 5000,   // Children: summing more at each repaint would be felt.
     NEAREST_CALLERS = 3,
     LEAST_FOLDED = 4 // Shorter runs are easier to read as they are.
 };
@@ -25,8 +27,15 @@ static bool rows_is_headless(const Rows *rows, BranchId id) {
     return id == 0 && outline_branch(rows->outline, 0).function == FUNCTION_ROOT;
 }
 
-static uint8_t state_inherited(const Rows *rows, BranchId parent) {
-    return parent != NO_ID && (rows->marks.items[parent].state & MARK_DEEP) ? MARK_OPEN | MARK_DEEP : 0;
+// A call into a library opens only when that is asked for.
+static bool rows_is_library_call(const Rows *rows, BranchId id) {
+    return outline_direction(rows->outline) == OUTLINE_TOP_DOWN &&
+           analysis_role(outline_analysis(rows->outline), outline_branch(rows->outline, id).node) == FOLD_CALL;
+}
+
+static uint8_t state_inherited(const Rows *rows, BranchId id, BranchId parent) {
+    bool is_deep = parent != NO_ID && (rows->marks.items[parent].state & MARK_DEEP);
+    return is_deep && !rows_is_library_call(rows, id) ? MARK_OPEN | MARK_DEEP : 0;
 }
 
 // Gives a mark to the branches that the outline has worked out since the last call.
@@ -40,7 +49,7 @@ static void rows_catch_up(Rows *rows) {
             mark.fork = forks ? id : above.fork;
             mark.level = above.level + forks;
         }
-        mark.state = state_inherited(rows, mark.parent);
+        mark.state = state_inherited(rows, id, mark.parent);
         vec_push(&rows->marks, mark);
     }
 }
@@ -55,17 +64,36 @@ static bool rows_is_open(Rows *rows, BranchId id) {
     return (rows_mark(rows, id)->state & MARK_OPEN) || rows_is_headless(rows, id);
 }
 
+static bool rows_is_small(Rows *rows, BranchId id) {
+    return !(rows_mark(rows, id)->state & MARK_SHOWN) &&
+           outline_branch(rows->outline, id).cost.total <
+               rows->least * analysis_selected(outline_analysis(rows->outline));
+}
+
+// A sum of one row would save nothing.
+static bool rows_trims(Rows *rows, BranchId id, BranchId parent) {
+    Children siblings = outline_children(rows->outline, parent);
+    return (rows_mark(rows, parent)->state & MARK_TRIMMED) && rows_is_small(rows, id) &&
+           ((id > siblings.first && rows_is_small(rows, id - 1)) ||
+            (id + 1 < siblings.first + siblings.count && rows_is_small(rows, id + 1)));
+}
+
+static bool rows_may_hide_in(Rows *rows, BranchId parent) {
+    uint8_t state = rows_mark(rows, parent)->state;
+    return !(state & MARK_ALL_SHOWN) && (rows->explorer->threshold > 0 || (state & MARK_TRIMMED));
+}
+
 static bool rows_hides(Rows *rows, BranchId id) {
-    if (rows->explorer->threshold == 0)
-        return false;
     RowMark mark = *rows_mark(rows, id);
-    return !(mark.state & MARK_SHOWN) && !(rows_mark(rows, mark.parent)->state & MARK_ALL_SHOWN) && mark.fork == id &&
-           columns_too_small(rows->explorer, outline_branch(rows->outline, id).cost);
+    if (!rows_may_hide_in(rows, mark.parent) || (mark.state & MARK_SHOWN) || mark.fork != id)
+        return false;
+    return rows->explorer->threshold > 0 ? columns_too_small(rows->explorer, outline_branch(rows->outline, id).cost)
+                                         : rows_trims(rows, id, mark.parent);
 }
 
 static bool rows_has_rest(Rows *rows, BranchId parent) {
     Children children = outline_children(rows->outline, parent);
-    for (uint32_t i = children.count; rows->explorer->threshold > 0 && i-- > 0;)
+    for (uint32_t i = rows_may_hide_in(rows, parent) ? children.count : 0; i-- > 0;)
         if (rows_hides(rows, children.first + i))
             return true;
     return false;
@@ -94,7 +122,8 @@ static bool rows_can_fold(Rows *rows, BranchId id, bool recursive) {
     BranchId child = rows_only_child(rows, id);
     return child != NO_ID && branch.cost.self == 0 && branch.cost.self_before == 0 && branch.calls == 0 &&
            function_is_code(function) && !(branch.flags & (FRAME_JOINED | FRAME_INFERRED | FRAME_PARALLEL)) &&
-           !(outline_branch(rows->outline, child).flags & FRAME_PARALLEL) && !rows_recurses(rows, child);
+           !(outline_branch(rows->outline, child).flags & FRAME_PARALLEL) && !rows_recurses(rows, child) &&
+           !rows_is_library_call(rows, id) && !rows_is_library_call(rows, child);
 }
 
 // Bottom-up, the nearest callers are the ones that matter, so they stay in sight.
@@ -220,6 +249,9 @@ RowFacts rows_facts(Rows *rows, Row row) {
     RowFacts facts = {.branch = outline_branch(rows->outline, row.branch), .count = 1};
     facts.level = rows_level(rows, rows_mark(rows, row.branch)->level);
     facts.open = rows_is_open(rows, row.branch);
+    const FoldMark *folds = outline_analysis(rows->outline)->folds;
+    if (folds && outline_direction(rows->outline) == OUTLINE_TOP_DOWN)
+        facts.fold = folds[facts.branch.node];
     facts.only_child = rows_mark(rows, row.branch)->fork != row.branch && rows_parent(rows, row).branch != NO_ID;
     for (BranchId id = row.branch, head = rows_head(rows, id); id != head; facts.count++) {
         id = rows_mark(rows, id)->parent;
@@ -281,7 +313,8 @@ void rows_set_open(Rows *rows, Row row, bool open, bool deep) {
         return;
     }
     mark->state = (uint8_t)(open ? mark->state | MARK_OPEN : mark->state & ~MARK_OPEN);
-    for (BranchId id = row.branch; open && (id = rows_only_child(rows, id)) != NO_ID;)
+    for (BranchId id = row.branch;
+         open && (id = rows_only_child(rows, id)) != NO_ID && !rows_is_library_call(rows, id);)
         rows_mark(rows, id)->state |= MARK_OPEN;
     if (!deep)
         return;
@@ -289,12 +322,37 @@ void rows_set_open(Rows *rows, Row row, bool open, bool deep) {
     bool *below = memory_zeroed(rows->marks.count, sizeof *below);
     for (BranchId id = row.branch; id < rows->marks.count; id++) {
         mark = &rows->marks.items[id];
-        below[id] = id == row.branch || below[mark->parent];
+        below[id] = id == row.branch || (below[mark->parent] && !(open && rows_is_library_call(rows, id)));
         uint8_t kept = id == row.branch ? mark->state & (MARK_UNFOLDED | MARK_SHOWN) : 0;
         if (below[id])
-            mark->state = open ? mark->state | MARK_OPEN | MARK_DEEP : kept;
+            mark->state = (uint8_t)(open ? (mark->state | MARK_OPEN | MARK_DEEP) & ~MARK_TRIMMED : kept);
     }
     free(below);
+}
+
+static bool rows_fit(Rows *rows, int height) {
+    Row row = rows_first(rows);
+    for (; height > 0 && row.branch != NO_ID; height--)
+        row = rows_next(rows, row);
+    return row.branch == NO_ID;
+}
+
+bool rows_trim(Rows *rows, const BranchId *ends, size_t count, int height) {
+    static const double shares[] = {0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15};
+    for (size_t i = 0; i < count; i++) {
+        for (BranchId id = ends[i];; id = rows_mark(rows, id)->parent) {
+            bool is_open = rows_is_open(rows, id) && outline_children(rows->outline, id).count <= MOST_TRIMMED;
+            rows_mark(rows, id)->state |= MARK_SHOWN | (is_open ? MARK_TRIMMED : 0);
+            if (id == rows->root)
+                break;
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(shares); i++) {
+        rows->least = shares[i];
+        if (rows_fit(rows, height))
+            return true;
+    }
+    return false;
 }
 
 Row rows_toggle_fold(Rows *rows, Row row) {
@@ -325,7 +383,7 @@ Rows rows_new(const Explorer *explorer, Outline *outline) {
 void rows_replace(Rows *rows, Outline *outline, BranchId *branches, size_t count) {
     IdVec marked = {0}, moved = {0};
     for (BranchId id = 0; id < rows->marks.count; id++) {
-        if (rows->marks.items[id].state != state_inherited(rows, rows->marks.items[id].parent)) {
+        if (rows->marks.items[id].state != state_inherited(rows, id, rows->marks.items[id].parent)) {
             vec_push(&marked, id);
             vec_push(&moved, id);
         }
@@ -341,9 +399,12 @@ void rows_replace(Rows *rows, Outline *outline, BranchId *branches, size_t count
     for (size_t i = 0; i < marked.count; i++)
         if (moved.items[i] != NO_ID)
             rows_mark(&next, moved.items[i])->state |= rows->marks.items[marked.items[i]].state | MARK_TRANSLATED;
-    for (RowMark *mark = next.marks.items; mark < next.marks.items + next.marks.count; mark++)
+    for (BranchId id = 0; id < next.marks.count; id++) {
+        RowMark *mark = &next.marks.items[id];
         mark->state =
-            mark->state & MARK_TRANSLATED ? mark->state ^ MARK_TRANSLATED : state_inherited(&next, mark->parent);
+            mark->state & MARK_TRANSLATED ? mark->state ^ MARK_TRANSLATED : state_inherited(&next, id, mark->parent);
+    }
+    next.least = rows->least;
     vec_free(&marked);
     vec_free(&moved);
     rows_free(rows);

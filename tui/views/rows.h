@@ -22,6 +22,7 @@ typedef struct {
     Outline *outline;
     BranchId root;
     RowMarks marks; // For each branch.
+    double least;   // The share of the selection below which rows_trim sums rows.
 } Rows;
 
 typedef struct {
@@ -30,6 +31,7 @@ typedef struct {
     uint32_t level; // Of indentation. An only child has its parent's.
     bool recursive; // Its branches are calls of one function.
     bool open, only_child;
+    FoldMark fold; // Zero unless libraries are folded and the outline is top-down.
 } RowFacts;
 
 static inline bool row_equal(Row a, Row b) {
@@ -59,6 +61,10 @@ Row rows_reveal(Rows *rows, BranchId branch);
 
 // A row opens as far as the next choice or, with `deep`, to the leaves. Opening a sum shows the rows in it.
 void rows_set_open(Rows *rows, Row row, bool open, bool deep);
+
+// Sums the small rows beside the ways to some branches, which have been revealed, until all rows fit the height.
+// Returns false if they do not even then.
+bool rows_trim(Rows *rows, const BranchId *ends, size_t count, int height);
 
 // Unfolds a folded row, or folds the run that a row is part of. Returns the row to stand on, or NO_ROW if it did
 // neither.

@@ -2,6 +2,7 @@
 
 #include "core/base/utf8.h"
 #include "core/query/change.h"
+#include "core/query/owners.h"
 #include "core/report/names.h"
 
 #include <limits.h>
@@ -57,17 +58,30 @@ void trail_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
 }
 
 void trail_describe(const Trail *trail, Outline *outline, Footer *footer) {
-    const Symbols *symbols = analysis_symbols(outline_analysis(outline));
-    bool remarked = symbols_function(symbols, outline_branch(outline, trail->path.end).function)->remark != 0;
+    const Analysis *analysis = outline_analysis(outline);
+    Branch end = outline_branch(outline, trail->path.end);
+    bool remarked = symbols_function(analysis_symbols(analysis), end.function)->remark != 0;
     StrBuf *out = remarked ? &footer->place : &footer->remark;
-    if (remarked)
+    footer->line = costly_lines_at(analysis, trail->path.place);
+    if (remarked) {
         strbuf_add_text(out, "Hot: ");
-    else if (trail->number > 0)
-        strbuf_printf(out, "Hot path %zu of %zu%s ends here: ", trail->number, trail->paths.count,
-                      trail->more ? "+" : "");
+        trail_describe_stop(outline, trail->path, out);
+        return;
+    }
+    if (trail->number > 0)
+        strbuf_printf(out, "Hot path %zu of %zu%s ", trail->number, trail->paths.count, trail->more ? "+" : "");
     else
-        strbuf_add_text(out, "The hot path ends here: ");
-    trail_describe_stop(outline, trail->path, out);
+        strbuf_add_text(out, "The hot path ");
+    if (trail->path.stop == HOT_STOP_LIBRARY && !analysis_is_diff(analysis)) {
+        strbuf_add_text(out, "leaves your code here.");
+        if (end.has_children)
+            strbuf_printf(out, " %s opens the library.", KEY(RIGHT));
+    } else if (footer->line && !analysis_is_diff(analysis)) {
+        strbuf_printf(out, "ends at this line of yours. %s shows the source around it.", KEY(ANNOTATE));
+    } else {
+        strbuf_add_text(out, "ends here: ");
+        trail_describe_stop(outline, trail->path, out);
+    }
 }
 
 void trail_clear(Trail *trail) {
@@ -130,7 +144,7 @@ void trail_draw_breadcrumb(const Outline *outline, BranchId branch, Pen pen) {
     strbuf_free(&crumbs);
 }
 
-void trail_draw_way(const Explorer *explorer, const Outline *outline, BranchId root, BranchId branch, Pen pen) {
+void trail_draw_way(const Outline *outline, BranchId root, BranchId branch, Pen pen) {
     IdVec way = {0};
     for (; branch != root; branch = outline_branch(outline, branch).parent)
         vec_push(&way, branch);
@@ -144,7 +158,7 @@ void trail_draw_way(const Explorer *explorer, const Outline *outline, BranchId r
     FunctionId last = NO_ID; // Recursion is named once.
     for (size_t i = 0; i < way.count && !full; i++) {
         FunctionId function = outline_branch(outline, way.items[i]).function;
-        bool own = !explorer->runtime[function] && function != last;
+        bool own = !owner_is_library(outline_analysis(outline)->owners->of[function]) && function != last;
         last = own ? function : last;
         full = own && !crumbs_prepend(&crumbs, pen.theme, branch_name(outline, way.items[i]), CRUMB_WIDTH, room);
         if ((full || !own) && !in_gap)
@@ -170,6 +184,8 @@ BranchId trail_locate(Outline *outline, Selection selection, BranchId cursor) {
 void trail_draw_nothing(const Explorer *explorer, Area area) {
     bool narrowed = analysis_event(explorer->analysis)->count > 0 && analysis_selected(explorer->analysis) == 0;
     Pen pen = pen_at(&explorer->theme, area, area.height / 2);
-    pen_text(&pen, STYLE_STRONG,
-             narrowed ? " No sample is left; Z undoes the last filter." : " There are no samples to show.");
+    if (narrowed)
+        pen_printf(&pen, STYLE_STRONG, " No sample is left; %s undoes the last filter.", KEY(UNDO));
+    else
+        pen_text(&pen, STYLE_STRONG, " There are no samples to show.");
 }

@@ -38,7 +38,7 @@ void trail_draw_breadcrumb(const Outline *outline, BranchId branch, Pen pen);
 
 // The way from `root` down to a branch, by its landmarks: the outermost row, and the nearest of the program's own
 // functions.
-void trail_draw_way(const Explorer *explorer, const Outline *outline, BranchId root, BranchId branch, Pen pen);
+void trail_draw_way(const Outline *outline, BranchId root, BranchId branch, Pen pen);
 
 // True if the branch is the ancestor, or lies below it.
 bool trail_holds(const Outline *outline, BranchId ancestor, BranchId branch);

@@ -1,6 +1,11 @@
 // The Tree view: from callers down to callees. It opens on the hot path.
 #include "core/query/idle.h"
+#include "tui/explorer/line_pane.h"
 #include "tui/views/browser.h"
+
+enum {
+    CHROME_ROWS = 7 // Above and below the rows.
+};
 
 // A focus makes quite another tree, so the whole one is kept as it was for when the focus is undone.
 typedef struct {
@@ -24,8 +29,13 @@ static size_t query_focus_count(const Query *query) {
 // A path through the idle task tells nothing, so where that leads, the tree opens on the list of processes.
 static void tree_lead(Browser *browser, Explorer *explorer) {
     NodeId idle = idle_node(explorer->analysis);
-    if (idle == NO_ID || browser_selection(browser).node != idle)
-        browser_act(browser, explorer, ACTION_NEXT_PATH);
+    if (idle != NO_ID && browser_selection(browser).node == idle)
+        return;
+    browser_act(browser, explorer, ACTION_NEXT_PATH);
+    if (browser_cursor(browser) == NO_ID || !explorer->analysis->folds || analysis_is_diff(explorer->analysis))
+        return;
+    int height = explorer->screen.height - CHROME_ROWS;
+    browser_fit(browser, height - line_pane_height(explorer, height));
 }
 
 static void tree_update(void *state, Explorer *explorer) {
@@ -62,9 +72,15 @@ static void tree_show(void *state, Explorer *explorer, Selection selection) {
 }
 
 static void tree_draw(void *state, Explorer *explorer, Area area, Footer *footer) {
-    (void)explorer;
+    Browser *browser = tree_browser(state);
     ((Tree *)state)->seen = true;
-    browser_draw(tree_browser(state), area, footer);
+    line_pane_draw_notice(explorer, &area);
+    browser_draw(browser, area, footer);
+    if (browser_cursor(browser) == NO_ID || browser->rows.root != 0)
+        return;
+    Area spare = browser->window.area;
+    area_take_top(&spare, (int)browser->window.shown.count);
+    line_pane_draw(explorer, spare);
 }
 
 static bool tree_act(void *state, Explorer *explorer, Action action) {

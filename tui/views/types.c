@@ -140,13 +140,13 @@ static const Site *types_site(const TypesView *view) {
 
 static Selection types_selection(void *state) {
     const Site *site = types_site(state);
-    return site ? (Selection){site->function, NO_ID} : NO_SELECTION;
+    return site ? (Selection){site->function, NO_ID, 0} : NO_SELECTION;
 }
 
 static bool types_annotate(const TypesView *view, Explorer *explorer) {
     const Site *site = types_site(view);
     if (site)
-        annotate_open_at(explorer, site->function, site->address);
+        annotate_open_at(explorer, site->function, site->address, site->line);
     return site;
 }
 

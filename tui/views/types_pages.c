@@ -225,7 +225,7 @@ static void draw_sites(const Drawing *drawing, Area area) {
     strbuf_add_text(&drawing->footer->title, symbols_name(symbols, site->function));
     add_place(symbols, site, &drawing->footer->place);
     if (site->inlined[0]) {
-        strbuf_add_text(&drawing->footer->remark, "In the inlined ");
+        strbuf_add_text(&drawing->footer->remark, "In ");
         Room room = {(size_t)MAX(area.width - 16, 1), drawing->explorer->theme.ascii};
         wording_field(site->inlined, "", "", room, &drawing->footer->remark);
     }

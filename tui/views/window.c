@@ -1,5 +1,7 @@
 #include "tui/views/window.h"
 
+#include "core/report/line_words.h"
+#include "core/report/names.h"
 #include "tui/views/columns.h"
 #include "tui/views/trail.h"
 
@@ -127,18 +129,44 @@ static void window_draw_name(const Explorer *explorer, Pen *pen, const RowFacts 
     const Glyphs *glyphs = pen->theme->glyphs;
     const Branch *branch = &facts->branch;
     pen_printf(pen, STYLE_PLAIN, "%s ", window_handle(glyphs, facts));
-    if (branch->function == NO_ID) {
+    if (branch->function == NO_ID && explorer->threshold > 0) {
         pen_printf(pen, STYLE_FAINT, "%s more under %s%%", units_count(facts->count).text,
                    units_exact(explorer->threshold).text);
         return;
     }
+    if (branch->function == NO_ID) {
+        pen_printf(pen, STYLE_FAINT, "%s smaller rows", units_count(facts->count).text);
+        return;
+    }
+    uint32_t between = facts->count - 1 + facts->fold.skipped;
     if (facts->recursive)
         pen_printf(pen, STYLE_FAINT, "%u%s ", facts->count, glyphs->times);
-    else if (facts->count > 1)
-        pen_printf(pen, STYLE_FAINT, "%s %u%s %s ", glyphs->ellipsis, facts->count - 1,
-                   pen_room(pen) >= 36 ? " frames" : "", glyphs->path);
-    columns_draw_name(explorer, pen, branch->function, branch->flags, branch->cost,
+    else if (between > 0)
+        pen_printf(pen, STYLE_FAINT, "%s %u%s %s ", glyphs->ellipsis, between,
+                   pen_room(pen) < 36 ? ""
+                   : between > 1      ? " frames"
+                                      : " frame",
+                   glyphs->path);
+    // How a call into a library was compiled is nothing to its caller.
+    uint8_t flags = (uint8_t)(facts->fold.role == FOLD_CALL ? branch->flags & ~FRAME_INLINED : branch->flags);
+    columns_draw_name(explorer, pen, branch->function, flags, branch->cost,
                       hot && pen_room(pen) >= 20 ? glyphs->hot : NULL);
+    pen_text(pen, STYLE_FAINT, facts->fold.recursive && pen_room(pen) >= 12 ? " (recursive)" : "");
+}
+
+// Where a row of the user's code, or a call into a library, is called. A row inside a library has its module there.
+static void window_draw_call_site(const Analysis *analysis, const RowFacts *facts, Pen pen) {
+    NodeLines lines = costly_lines_of(analysis, facts->branch.node);
+    StrBuf text = {0};
+    if (lines.called_at && facts->fold.role != FOLD_INSIDE) {
+        line_add_place(analysis, lines.called_at, &text);
+        strbuf_add_text(&text, lines.called_elsewhere_too ? "+" : "");
+        pen_tail(&pen, STYLE_PLAIN, strbuf_str(&text));
+    } else if (facts->fold.role != FOLD_PLAIN) {
+        Str module = str_from(symbols_module(analysis_symbols(analysis), facts->branch.function));
+        pen_clipped(&pen, STYLE_FAINT, name_module_stem(module, (size_t)pen_room(&pen)));
+    }
+    strbuf_free(&text);
 }
 
 static void window_draw_row(const Window *window, Rows *rows, const Columns *columns, int line, BranchId hot) {
@@ -150,6 +178,10 @@ static void window_draw_row(const Window *window, Rows *rows, const Columns *col
     Pen pen = pen_at(&explorer->theme, window->area, line);
     if (row_equal(row, window->cursor))
         pen_select(&pen);
+    if (columns->call_site) {
+        window_draw_call_site(outline_analysis(rows->outline), &facts, pen_take_right(&pen, columns->call_site));
+        pen_take_right(&pen, 1);
+    }
     columns_draw_figures(columns, &pen, &figures, module);
     indent_draw(&window->indent, rows, row, &facts, &pen);
     window_draw_name(explorer, &pen, &facts, row.branch == hot);
@@ -159,8 +191,7 @@ static void window_draw_row(const Window *window, Rows *rows, const Columns *col
 static bool window_draw_way(const Window *window, Rows *rows) {
     Row parent = window->at_top || window->line == 0 ? NO_ROW : rows_parent(rows, window->shown.items[1]);
     if (parent.branch != NO_ID)
-        trail_draw_way(rows->explorer, rows->outline, rows->root, parent.branch,
-                       pen_at(&rows->explorer->theme, window->area, 0));
+        trail_draw_way(rows->outline, rows->root, parent.branch, pen_at(&rows->explorer->theme, window->area, 0));
     return parent.branch != NO_ID;
 }
 
@@ -169,6 +200,10 @@ void window_draw(Window *window, Rows *rows, Area area, BranchId hot) {
     Columns columns = columns_plan(rows->explorer, area.width);
     columns.self &= !upward;
     Pen heading = pen_at(&rows->explorer->theme, area_take_top(&area, 1), 0);
+    if (!upward)
+        columns_plan_call_sites(&columns, area.width);
+    Pen site = pen_take_right(&heading, columns.call_site);
+    pen_text(&site, STYLE_HEADING, "Called at");
     columns_draw_headings(&columns, &heading, NULL);
     int indent_columns = MIN(pen_room(&heading) / 3, MOST_INDENT);
     pen_clipped(&heading, STYLE_HEADING, upward ? STR("Function, and below it its callers") : STR("Function"));

@@ -18,13 +18,14 @@ void annotator_note(Annotator *annotator, const char *format, ...) {
     strbuf_free(&note);
 }
 
-static SourceFile read_file(Annotator *annotator, ModuleId module, const char *name) {
+SourceFile annotator_read_source(Images *images, ModuleId module, const char *name, Arena *arena) {
     if (!name[0])
         return (SourceFile){.recorded = ""};
-    SourceSearch search = {binaries_paths(annotator->images.binaries), "", 0};
+    const Recording *recording = images->recording;
+    SourceSearch search = {binaries_paths(images->binaries), "",
+                           recording_text(recording, recording->sources.items[0].path), 0};
     if (module != NO_ID) {
-        const Recording *recording = annotator->images.recording;
-        Image *image = images_get(&annotator->images, module);
+        Image *image = images_get(images, module);
         search.paths = image_search_paths(image);
         search.binary_path = image_path(image);
         // A binary that was copied here is younger than its build, and the recording is the better bound.
@@ -32,7 +33,7 @@ static SourceFile read_file(Annotator *annotator, ModuleId module, const char *n
         int64_t recorded = recording->sources.items[recording->modules.items[module].source].recorded_at;
         search.built_at = built && recorded ? MIN(built, recorded) : MAX(built, recorded);
     }
-    return source_read(&search, name, &annotator->annotation->arena);
+    return source_read(&search, name, arena);
 }
 
 uint32_t annotator_line(Annotator *annotator, ModuleId module, Str file_name, uint32_t number) {
@@ -40,7 +41,8 @@ uint32_t annotator_line(Annotator *annotator, ModuleId module, Str file_name, ui
     StrId name = strpool_add(&annotator->texts, number ? file_name : STR(""));
     uint32_t file = idmap_intern(&annotator->file_of_name, name, (uint32_t)annotation->files.count);
     if (file == annotation->files.count)
-        vec_push(&annotation->files, read_file(annotator, module, strpool_text(&annotator->texts, name)));
+        vec_push(&annotation->files, annotator_read_source(&annotator->images, module,
+                                                           strpool_text(&annotator->texts, name), &annotation->arena));
     number = name ? number : 0;
     uint32_t line = idmap_intern(&annotator->line_of_place, hash_pair(file, number), (uint32_t)annotation->lines.count);
     if (line == annotation->lines.count)

@@ -1,4 +1,4 @@
-// The state that the steps of annotation_make share. For annotation.c and bodies.c only.
+// The state that the steps of annotation_make share. For this folder only.
 #pragma once
 
 #include "loaders/annotate/listing/annotation.h"
@@ -20,6 +20,9 @@ typedef struct {
 
 const char *annotator_keep(Annotator *annotator, Str text);
 PRINTF_LIKE(2, 3) void annotator_note(Annotator *annotator, const char *format, ...);
+
+// Finds and reads a source file of a module, which may be NO_ID.
+SourceFile annotator_read_source(Images *images, ModuleId module, const char *name, Arena *arena);
 
 // Adds the line if it is new, and reads its file if that is. `module` may be NO_ID.
 uint32_t annotator_line(Annotator *annotator, ModuleId module, Str file, uint32_t number);

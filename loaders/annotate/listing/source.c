@@ -72,15 +72,21 @@ static void add_rustup(PathList *candidates, Str path) {
     free(folder);
 }
 
+static void add_beside(PathList *candidates, const char *neighbour, Str path) {
+    Str folder = str_slice(str_from(neighbour), 0, strlen(neighbour) - str_basename(str_from(neighbour)).len);
+    if (folder.len)
+        vec_push(candidates, memory_printf("%.*s%.*s", STR_ARG(folder), STR_ARG(path)));
+}
+
 static void add_unmapped(PathList *candidates, const SourceSearch *search, Str path) {
-    Str binary = str_from(search->binary_path);
     bool absolute = str_starts(path, "/");
     if (absolute && search->paths->sysroot)
         vec_push(candidates, memory_printf("%s%.*s", search->paths->sysroot, STR_ARG(path)));
     vec_push(candidates, str_copy(path));
-    Str folder = str_slice(binary, 0, binary.len - str_basename(binary).len);
-    if (!absolute && folder.len)
-        vec_push(candidates, memory_printf("%.*s%.*s", STR_ARG(folder), STR_ARG(path)));
+    if (!absolute) {
+        add_beside(candidates, search->binary_path, path);
+        add_beside(candidates, search->profile_path, path);
+    }
 }
 
 static void split_lines(SourceFile *file, const Input *input, Arena *arena) {

@@ -21,12 +21,12 @@ typedef struct {
 
 typedef struct {
     const SearchPaths *paths;
-    const char *binary_path; // Or "".
-    int64_t built_at;        // In seconds since 1970, or 0.
+    const char *binary_path, *profile_path; // Or "".
+    int64_t built_at;                       // In seconds since 1970, or 0.
 } SourceSearch;
 
-// Tries the source maps, the sysroot, the path itself, the binary's directory, and for Rust's standard library the
-// rustup toolchain of the same commit.
+// Tries the source maps, the sysroot, the path itself, the binary's directory, the profile's, and for Rust's standard
+// library the rustup toolchain of the same commit.
 SourceFile source_read(const SourceSearch *search, const char *recorded, Arena *arena);
 
 // Adds a sentence with the remedy if the file is missing or newer; otherwise nothing.

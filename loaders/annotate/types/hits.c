@@ -1,5 +1,7 @@
 #include "loaders/annotate/types/hits.h"
 
+#include "core/query/owners.h"
+
 enum {
     SAMPLES_BETWEEN_POLLS = 1 << 14
 };
@@ -15,11 +17,12 @@ typedef struct {
 } Gathering;
 
 static uint32_t intern_hit(Gathering *gathering, Hit hit) {
-    uint64_t hash = hash_mix(hash_u64(hash_pair(hit.location, hit.level)), hit.callee);
+    uint64_t hash = hash_mix(hash_mix(hash_u64(hash_pair(hit.location, hit.level)), hit.callee), (uintptr_t)hit.owner);
     HashProbe probe = hashindex_probe(&gathering->index, hash);
     for (uint32_t id; (id = hashindex_next(&gathering->index, &probe)) < gathering->hits.count;) {
         const Hit *known = &gathering->hits.items[id];
-        if (known->location == hit.location && known->level == hit.level && known->callee == hit.callee)
+        if (known->location == hit.location && known->level == hit.level && known->callee == hit.callee &&
+            known->owner == hit.owner)
             return id;
     }
     hashindex_add(&gathering->index, hash, (uint32_t)gathering->hits.count);
@@ -102,6 +105,9 @@ Hits hits_of_all(const Analysis *analysis, Progress *progress) {
         if (analysis_sample_node(analysis, sample) == NO_ID)
             continue;
         Hit hit = {.location = recording->stacks.items[event->stack[sample]].location, .callee = NO_ID};
+        if (analysis->folds)
+            hit.owner = owners_innermost_frame(analysis->owners, analysis->profile, event->stack[sample],
+                                               analysis->query.inlines);
         uint32_t id = intern_hit(&gathering, hit);
         add_sample(analysis, sample, &gathering.hits.items[id]);
     }

@@ -6,8 +6,9 @@
 
 typedef struct {
     LocationId location;
-    uint32_t level;    // Which of the location's frames is the function's.
-    FunctionId callee; // What was being called there, or NO_ID if the sample was taken there.
+    uint32_t level;     // Which of the location's frames is the function's.
+    FunctionId callee;  // What was being called there, or NO_ID if the sample was taken there.
+    const Frame *owner; // From hits_of_all, where libraries are folded: the innermost of the user's frames, or NULL.
     double weight;
     uint64_t samples;
     MemoryCost memory;

@@ -1,5 +1,6 @@
 #include "loaders/annotate/types/type_profile.h"
 
+#include "core/query/owners.h"
 #include "core/report/units.h"
 #include "loaders/annotate/types/hits.h"
 #include "loaders/annotate/types/skid.h"
@@ -33,10 +34,15 @@ static const Location *location_of(const Survey *survey, const Hit *hit) {
 static Site site_of(const Survey *survey, const Hit *hit, uint64_t address) {
     const Symbols *symbols = analysis_symbols(survey->profile->analysis);
     FrameRun run = symbols->runs[hit->location];
-    const Frame *outer = &symbols->frames.items[run.first];
-    const char *inlined = run.count > 1 ? symbols_name(symbols, outer[run.count - 1].function) : "";
-    return (Site){outer->function, address, symbols_text(symbols, outer->file), outer->line, inlined, hit->weight, 0,
-                  hit->weight};
+    const Frame *outer = &symbols->frames.items[run.first], *inner = &outer[run.count - 1];
+    const Frame *shown = hit->owner ? hit->owner : outer;
+    return (Site){.function = shown->function,
+                  .address = shown >= outer && shown <= inner ? address : 0,
+                  .file = symbols_text(symbols, shown->file),
+                  .line = shown->line,
+                  .inlined = shown != inner ? symbols_name(symbols, inner->function) : "",
+                  .weight = hit->weight,
+                  .heaviest = hit->weight};
 }
 
 static void add_untyped(Survey *survey, const Hit *hit, uint64_t address, Untyped reason) {
@@ -101,16 +107,33 @@ static size_t survey_function(Survey *survey, Image *image, SampledList *list, s
     return next;
 }
 
+// Of the credited instruction's frames, the innermost of the user's where libraries are folded, or else the outermost.
+static size_t credited_level(const Survey *survey, const Hit *hit, const NamedFrame *frames, size_t depth,
+                             FunctionId *function) {
+    const Analysis *analysis = survey->profile->analysis;
+    const Symbols *symbols = analysis_symbols(analysis);
+    FunctionId outermost = symbols->frames.items[symbols->runs[hit->location].first].function;
+    for (size_t level = analysis->folds ? depth - 1 : 0; level > 0; level--) {
+        *function = symbols_find(symbols, FUNCTION_CODE, frames[level].name,
+                                 str_from(symbols_module(symbols, outermost)), CAUSE_NONE);
+        if (*function != NO_ID && owner_is_user(analysis->owners->of[*function]))
+            return level;
+    }
+    *function = outermost;
+    return 0;
+}
+
 // The credited instruction may be of another line than the sampled one.
 static void add_typed(Survey *survey, const Sampled *sampled, const NamedFrame *frames, size_t depth) {
     TypeProfile *profile = survey->profile;
     const Hit *hit = &survey->hits.items[sampled->hit];
     Site site = site_of(survey, hit, sampled->address);
     site.writes = sampled->writes ? hit->weight : 0;
-    if (depth) {
-        site.file = arena_copy(&profile->arena, frames[0].file);
-        site.line = frames[0].line;
-        site.inlined = depth > 1 ? arena_copy(&profile->arena, frames[depth - 1].name) : "";
+    size_t level = depth && site.address ? credited_level(survey, hit, frames, depth, &site.function) : depth;
+    if (level < depth) {
+        site.file = arena_copy(&profile->arena, frames[level].file);
+        site.line = frames[level].line;
+        site.inlined = depth > level + 1 ? arena_copy(&profile->arena, frames[depth - 1].name) : "";
     }
     FieldCost *field = &profile->fields.items[sampled->field];
     field->weight += site.weight;

@@ -9,11 +9,11 @@
 
 // A line of a function. An instruction that both reads and writes counts as a write.
 typedef struct {
-    FunctionId function; // The outermost, which holds the code.
+    FunctionId function; // The outermost, which holds the code; where libraries are folded, the user's innermost.
     uint64_t address;    // In its file, of the costliest instruction; 0 if it is not known.
     const char *file;
     uint32_t line;
-    const char *inlined; // The innermost function that was inlined at that instruction, or empty.
+    const char *inlined; // The innermost function at that instruction, if it is another; or empty.
     double weight, writes;
     double heaviest; // The weight of that instruction.
 } Site;

@@ -201,7 +201,7 @@ bool compound_list_damaged(const Compound *compound) {
 // the same of its stored bytes, and those. Returns the unpacked size, or 0 at the end and where it is damaged.
 static size_t read_chunk(Compound *compound, uint8_t *out) {
     SectorChain *stream = &compound->stream;
-    uint8_t bytes[CHUNK_HEADER_SIZE];
+    uint8_t bytes[CHUNK_HEADER_SIZE] = {0};
     Cursor header = cursor_make(bytes, sizeof bytes);
     while (!compound->block_left) {
         if (read_chain(compound, stream, bytes, BLOCK_HEADER_SIZE) != BLOCK_HEADER_SIZE)

@@ -1,0 +1,73 @@
+#include "loaders/annotate/listing/line_texts.h"
+
+#include "core/query/owners.h"
+#include "loaders/annotate/listing/annotator.h"
+
+enum {
+    MOST_COSTLY = 200,
+    MOST_FILES = 100
+};
+
+#define LEAST_SHARE 0.0005 // Of the selection, for a row's lines to be read.
+
+typedef struct {
+    const Analysis *analysis;
+    Images images;
+    Arena arena;
+    IdMap file_rows;
+    VEC(SourceFile) files;
+    LineTexts texts;
+} TextReader;
+
+static const SourceFile *find_file(TextReader *reader, StrId name, FunctionId function) {
+    uint32_t row = idmap_get(&reader->file_rows, name);
+    if (row != NO_ID || reader->files.count == MOST_FILES)
+        return row == NO_ID ? NULL : &reader->files.items[row];
+    const Symbols *symbols = analysis_symbols(reader->analysis);
+    LocationId example = symbols_function(symbols, function)->example;
+    ModuleId module = example == NO_ID ? NO_ID : reader->images.recording->locations.items[example].module;
+    idmap_set(&reader->file_rows, name, (uint32_t)reader->files.count);
+    vec_push(&reader->files,
+             annotator_read_source(&reader->images, module, symbols_text(symbols, name), &reader->arena));
+    return &vec_last(&reader->files);
+}
+
+static void read_line(TextReader *reader, PlaceId place, FunctionId function) {
+    if (!place || reader->texts.of[place].text || !owner_is_user(reader->analysis->owners->of[function]))
+        return;
+    SourcePlace source = costly_source(reader->analysis, place);
+    const SourceFile *file = find_file(reader, source.file, function);
+    if (!file)
+        return;
+    StrBuf line = {0};
+    source_add_line(file, source.line, &line);
+    reader->texts.of[place] =
+        (LineText){arena_copy(&reader->texts.arena, str_trim(strbuf_str(&line))), file->state == SOURCE_NEWER};
+    strbuf_free(&line);
+}
+
+LineTexts line_texts_read(const Analysis *analysis, Progress *progress) {
+    if (!analysis->lines || !analysis->lines->nodes)
+        return (LineTexts){0};
+    TextReader reader = {.analysis = analysis,
+                         .images = images_make(analysis->profile, progress),
+                         .texts.of = memory_zeroed(analysis->full->places.count, sizeof(LineText))};
+    for (size_t i = 0; i < MIN(analysis->lines->costly.count, MOST_COSTLY); i++)
+        read_line(&reader, analysis->lines->costly.items[i].place, analysis->lines->costly.items[i].function);
+    const Shape *shape = analysis->shape;
+    for (NodeId node = 1; node < shape->count && !progress_cancelled(progress);) {
+        if (analysis->weights.total[node] <= LEAST_SHARE * analysis_selected(analysis)) {
+            node = shape->end[node];
+            continue;
+        }
+        NodeLines lines = costly_lines_of(analysis, node);
+        read_line(&reader, lines.own, shape->function[node]);
+        read_line(&reader, lines.called_at, shape->function[shape->parent[node]]);
+        node++;
+    }
+    images_free(&reader.images);
+    arena_free(&reader.arena);
+    idmap_free(&reader.file_rows);
+    vec_free(&reader.files);
+    return reader.texts;
+}

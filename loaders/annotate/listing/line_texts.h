@@ -1,0 +1,8 @@
+// Reads the text of the user's lines that an analysis points at.
+#pragma once
+
+#include "core/query/costly.h"
+
+// The texts of the costliest lines, and of those of the rows that hold much of the selection. It reads files, so it
+// blocks. Released with line_texts_free.
+LineTexts line_texts_read(const Analysis *analysis, Progress *progress);
