@@ -274,8 +274,10 @@ const CostlyLine *costly_lines_at(const Analysis *analysis, PlaceId place) {
 // A function without lines is charged as a whole, which explains only the call that takes most of it.
 static bool line_is_about(const Analysis *analysis, const CostlyLine *line, FunctionId function, NodeId node) {
     if (node == NO_ID)
-        return line->calls == function || (line->place && line->function == function);
-    return !line->place && line->calls == function && analysis_role(analysis, node) == FOLD_CALL &&
+        return line->place ? line->calls == function || line->function == function
+                           : line->calls == function && costly_line_is_call(line);
+    return !line->place && line->calls == function && costly_line_is_call(line) &&
+           analysis_role(analysis, node) == FOLD_CALL &&
            line->function == analysis->shape->function[analysis->shape->parent[node]];
 }
 

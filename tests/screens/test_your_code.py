@@ -80,3 +80,11 @@ def test_missing_debug_info_is_said_on_the_first_screen(tmp_path, source, build,
     assert first["file"] is None and first["line"] is None
     with explorer(tmp_path / "perf.data") as screen:
         assert fix in " ".join(screen.settle().text.split()).split("bare has no debug info")[1]
+
+
+def test_sums_of_next_to_nothing_give_way_too(write):
+    levels = [";".join(f"level_{n}" for n in range(depth + 1)) for depth in range(11)]
+    text = "".join(f"main;{path};a 1\nmain;{path};b 1\n" for path in levels) + f"main;{levels[-1]} 678\nmain;second 300\n"
+    with explorer(write("deep.folded", text)) as screen:
+        assert "level_10" in screen.settle().cursor and "30.0% 30.0% └ second" in screen.body
+        assert "left out" in screen.press("Up").status and screen.press("Right").text.count(" a\n") == 1

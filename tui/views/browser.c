@@ -95,6 +95,7 @@ void browser_fit(Browser *browser, int height) {
     bool fits = rows_trim(rows, ends.items, 1, height);
     for (size_t i = 1; fits && i < paths->count; i++) {
         double share = outline_branch(rows->outline, paths->items[i].end).cost.total / selected, least = rows->least;
+        bool omits_sums = rows->omits_sums;
         if (share < SHOWN_SHARE)
             continue;
         rows_save(rows, &before);
@@ -104,6 +105,7 @@ void browser_fit(Browser *browser, int height) {
         if (!fits) {
             rows_restore(rows, &before);
             rows->least = least;
+            rows->omits_sums = omits_sums;
         }
     }
     vec_free(&before);
@@ -155,6 +157,8 @@ static void browser_left(Browser *browser, const RowFacts *facts) {
 static void browser_right(Browser *browser, const RowFacts *facts) {
     if (facts->branch.has_children && !facts->open)
         browser_set_open(browser, true, false);
+    else if (facts->omits)
+        rows_set_open(&browser->rows, (Row){browser_cursor(browser), true}, true, false);
     else if (facts->count > 1)
         browser_toggle_fold(browser);
     else if (facts->branch.has_children)
@@ -231,6 +235,8 @@ static void browser_describe(Browser *browser, Footer *footer) {
         strbuf_printf(&footer->remark, "The sum of the smaller rows; %s shows them.", KEY(RIGHT));
     else if (row.branch == trail_end(&browser->trail))
         trail_describe(&browser->trail, browser->rows.outline, footer);
+    else if (facts.omits)
+        strbuf_printf(&footer->remark, "Its smallest callees are left out; %s shows them.", KEY(RIGHT));
     else if (facts.count > 1)
         strbuf_printf(&footer->remark, "%u %s folded into this row; %s unfolds them.", facts.count - !facts.recursive,
                       facts.recursive ? "recursive calls are" : "frames are", KEY(FOLD));

@@ -15,6 +15,8 @@ enum {
     LEAST_FOLDED = 4 // Shorter runs are easier to read as they are.
 };
 
+#define OMITTED_SHARE 0.02 // Of the selection.
+
 typedef struct RowMark {
     BranchId parent;
     BranchId fork; // The nearest branch at or above it that has siblings, or the root.
@@ -91,12 +93,28 @@ static bool rows_hides(Rows *rows, BranchId id) {
                                          : rows_trims(rows, id, mark.parent);
 }
 
-static bool rows_has_rest(Rows *rows, BranchId parent) {
+typedef enum {
+    REST_NONE,
+    REST_SUMMED,
+    REST_OMITTED // It is too small to be worth a row.
+} Rest;
+
+static Rest rows_rest(Rows *rows, BranchId parent) {
     Children children = outline_children(rows->outline, parent);
-    for (uint32_t i = rows_may_hide_in(rows, parent) ? children.count : 0; i-- > 0;)
-        if (rows_hides(rows, children.first + i))
-            return true;
-    return false;
+    bool may_omit = rows->omits_sums && rows->explorer->threshold == 0;
+    double room = may_omit ? OMITTED_SHARE * analysis_selected(outline_analysis(rows->outline)) : -1;
+    Rest rest = REST_NONE;
+    for (uint32_t i = rows_may_hide_in(rows, parent) ? children.count : 0; i-- > 0 && rest != REST_SUMMED;) {
+        if (rows_hides(rows, children.first + i)) {
+            room -= outline_branch(rows->outline, children.first + i).cost.total;
+            rest = room < 0 || i == 0 ? REST_SUMMED : REST_OMITTED;
+        }
+    }
+    return rest;
+}
+
+static bool rows_has_rest(Rows *rows, BranchId parent) {
+    return rows_rest(rows, parent) == REST_SUMMED;
 }
 
 static BranchId rows_only_child(Rows *rows, BranchId id) {
@@ -249,6 +267,7 @@ RowFacts rows_facts(Rows *rows, Row row) {
     RowFacts facts = {.branch = outline_branch(rows->outline, row.branch), .count = 1};
     facts.level = rows_level(rows, rows_mark(rows, row.branch)->level);
     facts.open = rows_is_open(rows, row.branch);
+    facts.omits = facts.open && rows->omits_sums && rows_rest(rows, row.branch) == REST_OMITTED;
     const FoldMark *folds = outline_analysis(rows->outline)->folds;
     if (folds && outline_direction(rows->outline) == OUTLINE_TOP_DOWN)
         facts.fold = folds[facts.branch.node];
@@ -349,6 +368,10 @@ bool rows_trim(Rows *rows, const BranchId *ends, size_t count, int height) {
     }
     for (size_t i = 0; i < COUNT_OF(shares); i++) {
         rows->least = shares[i];
+        rows->omits_sums = false;
+        if (rows_fit(rows, height))
+            return true;
+        rows->omits_sums = shares[i] >= OMITTED_SHARE;
         if (rows_fit(rows, height))
             return true;
     }
@@ -405,6 +428,7 @@ void rows_replace(Rows *rows, Outline *outline, BranchId *branches, size_t count
             mark->state & MARK_TRANSLATED ? mark->state ^ MARK_TRANSLATED : state_inherited(&next, id, mark->parent);
     }
     next.least = rows->least;
+    next.omits_sums = rows->omits_sums;
     vec_free(&marked);
     vec_free(&moved);
     rows_free(rows);

@@ -21,8 +21,9 @@ typedef struct {
     const Explorer *explorer;
     Outline *outline;
     BranchId root;
-    RowMarks marks; // For each branch.
-    double least;   // The share of the selection below which rows_trim sums rows.
+    RowMarks marks;  // For each branch.
+    double least;    // The share of the selection below which rows_trim sums rows.
+    bool omits_sums; // And then even leaves out those sums that hold little.
 } Rows;
 
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
     uint32_t level; // Of indentation. An only child has its parent's.
     bool recursive; // Its branches are calls of one function.
     bool open, only_child;
+    bool omits;    // Its smallest children have no row, until its sum is opened.
     FoldMark fold; // Zero unless libraries are folded and the outline is top-down.
 } RowFacts;
 
