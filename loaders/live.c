@@ -3,11 +3,16 @@
 #include "loaders/binaries/binaries.h"
 #include "loaders/formats/perf/reader.h"
 
+enum {
+    SPARE_BINARIES = 4000 // Beyond those of the recording's modules.
+};
+
 struct LiveLoader {
     LoadOptions options;
     Input *input; // It has a name, and no bytes.
     Load load;
     PerfReader *reader;
+    Profile *last; // The newest snapshot, whose names the next extends; or NULL.
     bool has_ended;
 };
 
@@ -21,7 +26,15 @@ LiveLoader *live_loader_new(const LoadOptions *options, const char *name) {
     return loader;
 }
 
+static void renew_binaries(LiveLoader *loader) {
+    binaries_free(loader->load.binaries);
+    loader->load.binaries = binaries_new(&loader->options.paths);
+    perf_reader_renew(loader->reader);
+}
+
 bool live_loader_add(LiveLoader *loader, const void *bytes, size_t size, Error *error) {
+    if (binaries_count(loader->load.binaries) > builder_recording(loader->load.builder)->modules.count + SPARE_BINARIES)
+        renew_binaries(loader);
     return perf_reader_add(loader->reader, bytes, size, error) || error_in_file(error, loader->input->name);
 }
 
@@ -30,10 +43,11 @@ Profile *live_loader_snapshot(LiveLoader *loader, Detail detail, Progress *progr
     if (!recording)
         return NULL;
     recording->partial = !loader->has_ended;
-    Symbols *symbols = resolve_symbols(recording, loader->load.binaries, detail, progress);
-    Profile *profile = symbols ? profile_new(recording, symbols) : NULL;
+    Symbols *symbols = resolve_growth(loader->last, recording, loader->load.binaries, detail, progress);
+    profile_release(loader->last);
+    loader->last = symbols ? profile_new(recording, symbols) : NULL;
     recording_release(recording);
-    return profile;
+    return loader->last ? profile_retain(loader->last) : NULL;
 }
 
 void live_loader_end(LiveLoader *loader) {
@@ -45,14 +59,14 @@ void live_loader_rescan(LiveLoader *loader, const SearchPaths *paths) {
     SearchPaths copy = search_paths_copy(paths);
     search_paths_free(&loader->options.paths);
     loader->options.paths = copy;
-    binaries_free(loader->load.binaries);
-    loader->load.binaries = binaries_new(&copy);
+    renew_binaries(loader);
 }
 
 void live_loader_free(LiveLoader *loader) {
     if (!loader)
         return;
     perf_reader_free(loader->reader);
+    profile_release(loader->last);
     builder_abandon(loader->load.builder);
     binaries_free(loader->load.binaries);
     input_close(loader->input);

@@ -2,6 +2,9 @@
 
 #include "loaders/binaries/binaries.h"
 #include "loaders/formats/formats.h"
+#include "loaders/formats/perf/reader.h"
+#include "loaders/live.h"
+#include "loaders/recorder/events.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -10,7 +13,23 @@ struct Loader {
     LoadOptions options;
     VEC(Input *) inputs;
     Binaries *binaries;
+    LoaderWatcher *watcher; // Or NULL.
+    void *watcher_context;
 };
+
+#define MILLISECOND UINT64_C(1000000)
+#define FIRST_PREVIEW (200 * MILLISECOND)
+#define PIPE_PREVIEWS (1000 * MILLISECOND) // Apart.
+
+// What a watcher is shown while an input is read.
+typedef struct {
+    Loader *loader;
+    Progress *progress;
+    uint64_t began, due;
+    const char *name;
+    LiveLoader *stream; // For a pipe of perf records.
+    bool has_begun, has_news, has_shown;
+} Preview;
 
 LoadOptions load_options_copy(const LoadOptions *options) {
     LoadOptions copy = *options;
@@ -41,14 +60,63 @@ LoadOptions *loader_options(Loader *loader) {
     return &loader->options;
 }
 
+void loader_watch(Loader *loader, LoaderWatcher *watcher, void *context) {
+    loader->watcher = watcher;
+    loader->watcher_context = context;
+}
+
+// The first goes without debug info, which can take seconds to read.
+static void preview_pipe(void *context, Str bytes) {
+    Preview *preview = context;
+    if (bytes.len && !preview->has_begun && perf_reader_accepts(bytes))
+        preview->stream = live_loader_new(&preview->loader->options, preview->name);
+    preview->has_begun |= bytes.len > 0;
+    preview->has_news |= bytes.len > 0;
+    if (preview->stream && !live_loader_add(preview->stream, bytes.ptr, bytes.len, &(Error){0})) {
+        live_loader_free(preview->stream);
+        preview->stream = NULL;
+    }
+    uint64_t start = events_clock();
+    if (!preview->stream || !preview->has_news || start < preview->due)
+        return;
+    Profile *partial = live_loader_snapshot(preview->stream, (Detail){preview->has_shown, preview->has_shown}, NULL);
+    preview->has_news = partial && !preview->has_shown;
+    preview->due = start + (preview->has_shown ? MAX(PIPE_PREVIEWS, 4 * (events_clock() - start)) : FIRST_PREVIEW);
+    preview->has_shown |= partial != NULL;
+    if (partial)
+        preview->loader->watcher(preview->loader->watcher_context, partial);
+}
+
 static bool open_inputs(Loader *loader, Progress *progress, Error *error) {
     while (loader->inputs.count < loader->options.files.count) {
-        Input *input = input_open(loader->options.files.items[loader->inputs.count], progress, error);
+        const char *path = loader->options.files.items[loader->inputs.count];
+        Preview preview = {loader, .due = events_clock() + FIRST_PREVIEW,
+                           .name = strcmp(path, "-") ? path : "standard input"};
+        bool is_watched = loader->watcher && loader->options.files.count == 1 && !loader->options.diff;
+        Input *input = input_open_tapped(path, is_watched ? preview_pipe : NULL, &preview, progress, error);
+        live_loader_free(preview.stream);
+        if (preview.has_shown)
+            loader->watcher = NULL; // What the file gives at first would be a step back.
         if (!input)
             return false;
         vec_push(&loader->inputs, input);
     }
     return true;
+}
+
+// Each costs as much as all that came before it, so they come ever more rarely, and not when the end is near.
+static void preview_file(void *context, const Builder *builder) {
+    Preview *preview = context;
+    uint64_t now = events_clock(), total = atomic_load(&preview->progress->total);
+    if (now < preview->due || !total || atomic_load(&preview->progress->done) > total / (preview->has_shown ? 2 : 4))
+        return;
+    Recording *recording = builder_finish(builder_fork(builder), &(Error){0});
+    Symbols *symbols = recording ? resolve_symbols(recording, preview->loader->binaries, (Detail){0}, NULL) : NULL;
+    if (symbols)
+        preview->loader->watcher(preview->loader->watcher_context, profile_new(recording, symbols));
+    recording_release(recording);
+    preview->has_shown = true;
+    preview->due = events_clock() + 3 * (now - preview->began);
 }
 
 static bool load_input(Loader *loader, const Input *input, Builder *builder, Progress *progress, Error *error) {
@@ -59,7 +127,11 @@ static bool load_input(Loader *loader, const Input *input, Builder *builder, Pro
     if (input->note)
         builder_note(builder, "%s", input->note);
     Load load = {input, &loader->options, loader->binaries, builder, progress};
+    Preview preview = {loader, progress, events_clock(), .due = events_clock() + FIRST_PREVIEW};
+    if (loader->watcher && progress && format->grows && !loader->options.diff)
+        builder_watch(builder, preview_file, &preview);
     bool loaded = format->load(&load, error);
+    builder_watch(builder, NULL, NULL);
     input_release(input, 0, input->size);
     if (!input_intact(input, error) || !builder_check(builder, error) || !loaded)
         return error_in_file(error, input->name);
@@ -149,6 +221,7 @@ Recording *loader_read_recording(Loader *loader, Progress *progress, Error *erro
 
 Profile *loader_read(Loader *loader, Detail detail, Progress *progress, Error *error) {
     Recording *recording = loader_read_recording(loader, progress, error);
+    loader->watcher = NULL;
     if (!recording)
         return NULL;
     Profile *profile = name_recording(loader, recording, detail, progress);

@@ -10,6 +10,11 @@ typedef struct Loader Loader;
 // Copies the options. Nothing is opened yet.
 Loader *loader_new(const LoadOptions *options);
 
+// While the first loader_read takes long, `watcher` gets partial profiles, each to be released: of perf records that
+// come through a pipe about once a second, and of a large file a few times. Any thread may call it.
+typedef void LoaderWatcher(void *context, Profile *partial);
+void loader_watch(Loader *loader, LoaderWatcher *watcher, void *context);
+
 // Reads every file and names its frames. Called again, it looks for binaries and debug files afresh and unwinds again,
 // which is how names and stacks are repaired; inputs are kept open, so this works for standard input too.
 Profile *loader_read(Loader *loader, Detail detail, Progress *progress, Error *error);

@@ -6,6 +6,7 @@
 
 // An ELF module is shared among threads only in pieces of at least this many addresses.
 #define PIECE_ADDRESSES 1000
+#define MOST_FRAMES_EACH 32u // For each location, on average.
 
 typedef struct {
     uint64_t address;
@@ -23,8 +24,9 @@ typedef struct {
     Detail detail;
     Progress *progress;
 
-    LocationId *locations; // To be looked up, by module and then by address.
-    size_t *starts;        // Of each module's locations, and their end.
+    const Profile *earlier; // Or NULL.
+    LocationId *locations;  // To be looked up, by module and then by address.
+    size_t *starts;         // Of each module's locations, and their end.
     NamedLocation *results;
     VEC(Piece) pieces; // By module and then by address.
     Piece **schedule;
@@ -41,17 +43,39 @@ static bool needs_name(const Recording *recording, const Location *location) {
            recording->modules.items[location->module].kind != MODULE_LABEL;
 }
 
+// Generated code may be named in its map only after it was first sampled.
+static bool is_settled(const Resolver *resolver, LocationId id, const bool *grown_modules) {
+    if (!resolver->earlier || id >= resolver->earlier->recording->locations.count)
+        return false;
+    const Symbols *symbols = resolver->earlier->symbols;
+    const Frame *frame = &symbols->frames.items[symbols->runs[id].first];
+    return !(frame->flags & FRAME_JIT) || !symbols_function(symbols, frame->function)->cause ||
+           !grown_modules[resolver->recording->locations.items[id].module];
+}
+
+static bool *find_grown_modules(const Resolver *resolver) {
+    const Recording *recording = resolver->recording;
+    bool *grown = memory_zeroed(recording->modules.count, sizeof *grown);
+    for (size_t id = resolver->earlier ? resolver->earlier->recording->locations.count : SIZE_MAX;
+         id < recording->locations.count; id++)
+        if (recording->locations.items[id].module != NO_ID)
+            grown[recording->locations.items[id].module] = true;
+    return grown;
+}
+
 static void collect_locations(Resolver *resolver) {
     const Recording *recording = resolver->recording;
     VEC(Wanted) wanted = {0};
     size_t *next = memory_zeroed(recording->modules.count + 2, sizeof *next);
+    bool *grown_modules = find_grown_modules(resolver);
     for (LocationId id = 0; id < recording->locations.count; id++) {
         const Location *location = &recording->locations.items[id];
-        if (needs_name(recording, location)) {
+        if (needs_name(recording, location) && !is_settled(resolver, id, grown_modules)) {
             vec_push(&wanted, (Wanted){location->address, id});
             next[location->module + 2]++;
         }
     }
+    free(grown_modules);
     address_sort_vec(&wanted);
     for (size_t i = 2; i < recording->modules.count + 2; i++)
         next[i] += next[i - 1];
@@ -181,13 +205,27 @@ static void resolver_free(Resolver *resolver) {
 }
 
 Symbols *resolve_symbols(const Recording *recording, Binaries *binaries, Detail detail, Progress *progress) {
-    Resolver resolver = {recording, binaries, detail, .progress = progress};
+    return resolve_growth(NULL, recording, binaries, detail, progress);
+}
+
+// Frames that were looked up again leave their old rows behind, so now and then all are made afresh.
+static bool can_extend(const Profile *earlier, const Recording *recording, const Binaries *binaries, Detail detail) {
+    return earlier && earlier->recording->lineage == recording->lineage && earlier->symbols->binaries == binaries &&
+           earlier->symbols->has_inlines == detail.inlines &&
+           earlier->symbols->frames.count / MOST_FRAMES_EACH <= recording->locations.count;
+}
+
+Symbols *resolve_growth(const Profile *earlier, const Recording *recording, Binaries *binaries, Detail detail,
+                        Progress *progress) {
+    earlier = can_extend(earlier, recording, binaries, detail) ? earlier : NULL;
+    Resolver resolver = {recording, binaries, detail, progress, .earlier = earlier};
     plan(&resolver);
     progress_begin(progress, detail.inlines ? "Reading debug info" : "Naming functions",
                    resolver.starts[recording->modules.count]);
     parallel_for(resolver.pieces.count, name_piece, &resolver);
 
-    Symbols *symbols = symbols_new(recording);
+    Symbols *symbols = earlier ? symbols_extend(earlier->symbols, earlier->recording->locations.count, recording)
+                               : symbols_new(recording);
     symbols->has_inlines = detail.inlines;
     symbols->binaries = binaries_retain(binaries);
     symbols->release_binaries = binaries_free;

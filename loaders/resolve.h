@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/progress.h"
-#include "core/model/symbols.h"
+#include "core/model/profile.h"
 
 typedef struct Binaries Binaries;
 
@@ -13,3 +13,8 @@ typedef struct {
 
 // Returns NULL when cancelled. The result is the same for any number of threads.
 Symbols *resolve_symbols(const Recording *recording, Binaries *binaries, Detail detail, Progress *progress);
+
+// The same for a snapshot. Where `earlier`, which may be NULL, is of its lineage and was named in the same way, only
+// what is new is looked up.
+Symbols *resolve_growth(const Profile *earlier, const Recording *recording, Binaries *binaries, Detail detail,
+                        Progress *progress);

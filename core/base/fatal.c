@@ -12,6 +12,7 @@ enum {
 
 // Signal handlers have no other way to find these.
 static _Atomic(FatalCleanup *) cleanups[MAX_CLEANUPS];
+static atomic_bool interrupt_is_spared, interrupted;
 
 void fatal_on_exit(FatalCleanup *cleanup) {
     for (size_t i = 0; i < MAX_CLEANUPS; i++) {
@@ -40,6 +41,22 @@ void fatal_raise(int signal_number) {
     raise(signal_number);
 }
 
+void fatal_spare_interrupt(bool spared) {
+    atomic_store(&interrupted, false);
+    atomic_store(&interrupt_is_spared, spared);
+}
+
+bool fatal_was_interrupted(void) {
+    return atomic_load(&interrupted);
+}
+
+static void handle_signal(int signal_number) {
+    if (signal_number == SIGINT && atomic_exchange(&interrupt_is_spared, false))
+        atomic_store(&interrupted, true);
+    else
+        fatal_raise(signal_number);
+}
+
 bool fatal_use_stack(void *stack) {
     stack_t current;
     return sigaltstack(NULL, &current) == 0 && (current.ss_flags & SS_DISABLE) &&
@@ -55,7 +72,8 @@ void fatal_catch_signals(void) {
     for (size_t i = 0; i < sizeof signals / sizeof signals[0]; i++) {
         struct sigaction old;
         if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
-            sigaction(signals[i], &(struct sigaction){.sa_handler = fatal_raise, .sa_flags = SA_ONSTACK}, NULL);
+            sigaction(signals[i], &(struct sigaction){.sa_handler = handle_signal, .sa_flags = SA_ONSTACK | SA_RESTART},
+                      NULL);
     }
     // A write past the limit on file size then fails like one to a full disk, and is reported as such.
     sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);

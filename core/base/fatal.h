@@ -27,3 +27,7 @@ void fatal_raise(int signal_number);
 
 // Runs the cleanups, prints the message and exits with status 1.
 _Noreturn void fatal_exit(const char *message);
+
+// While it is spared, the next SIGINT does not end the process, and is only noted.
+void fatal_spare_interrupt(bool spared);
+bool fatal_was_interrupted(void);

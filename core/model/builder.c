@@ -4,6 +4,7 @@
 
 // No sum of weights below this can overflow, whatever the number of samples.
 #define MAX_WEIGHT 1e30
+#define WATCHED_SAMPLES 4096u
 
 struct Builder {
     Recording *recording;
@@ -14,12 +15,15 @@ struct Builder {
     EventId first_mergeable;
     bool failed;
     Error failure;
+    BuilderWatcher *watcher;
+    void *watcher_context;
 };
 
 static void refuse(Builder *builder, const char *what, unsigned limit) {
     if (!builder->failed)
-        error_set(&builder->failure, "the file is damaged, or past the limits in perfwalk's manual", "%s %u", what,
-                  limit);
+        error_set(&builder->failure,
+                  "record for a shorter time, or with shallower stacks; docs/formats.md lists the limits",
+                  "it is past a limit of perfwalk's: %s %u", what, limit);
     builder->failed = true;
 }
 
@@ -312,7 +316,9 @@ void builder_sample(Builder *builder, EventId id, const Sample *sample) {
     if (!has_room(builder, event->count))
         return;
     if (!(sample->weight >= 0 && sample->weight <= MAX_WEIGHT)) {
-        refuse(builder, "a weight is negative, or above 10 to the power of", 30);
+        if (!builder->failed)
+            error_set(&builder->failure, "check how the file was written", "a weight is negative, or above 1e30");
+        builder->failed = true;
         return;
     }
     if (event->count == event->capacity)
@@ -333,6 +339,13 @@ void builder_sample(Builder *builder, EventId id, const Sample *sample) {
     if (event->wakers)
         event->wakers[event->count] = sample->waker;
     event->samples += event_samples_in(event, event->count++);
+    if (event->count % WATCHED_SAMPLES == 0 && builder->watcher)
+        builder->watcher(builder->watcher_context, builder);
+}
+
+void builder_watch(Builder *builder, BuilderWatcher *watcher, void *context) {
+    builder->watcher = watcher;
+    builder->watcher_context = context;
 }
 
 void builder_diagnosis(Builder *builder, const Diagnosis *diagnosis) {
@@ -385,11 +398,22 @@ Builder *builder_fork(const Builder *builder) {
     *fork = *builder;
     fork->recording = recording_copy(builder->recording);
     fork->recording->partial = true;
+    fork->watcher = NULL;
     fork->modules = fork->locations = fork->threads = (HashIndex){0};
     fork->stacks = (IdMap){0};
     vec_unshare(&fork->depths);
     vec_unshare(&fork->earlier);
     return fork;
+}
+
+Recording *builder_restart(Builder *builder) {
+    Builder *old = builder_new(), fresh = *old;
+    *old = *builder;
+    *builder = fresh;
+    vec_push(&builder->recording->sources, (Source){0});
+    Recording *held = recording_retain(old->recording);
+    builder_abandon(old);
+    return held;
 }
 
 // For each stack, whether it holds a frame that ran beside its caller.

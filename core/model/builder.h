@@ -88,6 +88,13 @@ void builder_rewind(Builder *builder, const BuilderMark *mark);
 // samples, facts and notes to it.
 Builder *builder_fork(const Builder *builder);
 
+// Empties the builder, which begins one source, and returns what it held, unfinished: times are as they were given.
+Recording *builder_restart(Builder *builder);
+
+// `watcher` is called between samples, after every few thousand, on the thread that adds them. NULL ends that.
+typedef void BuilderWatcher(void *context, const Builder *builder);
+void builder_watch(Builder *builder, BuilderWatcher *watcher, void *context);
+
 // Both release the builder. The recording is the caller's to release.
 Recording *builder_finish(Builder *builder, Error *error);
 void builder_abandon(Builder *builder);

@@ -20,6 +20,18 @@ EventId recording_busiest_event_in(const Recording *recording, EventId from, Eve
     return best;
 }
 
+EventId recording_other_time(const Recording *recording, EventId event) {
+    EventId other = NO_ID;
+    size_t others = 0;
+    for (EventId id = 0; id < recording->events.count; id++) {
+        if (id != event && recording->events.items[id].count) {
+            other = id;
+            others++;
+        }
+    }
+    return others == 1 && recording_wall_time(recording) != NO_ID ? other : NO_ID;
+}
+
 EventId recording_busiest_event(const Recording *recording) {
     return recording_busiest_event_in(recording, 0, (EventId)recording->events.count);
 }

@@ -214,6 +214,7 @@ typedef struct {
     EventId before, after;    // The two sides of a diff, or NO_ID.
     EventId first_after;      // In a diff, the events from this one on belong to the second side.
     bool partial;             // It is a snapshot, and more is still to come.
+    uint64_t kept_from;       // Samples before this time have been summed, and have lost their own times.
     // Snapshots of one lineage agree on their modules, locations, stacks and threads, as far as both have them.
     uint64_t lineage;
 } Recording;
@@ -241,6 +242,9 @@ uint64_t recording_cpu_time(const Recording *recording);
 
 // The event `wall-time`, or NO_ID if there is none with rows. In a diff, that of the second side.
 EventId recording_wall_time(const Recording *recording);
+
+// Where the only events with rows are wall-time and one other: the one of them that is not `event`. Otherwise NO_ID.
+EventId recording_other_time(const Recording *recording, EventId event);
 
 // The event that the input prefers, or else the one with the most samples. A derived one only if no other has any.
 EventId recording_busiest_event(const Recording *recording);

@@ -78,6 +78,22 @@ Symbols *symbols_new(const Recording *recording) {
     return symbols;
 }
 
+Symbols *symbols_extend(const Symbols *earlier, size_t known_locations, const Recording *recording) {
+    Symbols *symbols = vec_copy_items(earlier, 1, sizeof *symbols);
+    symbols->binaries = NULL;
+    symbols->strings = strpool_copy(&earlier->strings);
+    vec_unshare(&symbols->functions);
+    vec_unshare(&symbols->frames);
+    vec_unshare(&symbols->diagnoses);
+    vec_unshare(&symbols->commands);
+    symbols->function_index = hashindex_copy(&earlier->function_index, NO_ID);
+    symbols->diagnosis_index = idmap_copy(&earlier->diagnosis_index, NO_ID);
+    symbols->runs = memory_zeroed(recording->locations.count, sizeof *symbols->runs);
+    memcpy(symbols->runs, earlier->runs, known_locations * sizeof *symbols->runs);
+    symbols->threads = memory_zeroed(recording->threads.count, sizeof *symbols->threads);
+    return symbols;
+}
+
 static uint16_t location_flags(const Recording *recording, const Location *location) {
     unsigned flags = location->flags & FRAME_SHOWN_FLAGS;
     if (location->module != NO_ID) {

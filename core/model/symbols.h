@@ -105,6 +105,9 @@ typedef struct {
 // `diagnoses`.
 Symbols *symbols_new(const Recording *recording);
 
+// In place of symbols_new: starts from the names of an earlier snapshot of the same lineage, whose ids all hold.
+Symbols *symbols_extend(const Symbols *earlier, size_t known_locations, const Recording *recording);
+
 // Gives a location its frames, outermost first. With an unnamed cause there is one frame, whose name is a stand-in
 // such as "fn@0x15a40", or no frame, and the location is then shown by its address.
 void symbols_set(Symbols *symbols, const Recording *recording, LocationId id, const NamedFrame *frames, size_t count,

@@ -224,6 +224,23 @@ static void find_calling_lines(Charging *charging) {
     free(totals);
 }
 
+// A closed row would hide the row within it that gives the kind of the wait.
+static uint8_t *find_wait_kinds(const Analysis *analysis) {
+    const Shape *shape = analysis->shape;
+    uint8_t *kinds = memory_zeroed(shape->count, 1);
+    for (NodeId call = 1; call < shape->count; call++) {
+        if (analysis_role(analysis, call) != FOLD_CALL)
+            continue;
+        double sums[WAIT_KIND_COUNT] = {0};
+        for (NodeId node = call + 1; node < shape->end[call]; node++)
+            sums[symbols_function(analysis_symbols(analysis), shape->function[node])->wait] +=
+                analysis->weights.self[node];
+        for (WaitKind kind = WAIT_CPU_QUEUE; kind < WAIT_KIND_COUNT; kind++)
+            kinds[call] = sums[kind] > analysis->weights.total[call] / 2 ? (uint8_t)kind : kinds[call];
+    }
+    return kinds;
+}
+
 CostlyLines *costly_lines_find(const Analysis *analysis) {
     const FullTree *full = analysis->full;
     bool has_sites = full->sites.count > 0;
@@ -250,6 +267,8 @@ CostlyLines *costly_lines_find(const Analysis *analysis) {
         find_own_lines(&charging);
         find_calling_lines(&charging);
     }
+    if (analysis->folds && (analysis_event(analysis)->flags & EVENT_WALL_TIME))
+        charging.lines->wait_of = find_wait_kinds(analysis);
     free(charging.contexts);
     pair_free(&charging.by_node);
     pair_free(&charging.by_callee);
@@ -264,6 +283,13 @@ PlaceId costly_place_of(const Analysis *analysis, NodeId node) {
 
 SourcePlace costly_source(const Analysis *analysis, PlaceId place) {
     return place ? analysis->full->places.items[place] : (SourcePlace){0};
+}
+
+PlaceId costly_place_at(const Analysis *analysis, StrId file, uint32_t line) {
+    for (PlaceId place = 1; place < analysis->full->places.count; place++)
+        if (analysis->full->places.items[place].line == line && analysis->full->places.items[place].file == file)
+            return place;
+    return 0;
 }
 
 const CostlyLine *costly_lines_at(const Analysis *analysis, PlaceId place) {
@@ -305,6 +331,7 @@ void costly_lines_free(CostlyLines *lines) {
         return;
     vec_free(&lines->costly);
     free(lines->nodes);
+    free(lines->wait_of);
     free(lines->rank_of);
     free(lines);
 }

@@ -27,6 +27,7 @@ typedef struct CostlyLines {
     VEC(CostlyLine) costly; // By falling total.
     double charged;         // Their sum. The rest of the selection has no frame of the user's.
     NodeLines *nodes;       // NULL if the profile has no lines.
+    uint8_t *wait_of;       // For each call into a library, the WaitKind of most of its time. NULL but for wall-time.
     uint32_t *rank_of;      // For each place, its index in `costly`, or NO_ID.
 } CostlyLines;
 
@@ -43,6 +44,9 @@ PlaceId costly_place_of(const Analysis *analysis, NodeId node);
 
 // The file and line of a place. Both are 0 for place 0.
 SourcePlace costly_source(const Analysis *analysis, PlaceId place);
+
+// The place of a file and line, or 0.
+PlaceId costly_place_at(const Analysis *analysis, StrId file, uint32_t line);
 
 // The charge of a place, or NULL.
 const CostlyLine *costly_lines_at(const Analysis *analysis, PlaceId place);

@@ -149,6 +149,26 @@ void flat_sort(const Analysis *analysis, FlatRows *rows, FlatSort sort) {
                 &(Order){analysis_symbols(analysis), analysis->name_ranks, sort});
 }
 
+void flat_keep_order(const FlatRows *earlier, FlatRows *rows) {
+    IdMap places = {0};
+    for (uint32_t i = 0; i < rows->count; i++)
+        idmap_intern(&places, hash_bytes(rows->items[i].name.ptr, rows->items[i].name.len), i);
+    FlatRows sorted = {0};
+    bool *taken = memory_zeroed(rows->count, sizeof *taken);
+    for (size_t i = 0; i < earlier->count + rows->count; i++) {
+        Str name = i < earlier->count ? earlier->items[i].name : STR("");
+        size_t place = i < earlier->count ? idmap_get(&places, hash_bytes(name.ptr, name.len)) : i - earlier->count;
+        if (place < rows->count && !taken[place]) {
+            vec_push(&sorted, rows->items[place]);
+            taken[place] = true;
+        }
+    }
+    free(taken);
+    idmap_free(&places);
+    vec_free(rows);
+    *rows = sorted;
+}
+
 FlatRows flat_sum_nodes(const Analysis *analysis, const IdVec *nodes, bool by_caller) {
     const Shape *shape = analysis->shape;
     FlatRows rows = {0};

@@ -27,6 +27,9 @@ typedef VEC(FlatRow) FlatRows;
 FlatRows flat_rows(const Analysis *analysis, Grouping grouping);
 void flat_sort(const Analysis *analysis, FlatRows *rows, FlatSort sort);
 
+// Puts rows in the order that those of the same names have in `earlier`, and new ones last.
+void flat_keep_order(const FlatRows *earlier, FlatRows *rows);
+
 // The group that a function belongs to. The text is borrowed from the symbols.
 Str flat_group_name(const Symbols *symbols, FunctionId id, Grouping grouping);
 

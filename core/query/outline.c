@@ -16,6 +16,7 @@ typedef struct {
 struct Outline {
     Analysis *analysis;
     Direction direction;
+    bool is_held;
     VEC(Row) rows;
     VEC(Walker) walkers;
 };
@@ -208,6 +209,77 @@ Children outline_children(Outline *outline, BranchId id) {
     Children children = {first, (uint32_t)outline->rows.count - first};
     qsort_r(outline->rows.items + first, children.count, sizeof(Row), compare_rows, outline);
     return outline->rows.items[id].children = children;
+}
+
+// A row for a branch that has no cost any more. Returns false if the new tree has no place for it at all.
+static bool add_spent_row(Outline *outline, BranchId parent, FunctionId function) {
+    const Shape *shape = outline->analysis->shape;
+    NodeId above = outline->rows.items[parent].branch.node;
+    for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++) {
+        NodeId node = shape->by_function[i];
+        if (outline->direction == OUTLINE_BOTTOM_UP || shape->parent[node] == above) {
+            add_row(outline, parent, node);
+            return true;
+        }
+    }
+    return false;
+}
+
+// Opens a branch with its children in the order that they had in `from`, and notes in `images` what became of those.
+static void open_in_order(const Outline *from, Children old, Outline *to, BranchId id, bool keeps_spent,
+                          BranchId *images) {
+    Children fresh = outline_children(to, id);
+    Row *sorted = memory_alloc(fresh.count, sizeof *sorted);
+    IdMap places = {0};
+    for (uint32_t i = 0; i < fresh.count; i++) {
+        sorted[i] = to->rows.items[fresh.first + i];
+        idmap_set(&places, sorted[i].branch.function, i);
+    }
+    to->rows.count = fresh.first;
+    for (BranchId child = old.first; child < old.first + old.count; child++) {
+        FunctionId function =
+            profile_translate(from->analysis->profile, from->rows.items[child].branch.function, to->analysis->profile);
+        uint32_t place = function == NO_ID ? NO_ID : idmap_get(&places, function);
+        if (place < fresh.count) {
+            vec_push(&to->rows, sorted[place]);
+            sorted[place].branch.function = NO_ID;
+        } else if (!keeps_spent || function == NO_ID || place != NO_ID || !add_spent_row(to, id, function)) {
+            continue;
+        }
+        idmap_set(&places, function, fresh.count);
+        images[child] = (BranchId)to->rows.count - 1;
+    }
+    for (uint32_t i = 0; i < fresh.count; i++)
+        if (sorted[i].branch.function != NO_ID)
+            vec_push(&to->rows, sorted[i]);
+    Row *row = &to->rows.items[id];
+    row->children.count = (uint32_t)to->rows.count - fresh.first;
+    row->branch.has_children |= row->children.count > 0;
+    idmap_free(&places);
+    free(sorted);
+}
+
+void outline_keep_order(const Outline *from, Outline *to, bool keeps_spent) {
+    BranchId *images = ids_new(from->rows.count);
+    images[0] = 0;
+    for (BranchId id = 0; id < from->rows.count; id++) {
+        Children old = from->rows.items[id].children;
+        if (images[id] != NO_ID && old.first != NO_ID &&
+            (id == 0 || to->rows.items[images[id]].children.first == NO_ID))
+            open_in_order(from, old, to, images[id], keeps_spent, images);
+    }
+    free(images);
+    to->is_held = true;
+}
+
+Outline *outline_renew(const Outline *outline) {
+    FunctionId root = outline->rows.items[0].branch.function;
+    return root == FUNCTION_ROOT ? outline_new(outline->analysis, outline->direction)
+                                 : outline_callers(outline->analysis, root);
+}
+
+bool outline_is_held(const Outline *outline) {
+    return outline->is_held;
 }
 
 BranchId outline_find_child(Outline *outline, BranchId parent, FunctionId function) {

@@ -137,3 +137,17 @@ bool problems_mostly_broken(const Analysis *analysis) {
     return (analysis_event(analysis)->flags & EVENT_KNOWS_ROOTS) &&
            analysis->coverage.complete < analysis->coverage.weight / 2;
 }
+
+void problems_keep_order(const Problems *earlier, Problems *problems) {
+    size_t placed = 0;
+    for (size_t old = 0; old < earlier->count; old++) {
+        size_t at = placed;
+        while (at < problems->count && problems->items[at].diagnosis != earlier->items[old].diagnosis)
+            at++;
+        if (at == problems->count)
+            continue;
+        Problem found = problems->items[at];
+        memmove(&problems->items[placed + 1], &problems->items[placed], (at - placed) * sizeof found);
+        problems->items[placed++] = found;
+    }
+}

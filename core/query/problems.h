@@ -16,6 +16,9 @@ typedef VEC(Problem) Problems;
 // have one name, as a DLL's 32-bit and 64-bit builds do, the diagnosis is the costliest one's. Released with vec_free.
 Problems problems_rank(const Analysis *analysis);
 
+// Puts problems in the order of an earlier snapshot's, with new ones last.
+void problems_keep_order(const Problems *earlier, Problems *problems);
+
 // One for each diagnosis, by cost alone.
 Problems problems_rank_files(const Analysis *analysis);
 

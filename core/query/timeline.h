@@ -4,10 +4,12 @@
 #include "core/query/analysis.h"
 
 typedef struct {
-    ThreadId thread; // NO_ID for samples without one.
+    ThreadId thread;   // NO_ID for samples without one.
+    uint64_t identity; // The same for the thread in a later snapshot, whose ids may differ.
     double weight;
     uint64_t first_time;
     double *buckets;
+    double *queued, *blocked; // For wall-time, whose `buckets` hold only the running time. NULL if it never waits.
 } Strip;
 
 typedef struct {
@@ -24,5 +26,11 @@ bool timeline_build(Timeline *timeline, const Analysis *analysis, uint64_t from,
 
 // Where a bucket starts. `bucket_count` gives the end of the last.
 uint64_t timeline_bucket_start(const Timeline *timeline, size_t bucket);
+
+// Where the fullest bucket of any strip starts.
+uint64_t timeline_busiest_time(const Timeline *timeline);
+
+// Puts the strips in the order of an earlier timeline, with new ones last.
+void timeline_keep_order(const Timeline *earlier, Timeline *timeline);
 
 void timeline_free(Timeline *timeline);

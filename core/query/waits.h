@@ -55,6 +55,10 @@ Waits waits_find(const Analysis *analysis, const WaitScope *scope);
 // The time of the ender's threads during the waits that it ended. `scope` is the one that `waits` was found with.
 WaitScope waits_follow(const Analysis *analysis, const Waits *waits, const WaitScope *scope, const WaitEnder *ender);
 
+// Among the costliest waits, the one that a row of the tree stands for: a call into a library, or the user's function
+// that makes it. `node` may be NO_ID. NULL if there is none.
+const WaitRow *waits_row_for(const Analysis *analysis, const Waits *waits, FunctionId function, NodeId node);
+
 // The costliest of a row's enders that is a thread, or NULL.
 const WaitEnder *waits_next_hop(const WaitRow *row);
 

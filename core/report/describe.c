@@ -73,21 +73,19 @@ static void add_amount(const Analysis *analysis, double elapsed, StrBuf *out) {
     const Event *event = analysis_event(analysis);
     const char *name = recording_text(recording, event->name);
     Measure measure = measure_of(recording, event);
-    bool is_exact = event->weight == (double)event->samples;
+    double weight = analysis->unfiltered;
+    bool is_exact = weight == (double)event->samples;
     Figure amount =
-        is_exact && event->unit <= UNIT_EVENTS ? units_count(event->samples) : units_weight(event->weight, event->unit);
+        is_exact && event->unit <= UNIT_EVENTS ? units_count(event->samples) : units_weight(weight, event->unit);
     if (measure == MEASURE_CPU)
-        add_cpu_time(recording, event->weight, elapsed, out);
-    else if (measure == MEASURE_WALL && analysis->sums->hidden)
-        strbuf_printf(out, "wall time %s without idle", units_weight(analysis->unfiltered, event->unit).text);
+        add_cpu_time(recording, weight, elapsed, out);
     else if (measure == MEASURE_WALL)
-        strbuf_printf(out, "wall time %s%s", amount.text,
-                      elapsed > 0 && event->weight > elapsed * 1.01 ? " over all threads" : "");
+        strbuf_printf(out, "wall time %s", amount.text);
     else if (event->unit == UNIT_EVENTS)
         strbuf_printf(out, "%s %s (a count)", amount.text, name);
     else if (event->unit == UNIT_SAMPLES)
         strbuf_printf(out, "%s%s%s sample%s (a count)", strcmp(name, "samples") ? name : "",
-                      *name && strcmp(name, "samples") ? "  " : "", amount.text, event->weight == 1 ? "" : "s");
+                      *name && strcmp(name, "samples") ? "  " : "", amount.text, weight == 1 ? "" : "s");
     else
         strbuf_printf(out, "%s %s", name, amount.text);
 }
@@ -99,7 +97,11 @@ void describe_event(const Analysis *analysis, StrBuf *out) {
         add_totals(analysis, out);
         return;
     }
-    double elapsed = (double)recording_elapsed(recording), cpu = (double)recording_cpu_time(recording);
+    const Filter *filter = &analysis->query.filter;
+    bool is_part = filter->range_is_whole;
+    double elapsed = (double)(is_part ? filter->to - filter->from : recording_elapsed(recording));
+    double cpu = is_part ? 0 : (double)recording_cpu_time(recording);
+    uint64_t samples = is_part ? analysis->coverage.samples : event->samples;
     add_amount(analysis, elapsed, out);
     bool is_cpu = measure_of(recording, event) == MEASURE_CPU;
     if (!is_cpu && cpu > 0) {
@@ -108,9 +110,13 @@ void describe_event(const Analysis *analysis, StrBuf *out) {
     } else if (!is_cpu && elapsed > 0 && !(event->flags & EVENT_SPANS)) {
         strbuf_printf(out, "  in %s", units_weight(elapsed, UNIT_NANOSECONDS).text);
     }
+    if (measure_of(recording, event) == MEASURE_WALL && elapsed > 0 && analysis->unfiltered > elapsed * 1.01)
+        strbuf_add_text(out, "  summed over threads");
+    if (analysis->sums->hidden)
+        strbuf_add_text(out, "  without idle waits");
     if (!(event->flags & (EVENT_MEASURED | EVENT_WALL_TIME)) && event->unit != UNIT_SAMPLES &&
         event->weight != (double)event->samples)
-        strbuf_printf(out, "  %s sample%s", units_count(event->samples).text, event->samples == 1 ? "" : "s");
+        strbuf_printf(out, "  %s sample%s", units_count(samples).text, samples == 1 ? "" : "s");
     if (event->lost_samples)
         strbuf_printf(out, "  %s lost", units_count(event->lost_samples).text);
 }

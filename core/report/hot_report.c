@@ -1,6 +1,7 @@
 #include "core/base/utf8.h"
 #include "core/query/hot.h"
 #include "core/query/idle.h"
+#include "core/query/idle_waits.h"
 #include "core/report/describe.h"
 #include "core/report/line_words.h"
 #include "core/report/names.h"
@@ -243,6 +244,9 @@ static void print_doubts(const Printer *printer, const Analysis *analysis) {
                       "processes.\n",
                       symbols_name(analysis_symbols(analysis), analysis->shape->function[idle]),
                       units_percent(analysis->weights.total[idle], analysis->whole).text);
+    if (!(analysis_event(analysis)->flags & EVENT_WALL_TIME) && idle_waits_command_mostly_waited(analysis->profile))
+        strbuf_add_text(
+            &text, "\nThis is CPU time, and the command mostly waited. `perfwalk waits` shows where, and for whom.");
     Problems problems = problems_rank(analysis);
     strbuf_add_char(&text, '\n');
     if (!line_add_notice(analysis, &problems, &text))

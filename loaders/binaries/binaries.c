@@ -59,6 +59,13 @@ Binary *binaries_get(Binaries *binaries, const Recording *recording, const Modul
     return binary;
 }
 
+size_t binaries_count(Binaries *binaries) {
+    pthread_mutex_lock(&binaries->lock);
+    size_t count = binaries->binaries.count;
+    pthread_mutex_unlock(&binaries->lock);
+    return count;
+}
+
 const Kallsyms *binaries_kallsyms(Binaries *binaries, const char *path) {
     pthread_mutex_lock(&binaries->lists_lock);
     StrId id = *path ? strpool_find(&binaries->list_paths, str_from(path)) : NO_ID;

@@ -21,6 +21,9 @@ const SearchPaths *binaries_paths(const Binaries *binaries);
 // result.
 Binary *binaries_get(Binaries *binaries, const Recording *recording, const Module *module);
 
+// How many have been asked for.
+size_t binaries_count(Binaries *binaries);
+
 // The kernel's symbol list at a path. Returns NULL and sets errno if it cannot be read.
 const Kallsyms *binaries_kallsyms(Binaries *binaries, const char *path);
 

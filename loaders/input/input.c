@@ -1,6 +1,7 @@
 #include "loaders/input/input.h"
 
 #include "core/base/bounds.h"
+#include "core/base/fatal.h"
 #include "core/base/utf8.h"
 #include "loaders/input/decode.h"
 #include "loaders/input/mapping.h"
@@ -17,7 +18,9 @@
 enum {
     HEAD_BYTES = 256 << 10,
     COPY_BYTES = 256 << 10,
-    MAX_LAYERS = 3
+    MAX_LAYERS = 3,
+    POLL_MILLISECONDS = 50,
+    LAST_WORDS_POLLS = 40 // After Ctrl-C, the writer may take this long to write what it holds.
 };
 
 static Input *new_input(const char *name, const char *path) {
@@ -183,26 +186,44 @@ static bool unwrap(Input *input, uint64_t packed_size, Progress *progress, Error
 typedef struct {
     int fd;
     Progress *progress;
+    InputTap *tap; // Or NULL.
+    void *context;
+    bool has_begun;
+    unsigned polls_after_interrupt;
 } Pipe;
 
 static int64_t read_pipe(void *context, void *buffer, size_t capacity, Error *error) {
-    const Pipe *pipe = context;
+    Pipe *pipe = context;
     while (!progress_cancelled(pipe->progress)) {
-        if (poll(&(struct pollfd){.fd = pipe->fd, .events = POLLIN}, 1, 50) <= 0)
-            continue;
-        ssize_t length = read(pipe->fd, buffer, capacity);
-        if (length >= 0)
-            return length;
-        if (errno != EINTR && errno != EAGAIN) {
+        bool is_ready = poll(&(struct pollfd){.fd = pipe->fd, .events = POLLIN}, 1, POLL_MILLISECONDS) > 0;
+        if (!is_ready && fatal_was_interrupted() && ++pipe->polls_after_interrupt > LAST_WORDS_POLLS)
+            return 0;
+        ssize_t length = is_ready ? read(pipe->fd, buffer, capacity) : -1;
+        if (length < 0 && is_ready && errno != EINTR && errno != EAGAIN) {
             fail_with_errno(error, "read it");
             return -1;
         }
+        if (length > 0 && !pipe->has_begun)
+            fatal_spare_interrupt(pipe->has_begun = true);
+        if (pipe->tap)
+            pipe->tap(pipe->context, (Str){buffer, (size_t)MAX(length, 0)});
+        if (length >= 0)
+            return length;
     }
     error_set_cancelled(error);
     return -1;
 }
 
-static bool read_descriptor(Input *input, int fd, Progress *progress, Error *error) {
+static bool spool_pipe(Input *input, Pipe pipe, Error *error) {
+    bool good = spool(input, (Stream){read_pipe, &pipe, UINT64_MAX}, pipe.progress, error);
+    if (good && fatal_was_interrupted())
+        input->note = memory_strdup("Ctrl-C ended the input; this is what had arrived.");
+    fatal_spare_interrupt(false);
+    return good;
+}
+
+static bool read_descriptor(Input *input, Pipe pipe, Error *error) {
+    int fd = pipe.fd;
     struct stat status;
     if (fstat(fd, &status) != 0)
         return fail_with_errno(error, "read it");
@@ -216,11 +237,10 @@ static bool read_descriptor(Input *input, int fd, Progress *progress, Error *err
         return error_set(error, "name a file, or pipe a profile in", "it is a terminal");
     if ((S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) && read(fd, &(char){0}, 1) != 0)
         return error_set(error, "name a file, or pipe a profile in", "it is a device");
-    progress_begin(progress, "Receiving", 0);
+    progress_begin(pipe.progress, "Receiving", 0);
     bool mapped = S_ISREG(status.st_mode) && status.st_size > 0 && lseek(fd, 0, SEEK_CUR) == 0 &&
                   map_file(input, fd, (size_t)status.st_size, error);
-    return (mapped || spool(input, (Stream){read_pipe, &(Pipe){fd, progress}, UINT64_MAX}, progress, error)) &&
-           unwrap(input, input->size, progress, error);
+    return (mapped || spool_pipe(input, pipe, error)) && unwrap(input, input->size, pipe.progress, error);
 }
 
 static Input *finish(Input *input, bool good, Error *error) {
@@ -234,9 +254,14 @@ static Input *finish(Input *input, bool good, Error *error) {
 }
 
 Input *input_open(const char *path, Progress *progress, Error *error) {
+    return input_open_tapped(path, NULL, NULL, progress, error);
+}
+
+Input *input_open_tapped(const char *path, InputTap *tap, void *context, Progress *progress, Error *error) {
     if (strcmp(path, "-") == 0) {
         Input *input = new_input("standard input", NULL);
-        return finish(input, read_descriptor(input, STDIN_FILENO, progress, error), error);
+        return finish(input, read_descriptor(input, (Pipe){STDIN_FILENO, progress, tap, .context = context}, error),
+                      error);
     }
     const char *path_there;
     Remote *remote = remote_find(path, &path_there);
@@ -246,7 +271,7 @@ Input *input_open(const char *path, Progress *progress, Error *error) {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return finish(input, fail_with_errno(error, "open it"), error);
-    bool good = read_descriptor(input, fd, progress, error);
+    bool good = read_descriptor(input, (Pipe){fd, progress, tap, .context = context}, error);
     close(fd);
     return finish(input, good, error);
 }

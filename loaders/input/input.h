@@ -20,8 +20,13 @@ typedef struct {
 } Input;
 
 // "-" is standard input, and HOST:PATH is read from there once remote_connect has been called. An empty or missing file
-// is an error. Waiting on a pipe can be cancelled.
+// is an error. Waiting on a pipe can be cancelled. Once something has come through one, the first Ctrl-C, which ends
+// the program at its other end too, only ends the reading.
 Input *input_open(const char *path, Progress *progress, Error *error);
+
+// The same, but `tap` sees what comes through a pipe as it arrives, and no bytes a few times a second while none do.
+typedef void InputTap(void *context, Str bytes);
+Input *input_open_tapped(const char *path, InputTap *tap, void *context, Progress *progress, Error *error);
 
 // For a path that a profile names, or that is looked for beside one. Anything but a regular file is refused, so it
 // never blocks. The bytes are the file's own, neither unpacked nor recoded, and may be none. Sets errno on failure.

@@ -15,6 +15,7 @@ enum {
     STACK_RING_BYTES = 4 << 20,
     STACK_BYTES = 16384,
     TICK_MILLISECONDS = 3,
+    FORGOTTEN_THREADS = 100000,
     MOST_LOOKS = 32,               // In one tick.
     STACKS_PER_SECOND = 10000,     // Each costs the target some microseconds.
     BARE_WAKES_PER_SECOND = 50000, // Of the whole machine.
@@ -28,7 +29,7 @@ typedef struct {
     pid_t pid, tid;
     uint64_t changed_at; // Its latest record. Each CPU's come in order, but not all CPUs' together.
     bool is_target, is_named;
-    bool wants_look, is_listed;
+    bool wants_look, is_listed, has_ended;
 } WatchedThread;
 
 // A token bucket that switches events off while it is empty. The kernel cannot change the period of an inherited event.
@@ -53,6 +54,7 @@ struct WaitWatch {
     Budget stacks, bare_wakes;
 
     VEC(WatchedThread) threads;
+    size_t kept_threads; // When some were last forgotten.
     IdMap thread_of_tid;
     IdMap tid_of_host_pid; // Tracepoints give the ids of the first pid namespace.
     IdVec blocked;         // The threads that are listed for a look.
@@ -241,7 +243,9 @@ static void learn(WaitWatch *watch, const struct perf_event_header *header) {
         bool is_blocked = (header->misc & (MISC_SWITCH_OUT | MISC_SWITCH_PREEMPTED)) == MISC_SWITCH_OUT;
         note_state(watch, find_thread(watch, trailer->pid, trailer->tid), trailer->time, is_blocked);
     } else if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT) {
-        note_state(watch, find_thread(watch, task->pid, task->tid), task->time, false);
+        WatchedThread *thread = find_thread(watch, task->pid, task->tid);
+        thread->has_ended = header->type == PERF_RECORD_EXIT || (thread->has_ended && task->time < thread->changed_at);
+        note_state(watch, thread, task->time, false);
     } else if (header->type == PERF_RECORD_SAMPLE && sample->id - 1 == watch->stack_event && !watch->has_host_pids &&
                sample->tid != NO_ID) {
         idmap_set(&watch->tid_of_host_pid, tracepoints_read(watch->sched_switch.own_pid, raw_data(watch, sample)),
@@ -340,6 +344,25 @@ void wait_watch_tick(WaitWatch *watch) {
     look_at_blocked(watch);
 }
 
+// A thread that is dropped too soon is met again at its next switch.
+static void forget_ended_threads(WaitWatch *watch) {
+    size_t count = watch->threads.count;
+    if (count < watch->kept_threads + FORGOTTEN_THREADS)
+        return;
+    idmap_free(&watch->thread_of_tid);
+    idmap_free(&watch->tid_of_host_pid);
+    watch->threads.count = watch->blocked.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        WatchedThread thread = watch->threads.items[i];
+        if (thread.has_ended || !thread.is_target)
+            continue;
+        if (thread.is_listed)
+            vec_push(&watch->blocked, (uint32_t)watch->threads.count);
+        *find_thread(watch, (uint32_t)thread.pid, (uint32_t)thread.tid) = thread;
+    }
+    watch->kept_threads = watch->threads.count;
+}
+
 void wait_watch_digest(WaitWatch *watch, StrBuf *records, size_t from) {
     learn_all(watch, records, from);
     size_t kept = from;
@@ -356,6 +379,7 @@ void wait_watch_digest(WaitWatch *watch, StrBuf *records, size_t from) {
     budget_settle(&watch->stacks, watch->events, events_clock());
     budget_settle(&watch->bare_wakes, watch->events, events_clock());
     look_at_blocked(watch);
+    forget_ended_threads(watch);
     strbuf_add(records, strbuf_str(&watch->held));
     strbuf_truncate(&watch->held, 0);
 }

@@ -37,6 +37,9 @@ static const Command commands[] = {
     {"record", "-p PID|-a|-- COMMAND...", "Record a profile, and open it", OPERANDS_TARGET, run_record,
      "Records a command, a running process or the whole machine until it ends or you press Ctrl-C, and opens the "
      "profile.\nExample: perfwalk record --duration 10 -p 1234"},
+    {"live", "-p PID|-a|-- COMMAND...", "Explore a program while it runs", OPERANDS_TARGET, run_live,
+     "Records a command, a running process or the whole machine, and shows its last seconds as they pass. With - it "
+     "reads the output of perf record -o - instead.\nExample: perfwalk live -p $(pidof redis-server)"},
     {"cargo", "build|check|...", "Time a cargo build's passes, and open it", OPERANDS_PROGRAM, run_cargo,
      "Runs cargo with the arguments that follow, times each compiler pass of each crate, and opens the "
      "result.\nExample: perfwalk cargo build --release"},

@@ -3,6 +3,7 @@
 #include "core/query/change.h"
 #include "core/query/idle.h"
 #include "core/report/describe.h"
+#include "loaders/live_feed.h"
 #include "tui/cli/run.h"
 #include "tui/explorer/analysis_job.h"
 #include "tui/explorer/clock.h"
@@ -10,6 +11,7 @@
 #include "tui/explorer/export_keys.h"
 #include "tui/explorer/fetching.h"
 #include "tui/explorer/filter_keys.h"
+#include "tui/explorer/live.h"
 #include "tui/explorer/loading.h"
 #include "tui/explorer/screen.h"
 #include "tui/explorer/search_keys.h"
@@ -23,8 +25,11 @@ enum {
     RETRY_MILLISECONDS = 10,     // Between looks at a link that is behind.
     SETTLE_MILLISECONDS = 100,   // The longest that keys typed ahead wait for the job that an earlier key began.
     FLICKER_MILLISECONDS = 8,    // The longest that a frame waits for it.
+    ENOUGH_SAMPLES = 200,        // To choose the opening view by, while more are coming.
     FAREWELL_MILLISECONDS = 20   // The longest that quitting waits for the workers.
 };
+
+#define ENOUGH_NANOSECONDS 3000000000u // Likewise, where few samples come.
 
 static void explore_greet_broken(Explorer *explorer) {
     explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
@@ -49,7 +54,10 @@ static void explore_greet_diff(Explorer *explorer) {
 }
 
 static void explore_greet(Explorer *explorer) {
-    if (problems_mostly_broken(explorer->analysis)) {
+    const Recording *recording = analysis_recording(explorer->analysis);
+    explorer->greeted = !recording->partial || recording_elapsed(recording) >= ENOUGH_NANOSECONDS ||
+                        recording->events.items[recording_busiest_event(recording)].samples >= ENOUGH_SAMPLES;
+    if (explorer->greeted && problems_mostly_broken(explorer->analysis)) {
         explore_greet_broken(explorer);
     } else {
         explorer_show(explorer, explorer->options.bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
@@ -58,12 +66,20 @@ static void explore_greet(Explorer *explorer) {
     }
 }
 
+// The jobs whose result the next key may be meant for.
+static bool explore_is_unsettled(const Explorer *explorer) {
+    WorkerId busy = explorer_busy_worker(explorer);
+    return explorer->analysis &&
+           (busy == WORKER_QUERY || busy == WORKER_SEARCH || (busy >= WORKER_VIEWS && busy < WORKER_COUNT));
+}
+
 static void explore_collect(Explorer *explorer) {
     loading_collect(explorer);
+    live_collect(explorer);
     search_keys_collect(explorer);
     explorer->held = search_keys_is_open(explorer) || explorer_is_busy(explorer, WORKER_SEARCH);
     if (!explorer->held && analysis_job_collect(explorer)) {
-        if (explorer->generation == 1)
+        if (explorer->generation == 1 || (!explorer->greeted && !explorer->touched && !explorer->pages.count))
             explore_greet(explorer);
         search_keys_refresh(explorer);
         loading_report(explorer);
@@ -75,13 +91,7 @@ static void explore_collect(Explorer *explorer) {
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
     if (slot->view->collect)
         slot->view->collect(slot->state, explorer);
-}
-
-// The jobs whose result the next key may be meant for.
-static bool explore_is_unsettled(const Explorer *explorer) {
-    WorkerId busy = explorer_busy_worker(explorer);
-    return explorer->analysis &&
-           (busy == WORKER_QUERY || busy == WORKER_SEARCH || (busy >= WORKER_VIEWS && busy < WORKER_COUNT));
+    explorer->refreshing &= explore_is_unsettled(explorer);
 }
 
 static void explore_settle(Explorer *explorer, int64_t deadline) {
@@ -116,18 +126,19 @@ static void explore_loop(Explorer *explorer) {
     bool changed = true;
     while (!explorer->done && !keyboard.lost) {
         int timeout = explorer->analysis && explorer->typed_ahead.count ? 0 : keyboard_patience(&keyboard);
-        if (timeout < 0 && (changed || terminal_is_stale())) {
+        if (timeout < 0 && (changed || terminal_is_stale() || (explorer->stale && !explorer->refreshing))) {
             timeout = RETRY_MILLISECONDS;
             if (terminal_is_ready()) {
                 screen_draw(explorer);
-                changed = explorer_busy_worker(explorer) != WORKER_COUNT;
+                explorer->stale = explorer->refreshing;
+                changed = explorer_shown_worker(explorer) != WORKER_COUNT;
                 timeout = changed ? PROGRESS_MILLISECONDS : -1;
             }
         }
         terminal_wait(timeout, true);
         changed |= explore_take_keys(explorer, &keyboard);
         if (!explorer->done)
-            explore_settle(explorer, clock_milliseconds() + FLICKER_MILLISECONDS);
+            explore_settle(explorer, clock_milliseconds() + (explorer->refreshing ? 0 : FLICKER_MILLISECONDS));
     }
 }
 
@@ -135,6 +146,7 @@ static void *explore_dispose(void *data) {
     Explorer *explorer = data;
     explorer_stop_workers(explorer);
     loading_free(explorer);
+    live_free(explorer);
     fetching_free(explorer);
     search_keys_free(explorer);
     filter_keys_free(explorer);
@@ -161,8 +173,12 @@ static void explore_end(Explorer *explorer) {
     }
 }
 
-int run_explore(const Options *options) {
+int run_explore_live(const Options *options, LiveFeed *feed, const char *notes) {
     if (!terminal_open(!options->no_mouse)) {
+        if (feed) {
+            live_feed_stop(feed);
+            live_feed_free(feed);
+        }
         run_say("this terminal cannot show the explorer; set TERM, or pipe the output to get a report");
         return EXIT_FAILED;
     }
@@ -175,16 +191,26 @@ int run_explore(const Options *options) {
                                .ascii = options->ascii,
                                .bottom_up = options->bottom_up,
                                .symbol_servers = &options->symbol_servers,
-                               .debuginfod = options->debuginfod};
+                               .debuginfod = options->debuginfod,
+                               .feed = feed,
+                               .window = options->window,
+                               .notes = notes};
     explorer_init(explorer, &opening, view_table);
     fetching_start(explorer);
     search_keys_start(explorer);
     filter_keys_start(explorer);
     export_keys_start(explorer);
+    live_start(explorer);
     loading_start(explorer);
     explore_loop(explorer);
     terminal_close();
+    if (feed)
+        live_feed_stop(feed);
     int status = explorer->failed ? run_fail(&explorer->failure) : EXIT_DONE;
     explore_end(explorer);
     return status;
+}
+
+int run_explore(const Options *options) {
+    return run_explore_live(options, NULL, NULL);
 }

@@ -175,6 +175,11 @@ STORE(store_pids) {
     return true;
 }
 
+STORE(store_window) {
+    *(uint64_t *)field = 0;
+    return strcmp(value, "0") == 0 || strcmp(value, "all") == 0 || store_duration(option, field, value, error);
+}
+
 #define AT(member) offsetof(Options, member)
 
 static const Option options[] = {
@@ -232,11 +237,13 @@ static const Option options[] = {
     {NULL, "to", 0, "FORMAT", "The format to write", "export diff", store_text, AT(to)},
     {NULL, "output", 'o', "FILE", "The file to write", "export diff record cargo", store_text, AT(output)},
 
-    {"Recording", "pid", 'p', "PID", "Attach to a running process, or to several: 12,34", "record", store_pids,
+    {"Recording", "pid", 'p', "PID", "Attach to a running process, or to several: 12,34", "record live", store_pids,
      AT(record.pids)},
-    {NULL, "all-cpus", 'a', NULL, "Take the whole machine", "record", store_true, AT(record.whole_machine)},
-    {NULL, "freq", 'F', "HZ", "Samples a second; default: 999", "record", store_frequency, AT(record.frequency)},
-    {NULL, "no-waits", 0, NULL, "Record CPU time only", "record", store_true, AT(record.no_waits)},
+    {NULL, "all-cpus", 'a', NULL, "Take the whole machine", "record live", store_true, AT(record.whole_machine)},
+    {NULL, "freq", 'F', "HZ", "Samples a second; default: 999", "record live", store_frequency, AT(record.frequency)},
+    {NULL, "window", 0, "SECONDS", "Show the last SECONDS, or with 0 everything since the start; default: 10", "live",
+     store_window, AT(window)},
+    {NULL, "no-waits", 0, NULL, "Record CPU time only", "record live", store_true, AT(record.no_waits)},
     {NULL, "duration", 0, "SECONDS", "Stop after this long", "record", store_duration, AT(duration)},
     {NULL, "cargo", 0, NULL, "Build, and record the program: run, test or bench follows", "record", store_true,
      AT(with_cargo)},

@@ -2,6 +2,7 @@
 
 #include "tui/cli/command_table.h"
 #include "tui/cli/option_table.h"
+#include "tui/explorer/explorer.h"
 
 #define SEE_HELP "see perfwalk --help"
 
@@ -116,8 +117,12 @@ static bool check_usage(const Parser *parser, Error *error) {
 }
 
 bool options_parse(Options *options, int argc, char **argv, Error *error) {
-    *options = (Options){
-        .command = command_at(0), .query = query_default(), .min_named = -1, .fail_above = -1, .threshold = -1};
+    *options = (Options){.command = command_at(0),
+                         .query = query_default(),
+                         .window = LIVE_USUAL_WINDOW,
+                         .min_named = -1,
+                         .fail_above = -1,
+                         .threshold = -1};
     Parser parser = {.options = options, .rest = argv + (argc > 0)};
     bool good = parse_arguments(&parser, error);
     if (good && !options->help && !options->version && !options->keys && !options->completion)

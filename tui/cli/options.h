@@ -23,6 +23,7 @@ typedef struct {
     char **arguments;      // What record and cargo pass on; NULL-terminated.
     RecorderPlan record;   // -p, -a, -F, and the arguments as its command.
     uint64_t duration;     // --duration, in nanoseconds, or 0.
+    uint64_t window;       // --window, in nanoseconds; 0 for everything.
     bool with_perf, with_cargo;
     size_t limit;     // --limit, or 0.
     double min_named; // --min-named, in percent; negative if not given. Likewise the next two.

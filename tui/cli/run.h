@@ -17,8 +17,13 @@ int run_annotate(const Options *options);
 int run_types(const Options *options);
 int run_crates(const Options *options);
 int run_export(const Options *options);
+int run_live(const Options *options);
 int run_record(const Options *options);
 int run_cargo(const Options *options);
+
+// The explorer on a feed, which it takes over. The options' one file is the name to show.
+struct LiveFeed;
+int run_explore_live(const Options *options, struct LiveFeed *feed, const char *notes);
 
 // Loads the options' files, fetches debug files if --debuginfod asks, and runs their query. Load notes go to standard
 // error. On failure it prints the reason and returns NULL.

@@ -6,5 +6,8 @@
 // To be called after a change to the profile or the query.
 void analysis_job_start(Explorer *explorer);
 
+// The same after the profile has only grown.
+void analysis_job_refresh(Explorer *explorer);
+
 // Returns true if a new analysis came on screen. A query that fails is reported, and replaced by the one on screen.
 bool analysis_job_collect(Explorer *explorer);

@@ -1,8 +1,10 @@
 #include "tui/explorer/dispatch.h"
 
+#include "tui/explorer/analysis_job.h"
 #include "tui/explorer/export_keys.h"
 #include "tui/explorer/fetching.h"
 #include "tui/explorer/filter_keys.h"
+#include "tui/explorer/live.h"
 #include "tui/explorer/loading.h"
 #include "tui/explorer/owner_keys.h"
 #include "tui/explorer/screen.h"
@@ -80,6 +82,21 @@ static void dispatch_hot_path(Explorer *explorer, Action action) {
     explorer_offer(explorer, action);
 }
 
+static void dispatch_waits(Explorer *explorer) {
+    EventId wall_time = recording_wall_time(analysis_recording(explorer->analysis));
+    if (wall_time == NO_ID || analysis_is_diff(explorer->analysis)) {
+        explorer_say(explorer, "%s",
+                     wall_time == NO_ID ? "This profile has no data on waits; perfwalk record takes it."
+                                        : "A comparison has no list of waits.");
+        return;
+    }
+    bool is_shown = explorer->analysis->query.event == wall_time;
+    explorer_show(explorer, VIEW_WAITS, is_shown ? explorer_selection(explorer) : NO_SELECTION);
+    explorer->query.event = wall_time;
+    if (!is_shown)
+        analysis_job_start(explorer);
+}
+
 static bool dispatch_navigation(Explorer *explorer, Action action) {
     if (action >= ACTION_VIEW_TREE && action <= ACTION_VIEW_TYPES)
         dispatch_tab(explorer, (ViewId)(action - ACTION_VIEW_TREE));
@@ -89,6 +106,8 @@ static bool dispatch_navigation(Explorer *explorer, Action action) {
         dispatch_page(explorer, action == ACTION_HELP ? VIEW_HELP : VIEW_INFO);
     else if (action == ACTION_EXPLAIN || action == ACTION_ANNOTATE || action == ACTION_CALLERS_OF)
         dispatch_on_function(explorer, action);
+    else if (action == ACTION_WAITS)
+        dispatch_waits(explorer);
     else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH)
         dispatch_hot_path(explorer, action);
     else
@@ -101,7 +120,7 @@ static bool dispatch_action(Explorer *explorer, Action action) {
     return dispatch_navigation(explorer, action) || search_keys_act(explorer, action) ||
            filter_keys_act(explorer, action) || setting_keys_act(explorer, action) ||
            owner_keys_act(explorer, action) || loading_act(explorer, action) || fetching_act(explorer, action) ||
-           export_keys_act(explorer, action);
+           export_keys_act(explorer, action) || live_follow(explorer, action);
 }
 
 static bool dispatch_bindings(Explorer *explorer, const Key *key, bool (*serve)(Explorer *explorer, Action action)) {
@@ -157,6 +176,11 @@ static void dispatch_later(Explorer *explorer, const Key *key) {
         vec_push(&explorer->typed_ahead, *key);
 }
 
+// Reading one of these moves no cursor, so the view beneath goes on following the hot path.
+static bool is_reading_page(const Explorer *explorer) {
+    return explorer_current(explorer) == VIEW_HELP || explorer_current(explorer) == VIEW_INFO;
+}
+
 void dispatch_key(Explorer *explorer, const Key *key) {
     if (!explorer->analysis) {
         dispatch_later(explorer, key);
@@ -167,8 +191,13 @@ void dispatch_key(Explorer *explorer, const Key *key) {
         prompt_press(&explorer->prompt, explorer, key);
     } else if (!dispatch_bindings(explorer, key, dispatch_always)) {
         strbuf_truncate(&explorer->message, 0);
+        explorer->steered = true;
+        if (dispatch_bindings(explorer, key, live_act))
+            return;
+        bool was_touched = explorer->touched, was_reading = is_reading_page(explorer);
         explorer->touched = true;
         explorer->keys_here++;
         dispatch_to_view(explorer, key);
+        explorer->touched &= was_touched || !(was_reading || is_reading_page(explorer));
     }
 }

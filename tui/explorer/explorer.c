@@ -2,6 +2,12 @@
 
 #include "tui/explorer/terminal.h"
 
+void analysis_facts_free(AnalysisFacts *facts) {
+    vec_free(&facts->problems);
+    line_texts_free(&facts->line_texts);
+    waits_free(&facts->waits);
+}
+
 void explorer_init(Explorer *explorer, const ExplorerOptions *options, const View *const *views) {
     *explorer = (Explorer){
         .options = *options,
@@ -35,8 +41,8 @@ void explorer_release(Explorer *explorer) {
         profile_release(explorer->profile);
     search_paths_free(&explorer->paths);
     query_free(&explorer->query);
-    vec_free(&explorer->problems);
-    line_texts_free(&explorer->line_texts);
+    query_free(&explorer->shown_query);
+    analysis_facts_free(&explorer->facts);
     matches_free(&explorer->matches);
     vec_free(&explorer->pages);
     vec_free(&explorer->typed_ahead);
@@ -95,17 +101,21 @@ bool explorer_has_use_for(const Explorer *explorer, Action action) {
     case ACTION_NEXT_UNRESOLVED:
     case ACTION_ADD_SYMBOLS:
     case ACTION_RESCAN:
-        return explorer->problems.count > 0;
+        return explorer->facts.problems.count > 0;
     case ACTION_FETCH:
         return explorer->can_fetch;
     case ACTION_VIEW_TIMELINE:
         return analysis_event(explorer->analysis)->flags & EVENT_HAS_TIME;
+    case ACTION_COMPARE:
+        return !analysis_is_diff(explorer->analysis);
     case ACTION_VIEW_TYPES:
-        return explorer->has_types;
+        return explorer->facts.has_types;
     case ACTION_ANNOTATE:
-        return explorer->has_code;
+        return explorer->facts.has_code;
     case ACTION_LIBRARIES:
-        return explorer->has_libraries;
+        return explorer->facts.has_libraries;
+    case ACTION_WAITS:
+        return explorer->facts.waits.rows.count > 0;
     case ACTION_EVENT:
         return analysis_recording(explorer->analysis)->events.count > 1 && !analysis_is_diff(explorer->analysis);
     default:
@@ -131,11 +141,23 @@ WorkerId explorer_busy_worker(const Explorer *explorer) {
     return WORKER_COUNT;
 }
 
+WorkerId explorer_shown_worker(const Explorer *explorer) {
+    WorkerId id = explorer_busy_worker(explorer);
+    if (!explorer->analysis || id == WORKER_EXPORT || id == WORKER_FETCH || id == WORKER_COUNT)
+        return id;
+    if (id != WORKER_LOAD)
+        return explorer->refreshing ? WORKER_COUNT : id;
+    const Progress *progress = worker_progress(explorer->workers[id]);
+    return explorer->profile->recording->partial && progress && !atomic_load(&progress->total) ? WORKER_COUNT : id;
+}
+
 ViewSlot *explorer_view(Explorer *explorer, ViewId id) {
     ViewSlot *slot = &explorer->views[id];
     if (!slot->state)
         slot->state = memory_zeroed(1, slot->view->size);
     if (slot->generation != explorer->generation) {
+        explorer->keeps_order =
+            explorer->touched && explorer->is_update && slot->generation + 1 == explorer->generation;
         slot->generation = explorer->generation;
         if (slot->view->update)
             slot->view->update(slot->state, explorer);
@@ -180,19 +202,17 @@ bool explorer_offer(Explorer *explorer, Action action) {
     return slot->view->act && slot->view->act(slot->state, explorer, action);
 }
 
-void explorer_adopt(Explorer *explorer, Analysis *analysis, Problems problems, LineTexts line_texts) {
+void explorer_adopt(Explorer *explorer, Analysis *analysis, AnalysisFacts facts) {
     Analysis *old = explorer->analysis;
     FunctionId carried = explorer->carried.function;
     if (carried != NO_ID)
         explorer->carried = (Selection){profile_translate(old->profile, carried, analysis->profile), NO_ID, 0};
     if (old)
         analysis_release(old);
-    vec_free(&explorer->problems);
-    line_texts_free(&explorer->line_texts);
+    analysis_facts_free(&explorer->facts);
     matches_free(&explorer->matches);
     explorer->matches = (Matches){0};
     explorer->analysis = analysis;
-    explorer->problems = problems;
-    explorer->line_texts = line_texts;
+    explorer->facts = facts;
     explorer->generation++;
 }

@@ -6,6 +6,7 @@
 #include "core/query/costly.h"
 #include "core/query/problems.h"
 #include "core/query/search.h"
+#include "core/query/waits.h"
 #include "loaders/loader.h"
 #include "tui/explorer/dialog.h"
 #include "tui/explorer/view.h"
@@ -27,6 +28,8 @@ typedef struct {
     uint64_t generation; // Of the analysis that it last saw.
 } ViewSlot;
 
+#define LIVE_USUAL_WINDOW UINT64_C(10000000000)
+
 // What the explorer opens, and how. It borrows what these point to, so they are not for jobs, which may outlive them.
 typedef struct {
     const LoadOptions *load;
@@ -36,7 +39,23 @@ typedef struct {
     bool bottom_up;                 // Open on the callers.
     bool debuginfod;                // Fetch missing debug files at once.
     const PathList *symbol_servers; // Likewise PDBs, from these.
+
+    // For `perfwalk live`, which has no files but a name in their place.
+    struct LiveFeed *feed; // The explorer starts it and frees it. NULL for files.
+    uint64_t window;       // In nanoseconds, or 0 for everything since the start.
+    const char *notes;     // What the recorder had to say, one to a line.
 } ExplorerOptions;
+
+// What is worked out with an analysis, so that the UI thread need not.
+typedef struct {
+    Problems problems;
+    LineTexts line_texts;
+    Waits waits;                     // Empty unless the event is wall-time.
+    bool has_modules, has_libraries; // Its rows are of more than one module, and some are of a library.
+    bool has_code, has_types;        // The profile can be annotated, and data types can be found in it.
+} AnalysisFacts;
+
+void analysis_facts_free(AnalysisFacts *facts);
 
 struct Explorer {
     ExplorerOptions options;
@@ -44,20 +63,26 @@ struct Explorer {
     Area screen;
     SearchPaths paths; // The options' paths, and those that the user has added since.
 
-    Profile *profile;     // The newest. NULL until the files are read.
-    Query query;          // What the user wants. The analysis follows it in the background.
-    Analysis *analysis;   // What is on screen. NULL until the first one is ready.
-    Problems problems;    // Of the analysis.
-    LineTexts line_texts; // Of its costly lines.
-    bool has_modules;     // Its rows are of more than one module,
-    bool has_libraries;   // and some are of a library.
-    uint64_t generation;  // Counts the analyses.
-    Matches matches;      // Of the current search, in the analysis.
+    Profile *profile;    // The newest. NULL until the files are read.
+    Query query;         // What the user wants. The analysis follows it in the background.
+    Query shown_query;   // What that was when the analysis on screen was asked for.
+    Analysis *analysis;  // What is on screen. NULL until the first one is ready.
+    AnalysisFacts facts; // Of the analysis.
+    uint64_t generation; // Counts the analyses.
+    Matches matches;     // Of the current search, in the analysis.
 
-    bool has_code, has_types; // Whether the profile can be annotated, and whether data types can be found in it.
-    bool can_fetch;           // A known server may have what is missing.
+    bool can_fetch; // A known server may have what is missing.
 
-    bool held; // A newer analysis must wait, because a search is relying on this one.
+    bool held;      // A newer analysis must wait, because a search is relying on this one.
+    bool comparing; // The query's time range is compared with the time before it.
+
+    // For a profile that grows.
+    bool refreshing;  // The jobs in hand only bring in newer samples, so no frame is drawn until they have ended.
+    bool is_update;   // The analysis differs from the one before it only by newer samples.
+    bool keeps_order; // During a view's `update`: the user is reading its rows, so they are not to change places.
+    bool stale;       // The screen needs a frame, although no key asked for one.
+    bool greeted;     // The opening view has been chosen, on enough samples.
+    bool steered;     // The user has pressed a key, so the choice of event is theirs.
 
     bool whole_names, absolute_units;
     double threshold; // Rows under this percentage of the whole are summed in one. 0 for none.
@@ -79,6 +104,7 @@ struct Explorer {
 
     // Private to the files that define them.
     struct Loading *loading;
+    struct Live *live;
     struct Fetching *fetching;
     struct SearchState *search;
     struct FilterState *filters;
@@ -110,6 +136,9 @@ bool explorer_is_busy(const Explorer *explorer, WorkerId id);
 // The busy worker whose result the screen waits for most, or WORKER_COUNT if it waits for none.
 WorkerId explorer_busy_worker(const Explorer *explorer);
 
+// The same, without the work that never ends while a recording goes on, whose progress is not shown.
+WorkerId explorer_shown_worker(const Explorer *explorer);
+
 // Whether an action can come to anything in this analysis. Tabs and hints are shown only for those that can.
 bool explorer_has_use_for(const Explorer *explorer, Action action);
 bool explorer_shows_tab(const Explorer *explorer, ViewId id);
@@ -135,8 +164,8 @@ bool explorer_offer(Explorer *explorer, Action action);
 // Moves the cursor of the view on screen.
 void explorer_select(Explorer *explorer, Selection selection);
 
-// Puts an analysis on screen, and takes over all three arguments.
-void explorer_adopt(Explorer *explorer, Analysis *analysis, Problems problems, LineTexts line_texts);
+// Puts an analysis on screen, and takes over it and its facts.
+void explorer_adopt(Explorer *explorer, Analysis *analysis, AnalysisFacts facts);
 
 // True if the current search matches the function.
 static inline bool explorer_matches(const Explorer *explorer, FunctionId function) {

@@ -64,7 +64,7 @@ static Servers servers_for(const Explorer *explorer, const Problem *problems, si
 void fetching_collect(Explorer *explorer) {
     if (explorer->fetching->generation != explorer->generation) {
         explorer->fetching->generation = explorer->generation;
-        Servers servers = servers_for(explorer, explorer->problems.items, explorer->problems.count, NO_ID);
+        Servers servers = servers_for(explorer, explorer->facts.problems.items, explorer->facts.problems.count, NO_ID);
         explorer->can_fetch = servers.count;
         servers_free(&servers);
     }
@@ -110,7 +110,8 @@ static void fetching_offer(Explorer *explorer) {
     fetching->preferred =
         example == NO_ID ? NO_ID : analysis_recording(explorer->analysis)->locations.items[example].module;
     servers_free(&fetching->offered);
-    fetching->offered = servers_for(explorer, explorer->problems.items, explorer->problems.count, fetching->preferred);
+    fetching->offered =
+        servers_for(explorer, explorer->facts.problems.items, explorer->facts.problems.count, fetching->preferred);
     if (!fetching->offered.count) {
         explorer_warn(explorer, "Nothing is missing that a known server could have.");
     } else if (!needs_consent(explorer, &fetching->offered)) {

@@ -23,6 +23,7 @@ static void active_remove(Explorer *explorer, Active item) {
     } else if (item == NARROWED_TIME) {
         filter->from = 0;
         filter->to = UINT64_MAX;
+        explorer->absolute_units &= !explorer->comparing;
     } else if (item == NARROWED_THRESHOLD) {
         explorer->threshold = 0;
     } else {

@@ -2,10 +2,13 @@
 
 #include "core/base/utf8.h"
 #include "core/query/idle.h"
+#include "core/query/sample_sums.h"
 #include "core/report/describe.h"
 #include "core/report/line_words.h"
 #include "core/report/units.h"
+#include "core/report/waits_report.h"
 #include "tui/explorer/line_pane.h"
+#include "tui/explorer/live.h"
 
 enum {
     ROOMY_HEIGHT = 16 // From here on there is room for a rule and a title.
@@ -63,6 +66,20 @@ static void footer_add_remark(const Explorer *explorer, Selection selection, Str
         strbuf_printf(out, "A call into a library. If this is your code, %s says so.", KEY(CHANGE_OWNER));
 }
 
+// Who ended a wait matters more than what the view has to say of its row.
+static void footer_describe_wait(const Explorer *explorer, Selection selection, Footer *footer) {
+    const Analysis *analysis = explorer->analysis;
+    const WaitRow *row = waits_row_for(analysis, &explorer->facts.waits, selection.function, selection.node);
+    const WaitEnder *ender = row ? waits_next_hop(row) : NULL;
+    if (!ender)
+        return;
+    strbuf_truncate(&footer->remark, 0);
+    strbuf_printf(&footer->remark, "%s goes there: ", KEY(WAITS));
+    waits_describe_ender(analysis, ender, &footer->remark);
+    strbuf_add_text(&footer->remark, ender->place.function != NO_ID ? " in " : "");
+    waits_describe_stack(analysis, &ender->place, 1, (size_t)explorer->screen.width / 3, &footer->remark);
+}
+
 static void footer_complete(Explorer *explorer, Footer *footer) {
     Selection selection = explorer_selection(explorer);
     if (selection.function == NO_ID || footer->own)
@@ -82,6 +99,7 @@ static void footer_complete(Explorer *explorer, Footer *footer) {
     } else if (footer->place.len == 0) {
         strbuf_add_text(&footer->place, symbols_module(symbols, selection.function));
     }
+    footer_describe_wait(explorer, selection, footer);
     // The view's own remark must not hide the way to the fix.
     if (footer->remark.len > 0 && (*describe_sign(function) || function->cause == CAUSE_UNVERIFIED_BINARY))
         strbuf_printf(&footer->title, "  (%s explains)", KEY(EXPLAIN));
@@ -136,10 +154,17 @@ static void footer_draw_rule(const Explorer *explorer, Pen pen) {
         strbuf_printf(&text, ": press %s", KEY(INFO));
     pen_flush_right(&pen, STYLE_WARNING, strbuf_text(&text));
     strbuf_truncate(&text, 0);
-    if (events > 1 && !analysis_is_diff(explorer->analysis))
+    EventId other = recording_other_time(recording, explorer->analysis->query.event);
+    if (other != NO_ID && !analysis_is_diff(explorer->analysis))
+        strbuf_printf(&text, "%s: press %s%s", other == recording_wall_time(recording) ? "with waits" : "CPU time only",
+                      KEY(EVENT), lost > 0 || notes > 0 ? ";" : "");
+    else if (events > 1 && !analysis_is_diff(explorer->analysis))
         strbuf_printf(&text, "%zu events: press %s%s", events, KEY(EVENT), lost > 0 || notes > 0 ? ";" : "");
     if ((int)text.len < pen_room(&pen))
         pen_flush_right(&pen, STYLE_KEY, strbuf_text(&text));
+    static const char idle[] = "idle waits left out;";
+    pen_flush_right(&pen, STYLE_PLAIN,
+                    explorer->analysis->sums->hidden && pen_room(&pen) > (int)sizeof idle ? idle : "");
     pen_fill(&pen, STYLE_FAINT, pen.theme->glyphs->rule);
     strbuf_free(&text);
 }
@@ -163,7 +188,7 @@ void footer_draw(Explorer *explorer, Footer *footer, Area area) {
 }
 
 static void footer_draw_work(Explorer *explorer, Pen *pen) {
-    WorkerId id = explorer_busy_worker(explorer);
+    WorkerId id = explorer_shown_worker(explorer);
     if (id == WORKER_COUNT)
         return;
     const Progress *progress = worker_progress(explorer->workers[id]);
@@ -203,6 +228,9 @@ void footer_draw_keys(Explorer *explorer, Pen pen) {
     bool in_menu = explorer->menu.choose != NULL;
     const Hint *hint = in_menu ? menu_hints : explorer->views[explorer_current(explorer)].view->hints;
     int reserved = in_menu ? 0 : hint_width(help) + hint_width(quit) - 2;
+    for (const Hint *first = live_hints(explorer); !in_menu && first->action; first++)
+        if (hint_width(*first) + reserved <= pen_room(&pen))
+            hint_draw(*first, &pen);
     for (; explorer->analysis && hint && hint->action; hint++) {
         if (!in_menu && !footer_has_use_for(explorer, hint->action))
             continue;

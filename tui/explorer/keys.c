@@ -22,6 +22,7 @@ static const Binding bindings[] = {
     {"Finding the cost", ACTION_PATH_THROUGH_MATCH, "p", "Open the hottest path through the match"},
     {"Finding the cost", ACTION_EXPLAIN, "x", "Explain this row: its whole name, its marks, and how to fix them"},
     {"Finding the cost", ACTION_ANNOTATE, "a", "Show the source and assembly around this row's line"},
+    {"Finding the cost", ACTION_WAITS, "W", "Go to the thread that ended this wait, or list the waits"},
     {"Finding the cost", ACTION_LIBRARIES, "R", "Fold libraries, show them, or hide them"},
     {"Finding the cost", ACTION_CHANGE_OWNER, "O",
      "Count this function, file or module as your code, or as a library's"},
@@ -37,7 +38,7 @@ static const Binding bindings[] = {
     {"Views", ACTION_NEXT_VIEW, "Tab", "Go to the next view"},
     {"Views", ACTION_PREVIOUS_VIEW, "Shift-Tab", "Go to the previous view"},
     {"Views", ACTION_INFO, "i", "Show the command, host, events, losses and load notes"},
-    {"Views", ACTION_EVENT, "v", "Switch to another event"},
+    {"Views", ACTION_EVENT, "v", "Switch between CPU time and wall time, or to another event"},
 
     {"Trees", ACTION_TOGGLE, "+ Space", "Open or close the row"},
     {"Trees", ACTION_TOGGLE_ALL_BELOW, "e", "Open or close the row and everything below it"},
@@ -72,6 +73,10 @@ static const Binding bindings[] = {
     {"Timeline", ACTION_ZOOM_IN, "+", "Zoom in around the cursor"},
     {"Timeline", ACTION_ZOOM_OUT, "-", "Zoom out"},
     {"Timeline", ACTION_CLEAR_PICKS, "C", "Select all threads and all time again"},
+    {"Timeline", ACTION_COMPARE, "b", "Compare the time range, or the cursor's column, with the time before it"},
+
+    {"Live", ACTION_PAUSE, ".", "Pause the picture while the recording goes on, or resume"},
+    {"Live", ACTION_WINDOW, "V", "Show the last seconds, or everything since the start"},
 
     {"Missing names", ACTION_NEXT_UNRESOLVED, "u", "Go to the next unresolved frame, by cost"},
     {"Missing names", ACTION_PREVIOUS_UNRESOLVED, "U", "Go to the previous unresolved frame"},

@@ -29,6 +29,7 @@ typedef enum {
     ACTION_PATH_THROUGH_MATCH,
     ACTION_EXPLAIN,
     ACTION_ANNOTATE,
+    ACTION_WAITS,
     ACTION_LIBRARIES,
     ACTION_CHANGE_OWNER,
     // Views. The tabs are in the order of ViewId.
@@ -76,6 +77,10 @@ typedef enum {
     ACTION_ZOOM_IN,
     ACTION_ZOOM_OUT,
     ACTION_CLEAR_PICKS,
+    ACTION_COMPARE,
+    // Live.
+    ACTION_PAUSE,
+    ACTION_WINDOW,
     // Missing names.
     ACTION_NEXT_UNRESOLVED,
     ACTION_PREVIOUS_UNRESOLVED,

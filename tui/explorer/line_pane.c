@@ -27,7 +27,7 @@ static size_t count_lines(const Explorer *explorer, size_t most) {
 // Returns the rows that it needs.
 static int find_notice(const Explorer *explorer, int height, StrBuf *notice) {
     int count = 0;
-    if (height >= LEAST_HEIGHT && line_add_notice(explorer->analysis, &explorer->problems, notice))
+    if (height >= LEAST_HEIGHT && line_add_notice(explorer->analysis, &explorer->facts.problems, notice))
         for (Str rest = strbuf_str(notice); rest.len && count < NOTICE_LINES; count++)
             utf8_wrap(&rest, (size_t)explorer->screen.width);
     return count;
@@ -65,7 +65,7 @@ void line_pane_draw_line(const Explorer *explorer, const CostlyLine *line, int p
     pen_skip(pen, 2);
     StrBuf place = {0}, text = {0};
     line_add_place(analysis, line->place, &place);
-    line_add_text(&explorer->line_texts, line->place, &text);
+    line_add_text(&explorer->facts.line_texts, line->place, &text);
     Pen left = pen_take(pen, MIN(MAX(place_width, (int)utf8_width(strbuf_str(&place))), pen_room(pen) / 2));
     pen_tail(&left, STYLE_KEY, strbuf_str(&place));
     pen_skip(pen, place.len || place_width ? 2 : 0);

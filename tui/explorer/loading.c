@@ -1,16 +1,21 @@
 #include "tui/explorer/loading.h"
 
 #include "core/report/describe.h"
+#include "loaders/live_feed.h"
 #include "tui/explorer/analysis_job.h"
+#include "tui/explorer/live.h"
 #include "tui/explorer/terminal.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 typedef struct Loading {
-    Loader *loader;
+    Loader *loader;    // NULL where a feed takes its place.
     size_t paths_read; // How many of the explorer's debug paths the newest profile was read with.
     bool repaired;     // A repair has yet to be reported.
+    bool is_first;     // The first reading is under way. It must not be cancelled, as a pipe would lose what it holds.
+    bool wants_rescan; // Once that has ended.
+    _Atomic(Profile *) partial; // The newest snapshot from it that has not been taken, or NULL.
 } Loading;
 
 typedef enum {
@@ -22,10 +27,11 @@ typedef enum {
 typedef struct {
     Step step;
     Loader *loader;
+    LiveFeed *feed;
+    bool passed_on; // To the feed, which gives the result.
     SearchPaths paths;
     size_t paths_read;
     Profile *rough, *result;
-    bool has_code, has_types;
     Error error;
 } LoadJob;
 
@@ -40,23 +46,15 @@ static Profile *load_job_repair(LoadJob *job, Progress *progress) {
             return NULL;
         }
     }
+    if (job->feed) {
+        live_feed_rescan(job->feed, &job->paths);
+        job->passed_on = true;
+        return NULL;
+    }
     SearchPaths *paths = &loader_options(job->loader)->paths;
     search_paths_free(paths);
     *paths = search_paths_copy(&job->paths);
     return loader_read(job->loader, full_detail, progress, &job->error);
-}
-
-// Source needs a file's name, assembly an address in a binary, and types both, in an ELF file.
-static void load_job_survey(LoadJob *job) {
-    const Recording *recording = job->result->recording;
-    const Symbols *symbols = job->result->symbols;
-    for (FunctionId id = 0; id < symbols->functions.count && !job->has_types; id++) {
-        const Function *function = symbols_function(symbols, id);
-        ModuleId module = function->example == NO_ID ? NO_ID : recording->locations.items[function->example].module;
-        ModuleKind kind = module == NO_ID ? MODULE_LABEL : recording->modules.items[module].kind;
-        job->has_code |= function->file || kind != MODULE_LABEL;
-        job->has_types |= HAVE_ZYDIS && function->file && kind == MODULE_ELF;
-    }
 }
 
 static void load_job_run(void *data, Progress *progress) {
@@ -67,8 +65,6 @@ static void load_job_run(void *data, Progress *progress) {
         job->result = loader_refine(job->loader, job->rough, full_detail, progress);
     else
         job->result = load_job_repair(job, progress);
-    if (job->result)
-        load_job_survey(job);
 }
 
 static void load_job_free(void *data) {
@@ -85,21 +81,37 @@ static void loading_submit(Explorer *explorer, Step step) {
     LoadJob *job = memory_zeroed(1, sizeof *job);
     job->step = step;
     job->loader = explorer->loading->loader;
+    job->feed = explorer->options.feed;
     job->paths = search_paths_copy(&explorer->paths);
     job->paths_read = explorer->loading->paths_read;
     job->rough = step == STEP_REFINE ? profile_retain(explorer->profile) : NULL;
     worker_submit(explorer_worker(explorer, WORKER_LOAD), (Job){load_job_run, load_job_free, job});
 }
 
+// On the loader's thread.
+static void loading_offer(void *context, Profile *partial) {
+    Loading *loading = context;
+    profile_release(atomic_exchange(&loading->partial, partial));
+    (void)!write(terminal_wake_fd(), "", 1);
+}
+
 void loading_start(Explorer *explorer) {
-    explorer->loading = memory_zeroed(1, sizeof(Loading));
-    explorer->loading->loader = loader_new(explorer->options.load);
-    explorer->loading->paths_read = explorer->paths.debug.count;
+    Loading *loading = explorer->loading = memory_zeroed(1, sizeof(Loading));
+    loading->paths_read = explorer->paths.debug.count;
+    if (explorer->options.feed)
+        return;
+    loading->loader = loader_new(explorer->options.load);
+    loading->is_first = true;
+    loader_watch(loading->loader, loading_offer, loading);
     loading_submit(explorer, STEP_FIRST);
 }
 
 void loading_rescan(Explorer *explorer) {
-    loading_submit(explorer, STEP_REPAIR);
+    explorer->loading->wants_rescan = explorer->loading->is_first;
+    if (explorer->loading->is_first)
+        explorer_say(explorer, "Symbols will be looked for again once the whole recording is read.");
+    else
+        loading_submit(explorer, STEP_REPAIR);
 }
 
 static bool profile_can_be_refined(const Profile *profile) {
@@ -110,39 +122,77 @@ static bool profile_can_be_refined(const Profile *profile) {
     return profile->symbols->diagnoses.count > 0;
 }
 
-static bool loading_make_query(Explorer *explorer, const Recording *recording) {
+// An event that is asked for by name may be yet to come. Returns false if it is certain not to.
+static bool loading_choose_event(Explorer *explorer, const Recording *recording) {
     const ExplorerOptions *options = &explorer->options;
-    Query query = query_copy(options->query);
+    Query *query = &explorer->query;
     Error error = {0};
-    if (!query_name_event(&query, recording, options->event, options->load->diff, &error)) {
-        query_free(&query);
-        explorer_fail(explorer, &error);
-        return false;
+    if (!explorer->profile) {
+        query_free(query);
+        *query = query_copy(options->query);
     }
-    query.lines = true;
-    query_free(&explorer->query);
-    explorer->query = query;
-    explorer->absolute_units = query.baseline != NO_ID;
+    if (!query_name_event(query, recording, options->event, options->load->diff, &error)) {
+        if (!recording->partial && !explorer->analysis) {
+            explorer_fail(explorer, &error);
+            return false;
+        }
+        explorer_warn(explorer, "No event is called %s so far; %s.", options->event, error.remedy);
+        query_choose_event(query, recording);
+    }
+    query->lines = query->hide_idle = true;
+    explorer->absolute_units = query->baseline != NO_ID;
     return true;
 }
 
-static void loading_adopt(Explorer *explorer, const LoadJob *job) {
-    if (job->step == STEP_FIRST && !loading_make_query(explorer, job->result->recording))
+static bool threads_are_same(const Recording *a, ThreadId in_a, const Recording *b, ThreadId in_b) {
+    const Thread *left = &a->threads.items[in_a], *right = &b->threads.items[in_b];
+    return left->tid == right->tid && left->pid == right->pid &&
+           str_equal(strpool_str(&a->strings, left->name), strpool_str(&b->strings, right->name));
+}
+
+// A recording that has forgotten old samples has numbered its threads anew. One that is gone becomes an id that no
+// thread has, since an empty list would choose them all.
+static void translate_threads(IdVec *threads, const Recording *from, const Recording *to) {
+    for (size_t i = 0; i < threads->count; i++) {
+        ThreadId old = threads->items[i], found = 0;
+        while (old < from->threads.count && found < to->threads.count && !threads_are_same(from, old, to, found))
+            found++;
+        threads->items[i] = old < from->threads.count && found < to->threads.count ? found : NO_ID - 1;
+    }
+}
+
+void loading_show(Explorer *explorer, Profile *profile, ProfileNews news) {
+    const Recording *old = explorer->profile ? explorer->profile->recording : NULL, *recording = profile->recording;
+    bool keeps_event = old && (explorer->steered || explorer->greeted || !old->partial) &&
+                       explorer->query.event < recording->events.count;
+    if (!keeps_event && !loading_choose_event(explorer, recording))
         return;
-    if (explorer->profile)
-        profile_release(explorer->profile);
-    explorer->profile = profile_retain(job->result);
-    explorer->has_code = job->has_code;
-    explorer->has_types = job->has_types;
-    explorer->loading->paths_read = job->paths.debug.count;
-    explorer->loading->repaired |= job->step == STEP_REPAIR;
-    analysis_job_start(explorer);
-    if (job->step != STEP_FIRST)
-        return;
+    if (old && old->partial && old->lineage != recording->lineage)
+        translate_threads(&explorer->query.filter.threads, old, recording);
     // The program at the other end of a pipe may have written over the screen.
-    if (!isatty(STDIN_FILENO))
+    if ((!old || old->partial != recording->partial) && !isatty(STDIN_FILENO))
         terminal_repaint();
-    if (profile_can_be_refined(job->result))
+    profile_release(explorer->profile);
+    explorer->profile = profile_retain(profile);
+    explorer->loading->repaired |= news == PROFILE_REPAIRED;
+    if (news == PROFILE_GROWN && recording->partial)
+        analysis_job_refresh(explorer);
+    else
+        analysis_job_start(explorer);
+}
+
+static void loading_adopt(Explorer *explorer, const LoadJob *job) {
+    static const ProfileNews news[] = {
+        [STEP_FIRST] = PROFILE_GROWN, [STEP_REFINE] = PROFILE_REFINED, [STEP_REPAIR] = PROFILE_REPAIRED};
+    explorer->loading->paths_read = job->paths.debug.count;
+    if (job->passed_on)
+        return;
+    loading_show(explorer, job->result, news[job->step]);
+    if (job->step != STEP_FIRST || explorer->done)
+        return;
+    if (explorer->loading->wants_rescan)
+        loading_rescan(explorer);
+    else if (!job->result->symbols->has_inlines && profile_can_be_refined(job->result))
         loading_submit(explorer, STEP_REFINE);
 }
 
@@ -151,15 +201,22 @@ static void loading_give_up(Explorer *explorer, const LoadJob *job) {
     explorer_fail(explorer, &job->error);
     while (explorer->paths.debug.count > explorer->loading->paths_read)
         free(vec_pop(&explorer->paths.debug));
-    if (job->step == STEP_REPAIR && !explorer->profile->symbols->has_inlines)
+    if (job->step == STEP_REPAIR && !job->feed && !explorer->profile->symbols->has_inlines)
         loading_submit(explorer, STEP_REFINE);
 }
 
 void loading_collect(Explorer *explorer) {
-    LoadJob *job = worker_collect(explorer_worker(explorer, WORKER_LOAD));
+    Loading *loading = explorer->loading;
+    bool may_grow = !loading->is_first || !explorer->profile || live_is_ready(explorer);
+    LoadJob *job = may_grow ? worker_collect(explorer_worker(explorer, WORKER_LOAD)) : NULL;
+    Profile *partial = may_grow ? atomic_exchange(&loading->partial, NULL) : NULL;
+    if (partial && !job && loading->is_first)
+        loading_show(explorer, partial, PROFILE_GROWN);
+    profile_release(partial);
     if (!job)
         return;
-    if (job->result)
+    loading->is_first = false;
+    if (job->result || job->passed_on)
         loading_adopt(explorer, job);
     else
         loading_give_up(explorer, job);
@@ -174,7 +231,7 @@ void loading_report(Explorer *explorer) {
         return;
     StrBuf coverage = {0};
     describe_coverage(explorer->analysis, &coverage);
-    size_t left = explorer->problems.count;
+    size_t left = explorer->facts.problems.count;
     explorer_say(explorer, "Looked for symbols again: %s, %zu problem%s left.", strbuf_text(&coverage), left,
                  left == 1 ? "" : "s");
     strbuf_free(&coverage);
@@ -201,6 +258,8 @@ bool loading_act(Explorer *explorer, Action action) {
 }
 
 void loading_free(Explorer *explorer) {
-    loader_free(explorer->loading->loader);
+    profile_release(explorer->loading->partial);
+    if (explorer->loading->loader)
+        loader_free(explorer->loading->loader);
     free(explorer->loading);
 }

@@ -7,6 +7,15 @@
 void loading_start(Explorer *explorer);
 void loading_collect(Explorer *explorer);
 
+typedef enum {
+    PROFILE_GROWN, // It has more samples.
+    PROFILE_REFINED,
+    PROFILE_REPAIRED
+} ProfileNews;
+
+// Retains a newer profile, and has it analysed.
+void loading_show(Explorer *explorer, Profile *profile, ProfileNews news);
+
 // To be called when a new analysis is on screen: tells what a repair achieved.
 void loading_report(Explorer *explorer);
 

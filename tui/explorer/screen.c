@@ -5,6 +5,7 @@
 #include "core/report/units.h"
 #include "tui/explorer/active_filters.h"
 #include "tui/explorer/footer.h"
+#include "tui/explorer/live.h"
 #include "tui/explorer/terminal.h"
 
 enum {
@@ -42,6 +43,7 @@ static void header_draw(const Explorer *explorer, Pen pen) {
     add_file_names(explorer->options.load, &files);
     if (explorer->analysis) {
         header_draw_trust(explorer->analysis, &pen);
+        live_describe(explorer, &event);
         describe_event(explorer->analysis, &event);
     }
     int spare =
@@ -75,8 +77,8 @@ static Tabs tabs_lay_out(const Explorer *explorer, int gap, bool all_named) {
             *label = '\0';
         else if (!all_named && id != explorer->tab)
             snprintf(label, sizeof *tabs.label, "%d", id + 1);
-        else if (id == VIEW_SYMBOLS && explorer->problems.count > 0)
-            snprintf(label, sizeof *tabs.label, "%d %s (%zu)", id + 1, view->name, explorer->problems.count);
+        else if (id == VIEW_SYMBOLS && explorer->facts.problems.count > 0)
+            snprintf(label, sizeof *tabs.label, "%d %s (%zu)", id + 1, view->name, explorer->facts.problems.count);
         else
             snprintf(label, sizeof *tabs.label, "%d %s", id + 1, view->name);
         tabs.start[id + 1] = tabs.start[id] + (*label ? (int)strlen(label) + gap : 0);
@@ -125,6 +127,16 @@ static void screen_draw_view(Explorer *explorer, Area area) {
     footer_draw(explorer, &footer, beneath);
 }
 
+static void screen_draw_waiting(const Explorer *explorer, Area area) {
+    Area box = {area.top + area.height / 3, 2, area.height * 2 / 3, area.width - 4};
+    Pen pen = pen_at(&explorer->theme, area_take_top(&box, 2), 0);
+    pen_clipped(&pen, STYLE_STRONG, STR("Recording. Nothing has run yet, so there is nothing to show."));
+    for (Str notes = str_from(explorer->options.notes); notes.len && box.height > 0;) {
+        pen = pen_at(&explorer->theme, area_take_top(&box, 1), 0);
+        pen_str(&pen, STYLE_PLAIN, utf8_wrap(&notes, (size_t)box.width));
+    }
+}
+
 static void screen_draw_progress(Explorer *explorer, Area area) {
     const Progress *progress =
         worker_progress(explorer_worker(explorer, explorer->profile ? WORKER_QUERY : WORKER_LOAD));
@@ -155,6 +167,8 @@ void screen_draw(Explorer *explorer) {
         pen_take_right(&last, 1); // Not every terminal can write in its last cell.
         if (explorer->analysis)
             screen_draw_view(explorer, area);
+        else if (explorer->options.feed && !explorer->profile)
+            screen_draw_waiting(explorer, area);
         else
             screen_draw_progress(explorer, area);
         footer_draw_keys(explorer, last);

@@ -163,6 +163,8 @@ void search_keys_refresh(Explorer *explorer) {
     SearchState *search = explorer->search;
     if (search->sought == SOUGHT_PATTERN && search->pattern)
         search_keys_submit(explorer, search->pattern, THEN_STAY);
+    else if (search->sought == SOUGHT_UNRESOLVED && search->diagnosis == NO_ID && explorer->is_update)
+        search_keys_submit(explorer, NULL, THEN_STAY);
     else
         search_keys_forget(explorer);
 }

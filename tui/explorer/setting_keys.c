@@ -11,6 +11,8 @@ static void setting_keys_choose_event(Explorer *explorer, size_t index) {
         return;
     }
     explorer->query.event = (EventId)index;
+    explorer->pages.count = 0;
+    explorer->touched = false; // The costliest place of one event says nothing of another's.
     analysis_job_start(explorer);
 }
 
@@ -20,6 +22,11 @@ static void setting_keys_offer_events(Explorer *explorer) {
         explorer_say(explorer, "%s",
                      recording->events.count == 1 ? "This profile has only one event."
                                                   : "A diff compares one event; --event chooses it.");
+        return;
+    }
+    EventId other = recording_other_time(recording, explorer->query.event);
+    if (other != NO_ID) {
+        setting_keys_choose_event(explorer, other);
         return;
     }
     menu_open(&explorer->menu, "Show which event?", setting_keys_choose_event);

@@ -19,6 +19,7 @@ static const Glyphs unicode_glyphs = {
     .fork = "├",
     .last_fork = "└",
     .edge = "▏",
+    .queued = "░",
     .bar = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"},
     .level = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"},
 };
@@ -39,6 +40,7 @@ static const Glyphs ascii_glyphs = {
     .fork = "|",
     .last_fork = "`",
     .edge = "|",
+    .queued = "q",
     .bar = {" ", ".", ".", ":", ":", ":", "#", "#", "#"},
     .level = {" ", ".", ".", ":", ":", "+", "+", "#", "#"},
 };

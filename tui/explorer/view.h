@@ -20,6 +20,7 @@ typedef enum {
     // Pages, which open over another view and are closed by ACTION_BACK, unless they take it themselves.
     VIEW_ANNOTATE,
     VIEW_EXPLAIN,
+    VIEW_WAITS,
     VIEW_INFO,
     VIEW_HELP,
     VIEW_COUNT,

@@ -106,6 +106,7 @@ static void annotate_show(void *state, Explorer *explorer, Selection selection) 
     const Analysis *analysis = explorer->analysis;
     if (selection.function == NO_ID)
         return;
+    PlaceId place = selection.place;
     const CostlyLine *line = selection.place ? costly_lines_at(analysis, selection.place)
                                              : costly_line_for(analysis, selection.function, selection.node);
     if (line && line->place && line->function != selection.function &&
@@ -114,7 +115,7 @@ static void annotate_show(void *state, Explorer *explorer, Selection selection) 
         selection = caller == NO_ID ? (Selection){line->function, NO_ID, 0}
                                     : (Selection){analysis->shape->function[caller], caller, 0};
     }
-    annotate_open(state, explorer, selection, costly_source(analysis, line ? line->place : 0));
+    annotate_open(state, explorer, selection, costly_source(analysis, line ? line->place : place));
 }
 
 void annotate_open_at(Explorer *explorer, FunctionId function, uint64_t address, uint32_t line) {

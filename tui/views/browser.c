@@ -7,6 +7,7 @@
 
 const Hint browser_hints[] = {
     {ACTION_ENTER, "drill in"},
+    {ACTION_WAITS, "who"},
     {ACTION_NEXT_PATH, "next path"},
     {ACTION_ANNOTATE, "source"},
     {ACTION_LIBRARIES, "libraries"},
@@ -47,7 +48,12 @@ static void browser_adopt_roots(Browser *browser, const BranchId *roots, size_t 
     }
 }
 
-bool browser_carry_over(Browser *browser, Outline *outline) {
+bool browser_carry_over(Browser *browser, Outline *outline, bool keeps_order) {
+    if (keeps_order) {
+        for (size_t i = 0; i < browser->window.shown.count; i++)
+            rows_pin(&browser->rows, browser->window.shown.items[i]);
+        outline_keep_order(browser->rows.outline, outline, true);
+    }
     IdVec kept = {0};
     for (size_t i = 0; i < browser->roots.count; i++)
         vec_push(&kept, browser->roots.items[i]);
@@ -77,6 +83,8 @@ Selection browser_selection(const Browser *browser) {
 
 // Where the cost scatters, the callees that it scatters over are shown.
 static void browser_follow(Browser *browser, Action action) {
+    if (outline_is_held(browser->rows.outline))
+        browser_carry_over(browser, outline_renew(browser->rows.outline), false);
     BranchId end =
         trail_follow(&browser->trail, browser->rows.outline, browser->rows.root, browser_cursor(browser), action);
     browser_go(browser, end);

@@ -33,9 +33,9 @@ static inline BranchId browser_cursor(const Browser *browser) {
 
 // Both take over an outline. browser_start closes everything and goes to the first row. browser_carry_over keeps what
 // is open, and leaves the cursor on its call or, if that has gone, on the nearest caller that is left; it returns
-// false if none is.
+// false if none is. With `keeps_order`, no row changes places.
 void browser_start(Browser *browser, const Explorer *explorer, Outline *outline);
-bool browser_carry_over(Browser *browser, Outline *outline);
+bool browser_carry_over(Browser *browser, Outline *outline, bool keeps_order);
 
 // Opens the way to a branch, leaving any root that it does not lie under.
 void browser_go(Browser *browser, BranchId branch);

@@ -3,8 +3,9 @@
 
 typedef struct {
     Browser all, one;
-    bool alone;            // `one` is on screen.
-    bool ready;            // `all` is of the current analysis; its top rows are summed in the background.
+    bool alone; // `one` is on screen.
+    bool ready; // `all` is of the current analysis; its top rows are summed in the background.
+    bool keeps_order;
     FunctionId wanted;     // Until then, where the cursor is to go; or NO_ID.
     FunctionId remembered; // Whose callers were on screen when a search began, or NO_ID.
 } Callers;
@@ -48,6 +49,7 @@ static void callers_update(void *state, Explorer *explorer) {
     job->outline = outline_new(explorer->analysis, OUTLINE_BOTTOM_UP);
     worker_submit(explorer_view_worker(explorer, VIEW_CALLERS), (Job){outline_job_run, outline_job_free, job});
     callers->ready = false;
+    callers->keeps_order = explorer->keeps_order;
     callers->wanted = NO_ID;
 
     FunctionId callee = callers_callee(callers);
@@ -56,7 +58,7 @@ static void callers_update(void *state, Explorer *explorer) {
     callers->alone = callee != NO_ID && analysis_heaviest_node(explorer->analysis, callee) != NO_ID;
     callers->remembered = NO_ID;
     if (callers->alone) {
-        browser_carry_over(&callers->one, outline_callers(explorer->analysis, callee));
+        browser_carry_over(&callers->one, outline_callers(explorer->analysis, callee), explorer->keeps_order);
     } else {
         browser_free(&callers->one);
         callers->one = (Browser){0};
@@ -106,7 +108,7 @@ static void callers_collect(void *state, Explorer *explorer) {
     if (fresh)
         browser_start(&callers->all, explorer, job->outline);
     else
-        browser_carry_over(&callers->all, job->outline);
+        browser_carry_over(&callers->all, job->outline, callers->keeps_order);
     free(job);
     callers->ready = true;
     if (callers->alone)

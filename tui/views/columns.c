@@ -43,7 +43,7 @@ Columns columns_plan(const Explorer *explorer, int width) {
     if (explorer->whole_names)
         return columns;
     columns.bar = diff || spare < 60 ? 0 : spare < 120 ? 4 : 10;
-    if (explorer->has_modules && spare >= 70)
+    if (explorer->facts.has_modules && spare >= 70)
         columns.module = MIN(11 + MAX(spare - 80, 0) / 4, 28);
     return columns;
 }

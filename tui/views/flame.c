@@ -119,12 +119,13 @@ static void flame_go(Flame *flame, BranchId id, int least_width) {
     flame_zoom(flame, root);
 }
 
-static void flame_update(void *state, Explorer *explorer) {
-    Flame *flame = state;
+static void flame_replace(Flame *flame, Analysis *analysis, bool keeps_order) {
     Outline *old = flame->outline;
     IdVec kept = {0};
     vec_push(&kept, flame->root);
-    flame->outline = outline_new(explorer->analysis, OUTLINE_TOP_DOWN);
+    flame->outline = outline_new(analysis, OUTLINE_TOP_DOWN);
+    if (old && keeps_order)
+        outline_keep_order(old, flame->outline, false);
     if (old) {
         trail_add_lineage(old, flame->cursor, &kept);
         outline_translate(old, flame->outline, kept.items, kept.count);
@@ -136,6 +137,10 @@ static void flame_update(void *state, Explorer *explorer) {
     flame_zoom(flame, trail_survivor(kept.items, 1));
     flame_go(flame, trail_survivor(kept.items + 1, kept.count - 1), 1);
     vec_free(&kept);
+}
+
+static void flame_update(void *state, Explorer *explorer) {
+    flame_replace(state, explorer->analysis, explorer->keeps_order);
 }
 
 // The picture stays whole if a cursor that comes from another view can be seen in it without scrolling.
@@ -234,6 +239,8 @@ static bool flame_act(void *state, Explorer *explorer, Action action) {
                      : flame->by_kind                     ? "the kind of frame: ordinary, inlined, kernel or JIT"
                                                           : "the module");
     } else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH) {
+        if (outline_is_held(flame->outline))
+            flame_replace(flame, explorer->analysis, false);
         if (action != ACTION_HOT_PATH)
             flame->roots.count = flame->root = 0;
         flame_go(flame, trail_follow(&flame->trail, flame->outline, flame->root, flame->cursor, action), LEAST_WIDTH);

@@ -28,6 +28,7 @@ typedef struct {
     Listing listing;
     bool for_pane;
     double least;
+    Analysis *earlier; // Or NULL. Its rows, which come in `rows`, give the order.
     FlatRows rows;
     Neighbours pane;
 } FunctionsJob;
@@ -74,32 +75,43 @@ static void functions_job_run(void *data, Progress *progress) {
         job->pane = neighbours_find(job->analysis, job->listing.wanted);
         return;
     }
+    FlatRows earlier = job->rows;
     job->rows = flat_rows(job->analysis, job->listing.inside ? GROUP_FUNCTION : job->listing.grouping);
     flat_sort(job->analysis, &job->rows, job->listing.sort);
+    if (job->earlier)
+        flat_keep_order(&earlier, &job->rows);
+    vec_free(&earlier);
     functions_job_sift(job);
 }
 
 static void functions_job_free(void *data) {
     FunctionsJob *job = data;
     analysis_release(job->analysis);
+    analysis_release(job->earlier);
     vec_free(&job->rows);
     neighbours_clear(&job->pane);
     free(job);
 }
 
-static void functions_submit(Explorer *explorer, Listing listing, bool for_pane) {
+static void functions_submit(Explorer *explorer, FunctionsJob wanted) {
     FunctionsJob *job = memory_alloc(1, sizeof *job);
-    *job = (FunctionsJob){.analysis = analysis_retain(explorer->analysis), .listing = listing, .for_pane = for_pane};
+    *job = wanted;
+    job->analysis = analysis_retain(explorer->analysis);
     job->least = explorer->threshold / 100 * explorer->analysis->whole;
     worker_submit(explorer_view_worker(explorer, VIEW_FUNCTIONS), (Job){functions_job_run, functions_job_free, job});
 }
 
-static void functions_relist(Functions *view, Explorer *explorer, FunctionId wanted) {
+static void functions_relist_after(Functions *view, Explorer *explorer, FunctionId wanted, FunctionsJob job) {
     view->listing.wanted = wanted;
     view->listing.inside &= wanted != NO_ID;
     view->listing_pending = true;
     view->pane.side = SIDE_NONE;
-    functions_submit(explorer, view->listing, false);
+    job.listing = view->listing;
+    functions_submit(explorer, job);
+}
+
+static void functions_relist(Functions *view, Explorer *explorer, FunctionId wanted) {
+    functions_relist_after(view, explorer, wanted, (FunctionsJob){0});
 }
 
 static FunctionId functions_current(const Functions *view) {
@@ -127,12 +139,17 @@ static void functions_update(void *state, Explorer *explorer) {
         view->visited.count = 0;
         view->remembered.wanted = NO_ID;
     }
-    if (view->analysis)
+    FunctionsJob job = {0};
+    if (explorer->keeps_order && !view->listing_pending) {
+        job = (FunctionsJob){.earlier = view->analysis, .rows = view->rows};
+        view->rows = (FlatRows){0};
+    } else {
         analysis_release(view->analysis);
+    }
     view->analysis = analysis_retain(explorer->analysis);
     view->rows.count = view->list.count = 0;
     neighbours_clear(&view->pane);
-    functions_relist(view, explorer, wanted);
+    functions_relist_after(view, explorer, wanted, job);
 }
 
 // A function that was searched for, or lies outside the group on screen, is shown among all functions.
@@ -196,7 +213,7 @@ static void functions_collect(void *state, Explorer *explorer) {
     FunctionId current = functions_current(view);
     if (!worker_busy(worker) && current != NO_ID && !listing_is_of_groups(&view->listed) &&
         !functions_pane_is_current(view))
-        functions_submit(explorer, (Listing){.wanted = current}, true);
+        functions_submit(explorer, (FunctionsJob){.listing.wanted = current, .for_pane = true});
 }
 
 static Selection functions_selection(void *state) {

@@ -25,6 +25,7 @@ typedef struct {
     double heat;            // Orders its section.
     bool is_end;            // Of a hot path.
     const CostlyLine *line; // In the analysis, if the spot is one of its lines.
+    uint64_t identity;      // The same in a later analysis.
 } Spot;
 
 typedef VEC(Spot) Spots;
@@ -33,6 +34,7 @@ typedef struct {
     Spots spots;
     List list;
     bool ready;
+    IdMap places; // While rows are not to move: each spot's place on screen, by its identity.
 } Hot;
 
 typedef struct {
@@ -81,7 +83,8 @@ static void hot_add_end(Outline *outline, HotPath path, size_t number, Spots *en
                                 strbuf_take(&text),
                                 outline_heat(end.cost),
                                 true,
-                                NULL});
+                                NULL,
+                                0});
 }
 
 static void hot_add_passed(const Outline *outline, HotPath path, size_t number, Spots *passed) {
@@ -94,7 +97,7 @@ static void hot_add_passed(const Outline *outline, HotPath path, size_t number, 
             !hot_has_grown(analysis, call.cost.self_before, call.cost.self))
             continue;
         char *text = memory_printf("Hot path %zu goes on through this call, which has much cost of its own.", number);
-        section_insert(passed, (Spot){{call.function, call.node, 0}, call.cost, call.flags, text, own, false, NULL});
+        section_insert(passed, (Spot){{call.function, call.node, 0}, call.cost, call.flags, text, own, false, NULL, 0});
     }
 }
 
@@ -146,7 +149,7 @@ static void hot_job_run(void *data, Progress *progress) {
             continue;
         char *text = memory_printf("Summed over %s places in the tree; %s shows who calls it.",
                                    units_count(found.places).text, KEY(ENTER));
-        section_insert(&section, (Spot){{found.function, NO_ID, 0}, cost, 0, text, outline_heat(cost), false, NULL});
+        section_insert(&section, (Spot){{found.function, NO_ID, 0}, cost, 0, text, outline_heat(cost), false, NULL, 0});
     }
     spots_add_section(&job->spots, "Hot across many callers", &section, MOST_SPREAD);
     vec_free(&spread);
@@ -161,6 +164,9 @@ static void hot_job_free(void *data) {
 
 static void hot_update(void *state, Explorer *explorer) {
     Hot *hot = state;
+    idmap_free(&hot->places);
+    for (uint32_t i = 0; explorer->keeps_order && i < hot->spots.count; i++)
+        idmap_set(&hot->places, hot->spots.items[i].identity, i);
     spots_free(&hot->spots);
     hot->ready = false;
     HotJob *job = memory_zeroed(1, sizeof *job);
@@ -176,6 +182,27 @@ static void hot_leave_heading(Hot *hot, bool upward) {
         hot->list.top = 0;
 }
 
+static uint64_t spot_identity(const Analysis *analysis, const Spot *spot) {
+    FunctionId function = spot->line ? spot->line->function : spot->selection.function;
+    const char *name = function == NO_ID ? spot->text : symbols_name(analysis_symbols(analysis), function);
+    return hash_mix(hash_bytes(name, strlen(name)),
+                    hash_pair(costly_source(analysis, spot->selection.place).line, spot->selection.node == NO_ID));
+}
+
+// Within each section, spots go back to the order that they had.
+static void hot_keep_order(Hot *hot, const Analysis *analysis) {
+    for (Spot *spot = hot->spots.items; hot->spots.count && spot <= &vec_last(&hot->spots); spot++) {
+        Spot moved = *spot, *at = spot;
+        moved.identity = spot_identity(analysis, spot);
+        uint32_t place = idmap_get(&hot->places, moved.identity);
+        for (; moved.selection.function != NO_ID && at[-1].selection.function != NO_ID &&
+               idmap_get(&hot->places, at[-1].identity) > place;
+             at--)
+            *at = at[-1];
+        *at = moved;
+    }
+}
+
 static void hot_collect(void *state, Explorer *explorer) {
     Hot *hot = state;
     HotJob *job = worker_collect(explorer_view_worker(explorer, VIEW_HOT));
@@ -183,6 +210,7 @@ static void hot_collect(void *state, Explorer *explorer) {
         return;
     hot->spots = job->spots;
     job->spots = (Spots){0};
+    hot_keep_order(hot, job->analysis);
     hot_job_free(job);
     hot->ready = true;
     list_set_count(&hot->list, hot->spots.count);
@@ -288,6 +316,7 @@ static void hot_draw(void *state, Explorer *explorer, Area area, Footer *footer)
 
 static void hot_close(void *state) {
     spots_free(&((Hot *)state)->spots);
+    idmap_free(&((Hot *)state)->places);
 }
 
 static const Hint hot_hints[] = {{ACTION_ENTER, "go there"},

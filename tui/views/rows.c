@@ -378,6 +378,11 @@ bool rows_trim(Rows *rows, const BranchId *ends, size_t count, int height) {
     return false;
 }
 
+void rows_pin(Rows *rows, Row row) {
+    if (!row.rest)
+        rows_mark(rows, rows_head(rows, row.branch))->state |= MARK_SHOWN;
+}
+
 Row rows_toggle_fold(Rows *rows, Row row) {
     if (row.rest || row.branch == rows->root)
         return NO_ROW;

@@ -68,6 +68,9 @@ void rows_set_open(Rows *rows, Row row, bool open, bool deep);
 // Returns false if they do not even then.
 bool rows_trim(Rows *rows, const BranchId *ends, size_t count, int height);
 
+// Keeps a row from being summed with the small ones, whatever becomes of its cost.
+void rows_pin(Rows *rows, Row row);
+
 // Unfolds a folded row, or folds the run that a row is part of. Returns the row to stand on, or NO_ROW if it did
 // neither.
 Row rows_toggle_fold(Rows *rows, Row row);

@@ -34,14 +34,14 @@ static void diagnosis_job_free(void *data) {
 }
 
 static DiagnosisId sheet_current(const Sheet *sheet, const Explorer *explorer) {
-    return sheet->list.count > 0 ? explorer->problems.items[sheet->list.cursor].diagnosis : NO_ID;
+    return sheet->list.count > 0 ? explorer->facts.problems.items[sheet->list.cursor].diagnosis : NO_ID;
 }
 
 static void sheet_update(void *state, Explorer *explorer) {
     Sheet *sheet = state;
     worker_cancel(explorer_view_worker(explorer, VIEW_SYMBOLS));
-    sheet->reading &= sheet->list.count == explorer->problems.count;
-    list_set_count(&sheet->list, explorer->problems.count);
+    sheet->reading &= sheet->list.count == explorer->facts.problems.count;
+    list_set_count(&sheet->list, explorer->facts.problems.count);
     sheet->described = NO_ID;
 }
 
@@ -51,8 +51,8 @@ static void sheet_show(void *state, Explorer *explorer, Selection selection) {
     if (selection.function == NO_ID)
         return;
     DiagnosisId diagnosis = symbols_function(analysis_symbols(explorer->analysis), selection.function)->diagnosis;
-    for (size_t i = 0; i < explorer->problems.count; i++)
-        if (problems_same(explorer->analysis->profile, explorer->problems.items[i].diagnosis, diagnosis))
+    for (size_t i = 0; i < explorer->facts.problems.count; i++)
+        if (problems_same(explorer->analysis->profile, explorer->facts.problems.items[i].diagnosis, diagnosis))
             sheet->list.cursor = i;
 }
 
@@ -144,7 +144,7 @@ static void sheet_draw_list(Sheet *sheet, const Explorer *explorer, Area *area) 
     int height = sheet->reading ? 1 : MIN((int)sheet->list.count, MAX(area->height / 3, 2));
     size_t end = list_place(&sheet->list, area_take_top(area, height));
     for (size_t i = sheet->list.top; i < end; i++)
-        problem_draw(explorer, &explorer->problems.items[i], list_pen(&sheet->list, theme, i));
+        problem_draw(explorer, &explorer->facts.problems.items[i], list_pen(&sheet->list, theme, i));
     Pen rule = pen_at(theme, area_take_top(area, 1), 0);
     if (!sheet->reading && end < sheet->list.count) {
         char *more = memory_printf("%zu more", sheet->list.count - end);

@@ -6,12 +6,13 @@
 #include <math.h>
 
 enum {
+    SHORTEST_GROWING_COLUMN = 250000000, // In nanoseconds.
     TICK_COLUMNS = 14
 };
 
 typedef struct {
     Timeline timeline; // As last built; it may be for another size or span while the next is.
-    bool built, stale;
+    bool built, stale, keeps_order;
     uint64_t from, to; // The span to show. Both are 0 for all of it.
     uint64_t time;     // The cursor's.
     size_t buckets;    // Asked for.
@@ -49,9 +50,24 @@ static uint64_t strips_end(const Explorer *explorer) {
     return analysis_event(explorer->analysis)->last_time + 1;
 }
 
+// While a profile grows, the columns keep their times until they are all used, so that a spike stays where it is.
+static void strips_whole_span(const Explorer *explorer, size_t buckets, uint64_t *from, uint64_t *to) {
+    const Recording *recording = analysis_recording(explorer->analysis);
+    *from = recording->kept_from;
+    *to = strips_end(explorer);
+    if (!recording->partial)
+        return;
+    uint64_t column = SHORTEST_GROWING_COLUMN;
+    while (column * buckets < *to - MIN(*to, *from) && column < UINT64_MAX / 4 / buckets)
+        column *= 2;
+    *from += (column - *from % column) % column;
+    *to = *from + column * buckets;
+}
+
 static void strips_update(void *state, Explorer *explorer) {
     Strips *strips = state;
     strips->stale = true;
+    strips->keeps_order = explorer->keeps_order;
     if (strips->to > strips_end(explorer))
         strips->from = strips->to = 0;
 }
@@ -60,11 +76,15 @@ static void strips_adopt(Strips *strips, TimelineJob *job) {
     Timeline old = strips->timeline;
     strips->timeline = job->timeline;
     job->timeline = old;
+    if (strips->keeps_order)
+        timeline_keep_order(&old, &strips->timeline);
+    if (!strips->built && analysis_recording(job->analysis)->partial)
+        strips->time = timeline_busiest_time(&strips->timeline);
     strips->built = true;
-    ThreadId thread = old.strips.count > 0 ? old.strips.items[strips->list.cursor].thread : NO_ID;
+    uint64_t identity = old.strips.count > 0 ? old.strips.items[strips->list.cursor].identity : 0;
     list_set_count(&strips->list, strips->timeline.strips.count);
     for (size_t i = 0; i < strips->timeline.strips.count; i++)
-        if (strips->timeline.strips.items[i].thread == thread)
+        if (strips->timeline.strips.items[i].identity == identity)
             strips->list.cursor = i;
 }
 
@@ -78,7 +98,9 @@ static void strips_collect(void *state, Explorer *explorer) {
         strips->buckets = buckets;
         job = memory_alloc(1, sizeof *job);
         *job = (TimelineJob){.analysis = analysis_retain(explorer->analysis), .from = strips->from, .buckets = buckets};
-        job->to = strips->to ? strips->to : strips_end(explorer);
+        job->to = strips->to;
+        if (!job->to)
+            strips_whole_span(explorer, buckets, &job->from, &job->to);
         worker_submit(worker, (Job){timeline_job_run, timeline_job_free, job});
     } else if ((job = worker_collect(worker))) {
         strips_adopt(strips, job);
@@ -95,10 +117,12 @@ static size_t strips_bucket(const Strips *strips) {
 }
 
 static void strips_show_span(Strips *strips, const Explorer *explorer, uint64_t centre, uint64_t length) {
-    uint64_t end = strips_end(explorer);
-    length = MIN(MAX(length, strips->buckets), end);
-    strips->from = MIN(centre - MIN(centre, length / 2), end - length);
+    uint64_t end = strips_end(explorer), start = MIN(analysis_recording(explorer->analysis)->kept_from, end - 1);
+    length = MIN(MAX(length, strips->buckets), end - start);
+    strips->from = MAX(start, MIN(centre - MIN(centre, length / 2), end - length));
     strips->to = strips->from + length;
+    if (length == end - start)
+        strips->from = strips->to = 0;
     strips->stale = true;
 }
 
@@ -130,7 +154,8 @@ static void strips_pick(const Strips *strips, Explorer *explorer) {
     ThreadId thread = strips->timeline.strips.items[strips->list.cursor].thread;
     size_t thread_count = analysis_recording(explorer->analysis)->threads.count;
     if (thread >= thread_count) {
-        explorer_say(explorer, "These samples belong to no thread; [ and ] select a time range.");
+        explorer_say(explorer, "These samples belong to no thread; %s and %s select a time range.", KEY(RANGE_START),
+                     KEY(RANGE_END));
         return;
     }
     IdVec *picked = &explorer->query.filter.threads;
@@ -169,6 +194,25 @@ static void strips_clear(Explorer *explorer) {
     filter_keys_changed(explorer, NARROWED_TRANSFORM);
 }
 
+static void strips_compare(const Strips *strips, Explorer *explorer) {
+    Filter *filter = &explorer->query.filter;
+    size_t bucket = strips_bucket(strips);
+    uint64_t from = filter_has_range(filter) ? filter->from : timeline_bucket_start(&strips->timeline, bucket);
+    uint64_t to = filter_has_range(filter) ? filter->to : timeline_bucket_start(&strips->timeline, bucket + 1);
+    if (explorer->query.baseline != NO_ID) {
+        explorer_say(explorer, "This is already a comparison of two profiles.");
+    } else if (from <= analysis_recording(explorer->analysis)->kept_from || from >= strips_end(explorer)) {
+        explorer_say(explorer, "Choose a time that has samples in it and before it.");
+    } else {
+        filter->from = from;
+        filter->to = MIN(to, strips_end(explorer));
+        explorer->comparing = explorer->absolute_units = true;
+        filter_keys_changed(explorer, NARROWED_TIME);
+        explorer_jump(explorer, VIEW_TREE, NO_SELECTION);
+        explorer->touched = false; // So that the tree opens on what grew.
+    }
+}
+
 // With nothing chosen, Enter chooses the thread under the cursor.
 static void strips_enter(const Strips *strips, Explorer *explorer) {
     const Filter *filter = &explorer->query.filter;
@@ -192,6 +236,8 @@ static bool strips_act(void *state, Explorer *explorer, Action action) {
         strips_show_span(strips, explorer, strips->time, length / 2);
     else if (action == ACTION_ZOOM_OUT)
         strips_show_span(strips, explorer, strips->time, length < UINT64_MAX / 2 ? length * 2 : length);
+    else if (action == ACTION_COMPARE)
+        strips_compare(strips, explorer);
     else if (action == ACTION_CLEAR_PICKS)
         strips_clear(explorer);
     else if (action == ACTION_ENTER)
@@ -264,6 +310,16 @@ static void strip_add_name(const Recording *recording, ThreadId id, StrBuf *out)
         strbuf_printf(out, " %u", thread->tid);
 }
 
+// Running shows as a bar, unless the thread was mostly queued, or ran next to none of the time.
+static const char *bucket_glyph(const Timeline *timeline, const Strip *strip, size_t bucket, const Glyphs *glyphs) {
+    double running = strip->buckets[bucket];
+    if (strip->queued && strip->queued[bucket] > MAX(running, strip->blocked[bucket] / 4))
+        return glyphs->queued;
+    if (strip->blocked && strip->blocked[bucket] > 20 * running)
+        return glyphs->rule;
+    return glyphs->level[running > 0 ? (int)ceil(MIN(running / timeline->peak, 1) * 8) : 0];
+}
+
 static void strip_draw(const Strips *strips, const Explorer *explorer, size_t index) {
     const Timeline *timeline = &strips->timeline;
     const Strip *strip = &timeline->strips.items[index];
@@ -283,14 +339,14 @@ static void strip_draw(const Strips *strips, const Explorer *explorer, size_t in
     strbuf_free(&name);
     pen_skip(&pen, 1);
     for (size_t bucket = 0, cursor = strips_bucket(strips); bucket < timeline->bucket_count; bucket++) {
-        int level = strip->buckets[bucket] > 0 ? (int)ceil(MIN(strip->buckets[bucket] / timeline->peak, 1) * 8) : 0;
+        const char *glyph = bucket_glyph(timeline, strip, bucket, pen.theme->glyphs);
         bool chosen = (picked || filter->threads.count == 0) && bucket_is_chosen(timeline, filter, bucket);
-        bool pointed = current && bucket == cursor;
+        bool pointed = current && bucket == cursor, waits = glyph == pen.theme->glyphs->rule;
         pen_text(&pen,
-                 pointed  ? STYLE_KEY
-                 : chosen ? STYLE_BAR
-                          : STYLE_FAINT,
-                 pointed && level == 0 ? pen.theme->glyphs->trunk : pen.theme->glyphs->level[level]);
+                 pointed            ? STYLE_KEY
+                 : chosen && !waits ? STYLE_BAR
+                                    : STYLE_FAINT,
+                 pointed && (waits || *glyph == ' ') ? pen.theme->glyphs->trunk : glyph);
     }
 }
 
@@ -302,11 +358,19 @@ static void strips_describe(const Strips *strips, const Explorer *explorer, Foot
     strip_add_name(recording, strip->thread, &footer->title);
     if (strip->thread < recording->threads.count)
         strbuf_add_text(&footer->place, recording_text(recording, recording->threads.items[strip->thread].process));
-    strbuf_printf(
-        &footer->remark, "From %s to %s: %s.", time_figure(timeline, timeline_bucket_start(timeline, bucket)).text,
-        time_figure(timeline, timeline_bucket_start(timeline, bucket + 1)).text,
-        strip->buckets[bucket] > 0 ? units_weight(strip->buckets[bucket], analysis_event(explorer->analysis)->unit).text
-                                   : "idle");
+    Unit unit = analysis_event(explorer->analysis)->unit;
+    const Glyphs *glyphs = explorer->theme.glyphs;
+    strbuf_printf(&footer->remark,
+                  "From %s to %s: ", time_figure(timeline, timeline_bucket_start(timeline, bucket)).text,
+                  time_figure(timeline, timeline_bucket_start(timeline, bucket + 1)).text);
+    if (strip->queued)
+        strbuf_printf(&footer->remark, "%s running %s, %s queued %s, %s waiting %s.", glyphs->level[8],
+                      units_weight(strip->buckets[bucket], unit).text, glyphs->queued,
+                      units_weight(strip->queued[bucket], unit).text, glyphs->rule,
+                      units_weight(strip->blocked[bucket], unit).text);
+    else
+        strbuf_printf(&footer->remark, "%s.",
+                      strip->buckets[bucket] > 0 ? units_weight(strip->buckets[bucket], unit).text : "idle");
 }
 
 static void draw_absence(const Strips *strips, const Explorer *explorer, Area area, Footer *footer) {
@@ -341,8 +405,9 @@ static void strips_close(void *state) {
 }
 
 static const Hint strips_hints[] = {
-    {ACTION_PICK_THREAD, "select"}, {ACTION_RANGE_START, "from"}, {ACTION_RANGE_END, "to"}, {ACTION_ENTER, "tree"},
-    {ACTION_CLEAR_PICKS, "clear"},  {ACTION_ZOOM_IN, "zoom"},     {ACTION_ZOOM_OUT, "out"}, {0},
+    {ACTION_PICK_THREAD, "select"}, {ACTION_RANGE_START, "from"}, {ACTION_RANGE_END, "to"},
+    {ACTION_ENTER, "tree"},         {ACTION_COMPARE, "compare"},  {ACTION_CLEAR_PICKS, "clear"},
+    {ACTION_ZOOM_IN, "zoom"},       {ACTION_ZOOM_OUT, "out"},     {0},
 };
 
 const View timeline_view = {

@@ -46,7 +46,7 @@ static void tree_update(void *state, Explorer *explorer) {
     Outline *outline = outline_new(explorer->analysis, OUTLINE_TOP_DOWN);
     if (browser_analysis(browser) && explorer->touched && tree->focus_count <= earlier &&
         browser_cursor(browser) != NO_ID) {
-        if (!browser_carry_over(browser, outline))
+        if (!browser_carry_over(browser, outline, explorer->keeps_order))
             tree_lead(browser, explorer);
     } else {
         browser_start(browser, explorer, outline);

@@ -149,8 +149,13 @@ static void window_draw_name(const Explorer *explorer, Pen *pen, const RowFacts 
                    glyphs->path);
     // How a call into a library was compiled is nothing to its caller.
     uint8_t flags = (uint8_t)(facts->fold.role == FOLD_CALL ? branch->flags & ~FRAME_INLINED : branch->flags);
+    const uint8_t *waits = explorer->analysis->lines->wait_of;
+    WaitKind wait = waits && facts->fold.role == FOLD_CALL ? waits[branch->node] : WAIT_NONE;
+    char tag[64];
+    snprintf(tag, sizeof tag, "%s%s%s", wait ? wait_row_name(wait) : "", wait && hot ? " " : "",
+             hot ? glyphs->hot : "");
     columns_draw_name(explorer, pen, branch->function, flags, branch->cost,
-                      hot && pen_room(pen) >= 20 ? glyphs->hot : NULL);
+                      *tag && pen_room(pen) >= (int)strlen(tag) + 13 ? tag : NULL);
     pen_text(pen, STYLE_FAINT, facts->fold.recursive && pen_room(pen) >= 12 ? " (recursive)" : "");
 }
 

@@ -121,6 +121,37 @@ const GeneratedFrames *spaces_keep_frames(Spaces *spaces, Cursor eh_frame, uint6
     return frames;
 }
 
+static Mapping move_mapping(Spaces *spaces, const Spaces *old, Mapping mapping, RecordingMove *move) {
+    uint32_t first_line = (uint32_t)spaces->lines.count;
+    for (uint32_t i = 0; i < mapping.line_count; i++) {
+        MappedLine line = old->lines.items[mapping.first_line + i];
+        line.file = recording_move_string(move, line.file);
+        vec_push(&spaces->lines, line);
+    }
+    mapping.first_line = first_line;
+    mapping.module = recording_move_module(move, mapping.module);
+    mapping.name = recording_move_string(move, mapping.name);
+    if (mapping.frames)
+        mapping.frames = spaces_keep_frames(spaces, cursor_make(mapping.frames->bytes, mapping.frames->size),
+                                            mapping.frames->address);
+    return mapping;
+}
+
+// The copy has the same shape. A node's children are old ids until its turn comes.
+SpaceId spaces_move(Spaces *spaces, const Spaces *old, SpaceId space, RecordingMove *move) {
+    SpaceId root = space ? add_node(spaces, *node_at(old, space)) : 0;
+    for (SpaceId id = root; id && id <= spaces->nodes.count; id++) {
+        SpaceNode node = *node_at(spaces, id);
+        Mapping mapping = move_mapping(spaces, old, old->mappings.items[node.mapping], move);
+        node.mapping = (MappingId)spaces->mappings.count;
+        vec_push(&spaces->mappings, mapping);
+        for (int side = BELOW; side <= ABOVE; side++)
+            node.child[side] = node.child[side] ? add_node(spaces, *node_at(old, node.child[side])) : 0;
+        *node_at(spaces, id) = node;
+    }
+    return root;
+}
+
 MappingId spaces_find(const Spaces *spaces, SpaceId space, uint64_t address) {
     return find_range(spaces, space, address, address).mapping;
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/base/cursor.h"
-#include "core/model/recording.h"
+#include "core/model/recording_move.h"
 
 // 0 is the empty space.
 typedef uint32_t SpaceId;
@@ -48,6 +48,9 @@ SpaceId spaces_map(Spaces *spaces, SpaceId space, uint64_t start, uint64_t end, 
 
 // A copy for a mapping, which lasts as long as the spaces.
 const GeneratedFrames *spaces_keep_frames(Spaces *spaces, Cursor eh_frame, uint64_t address);
+
+// Copies a space of `old`, with the ids that the move gives its modules and texts.
+SpaceId spaces_move(Spaces *spaces, const Spaces *old, SpaceId space, RecordingMove *move);
 
 // Returns NO_ID where there is no code.
 MappingId spaces_find(const Spaces *spaces, SpaceId space, uint64_t address);

@@ -46,6 +46,8 @@ typedef struct {
     // Damaged input gives what can be read, and a note. It fails only if nothing can be, or when cancelled.
     bool (*load)(const Load *load, Error *error);
 
+    bool grows; // The samples that it has added so far make a true profile of the first part of the file.
+
     // Writes what the analysis selects, or is NULL. The caller checks the stream for write errors.
     bool (*write)(Analysis *analysis, FILE *out, Progress *progress, Error *error);
     const char *extension; // Of the files that it writes.

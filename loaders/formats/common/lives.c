@@ -29,6 +29,7 @@ typedef struct {
 } Stretch;
 
 typedef struct {
+    uint32_t tid;
     State state;
     uint64_t since;
     uint64_t blocked_at; // The last time.
@@ -52,7 +53,7 @@ struct Lives {
     Builder *builder;
     LivesSetup setup;
     EventId event;
-    uint64_t start;
+    uint64_t start, latest;
     VEC(Life) lives;
     IdMap life_of_tid;
     LocationId kinds[WAIT_KIND_COUNT], joined_queue; // NO_ID until first used.
@@ -304,7 +305,7 @@ static Life *find_life(Lives *lives, const LifeEvent *event) {
     if (event->kind == LIFE_WOKEN)
         return NULL;
     idmap_set(&lives->life_of_tid, event->tid, (uint32_t)lives->lives.count);
-    vec_push(&lives->lives, (Life){.thread = event->thread, .caller = NO_ID, .row = NO_ID});
+    vec_push(&lives->lives, (Life){event->tid, .thread = event->thread, .caller = NO_ID, .row = NO_ID});
     return &vec_last(&lives->lives);
 }
 
@@ -350,6 +351,7 @@ void lives_add(Lives *lives, const LifeEvent *event) {
     if (!life)
         return;
     uint64_t time = MAX(event->time, life->since);
+    lives->latest = MAX(lives->latest, time);
     if (life->state == STATE_ENDED && event->kind != LIFE_BORN) {
         if (time - life->since < LAST_SWITCHES_NS || event->kind != LIFE_SAMPLED)
             return;
@@ -412,6 +414,30 @@ void lives_report(const Lives *lives, Builder *out, uint64_t now) {
     if (open_waits && !lives->setup.checks_open_waits)
         builder_note(out, "Waits that no context switch closed count until the end of the recording: %s.",
                      units_count(open_waits).text);
+}
+
+void lives_forget(Lives *lives, RecordingMove *move) {
+    for (WaitKind kind = 0; kind < WAIT_KIND_COUNT; kind++)
+        lives->kinds[kind] = recording_move_location(move, lives->kinds[kind]);
+    lives->joined_queue = recording_move_location(move, lives->joined_queue);
+    lives->no_stack = recording_move_stack(move, lives->no_stack);
+    lives->bare_running = recording_move_stack(move, lives->bare_running);
+    lives->bare_queued = recording_move_stack(move, lives->bare_queued);
+    idmap_free(&lives->life_of_tid);
+    size_t count = lives->lives.count;
+    lives->lives.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        Life life = lives->lives.items[i];
+        vec_free(&life.waiters);
+        if (life.state == STATE_ENDED && life.since + LAST_SWITCHES_NS < lives->latest)
+            continue;
+        life.thread = recording_move_thread(move, life.thread);
+        life.caller = recording_move_stack(move, life.caller);
+        life.row = recording_move_stack(move, life.row);
+        life.waker = recording_move_waker(move, life.waker);
+        idmap_set(&lives->life_of_tid, life.tid, (uint32_t)lives->lives.count);
+        lives->lives.items[lives->lives.count++] = life;
+    }
 }
 
 void lives_note_absence(Builder *builder) {

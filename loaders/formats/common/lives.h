@@ -6,7 +6,7 @@
 // and counted.
 #pragma once
 
-#include "core/model/builder.h"
+#include "core/model/recording_move.h"
 
 typedef enum {
     LIFE_BORN,
@@ -57,6 +57,9 @@ void lives_lose(Lives *lives, uint64_t from, uint64_t to);
 // Adds the stretches that are still open at `now`, the CPU time and the notes. `out` is the builder or a copy of it, so
 // this can be done for each snapshot of a growing recording.
 void lives_report(const Lives *lives, Builder *out, uint64_t now);
+
+// Drops the threads that have ended, and takes the move's ids.
+void lives_forget(Lives *lives, RecordingMove *move);
 
 // For a source without wall-time, whose `cpu_time` and `elapsed` are set: says so if most of its time is unaccounted
 // for.

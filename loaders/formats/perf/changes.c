@@ -44,7 +44,7 @@ static void read_map(const PerfRecord *record, Cursor *body, TaskChange *change)
 }
 
 static void read_fork(const PerfRecord *record, Cursor *body, TaskChange *change) {
-    change->kind = TASK_FORK;
+    change->kind = record->type == RECORD_FORK ? TASK_FORK : TASK_EXIT;
     change->pid = cursor_u32(body);
     change->parent.pid = cursor_u32(body);
     change->tid = cursor_u32(body);
@@ -70,7 +70,7 @@ bool changes_add(Changes *changes, const PerfRecord *record, uint64_t time) {
         return true;
     Cursor body = record->body;
     TaskChange change = {.time = time, .sequence = record->sequence, .map = {0}};
-    if (record->type == RECORD_FORK)
+    if (record->type == RECORD_FORK || record->type == RECORD_EXIT)
         read_fork(record, &body, &change);
     else if (record->type == RECORD_COMM)
         read_comm(record, &body, &change);
@@ -80,7 +80,7 @@ bool changes_add(Changes *changes, const PerfRecord *record, uint64_t time) {
         read_map(record, &body, &change);
     if (body.failed)
         return false;
-    if (change.kind != TASK_FORK && change.kind != TASK_MAP_DATA)
+    if (change.kind != TASK_FORK && change.kind != TASK_EXIT && change.kind != TASK_MAP_DATA)
         change.text = strpool_add(&changes->texts, cursor_string(&body));
     vec_push(&changes->list, change);
     return true;

@@ -5,6 +5,7 @@
 
 typedef enum {
     TASK_FORK,
+    TASK_EXIT,
     TASK_RENAME,
     TASK_EXEC,
     TASK_MAP_CODE,
@@ -38,7 +39,7 @@ typedef struct {
     StrPool texts;
 } Changes;
 
-// Takes an MMAP, MMAP2, COMM, FORK or KSYMBOL record without its trailer. Returns false if it is malformed.
+// Takes an MMAP, MMAP2, COMM, FORK, EXIT or KSYMBOL record without its trailer. Returns false if it is malformed.
 bool changes_add(Changes *changes, const PerfRecord *record, uint64_t time);
 
 // By time, and then by place in the file. Without `timed`, each change's time becomes its sequence number.

@@ -11,4 +11,5 @@ const Format perf_format = {
     .summary = "perf.data from Linux perf",
     .sniff = sniff_perf,
     .load = perf_read_file,
+    .grows = true,
 };

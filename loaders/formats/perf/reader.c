@@ -5,6 +5,7 @@
 #include "loaders/formats/perf/reader.h"
 
 #include "core/base/parallel.h"
+#include "core/model/thinning.h"
 #include "loaders/formats/perf/features.h"
 #include "loaders/formats/perf/samples.h"
 #include "loaders/formats/perf/tracepoints.h"
@@ -14,6 +15,7 @@ enum {
     STEP_BYTES = 4 << 20,
     STEP_RECORDS = 8192,
     FED_STEP_BYTES = 1 << 20,
+    MOST_MOMENTS = 200000,
     FEWEST_SHARED_PIECES = 16, // With less to do, waking other threads costs more than it gains.
 };
 
@@ -28,6 +30,7 @@ struct PerfReader {
     PerfWaits *waits; // NULL if there is no wall-time.
     uint64_t reached; // The latest time of a record that has been handed on, plus one.
     bool is_exact;
+    Thinning thinning;
     uint8_t header[PIPE_HEADER_SIZE];
     size_t header_size;
 
@@ -150,14 +153,13 @@ static void catch_up(PerfReader *reader) {
         step(reader);
 }
 
-// Makes the stacks final, and hands on the moments. Returns whether later samples could have changed the result.
-static bool settle(PerfReader *reader) {
-    bool had_cut_stacks = perf_samples_join(reader->samples);
+// Makes the stacks final, and hands on the moments.
+static void settle(PerfReader *reader) {
+    perf_samples_join(reader->samples);
     moments_sort(&reader->moments);
     for (size_t i = 0; i < reader->moments.list.count; i++)
         perf_waits_add(reader->waits, &reader->moments.list.items[i]);
     moments_free(&reader->moments);
-    return had_cut_stacks;
 }
 
 // For the builder at the end, or for a fork of it.
@@ -174,21 +176,56 @@ static void report(const PerfReader *reader, Builder *builder) {
 
 static Recording *take_snapshot(const PerfReader *reader) {
     const Recording *recording = builder_recording(reader->load->builder);
-    if (!reader->samples || !recording->events.count ||
-        !recording->events.items[recording_busiest_event(recording)].count)
+    if (!reader->samples || !recording->events.count)
         return NULL;
     Builder *fork = builder_fork(reader->load->builder);
     report(reader, fork);
-    return builder_finish(fork, &(Error){0});
+    if (reader->thinning.is_sampled)
+        builder_note(fork,
+                     "To save memory, rare stacks that are more than a minute old were thinned out. Totals are exact.");
+    Recording *snapshot = builder_finish(fork, &(Error){0});
+    if (snapshot && !snapshot->events.items[recording_busiest_event(snapshot)].count) {
+        recording_release(snapshot);
+        return NULL;
+    }
+    if (snapshot)
+        snapshot->kept_from =
+            reader->thinning.kept_from - MIN(reader->thinning.kept_from, snapshot->sources.items[0].time_origin);
+    return snapshot;
+}
+
+static void forget_if_crowded(PerfReader *reader) {
+    Builder *builder = reader->load->builder;
+    if (!reader->samples || !(thinning_is_due(builder_recording(builder)) || tasks_are_crowded(&reader->tasks) ||
+                              perf_samples_are_crowded(reader->samples) || reader->moments.list.count > MOST_MOMENTS))
+        return;
+    catch_up(reader);
+    settle(reader);
+    RecordingMove move = recording_move_begin(builder);
+    thinning_apply(&reader->thinning, &move);
+    tasks_forget(&reader->tasks, &move);
+    if (reader->waits)
+        perf_waits_forget(reader->waits, &move);
+    recording_move_end(&move);
+    perf_samples_forget(reader->samples);
 }
 
 Recording *perf_reader_snapshot(PerfReader *reader) {
     if (!reader->file.piped)
         return NULL;
     catch_up(reader);
-    if (reader->samples && settle(reader))
-        reader->is_exact = false;
+    if (reader->samples)
+        settle(reader);
+    forget_if_crowded(reader);
     return take_snapshot(reader);
+}
+
+void perf_reader_renew(PerfReader *reader) {
+    if (!reader->samples)
+        return;
+    catch_up(reader);
+    settle(reader);
+    perf_samples_forget(reader->samples);
 }
 
 static bool check(const PerfReader *reader, Error *error) {
@@ -203,7 +240,7 @@ void perf_reader_close_stream(PerfReader *reader) {
     apply_others(reader);
 }
 
-bool perf_reader_end(PerfReader *reader, Error *error) {
+static bool finish(PerfReader *reader, Error *error) {
     perf_reader_close_stream(reader);
     if (!check(reader, error))
         return false;
@@ -223,10 +260,16 @@ bool perf_reader_accepts(Str start) {
     return file_open_pipe(&file, start, &(Error){0});
 }
 
-PerfReader *perf_reader_new(const Load *load) {
+static PerfReader *new_reader(const Load *load) {
     PerfReader *reader = memory_zeroed(1, sizeof *reader);
     reader->load = load;
     reader->is_exact = true;
+    return reader;
+}
+
+PerfReader *perf_reader_new(const Load *load) {
+    PerfReader *reader = new_reader(load);
+    reader->sideband.keeps_exits = true;
     return reader;
 }
 
@@ -248,12 +291,9 @@ bool perf_reader_add(PerfReader *reader, const void *bytes, size_t size, Error *
             continue;
         for (reader->is_dry = false; !reader->is_dry;)
             step(reader);
+        forget_if_crowded(reader);
     }
     return check(reader, error);
-}
-
-bool perf_reader_is_exact(const PerfReader *reader) {
-    return reader->is_exact;
 }
 
 void perf_reader_free(PerfReader *reader) {
@@ -283,7 +323,7 @@ static bool read_file(PerfReader *reader, bool sideband_first, Error *error) {
     reader->records = records_open(&reader->file, "Reading samples", load->progress);
     while (reader->is_exact && is_busy(reader))
         step(reader);
-    return !reader->is_exact || perf_reader_end(reader, error);
+    return !reader->is_exact || finish(reader, error);
 }
 
 bool perf_read_file(const Load *load, Error *error) {
@@ -292,7 +332,7 @@ bool perf_read_file(const Load *load, Error *error) {
     for (int pass = 0; read && !is_exact && pass < 2; pass++) {
         if (pass)
             builder_rewind(load->builder, &mark);
-        PerfReader *reader = perf_reader_new(load);
+        PerfReader *reader = new_reader(load);
         read = read_file(reader, pass > 0, error);
         is_exact = reader->is_exact;
         perf_reader_free(reader);

@@ -15,7 +15,8 @@ bool perf_read_file(const Load *load, Error *error);
 // Whether bytes that start like this are a stream for perf_reader_add. It takes PIPE_HEADER_SIZE bytes to tell.
 bool perf_reader_accepts(Str start);
 
-// For a stream in perf's pipe format. The load must outlive the reader; of its input, only the path is used.
+// For a stream in perf's pipe format that may never end: old samples are thinned, and what has ended is forgotten, so
+// its memory is bounded. The load must outlive the reader; of its input, only the path is used.
 PerfReader *perf_reader_new(const Load *load);
 
 // The bytes may be cut anywhere, and are copied.
@@ -27,11 +28,8 @@ Recording *perf_reader_snapshot(PerfReader *reader);
 // There are no more bytes, so all rounds are final.
 void perf_reader_close_stream(PerfReader *reader);
 
-// Reads what is left, and completes the builder.
-bool perf_reader_end(PerfReader *reader, Error *error);
-
-// Whether the builder holds what perf_read_file would make of the same bytes.
-bool perf_reader_is_exact(const PerfReader *reader);
+// To be called after the load was given other binaries: the samples to come are unwound with those.
+void perf_reader_renew(PerfReader *reader);
 
 // Accepts NULL.
 void perf_reader_free(PerfReader *reader);

@@ -10,6 +10,7 @@ enum {
     SMALLEST_PIECE = 16,
     PREFETCH_SAMPLES = 8,
     SETTLED_SAMPLES = 100,
+    MOST_REMEMBERED = 300000, // Chains, or frames for joining, in a recording that never ends.
 };
 
 typedef enum {
@@ -100,17 +101,45 @@ static const Machine *find_machine(const PerfFile *file) {
     return machine_for_recording(features_text(file, FEATURE_ARCHITECTURE), sampled);
 }
 
+static void open_caches(PerfSamples *samples) {
+    const Load *load = samples->load;
+    samples->lanes = memory_zeroed(samples->lane_count, sizeof *samples->lanes);
+    samples->locator = locator_open(load->builder, samples->tasks);
+    samples->walked = (Callchains){&samples->locator, code_new(load->binaries), &samples->sideband->deferred,
+                                   find_machine(samples->file), .depth_limit = samples->walked.depth_limit};
+    samples->copied = (StackCopies){&samples->walked, .joins = !load->options->no_join};
+}
+
+static void close_caches(PerfSamples *samples) {
+    for (SampleLane *lane = samples->lanes; lane < samples->lanes + samples->lane_count; lane++) {
+        for (size_t i = 0; i < COUNT_OF(lane->frames); i++)
+            vec_free(&lane->frames[i]);
+        stack_copies_free_unwinder(&lane->unwinder);
+    }
+    free(samples->lanes);
+    stack_copies_free(&samples->copied);
+    code_free(samples->walked.code);
+    callchains_free(&samples->walked);
+    locator_close(&samples->locator);
+    vec_free(&samples->cut);
+}
+
 PerfSamples *perf_samples_new(const Load *load, const PerfFile *file, Sideband *sideband, Tasks *tasks) {
     PerfSamples *samples = memory_alloc(1, sizeof *samples);
     *samples = (PerfSamples){load, file, sideband, tasks, .lane_count = parallel_threads()};
-    samples->lanes = memory_zeroed(samples->lane_count, sizeof *samples->lanes);
     samples->batches[0].oldest = samples->batches[1].oldest = UINT64_MAX;
-    samples->locator = locator_open(load->builder, tasks);
-    samples->walked =
-        (Callchains){&samples->locator, code_new(load->binaries), &sideband->deferred, .machine = find_machine(file)};
-    samples->copied = (StackCopies){&samples->walked, .joins = !load->options->no_join};
+    open_caches(samples);
     add_events(samples);
     return samples;
+}
+
+void perf_samples_forget(PerfSamples *samples) {
+    close_caches(samples);
+    open_caches(samples);
+}
+
+bool perf_samples_are_crowded(const PerfSamples *samples) {
+    return samples->copied.joiner.nodes.count > MOST_REMEMBERED || samples->walked.known_count > MOST_REMEMBERED;
 }
 
 void perf_samples_keep_moments(PerfSamples *samples, Moments *moments) {
@@ -311,12 +340,12 @@ void perf_samples_add_previous(PerfSamples *samples) {
 }
 
 // A row that stays cut is tried again the next time, as later samples may show its callers.
-bool perf_samples_join(PerfSamples *samples) {
+void perf_samples_join(PerfSamples *samples) {
     Builder *builder = samples->load->builder;
     size_t count = samples->cut.count;
     samples->cut.count = 0;
     if (!count || !builder_check(builder, &(Error){0}))
-        return false;
+        return;
     joiner_reopen(&samples->copied.joiner);
     for (size_t i = 0; i < count && !progress_cancelled(samples->load->progress); i++) {
         CutRow cut = samples->cut.items[i];
@@ -327,7 +356,6 @@ bool perf_samples_join(PerfSamples *samples) {
         else if (cut.event != NO_ID)
             samples->cut.items[samples->cut.count++] = cut;
     }
-    return true;
 }
 
 // An event can claim to know which stacks are complete only if it knows that of nearly all.
@@ -391,17 +419,8 @@ void perf_samples_free(PerfSamples *samples) {
     for (size_t i = 0; i < COUNT_OF(samples->batches); i++) {
         vec_free(&samples->batches[i].records);
         vec_free(&samples->batches[i].prepared);
-        for (size_t lane = 0; lane < samples->lane_count; lane++)
-            vec_free(&samples->lanes[lane].frames[i]);
     }
-    for (size_t i = 0; i < samples->lane_count; i++)
-        stack_copies_free_unwinder(&samples->lanes[i].unwinder);
-    free(samples->lanes);
-    stack_copies_free(&samples->copied);
-    code_free(samples->walked.code);
-    callchains_free(&samples->walked);
-    locator_close(&samples->locator);
+    close_caches(samples);
     vec_free(&samples->events);
-    vec_free(&samples->cut);
     free(samples);
 }

@@ -27,9 +27,13 @@ void perf_samples_add_previous(PerfSamples *samples);
 // The lowest sequence number of a record that is still needed, or UINT64_MAX.
 uint64_t perf_samples_oldest(const PerfSamples *samples);
 
-// Gives the samples whose copied stacks were cut off their callers, as far as the samples so far show them. Returns
-// whether there were any to try. The moments that have been kept are final after this, and may be taken away.
-bool perf_samples_join(PerfSamples *samples);
+// Gives the samples whose copied stacks were cut off their callers, as far as the samples so far show them. The
+// moments that have been kept are final after this, and may be taken away.
+void perf_samples_join(PerfSamples *samples);
+
+// Between batches: drops all that is remembered of the builder's ids, the tasks' spaces and the load's binaries.
+void perf_samples_forget(PerfSamples *samples);
+bool perf_samples_are_crowded(const PerfSamples *samples);
 
 // Adds facts, notes and counts of lost samples to the builder, or to a fork of it.
 void perf_samples_report(const PerfSamples *samples, Builder *builder);

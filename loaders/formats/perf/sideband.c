@@ -102,6 +102,8 @@ static bool read_kernel_record(Sideband *sideband, const PerfFile *file, PerfRec
     case RECORD_FORK:
     case RECORD_KSYMBOL:
         return read_change(sideband, file, record, trailer.time);
+    case RECORD_EXIT:
+        return !sideband->keeps_exits || read_change(sideband, file, record, trailer.time);
     case RECORD_LOST:
     case RECORD_LOST_SAMPLES:
         return read_loss(sideband, file, record, trailer);

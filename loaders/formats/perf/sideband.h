@@ -17,7 +17,8 @@ typedef struct {
 
 // A zeroed Sideband is ready.
 typedef struct {
-    Changes changes; // Those that the tasks have yet to take.
+    bool keeps_exits; // They matter only to a reader that forgets.
+    Changes changes;  // Those that the tasks have yet to take.
     Modules modules;
     IdMap counter_of_key;
     VEC(struct CounterTrack) counters;

@@ -6,6 +6,7 @@
 
 enum {
     RECENT_SLOTS = 1024,
+    FORGOTTEN_SIZE = 200000,
     KERNEL_KEY = 0
 };
 
@@ -15,6 +16,11 @@ typedef struct RecentTask {
     Interval valid;
     PerfTask task;
 } RecentTask;
+
+typedef struct KnownThread {
+    uint32_t pid, tid;
+    bool has_ended;
+} KnownThread;
 
 static void remap(Tasks *tasks, History *history, uint32_t key, const TaskChange *change, const Mapping *mapping) {
     SpaceId space = history_latest(history, key);
@@ -96,9 +102,20 @@ static void replay_kernel_symbol(Tasks *tasks, const TaskChange *change, Str nam
         remap(tasks, &tasks->kernel, KERNEL_KEY, change, &mapping);
 }
 
+static void note_thread(Tasks *tasks, KnownThread thread) {
+    uint32_t index = idmap_intern(&tasks->thread_of_tid, thread.tid, (uint32_t)tasks->threads.count);
+    if (index == tasks->threads.count)
+        vec_push(&tasks->threads, thread);
+    tasks->threads.items[index] = thread;
+}
+
 static void replay_change(Tasks *tasks, const TaskChange *change) {
     Str text = changes_text(&tasks->sideband->changes, change);
+    if (tasks->sideband->keeps_exits && change->kind < TASK_MAP_KERNEL)
+        note_thread(tasks, (KnownThread){change->pid, change->tid, change->kind == TASK_EXIT});
     switch (change->kind) {
+    case TASK_EXIT:
+        break;
     case TASK_FORK:
         replay_fork(tasks, change);
         break;
@@ -144,6 +161,58 @@ bool tasks_advance(Tasks *tasks, uint64_t to) {
     }
     changes_drop(changes, count);
     return in_order;
+}
+
+static size_t tasks_size(const Tasks *tasks) {
+    return tasks->spaces.nodes.count + tasks->threads.count + tasks->version / 4;
+}
+
+bool tasks_are_crowded(const Tasks *tasks) {
+    return tasks_size(tasks) > tasks->kept_size + FORGOTTEN_SIZE;
+}
+
+// What a forgetting copies. Processes that were forked share spaces.
+typedef struct {
+    Tasks *tasks;
+    const Tasks *old;
+    RecordingMove *move;
+    IdMap moved_spaces;
+} Forgetting;
+
+static void keep_space(Forgetting *forgetting, History *history, const History *old, uint32_t key) {
+    SpaceId space = history_latest(old, key), moved = idmap_get(&forgetting->moved_spaces, space);
+    if (moved == NO_ID) {
+        moved = spaces_move(&forgetting->tasks->spaces, &forgetting->old->spaces, space, forgetting->move);
+        idmap_set(&forgetting->moved_spaces, space, moved);
+    }
+    history_set(history, key, 0, moved);
+}
+
+static void keep_name(const Forgetting *forgetting, uint32_t tid) {
+    history_set(&forgetting->tasks->names, tid, 0,
+                recording_move_string(forgetting->move, history_latest(&forgetting->old->names, tid)));
+}
+
+void tasks_forget(Tasks *tasks, RecordingMove *move) {
+    Tasks old = *tasks;
+    tasks_open(tasks, old.load, old.file, old.sideband);
+    Forgetting forgetting = {tasks, &old, .move = move};
+    tasks->time = old.time;
+    tasks->kernel_module = recording_move_module(move, old.kernel_module);
+    keep_space(&forgetting, &tasks->kernel, &old.kernel, KERNEL_KEY);
+    for (size_t i = 0; i < old.threads.count; i++) {
+        KnownThread thread = old.threads.items[i];
+        if (thread.has_ended)
+            continue;
+        note_thread(tasks, thread);
+        keep_name(&forgetting, thread.tid);
+        keep_name(&forgetting, thread.pid);
+        keep_space(&forgetting, &tasks->user, &old.user, thread.pid);
+        keep_space(&forgetting, &tasks->jit, &old.jit, thread.pid);
+    }
+    tasks->kept_size = tasks_size(tasks);
+    idmap_free(&forgetting.moved_spaces);
+    tasks_free(&old);
 }
 
 void tasks_report(const Tasks *tasks, Builder *builder) {
@@ -199,6 +268,8 @@ void tasks_free(Tasks *tasks) {
     history_free(&tasks->jit);
     history_free(&tasks->kernel);
     free(tasks->recent);
+    vec_free(&tasks->threads);
+    idmap_free(&tasks->thread_of_tid);
     idmap_free(&tasks->dump_processes);
     strpool_free(&tasks->dump_paths);
 }

@@ -28,8 +28,11 @@ typedef struct {
     History kernel;
     ModuleId kernel_module; // Takes the kernel addresses that are in no mapping. NO_ID if there was no map for it.
     uint64_t time;          // Of the last change.
+    size_t kept_size;       // Its size after it last forgot.
     size_t version;         // Grows with each change. Never 0.
     struct RecentTask *recent;
+    VEC(struct KnownThread) threads; // Only if the sideband keeps exits.
+    IdMap thread_of_tid;
 
     IdMap dump_processes; // A set: those that have announced a jitdump.
     StrPool dump_paths;
@@ -58,6 +61,12 @@ bool tasks_advance(Tasks *tasks, uint64_t to);
 // tasks_advance, any number of threads may call tasks_view, each with its own cache, and one may call tasks_at.
 const TaskView *tasks_view(const Tasks *tasks, ViewCache *cache, uint32_t pid, uint64_t time);
 const PerfTask *tasks_at(Tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time);
+
+// Whether the past has grown large enough to be worth forgetting.
+bool tasks_are_crowded(const Tasks *tasks);
+
+// Keeps only the present state of the threads that have not ended, with the move's ids.
+void tasks_forget(Tasks *tasks, RecordingMove *move);
 
 // Adds the notes on files that could not be read.
 void tasks_report(const Tasks *tasks, Builder *builder);

@@ -2,7 +2,7 @@
 // `sched_switch` or perfwalk's own events; the scheduler's tracepoints alone; or the sums of `perf record --off-cpu`.
 #pragma once
 
-#include "core/model/builder.h"
+#include "core/model/recording_move.h"
 #include "loaders/formats/perf/file.h"
 #include "loaders/formats/perf/moments.h"
 
@@ -18,6 +18,9 @@ void perf_waits_add(PerfWaits *waits, const PerfMoment *moment);
 // Adds what is still open at `now` to the builder, or to a fork of it. With NULL, notes what wall-time would have
 // shown.
 void perf_waits_report(const PerfWaits *waits, const PerfFile *file, Builder *out, uint64_t now);
+
+// Drops what it knows of threads that have ended, and takes the move's ids.
+void perf_waits_forget(PerfWaits *waits, RecordingMove *move);
 
 // Accepts NULL.
 void perf_waits_free(PerfWaits *waits);

@@ -257,6 +257,8 @@ static void writer_free(Writer *writer) {
 }
 
 bool pprof_write(Analysis *analysis, FILE *out, Progress *progress, Error *error) {
+    if (analysis->query.baseline == analysis->query.event)
+        return error_set(error, "export it as folded or svg", "pprof cannot hold a comparison of two times");
     const Recording *recording = analysis_recording(analysis);
     Writer writer = {.analysis = analysis,
                      .recording = recording,

@@ -191,5 +191,6 @@ const Format folded_format = {.name = "folded",
                               .summary = "collapsed stacks, with one count or two",
                               .sniff = folded_sniff,
                               .load = folded_load,
+                              .grows = true,
                               .write = folded_write,
                               .extension = ".folded"};
