@@ -1,4 +1,4 @@
-#include "tui/views/annotate_editor.h"
+#include "tui/views/code/annotate_editor.h"
 
 #include "tui/explorer/terminal.h"
 

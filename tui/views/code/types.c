@@ -1,8 +1,8 @@
 // The Types view: which data the cost is on. A type opens to its layout, a field to the lines that touch it, and a line
 // to its code.
 #include "loaders/annotate/listing/wording.h"
-#include "tui/views/annotate.h"
-#include "tui/views/types_pages.h"
+#include "tui/views/code/annotate.h"
+#include "tui/views/code/types_pages.h"
 
 typedef struct {
     TypesPages pages;

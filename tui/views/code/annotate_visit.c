@@ -1,4 +1,4 @@
-#include "tui/views/annotate_visit.h"
+#include "tui/views/code/annotate_visit.h"
 
 #include "core/query/outline.h"
 #include "loaders/annotate/listing/wording.h"

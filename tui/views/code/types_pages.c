@@ -1,4 +1,4 @@
-#include "tui/views/types_pages.h"
+#include "tui/views/code/types_pages.h"
 
 #include "core/base/utf8.h"
 #include "loaders/annotate/listing/wording.h"

@@ -1,10 +1,10 @@
 // The Annotate page: a function's source and assembly with the cost of each line. Following a call opens the callee
 // over it, and going back returns.
-#include "tui/views/annotate.h"
+#include "tui/views/code/annotate.h"
 
 #include "core/query/owners.h"
-#include "tui/views/annotate_draw.h"
-#include "tui/views/annotate_editor.h"
+#include "tui/views/code/annotate_draw.h"
+#include "tui/views/code/annotate_editor.h"
 
 enum {
     SHIFT_STEP = 8,

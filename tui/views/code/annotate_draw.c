@@ -1,4 +1,4 @@
-#include "tui/views/annotate_draw.h"
+#include "tui/views/code/annotate_draw.h"
 
 #include "core/base/utf8.h"
 #include "core/report/units.h"
