@@ -17,7 +17,7 @@ static int compare_problems(const void *left, const void *right, void *context) 
 static double recoverable(Cause cause, Cost cost) {
     if (cause == CAUSE_DEBUG_INFO_INCOMPLETE || cause == CAUSE_NO_DEBUG_INFO)
         return 0;
-    return cause_class(cause) == CAUSE_CLASS_STACK ? cost.total : cost.self;
+    return cause_class(cause) == CAUSE_CLASS_STACK || cause == CAUSE_INTERPRETER ? cost.total : cost.self;
 }
 
 // For each diagnosis, the first of the same cause and module name. Released with free().

@@ -63,6 +63,7 @@ static void notice_missing_debug_info(Symbols *symbols, const Recording *recordi
 }
 
 void advice_survey(Symbols *symbols, const Recording *recording, Binaries *binaries) {
+    advice_notice_interpreters(symbols, recording);
     notice_missing_debug_info(symbols, recording, binaries);
     for (size_t i = 0; i < symbols->diagnoses.count; i++)
         symbols->diagnoses.items[i].origin = origin_of(recording, symbols->diagnoses.items[i].module);
@@ -211,7 +212,10 @@ void advice_give(Adviser *adviser, Symbols *symbols, Diagnosis *diagnosis, const
     subject.looked_up = evidence != NULL;
     if (evidence)
         strbuf_add(&subject.evidence, strbuf_str(evidence));
-    advise(&subject);
+    if (subject.cause == CAUSE_INTERPRETER)
+        advise_interpreter(&subject, symbols, (DiagnosisId)(diagnosis - symbols->diagnoses.items));
+    else
+        advise(&subject);
     diagnosis->likely = subject.likely;
     diagnosis->rerecord = subject.rerecord;
     diagnosis->reason = keep_text(symbols, &subject.reason);

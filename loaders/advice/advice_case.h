@@ -85,12 +85,19 @@ void advise_symbol_gap(Case *subject);
 void advise_unverified_binary(Case *subject);
 void advise_incomplete_debug_info(Case *subject);
 
-// advice_system.c: code that has no file of its own. The first three take any cause in a module of their kind.
+// advice_system.c: code that has no file of its own. The first two take any cause in a module of their kind.
 void advise_kernel(Case *subject);
 void advise_vdso(Case *subject);
-void advise_jit(Case *subject);
 void advise_guest(Case *subject);
 void advise_no_mapping(Case *subject);
+
+// advice_runtimes.c: code that a runtime generates, without names or without callers; and code that it interprets.
+void advise_jit(Case *subject);
+void advise_generated_frames(Case *subject);
+void advise_interpreter(Case *subject, const Symbols *symbols, DiagnosisId diagnosis);
+
+// Gives CAUSE_INTERPRETER to an interpreter's main loop, unless functions of its language are in the profile.
+void advice_notice_interpreters(Symbols *symbols, const Recording *recording);
 
 // advice_stacks.c: any cause of CAUSE_CLASS_STACK. The case's module is the one in which the stacks break.
 void advise_stack(Case *subject);

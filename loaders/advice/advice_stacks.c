@@ -103,11 +103,7 @@ static void advise_no_unwind_info(Case *subject) {
         else
             advise_absent_file(subject);
     } else if (!subject->binary) {
-        case_reason(subject, "Stacks end in %s, which has no unwind tables and keeps no frame pointer.", subject->name);
-        case_fix(subject,
-                 "Have the runtime keep frame pointers in the code that it generates, and record again. For Java:");
-        case_command(subject, "java -XX:+PreserveFramePointer ...");
-        subject->rerecord = true;
+        advise_generated_frames(subject);
     } else if (subject->provenance.language == LANGUAGE_GO) {
         subject->likely = true;
         case_reason(subject, "Go switches stacks, and perf copies only the one in use.");

@@ -1,4 +1,4 @@
-// Advice on code that has no file of its own: the kernel's, the vdso's, a guest's, and what a runtime generates.
+// Advice on code that has no file of its own: the kernel's, the vdso's and a guest's.
 #include "loaders/advice/advice_case.h"
 
 #include "loaders/input/system_file.h"
@@ -90,105 +90,6 @@ void advise_vdso(Case *subject) {
         case_reopen(subject, "--debug-dir", "DIR");
     }
     case_offer_debuginfod(subject);
-}
-
-typedef struct {
-    const char *module, *name; // The start of the name of a module that shows the runtime, and the runtime's name.
-    const char *map, *dump;    // How to make it write a perf map, and a jitdump if it can.
-} Runtime;
-
-static const Runtime runtimes[] = {
-    {"node", "Node.js", "node --perf-basic-prof --interpreted-frames-native-stack ...", "node --perf-prof ..."},
-    {"libnode", "Node.js", "node --perf-basic-prof --interpreted-frames-native-stack ...", "node --perf-prof ..."},
-    {"libjvm", "Java", "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer ...",
-     NULL},
-    {"libcoreclr", ".NET", "DOTNET_PerfMapEnabled=3 dotnet ...", "DOTNET_PerfMapEnabled=2 dotnet ..."},
-    {"python3", "Python", "python3 -X perf ...", NULL},
-    {"libpython3", "Python", "python3 -X perf ...", NULL},
-    {"beam", "Erlang", "erl +JPperf map ...", "erl +JPperf dump ..."},
-    {"wasmtime", "Wasmtime", "wasmtime --profile=perfmap ...", "wasmtime --profile=jitdump ..."},
-    {"libruby", "Ruby", "ruby --yjit-perf ...", NULL},
-};
-
-static const Runtime *runtime_named(Str name) {
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        if (str_starts(name, runtimes[i].module))
-            return &runtimes[i];
-    return NULL;
-}
-
-static const Runtime *runtime_of_process(const Case *subject) {
-    const Recording *recording = subject->recording;
-    const Runtime *runtime = NULL;
-    for (size_t i = 0; subject->module && i < recording->threads.count && !runtime; i++)
-        if (recording->threads.items[i].pid == subject->module->pid)
-            runtime = runtime_named(strpool_str(&recording->strings, recording->threads.items[i].process));
-    return runtime;
-}
-
-// Programs rename themselves, so the modules are a clue too. They may be those of another process, though.
-static const Runtime *runtime_of_recording(const Recording *recording) {
-    const Runtime *runtime = NULL;
-    for (size_t i = 0; i < recording->modules.count && !runtime; i++)
-        runtime = runtime_named(strpool_str(&recording->strings, recording->modules.items[i].name));
-    return runtime;
-}
-
-static void fix_with_map(Case *subject, const Runtime *runtime) {
-    subject->rerecord = true;
-    if (runtime) {
-        case_fix(subject, "Start %s so that it writes its names down, and record again:", runtime->name);
-        case_fixed_command(subject, runtime->map);
-    } else {
-        case_fix(subject, "Start the runtime so that it writes /tmp/perf-PID.map, and record again. For example:");
-        for (size_t i = 1; i <= 4; i++)
-            case_fixed_command(subject, runtimes[i].map);
-    }
-    case_fix(subject,
-             "A map that was written on another machine, or in a container that has ended, can be copied here "
-             "as %s:",
-             str_basename(str_from(subject->module ? subject->identity.path : "perf-PID.map")).ptr);
-    case_reopen(subject, "--debug-dir", "DIR");
-}
-
-static void advise_reused_addresses(Case *subject, const Runtime *runtime) {
-    subject->likely = true;
-    case_reason(subject, "The runtime's map has no times. It gives these addresses more than one name, as it put new "
-                         "code where old code had been, and the last name may be wrong.");
-    case_fix(subject, "Have the runtime write a jitdump, which has times, and record with the same clock:");
-    if (runtime && runtime->dump)
-        case_fixed_command(subject, runtime->dump);
-    case_record(subject, (Retake){.options = "-k mono"});
-}
-
-void advise_jit(Case *subject) {
-    const Runtime *known = runtime_of_process(subject);
-    const Runtime *runtime = known ? known : runtime_of_recording(subject->recording);
-    const Module *module = subject->module;
-    Cause cause = subject->cause;
-    if (cause == CAUSE_UNVERIFIED_BINARY) {
-        advise_reused_addresses(subject, runtime);
-    } else if (cause == CAUSE_UNREADABLE && module) {
-        case_reason(subject, "The runtime's map of its code belongs to another user.");
-        case_fix(subject, "If you trust it, take it over:");
-        case_command(subject, "sudo chown \"$(id -un)\" %s", subject->identity.path);
-    } else if (cause == CAUSE_JIT_MAP_INCOMPLETE) {
-        subject->likely = subject->rerecord = true;
-        case_reason(subject,
-                    "The runtime's map does not cover these addresses. It was written before this code was compiled, "
-                    "was cut short when the process was killed, or leaves out the runtime's stubs.");
-        case_fix(
-            subject,
-            "Record again, and let the process end by itself. For a running JVM, write the map just after recording:");
-        case_command(subject, "jcmd PID Compiler.perfmap");
-    } else {
-        case_reason(subject, "This code was generated at run time%s%s, and no map of its names was found.",
-                    known     ? " by "
-                    : runtime ? ", perhaps by "
-                              : "",
-                    runtime ? runtime->name : "");
-        fix_with_map(subject, runtime);
-    }
 }
 
 void advise_guest(Case *subject) {
