@@ -238,6 +238,18 @@ bool elf_file_has_code(const ElfFile *file) {
     return file->sections.count == 0;
 }
 
+// A program that is both static and position-independent has the type of a library, and no interpreter either.
+bool elf_file_is_program(const ElfFile *file, Str name) {
+    if (file && file->type == ET_EXEC)
+        return true;
+    if (str_contains(name, ".so"))
+        return false;
+    for (size_t i = 0; file && i < file->segments.count; i++)
+        if (file->segments.items[i].type == PT_INTERP)
+            return true;
+    return !str_contains(name, ".");
+}
+
 void elf_file_release(const ElfFile *file, const ElfSection *section) {
     if (section && !file->owned_bytes && !cursor_at(&file->bytes, section->offset, section->size).failed)
         input_release(file->input, section->offset, section->offset + section->size);

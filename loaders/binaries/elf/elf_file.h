@@ -70,6 +70,9 @@ bool elf_file_has_dwarf(const ElfFile *file);
 // False for a separate debug file, which keeps the section headers of the code and not its bytes.
 bool elf_file_has_code(const ElfFile *file);
 
+// Whether it is a program and not a library. Without a file, which may be NULL, its name must tell.
+bool elf_file_is_program(const ElfFile *file, Str name);
+
 // The build id in a run of ELF notes, or one of length 0.
 BuildId elf_notes_build_id(Cursor notes);
 

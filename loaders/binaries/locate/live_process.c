@@ -5,14 +5,20 @@
 
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
+
+enum {
+    STAT_START_TIME = 22,
+    STAT_CODE_START = 26,
+    STAT_CODE_END = 27
+};
 
 // A line of /proc/PID/maps.
 typedef struct {
     AddressRange range;
-    uint64_t device, inode;
+    bool is_code;
+    uint64_t inode;
     Str path;
 } LiveMapping;
 
@@ -23,49 +29,65 @@ static bool read_process_file(uint32_t pid, const char *name, StrBuf *out) {
     return read;
 }
 
-// In seconds since 1970, rounded down; or -1.
-static int64_t start_time(uint32_t pid) {
-    enum {
-        FIELDS_BEFORE_START = 19 // Counted from the one after the name, which may itself hold spaces and brackets.
-    };
-    StrBuf text = {0};
-    uint64_t ticks = 0;
-    bool known = read_process_file(pid, "stat", &text);
-    Str rest = strbuf_str(&text);
-    rest = str_trim(str_skip(rest, str_find_last_char(rest, ')') + 1));
-    for (int i = 0; i < FIELDS_BEFORE_START; i++)
+// A field of /proc/PID/stat, numbered as in proc(5); or 0. The name, which is the second, may hold spaces and brackets.
+static uint64_t stat_field(Str stat, int number) {
+    Str rest = str_trim(str_skip(stat, str_find_last_char(stat, ')') + 1));
+    for (int field = 3; field < number; field++)
         (void)str_cut(&rest, ' ');
-    known = known && str_to_u64(str_cut(&rest, ' '), 10, &ticks);
-    strbuf_free(&text);
+    uint64_t value;
+    return str_to_u64(str_cut(&rest, ' '), 10, &value) ? value : 0;
+}
+
+// Reads /proc/PID/stat of a process that had started when the recording ended. One that still grows has no end yet.
+static bool read_stat_if_recorded(uint32_t pid, const Identity *identity, StrBuf *stat) {
     struct timespec now, uptime;
-    if (!known || clock_gettime(CLOCK_REALTIME, &now) != 0 || clock_gettime(CLOCK_BOOTTIME, &uptime) != 0)
-        return -1;
-    double age = (double)uptime.tv_sec + (double)uptime.tv_nsec / 1e9 - (double)ticks / (double)sysconf(_SC_CLK_TCK);
-    return (int64_t)((double)now.tv_sec + (double)now.tv_nsec / 1e9 - age);
-}
-
-// A recording that is still growing has no end yet.
-static bool read_maps_if_recorded(uint32_t pid, const Identity *identity, StrBuf *maps) {
-    if (identity_is_other_host(identity) || identity_is_other_kernel(identity))
+    if (identity_is_other_host(identity) || identity_is_other_kernel(identity) ||
+        !read_process_file(pid, "stat", stat) || clock_gettime(CLOCK_REALTIME, &now) != 0 ||
+        clock_gettime(CLOCK_BOOTTIME, &uptime) != 0)
         return false;
-    int64_t started = start_time(pid);
-    return started >= 0 && (!identity->recorded_at || started <= identity->recorded_at) &&
-           read_process_file(pid, "maps", maps);
+    double booted_at = (double)(now.tv_sec - uptime.tv_sec) + (double)(now.tv_nsec - uptime.tv_nsec) / 1e9;
+    double since_boot = (double)stat_field(strbuf_str(stat), STAT_START_TIME) / (double)sysconf(_SC_CLK_TCK);
+    return !identity->recorded_at || (int64_t)(booted_at + since_boot) <= identity->recorded_at;
 }
 
-// "START-END r-xp OFFSET MAJOR:MINOR INODE PATH". Takes lines up to the next that is of code.
-static bool next_code_mapping(Str *maps, LiveMapping *mapping) {
+static bool read_maps_if_recorded(uint32_t pid, const Identity *identity, StrBuf *maps) {
+    StrBuf stat = {0};
+    bool recorded = read_stat_if_recorded(pid, identity, &stat);
+    strbuf_free(&stat);
+    return recorded && read_process_file(pid, "maps", maps);
+}
+
+bool live_process_program(uint32_t pid, const Identity *identity, uint64_t address, LiveProgram *program) {
+    StrBuf text = {0};
+    bool recorded = read_stat_if_recorded(pid, identity, &text);
+    program->code_start = stat_field(strbuf_str(&text), STAT_CODE_START);
+    uint64_t end = stat_field(strbuf_str(&text), STAT_CODE_END);
+    strbuf_free(&text);
+    if (!recorded || address < program->code_start || address >= end)
+        return false;
+    char *link = memory_printf("/proc/%" PRIu32 "/exe", pid);
+    struct stat status;
+    ssize_t length = stat(link, &status) == 0 ? readlink(link, program->path, sizeof program->path - 1) : -1;
+    free(link);
+    if (length <= 0)
+        return false;
+    program->path[length] = '\0';
+    program->inode = status.st_ino;
+    return true;
+}
+
+// Takes one line: "START-END r-xp OFFSET MAJOR:MINOR INODE PATH".
+static bool next_mapping(Str *maps, LiveMapping *mapping) {
     while (maps->len) {
         Str line = str_cut(maps, '\n');
-        uint64_t high, low;
         if (!str_to_u64(str_cut(&line, '-'), 16, &mapping->range.start) ||
-            !str_to_u64(str_cut(&line, ' '), 16, &mapping->range.end) || !str_contains(str_cut(&line, ' '), "x"))
+            !str_to_u64(str_cut(&line, ' '), 16, &mapping->range.end))
             continue;
+        mapping->is_code = str_contains(str_cut(&line, ' '), "x");
         (void)str_cut(&line, ' ');
-        if (!str_to_u64(str_cut(&line, ':'), 16, &high) || !str_to_u64(str_cut(&line, ' '), 16, &low) ||
-            !str_to_u64(str_cut(&line, ' '), 10, &mapping->inode))
+        (void)str_cut(&line, ' ');
+        if (!str_to_u64(str_cut(&line, ' '), 10, &mapping->inode))
             continue;
-        mapping->device = makedev((unsigned)high, (unsigned)low);
         mapping->path = str_trim(line);
         (void)str_eat_suffix(&mapping->path, " (deleted)");
         return true;
@@ -75,7 +97,8 @@ static bool next_code_mapping(Str *maps, LiveMapping *mapping) {
 
 // Where the process has changed its root, we see a longer path than the one that was recorded.
 static bool maps_module(const LiveMapping *mapping, const Identity *identity) {
-    return str_ends(mapping->path, identity->path) && (!identity->inode || mapping->inode == identity->inode);
+    return str_ends(mapping->path, identity->path) &&
+           (!identity->inode || inode_numbers_agree(identity->inode, mapping->inode));
 }
 
 static void add_if_mapped(PathList *out, const LiveMapping *mapping, char *path) {
@@ -99,7 +122,7 @@ char *live_process_find_file(uint32_t pid, const Identity *identity, PathList *o
     StrBuf maps = {0};
     size_t before = out->count;
     Str rest = read_maps_if_recorded(pid, identity, &maps) ? strbuf_str(&maps) : STR("");
-    for (LiveMapping mapping; out->count == before && next_code_mapping(&rest, &mapping);) {
+    for (LiveMapping mapping; out->count == before && next_mapping(&rest, &mapping);) {
         if (!maps_module(&mapping, identity))
             continue;
         add_if_mapped(out, &mapping, memory_printf("/proc/%" PRIu32 "/root%s", pid, identity->path));
@@ -126,9 +149,9 @@ char *live_process_jit_map(uint32_t pid, const Identity *identity, const uint64_
     StrBuf maps = {0}, status = {0};
     bool has_code = false;
     Str rest = read_maps_if_recorded(pid, identity, &maps) ? strbuf_str(&maps) : STR("");
-    for (LiveMapping mapping; !has_code && next_code_mapping(&rest, &mapping);) {
+    for (LiveMapping mapping; !has_code && next_mapping(&rest, &mapping);) {
         size_t rank = address_rank(addresses, count, sizeof *addresses, mapping.range.end - 1);
-        has_code = rank && addresses[rank - 1] >= mapping.range.start;
+        has_code = mapping.is_code && rank && addresses[rank - 1] >= mapping.range.start;
     }
     char *path = NULL;
     if (has_code && read_process_file(pid, "status", &status)) {

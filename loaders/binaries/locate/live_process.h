@@ -6,6 +6,7 @@
 #include "loaders/binaries/locate/identity.h"
 #include "loaders/binaries/locate/search_paths.h"
 
+#include <limits.h>
 #include <sys/types.h>
 
 // Adds the paths under /proc/PID that lead to the very file that the process has mapped for the module. Returns the
@@ -16,3 +17,12 @@ char *live_process_find_file(uint32_t pid, const Identity *identity, PathList *o
 // unless it has code at one of the addresses, which are sorted. Released with free().
 char *live_process_jit_map(uint32_t pid, const Identity *identity, const uint64_t *addresses, size_t count,
                            uid_t *owner);
+
+typedef struct {
+    char path[PATH_MAX];
+    uint64_t inode;
+    uint64_t code_start; // Where its first executable segment was loaded.
+} LiveProgram;
+
+// The program that the process runs, if the kernel loaded that program's code at `address`.
+bool live_process_program(uint32_t pid, const Identity *identity, uint64_t address, LiveProgram *program);

@@ -12,6 +12,7 @@ enum {
 typedef struct {
     Binary *binary; // NULL for a module that has no file.
     bool is_system_library, is_vdso, is_linker, is_python, is_generated;
+    Str name;
 
     pthread_mutex_t lock; // For the rest, as libdw's handles are not thread-safe.
     Handles handles;
@@ -50,6 +51,7 @@ void code_add_modules(Code *code, const Recording *recording) {
             module->handles.binary = module->binary = binaries_get(code->binaries, recording, row);
         module->is_generated = row->kind == MODULE_JIT;
         module->is_python = str_starts(name, "python") || str_starts(name, "libpython");
+        module->name = str_from(arena_copy(&module->arena, name));
         module->is_vdso = row->kind == MODULE_VDSO;
         module->is_linker = str_starts(name, "ld-") || str_starts(name, "ld.so");
         module->is_system_library = module->is_linker || str_starts(name, "libc.") || str_starts(name, "libc-") ||
@@ -83,16 +85,26 @@ static Rule read_rule(ModuleCode *module, const Machine *machine, uint64_t addre
 static UnwindSite make_site(ModuleCode *module, Place place, bool returns) {
     Rule rule = read_rule(module, place.machine, place.address - returns);
     if (rule.kind == RULE_CALLED && !module->is_system_library && !module->is_vdso)
-        return (UnwindSite){rule, false};
+        return (UnwindSite){.rule = rule};
     if (instructions_return_from_signal(place.machine, place.binary, place.address))
-        return (UnwindSite){rule_for_signal_return(place.machine, &module->arena), returns};
+        return (UnwindSite){rule_for_signal_return(place.machine, &module->arena), .planted = returns};
     if (returns && instructions_end_context(place.machine, place.binary, place.address))
-        return (UnwindSite){{.kind = RULE_ROOT}, true};
+        return (UnwindSite){{.kind = RULE_ROOT}, .planted = true};
     int32_t pushed;
     if (rule.kind == RULE_NONE && !returns &&
         instructions_are_frameless(place.machine, place.binary, place.address, &pushed))
         rule = rule_for_entry(place.machine, pushed);
-    return (UnwindSite){rule, false};
+    return (UnwindSite){.rule = rule};
+}
+
+// Go keeps frame pointers, though its rules do not mention them. On aarch64 rules go by the stack pointer either way.
+static bool omits_frame_pointer(Place place, const Rule *rule) {
+    if (rule->kind == RULE_NONE || elf_file_section(binary_file(place.binary), ".note.go.buildid"))
+        return false;
+    for (size_t i = 0; place.machine->elf_machine == EM_AARCH64 && i < rule->save_count; i++)
+        if (rule->saves[i].target == ARM_FP)
+            return false;
+    return rule->expression || rule->base != place.machine->frame_pointer;
 }
 
 const UnwindSite *code_site(Code *code, ModuleId id, uint64_t address, bool returns) {
@@ -106,6 +118,7 @@ const UnwindSite *code_site(Code *code, ModuleId id, uint64_t address, bool retu
     if (index == module->sites.count) {
         UnwindSite *site = arena_alloc(&module->arena, 1, sizeof *site);
         *site = make_site(module, place, returns);
+        site->omits_frame_pointer = omits_frame_pointer(place, &site->rule);
         vec_push(&module->sites, site);
     }
     const UnwindSite *site = module->sites.items[index];
@@ -139,7 +152,9 @@ static bool is_start_function(Str name) {
                                         "_start", "_dl_start_user", "__libc_start_main", "__libc_start_main_impl",
                                         "__libc_start_call_main", "libc_start_main_stage2", "__libc_init",
                                         "start_thread", "__start_thread", "thread_start", "clone", "__clone", "clone3",
-                                        "__clone3",
+                                        "__clone3", "_dlstart", "__uClibc_main", "_ZL15__pthread_startPv",
+                                        // Zig, and the coroutines of Boost.Context and PHP.
+                                        "start.posixCallMainAndExit", "make_fcontext", "zend_fiber_trampoline",
                                         // Go: a goroutine's root, and the roots of the scheduler's own stacks.
                                         "runtime.goexit", "runtime.rt0_go", "runtime.mstart", "runtime.mcall",
                                         "runtime.morestack", "runtime.systemstack", "runtime.clone"};
@@ -151,28 +166,36 @@ static bool is_start_function(Str name) {
     return false;
 }
 
-// A stripped C library exports none of the functions that call main or a thread's function, so they are known by what
-// they do when that call returns.
-static bool is_unnamed_start_function(const ModuleCode *module, Place place) {
+// Code without a size is taken to be the entry point's for a few instructions.
+static bool is_at_entry_point(const ModuleCode *module, Place place, const AddressRange *function) {
     const ElfFile *file = binary_file(place.binary);
-    AddressRange function;
-    if (binary_unwind_range_at(place.binary, place.address, &function))
-        return place.machine && instructions_exit_thread(place.machine, place.binary, function);
-    return file && (module->is_linker || file->type == ET_EXEC) && place.address - file->entry < ENTRY_CODE_SIZE;
+    if (!file || !(module->is_linker || elf_file_is_program(file, module->name)))
+        return false;
+    return function ? address_range_holds(*function, file->entry) : place.address - file->entry < ENTRY_CODE_SIZE;
 }
 
+// Most start code cannot be known by its name: it is stripped, or a program's own. It is at the entry point, or ends
+// the thread when its callee returns. glibc's has unwind tables, which give the whole function to look for that in.
+// musl's, and the assembly that starts a coroutine, has none.
 Answer code_starts_thread(Code *code, ModuleId id, uint64_t address, bool returns) {
     const ModuleCode *module = code->modules.items[id];
     Place place;
     if (!find_place(module, address, returns, &place))
         return module->binary && !module->is_vdso && !binary_file(module->binary) ? ANSWER_UNKNOWN : ANSWER_NO;
-    if (code_site(code, id, address, returns)->rule.kind == RULE_ROOT)
+    RuleKind rule = code_site(code, id, address, returns)->rule.kind;
+    if (rule == RULE_ROOT)
         return ANSWER_YES;
     place.address -= returns;
-    Symbol symbol;
-    if (binary_symbol_at(place.binary, place.address, &symbol))
-        return !symbol.is_stub && is_start_function(symbol.name) ? ANSWER_YES : ANSWER_NO;
-    return is_unnamed_start_function(module, place) ? ANSWER_YES : ANSWER_NO;
+    BinaryFunction function;
+    bool found = binary_function_at(place.binary, place.address, &function), starts = false;
+    if (found && function.named)
+        starts = !function.symbol.is_stub && is_start_function(function.symbol.name);
+    else if (found && place.machine)
+        starts = instructions_exit_thread(place.machine, place.binary, function.symbol.range);
+    starts = starts || is_at_entry_point(module, place, found ? &function.symbol.range : NULL);
+    if (!starts && returns && place.machine && (rule == RULE_NONE || !function.named))
+        starts = instructions_end_on_return(place.machine, place.binary, place.address + 1);
+    return starts ? ANSWER_YES : ANSWER_NO;
 }
 
 // Go has a goroutine return to runtime.goexit, which never called it.

@@ -11,6 +11,7 @@ typedef struct Code Code;
 typedef struct {
     Rule rule;
     bool planted; // A return address that no call made, such as a signal's. It is itself the instruction to show.
+    bool omits_frame_pointer; // A chain of frame pointers cannot be trusted to give this function's caller.
 } UnwindSite;
 
 typedef enum {

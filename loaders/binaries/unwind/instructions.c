@@ -5,9 +5,13 @@
 enum {
     X86_LONGEST_CALL = 7,
     X86_EXIT = 60,
+    X86_EXIT_GROUP = 231,
     ARM_EXIT = 93,
+    ARM_EXIT_GROUP = 94,
     ARM_SIGRETURN = 139,
     LONGEST_START_FUNCTION = 4096,
+    THREAD_EXIT_SIZE = 1024, // Enough of pthread_exit to hold its system call.
+    EXIT_SIZE = 64,          // Enough of exit to hold its call of _Exit, and of that to hold its system call.
     LONGEST_PROLOGUE = 96,
     SYSTEM_CALL_REACH = 32, // How many bytes after its number is loaded a system call is looked for.
 };
@@ -104,26 +108,85 @@ bool instructions_end_context(const Machine *machine, Binary *binary, uint64_t a
     return matches && !instructions_follow_call(machine, binary, address);
 }
 
-static bool exits_here(const Machine *machine, Str code) {
+static bool exits_here(const Machine *machine, Str code, bool whole_process) {
     if (!is_x86(machine)) {
-        for (size_t i = 1; arm_word(code, 0) == arm_choose_system_call(ARM_EXIT) && i < code.len / 4; i++)
+        bool chosen = arm_word(code, 0) == arm_choose_system_call(whole_process ? ARM_EXIT_GROUP : ARM_EXIT);
+        for (size_t i = 1; chosen && i < code.len / 4; i++)
             if (arm_word(code, i) == ARM_SYSTEM_CALL)
                 return true;
         return false;
     }
-    // mov $60 to any 32-bit register; syscall
+    // mov $number to any 32-bit register, or to %al; syscall
     Cursor bytes = cursor_make(code.ptr, code.len);
-    return (cursor_u8(&bytes) & 0xf8) == 0xb8 && cursor_u32(&bytes) == X86_EXIT && str_contains(code, "\x0f\x05");
+    uint8_t opcode = cursor_u8(&bytes);
+    uint32_t number = (opcode & 0xf8) == 0xb8 ? cursor_u32(&bytes) : opcode == 0xb0 ? cursor_u8(&bytes) : 0;
+    return number == (whole_process ? X86_EXIT_GROUP : X86_EXIT) && str_contains(code, "\x0f\x05");
+}
+
+static bool exits_within(const Machine *machine, Str code, bool whole_process) {
+    for (size_t at = 0; at < code.len; at += is_x86(machine) ? 1 : 4)
+        if (exits_here(machine, str_slice(code, at, at + SYSTEM_CALL_REACH), whole_process))
+            return true;
+    return false;
 }
 
 bool instructions_exit_thread(const Machine *machine, Binary *binary, AddressRange function) {
-    if (function.end - function.start > LONGEST_START_FUNCTION)
+    return function.end - function.start <= LONGEST_START_FUNCTION &&
+           exits_within(machine, code_at(binary, function.start, function.end - function.start), false);
+}
+
+// The target of a direct call that starts at the address, or 0.
+static uint64_t call_at(const Machine *machine, Binary *binary, uint64_t address) {
+    if (is_x86(machine))
+        return instructions_call_target(binary, address + 5);
+    uint32_t word = arm_word(code_at(binary, address, 4), 0);
+    int64_t distance = (int64_t)(word & 0x1ffffffu) - (int64_t)(word & 0x2000000u);
+    return (word & 0xfc000000u) == 0x94000000u ? address + (uint64_t)(distance * 4) : 0;
+}
+
+static bool is_exit_function(const Machine *machine, Binary *binary, uint64_t function) {
+    static const char *const names[] = {"exit", "_exit", "_Exit", "pthread_exit", "__pthread_exit", "thrd_exit"};
+    Symbol symbol;
+    if (binary_symbol_at(binary, function, &symbol)) {
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            if (str_is(symbol.name, names[i]))
+                return true;
         return false;
-    Str code = code_at(binary, function.start, function.end - function.start);
-    for (size_t at = 0; at < code.len; at += is_x86(machine) ? 1 : 4)
-        if (exits_here(machine, str_slice(code, at, at + SYSTEM_CALL_REACH)))
+    }
+    if (exits_within(machine, code_at(binary, function, THREAD_EXIT_SIZE), false))
+        return true;
+    for (uint64_t at = 0; at < EXIT_SIZE; at += is_x86(machine) ? 1 : 4) {
+        uint64_t callee = call_at(machine, binary, function + at);
+        if (callee && exits_within(machine, code_at(binary, callee, EXIT_SIZE), true))
             return true;
+    }
     return false;
+}
+
+// The length of the instruction that makes a call's result the next call's argument, or 0.
+static size_t result_move_length(const Machine *machine, Str code) {
+    if (!is_x86(machine))
+        return arm_word(code, 0) == 0x93407c00u ? 4 : 0; // sxtw x0, w0
+    // mov %eax, %edi; mov %rax, %rdi; movslq %eax, %rdi
+    return str_starts(code, "\x89\xc7")                                           ? 2
+           : str_starts(code, "\x48\x89\xc7") || str_starts(code, "\x48\x63\xf8") ? 3
+                                                                                  : 0;
+}
+
+bool instructions_end_on_return(const Machine *machine, Binary *binary, uint64_t address) {
+    enum {
+        NEXT_BYTES = 16
+    };
+    Str code = code_at(binary, address, NEXT_BYTES);
+    // ud2 or hlt; brk or udf.
+    bool traps = is_x86(machine)
+                     ? str_starts(code, "\x0f\x0b") || str_starts(code, "\xf4")
+                     : code.len && ((arm_word(code, 0) & 0xffe0001fu) == 0xd4200000u || arm_word(code, 0) >> 16 == 0);
+    if (traps || exits_within(machine, code, false) || exits_within(machine, code, true))
+        return true;
+    size_t move = result_move_length(machine, code);
+    uint64_t next = move || !is_x86(machine) ? call_at(machine, binary, address + move) : 0;
+    return next && is_exit_function(machine, binary, next);
 }
 
 static bool x86_is_frameless(Str code, int32_t *pushed) {

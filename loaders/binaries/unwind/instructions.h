@@ -24,6 +24,10 @@ bool instructions_end_context(const Machine *machine, Binary *binary, uint64_t a
 // thread or call main do so and have a callee.
 bool instructions_exit_thread(const Machine *machine, Binary *binary, AddressRange function);
 
+// Whether the thread cannot go on once a call has returned to the address: the code traps, makes the system call that
+// exits, or passes the result to a function that does.
+bool instructions_end_on_return(const Machine *machine, Binary *binary, uint64_t address);
+
 // Whether the instruction shows that its function has no frame, as in a PLT stub, a prologue or a return. `pushed` is
 // then how many bytes it has put on the stack.
 bool instructions_are_frameless(const Machine *machine, Binary *binary, uint64_t address, int32_t *pushed);

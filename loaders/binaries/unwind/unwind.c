@@ -13,13 +13,6 @@ typedef struct {
     const UnwindSite *site; // NULL where there is no code.
 } CacheSlot;
 
-struct Unwinder {
-    const Machine *machine;
-    const Spaces *spaces;
-    Code *code;
-    CacheSlot cache[CACHE_SLOTS];
-};
-
 // The frame that has been reached.
 typedef struct {
     SpaceId space, generated;
@@ -29,6 +22,16 @@ typedef struct {
     bool returns;     // The program counter is a return address.
     bool sp_is_exact; // On aarch64 a frame record does not tell where its frame ends.
 } Walk;
+
+struct Unwinder {
+    const Machine *machine;
+    const Spaces *spaces;
+    Code *code;
+    Walk last;             // Where the last run ended. Its registers are gone.
+    uint64_t first_record; // The frame pointer at its start,
+    uint64_t last_record;  // and at its end.
+    CacheSlot cache[CACHE_SLOTS];
+};
 
 Unwinder *unwinder_new(const Machine *machine, const Spaces *spaces, Code *code) {
     Unwinder *unwinder = memory_zeroed(1, sizeof *unwinder);
@@ -222,11 +225,14 @@ static Outcome step(Unwinder *unwinder, Walk *walk) {
 static UnwindEnd walk_frames(Unwinder *unwinder, Walk *walk, UnwoundFrames *frames) {
     const Machine *machine = unwinder->machine;
     const uint64_t *registers = walk->registers->value;
+    // Code that makes a stack of its own may end it with a return address of zero.
+    bool by_rule = false;
     for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
         uint64_t address = registers[machine->program_counter] & machine->address_mask;
         walk->site = find_site(unwinder, walk->space, address, walk->returns);
         if (depth && !walk->site)
-            return UNWOUND_TO_DEAD_END;
+            return !address && by_rule ? UNWOUND_TO_ROOT : UNWOUND_TO_DEAD_END;
+        by_rule = depth && walk->site->rule.kind == RULE_CALLED;
         bool is_caller = walk->returns && !(walk->site && walk->site->planted);
         vec_push(frames, (UnwoundFrame){address - is_caller, registers[machine->stack_pointer], is_caller});
         if (walk->site && walk->site->rule.kind == RULE_ROOT)
@@ -242,12 +248,47 @@ UnwindEnd unwinder_run(Unwinder *unwinder, SpaceId space, SpaceId generated, Reg
                        UnwoundFrames *frames) {
     StackCopy copy = {registers->value[unwinder->machine->stack_pointer], stack};
     Walk walk = {.space = space, .generated = generated, .stack = copy, .registers = registers, .sp_is_exact = true};
+    unsigned frame_pointer = unwinder->machine->frame_pointer;
+    unwinder->first_record = registers_know(registers, frame_pointer) ? registers->value[frame_pointer] : 0;
     UnwindEnd end = walk_frames(unwinder, &walk, frames);
+    unwinder->last = walk;
+    unwinder->last_record = registers->value[frame_pointer];
     // Where the start code has a rule that leads on, only the copy is at fault.
     bool has_rule = walk.site && walk.site->rule.kind != RULE_NONE;
     if (end == UNWOUND_TO_ROOT || (end == UNWOUND_TO_END_OF_COPY && has_rule))
         return end;
     return starts_thread(unwinder, space, &vec_last(frames)) ? UNWOUND_TO_ROOT : end;
+}
+
+// The index of the return address in the last unwound frame's own frame record, or `count`. The copy shows the records
+// that the kernel passed on its way there, and it must agree with the chain on each.
+static size_t place_in_chain(const Unwinder *unwinder, uint64_t stack_pointer, const uint64_t *returns, size_t count) {
+    const Walk *walk = &unwinder->last;
+    uint64_t record = unwinder->first_record, address;
+    size_t index = 0;
+    for (; index < count && record < stack_pointer && record >= walk->stack.start; index++)
+        if (!stack_copy_read(&walk->stack, record + 8, &address) || address != returns[index] ||
+            !stack_copy_read(&walk->stack, record, &record))
+            return count;
+    // A rule that goes by the stack pointer need not have followed the frame pointer.
+    const Rule *rule = &walk->site->rule;
+    bool followed = rule->kind == RULE_NONE || rule->base == unwinder->machine->frame_pointer;
+    return record && (!followed || record == unwinder->last_record) ? index : count;
+}
+
+bool unwinder_follow_chain(Unwinder *unwinder, const uint64_t *returns, size_t count, UnwoundFrames *frames) {
+    const UnwindSite *site = unwinder->last.site;
+    SpaceId space = unwinder->last.space;
+    size_t index = site ? place_in_chain(unwinder, vec_last(frames).stack_pointer, returns, count) : count;
+    for (; index < count && site && !site->omits_frame_pointer; index++) {
+        uint64_t address = returns[index] & unwinder->machine->address_mask;
+        if (!takes_return(unwinder, space, address))
+            break;
+        site = find_site(unwinder, space, address, true);
+        bool is_caller = !(site && site->planted);
+        vec_push(frames, (UnwoundFrame){address - is_caller, 0, is_caller});
+    }
+    return starts_thread(unwinder, space, &vec_last(frames));
 }
 
 void unwinder_free(Unwinder *unwinder) {

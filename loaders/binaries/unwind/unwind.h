@@ -5,8 +5,8 @@
 #include "loaders/binaries/unwind/spaces.h"
 
 typedef struct {
-    uint64_t address; // At run time. For a caller, its return address less one.
-    uint64_t stack_pointer;
+    uint64_t address;       // At run time. For a caller, its return address less one.
+    uint64_t stack_pointer; // 0 for a frame beyond the copy.
     bool is_caller;
 } UnwoundFrame;
 
@@ -27,6 +27,10 @@ Unwinder *unwinder_new(const Machine *machine, const Spaces *spaces, Code *code)
 // `generated` is the space of the functions that a jitdump describes.
 UnwindEnd unwinder_run(Unwinder *unwinder, SpaceId space, SpaceId generated, Registers *registers, Cursor stack,
                        UnwoundFrames *frames);
+
+// After a run that did not reach the root: adds the callers that the kernel found by frame pointers, for as long as the
+// code keeps them. `returns` are its return addresses, innermost first. True if they lead to the root.
+bool unwinder_follow_chain(Unwinder *unwinder, const uint64_t *returns, size_t count, UnwoundFrames *frames);
 
 // Accepts NULL.
 void unwinder_free(Unwinder *unwinder);

@@ -121,6 +121,18 @@ static void trim_false_returns(Callchains *walked, size_t first) {
             walked->locations.count = i;
 }
 
+// Code that makes a stack of its own may end it with a return address of zero. That counts only in the frame record of
+// a function which is known to keep one.
+static bool returns_to_zero(Callchains *walked, size_t last, size_t first) {
+    const ChainEntries *user = &walked->chain.user;
+    const Location *location =
+        &builder_recording(walked->locator->builder)->locations.items[walked->locations.items[last]];
+    if (last - first + 1 >= user->count || user->items[last - first + 1].address || location->module == NO_ID)
+        return false;
+    const UnwindSite *site = code_site(walked->code, location->module, location->address + 1, true);
+    return site->rule.kind == RULE_CALLED && !site->omits_frame_pointer;
+}
+
 // The user frames are the locations from `first` on.
 static Verdict judge_user(Callchains *walked, const PerfAttr *attr, size_t first) {
     if (trim_to_root(walked, first))
@@ -138,6 +150,8 @@ static Verdict judge_user(Callchains *walked, const PerfAttr *attr, size_t first
         return (Verdict){CAUSE_DEPTH_LIMIT, NO_ID, false};
     }
     ModuleId module = locator_module(walked->locator, walked->locations.items[last]);
+    if (!by_hardware && last > first && returns_to_zero(walked, last, first))
+        return (Verdict){CAUSE_NONE, NO_ID, false};
     // Start code calls other code, and is either in a system library or the true end of a chain.
     if (last > first && ask(walked, last, QUESTION_STARTS_THREAD) == ANSWER_UNKNOWN &&
         (all_true || code_is_system_library(walked->code, module)))

@@ -1,8 +1,8 @@
 // Turns the maps of a recording into modules: what kind of code each holds, and which build of which file.
 #pragma once
 
-#include "core/model/builder.h"
 #include "loaders/binaries/unwind/spaces.h"
+#include "loaders/formats/common/format.h"
 #include "loaders/formats/perf/changes.h"
 
 // A zeroed table is ready.
@@ -24,7 +24,10 @@ bool modules_survey(Modules *modules, const Changes *changes, size_t count);
 // Whether a mapping of this name is of no file, so that code in it was generated.
 bool modules_is_anonymous(Str path);
 
-Mapping modules_user_mapping(const Modules *modules, Builder *builder, const TaskChange *change, Str path);
+// The process's address space with a mapping of code added. Anonymous memory holds generated code, unless it shows that
+// it has taken the place of an ELF file's, as when a program moves its text to huge pages.
+SpaceId modules_map_user_code(const Modules *modules, const Load *load, Spaces *spaces, SpaceId space,
+                              const TaskChange *change, Str path);
 
 // Gives a module of kind MODULE_KERNEL for the kernel itself, and MODULE_KERNEL_MODULE for any other map.
 Mapping modules_kernel_mapping(const Modules *modules, Builder *builder, const TaskChange *change, Str path);

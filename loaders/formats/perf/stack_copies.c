@@ -3,6 +3,8 @@
 enum {
     PREFETCH_MARGIN = 256,
     PREFETCH_LIMIT = 2560,
+    SMALLEST_PAGE = 4096,
+    PAGE_SLACK = 8,
 };
 
 // A frame of the sample that was added last.
@@ -19,6 +21,28 @@ static Cause cause_of(UnwindEnd end, const PerfAttr *attr, size_t copied) {
     // The kernel copies less than it was asked to where it meets a page that is not there. A record's size has 16 bits,
     // so the largest copies are short by what else the record holds.
     return copied >= MIN(attr->stack_copy, 60000) ? CAUSE_STACK_COPY_EXHAUSTED : CAUSE_BROKEN_STACK;
+}
+
+// The kernel copies until it meets a page that is not there, give or take its last word.
+static bool ends_at_page(uint64_t stack_pointer, size_t copied) {
+    return (stack_pointer + copied + PAGE_SLACK) % SMALLEST_PAGE <= 2 * PAGE_SLACK;
+}
+
+// Where the sample has a chain of frame pointers too. Callers that stop short of the root are dropped from a stack that
+// can be joined, which takes its frames' places in the copy.
+static Cause go_on_by_chain(CopyUnwinder *unwinder, Cause cause, UnwoundFrames *frames) {
+    const ChainEntries *user = &unwinder->chain.user;
+    if (!cause || user->count < 2)
+        return cause;
+    unwinder->returns.count = 0;
+    for (size_t i = 1; i < user->count; i++)
+        vec_push(&unwinder->returns, user->items[i].address);
+    size_t unwound = frames->count;
+    if (unwinder_follow_chain(unwinder->unwinder, unwinder->returns.items, unwinder->returns.count, frames))
+        return CAUSE_NONE;
+    if (cause == CAUSE_STACK_COPY_EXHAUSTED)
+        frames->count = unwound;
+    return frames->count > unwound ? CAUSE_NO_FRAME_POINTERS : cause;
 }
 
 UnwoundCopy stack_copies_unwind(const Callchains *walked, CopyUnwinder *unwinder, const PerfAttr *attr,
@@ -47,7 +71,6 @@ UnwoundCopy stack_copies_unwind(const Callchains *walked, CopyUnwinder *unwinder
     Cursor stack = copy.is_in_exec ? (Cursor){0} : sample->stack;
     copy.cause = (uint8_t)cause_of(unwinder_run(unwinder->unwinder, view.user, view.jit, &registers, stack, frames),
                                    attr, stack.size);
-    copy.frame_count = (uint32_t)frames->count - copy.first_frame;
     UnwoundFrame *innermost = &frames->items[copy.first_frame];
     // With precise sampling the registers are those of a moment later.
     if (!copy.has_system_frames && attr->sample_type & SAMPLE_IP)
@@ -56,6 +79,11 @@ UnwoundCopy stack_copies_unwind(const Callchains *walked, CopyUnwinder *unwinder
         uint64_t used = vec_last(frames).stack_pointer - innermost->stack_pointer + PREFETCH_MARGIN;
         unwinder->read_to = stack.bytes + MIN(used, stack.size);
     }
+    copy.met_absent_page = copy.cause == CAUSE_BROKEN_STACK &&
+                           (stack.size ? ends_at_page(innermost->stack_pointer, stack.size) : !copy.has_system_frames);
+    if (!copy.is_in_exec)
+        copy.cause = (uint8_t)go_on_by_chain(unwinder, copy.cause, frames);
+    copy.frame_count = (uint32_t)frames->count - copy.first_frame;
     return copy;
 }
 
@@ -68,6 +96,7 @@ void stack_copies_prefetch(const CopyUnwinder *unwinder, const uint8_t *last_rec
 void stack_copies_free_unwinder(CopyUnwinder *unwinder) {
     unwinder_free(unwinder->unwinder);
     chain_free(&unwinder->chain);
+    vec_free(&unwinder->returns);
     *unwinder = (CopyUnwinder){0};
 }
 
@@ -88,7 +117,7 @@ static void add_level(StackCopies *copied, const UnwoundFrame *frame, bool is_in
     uint16_t flags = frame->is_caller ? LOCATION_RETURN : is_innermost && is_exact ? LOCATION_EXACT_IP : 0;
     CopyLevel level = {*frame, locator_find(copied->walked->locator, &copied->view, MODE_USER, frame->address, flags),
                        JOIN_UNSEEN, NO_ID};
-    if (copied->joins && !is_innermost) {
+    if (copied->joins && !is_innermost && frame->stack_pointer) {
         JoinId beyond = copied->cause == CAUSE_NONE ? JOIN_ROOT : JOIN_UNSEEN;
         JoinId caller = copied->levels.count ? vec_last(&copied->levels).join : beyond;
         level.join =
@@ -98,9 +127,11 @@ static void add_level(StackCopies *copied, const UnwoundFrame *frame, bool is_in
 }
 
 // No module is to blame for the size of the copy, and nothing is known of code in no mapping.
-static StackId root_for(const StackCopies *copied) {
+static StackId root_for(const StackCopies *copied, bool met_absent_page) {
     const Locator *locator = copied->walked->locator;
-    if (copied->cause != CAUSE_NO_UNWIND_INFO)
+    bool blames = copied->cause == CAUSE_NO_UNWIND_INFO || copied->cause == CAUSE_NO_FRAME_POINTERS ||
+                  (copied->cause == CAUSE_BROKEN_STACK && met_absent_page);
+    if (!blames)
         return copied->cause ? builder_broken_root(locator->builder, copied->cause, NO_ID) : NO_ID;
     ModuleId blamed = locator_module(locator, copied->levels.items[0].location);
     return builder_broken_root(locator->builder, blamed == NO_ID ? CAUSE_BROKEN_STACK : copied->cause, blamed);
@@ -110,7 +141,8 @@ StackId stack_copies_add(StackCopies *copied, const UnwoundCopy *copy, const Unw
                          TaskView view, JoinId *cut_at) {
     if (copy->is_in_exec)
         view.user = view.before_exec;
-    if (copied->tid != tid || copied->cause != copy->cause || memcmp(&copied->view, &view, sizeof view) != 0)
+    if (copied->tid != tid || copied->cause != copy->cause || copy->cause == CAUSE_BROKEN_STACK ||
+        memcmp(&copied->view, &view, sizeof view) != 0)
         copied->levels.count = 0;
     copied->tid = tid;
     copied->cause = copy->cause;
@@ -121,7 +153,7 @@ StackId stack_copies_add(StackCopies *copied, const UnwoundCopy *copy, const Unw
         add_level(copied, &own[index], index == 0, copy->is_exact);
 
     CopyLevel *levels = copied->levels.items;
-    StackId stack = shared ? levels[shared - 1].stack : root_for(copied);
+    StackId stack = shared ? levels[shared - 1].stack : root_for(copied, copy->met_absent_page);
     for (size_t i = shared; i < copied->levels.count; i++)
         stack = levels[i].stack = builder_stack(copied->walked->locator->builder, stack, levels[i].location);
     *cut_at = copy->cause == CAUSE_STACK_COPY_EXHAUSTED ? levels[0].join : JOIN_UNSEEN;

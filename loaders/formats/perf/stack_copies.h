@@ -12,15 +12,17 @@ typedef struct {
     Unwinder *unwinder;
     Chain chain;
     const uint8_t *read_to; // In the last copy, or NULL.
+    VEC(uint64_t) returns;
 } CopyUnwinder;
 
 typedef struct {
     uint32_t first_frame, frame_count; // Innermost first. There are none only if there are system frames.
     uint8_t cause;                     // Why the root was not reached.
     bool has_system_frames;
-    bool is_exact;   // The innermost frame is at the instruction that caused the event.
-    bool is_in_exec; // The frames are those of the program that is being replaced.
-    bool is_foreign; // Of a processor or a word size that cannot be unwound.
+    bool is_exact;        // The innermost frame is at the instruction that caused the event.
+    bool is_in_exec;      // The frames are those of the program that is being replaced.
+    bool is_foreign;      // Of a processor or a word size that cannot be unwound.
+    bool met_absent_page; // The copy ends early, at a page that the program had not touched.
 } UnwoundCopy;
 
 // Adds to `frames`, and changes nothing in `walked`.

@@ -78,8 +78,9 @@ static void replay_code_map(Tasks *tasks, const TaskChange *change, Str path) {
         replay_jitdump(tasks, change, path);
         return;
     }
-    Mapping mapping = modules_user_mapping(&tasks->sideband->modules, tasks->builder, change, path);
-    remap(tasks, &tasks->user, change->pid, change, &mapping);
+    SpaceId space = history_latest(&tasks->user, change->pid);
+    space = modules_map_user_code(&tasks->sideband->modules, tasks->load, &tasks->spaces, space, change, path);
+    history_set(&tasks->user, change->pid, change->time, space);
 }
 
 // The kernel's own map is left out of the space: it is the default, and old perfs let it cover the modules.
