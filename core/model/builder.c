@@ -71,6 +71,11 @@ static void end_source(Builder *builder) {
     if (origin == UINT64_MAX)
         return;
     builder_source(builder)->time_origin = origin;
+    for (size_t i = 0; i < recording->leads.count; i++) {
+        Lead *lead = &recording->leads.items[i];
+        if (recording->threads.items[lead->thread].source == current_source(builder))
+            lead->critical_start -= MIN(lead->critical_start, origin);
+    }
     for (EventId id = 0; id < recording->events.count; id++) {
         Event *event = &recording->events.items[id];
         for (size_t i = earlier_rows(builder, id); event->time && i < event->count; i++)
@@ -350,6 +355,10 @@ void builder_watch(Builder *builder, BuilderWatcher *watcher, void *context) {
 
 void builder_diagnosis(Builder *builder, const Diagnosis *diagnosis) {
     vec_push(&builder->recording->diagnoses, *diagnosis);
+}
+
+void builder_lead(Builder *builder, const Lead *lead) {
+    vec_push(&builder->recording->leads, *lead);
 }
 
 bool builder_check(const Builder *builder, Error *error) {

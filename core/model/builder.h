@@ -70,6 +70,9 @@ void builder_sample(Builder *builder, EventId id, const Sample *sample);
 // Keeps an explanation that came with the input. Its texts are builder strings.
 void builder_diagnosis(Builder *builder, const Diagnosis *diagnosis);
 
+// Its time is on the clock of the samples.
+void builder_lead(Builder *builder, const Lead *lead);
+
 // False once a limit of bounds.h has been passed: a name's length, a stack's depth, or the rows of a table. The builder
 // stays safe to use after that, and builder_finish fails, so a loader asks only in order to stop early.
 bool builder_check(const Builder *builder, Error *error);

@@ -152,6 +152,7 @@ Recording *recording_copy(const Recording *recording) {
     vec_unshare(&copy->threads);
     vec_unshare(&copy->events);
     vec_unshare(&copy->diagnoses);
+    vec_unshare(&copy->leads);
     for (size_t i = 0; i < copy->events.count; i++)
         unshare_columns(&copy->events.items[i]);
     return copy;
@@ -184,5 +185,6 @@ void recording_release(Recording *recording) {
     vec_free(&recording->threads);
     vec_free(&recording->events);
     vec_free(&recording->diagnoses);
+    vec_free(&recording->leads);
     free(recording);
 }

@@ -199,6 +199,14 @@ typedef struct {
     Waker *wakers;
 } Event;
 
+// A place that the input knows to matter more than weights can tell, as on a build's critical path.
+typedef struct {
+    StackId stack;
+    ThreadId thread;
+    bool is_closed;                         // What lies below it is a dependency's, which the user cannot change.
+    uint64_t critical_start, critical_time; // The stretch for which the thread held everything up, if it did.
+} Lead;
+
 typedef struct {
     atomic_uint references;
     StrPool strings;
@@ -211,6 +219,7 @@ typedef struct {
     VEC(Thread) threads;
     VEC(Event) events;
     VEC(Diagnosis) diagnoses; // Those that came with the input.
+    VEC(Lead) leads;          // By falling importance, within each source.
     EventId before, after;    // The two sides of a diff, or NO_ID.
     EventId first_after;      // In a diff, the events from this one on belong to the second side.
     bool partial;             // It is a snapshot, and more is still to come.

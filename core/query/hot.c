@@ -136,9 +136,41 @@ static HotPaths paths_to_rows(Outline *outline, BranchId root, size_t limit) {
     return paths;
 }
 
+// NO_ID if a filter or a transform has removed it.
+static BranchId find_lead(Outline *outline, StackId stack) {
+    const Profile *profile = outline_analysis(outline)->profile;
+    IdVec functions = {0};
+    for (; stack != NO_ID; stack = profile->recording->stacks.items[stack].parent) {
+        FrameRun run = profile->symbols->runs[profile->recording->stacks.items[stack].location];
+        vec_push(&functions, profile->symbols->frames.items[run.first].function);
+    }
+    BranchId at = 0;
+    while (functions.count && at != NO_ID)
+        at = outline_find_child(outline, at, vec_pop(&functions));
+    vec_free(&functions);
+    return at;
+}
+
+static HotPaths paths_to_leads(Outline *outline, size_t limit) {
+    const Recording *recording = analysis_recording(outline_analysis(outline));
+    HotPaths paths = {0};
+    for (size_t i = 0; i < recording->leads.count && paths.count < limit; i++) {
+        BranchId lead = find_lead(outline, recording->leads.items[i].stack);
+        if (lead != NO_ID && (!paths.count || heat_of(outline, lead) >= PATH_SHARE * heat_of(outline, 0))) {
+            HotPath path = follow_heaviest(outline, lead);
+            bool is_closed = recording->leads.items[i].is_closed;
+            vec_push(&paths, (HotPath){0, is_closed ? lead : path.end, is_closed ? HOT_STOP_LIBRARY : path.stop, 0});
+        }
+    }
+    return paths;
+}
+
 // None where the user's code has no place that stands out.
 static HotPaths paths_to_places(Outline *outline, BranchId root, size_t limit) {
     const Analysis *analysis = outline_analysis(outline);
+    if (analysis_recording(analysis)->leads.count && analysis->query.libraries != LIBRARIES_SHOW && root == 0 &&
+        outline_direction(outline) == OUTLINE_TOP_DOWN && !analysis_is_diff(analysis))
+        return paths_to_leads(outline, limit);
     if (!analysis->folds || outline_direction(outline) != OUTLINE_TOP_DOWN ||
         analysis_role(analysis, outline_branch(outline, root).node) != FOLD_PLAIN)
         return (HotPaths){0};

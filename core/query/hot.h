@@ -1,5 +1,5 @@
-// Hot paths. Where libraries are folded or hidden, they lead down to the costliest places in the user's code. Elsewhere
-// a path follows the heaviest child until the cost is there or scatters.
+// Hot paths. Where libraries are folded or hidden, they lead down to the costliest places in the user's code. In a
+// build they follow its critical path. Elsewhere a path follows the heaviest child until the cost is there or scatters.
 #pragma once
 
 #include "core/query/costly.h"

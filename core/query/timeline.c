@@ -73,6 +73,15 @@ static bool fill(Timeline *timeline, const Analysis *analysis, const bool *passe
         if (start < timeline->to && (start >= timeline->from || end > timeline->from))
             spread(timeline, buckets_per_tick, strip, buckets, start, end, event->weights[i]);
     }
+    const Recording *recording = analysis_recording(analysis);
+    for (size_t j = 0; j < recording->leads.count; j++) {
+        Lead lead = recording->leads.items[j];
+        if (strip_of[lead.thread + 1] != NO_ID) {
+            Strip *strip = strip_for(timeline, strip_of, lead.thread);
+            strip->critical_from = lead.critical_start;
+            strip->critical_to = lead.critical_start + lead.critical_time;
+        }
+    }
     free(strip_of);
     return i == event->count;
 }

@@ -8,6 +8,7 @@ typedef struct {
     uint64_t identity; // The same for the thread in a later snapshot, whose ids may differ.
     double weight;
     uint64_t first_time;
+    uint64_t critical_from, critical_to; // When it was on a build's critical path; equal if never.
     double *buckets;
     double *queued, *blocked; // For wall-time, whose `buckets` hold only the running time. NULL if it never waits.
 } Strip;

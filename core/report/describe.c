@@ -107,6 +107,8 @@ void describe_event(const Analysis *analysis, StrBuf *out) {
     if (!is_cpu && cpu > 0) {
         strbuf_add_text(out, "  ");
         add_cpu_time(recording, cpu, elapsed, out);
+    } else if (recording->sources.items[0].elapsed && (event->flags & EVENT_OWN_ROOTS) && !is_part) {
+        strbuf_printf(out, " in %s elapsed", units_weight(elapsed, UNIT_NANOSECONDS).text);
     } else if (!is_cpu && elapsed > 0 && !(event->flags & EVENT_SPANS)) {
         strbuf_printf(out, "  in %s", units_weight(elapsed, UNIT_NANOSECONDS).text);
     }

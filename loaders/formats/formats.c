@@ -10,6 +10,7 @@ extern const Format diagsession_format;
 extern const Format cargo_target_format;
 extern const Format cargo_record_format;
 extern const Format cargo_timings_format;
+extern const Format self_profile_format;
 extern const Format firefox_format;
 extern const Format speedscope_format;
 extern const Format trace_event_format;
@@ -32,12 +33,11 @@ extern const Format folded_format;
 
 // From the most distinctive to the least.
 static const Format *const formats[] = {
-    &perf_format,         &etl_format,          &zip_format,           &diagsession_format,
-    &cargo_target_format, &cargo_record_format, &cargo_timings_format, &firefox_format,
-    &speedscope_format,   &trace_event_format,  &cpuprofile_format,    &uftrace_format,
-    &pprof_format,        &callgrind_format,    &svg_format,           &xperf_format,
-    &vs_format,           &vtune_format,        &wpa_tree_format,      &wpa_csv_format,
-    &time_passes_format,  &bpftrace_format,     &bcc_format,           &perf_script_format,
+    &perf_format,         &etl_format,           &zip_format,          &diagsession_format, &cargo_target_format,
+    &cargo_record_format, &cargo_timings_format, &self_profile_format, &firefox_format,     &speedscope_format,
+    &trace_event_format,  &cpuprofile_format,    &uftrace_format,      &pprof_format,       &callgrind_format,
+    &svg_format,          &xperf_format,         &vs_format,           &vtune_format,       &wpa_tree_format,
+    &wpa_csv_format,      &time_passes_format,   &bpftrace_format,     &bcc_format,         &perf_script_format,
     &dtrace_format,       &folded_format,
 };
 
@@ -72,7 +72,8 @@ const Format *formats_choose(const Input *input, const char *name, Error *error)
         return format;
     if (input->is_directory)
         error_set(error, "name a profile in it",
-                  "this directory is no recording of perf or uftrace, nor a cargo target directory with pass times");
+                  "this directory is no recording of perf or uftrace, nor a cargo target directory with pass times, "
+                  "nor a folder of self-profiles");
     else if (!foreign_explain(input, error))
         error_set(error, "see --help for the formats, or name one with --format", "not a profile in any known format");
     return NULL;

@@ -3,14 +3,13 @@
 #include "core/base/hash.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define JSON_FLAG "-Ztime-passes-format=json"
+// Less than rustc's default, which also counts cache hits and times hashing: a quarter of all events, for nothing.
+#define PROFILE_EVENTS "-Zself-profile-events=generic-activity,query-provider,incr-cache-load,args"
 
 // What a compiler can do, each as a letter.
 #define CAN_JSON 'j'
@@ -30,44 +29,19 @@ static Words words_start(const Words *command, size_t count) {
     return words;
 }
 
-// All other descriptors are inherited, since cargo's jobserver is among them. `bootstrap` may be NULL.
-static bool spawn(Compiler *child, const Words *command, const char *bootstrap) {
-    int out[2], err[2];
-    if (pipe2(out, O_CLOEXEC) != 0 || pipe2(err, O_CLOEXEC) != 0 || (child->pid = fork()) < 0)
-        return false;
-    if (child->pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(out[1], STDOUT_FILENO);
-        dup2(err[1], STDERR_FILENO);
-        if (bootstrap)
-            setenv("RUSTC_BOOTSTRAP", bootstrap, 1);
-        cargo_compiler_exec(command);
-    }
-    close(out[1]);
-    close(err[1]);
-    child->out = out[0];
-    child->err = err[0];
-    return true;
-}
-
 // Asks the compiler a question, perhaps with a flag. It is true if that succeeds and the answer holds `expected`.
-// What it prints is far less than a pipe holds.
 static bool ask(const Words *command, size_t program_words, char *question, char *flag, const char *expected) {
     Words words = words_start(command, program_words);
     vec_push(&words, question);
     vec_push(&words, flag);
     vec_push(&words, NULL);
-    Compiler child;
-    bool confirmed = false;
-    if (spawn(&child, &words, "1")) {
-        char text[4096];
-        int status = -1;
-        waitpid(child.pid, &status, 0);
-        ssize_t length = read(child.out, text, sizeof text);
-        confirmed = status == 0 && length > 0 && str_contains((Str){text, (size_t)length}, expected);
-        close(child.out);
-        close(child.err);
-    }
+    ProcessPlan plan = {.arguments = (const char *const *)words.items,
+                        .environment = (const char *[]){"RUSTC_BOOTSTRAP=1", NULL},
+                        .errors = PROCESS_NULL,
+                        .death_signal = SIGKILL};
+    StrBuf answer = {0};
+    bool confirmed = process_run(&plan, &answer, NULL, NULL) == 0 && str_contains(strbuf_str(&answer), expected);
+    strbuf_free(&answer);
     vec_free(&words);
     return confirmed;
 }
@@ -103,20 +77,32 @@ static bool allows_unstable(Str crate_name, bool nightly) {
 
 // RUSTC_BOOTSTRAP=CRATE unlocks -Z flags for this one process. It would also let the crate use #![feature], which
 // -Zallow-features= forbids again, so that a stable compiler accepts the same code as ever.
-bool cargo_compiler_start(Compiler *compiler, const Words *command, size_t program_words, Str crate_name,
-                          const char *folder) {
+bool cargo_compiler_start(Process *compiler, const CompilerPlan *plan) {
     char abilities[ABILITIES_SIZE] = {0};
-    find_abilities(command, program_words, folder, abilities);
-    char *bootstrap = allows_unstable(crate_name, strchr(abilities, IS_NIGHTLY)) ? NULL : str_copy(crate_name);
-    Words words = words_start(command, command->count - 1);
+    find_abilities(plan->command, plan->program_words, plan->folder, abilities);
+    char *bootstrap = allows_unstable(plan->crate_name, strchr(abilities, IS_NIGHTLY))
+                          ? NULL
+                          : memory_printf("RUSTC_BOOTSTRAP=%.*s", STR_ARG(plan->crate_name));
+    char *profile = plan->profile_folder ? memory_printf("-Zself-profile=%s", plan->profile_folder) : NULL;
+    Words words = words_start(plan->command, plan->command->count - 1);
     vec_push(&words, "-Ztime-passes");
     if (strchr(abilities, CAN_JSON))
         vec_push(&words, JSON_FLAG);
+    if (profile) {
+        vec_push(&words, profile);
+        vec_push(&words, plan->optimises ? PROFILE_EVENTS ",llvm" : PROFILE_EVENTS);
+        vec_push(&words, "-Zllvm-time-trace");
+    }
     if (bootstrap)
         vec_push(&words, "-Zallow-features=");
     vec_push(&words, NULL);
-    bool started = spawn(compiler, &words, bootstrap);
+    bool started = process_start(compiler, &(ProcessPlan){.arguments = (const char *const *)words.items,
+                                                          .environment = (const char *[]){bootstrap, NULL},
+                                                          .output = PROCESS_PIPE,
+                                                          .errors = PROCESS_PIPE,
+                                                          .death_signal = SIGKILL});
     free(bootstrap);
+    free(profile);
     vec_free(&words);
     return started;
 }

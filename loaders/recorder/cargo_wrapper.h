@@ -1,6 +1,9 @@
 // perfwalk as cargo's RUSTC_WRAPPER. It turns on pass timing for one compiler, records the time lines, and passes on
 // everything else as it comes.
 //
+// Cargo has no wrapper for build scripts. So in the scratch target directory a compiled script is moved aside, and a
+// `#!` line takes its place, by which this program runs and times it. Elsewhere, the times of cargo's files serve.
+//
 // `perfwalk cargo` makes a scratch folder, and in it a link to this program under the name CARGO_WRAPPER_NAME, by which
 // the wrapper knows its role and finds the folder. Programs that the build runs can still use perfwalk as usual.
 #pragma once
@@ -9,7 +12,9 @@
 #include <stdint.h>
 
 #define CARGO_WRAPPER_NAME "perfwalk-rustc-wrapper"
-#define CARGO_WRAPPER_RECORD "record.jsonl"          // In the folder; wrappers append to it.
+#define CARGO_WRAPPER_RECORD "record.jsonl" // In the folder; wrappers append to it.
+#define CARGO_WRAPPER_TARGET "target"       // In the folder.
+#define CARGO_WRAPPER_ITEMS "items"         // In the folder, if items are to be recorded: a folder for self-profiles.
 #define CARGO_WRAPPER_ORIGIN "PERFWALK_BUILD_ORIGIN" // In the environment: cargo_wrapper_clock as the build began.
 #define CARGO_WRAPPER_INNER "PERFWALK_INNER_WRAPPER" // In the environment: the user's own wrapper, if any.
 
@@ -21,5 +26,5 @@ int cargo_wrapper_main(int argc, char **argv);
 // Nanoseconds on a clock that all processes share.
 int64_t cargo_wrapper_clock(void);
 
-// A status from waitpid, as a shell reports it.
-int cargo_wrapper_exit_status(int wait_status);
+// Removes the folder and all in it, as far as that can be done.
+void cargo_wrapper_remove_folder(const char *path);

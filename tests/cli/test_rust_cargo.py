@@ -47,14 +47,15 @@ def test_a_real_build_is_recorded_and_nothing_else_changes(tmp_path):
     workspace = shutil.copytree(FIXTURES / "rust-workspace", tmp_path / "workspace")
     result = perfwalk("cargo", "run", "--offline", cwd=workspace)
     assert f"unstable features: {str(not is_stable()).lower()}" in result.stdout
-    assert "5 units" in result.stdout and "Compiling shapes" in result.stderr
+    assert "6 units" in result.stdout and "Compiling shapes" in result.stderr
     assert "time:" not in result.stderr and "warning" not in result.stderr
     assert not (workspace / "target").exists()
     record = workspace / "cargo-build.jsonl"
     units = report("crates", record)["units"]
     assert sorted((unit["package"], unit["version"], unit["kind"]) for unit in units) == [
         ("describe", "0.1.0", "proc-macro"), ("shape-report", "0.3.0", "bin"),
-        ("shape-report", "0.3.0", "build-script"), ("shapes", "0.1.0", "lib"), ("tables", "0.1.0", "lib")]
+        ("shape-report", "0.3.0", "build-script"), ("shape-report", "0.3.0", "build-script-run"),
+        ("shapes", "0.1.0", "lib"), ("tables", "0.1.0", "lib")]
     totals = [row["duration"] for row in records(record) if row.get("pass") == "total"]
     assert report("top", record)["total"] == pytest.approx(sum(totals), rel=0.01)
     program = next(unit for unit in units if unit["kind"] == "bin")

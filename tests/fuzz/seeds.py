@@ -109,6 +109,15 @@ def compile_typed_seeds(directory: Path) -> None:
         path.unlink()
 
 
+def compile_self_profile(directory: Path) -> None:
+    (directory / "app.rs").write_text("#![no_std] #[derive(Clone)] pub struct P(u8); const N: u8 = 1 + 2;\n"
+                                      "impl P { pub fn get(&self) -> u8 { (|| self.0 ^ N)() } }")
+    run(directory, "env", "RUSTC_BOOTSTRAP=1", *["rustc", "-O", "--crate-type=lib", "--emit=obj", "app.rs", "-Zself-profile",
+        "-Zself-profile-events=generic-activity,query-provider,args,llvm"] if shutil.which("rustc") else ["true"])
+    for path in directory.glob("app.*"):
+        path.unlink()
+
+
 def write_seeds(target: str, directory: Path) -> list[Path]:
     """Fills the directory with the target's seeds and the inputs that once made it fail."""
     directory.mkdir(parents=True, exist_ok=True)
@@ -122,6 +131,8 @@ def write_seeds(target: str, directory: Path) -> list[Path]:
                  for folder in sorted((FIXTURES / "seeds").iterdir())]
     if target in ("elf", "pdb", "pe"):
         compile_seeds(target, directory)
+    if target == "self-profile":
+        compile_self_profile(directory)
     if target == "code":
         compile_typed_seeds(directory)
     kept = [path for kind in ("seeds", "findings") for path in sorted((FIXTURES / kind / target).rglob("*"))]

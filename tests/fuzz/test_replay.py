@@ -12,5 +12,7 @@ def test_target_survives(target, tmp_path):
     seeds = write_seeds(target, tmp_path)
     if not seeds and target in ("pdb", "pe"):
         pytest.skip("clang and lld-link are not installed")
+    if not seeds and target == "self-profile":
+        pytest.skip("rustc is not installed")
     assert seeds
     assert int(tool(REPLAY, target, VARIANTS, *seeds, timeout=120)) == len(seeds) * (VARIANTS + 1)

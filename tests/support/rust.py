@@ -69,3 +69,30 @@ def need_crates(*names: str) -> None:
     for name in names:
         if not list(REGISTRY.glob(f"{name}-[0-9]*")):
             pytest.skip(f"librust-{name}-dev is not installed")
+
+
+def write_slow_project(folder: Path) -> Path:
+    """A program that uses serde, and has one function, one constant and one derive that are slow to compile."""
+    need_crates("serde", "serde_derive", "serde_json")
+    write_lines(folder / "Cargo.toml", ["[package]", 'name = "shop"', 'version = "0.1.0"', 'edition = "2021"',
+                                        "[dependencies]", 'serde = { version = "1", features = ["derive"] }',
+                                        'serde_json = "1"'])
+    fields = [f"    pub field_{n}: {('u32', 'String', 'Option<f64>', 'Vec<u8>')[n % 4]}," for n in range(80)]
+    write_lines(folder / "src/model.rs", [
+        "use serde::{Deserialize, Serialize};", "#[derive(Debug, Serialize, Deserialize)]",
+        "pub struct Small { pub id: u32 }", "#[derive(Deserialize)]", "#[allow(dead_code)]", "pub struct Order {",
+        *fields, "}"])
+    steps = [f"    sum += values.iter().map(|x| x ^ {n}).filter(|x| x % {n + 2} == 0).count();" for n in range(100)]
+    write_lines(folder / "src/main.rs", [
+        "mod model;",
+        "#[allow(long_running_const_eval)]",
+        "const CHECKSUM: u64 = { let (mut i, mut sum) = (0u64, 0u64); while i < 300_000 { sum ^= i * 31; i += 1; } sum };",
+        "fn tally(values: &[u64]) -> usize {", "    let mut sum = 0;", *steps, "    sum", "}",
+        *[f"fn small_{n}(x: u64) -> u64 {{ x * {n} + 1 }}" for n in range(20)],
+        "fn main() {",
+        "    let text = std::env::args().last().unwrap();",
+        "    let order: model::Order = serde_json::from_str(&text).unwrap();",
+        "    let small: model::Small = serde_json::from_str(&text).unwrap();",
+        f"    let values = [{', '.join(f'small_{n}(order.field_0 as u64)' for n in range(20))}, CHECKSUM];",
+        '    println!("{} {}", tally(&values), serde_json::to_string(&small).unwrap());', "}"])
+    return folder

@@ -25,9 +25,9 @@ static const Command commands[] = {
      "has, or MODULE!NAME.\nExample: perfwalk annotate --show source parse"},
     {"types", "[FILE]", "The data types and fields that are touched", OPERANDS_FILES, run_types,
      "Prints the types and fields that the sampled instructions read and write. It needs x86-64 code with debug info."},
-    {"crates", "LOG|TARGET_DIR", "The crate of each compiler pass", OPERANDS_ONE, run_crates,
-     "Says which crates a Rust build spent its time on, from a -Z time-passes log, a target directory or a record of "
-     "perfwalk cargo."},
+    {"crates", "LOG|TARGET_DIR", "A Rust build's crates, critical path and items", OPERANDS_ONE, run_crates,
+     "Says which crates a Rust build spent its time on, and which of them decided how long it took, from a record of "
+     "perfwalk cargo, a -Z time-passes log, a target directory, a timings page or self-profiles."},
     {"diff", "BEFORE AFTER", "Compare two profiles", OPERANDS_PAIR, run_default,
      "Explores what grew and what shrank between two profiles; off a terminal, prints it. With -o or --to it exports "
      "the comparison.\nExample: perfwalk diff -o change.svg old.data new.data"},
@@ -42,7 +42,8 @@ static const Command commands[] = {
      "reads the output of perf record -o - instead.\nExample: perfwalk live -p $(pidof redis-server)"},
     {"cargo", "build|check|...", "Time a cargo build's passes, and open it", OPERANDS_PROGRAM, run_cargo,
      "Runs cargo with the arguments that follow, times each compiler pass of each crate, and opens the "
-     "result.\nExample: perfwalk cargo build --release"},
+     "result. With --items, it goes on to your functions, constants and derives.\nExample: perfwalk cargo --items "
+     "build --release"},
 };
 
 const Command *command_at(size_t index) {

@@ -8,9 +8,10 @@
 #include "loaders/formats/rustc/units/labels.h"
 #include "loaders/formats/rustc/units/time_line.h"
 #include "loaders/input/lines.h"
+#include "tui/cli/crates_findings.h"
 #include "tui/cli/run.h"
 
-#define FIGURES_WIDTH 28     // The columns before the unit's label.
+#define WIDE 100             // A narrower table has room for three columns of figures.
 #define LAST_COLUMN_WIDTH 18 // The least, with the gap before it.
 #define WIDEST_LABEL 48
 #define NARROWEST 60
@@ -19,12 +20,16 @@ typedef struct {
     const CompileUnit *unit;
     const char *label;
     bool is_guess;
+    uint32_t job; // Or NO_ID.
 } Row;
 
 typedef struct {
     const RustBuild *build;
     VEC(Row) rows; // Slowest first.
+    UnitLabels *labels;
+    CriticalPath path;
     double total;
+    bool has_cpu;
     bool has_rivals; // The last column then lists other candidates, and otherwise the slowest pass.
     bool has_guesses;
     size_t label_width; // With room for the mark of a guess.
@@ -36,19 +41,22 @@ static int compare_rows(const void *left, const void *right) {
 }
 
 static Table table_make(RustBuild *build, uint32_t run) {
-    Table table = {.build = build, .label_width = strlen("Unit")};
-    UnitLabels *labels = labels_make(build);
+    Table table = {
+        .build = build, .label_width = strlen("Unit"), .labels = labels_make(build), .path = critical_path_find(build)};
+    uint32_t *jobs = build_jobs_of_units(build);
     for (size_t i = 0; i < build->units.count; i++) {
-        Row row = {&build->units.items[i], build_text(build, labels[i].unit), !build->units.items[i].exact};
+        Row row = {&build->units.items[i], build_text(build, table.labels[i].unit), !build->units.items[i].exact,
+                   jobs[i]};
         if (row.unit->run != run)
             continue;
         vec_push(&table.rows, row);
         table.has_rivals |= labels_count_rivals(row.unit) > 0;
+        table.has_cpu |= row.job != NO_ID && build->jobs.items[row.job].cpu != TIME_UNKNOWN;
         table.has_guesses |= row.is_guess;
         table.total += (double)row.unit->total;
         table.label_width = MAX(table.label_width, utf8_width(str_from(row.label)) + (row.is_guess ? 2 : 0));
     }
-    free(labels);
+    free(jobs);
     vec_sort(&table.rows, compare_rows);
     return table;
 }
@@ -98,13 +106,37 @@ static void add_rivals(const Table *table, const CompileUnit *unit, size_t width
     strbuf_free(&rivals);
 }
 
+static Figure time_or_dash(int64_t time) {
+    return time == TIME_UNKNOWN ? (Figure){"-"} : units_weight((double)time, UNIT_NANOSECONDS);
+}
+
+// Adds the columns before the label: a row's, or without one their headings.
+static void add_figures(const Table *table, const Printer *printer, const Row *row, StrBuf *line) {
+    bool roomy = !printer->width || printer->width >= WIDE, has_slack = table->path.steps.count;
+    const JobStanding *standing = row && row->job != NO_ID ? &table->path.jobs[row->job] : NULL;
+    int64_t total = row ? row->unit->total : 0, memory = row ? unit_peak_memory(row->unit) : 0;
+    const struct {
+        const char *heading;
+        int width;
+        bool shown;
+        Figure figure;
+    } columns[] = {
+        {"Total", 8, true, time_or_dash(total)},
+        {"Share", 6, roomy || !table->has_cpu, units_percent((double)total, table->total)},
+        {"CPU", 8, table->has_cpu, time_or_dash(standing ? table->build->jobs.items[row->job].cpu : TIME_UNKNOWN)},
+        {table->build->needs_complete ? "Slack" : "Slack <=", 8, has_slack,
+         standing && standing->step != NO_ID ? (Figure){"critical"}
+                                             : time_or_dash(standing ? standing->slack : TIME_UNKNOWN)},
+        {"Memory", 8, roomy || !has_slack, memory ? units_weight((double)memory, UNIT_BYTES) : (Figure){"-"}}};
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        if (columns[i].shown)
+            strbuf_printf(line, "%*s  ", columns[i].width, row ? columns[i].figure.text : columns[i].heading);
+}
+
 static void print_row(const Table *table, const Printer *printer, Row row, size_t label_width) {
-    size_t rest = printer->width ? MAX(printer->width, NARROWEST) - FIGURES_WIDTH - label_width - 2 : SIZE_MAX;
-    int64_t memory = unit_peak_memory(row.unit);
     StrBuf line = {0};
-    strbuf_printf(&line, "%8s  %6s  %8s  ", units_weight((double)row.unit->total, UNIT_NANOSECONDS).text,
-                  units_percent((double)row.unit->total, table->total).text,
-                  memory ? units_weight((double)memory, UNIT_BYTES).text : "-");
+    add_figures(table, printer, &row, &line);
+    size_t rest = printer->width ? MAX(printer->width, NARROWEST) - line.len - label_width - 2 : SIZE_MAX;
     add_label(&line, row, label_width, printer->width);
     strbuf_add_text(&line, "  ");
     if (table->has_rivals)
@@ -119,18 +151,24 @@ static void print_row(const Table *table, const Printer *printer, Row row, size_
 
 static void print_text(const Table *table, const Printer *printer) {
     size_t count = table->rows.count, shown = printer->limit ? MIN(printer->limit, count) : count;
-    size_t room = printer->width ? MAX(printer->width, NARROWEST) - FIGURES_WIDTH - LAST_COLUMN_WIDTH : WIDEST_LABEL;
+    StrBuf headings = {0};
+    add_figures(table, printer, NULL, &headings);
+    size_t room = printer->width ? MAX(printer->width, NARROWEST) - headings.len - LAST_COLUMN_WIDTH : WIDEST_LABEL;
     size_t label_width = MIN(table->label_width, room);
-    printer_line(printer, "%s unit%s, %s in all%s", units_count(count).text, count == 1 ? "" : "s",
-                 units_weight(table->total, UNIT_NANOSECONDS).text,
+    int64_t elapsed = table->build->elapsed;
+    printer_line(printer, "%s unit%s, %s in all%s%s%s%s", units_count(count).text, count == 1 ? "" : "s",
+                 units_weight(table->total, UNIT_NANOSECONDS).text, elapsed ? ", " : "",
+                 elapsed ? time_or_dash(elapsed).text : "", elapsed ? " elapsed" : "",
                  table->has_guesses ? "; ? marks an inferred name" : "");
     printer_blank(printer);
-    printer_line(printer, "%8s  %6s  %8s  %-*s  %s", "Total", "Share", "Memory", (int)label_width, "Unit",
+    printer_line(printer, "%s%-*s  %s", strbuf_text(&headings), (int)label_width, "Unit",
                  table->has_rivals ? "Could also be" : "Slowest pass");
+    strbuf_free(&headings);
     for (size_t i = 0; i < shown; i++)
         print_row(table, printer, table->rows.items[i], label_width);
     if (shown < count)
         printer_line(printer, "and %s more", units_count(count - shown).text);
+    crates_findings_print(printer, table->build, &table->path, table->labels + table->build->units.count);
 }
 
 static void write_name(JsonWriter *json, const char *key, const RustBuild *build, StrId name) {
@@ -158,7 +196,21 @@ static void write_lines(JsonWriter *json, const char *key, const CompileUnit *un
     jsonw_end_array(json);
 }
 
-static void write_unit(JsonWriter *json, const RustBuild *build, Row row) {
+static void write_job(JsonWriter *json, const Table *table, uint32_t job) {
+    int64_t cpu = job == NO_ID ? TIME_UNKNOWN : table->build->jobs.items[job].cpu;
+    int64_t slack = job == NO_ID ? TIME_UNKNOWN : table->path.jobs[job].slack;
+    write_figure(json, "cpu", cpu, cpu != TIME_UNKNOWN);
+    write_figure(json, "slack", slack, slack != TIME_UNKNOWN);
+    IdVec dependents = job == NO_ID ? (IdVec){0} : critical_path_dependents(&table->path, table->build, job);
+    jsonw_begin_array(json, "pulled_in_by");
+    for (size_t i = 0; i < dependents.count; i++)
+        write_name(json, NULL, table->build, dependents.items[i]);
+    jsonw_end_array(json);
+    vec_free(&dependents);
+}
+
+static void write_unit(JsonWriter *json, const Table *table, Row row) {
+    const RustBuild *build = table->build;
     const CompileUnit *unit = row.unit;
     jsonw_begin_object(json, NULL);
     write_name(json, "package", build, unit->name.package);
@@ -174,6 +226,8 @@ static void write_unit(JsonWriter *json, const RustBuild *build, Row row) {
     write_figure(json, "start", unit->start, unit->start != TIME_UNKNOWN);
     jsonw_integer(json, "total", (uint64_t)unit->total);
     write_figure(json, "memory", unit_peak_memory(unit), unit_peak_memory(unit));
+    write_job(json, table, row.job);
+    jsonw_bool(json, "member", unit->member);
     jsonw_bool(json, "finished", unit->finished);
     jsonw_bool(json, "failed", unit->failed);
     jsonw_bool(json, "replayed", unit->replayed);
@@ -187,10 +241,12 @@ static void print_json(const Table *table, const Printer *printer) {
     jsonw_begin_object(&json, NULL);
     jsonw_text(&json, "unit", unit_name(UNIT_NANOSECONDS));
     jsonw_number(&json, "total", table->total);
+    write_figure(&json, "elapsed", table->build->elapsed, table->build->elapsed);
     jsonw_begin_array(&json, "units");
     for (size_t i = 0; i < table->rows.count && (!printer->limit || i < printer->limit); i++)
-        write_unit(&json, table->build, table->rows.items[i]);
+        write_unit(&json, table, table->rows.items[i]);
     jsonw_end_array(&json);
+    crates_findings_write(&json, table->build, &table->path, table->labels + table->build->units.count, printer->limit);
     jsonw_begin_array(&json, "notes");
     for (size_t i = 0; i < table->build->notes.count; i++)
         write_name(&json, NULL, table->build, table->build->notes.items[i]);
@@ -287,6 +343,8 @@ static bool print_build(const Options *options, RustBuild *build, const Input *i
     else
         print_text(&table, &printer);
     vec_free(&table.rows);
+    free(table.labels);
+    critical_path_free(&table.path);
     fflush(printer.out);
     if (filter_is_active(&options->query.filter) || options->query.transforms.count)
         run_say("filters do not apply to this report, which lists whole units; `perfwalk tree` takes them");
@@ -300,7 +358,7 @@ static bool print_build(const Options *options, RustBuild *build, const Input *i
 // A log whose time lines come late may pass for collapsed stacks, so a mere maybe does not count.
 static bool is_other_profile(const Format *format, const Input *input) {
     bool is_build = format == &time_passes_format || format == &cargo_target_format ||
-                    format == &cargo_timings_format || format == &cargo_record_format;
+                    format == &cargo_timings_format || format == &cargo_record_format || format == &self_profile_format;
     return format && !is_build && format->sniff(input) > SNIFF_MAYBE;
 }
 
@@ -309,7 +367,8 @@ static bool report_input(const Options *options, const Input *input, Error *erro
     if (is_other_profile(format, input))
         return error_set(error, "open it without `crates`, or add --format time-passes",
                          "this is a profile in the format %s, not a Rust build", format->name);
-    if (options->tag && (input->is_directory || format == &cargo_timings_format || format == &cargo_record_format))
+    if (options->tag && (input->is_directory || format == &cargo_timings_format || format == &cargo_record_format ||
+                         format == &self_profile_format))
         return error_set(error, "name the build's log, and any directory with --target-dir", "--tag needs a log");
     RustBuild build = {0};
     bool done = rustc_read(&build, format, input, &options->load, NULL, error) && input_intact(input, error) &&

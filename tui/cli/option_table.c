@@ -247,6 +247,8 @@ static const Option options[] = {
     {NULL, "duration", 0, "SECONDS", "Stop after this long", "record", store_duration, AT(duration)},
     {NULL, "cargo", 0, NULL, "Build, and record the program: run, test or bench follows", "record", store_true,
      AT(with_cargo)},
+    {NULL, "items", 0, NULL, "Also time each function, constant and derive of the workspace", "cargo", store_true,
+     AT(items)},
     {NULL, "perf", 0, NULL, "Record with perf, as --event does", "record", store_true, AT(with_perf)},
 
     {"Checks, which exit with status 1", "min-named", 0, "PERCENT", "Fail if less than this has a name",

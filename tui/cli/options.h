@@ -25,6 +25,7 @@ typedef struct {
     uint64_t duration;     // --duration, in nanoseconds, or 0.
     uint64_t window;       // --window, in nanoseconds; 0 for everything.
     bool with_perf, with_cargo;
+    bool items;       // cargo --items.
     size_t limit;     // --limit, or 0.
     double min_named; // --min-named, in percent; negative if not given. Likewise the next two.
     double fail_above;

@@ -155,6 +155,12 @@ int run_types(const Options *options) {
     Analysis *analysis = run_analysis(options, (Detail){.inlines = true});
     if (!analysis)
         return EXIT_FAILED;
+    if (analysis_event(analysis)->flags & EVENT_OWN_ROOTS) {
+        run_say(
+            "this is a Rust build, which has no instructions and so no data types; `perfwalk crates` reports on it");
+        analysis_release(analysis);
+        return EXIT_FAILED;
+    }
     TypeProfile *profile = type_profile_make(analysis, NULL);
     Printer printer = run_printer(options);
     if (printer.json)

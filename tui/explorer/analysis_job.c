@@ -119,6 +119,9 @@ bool analysis_job_collect(Explorer *explorer) {
     explorer->stale = true;
     bool succeeded = job->result != NULL;
     if (succeeded) {
+        // A share of a sum over units that ran side by side tells less than seconds do.
+        explorer->absolute_units |= !explorer->analysis && (analysis_event(job->result)->flags & EVENT_OWN_ROOTS) &&
+                                    analysis_event(job->result)->unit == UNIT_NANOSECONDS;
         if (job->is_update && explorer->touched)
             problems_keep_order(&explorer->facts.problems, &job->facts.problems);
         explorer_adopt(explorer, analysis_retain(job->result), job->facts);

@@ -35,11 +35,19 @@ static int footer_title_height(Explorer *explorer) {
     return MAX(1, MIN(lines, explorer->screen.height / 3));
 }
 
+// The rows of a build carry advice, which takes more than a line.
+static int footer_remark_height(const Explorer *explorer) {
+    bool advises = explorer->analysis && analysis_recording(explorer->analysis)->leads.count;
+    return advises && explorer->screen.height >= ROOMY_HEIGHT ? 2 : 1;
+}
+
 int footer_height(Explorer *explorer, const View *view) {
     int notice = lines_needed(footer_notice(explorer), explorer->screen.width, 3);
     if (view->no_footer)
         return notice;
-    return MAX(notice, explorer->screen.height >= ROOMY_HEIGHT ? 2 + footer_title_height(explorer) : 2);
+    if (explorer->screen.height < ROOMY_HEIGHT)
+        return MAX(notice, 2);
+    return MAX(notice, 1 + footer_title_height(explorer) + footer_remark_height(explorer));
 }
 
 static void footer_add_remark(const Explorer *explorer, Selection selection, StrBuf *out) {
@@ -177,7 +185,8 @@ void footer_draw(Explorer *explorer, Footer *footer, Area area) {
         Style style = explorer->message.len == 0 ? STYLE_PLAIN : explorer->message_warns ? STYLE_WARNING : STYLE_STRONG;
         footer_draw_wrapped(theme, style, notice, area_take_bottom(&area, lines_needed(notice, area.width, 3)));
     } else {
-        footer_draw_wrapped(theme, STYLE_PLAIN, strbuf_str(&footer->remark), area_take_bottom(&area, 1));
+        footer_draw_wrapped(theme, STYLE_PLAIN, strbuf_str(&footer->remark),
+                            area_take_bottom(&area, MIN(footer_remark_height(explorer), area.height)));
     }
     if (explorer->screen.height >= ROOMY_HEIGHT)
         footer_draw_rule(explorer, pen_at(theme, area_take_top(&area, 1), 0));

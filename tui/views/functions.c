@@ -139,6 +139,9 @@ static void functions_update(void *state, Explorer *explorer) {
         view->visited.count = 0;
         view->remembered.wanted = NO_ID;
     }
+    // Much of a build's item is LLVM's work on other threads, which is no self cost.
+    if (!view->analysis && (analysis_event(explorer->analysis)->flags & EVENT_OWN_ROOTS) && explorer->facts.has_code)
+        view->listing.sort = SORT_TOTAL;
     FunctionsJob job = {0};
     if (explorer->keeps_order && !view->listing_pending) {
         job = (FunctionsJob){.earlier = view->analysis, .rows = view->rows};

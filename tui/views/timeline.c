@@ -10,6 +10,8 @@ enum {
     TICK_COLUMNS = 14
 };
 
+#define CRITICAL_GLYPH ">"
+
 typedef struct {
     Timeline timeline; // As last built; it may be for another size or span while the next is.
     bool built, stale, keeps_order;
@@ -310,9 +312,17 @@ static void strip_add_name(const Recording *recording, ThreadId id, StrBuf *out)
         strbuf_printf(out, " %u", thread->tid);
 }
 
+static bool bucket_is_critical(const Timeline *timeline, const Strip *strip, size_t bucket) {
+    return strip->critical_from < strip->critical_to &&
+           timeline_bucket_start(timeline, bucket + 1) > strip->critical_from &&
+           timeline_bucket_start(timeline, bucket) < strip->critical_to;
+}
+
 // Running shows as a bar, unless the thread was mostly queued, or ran next to none of the time.
 static const char *bucket_glyph(const Timeline *timeline, const Strip *strip, size_t bucket, const Glyphs *glyphs) {
     double running = strip->buckets[bucket];
+    if (bucket_is_critical(timeline, strip, bucket))
+        return CRITICAL_GLYPH;
     if (strip->queued && strip->queued[bucket] > MAX(running, strip->blocked[bucket] / 4))
         return glyphs->queued;
     if (strip->blocked && strip->blocked[bucket] > 20 * running)
@@ -371,6 +381,8 @@ static void strips_describe(const Strips *strips, const Explorer *explorer, Foot
     else
         strbuf_printf(&footer->remark, "%s.",
                       strip->buckets[bucket] > 0 ? units_weight(strip->buckets[bucket], unit).text : "idle");
+    if (recording->leads.count && recording->leads.items[0].critical_time)
+        strbuf_add_text(&footer->remark, " " CRITICAL_GLYPH " marks the critical path.");
 }
 
 static void draw_absence(const Strips *strips, const Explorer *explorer, Area area, Footer *footer) {

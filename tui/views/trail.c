@@ -60,7 +60,10 @@ void trail_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
 void trail_describe(const Trail *trail, Outline *outline, Footer *footer) {
     const Analysis *analysis = outline_analysis(outline);
     Branch end = outline_branch(outline, trail->path.end);
-    bool remarked = symbols_function(analysis_symbols(analysis), end.function)->remark != 0;
+    const Function *function = symbols_function(analysis_symbols(analysis), end.function);
+    bool remarked = function->remark != 0;
+    if (remarked && (function->file || trail->path.stop == HOT_STOP_LIBRARY))
+        return;
     StrBuf *out = remarked ? &footer->place : &footer->remark;
     footer->line = costly_lines_at(analysis, trail->path.place);
     if (remarked) {

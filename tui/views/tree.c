@@ -32,9 +32,11 @@ static void tree_lead(Browser *browser, Explorer *explorer) {
     if (idle != NO_ID && browser_selection(browser).node == idle)
         return;
     browser_act(browser, explorer, ACTION_NEXT_PATH);
-    if (browser_cursor(browser) == NO_ID || !explorer->analysis->folds || analysis_is_diff(explorer->analysis))
+    bool has_leads = analysis_recording(explorer->analysis)->leads.count;
+    if (browser_cursor(browser) == NO_ID || !(explorer->analysis->folds || has_leads) ||
+        analysis_is_diff(explorer->analysis))
         return;
-    int height = explorer->screen.height - CHROME_ROWS;
+    int height = explorer->screen.height - CHROME_ROWS - has_leads;
     browser_fit(browser, height - line_pane_height(explorer, height));
 }
 

@@ -5,6 +5,8 @@
 #include "loaders/formats/rustc/cargo/timings.h"
 #include "loaders/formats/rustc/log/attribute.h"
 #include "loaders/formats/rustc/log/log.h"
+#include "loaders/formats/rustc/self_profile/self_profile.h"
+#include "loaders/formats/rustc/units/findings.h"
 #include "loaders/formats/rustc/units/nest.h"
 #include "loaders/formats/rustc/units/tree.h"
 #include "loaders/input/lines.h"
@@ -86,7 +88,9 @@ static void note_unused_options(RustBuild *build, const LoadOptions *options) {
 bool rustc_read(RustBuild *build, const Format *format, const Input *input, const LoadOptions *options,
                 Progress *progress, Error *error) {
     bool read;
-    if (format == &cargo_target_format || input->is_directory)
+    if (format == &self_profile_format)
+        read = self_profile_load(build, input, (CompilerFiles){0}, progress, error);
+    else if (format == &cargo_target_format || input->is_directory)
         read = load_target_dir(build, input, progress, error);
     else if (format == &cargo_timings_format)
         read = timings_load(build, input, error);
@@ -94,10 +98,13 @@ bool rustc_read(RustBuild *build, const Format *format, const Input *input, cons
         read = record_load(build, input, progress, error);
     else
         read = attribute_log(build, input, options->target_dir, options->timings, progress, error);
-    if (input->is_directory || format == &cargo_timings_format || format == &cargo_record_format)
+    if (input->is_directory || format == &cargo_timings_format || format == &cargo_record_format ||
+        format == &self_profile_format)
         note_unused_options(build, options);
-    if (read)
+    if (read) {
         note_doubts(build);
+        findings_note_busy_machine(build);
+    }
     return read;
 }
 
@@ -123,6 +130,10 @@ static bool load_timings(const Load *load, Error *error) {
 
 static bool load_record(const Load *load, Error *error) {
     return load_as(&cargo_record_format, load, error);
+}
+
+static bool load_self_profile(const Load *load, Error *error) {
+    return load_as(&self_profile_format, load, error);
 }
 
 // Much may come before the first time line, as in a CI log, so cargo's own lines count too.
@@ -154,6 +165,14 @@ static Sniff sniff_record(const Input *input) {
     return record_recognise(input_head(input)) ? SNIFF_SURE : SNIFF_NO;
 }
 
+static Sniff sniff_self_profile(const Input *input) {
+    return self_profile_recognise(input) ? SNIFF_SURE : SNIFF_NO;
+}
+
+const Format self_profile_format = {.name = "self-profile",
+                                    .summary = "a file or folder from rustc -Zself-profile",
+                                    .sniff = sniff_self_profile,
+                                    .load = load_self_profile};
 const Format time_passes_format = {
     .name = "time-passes", .summary = "a log of rustc -Ztime-passes", .sniff = sniff_log, .load = load_log};
 const Format cargo_target_format = {.name = "cargo-target",

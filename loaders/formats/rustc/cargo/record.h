@@ -13,14 +13,30 @@ typedef struct {
     const char *package, *version;
     UnitKind kind;
     Str target;
-    bool tests_bin;
+    bool tests_bin, member;
 } RecordedUnit;
+
+// A unit's place in cargo's graph. Outputs are named by any text that is distinct within the build.
+typedef struct {
+    const char *output;
+    StrPool needs, needs_metadata; // The outputs of other units that it takes whole, or only the metadata of.
+    bool links;                    // The run of a script whose results go to its dependents' scripts.
+} RecordedNeeds;
+
+// How a unit's process ended. `metadata` and `cpu` may be TIME_UNKNOWN.
+typedef struct {
+    int64_t start, end, metadata, cpu;
+    int status;
+} RecordedEnd;
 
 // Each appends one line to `fd` with a single write, so that processes can share a file that was opened for
 // appending, and returns false with errno set if that fails. Times count from the start of the build.
-bool record_build(int fd, char *const *command, int64_t started_at);
+bool record_build(int fd, char *const *command, int64_t started_at, size_t cores);
+bool record_unit_start(int fd, const RecordedUnit *unit, const RecordedNeeds *needs, int64_t start);
 bool record_pass(int fd, const RecordedUnit *unit, const TimeLine *pass, int64_t arrival);
-bool record_unit_end(int fd, const RecordedUnit *unit, int64_t start, int64_t end, int status);
+// `profiled` is the unit's self-profile, read as a build; it has no unit if that failed.
+bool record_items(int fd, const RecordedUnit *unit, const RustBuild *profiled);
+bool record_unit_end(int fd, const RecordedUnit *unit, RecordedEnd end);
 bool record_build_end(int fd, int64_t duration, int status);
 
 bool record_recognise(Str head);

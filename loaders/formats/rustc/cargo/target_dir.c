@@ -1,11 +1,16 @@
 #include "loaders/formats/rustc/cargo/target_dir.h"
+#include "core/base/process.h"
+#include "core/report/units.h"
+#include "loaders/formats/rustc/units/fields.h"
 #include "loaders/formats/rustc/units/time_line.h"
 #include "loaders/input/input.h"
 #include <dirent.h>
 #include <errno.h>
+#include <glob.h>
 #include <jansson.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 // The deepest is TOOL/TRIPLE/PROFILE/build/PACKAGE/HASH/fingerprint.
 #define DEPTH_LIMIT 7
@@ -23,6 +28,7 @@ typedef struct {
     const char *path;
     Str profile; // The profile's folder, as a whole path.
     Str package, hash;
+    bool newer_layout;
 } Fingerprint;
 
 static bool holds(const char *folder, const char *name) {
@@ -34,8 +40,9 @@ static bool holds(const char *folder, const char *name) {
 }
 
 bool target_dir_recognise(const char *path) {
-    static const char *const SIGNS[] = {".rustc_info.json", ".fingerprint",       ".cargo-lock",
-                                        "Cargo.toml",       "debug/.fingerprint", "release/.fingerprint"};
+    static const char *const SIGNS[] = {".rustc_info.json",  ".fingerprint",       ".cargo-lock",
+                                        "Cargo.toml",        "debug/.fingerprint", "release/.fingerprint",
+                                        "debug/.cargo-lock", "release/.cargo-lock"};
     for (size_t i = 0; i < COUNT_OF(SIGNS); i++)
         if (holds(path, SIGNS[i]))
             return true;
@@ -108,15 +115,41 @@ static bool is_version(Str word) {
     return str_to_u64(major, 10, &number) && str_to_u64(minor, 10, &number) && word.len;
 }
 
+// The path of one of the unit's own files: PREFIX, its crate's name and hash, and SUFFIX. Released with free().
+static char *output_path(const RustBuild *build, const Fingerprint *place, const UnitName *name, const char *prefix,
+                         const char *suffix) {
+    StrBuf path = {0};
+    strbuf_add(&path, place->profile);
+    if (place->newer_layout)
+        strbuf_printf(&path, "/build/%.*s/%.*s/out/", STR_ARG(place->package), STR_ARG(place->hash));
+    else if (name->kind == KIND_BUILD_SCRIPT)
+        strbuf_printf(&path, "/build/%.*s-%.*s/", STR_ARG(place->package), STR_ARG(place->hash));
+    else
+        strbuf_add_text(&path, "/deps/");
+    strbuf_add_text(&path, prefix);
+    for (const char *at = build_text(build, name->target); *at; at++)
+        strbuf_add_char(&path, (char)(*at == '-' ? '_' : *at));
+    strbuf_printf(&path, "-%.*s%s", STR_ARG(place->hash), suffix);
+    // The newer layout has a folder for each unit, and leaves the hash out of the names of programs.
+    if (place->newer_layout && access(strbuf_text(&path), F_OK) != 0) {
+        strbuf_truncate(&path, path.len - strlen(suffix) - place->hash.len - 1);
+        strbuf_add_text(&path, suffix);
+    }
+    return strbuf_take(&path);
+}
+
+// A procedural macro is a shared library that exports its declarations.
+static bool is_proc_macro(const RustBuild *build, const Fingerprint *place, const CompileUnit *unit) {
+    Input *library = open_file(output_path(build, place, &unit->name, "lib", ".so"));
+    bool found = str_contains(text_of(library), "__rustc_proc_macro_decls_");
+    input_close(library);
+    return found;
+}
+
 // The unit's list of sources has the version in its paths, if the package came from a registry.
 static StrId find_version(RustBuild *build, const Fingerprint *place, const UnitName *name) {
     const char *package = build_text(build, name->package);
-    Input *sources =
-        open_file(name->kind == KIND_BUILD_SCRIPT
-                      ? memory_printf("%.*s/build/%s-%.*s/build_script_build-%.*s.d", STR_ARG(place->profile), package,
-                                      STR_ARG(place->hash), STR_ARG(place->hash))
-                      : memory_printf("%.*s/deps/%s-%.*s.d", STR_ARG(place->profile), build_text(build, name->target),
-                                      STR_ARG(place->hash)));
+    Input *sources = open_file(output_path(build, place, name, "", ".d"));
     char *folder = memory_printf("/%s-", package);
     Str rest = text_of(sources), version = {0};
     for (size_t at; !version.len && (at = str_find(rest, folder)) != STR_NOT_FOUND;) {
@@ -164,14 +197,16 @@ static void read_unit(Scan *scan, const Fingerprint *place, const char *file) {
         if (!stored.unit.passes.count)
             return;
         name_target(build, target, &stored.unit);
+        if (stored.unit.name.kind == KIND_LIB && is_proc_macro(build, place, &stored.unit))
+            stored.unit.name.kind = KIND_PROC_MACRO;
         stored.unit.name.version = find_version(build, place, &stored.unit.name);
         read_settings(build, memory_printf("%s/%.*s.json", place->path, STR_ARG(target)), &stored);
     }
     stored.ended = modified_at(place->path, file);
     stored.began = modified_at(place->path, "invoked.timestamp");
     if (is_run) {
-        char *folder = memory_printf("%.*s/build/%.*s-%.*s", STR_ARG(place->profile), STR_ARG(place->package),
-                                     STR_ARG(place->hash));
+        char *folder = memory_printf(place->newer_layout ? "%.*s/build/%.*s/%.*s/run" : "%.*s/build/%.*s-%.*s",
+                                     STR_ARG(place->profile), STR_ARG(place->package), STR_ARG(place->hash));
         stored.began = modified_at(folder, "invoked.timestamp");
         free(folder);
     }
@@ -196,6 +231,7 @@ static bool parse_fingerprint(const char *path, Fingerprint *place) {
         place->package = name;
         return name.len;
     }
+    place->newer_layout = true;
     place->hash = parent;
     place->package = take_last(&place->profile, '/');
     return str_is(name, "fingerprint") && str_is(take_last(&place->profile, '/'), "build");
@@ -251,8 +287,62 @@ static bool times_hold(const TargetDir *target) {
     return finished && 10 * agreeing >= 9 * finished;
 }
 
+// Runs the program in the folder, and returns the first line of what it prints, or NULL. Released with free().
+static char *first_line_of(const char *const *arguments, const char *folder, Progress *progress) {
+    ProcessPlan plan = {.arguments = arguments, .directory = folder, .input = PROCESS_NULL, .errors = PROCESS_NULL};
+    plan.environment = (const char *[]){"RUSTUP_AUTO_INSTALL=0", NULL};
+    StrBuf output = {0};
+    bool answered = process_run(&plan, &output, NULL, progress) == 0;
+    Str text = strbuf_str(&output);
+    char *line = answered ? str_copy(str_cut(&text, '\n')) : NULL;
+    strbuf_free(&output);
+    return line;
+}
+
+// Where cargo's configuration, `build.build-dir` above all, puts the project's intermediate files; or NULL. Cargo is
+// looked up outside the project, so that a toolchain file in it chooses no program to run.
+static char *ask_for_build_dir(const char *project, Progress *progress) {
+    char *cargo = first_line_of((const char *[]){"rustup", "which", "cargo", NULL}, "/", progress);
+    const char *question[] = {cargo ? cargo : "cargo", "metadata", "--no-deps", "--offline",
+                              "--format-version=1",    NULL};
+    char *answer = first_line_of(question, project, progress);
+    json_t *metadata = answer ? json_loads(answer, 0, NULL) : NULL;
+    Str folder = field_text(metadata, "build_directory");
+    folder = folder.len ? folder : field_text(metadata, "target_directory");
+    char *path = folder.len ? str_copy(folder) : NULL;
+    json_decref(metadata);
+    free(answer);
+    free(cargo);
+    return path;
+}
+
+static bool holds_fingerprints(const char *root) {
+    char *pattern = memory_printf("%s/{.,*,*/*}/{.fingerprint/*,build/*/*/fingerprint}", root);
+    glob_t found;
+    bool any = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
+    globfree(&found);
+    free(pattern);
+    return any;
+}
+
+// A target directory holds no fingerprint if its project, the folder above, has a separate build directory.
+static char *find_root(const char *path, Progress *progress) {
+    bool is_project = holds(path, "Cargo.toml");
+    char *root = memory_printf(is_project ? "%s/target" : "%s", path), *elsewhere = NULL;
+    char *project = memory_printf("%s/..", root);
+    if (is_project || (holds(project, "Cargo.toml") && !holds_fingerprints(root)))
+        elsewhere = ask_for_build_dir(is_project ? path : project, progress);
+    free(project);
+    if (!elsewhere || access(elsewhere, F_OK) != 0) {
+        free(elsewhere);
+        return root;
+    }
+    free(root);
+    return elsewhere;
+}
+
 bool target_dir_read(TargetDir *target, RustBuild *build, const char *path, Progress *progress, Error *error) {
-    char *root = memory_printf(holds(path, "Cargo.toml") ? "%s/target" : "%s", path);
+    char *root = find_root(path, progress);
     Scan scan = {.target = target, .build = build, .progress = progress, .root_length = strlen(root)};
     progress_begin(progress, "Reading the target directory", 0);
     bool listed = scan_folder(&scan, root, 0);
@@ -407,6 +497,26 @@ static StrId describe_run(const TargetDir *target, Run run, size_t compiled, Rus
     return id;
 }
 
+// The runs of build scripts have no passes, and so are no units.
+static void note_scripts(const TargetDir *target, Run run, RustBuild *build) {
+    const StoredUnit *longest = NULL;
+    int64_t sum = 0;
+    for (const StoredUnit *stored = &target->units.items[run.from]; stored < target->units.items + run.to; stored++) {
+        if (stored->unit.passes.count)
+            continue;
+        sum = time_add(sum, MAX(stored->ended - stored->began, 0));
+        if (!longest || stored->ended - stored->began > longest->ended - longest->began)
+            longest = stored;
+    }
+    if (longest && target->times_hold && sum > (run.ended - run.began) / 10)
+        build_note(
+            build,
+            "Build scripts also ran for %s, which is in no unit here; that of %s took %s. `perfwalk cargo build` "
+            "counts them.",
+            units_weight((double)sum, UNIT_NANOSECONDS).text, build_text(build, longest->unit.name.package),
+            units_weight((double)(longest->ended - longest->began), UNIT_NANOSECONDS).text);
+}
+
 static void take_run(TargetDir *target, Run run, RustBuild *build) {
     size_t before = build->units.count;
     uint32_t number = (uint32_t)MIN(build->runs.count, RUN_LIMIT - 1);
@@ -415,6 +525,8 @@ static void take_run(TargetDir *target, Run run, RustBuild *build) {
             target_dir_take(target, &target->units.items[i], run.began, build)->run = number;
     if (build->units.count == before)
         return;
+    if (!number)
+        note_scripts(target, run, build);
     if (build->runs.count < RUN_LIMIT)
         vec_push(&build->runs, describe_run(target, run, build->units.count - before, build));
     else

@@ -1,5 +1,6 @@
 // What cargo's target directory remembers of past builds. Cargo keeps each unit's messages, time lines included, in
 // PROFILE/.fingerprint/PACKAGE-HASH/output-KIND-TARGET, in order to print them again when the unit is up to date.
+// Its newer layout has them in PROFILE/build/PACKAGE/HASH/fingerprint. With `build.build-dir`, that directory has them.
 #pragma once
 
 #include "core/base/error.h"

@@ -36,20 +36,64 @@ static int64_t frontend_of(const json_t *row) {
     return time;
 }
 
-static bool read_row(RustBuild *build, const json_t *row, TimedUnit *unit) {
-    *unit = (TimedUnit){.name.package = build_string(build, field_text(row, "name"))};
-    unit->name.version = build_string(build, field_text(row, "version"));
-    if (!unit->name.package || !field_seconds(row, "start", &unit->start) ||
-        !field_seconds(row, "duration", &unit->duration))
-        return false;
-    describe_target(build, field_text(row, "target"), &unit->name);
+// Returns the job, or NO_ID.
+static uint32_t read_row(RustBuild *build, const json_t *row) {
+    UnitName name = {.package = build_string(build, field_text(row, "name"))};
+    name.version = build_string(build, field_text(row, "version"));
+    int64_t start, duration;
+    if (!name.package || !field_seconds(row, "start", &start) || !field_seconds(row, "duration", &duration))
+        return NO_ID;
+    describe_target(build, field_text(row, "target"), &name);
     if (str_is(field_text(row, "mode"), "run-custom-build"))
-        unit->name.kind = KIND_BUILD_SCRIPT_RUN;
-    unit->frontend = MIN(frontend_of(row), unit->duration);
-    return true;
+        name.kind = KIND_BUILD_SCRIPT_RUN;
+    uint32_t id = build_add_job(build, name, start, start + duration);
+    if (frontend_of(row))
+        build->jobs.items[id].metadata = start + MIN(frontend_of(row), duration);
+    build->elapsed = MAX(build->elapsed, start + duration);
+    return id;
 }
 
-bool timings_read(TimedUnitVec *units, RustBuild *build, const Input *input, Error *error) {
+// A row lists the units that it was the last to hold up, by their `i`.
+static void read_unblocked(RustBuild *build, const json_t *row, uint32_t id, const IdMap *jobs) {
+    static const char *const KEYS[] = {"unblocked_units", "unblocked_rmeta_units", "unlocked_units",
+                                       "unlocked_rmeta_units"};
+    for (size_t key = 0; key < COUNT_OF(KEYS); key++) {
+        const json_t *list = json_object_get(row, KEYS[key]);
+        build->needs_known |= json_is_array(list);
+        for (size_t i = 0; i < json_array_size(list); i++) {
+            uint32_t waiter = idmap_get(jobs, (uint64_t)json_integer_value(json_array_get(list, i)));
+            if (waiter != NO_ID)
+                vec_push(&build->jobs.items[waiter].needs, (JobNeed){id, key % 2});
+        }
+    }
+}
+
+static void read_rows(RustBuild *build, const json_t *rows) {
+    IdMap jobs = {0};
+    uint32_t *ids = ids_new(json_array_size(rows));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *number = json_object_get(json_array_get(rows, i), "i");
+        ids[i] = read_row(build, json_array_get(rows, i));
+        if (ids[i] != NO_ID && json_is_integer(number))
+            idmap_set(&jobs, (uint64_t)json_integer_value(number), ids[i]);
+    }
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        if (ids[i] != NO_ID)
+            read_unblocked(build, json_array_get(rows, i), ids[i], &jobs);
+    build_link_scripts(build);
+    idmap_free(&jobs);
+    free(ids);
+}
+
+// The summary says "(jobs=4 ncpu=8)".
+static unsigned cores_of(Str page) {
+    Str rest = str_skip(page, str_find(page, " ncpu="));
+    uint64_t cores;
+    str_cut(&rest, '=');
+    return str_to_u64(str_cut(&rest, ')'), 10, &cores) && cores <= UINT16_MAX ? (unsigned)cores : 0;
+}
+
+bool timings_read(RustBuild *build, const Input *input, Error *error) {
     Str page = {(const char *)input->bytes, input->size};
     size_t at = str_find(page, TABLE_START);
     if (at == STR_NOT_FOUND)
@@ -61,18 +105,22 @@ bool timings_read(TimedUnitVec *units, RustBuild *build, const Input *input, Err
         return error_set_offset(error, at + strlen(TABLE_START) + (uint64_t)MAX(problem.position, 0), REMEDY,
                                 "the table of units is damaged: %s", problem.text);
     size_t listed = json_array_size(rows);
-    for (size_t i = 0; i < listed; i++) {
-        TimedUnit unit;
-        if (read_row(build, json_array_get(rows, i), &unit))
-            vec_push(units, unit);
-    }
+    read_rows(build, rows);
+    build->cores = cores_of(page);
     json_decref(rows);
-    if (!units->count)
+    if (!build->jobs.count)
         return error_set(error, "run `cargo clean`, then `cargo build --timings`", "the page lists no compiled unit");
-    if (units->count < listed)
-        build_note(build, "Skipped %zu of the page's %zu units for want of a name or a time.", listed - units->count,
-                   listed);
+    if (build->jobs.count < listed)
+        build_note(build, "Skipped %zu of the page's %zu units for want of a name or a time.",
+                   listed - build->jobs.count, listed);
     return true;
+}
+
+void timings_forget(RustBuild *build) {
+    for (size_t i = 0; i < build->jobs.count; i++)
+        vec_free(&build->jobs.items[i].needs);
+    build->jobs.count = 0;
+    build->elapsed = build->cores = 0;
 }
 
 static void add_phase(RustBuild *build, CompileUnit *unit, const char *name, int64_t from, int64_t to) {
@@ -83,20 +131,20 @@ static void add_phase(RustBuild *build, CompileUnit *unit, const char *name, int
 }
 
 bool timings_load(RustBuild *build, const Input *input, Error *error) {
-    TimedUnitVec units = {0};
-    bool read = timings_read(&units, build, input, error);
-    for (const TimedUnit *timed = units.items; read && timed < units.items + units.count; timed++) {
+    if (!timings_read(build, input, error))
+        return false;
+    for (Job *job = build->jobs.items; job < build->jobs.items + build->jobs.count; job++) {
+        job->unit = (uint32_t)build->units.count;
         CompileUnit *unit = build_add_unit(build);
         *unit = (CompileUnit){
-            .name = timed->name, .start = timed->start, .total = timed->duration, .exact = true, .finished = true};
-        if (timed->frontend) {
-            add_phase(build, unit, "frontend", 0, timed->frontend);
-            add_phase(build, unit, "backend", timed->frontend, timed->duration);
+            .name = job->name, .start = job->start, .total = job->end - job->start, .exact = true, .finished = true};
+        if (job->metadata != TIME_UNKNOWN) {
+            add_phase(build, unit, "frontend", 0, job->metadata - job->start);
+            add_phase(build, unit, "backend", job->metadata - job->start, unit->total);
         } else {
-            bool is_run = timed->name.kind == KIND_BUILD_SCRIPT_RUN;
-            add_phase(build, unit, is_run ? "run_build_script" : "compile_and_link", 0, timed->duration);
+            bool is_run = job->name.kind == KIND_BUILD_SCRIPT_RUN;
+            add_phase(build, unit, is_run ? "run_build_script" : "compile_and_link", 0, unit->total);
         }
     }
-    vec_free(&units);
-    return read;
+    return true;
 }

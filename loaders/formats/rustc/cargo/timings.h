@@ -4,18 +4,14 @@
 #include "loaders/formats/rustc/units/build.h"
 #include "loaders/input/input.h"
 
-typedef struct {
-    UnitName name;
-    int64_t start, duration;
-    int64_t frontend; // How long until its metadata was ready; 0 if not told.
-} TimedUnit;
-
-typedef VEC(TimedUnit) TimedUnitVec;
-
 bool timings_recognise(Str head);
 
-// Texts go to the build's strings. Fails if the page has no unit.
-bool timings_read(TimedUnitVec *units, RustBuild *build, const Input *input, Error *error);
+// Adds the page's units to the build as jobs, which have no units yet. Of what each needs, the page tells only what it
+// waited for last. Fails if the page has no unit.
+bool timings_read(RustBuild *build, const Input *input, Error *error);
+
+// Takes back what timings_read added.
+void timings_forget(RustBuild *build);
 
 // Reads the page as a build of its own.
 bool timings_load(RustBuild *build, const Input *input, Error *error);

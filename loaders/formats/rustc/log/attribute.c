@@ -1,5 +1,6 @@
 #include "loaders/formats/rustc/log/attribute.h"
 
+#include "loaders/formats/rustc/cargo/timings.h"
 #include "loaders/formats/rustc/log/guess.h"
 #include "loaders/formats/rustc/log/log.h"
 #include "loaders/formats/rustc/log/target_match.h"
@@ -49,13 +50,13 @@ static bool use_timings(RustBuild *build, const BuildLog *log, const char *path,
     Input *input = input_open(path, progress, error);
     if (!input)
         return error_in_file(error, path);
-    TimedUnitVec page = {0};
-    bool read = timings_read(&page, build, input, error) || error_in_file(error, path);
-    if (read && timings_match(build, log, &page))
+    bool read = timings_read(build, input, error) || error_in_file(error, path);
+    if (read && timings_match(build, log)) {
         build_fact(build, "Timings page", "%s", path);
-    else if (read)
+    } else if (read) {
+        timings_forget(build);
         build_note(build, "%s was not used: its units do not agree with the log, so it is of another build.", path);
-    vec_free(&page);
+    }
     input_close(input);
     return read;
 }

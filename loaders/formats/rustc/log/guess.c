@@ -12,6 +12,8 @@
 #define COST_FOLLOWING 8.0f
 #define COST_UNEXPLAINED 16.0f
 #define COST_WRONG_KIND 6.0f
+// A guess among more packages than this is mostly wrong, unless `cargo -v` announced each unit.
+#define MOST_CANDIDATES 3
 
 // A point in the log after which one more compiler may start.
 typedef struct {
@@ -168,6 +170,10 @@ void guess_names(RustBuild *build, const BuildLog *log) {
         if (!unit->exact && !unit->replayed && !unit->candidates.count)
             list_candidates(&guesser, unit, chosen[i]);
     }
+    for (CompileUnit *unit = build->units.items; unit < build->units.items + build->units.count; unit++)
+        if (unit->candidates.count > MOST_CANDIDATES && unit->start == TIME_UNKNOWN && !log->commands.count &&
+            !crate_hint_of(build, unit))
+            unit->name = (UnitName){.kind = unit->name.kind};
     free(chosen);
     vec_free(&guesser.openings);
 }

@@ -6,5 +6,6 @@
 
 #include "loaders/formats/rustc/log/log.h"
 
-// Gives a name and candidates to each unit that has neither. Units are in order of first line.
+// Gives a name and candidates to each unit that has neither. Units are in order of first line. A unit
+// with many candidates gets no name; the likeliest comes first among them.
 void guess_names(RustBuild *build, const BuildLog *log);

@@ -11,6 +11,13 @@
 // Another unit that costs no more than this above the chosen one is a candidate.
 #define COST_RIVAL 3.0f
 
+// A run of the compiler on the page.
+typedef struct {
+    UnitName name;
+    int64_t start, duration;
+    uint32_t job;
+} TimedUnit;
+
 typedef struct {
     int64_t earliest, latest; // What "Compiling" lines allow.
     int64_t by_order;         // The time of the page's unit that has the same place in the order.
@@ -26,8 +33,8 @@ typedef struct {
 
 typedef struct {
     VEC(Invoked) invoked;
-    TimedUnitVec timed;  // The page's runs of the compiler, in order of ending.
-    IdMap announcements; // From a package to its first "Compiling" line.
+    VEC(TimedUnit) timed; // The page's runs of the compiler, in order of ending.
+    IdMap announcements;  // From a package to its first "Compiling" line.
     bool same_count;
 } Matcher;
 
@@ -170,11 +177,13 @@ static bool is_convincing(const Matcher *matcher, const uint32_t *pairs) {
     return 10 * good >= 8 * matcher->invoked.count;
 }
 
-bool timings_match(RustBuild *build, const BuildLog *log, const TimedUnitVec *page) {
+bool timings_match(RustBuild *build, const BuildLog *log) {
     Matcher matcher = {0};
-    for (size_t i = 0; i < page->count; i++)
-        if (page->items[i].name.kind != KIND_BUILD_SCRIPT_RUN)
-            vec_push(&matcher.timed, page->items[i]);
+    for (uint32_t i = 0; i < build->jobs.count; i++) {
+        const Job *job = &build->jobs.items[i];
+        if (job->name.kind != KIND_BUILD_SCRIPT_RUN)
+            vec_push(&matcher.timed, (TimedUnit){job->name, job->start, job->end - job->start, i});
+    }
     for (CompileUnit *unit = build->units.items; unit < build->units.items + build->units.count; unit++)
         if (!unit->replayed)
             vec_push(&matcher.invoked,
@@ -185,9 +194,13 @@ bool timings_match(RustBuild *build, const BuildLog *log, const TimedUnitVec *pa
         place_in_time(&matcher, log);
         uint32_t *pairs = pair_units(&matcher);
         matched = is_convincing(&matcher, pairs);
-        for (size_t i = 0; matched && i < matcher.invoked.count; i++)
-            if (pairs[i] != NO_ID)
-                apply_pair(&matcher, &matcher.invoked.items[i], &matcher.timed.items[pairs[i]]);
+        for (size_t i = 0; matched && i < matcher.invoked.count; i++) {
+            if (pairs[i] == NO_ID)
+                continue;
+            const TimedUnit *timed = &matcher.timed.items[pairs[i]];
+            apply_pair(&matcher, &matcher.invoked.items[i], timed);
+            build->jobs.items[timed->job].unit = (uint32_t)(matcher.invoked.items[i].unit - build->units.items);
+        }
         free(pairs);
     }
     vec_free(&matcher.invoked);

@@ -8,6 +8,8 @@ static const char *const KIND_NAMES[KIND_COUNT] = {
     "unknown", "lib", "proc-macro", "bin", "test", "bench", "example", "build-script", "build-script-run",
 };
 
+static const char *const ITEM_NAMES[ITEM_KINDS] = {"other", "function", "constant", "derive", "macro", "generic"};
+
 Pass build_pass(RustBuild *build, Str name) {
     StrId id = build_string(build, name);
     uint32_t place = idmap_intern(&build->known_names, id, (uint32_t)build->infos.count);
@@ -21,6 +23,50 @@ Pass build_pass(RustBuild *build, Str name) {
 CompileUnit *build_add_unit(RustBuild *build) {
     vec_push(&build->units, (CompileUnit){.start = TIME_UNKNOWN});
     return &vec_last(&build->units);
+}
+
+uint32_t build_add_job(RustBuild *build, UnitName name, int64_t start, int64_t end) {
+    vec_push(
+        &build->jobs,
+        (Job){.name = name, .unit = NO_ID, .start = start, .end = end, .metadata = TIME_UNKNOWN, .cpu = TIME_UNKNOWN});
+    return (uint32_t)build->jobs.count - 1;
+}
+
+uint32_t *build_jobs_of_units(const RustBuild *build) {
+    uint32_t *jobs = ids_new(build->units.count);
+    for (uint32_t i = 0; i < build->jobs.count; i++)
+        if (build->jobs.items[i].unit != NO_ID)
+            jobs[build->jobs.items[i].unit] = i;
+    return jobs;
+}
+
+static bool needs_kind(const RustBuild *build, const Job *job, UnitKind kind) {
+    for (size_t i = 0; i < job->needs.count; i++) {
+        const UnitName *name = &build->jobs.items[job->needs.items[i].job].name;
+        if (name->kind == kind && name->package == job->name.package)
+            return true;
+    }
+    return false;
+}
+
+// A package that is built twice, for the host and for the target, has two of each. The first to end stands for both.
+void build_link_scripts(RustBuild *build) {
+    IdMap first = {0};
+    Job *jobs = build->jobs.items;
+    for (uint32_t i = 0; i < build->jobs.count; i++) {
+        uint64_t key = hash_mix(hash_pair(jobs[i].name.package, jobs[i].name.version), jobs[i].name.kind);
+        if (jobs[i].end < jobs[idmap_intern(&first, key, i)].end)
+            idmap_set(&first, key, i);
+    }
+    for (Job *job = jobs; job < jobs + build->jobs.count; job++) {
+        UnitKind kind = job->name.kind == KIND_BUILD_SCRIPT_RUN ? KIND_BUILD_SCRIPT : KIND_BUILD_SCRIPT_RUN;
+        uint32_t other = idmap_get(&first, hash_mix(hash_pair(job->name.package, job->name.version), kind));
+        if (other == NO_ID || job->name.kind == KIND_BUILD_SCRIPT || needs_kind(build, job, kind))
+            continue;
+        if (jobs[other].end <= job->start + 20 * MILLISECOND)
+            vec_push(&job->needs, (JobNeed){other, false});
+    }
+    idmap_free(&first);
 }
 
 PRINTF_LIKE(2, 0) static StrId formatted(RustBuild *build, const char *format, va_list arguments) {
@@ -53,6 +99,9 @@ void build_free(RustBuild *build) {
     for (size_t i = 0; i < build->units.count; i++)
         unit_free(&build->units.items[i]);
     vec_free(&build->units);
+    for (size_t i = 0; i < build->jobs.count; i++)
+        vec_free(&build->jobs.items[i].needs);
+    vec_free(&build->jobs);
     vec_free(&build->runs);
     vec_free(&build->notes);
     vec_free(&build->facts);
@@ -70,6 +119,17 @@ UnitKind unit_kind_from_name(Str name) {
         if (str_is(name, KIND_NAMES[kind]))
             return kind;
     return KIND_UNKNOWN;
+}
+
+const char *item_kind_name(ItemKind kind) {
+    return ITEM_NAMES[kind];
+}
+
+ItemKind item_kind_from_name(Str name) {
+    for (ItemKind kind = 0; kind < ITEM_KINDS; kind++)
+        if (str_is(name, ITEM_NAMES[kind]))
+            return kind;
+    return ITEM_OTHER;
 }
 
 const Pass *unit_find_pass(const CompileUnit *unit, const char *name) {
@@ -118,6 +178,8 @@ int64_t unit_peak_memory(const CompileUnit *unit) {
 void unit_free(CompileUnit *unit) {
     vec_free(&unit->passes);
     vec_free(&unit->candidates);
+    vec_free(&unit->items.items);
+    vec_free(&unit->items.costs);
 }
 
 bool time_from_seconds(double seconds, int64_t *time) {

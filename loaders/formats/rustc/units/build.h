@@ -49,17 +49,75 @@ typedef struct {
     bool tests_bin; // The unit tests of a binary, whose name is often the library's too.
 } UnitName;
 
+// The names that item_kind_name gives are a stable interface.
+typedef enum {
+    ITEM_OTHER, // A type, a trait, an impl or a module.
+    ITEM_FUNCTION,
+    ITEM_CONSTANT,
+    ITEM_DERIVE, // Its expansion, and the code that it generates.
+    ITEM_MACRO,
+    ITEM_GENERIC, // A library's function, in all the copies that this crate makes of it.
+    ITEM_KINDS
+} ItemKind;
+
+// Something in the source that the compiler spent time on.
+typedef struct {
+    StrId name;
+    ItemKind kind;
+    StrId file; // 0 if unknown.
+    uint32_t line;
+    uint32_t instances; // The functions that LLVM compiled for it.
+} Item;
+
+// Self time in one pass, query and item.
+typedef struct {
+    StrId pass;    // 0 outside all passes.
+    StrId query;   // The one that named the item; 0 for several small ones.
+    StrId step;    // A query or an LLVM pass within that one, or 0.
+    uint32_t item; // NO_ID for none.
+    int64_t time;
+} ItemCost;
+
+typedef VEC(Item) ItemVec;
+typedef VEC(ItemCost) ItemCostVec;
+
+// What a self-profile adds to a unit.
+typedef struct {
+    ItemVec items;
+    ItemCostVec costs;
+    int64_t profiler; // Its own work, which is not in the unit's total.
+    bool recorded;
+} UnitItems;
+
 typedef struct {
     UnitName name;
     PassVec passes;   // In the order in which they ended, `total` included.
     IdVec candidates; // For a guess, the packages that it could be, the chosen one first.
     int64_t start;    // Since the build began, or TIME_UNKNOWN.
     int64_t total;    // For an unfinished unit, the sum of what it printed.
+    UnitItems items;
     uint32_t run;
-    bool exact; // The name and the passes are facts.
+    bool member; // Known to be the user's code, and not a dependency.
+    bool exact;  // The name and the passes are facts.
     bool finished, failed;
     bool replayed; // Cargo printed its lines from an earlier build.
 } CompileUnit;
+
+typedef struct {
+    uint32_t job;
+    bool metadata_only; // A library starts as soon as its dependencies' metadata is written.
+} JobNeed;
+
+// A process as cargo scheduled it. Times count from the start of the build.
+typedef struct {
+    UnitName name;
+    uint32_t unit; // NO_ID if the build has no passes of it.
+    int64_t start, end;
+    int64_t metadata; // When that was written, or TIME_UNKNOWN.
+    int64_t cpu;      // Of it and its children, or TIME_UNKNOWN.
+    VEC(JobNeed) needs;
+    bool member;
+} Job;
 
 typedef struct {
     const char *label;
@@ -70,7 +128,13 @@ typedef struct {
 typedef struct {
     StrPool strings;
     VEC(CompileUnit) units;
-    IdVec runs; // Descriptions of the builds that share a target directory, newest first; otherwise empty.
+    VEC(Job) jobs;       // From a record or a timings page; otherwise empty.
+    bool needs_known;    // At least what each job waited for last.
+    bool needs_complete; // And all else that it needs.
+    int64_t elapsed;     // 0 if unknown, like the next two.
+    unsigned cores;
+    StrId arguments; // Cargo's, as shell words.
+    IdVec runs;      // Descriptions of the builds that share a target directory, newest first; otherwise empty.
     IdVec notes;
     VEC(BuildFact) facts;
     IdMap known_names; // From a pass's name to its place in `infos`.
@@ -95,6 +159,15 @@ Pass build_pass(RustBuild *build, Str name);
 // Adds an empty unit. The pointer lasts until the next one is added.
 CompileUnit *build_add_unit(RustBuild *build);
 
+// Adds a job that needs nothing, and returns its id.
+uint32_t build_add_job(RustBuild *build, UnitName name, int64_t start, int64_t end);
+
+// For each unit, its job or NO_ID. Released with free().
+uint32_t *build_jobs_of_units(const RustBuild *build);
+
+// Each run of a build script needs the script, and its package's other jobs need the run. Adds those that are missing.
+void build_link_scripts(RustBuild *build);
+
 PRINTF_LIKE(2, 3) void build_note(RustBuild *build, const char *format, ...);
 // `label` is a string literal.
 PRINTF_LIKE(3, 4) void build_fact(RustBuild *build, const char *label, const char *format, ...);
@@ -106,6 +179,9 @@ void build_free(RustBuild *build);
 
 const char *unit_kind_name(UnitKind kind);
 UnitKind unit_kind_from_name(Str name);
+
+const char *item_kind_name(ItemKind kind);
+ItemKind item_kind_from_name(Str name);
 
 // The unit's last pass of that catalogue name, or NULL.
 const Pass *unit_find_pass(const CompileUnit *unit, const char *name);
@@ -125,6 +201,10 @@ uint32_t unit_last_line(const CompileUnit *unit);
 int64_t unit_peak_memory(const CompileUnit *unit);
 
 void unit_free(CompileUnit *unit);
+
+static inline int64_t time_add(int64_t a, int64_t b) {
+    return MIN(a + b, TIME_LIMIT);
+}
 
 // Fails for a time that is negative or beyond TIME_LIMIT.
 bool time_from_seconds(double seconds, int64_t *time);

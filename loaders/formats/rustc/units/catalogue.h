@@ -9,6 +9,7 @@ enum {
     PASS_CODEGEN = 1 << 2,  // Other threads are at work before it ends.
     PASS_LIBRARY = 1 << 3,  // Only libraries have it.
     PASS_TOTAL = 1 << 4,
+    PASS_HAS_ITEMS = 1 << 5, // A self-profile tells which items its time goes to.
 };
 
 typedef struct {

@@ -12,12 +12,12 @@ static IdMap collect_versions(const RustBuild *build) {
     return versions;
 }
 
-// Sources differ on whether they can tell a procedural macro from a library, and on dashes in a target's name.
+// Sources differ on dashes in a target's name.
 static void add_kind(const RustBuild *build, const UnitName *name, StrBuf *out) {
     if (name->kind == KIND_BUILD_SCRIPT || name->kind == KIND_BUILD_SCRIPT_RUN) {
         strbuf_add_text(out, name->kind == KIND_BUILD_SCRIPT ? "build script" : "build script run");
     } else if (name->kind == KIND_LIB || name->kind == KIND_PROC_MACRO) {
-        strbuf_add_text(out, "lib");
+        strbuf_add_text(out, unit_kind_name(name->kind));
     } else {
         strbuf_add_text(out, name->tests_bin ? "bin " : "");
         strbuf_add_text(out, name->kind == KIND_UNKNOWN ? "unit" : unit_kind_name(name->kind));
@@ -47,11 +47,17 @@ static StrId label_unit(RustBuild *build, const CompileUnit *unit, StrBuf *label
 }
 
 UnitLabels *labels_make(RustBuild *build) {
-    UnitLabels *labels = memory_alloc(build->units.count, sizeof *labels);
+    size_t count = build->units.count + build->jobs.count;
+    UnitLabels *labels = memory_alloc(count, sizeof *labels);
     IdMap versions = collect_versions(build), uses = {0};
     StrBuf label = {0};
-    for (size_t i = 0; i < build->units.count; i++) {
-        const CompileUnit *unit = &build->units.items[i];
+    for (size_t i = 0; i < count; i++) {
+        const Job *job = i < build->units.count ? NULL : &build->jobs.items[i - build->units.count];
+        if (job && job->unit != NO_ID) {
+            labels[i] = labels[job->unit];
+            continue;
+        }
+        const CompileUnit *unit = job ? &(CompileUnit){.name = job->name, .finished = true} : &build->units.items[i];
         strbuf_truncate(&label, 0);
         strbuf_add_text(&label, unit->name.package ? build_text(build, unit->name.package) : "unknown crate");
         if (unit->name.version && idmap_get(&versions, hash_pair(unit->run, unit->name.package)) == 0)

@@ -9,7 +9,7 @@ typedef struct {
     StrId unit;  // "syn (build script)", distinct within a run.
 } UnitLabels;
 
-// One for each unit, in the build's strings. Released with free().
+// One for each unit and then one for each job, in the build's strings. Released with free().
 UnitLabels *labels_make(RustBuild *build);
 
 // Rivals are the candidates other than the package that the unit is named after.

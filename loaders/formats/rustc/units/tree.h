@@ -1,4 +1,5 @@
-// Turns a build into stacks of crate > unit > pass > sub-pass, with an event for each run and a thread for each unit.
+// Turns a build into stacks of crate > unit > pass > sub-pass > query > item, with an event for each run and a thread
+// for each unit.
 #pragma once
 
 #include "core/base/progress.h"
