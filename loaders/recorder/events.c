@@ -2,11 +2,14 @@
 
 #include "core/base/cursor.h"
 #include "core/base/hash.h"
+#include "core/base/thread.h"
 #include "loaders/formats/perf/layout.h"
 #include "loaders/input/system_file.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
+#include <semaphore.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -39,13 +42,21 @@ typedef struct {
     struct perf_event_mmap_page *control;
 } Ring;
 
-// An event on one thread and CPU. Where descriptors run out, a mapping of its ring keeps it open instead.
+// An event on one thread and CPU.
 typedef struct {
     uint32_t event;
-    int fd;
-    void *mapping;
-    size_t mapping_size;
+    int fd; // -1 once a Keeper has it.
 } OpenEvent;
+
+// The limit on descriptors holds for each table of them. So where they run out, a thread with a table of its own keeps
+// events open. Nothing can be asked of those any more.
+typedef struct {
+    pthread_t thread;
+    sem_t ready, done;
+    bool *keeps; // For each descriptor.
+    int count;
+    bool has_table;
+} Keeper;
 
 typedef struct {
     RecordedEvent public;
@@ -60,6 +71,7 @@ struct Events {
     VEC(Ring) rings; // By set, and then by CPU.
     VEC(EventRow) rows;
     VEC(OpenEvent) opened;
+    VEC(Keeper *) keepers;
     IdMap opened_of_id; // By the kernel's id.
     IdMap sources;      // For a thread, CPU and event: the one opened event whose records count.
     bool no_duplicates;
@@ -232,19 +244,45 @@ bool events_map(Events *events) {
     return true;
 }
 
-// The event must be enabled first, since nothing can be asked of it afterwards.
-static bool trade_descriptor_for_mapping(OpenEvent *opened, const RecordedEvent *event, const Ring *ring) {
-    if (!event->attr.enable_on_exec)
-        ioctl(opened->fd, PERF_EVENT_IOC_ENABLE, 0);
-    opened->mapping_size = mapping_size(ring);
-    opened->mapping = mmap(NULL, opened->mapping_size, PROT_READ | PROT_WRITE, MAP_SHARED, opened->fd, 0);
-    if (opened->mapping == MAP_FAILED) {
-        errno = EMFILE;
-        return false;
+static void *keep_descriptors(void *data) {
+    Keeper *keeper = data;
+    keeper->has_table = unshare(CLONE_FILES) == 0;
+    for (int fd = 0; fd < keeper->count && keeper->has_table; fd++)
+        if (!keeper->keeps[fd])
+            syscall(SYS_close, fd);
+    sem_post(&keeper->ready);
+    while (sem_wait(&keeper->done) != 0)
+        continue;
+    return NULL;
+}
+
+// Frees the descriptors of all events on threads, which are enabled first.
+static void hand_to_keeper(Events *events) {
+    Keeper *keeper = memory_zeroed(1, sizeof *keeper);
+    keeper->count = events->descriptor_limit;
+    keeper->keeps = memory_zeroed((size_t)keeper->count, sizeof *keeper->keeps);
+    sem_init(&keeper->ready, 0, 0);
+    sem_init(&keeper->done, 0, 0);
+    OpenEvent *end = events->opened.items + events->opened.count;
+    for (const OpenEvent *opened = events->opened.items; opened < end; opened++)
+        if (opened->fd >= 0)
+            keeper->keeps[opened->fd] = !events_at(events, opened->event)->whole_cpus;
+    bool started = thread_start(&keeper->thread, keep_descriptors, keeper);
+    while (started && sem_wait(&keeper->ready) != 0)
+        continue;
+    for (OpenEvent *opened = events->opened.items; opened < end && keeper->has_table; opened++) {
+        if (opened->fd < 0 || !keeper->keeps[opened->fd])
+            continue;
+        if (!events_at(events, opened->event)->attr.enable_on_exec)
+            ioctl(opened->fd, PERF_EVENT_IOC_ENABLE, 0);
+        close(opened->fd);
+        opened->fd = -1;
     }
-    close(opened->fd);
-    opened->fd = -1;
-    return true;
+    free(keeper->keeps);
+    if (started)
+        vec_push(&events->keepers, keeper);
+    else
+        free(keeper);
 }
 
 static bool open_event(Events *events, uint32_t index, pid_t tid, size_t cpu) {
@@ -254,14 +292,14 @@ static bool open_event(Events *events, uint32_t index, pid_t tid, size_t cpu) {
     if (opened.fd < 0)
         return false;
     uint64_t id;
-    bool scarce = opened.fd >= events->descriptor_limit - SPARE_DESCRIPTORS;
-    if (ioctl(opened.fd, PERF_EVENT_IOC_ID, &id) != 0 || ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
-        (scarce && !trade_descriptor_for_mapping(&opened, event, ring))) {
+    if (ioctl(opened.fd, PERF_EVENT_IOC_ID, &id) != 0 || ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0) {
         close(opened.fd);
         return false;
     }
     idmap_set(&events->opened_of_id, id, (uint32_t)events->opened.count);
     vec_push(&events->opened, opened);
+    if (opened.fd >= events->descriptor_limit - SPARE_DESCRIPTORS && !event->whole_cpus)
+        hand_to_keeper(events);
     return true;
 }
 
@@ -454,12 +492,14 @@ void events_thin(Events *events, uint32_t event, uint32_t divisor) {
 }
 
 static void close_opened(Events *events) {
-    for (size_t i = 0; i < events->opened.count; i++) {
-        const OpenEvent *opened = &events->opened.items[i];
-        if (opened->fd >= 0)
-            close(opened->fd);
-        else
-            munmap(opened->mapping, opened->mapping_size);
+    for (size_t i = 0; i < events->opened.count; i++)
+        if (events->opened.items[i].fd >= 0)
+            close(events->opened.items[i].fd);
+    while (events->keepers.count) {
+        Keeper *keeper = vec_pop(&events->keepers);
+        sem_post(&keeper->done);
+        pthread_join(keeper->thread, NULL);
+        free(keeper);
     }
     events->opened.count = 0;
     idmap_free(&events->opened_of_id);
@@ -513,5 +553,6 @@ void events_free(Events *events) {
             close(events->rows.items[i].trial);
     vec_free(&events->rows);
     vec_free(&events->opened);
+    vec_free(&events->keepers);
     free(events);
 }
