@@ -1,18 +1,22 @@
 #include "core/base/fatal.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
-    MAX_CLEANUPS = 16
+    MAX_CLEANUPS = 16,
+    GRACE_MILLISECONDS = 200
 };
 
 // Signal handlers have no other way to find these.
 static _Atomic(FatalCleanup *) cleanups[MAX_CLEANUPS];
-static atomic_bool interrupt_is_spared, interrupted;
+static atomic_bool interrupted;
+static _Atomic long long spared_until; // In milliseconds.
 
 void fatal_on_exit(FatalCleanup *cleanup) {
     for (size_t i = 0; i < MAX_CLEANUPS; i++) {
@@ -41,9 +45,20 @@ void fatal_raise(int signal_number) {
     raise(signal_number);
 }
 
+static long long milliseconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
+// The writer of a pipe may have died of a Ctrl-C that this process has yet to handle, so sparing ends a little later.
 void fatal_spare_interrupt(bool spared) {
+    long long without_end = LLONG_MAX;
     atomic_store(&interrupted, false);
-    atomic_store(&interrupt_is_spared, spared);
+    if (spared)
+        atomic_store(&spared_until, without_end);
+    else
+        atomic_compare_exchange_strong(&spared_until, &without_end, milliseconds_now() + GRACE_MILLISECONDS);
 }
 
 bool fatal_was_interrupted(void) {
@@ -51,7 +66,7 @@ bool fatal_was_interrupted(void) {
 }
 
 static void handle_signal(int signal_number) {
-    if (signal_number == SIGINT && atomic_exchange(&interrupt_is_spared, false))
+    if (signal_number == SIGINT && atomic_exchange(&spared_until, 0) > milliseconds_now())
         atomic_store(&interrupted, true);
     else
         fatal_raise(signal_number);

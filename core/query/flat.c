@@ -149,7 +149,8 @@ void flat_sort(const Analysis *analysis, FlatRows *rows, FlatSort sort) {
                 &(Order){analysis_symbols(analysis), analysis->name_ranks, sort});
 }
 
-void flat_keep_order(const FlatRows *earlier, FlatRows *rows) {
+void flat_keep_order(const Analysis *was, const FlatRows *earlier, const Analysis *analysis, Grouping grouping,
+                     FlatRows *rows) {
     IdMap places = {0};
     for (uint32_t i = 0; i < rows->count; i++)
         idmap_intern(&places, hash_bytes(rows->items[i].name.ptr, rows->items[i].name.len), i);
@@ -161,6 +162,11 @@ void flat_keep_order(const FlatRows *earlier, FlatRows *rows) {
         if (place < rows->count && !taken[place]) {
             vec_push(&sorted, rows->items[place]);
             taken[place] = true;
+        } else if (place == NO_ID && earlier->items[i].function != NO_ID) {
+            FunctionId spent = profile_translate(was->profile, earlier->items[i].function, analysis->profile);
+            if (spent != NO_ID)
+                vec_push(&sorted, (FlatRow){.function = spent,
+                                            .name = flat_group_name(analysis_symbols(analysis), spent, grouping)});
         }
     }
     free(taken);

@@ -27,8 +27,10 @@ typedef VEC(FlatRow) FlatRows;
 FlatRows flat_rows(const Analysis *analysis, Grouping grouping);
 void flat_sort(const Analysis *analysis, FlatRows *rows, FlatSort sort);
 
-// Puts rows in the order that those of the same names have in `earlier`, and new ones last.
-void flat_keep_order(const FlatRows *earlier, FlatRows *rows);
+// Puts rows in the order that those of the same names have in `earlier`, and new ones last. Those that have no cost any
+// more stay too, so that no row moves.
+void flat_keep_order(const Analysis *was, const FlatRows *earlier, const Analysis *analysis, Grouping grouping,
+                     FlatRows *rows);
 
 // The group that a function belongs to. The text is borrowed from the symbols.
 Str flat_group_name(const Symbols *symbols, FunctionId id, Grouping grouping);

@@ -106,8 +106,10 @@ static uint8_t *find_states(const Recording *recording, const Symbols *symbols) 
     for (StackId id = 0; id < recording->stacks.count; id++) {
         Stack stack = recording->stacks.items[id];
         const Frame *frame = &symbols->frames.items[symbols->runs[stack.location].first];
-        FunctionKind kind = symbols_function(symbols, frame->function)->kind;
-        unsigned state = stack.parent == NO_ID ? 0 : states[stack.parent] & ~(unsigned)STACK_UNNAMED;
+        const Function *function = symbols_function(symbols, frame->function);
+        FunctionKind kind = function->kind;
+        unsigned state = stack.parent == NO_ID ? 0 : states[stack.parent] & ~(unsigned)(STACK_UNNAMED | STACK_SUSPECT);
+        state |= function->cause == CAUSE_UNVERIFIED_BINARY ? STACK_SUSPECT : 0;
         state |= kind == FUNCTION_UNRESOLVED ? STACK_UNNAMED : 0;
         state |= kind == FUNCTION_BROKEN ? STACK_UNNAMED | STACK_BROKEN : 0;
         state |= frame->flags & FRAME_JOINED ? STACK_JOINED : 0;

@@ -18,7 +18,8 @@ enum {
     STACK_JOINED = 1 << 2,
     STACK_PARALLEL = 1 << 3,
     STACK_INFERRED = 1 << 4,
-    STACK_STATES = 1 << 5,
+    STACK_SUSPECT = 1 << 5, // At its innermost frame.
+    STACK_STATES = 1 << 6,
 };
 
 typedef struct {

@@ -1,5 +1,6 @@
 #include "core/query/idle_waits.h"
 
+#include "core/model/name_parts.h"
 #include "core/model/owner.h"
 #include "core/model/wait_names.h"
 
@@ -192,6 +193,12 @@ bool *idle_waits_find(const Profile *profile, const Event *event) {
     return NULL;
 }
 
+// Python runs one thread at a time. The others stop wherever they happen to be, which tells nothing.
+static bool may_await_interpreter(const Symbols *symbols, const Habit *habit) {
+    return (habit->kind == WAIT_FUTEX || habit->kind == WAIT_CONDITION) && habit->function != NO_ID &&
+           name_parse_script(str_from(symbols_name(symbols, habit->function))).syntax == NAME_PYTHON;
+}
+
 // In a pipeline, one process waits for as long as the other works. That is still a matter of CPU time.
 bool idle_waits_command_mostly_waited(const Profile *profile) {
     const Recording *recording = profile->recording;
@@ -203,7 +210,10 @@ bool idle_waits_command_mostly_waited(const Profile *profile) {
     for (size_t i = 0; i < study.habits.count; i++) {
         const Habit *habit = &study.habits.items[i];
         working += wait_is_blocked(habit->kind) ? 0 : habit->total;
-        held_up += wait_is_blocked(habit->kind) && !habit->is_idle && habit->has_stack ? habit->total : 0;
+        held_up += wait_is_blocked(habit->kind) && !habit->is_idle && habit->has_stack &&
+                           !may_await_interpreter(profile->symbols, habit)
+                       ? habit->total
+                       : 0;
     }
     study_free(&study);
     return working < (double)recording_elapsed(recording) / 2 || held_up > 1.25 * working;

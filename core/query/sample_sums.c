@@ -57,6 +57,7 @@ static Coverage sum_coverage(const double *weights, uint64_t samples) {
         coverage.weight += weight;
         coverage.named += state & STACK_UNNAMED ? 0 : weight;
         coverage.complete += state & STACK_BROKEN ? 0 : weight;
+        coverage.suspect += state & STACK_SUSPECT ? weight : 0;
         coverage.inferred += state & STACK_INFERRED ? weight : 0;
         coverage.joined += state & STACK_JOINED ? weight : 0;
     }

@@ -22,6 +22,7 @@ typedef struct {
     double named;    // The innermost frame has a name.
     double complete; // The stack reaches its root. Has meaning only with EVENT_KNOWS_ROOTS.
     double joined;   // Part of the stack was taken from another sample.
+    double suspect;  // The innermost name is from a file that may not be the one that ran.
     double inferred; // A name on the stack is a guess.
     uint64_t samples;
 } Coverage;

@@ -141,6 +141,8 @@ void describe_coverage(const Analysis *analysis, StrBuf *out) {
     add_coverage(analysis, "named", before->named, coverage->named, out);
     if (coverage->inferred > 0 || before->inferred > 0)
         add_coverage(analysis, "  inferred", before->inferred, coverage->inferred, out);
+    if (coverage->suspect >= coverage->weight / 100)
+        add_coverage(analysis, "  suspect", before->suspect, coverage->suspect, out);
     if (!(analysis_event(analysis)->flags & EVENT_KNOWS_ROOTS))
         return;
     const Event *events = analysis_recording(analysis)->events.items;

@@ -1,33 +1,10 @@
 """Raw Windows traces, alone and in archives."""
 import re
-import uuid
 import zipfile
 
 import pytest
 from support.cli import FIXTURES, corpus, functions, perfwalk, report, stacks
-from support.etl import Trace
-
-APP, NTDLL, KERNEL = 0x1_4000_0000, 0x7FF8_0000_0000, 0xFFFF_F800_0000_0000
-PID, TID = 412, 77
-THREAD_START = NTDLL + 0x100
-GUID = uuid.UUID("01020304-0506-0708-090a-0b0c0d0e0f10")
-
-
-def machine(merged=True, **options):
-    trace = Trace(**options)
-    trace.process(PID, "app.exe")
-    trace.thread(PID, TID, "worker")
-    for pid, base, path in ((PID, APP, r"C:\work\app.exe"), (PID, NTDLL, r"C:\Windows\System32\ntdll.dll"),
-                            (0, KERNEL, r"\SystemRoot\system32\ntoskrnl.exe")):
-        trace.image(pid, base, 0x10000, path)
-        if merged:
-            trace.identity(pid, base, GUID, 2, path.rpartition("\\")[2][:-3] + "pdb")
-    return trace
-
-
-def save(tmp_path, trace, **options):
-    (tmp_path / "trace.etl").write_bytes(trace.to_bytes(**options))
-    return tmp_path / "trace.etl"
+from support.etl import APP, GUID, KERNEL, NTDLL, PID, THREAD_START, TID, Trace, machine, save
 
 
 def archive(path, **members):

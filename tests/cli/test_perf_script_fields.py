@@ -33,7 +33,7 @@ def recording(tmp_path_factory):
                   "--data-page-size", "--code-page-size", event="cpu-clock:u")
     rows = tool("perf", "script", "-i", path, "-G", "-F", "comm,ip,sym").splitlines()
     assert len(rows) == report("info", path)["events"][0]["samples"]
-    return path, [(row[:16].strip(), row[16:].split()[1]) for row in rows]
+    return path, [(row[:16].strip(), row[16:].split()[1].split(".")[0]) for row in rows]
 
 
 def check(recording, *options):

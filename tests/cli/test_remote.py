@@ -8,6 +8,7 @@ import pytest
 from support.binaries import LOADED_AT, build, function, names, sample
 from support.cli import PERFWALK, perfwalk, record, report, tool
 from support.perf_data import BASIC, PID, Event, PerfData
+from support.rust import write_lines
 from support.servers import serving_ssh
 
 AWKWARD = "it's $(touch pwned) `touch pwned`; *"
@@ -78,6 +79,14 @@ def test_jit_maps_and_the_kernels_symbols(host, tmp_path):
         blind = ["unshare", "-m", "sh", "-c", 'mount --bind /dev/null /proc/kallsyms && exec "$@"', "sh"]
         printed = tool(*blind, PERFWALK, "top", "-n", 0, f"server:{kernel}", env=env)
     assert "kallsyms" in cached(tmp_path) and all(name in printed for name in expected)
+
+
+def test_a_jitdump(host):
+    write_lines(host.there / "app.js", ["function churn(n) { let s = 0; while (n--) s = (s * 31 + n) % 1000003; return s }",
+                                        "for (let i = 0; i < 30; i++) churn(1e6)"])
+    path = record(host.there / "perf.data", ["node", "--perf-prof", "app.js"], "-k", "mono", event="cpu-clock:u", cwd=host.there)
+    with host.serve() as server:
+        assert any("app.js" in name for name in names(f"server:{path}", env={**server.env, **host.cache}))
 
 
 @pytest.mark.parametrize("large", ["profile", "binary"])

@@ -2,6 +2,8 @@
 import struct
 import uuid
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 IDENTITY_PROVIDER = uuid.UUID("b3e675d7-2554-4f18-830b-2762732560de")
 RUNTIME_PROVIDER = uuid.UUID("e13c0d23-ccbc-4e12-931b-d9cc2eee27e4")
@@ -120,3 +122,27 @@ class Trace:
 
     def assembly(self, pid: int, path: str) -> None:
         self.runtime_event(RUNDOWN_PROVIDER, 154, 0, pid, struct.pack("<Q16x", 7) + wide(path))
+
+
+# A machine with one program that has one thread.
+APP, NTDLL, KERNEL = 0x1_4000_0000, 0x7FF8_0000_0000, 0xFFFF_F800_0000_0000
+PID, TID = 412, 77
+THREAD_START = NTDLL + 0x100
+GUID = uuid.UUID("01020304-0506-0708-090a-0b0c0d0e0f10")
+
+
+def machine(merged: bool = True, **options: int) -> Trace:
+    trace = Trace(**options)
+    trace.process(PID, "app.exe")
+    trace.thread(PID, TID, "worker")
+    for pid, base, path in ((PID, APP, r"C:\work\app.exe"), (PID, NTDLL, r"C:\Windows\System32\ntdll.dll"),
+                            (0, KERNEL, r"\SystemRoot\system32\ntoskrnl.exe")):
+        trace.image(pid, base, 0x10000, path)
+        if merged:
+            trace.identity(pid, base, GUID, 2, path.rpartition("\\")[2][:-3] + "pdb")
+    return trace
+
+
+def save(tmp_path: Path, trace: Trace, **options: Any) -> Path:
+    (tmp_path / "trace.etl").write_bytes(trace.to_bytes(**options))
+    return tmp_path / "trace.etl"

@@ -121,6 +121,9 @@ class Screen:
         self._library.vterm_input_write(self._terminal, piece, ctypes.c_size_t(len(piece)))
         return True
 
+    def has_output(self) -> bool:
+        return self._read(0)
+
     def wait(self, condition: Callable[[], object]) -> "Screen":
         deadline = time.monotonic() + PATIENCE
         while not condition():

@@ -76,10 +76,11 @@ static void functions_job_run(void *data, Progress *progress) {
         return;
     }
     FlatRows earlier = job->rows;
-    job->rows = flat_rows(job->analysis, job->listing.inside ? GROUP_FUNCTION : job->listing.grouping);
+    Grouping grouping = job->listing.inside ? GROUP_FUNCTION : job->listing.grouping;
+    job->rows = flat_rows(job->analysis, grouping);
     flat_sort(job->analysis, &job->rows, job->listing.sort);
     if (job->earlier)
-        flat_keep_order(&earlier, &job->rows);
+        flat_keep_order(job->earlier, &earlier, job->analysis, grouping, &job->rows);
     vec_free(&earlier);
     functions_job_sift(job);
 }

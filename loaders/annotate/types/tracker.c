@@ -208,6 +208,9 @@ DataAccess *tracker_run(const Routine *routine, Types *types, Progress *progress
         return all_untyped(routine, image_is_windows(routine->image) ? UNTYPED_PDB : UNTYPED_NO_DEBUG_INFO);
     if (dwarf_srclang(&unit) == DW_LANG_Mips_Assembler) // As every assembler calls its language.
         return all_untyped(routine, UNTYPED_ASSEMBLY);
+    uint8_t kind;
+    if (dwarf_cu_info(unit.cu, NULL, &kind, NULL, NULL, NULL, NULL, NULL) == 0 && kind == DW_UT_skeleton)
+        return all_untyped(routine, UNTYPED_SPLIT);
     if (!debug_index_function(index, routine->entry, &function) || !debug_index_has_variables(index, &function))
         return all_untyped(routine, UNTYPED_LINES_ONLY);
     DataAccess *accesses = all_untyped(routine, UNTYPED_OPTIMISED_OUT);

@@ -14,6 +14,10 @@ static const struct {
     [UNTYPED_LINES_ONLY] = {"line-tables-only", "line tables only",
                             "The debug info has no variables, as in Rust's prebuilt library. Build with -g, not -g1 "
                             "(Cargo: debug = true)."},
+    [UNTYPED_SPLIT] = {"split-debug-info", "split debug info",
+                       "The variables are in .dwo files, which are not where the build left them, or in a .dwp, from "
+                       "which only names and lines are read. Keep the .dwo files, or build without split DWARF "
+                       "(Cargo: split-debuginfo = \"off\")."},
     [UNTYPED_ASSEMBLY] = {"assembly", "written in assembly",
                           "Such code, as in memcpy and strlen, has no types. Its callers say what it works on."},
     [UNTYPED_PDB] = {"pdb", "types are not read from PDBs",

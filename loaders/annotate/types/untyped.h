@@ -12,6 +12,7 @@ typedef enum {
     // There is an access, or may be.
     UNTYPED_NO_DEBUG_INFO,
     UNTYPED_LINES_ONLY,
+    UNTYPED_SPLIT,
     UNTYPED_ASSEMBLY,
     UNTYPED_PDB,
     UNTYPED_OPTIMISED_OUT,

@@ -113,6 +113,8 @@ bool kallsyms_find(const Kallsyms *list, uint64_t address, Str module, Str *name
 }
 
 void kallsyms_free(Kallsyms *list) {
+    if (!list)
+        return;
     strbuf_free(&list->text);
     vec_free(&list->rows);
     free(list);

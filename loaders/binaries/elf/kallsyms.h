@@ -21,4 +21,5 @@ bool kallsyms_module_start(const Kallsyms *list, Str module, uint64_t *address);
 // so a function ends at the next symbol.
 bool kallsyms_find(const Kallsyms *list, uint64_t address, Str module, Str *name);
 
+// Accepts NULL.
 void kallsyms_free(Kallsyms *list);

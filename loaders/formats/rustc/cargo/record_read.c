@@ -81,7 +81,7 @@ static Str text_at(const json_t *array, size_t index) {
     return str_from(json_string_value(json_array_get(array, index)));
 }
 
-static void read_needs(RecordReader *reader, const json_t *outputs, Job *job, bool metadata_only) {
+static void read_needs(RecordReader *reader, const json_t *outputs, CargoJob *job, bool metadata_only) {
     for (size_t i = 0; i < json_array_size(outputs); i++) {
         StrId output = build_string(reader->build, text_at(outputs, i));
         uint32_t maker = idmap_get(&reader->outputs, output);
@@ -99,7 +99,7 @@ static bool read_unit_start(RecordReader *reader, const json_t *record) {
         return false;
     const CompileUnit *unit = unit_of(reader, record);
     uint32_t id = (uint32_t)(unit - build->units.items);
-    Job *job = &build->jobs.items[id];
+    CargoJob *job = &build->jobs.items[id];
     job->start = start;
     read_needs(reader, json_object_get(record, "needs"), job, false);
     read_needs(reader, json_object_get(record, "needs_metadata"), job, true);
@@ -198,7 +198,7 @@ static void read_unit_end(RecordReader *reader, const json_t *record) {
     if (id == NO_ID || !field_nanoseconds(record, "start", &start) || !field_nanoseconds(record, "duration", &duration))
         return;
     CompileUnit *unit = &reader->build->units.items[id];
-    Job *job = &reader->build->jobs.items[id];
+    CargoJob *job = &reader->build->jobs.items[id];
     job->start = start;
     job->end = start + duration;
     reader->latest = MAX(reader->latest, job->end);
@@ -254,10 +254,10 @@ static bool read_record(RecordReader *reader, Str text, size_t line, Error *erro
 
 // A script's run also waits for the runs of its package's direct dependencies, if those declare `links`.
 static void link_runs(const RecordReader *reader) {
-    Job *jobs = reader->build->jobs.items;
+    CargoJob *jobs = reader->build->jobs.items;
     uint32_t *runs = ids_new(reader->build->jobs.count);
     for (size_t id = 0; id < reader->build->jobs.count; id++) {
-        const Job *job = &jobs[id];
+        const CargoJob *job = &jobs[id];
         for (size_t i = 0; i < job->needs.count && job->name.kind != KIND_BUILD_SCRIPT_RUN; i++)
             if (jobs[job->needs.items[i].job].name.kind == KIND_BUILD_SCRIPT_RUN)
                 runs[id] = job->needs.items[i].job;
@@ -277,7 +277,7 @@ static void complete_jobs(const RecordReader *reader) {
     build->elapsed = MAX(build->elapsed, reader->latest);
     for (size_t i = 0; i < build->units.count; i++) {
         CompileUnit *unit = &build->units.items[i];
-        Job *job = &build->jobs.items[i];
+        CargoJob *job = &build->jobs.items[i];
         bool announced = job->start != TIME_UNKNOWN;
         job->start = announced ? job->start : unit->start;
         unit->start = unit->start == TIME_UNKNOWN ? job->start : unit->start;

@@ -180,7 +180,7 @@ static bool is_convincing(const Matcher *matcher, const uint32_t *pairs) {
 bool timings_match(RustBuild *build, const BuildLog *log) {
     Matcher matcher = {0};
     for (uint32_t i = 0; i < build->jobs.count; i++) {
-        const Job *job = &build->jobs.items[i];
+        const CargoJob *job = &build->jobs.items[i];
         if (job->name.kind != KIND_BUILD_SCRIPT_RUN)
             vec_push(&matcher.timed, (TimedUnit){job->name, job->start, job->end - job->start, i});
     }

@@ -28,7 +28,8 @@ CompileUnit *build_add_unit(RustBuild *build) {
 uint32_t build_add_job(RustBuild *build, UnitName name, int64_t start, int64_t end) {
     vec_push(
         &build->jobs,
-        (Job){.name = name, .unit = NO_ID, .start = start, .end = end, .metadata = TIME_UNKNOWN, .cpu = TIME_UNKNOWN});
+        (CargoJob){
+            .name = name, .unit = NO_ID, .start = start, .end = end, .metadata = TIME_UNKNOWN, .cpu = TIME_UNKNOWN});
     return (uint32_t)build->jobs.count - 1;
 }
 
@@ -40,7 +41,7 @@ uint32_t *build_jobs_of_units(const RustBuild *build) {
     return jobs;
 }
 
-static bool needs_kind(const RustBuild *build, const Job *job, UnitKind kind) {
+static bool needs_kind(const RustBuild *build, const CargoJob *job, UnitKind kind) {
     for (size_t i = 0; i < job->needs.count; i++) {
         const UnitName *name = &build->jobs.items[job->needs.items[i].job].name;
         if (name->kind == kind && name->package == job->name.package)
@@ -52,13 +53,13 @@ static bool needs_kind(const RustBuild *build, const Job *job, UnitKind kind) {
 // A package that is built twice, for the host and for the target, has two of each. The first to end stands for both.
 void build_link_scripts(RustBuild *build) {
     IdMap first = {0};
-    Job *jobs = build->jobs.items;
+    CargoJob *jobs = build->jobs.items;
     for (uint32_t i = 0; i < build->jobs.count; i++) {
         uint64_t key = hash_mix(hash_pair(jobs[i].name.package, jobs[i].name.version), jobs[i].name.kind);
         if (jobs[i].end < jobs[idmap_intern(&first, key, i)].end)
             idmap_set(&first, key, i);
     }
-    for (Job *job = jobs; job < jobs + build->jobs.count; job++) {
+    for (CargoJob *job = jobs; job < jobs + build->jobs.count; job++) {
         UnitKind kind = job->name.kind == KIND_BUILD_SCRIPT_RUN ? KIND_BUILD_SCRIPT : KIND_BUILD_SCRIPT_RUN;
         uint32_t other = idmap_get(&first, hash_mix(hash_pair(job->name.package, job->name.version), kind));
         if (other == NO_ID || job->name.kind == KIND_BUILD_SCRIPT || needs_kind(build, job, kind))

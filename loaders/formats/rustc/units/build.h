@@ -117,7 +117,7 @@ typedef struct {
     int64_t cpu;      // Of it and its children, or TIME_UNKNOWN.
     VEC(JobNeed) needs;
     bool member;
-} Job;
+} CargoJob;
 
 typedef struct {
     const char *label;
@@ -128,7 +128,7 @@ typedef struct {
 typedef struct {
     StrPool strings;
     VEC(CompileUnit) units;
-    VEC(Job) jobs;       // From a record or a timings page; otherwise empty.
+    VEC(CargoJob) jobs;  // From a record or a timings page; otherwise empty.
     bool needs_known;    // At least what each job waited for last.
     bool needs_complete; // And all else that it needs.
     int64_t elapsed;     // 0 if unknown, like the next two.

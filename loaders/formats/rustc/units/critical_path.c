@@ -16,17 +16,17 @@ typedef struct {
     int64_t latest_metadata, latest_whole;
 } JobTimes;
 
-static int64_t length_of(const Job *job) {
+static int64_t length_of(const CargoJob *job) {
     return job->end - job->start;
 }
 
-static int64_t time_to_metadata(const Job *job) {
+static int64_t time_to_metadata(const CargoJob *job) {
     return job->metadata == TIME_UNKNOWN ? length_of(job) : MAX(MIN(job->metadata, job->end) - job->start, 0);
 }
 
 static int compare_starts(const void *left, const void *right, void *context) {
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    const Job *jobs = context;
+    const CargoJob *jobs = context;
     return jobs[a].start != jobs[b].start ? COMPARE(jobs[a].start, jobs[b].start) : COMPARE(a, b);
 }
 
@@ -36,7 +36,7 @@ static bool is_possible(const RustBuild *build, uint32_t id, JobNeed need) {
 }
 
 static void look_back(const RustBuild *build, uint32_t id, JobTimes *times) {
-    const Job *jobs = build->jobs.items, *job = &jobs[id];
+    const CargoJob *jobs = build->jobs.items, *job = &jobs[id];
     JobTimes own = {.last_of_whole = id, .blocker = NO_ID};
     for (size_t i = 0; i < job->needs.count; i++) {
         JobNeed need = job->needs.items[i];
@@ -63,7 +63,7 @@ static void look_back(const RustBuild *build, uint32_t id, JobTimes *times) {
 
 // Returns the job's slack. All jobs that need it have been here before.
 static int64_t look_ahead(const RustBuild *build, uint32_t id, JobTimes *times) {
-    const Job *job = &build->jobs.items[id];
+    const CargoJob *job = &build->jobs.items[id];
     int64_t latest_start =
         MIN(times[id].latest_whole - length_of(job), times[id].latest_metadata - time_to_metadata(job));
     latest_start = MAX(latest_start, times[id].earliest_start);
@@ -79,7 +79,7 @@ static int64_t look_ahead(const RustBuild *build, uint32_t id, JobTimes *times) 
 }
 
 static void follow_blockers(CriticalPath *path, const RustBuild *build, const JobTimes *times) {
-    const Job *jobs = build->jobs.items;
+    const CargoJob *jobs = build->jobs.items;
     uint32_t id = 0;
     for (uint32_t i = 1; i < build->jobs.count; i++)
         id = jobs[i].end > jobs[id].end ? i : id;
@@ -114,7 +114,7 @@ static int compare_changes(const void *left, const void *right) {
 }
 
 // A compiler that got less than a core was kept from it. A build script may have had nothing to do.
-static double cores_of(const Job *job) {
+static double cores_of(const CargoJob *job) {
     double used = job->cpu == TIME_UNKNOWN ? 1 : (double)job->cpu / (double)MAX(length_of(job), 1);
     return job->name.kind == KIND_BUILD_SCRIPT_RUN ? used : MAX(used, 1);
 }
@@ -127,7 +127,7 @@ static double idle_until(const CoreChangeVec *changes, int64_t time) {
 static void measure_idle_cores(CriticalPath *path, const RustBuild *build) {
     CoreChangeVec changes = {0};
     vec_push(&changes, (CoreChange){0});
-    for (const Job *job = build->jobs.items; job < build->jobs.items + build->jobs.count; job++) {
+    for (const CargoJob *job = build->jobs.items; job < build->jobs.items + build->jobs.count; job++) {
         vec_push(&changes, (CoreChange){.time = job->start, .change = cores_of(job)});
         vec_push(&changes, (CoreChange){.time = job->end, .change = -cores_of(job)});
     }
@@ -150,7 +150,7 @@ static void measure_idle_cores(CriticalPath *path, const RustBuild *build) {
 
 // Breadth first from the user's jobs or, where those are not known, from the jobs that nothing needs.
 static void find_dependents(CriticalPath *path, const RustBuild *build) {
-    const Job *jobs = build->jobs.items;
+    const CargoJob *jobs = build->jobs.items;
     bool *needed = memory_zeroed(build->jobs.count, sizeof *needed), any_member = false;
     for (size_t i = 0; i < build->jobs.count; i++) {
         any_member |= jobs[i].member;

@@ -125,11 +125,11 @@ bool findings_describe_dependents(const RustBuild *build, const CriticalPath *pa
     return any;
 }
 
-static bool is_starved(const Job *job) {
+static bool is_starved(const CargoJob *job) {
     return job->cpu != TIME_UNKNOWN && (double)job->cpu < STARVED_SHARE * (double)(job->end - job->start);
 }
 
-static bool advise_script(const Job *job, StrBuf *out) {
+static bool advise_script(const CargoJob *job, StrBuf *out) {
     if (job->cpu != TIME_UNKNOWN && 4 * job->cpu < job->end - job->start)
         strbuf_printf(out, "The script used only %s of CPU time, so it waits for something, such as a download.",
                       units_weight((double)job->cpu, UNIT_NANOSECONDS).text);
@@ -146,7 +146,7 @@ static int64_t time_in(const CompileUnit *unit, const char *name) {
 }
 
 bool findings_advise_step(const RustBuild *build, const CriticalPath *path, const PathStep *step, StrBuf *out) {
-    const Job *job = &build->jobs.items[step->job];
+    const CargoJob *job = &build->jobs.items[step->job];
     const CompileUnit *unit = job->unit == NO_ID ? NULL : &build->units.items[job->unit];
     if (step->time < MAX(path->end / PASS_SHARE, 10 * LEAST_ADVISED))
         return false;
@@ -209,7 +209,7 @@ void findings_add_items_command(const RustBuild *build, StrBuf *out) {
 
 void findings_note_busy_machine(RustBuild *build) {
     int64_t time = 0, cpu = 0;
-    for (const Job *job = build->jobs.items; job < build->jobs.items + build->jobs.count; job++) {
+    for (const CargoJob *job = build->jobs.items; job < build->jobs.items + build->jobs.count; job++) {
         if (job->cpu != TIME_UNKNOWN && job->name.kind != KIND_BUILD_SCRIPT_RUN) {
             time = time_add(time, job->end - job->start);
             cpu = time_add(cpu, MIN(job->cpu, job->end - job->start));

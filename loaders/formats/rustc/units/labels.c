@@ -52,7 +52,7 @@ UnitLabels *labels_make(RustBuild *build) {
     IdMap versions = collect_versions(build), uses = {0};
     StrBuf label = {0};
     for (size_t i = 0; i < count; i++) {
-        const Job *job = i < build->units.count ? NULL : &build->jobs.items[i - build->units.count];
+        const CargoJob *job = i < build->units.count ? NULL : &build->jobs.items[i - build->units.count];
         if (job && job->unit != NO_ID) {
             labels[i] = labels[job->unit];
             continue;

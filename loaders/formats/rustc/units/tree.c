@@ -113,7 +113,7 @@ static StackId push_cost(const Tree *tree, StackId stack, const UnitItems *items
 }
 
 static void describe_job(const Tree *tree, uint32_t id, StrBuf *out) {
-    const Job *job = &tree->build->jobs.items[id];
+    const CargoJob *job = &tree->build->jobs.items[id];
     const JobStanding *standing = &tree->path.jobs[id];
     if (standing->step != NO_ID) {
         const PathStep *step = &tree->path.steps.items[standing->step];

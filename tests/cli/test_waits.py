@@ -1,0 +1,221 @@
+"""wall-time, against a program that times itself and against recordings whose every switch is laid out by hand."""
+import re
+import struct
+import time
+
+import pytest
+from support.binaries import LOADED_AT, build, function, map_with_build_id
+from support.cli import FIXTURES, corpus, functions, perfwalk, record, report, stacks, tool
+from support.etl import APP, PID as APP_PID, THREAD_START, TID, machine, save
+from support.perf_data import BASIC, CALLCHAIN, IN_USER, PID, RAW, Event, PerfData
+from support.screen import explorer
+from support.users import need_root, program, running, share, user
+
+WALL = ("--event", "wall-time")
+MILLISECOND = 1_000_000
+SOURCE = (FIXTURES / "programs/waiting.c").read_text().splitlines()
+THE_WAIT = f"waiting.c:{next(number for number, line in enumerate(SOURCE, 1) if 'THE WAIT' in line)}"
+
+
+def truth_in(output):
+    return {name: int(spent) for name, spent in re.findall(r"^(compute|take_lock|nap) (\d+)$", output, re.M)}
+
+
+def check_shares(path, truth, points):
+    """On a busy machine the subject is also kept from a CPU, and that time may have no stack. It is then no function's."""
+    rows = functions(*WALL, "--comm", "^subject$", "-n", 0, path)
+    whole = sum(truth.values())
+    assert len(truth) == 3 and sum(row["self"] for row in rows.values()) == pytest.approx(whole, rel=0.03)
+    unplaced = rows.get("[no stack recorded]", {"total": 0})["total"]
+    for name, spent in truth.items():
+        assert spent - unplaced - whole * points / 100 <= rows[name]["total"] <= spent + whole * points / 100, name
+    assert rows["take_lock"]["total"] > 0.8 * truth["take_lock"]
+
+
+def wait_of(path, thread, name):
+    return next(row for row in report("waits", path)["waits"] if (row["thread"], row["function"]) == (thread, name) and
+                row["kind"] != "cpu-queue")
+
+
+@pytest.fixture(scope="module")
+def waited():
+    with user("root") as root:
+        root.perfwalk("record", "--", program(root.folder, "waiting"), 8, 60000)
+        yield root.folder / "perf.data"
+
+
+@pytest.mark.parametrize("flags", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+@pytest.mark.parametrize("kind", ["root", "plain"])
+def test_each_function_has_its_share_and_the_mutex_s_holder_is_named(kind, flags):
+    with user(kind) as someone:
+        output = someone.perfwalk("record", "--", program(someone.folder, "waiting", flags), 10, 80000).stdout
+        path = someone.folder / "perf.data"
+        check_shares(path, truth_in(output), 1)
+        lock = wait_of(path, "subject", "take_lock")
+        assert (lock["kind"], lock["woken_by"][0]["thread"]) == ("lock", "holder")
+        assert wait_of(path, "subject", "nap")["kind"] == "sleep" and wait_of(path, "holder", "hold_lock")["kind"] == "io"
+        assert report("top", path)["event"].startswith("cpu-clock")
+
+
+def test_short_waits_have_their_shares_as_root():
+    with user("root") as root:
+        output = root.perfwalk("record", "--", program(root.folder, "waiting"), 300, 2000).stdout
+        check_shares(root.folder / "perf.data", truth_in(output), 2)
+
+
+def test_a_storm_of_switches_thins_the_stacks_and_keeps_the_time():
+    with user("root") as root:
+        output = root.perfwalk("record", "--", program(root.folder, "waiting"), 4000, 20).stdout
+        rows = functions(*WALL, "--comm", "^subject$", "-n", 0, root.folder / "perf.data")
+        assert sum(row["self"] for row in rows.values()) == pytest.approx(sum(truth_in(output).values()), rel=0.03)
+
+
+@pytest.mark.parametrize("kind", ["root", "plain"])
+def test_a_thread_that_was_blocked_all_along_is_included(kind):
+    with user(kind) as someone:
+        command = ["sh", "-c", f"echo ready; exec {program(someone.folder, 'waiting')} 1000 50000"]
+        with running(*someone.prefix, *command) as process:
+            time.sleep(0.2)
+            someone.perfwalk("record", "-p", process.pid, "--duration", "0.4")
+        path = someone.folder / "perf.data"
+        assert report("top", *WALL, "--comm", "^idle$", path)["selected"] == pytest.approx(3 * report("info", path)["elapsed"], rel=0.1)
+
+
+def test_the_report_follows_the_chain_and_blames_no_thread_for_a_timer(waited):
+    text = " ".join(perfwalk("waits", waited).stdout.split())
+    assert re.search("take_lock .*? holder in hold_lock.*? meanwhile holder waited .*? woken by feeder in feed", text)
+    assert text.index("Idle:") < text.index("stay_idle")
+    assert {ender["thread"] for ender in wait_of(waited, "subject", "nap")["woken_by"]} <= {"[interrupt]"}
+
+
+def test_the_scheduler_s_frames_fold_away_and_a_snapshot_keeps_the_waits(waited, tmp_path):
+    assert share(functions(*WALL, "-n", 0, waited), "__schedule", "total") < 0.01  # Only where it was running.
+    perfwalk("export", "-o", tmp_path / "snapshot.pb.gz", waited)
+    assert wait_of(tmp_path / "snapshot.pb.gz", "subject", "take_lock")["woken_by"][0]["function"] == "hold_lock"
+    assert report("top", *WALL, tmp_path / "snapshot.pb.gz")["total"] == pytest.approx(report("top", *WALL, waited)["total"])
+    assert "take_lock" in perfwalk("export", "--to", "folded", *WALL, waited).stdout
+    assert report("diff", *WALL, waited, tmp_path / "snapshot.pb.gz")["event"] == "wall-time"
+
+
+def test_the_explorer_opens_on_the_wait_and_one_key_makes_each_hop(waited):
+    with explorer(waited) as screen:
+        screen.wait_for("waiting.c:").settle()
+        assert re.search(r"wall time .* CPU .* of ", screen.line(0)) and THE_WAIT in screen.text
+        assert "stay_idle" not in screen.text and "pthread_join" not in screen.text
+        screen.press("/take_lock\r", "W").wait_for("Meanwhile")
+        assert "holder" in screen.cursor and "hold_lock" in screen.cursor
+        screen.press("W")
+        assert "feeder" in screen.cursor and "sleep" in screen.cursor
+        screen.press("1", "6").wait_for("waiting")
+        assert re.search("running .* queued .* waiting", screen.status)
+        screen.press("1", "v").wait(lambda: "wall time" not in screen.line(0))
+        assert "compute" in screen.text
+
+
+@pytest.mark.parametrize("options", ["-e cs/period=1/ --switch-events", "-e sched:sched_switch --switch-events"])
+def test_perf_s_own_switch_recordings(options, tmp_path):
+    need_root()
+    output = tmp_path / "printed"
+    command = ["unshare", "--mount", "sh", "-c",
+               f"mount -t tracefs none /sys/kernel/tracing; perf record -q -N -e cpu-clock/freq=999/ {options} --call-graph dwarf "
+               f"-m 8M -o {tmp_path}/perf.data -- {program(tmp_path, 'waiting')} 8 60000 >{output}"]
+    tool(*command)
+    check_shares(tmp_path / "perf.data", truth_in(output.read_text()), 1)
+
+
+def test_perf_sched_record(tmp_path):
+    need_root()
+    tool("unshare", "--mount", "sh", "-c", "mount -t tracefs none /sys/kernel/tracing; "
+         f"perf sched record -q -N -o perf.data -- sh -c 'echo $$; exec {program(tmp_path, 'waiting')} 4 60000' >printed",
+         cwd=tmp_path)
+    lived = report("top", *WALL, "--pid", (tmp_path / "printed").read_text().split()[0], "--comm", "^subject$", tmp_path / "perf.data")["selected"]
+    assert lived == pytest.approx(sum(truth_in((tmp_path / "printed").read_text()).values()), rel=0.03)
+    (tmp_path / "perf.data").unlink()
+
+
+def test_a_recording_without_waits_says_that_the_time_went_elsewhere(tmp_path):
+    path = record(tmp_path / "perf.data", [program(tmp_path, "waiting"), 4, 150000], "-g")
+    assert any("perfwalk record" in note for note in report("info", path)["notes"])
+
+
+class SwitchData(PerfData):
+    def attr(self, event):
+        whole = bytearray(super().attr(event))
+        whole[43] |= 4  # context_switch
+        return bytes(whole)
+
+    def switch(self, milliseconds, out):
+        self.add_with_trailer(14, b"", PID, PID, milliseconds * MILLISECOND, out << 13)
+
+
+def test_switches_that_were_lost_or_never_closed_invent_no_time(tmp_path):
+    data = SwitchData([Event(BASIC)])
+    data.comm("app")
+    for milliseconds, out in (100, False), (110, True), (150, False), (160, True):
+        data.switch(milliseconds, out)
+    data.add_with_trailer(2, data.words(1, 5), PID, PID, 170 * MILLISECOND)
+    data.switch(200, True)
+    data.sample(0x1000, time=105 * MILLISECOND, period=MILLISECOND)
+    path = data.save(tmp_path / "perf.data")
+    weights = stacks(*WALL, path).values()
+    assert min(weights) > 0 and 60 * MILLISECOND <= sum(weights) <= 100 * MILLISECOND
+    assert any("switch" in note for note in report("info", path)["notes"])
+
+
+class OffCpuData(PerfData):
+    def features(self):
+        def text(name):
+            return self.pack("I", 16) + name.encode().ljust(16, b"\0")
+        described = [self.attr(event) + self.pack("I", 1) + text(name) + self.words(index + 1)
+                     for index, (event, name) in enumerate(zip(self.events, ("cpu-clock", "offcpu-time")))]
+        return {**super().features(), 12: self.pack("II", 2, self.attr_size) + b"".join(described)}
+
+
+@pytest.mark.parametrize("in_raw_data", [False, True], ids=["before 6.16", "since"])
+def test_perf_record_off_cpu(in_raw_data, tmp_path):
+    binary = build(tmp_path / "spin", "-g")
+    running_at, waiting_at = (LOADED_AT + function(binary, name).start + 4 for name in ("hot_loop", "descend"))
+    data = OffCpuData([Event(), Event(BASIC | (RAW if in_raw_data else CALLCHAIN), config=10, period=1)])
+    data.comm("spin")
+    map_with_build_id(data, binary, binary, LOADED_AT, 1 << 20)
+    for step in range(200):
+        data.sample(running_at, [IN_USER, running_at], time=(5000 + step) * MILLISECOND, period=MILLISECOND)
+    at_the_end = 2**64 - 2**32
+    if in_raw_data:
+        raw = struct.pack("<IIQ4Q4x", PID, PID, 700 * MILLISECOND, 2, IN_USER, waiting_at, 0)
+        data.add(9, data.words(2, 0, 0, at_the_end, 0) + data.pack("I", len(raw)) + raw, 2)
+    else:
+        data.sample(waiting_at, [IN_USER, waiting_at], time=at_the_end, period=700 * MILLISECOND, event=1)
+    path = data.save(tmp_path / "perf.data")
+    assert report("info", path)["elapsed"] < 2000 * MILLISECOND
+    totals = {name: row["total"] for name, row in functions(*WALL, "--no-inline", path).items()}
+    assert (totals["hot_loop"], totals["descend"]) == (200 * MILLISECOND, 700 * MILLISECOND)
+
+
+def test_windows_switches_give_waits_and_their_wakers(tmp_path):
+    trace, other, tick = machine(), TID + 1, 10_000  # A millisecond.
+    trace.thread(APP_PID, other, "helper")
+
+    def switch(milliseconds, old, new, address, **options):
+        trace.switch(milliseconds * tick, old, new, **options)
+        trace.stack(milliseconds * tick, APP_PID, new, [APP + address, THREAD_START])
+
+    switch(10, 0, TID, 0x10)
+    switch(20, TID, other, 0x20, reason=29)  # A mutex.
+    trace.ready(50 * tick, TID)
+    trace.stack(50 * tick, APP_PID, other, [APP + 0x30, THREAD_START])
+    switch(55, other, TID, 0x40, reason=4)  # A sleep.
+    trace.ready(70 * tick, other, from_dpc=True)
+    switch(70, TID, other, 0x50)
+    rows = {(row["thread"], row["kind"]): row for row in report("waits", save(tmp_path, trace))["waits"]}
+    assert [rows[key]["total"] / MILLISECOND for key in (("worker", "lock"), ("worker", "cpu-queue"), ("helper", "sleep"))] == [30, 5, 15]
+    assert [ender["thread"] for ender in rows["worker", "lock"]["woken_by"]] == ["helper"]
+    assert [ender["thread"] for ender in rows["helper", "sleep"]["woken_by"]] == ["[interrupt]"]
+
+
+@pytest.mark.parametrize("name", ["etl/win11-cswitch.etl", "etl/win7-cswitch.zip",
+                                  "perf-data/simpleperf-perf_with_trace_offcpu_v2.data"])
+def test_no_thread_of_a_real_recording_outlives_it(name):
+    nodes = report("tree", *WALL, "--by", "thread", "--threshold", 0, corpus(name))["nodes"]
+    lives = [node["total"] for node in nodes if re.search(r"\(\d+\)$", node["name"]) and node["depth"] <= 1]
+    assert lives and max(lives) <= report("info", corpus(name))["elapsed"]
