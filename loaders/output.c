@@ -1,10 +1,12 @@
 #include "loaders/output.h"
 
+#include "core/base/bounds.h"
 #include "core/base/fatal.h"
 #include "loaders/formats/formats.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/magic.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -273,9 +275,26 @@ void output_abandon(Output *output) {
     release(output);
 }
 
+// All but a flame graph spell out each stack from its root, which for deeply nested spans is the square of their depth.
+static bool check_size(const Analysis *analysis, const char *format, Error *error) {
+    const Shape *shape = analysis->shape;
+    uint32_t *depths = memory_zeroed(shape->count, sizeof *depths);
+    uint64_t frames = 0;
+    for (NodeId node = 1; node < shape->count; node++) {
+        depths[node] = depths[shape->parent[node]] + 1;
+        frames += analysis->weights.self[node] > 0 ? depths[node] : 0;
+    }
+    free(depths);
+    return frames <= LIMIT_EXPORTED_FRAMES || strcmp(format, "svg") == 0 ||
+           error_set(error, "export it as svg, or select a part with --time, --focus or --hide",
+                     "this is past a limit of perfwalk's: %s spells out every stack, which here takes %" PRIu64
+                     " frames, and the limit is %u",
+                     format, frames, LIMIT_EXPORTED_FRAMES);
+}
+
 bool output_export(Output *output, Analysis *analysis, const char *path, const OutputRules *rules, Progress *progress,
                    Error *error) {
-    if (!output_open(output, path, rules, error))
+    if (!check_size(analysis, rules->format, error) || !output_open(output, path, rules, error))
         return false;
     if (formats_find(rules->format)->write(analysis, output->stream, progress, error))
         return output_commit(output, error);

@@ -9,6 +9,7 @@
 #define LIMIT_INLINE_DEPTH 1024u                  // Inlined calls at one address.
 #define LIMIT_EVENTS 4096u                        // Events in one recording.
 #define LIMIT_TABLE_ROWS 0x7fffffffu              // Samples, stacks or locations in one recording.
+#define LIMIT_EXPORTED_FRAMES 1000000000u         // In all the different stacks of an export.
 #define LIMIT_UNPACKED_BYTES ((uint64_t)64 << 30) // What one compressed input may unpack to,
 #define LIMIT_UNPACK_RATIO 2000u                  // and its size as a multiple of the packed size,
 #define LIMIT_UNPACK_GRACE ((uint64_t)256 << 20)  // once it is larger than this.

@@ -123,7 +123,10 @@ typedef enum {
 } ListMatch;
 
 static bool is_listed(Str text, const char *list, ListMatch match) {
-    for (const char *end; text.len && (end = strchr(list, '|')); list = end + 1) {
+    // Each word but the first follows a bar, so the C library's search can pass over those that start otherwise.
+    const char start[] = {'|', text.len ? *text.ptr : '|', '\0'};
+    for (const char *end; text.len && list && (end = strchr(list, '|'));
+         list = (end = match == MATCH_ANYWHERE ? end : strstr(end, start)) ? end + 1 : NULL) {
         size_t length = (size_t)(end - list);
         if (length > text.len || (match == MATCH_WHOLE && length != text.len))
             continue;

@@ -1,5 +1,7 @@
 #include "core/query/folded_tree.h"
 
+#include "core/query/recursion.h"
+
 // Where the walk stands at a node of the old shape. All are nodes of the draft.
 typedef struct {
     NodeId anchor; // The nearest of the user's functions, or the heading.
@@ -15,8 +17,8 @@ typedef struct {
     Draft draft;
     VEC(FoldMark) marks;
     Standing *standings;
-    NodeId *lands;      // For each old node, as transformed_tree_finish takes it.
-    NodeId *open_until; // For each function, where the subtree of its outermost call so far ends.
+    NodeId *lands; // For each old node, as transformed_tree_finish takes it.
+    Recursion recursion;
     bool merged_mutual_recursion;
 } Folding;
 
@@ -35,17 +37,8 @@ static bool is_users(const Folding *folding, NodeId drafted) {
     return owner_is_user(folding->owners[folding->draft.items[drafted].function]);
 }
 
-static NodeId find_outer_call(Folding *folding, NodeId node, NodeId anchor) {
-    FunctionId function = folding->old->function[node];
-    NodeId outer = node < folding->open_until[function] ? anchor : NO_ID;
-    folding->open_until[function] = MAX(folding->open_until[function], folding->old->end[node]);
-    while (outer != NO_ID && folding->draft.items[outer].function != function)
-        outer = folding->draft.items[outer].parent;
-    return outer;
-}
-
 static Standing visit_user(Folding *folding, NodeId node, Standing above) {
-    NodeId outer = find_outer_call(folding, node, above.anchor);
+    NodeId outer = recursion_outer_call(&folding->recursion, &folding->draft, folding->lands, node, above.anchor);
     if (outer == NO_ID) {
         FoldMark mark = {.skipped = is_users(folding, above.anchor) ? above.skipped : 0};
         return (Standing){keep(folding, node, above.anchor, mark), NO_ID, 0};
@@ -117,14 +110,14 @@ TransformedTree *folded_tree_make(const Symbols *symbols, const FullTree *full, 
                        .sole_process = find_sole_process(symbols, old),
                        .standings = memory_alloc(old->count, sizeof(Standing)),
                        .lands = memory_alloc(old->count, sizeof(NodeId)),
-                       .open_until = memory_zeroed(symbols->functions.count, sizeof(NodeId))};
+                       .recursion = recursion_new(old, symbols->functions.count)};
     vec_reserve(&folding.draft, old->count);
     vec_reserve(&folding.marks, old->count);
     folding.standings[0] = (Standing){keep(&folding, 0, NO_ID, (FoldMark){0}), NO_ID, 0};
     for (NodeId node = 1; node < old->count; node++)
         folding.standings[node] = visit(&folding, node);
     free(folding.standings);
-    free(folding.open_until);
+    recursion_free(&folding.recursion);
 
     NodeId *merged;
     TransformedTree *folded = transformed_tree_finish(symbols, full, earlier, &folding.draft, folding.lands, &merged);

@@ -1,16 +1,30 @@
 #include "core/query/outline.h"
 
+#include "core/query/recursion.h"
+
 // Bottom-up, a branch is a set of walks from sampled nodes towards the root. Opening it moves each one step up and
 // sorts them by the function that they arrive at, in place, so that every child owns a part of its parent's range.
+//
+// Deep in a recursion, many walkers would each be moved at every step. They then form a convoy behind the deepest, and
+// are moved only when they leave it. Those that leave soonest come last, so the convoy is a shrinking part of the
+// range.
 typedef struct {
     NodeId node;
+    uint32_t stays_for; // In a convoy, this many steps.
     double weight, before;
 } Walker;
+
+enum {
+    CONVOY_DEPTH = 256,
+    CONVOY_SIZE = 256,
+    VERY_MANY_CHILDREN = 30000
+};
 
 typedef struct {
     Branch branch;
     Children children; // `first` is NO_ID until the branch is opened.
     uint32_t first_walker, walker_count;
+    uint32_t lag; // The steps that a convoy is ahead of its walkers' nodes; 0 if it is none.
 } Row;
 
 struct Outline {
@@ -19,6 +33,7 @@ struct Outline {
     bool is_held;
     VEC(Row) rows;
     VEC(Walker) walkers;
+    CallerIndex index; // Made for the first convoy.
 };
 
 static bool has_callees(const Analysis *analysis, NodeId node) {
@@ -79,7 +94,7 @@ static void add_function_row(Outline *outline, BranchId parent, FunctionId funct
     for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++) {
         NodeId node = shape->by_function[i];
         Cost cost = totals ? analysis_cost(analysis, node) : analysis_closed_cost(analysis, node);
-        Walker walker = {node, totals ? cost.total : cost.self, totals ? cost.total_before : cost.self_before};
+        Walker walker = {node, 0, totals ? cost.total : cost.self, totals ? cost.total_before : cost.self_before};
         if (node >= covered_until && (walker.weight > 0 || walker.before > 0))
             vec_push(&outline->walkers, walker);
         covered_until = totals ? MAX(covered_until, shape->end[node]) : 0;
@@ -117,7 +132,7 @@ static IdVec step_up(const Shape *shape, Walker *walkers, size_t count) {
     uint32_t *group_of = ids_new(count);
     Walker *moved = memory_alloc(count, sizeof *moved);
     for (size_t i = 0; i < count; i++) {
-        moved[i] = (Walker){shape->parent[walkers[i].node], walkers[i].weight, walkers[i].before};
+        moved[i] = (Walker){shape->parent[walkers[i].node], 0, walkers[i].weight, walkers[i].before};
         group_of[i] = idmap_intern(&groups, shape->function[moved[i].node], (uint32_t)ends.count);
         if (group_of[i] >= ends.count)
             vec_push(&ends, 0);
@@ -136,12 +151,59 @@ static IdVec step_up(const Shape *shape, Walker *walkers, size_t count) {
     return ends;
 }
 
+static int compare_stays(const void *left, const void *right) {
+    const Walker *a = left, *b = right;
+    return a->stays_for != b->stays_for ? COMPARE(b->stays_for, a->stays_for) : COMPARE(b->node, a->node);
+}
+
+static void form_convoy(Outline *outline, Walker *walkers, size_t count) {
+    if (!outline->index.hashes)
+        outline->index = caller_index_new(outline->analysis->shape);
+    NodeId deepest = walkers->node;
+    for (size_t i = 1; i < count; i++)
+        if (outline->index.places.items[walkers[i].node].depth > outline->index.places.items[deepest].depth)
+            deepest = walkers[i].node;
+    for (size_t i = 0; i < count; i++)
+        walkers[i].stays_for = caller_index_agreement(&outline->index, walkers[i].node, deepest);
+    qsort(walkers, count, sizeof *walkers, compare_stays);
+}
+
+// Adds the row of the walkers that stay for another step, and returns their number.
+static uint32_t advance_convoy(Outline *outline, BranchId id, Row row) {
+    Walker *walkers = outline->walkers.items + row.first_walker;
+    const Ancestry *places = outline->index.places.items;
+    uint32_t count = row.walker_count, lag = row.lag + 1;
+    Cost cost = {.total = row.branch.cost.total, .total_before = row.branch.cost.total_before};
+    for (; count && walkers[count - 1].stays_for < lag; count--) {
+        Walker *leaver = &walkers[count - 1];
+        leaver->node = caller_index_up(&outline->index, leaver->node, row.lag);
+        cost.total = MAX(cost.total - leaver->weight, 0);
+        cost.total_before = MAX(cost.total_before - leaver->before, 0);
+    }
+    for (uint32_t i = count; i-- > 0 && walkers[i].stays_for == lag;)
+        if (places[walkers[i].node].depth == lag + 1)
+            cost_add(&cost, (Cost){.self = walkers[i].weight, .self_before = walkers[i].before});
+    if (count) {
+        Row *next = add_row(outline, id, caller_index_up(&outline->index, walkers->node, lag));
+        next->first_walker = row.first_walker;
+        next->walker_count = count;
+        next->lag = lag;
+        next->branch.cost = cost;
+        next->branch.has_children = walkers->stays_for > lag;
+    }
+    return count;
+}
+
 static void open_callers(Outline *outline, BranchId id) {
     Row row = outline->rows.items[id];
-    IdVec ends = step_up(outline->analysis->shape, outline->walkers.items + row.first_walker, row.walker_count);
+    bool forms = !row.lag && row.branch.depth >= CONVOY_DEPTH && row.walker_count >= CONVOY_SIZE;
+    if (forms)
+        form_convoy(outline, outline->walkers.items + row.first_walker, row.walker_count);
+    uint32_t staying = forms || row.lag ? advance_convoy(outline, id, row) : 0, first = row.first_walker + staying;
+    IdVec ends = step_up(outline->analysis->shape, outline->walkers.items + first, row.walker_count - staying);
     for (uint32_t group = 0, start = 0; group < ends.count; start = ends.items[group++])
-        if (outline->walkers.items[row.first_walker + start].node != 0)
-            add_walkers_row(outline, id, row.first_walker + start, ends.items[group] - start);
+        if (outline->walkers.items[first + start].node != 0)
+            add_walkers_row(outline, id, first + start, ends.items[group] - start);
     vec_free(&ends);
 }
 
@@ -165,6 +227,32 @@ static Outline *new_outline(Analysis *analysis, Direction direction) {
 Outline *outline_new(Analysis *analysis, Direction direction) {
     Outline *outline = new_outline(analysis, direction);
     add_node_row(outline, NO_ID, 0);
+    return outline;
+}
+
+Outline *outline_prepare(Analysis *analysis) {
+    const Shape *shape = analysis->shape;
+    Outline *outline = NULL;
+    for (NodeId node = 0; node < shape->count;) {
+        uint32_t children = 0;
+        for (NodeId child = node + 1; child < shape->end[node] && children < VERY_MANY_CHILDREN;
+             child = shape->end[child])
+            children++;
+        if (children == VERY_MANY_CHILDREN) {
+            outline = outline ? outline : outline_new(analysis, OUTLINE_TOP_DOWN);
+            BranchId branch = outline_find_node(outline, node);
+            if (branch != NO_ID)
+                outline_children(outline, branch);
+        }
+        node = shape->end[node] - node > VERY_MANY_CHILDREN ? node + 1 : shape->end[node];
+    }
+    return outline;
+}
+
+Outline *outline_copy(const Outline *prepared) {
+    Outline *outline = new_outline(prepared->analysis, prepared->direction);
+    outline->rows = prepared->rows;
+    vec_unshare(&outline->rows);
     return outline;
 }
 
@@ -310,5 +398,6 @@ void outline_free(Outline *outline) {
     analysis_release(outline->analysis);
     vec_free(&outline->rows);
     vec_free(&outline->walkers);
+    caller_index_free(&outline->index);
     free(outline);
 }

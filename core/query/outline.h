@@ -36,6 +36,11 @@ typedef struct {
 Outline *outline_new(Analysis *analysis, Direction direction);
 Outline *outline_callers(Analysis *analysis, FunctionId function);
 
+// A top-down outline in which every branch with very many children is open already, or NULL if there is none such.
+// Copying that is far quicker than sorting them.
+Outline *outline_prepare(Analysis *analysis);
+Outline *outline_copy(const Outline *prepared);
+
 Analysis *outline_analysis(const Outline *outline);
 Direction outline_direction(const Outline *outline);
 

@@ -5,6 +5,8 @@
 #include "core/query/transformed_tree.h"
 
 #define UNKNOWN (NO_ID - 1)
+#define SCANNED_CHILDREN 256u       // The costliest are the ones that are looked for, so an index is seldom needed.
+#define MOST_WITNESS_STEPS 2000000u // Past these, what is left of a very deep path falls back on its ancestors.
 
 typedef struct {
     const Outline *from;
@@ -13,7 +15,8 @@ typedef struct {
     IdMap functions, branches; // What is known so far, plus one, so that NO_ID can be stored.
     IdMap children;            // Of the branches of `to` that were searched, by parent and function.
     NodeId *witnesses;         // For each old node, where a sample that passes through it now ends; NULL until needed.
-    size_t searched;           // Samples, or nodes of the full tree, that have been asked to be witnesses.
+    size_t witness_steps;
+    size_t searched; // Samples, or nodes of the full tree, that have been asked to be witnesses.
 } Translation;
 
 static uint32_t recall(const IdMap *map, uint32_t key) {
@@ -36,9 +39,15 @@ static FunctionId translate_function(Translation *translation, FunctionId functi
 static BranchId find_child(Translation *translation, BranchId parent, FunctionId function) {
     if (parent == NO_ID || function == NO_ID)
         return NO_ID;
+    Children children = outline_children(translation->to, parent);
+    for (BranchId child = children.first; child < children.first + MIN(children.count, SCANNED_CHILDREN); child++)
+        if (outline_branch(translation->to, child).function == function)
+            return child;
+    const uint32_t *starts = translation->new->shape->function_start;
+    if (children.count <= SCANNED_CHILDREN || starts[function] == starts[function + 1])
+        return NO_ID;
     if (idmap_get(&translation->children, hash_pair(parent, NO_ID)) == NO_ID) {
         idmap_set(&translation->children, hash_pair(parent, NO_ID), parent);
-        Children children = outline_children(translation->to, parent);
         for (BranchId child = children.first; child < children.first + children.count; child++)
             idmap_set(&translation->children, hash_pair(parent, outline_branch(translation->to, child).function),
                       child);
@@ -85,7 +94,8 @@ static size_t calls_on_path(const Shape *shape, NodeId node, FunctionId function
 static BranchId find_by_witness(Translation *translation, Branch branch, FunctionId function) {
     const Analysis *old = translation->old, *new = translation->new;
     if (function == NO_ID || old->shape == new->shape || old->query.event != new->query.event ||
-        analysis_event(old)->count != analysis_event(new)->count)
+        analysis_event(old)->count != analysis_event(new)->count ||
+        (translation->witness_steps += branch.depth) > MOST_WITNESS_STEPS)
         return NO_ID;
     NodeId node = new->functions[function].total > 0 ? find_witness(translation, branch.node) : NO_ID;
     size_t wanted = calls_on_path(old->shape, branch.node, branch.function);

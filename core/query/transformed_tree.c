@@ -1,5 +1,6 @@
 #include "core/query/transformed_tree.h"
 
+#include "core/query/recursion.h"
 #include "core/query/targets.h"
 
 // The old shape is walked in preorder, and each node is kept, merged into an ancestor, or left out.
@@ -8,9 +9,9 @@ typedef struct {
     const Shape *old;
     const bool *targets;
     Draft draft;
-    NodeId *under;      // For each old node, the draft node under which its children go; NO_ID if it is left out.
-    NodeId *lands;      // For each old node, the draft node that takes its samples, perhaps with MAP_ flags; or NO_ID.
-    NodeId *open_until; // For each function, where the subtree of its outermost call so far ends.
+    NodeId *under; // For each old node, the draft node under which its children go; NO_ID if it is left out.
+    NodeId *lands; // For each old node, the draft node that takes its samples, perhaps with MAP_ flags; or NO_ID.
+    Recursion recursion;
 } Walk;
 
 static void keep(Walk *walk, NodeId node, NodeId parent) {
@@ -31,11 +32,7 @@ static void merge(Walk *walk, NodeId node, NodeId into) {
 }
 
 static void keep_outer_call(Walk *walk, NodeId node, NodeId parent) {
-    FunctionId function = walk->old->function[node];
-    NodeId outer = node < walk->open_until[function] ? parent : NO_ID;
-    walk->open_until[function] = MAX(walk->open_until[function], walk->old->end[node]);
-    while (outer != NO_ID && walk->draft.items[outer].function != function)
-        outer = walk->draft.items[outer].parent;
+    NodeId outer = recursion_outer_call(&walk->recursion, &walk->draft, walk->lands, node, parent);
     if (outer == NO_ID)
         keep(walk, node, parent);
     else
@@ -111,7 +108,7 @@ TransformedTree *transformed_tree_apply(const Symbols *symbols, const FullTree *
                  {0},
                  ids_new(old->count),
                  ids_new(old->count),
-                 memory_zeroed(symbols->functions.count, sizeof(NodeId))};
+                 recursion_new(old, symbols->functions.count)};
     vec_reserve(&walk.draft, old->count);
     keep(&walk, 0, NO_ID);
     walk.lands[0] = NO_ID;
@@ -125,7 +122,7 @@ TransformedTree *transformed_tree_apply(const Symbols *symbols, const FullTree *
     free(targets);
     free(walk.under);
     free(walk.lands);
-    free(walk.open_until);
+    recursion_free(&walk.recursion);
     vec_free(&walk.draft);
     return transformed;
 }

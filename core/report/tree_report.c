@@ -19,6 +19,7 @@ typedef struct {
     Outline *outline;
     double least;
     VEC(Level) levels;
+    IdVec forks; // The level that makes each step of indentation.
     size_t rows;
 } Walk;
 
@@ -34,22 +35,24 @@ static void descend(Walk *walk, BranchId id) {
     }
     level.forks = children.count > 1 && level.small > level.next;
     level.depth = walk->levels.count ? vec_last(&walk->levels).depth + level.forks : 0;
+    if (level.forks && walk->levels.count) {
+        walk->forks.count = level.depth - 1;
+        vec_push(&walk->forks, (uint32_t)walk->levels.count);
+    }
     vec_push(&walk->levels, level);
 }
 
 static void add_indent(const Walk *walk, StrBuf *line) {
     static const char *const glyphs[2][4] = {{"│ ", "  ", "├ ", "└ "}, {"| ", "  ", "+ ", "` "}};
-    size_t first = walk->levels.count, drawn = 0, depth = first ? vec_last(&walk->levels).depth : 0;
+    size_t depth = vec_last(&walk->levels).depth;
     size_t left_out = depth ? (depth - 1) / MOST_LEVELS_DRAWN * MOST_LEVELS_DRAWN : 0;
-    while (first > 1 && drawn < depth - left_out)
-        drawn += walk->levels.items[--first].forks;
     if (left_out)
         strbuf_printf(line, "+%zu ", left_out);
-    for (size_t i = first; i < walk->levels.count; i++) {
+    for (size_t step = left_out; step < depth; step++) {
+        size_t i = walk->forks.items[step];
         const Level *level = &walk->levels.items[i];
-        if (level->forks)
-            strbuf_add_text(
-                line, glyphs[walk->printer->ascii][2 * (i + 1 == walk->levels.count) + (level->next == level->end)]);
+        strbuf_add_text(line,
+                        glyphs[walk->printer->ascii][2 * (i + 1 == walk->levels.count) + (level->next == level->end)]);
     }
     if (walk->levels.count > 1 && !vec_last(&walk->levels).forks)
         strbuf_add_text(line, walk->printer->ascii ? "\\ " : "↳ ");
@@ -130,5 +133,6 @@ void report_tree(const Printer *printer, Analysis *analysis, Direction direction
         visit_all(&walk, NULL);
     }
     vec_free(&walk.levels);
+    vec_free(&walk.forks);
     outline_free(walk.outline);
 }

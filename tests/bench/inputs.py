@@ -1,6 +1,7 @@
 """Records and generates the inputs of the benchmarks. What is already in the directory is kept."""
 import json
 import random
+import struct
 import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -12,6 +13,8 @@ WORKLOADS = Path(__file__).resolve().parent / "workloads"
 RECORDINGS = {
     "cpp-fp": "-F 40000 -g -- ./words-fp 20",
     "cpp-dwarf": "-F 5000 --call-graph dwarf -- ./words 8",
+    "cpp-dwarf-z": "-F 5000 --call-graph dwarf,16384 -z -m 4M -- ./words 8",
+    "cpp-own": "-F 5000 -- ./words 8",  # By perfwalk's own recorder.
     "rust-dwarf": "-F 2500 --call-graph dwarf -- ./index 8",
     "rustc-dwarf": "-F 1000 --call-graph dwarf,32768 -- sh -c "
                    "'for _ in 1 2 3 4 5 6; do rustc -O --edition 2021 \"$0/index.rs\" -o index-again; done' \"$0\"",
@@ -33,7 +36,8 @@ def recording(directory: Path, name: str) -> Path:
         for program, command in PROGRAMS.items():
             if not (directory / program).exists():
                 shell(directory, f"{command} -o {program}")
-        shell(directory, f"{' '.join(need_perf())} -q -e cpu-clock -o unfinished.data {RECORDINGS[name]}")
+        recorder = f"HOME=. {PERFWALK} record" if name == "cpp-own" else f"{' '.join(need_perf())} -q -e cpu-clock"
+        shell(directory, f"{recorder} -o unfinished.data {RECORDINGS[name]}")
         (directory / "unfinished.data").rename(path)
     return path
 
@@ -44,6 +48,22 @@ def generated(path: Path, pieces: Callable[[], Iterable[bytes]]) -> Path:
             out.writelines(pieces())
         path.with_suffix(".unfinished").rename(path)
     return path
+
+
+def zstd_stream(path: Path) -> Path:
+    """The payloads of a recording's compressed records. Where the writer left the frame open, an empty block ends it."""
+    def pieces() -> Iterator[bytes]:
+        data = path.read_bytes()
+        position, size = struct.unpack_from("<QQ", data, 40)
+        end, stream = position + size, []
+        while position < end:
+            kind, _, length = struct.unpack_from("<IHH", data, position)
+            stream += [data[position + 8:position + length]] * (kind == 81)
+            position += length
+        yield b"".join(stream)
+        if subprocess.run(["zstd", "-qt"], input=b"".join(stream), capture_output=True).returncode:
+            yield b"\1\0\0"
+    return generated(path.with_suffix(".zst"), pieces)
 
 
 def script_text(directory: Path) -> Path:
@@ -144,3 +164,48 @@ def pprof_samples(directory: Path, count: int) -> Path:
     command: list[str | Path] = [PERFWALK, "export", "--to", "pprof", folded_lines(directory, count)]
     return generated(directory / f"generated-{count}.pb.gz",
                      lambda: [subprocess.run(command, check=True, capture_output=True).stdout])
+
+
+def deep_stack(directory: Path, frames: int) -> Path:
+    """One stack, whose second half repeats its first."""
+    return generated(directory / f"deep-{frames}.folded", lambda: [b";".join(b"f%d" % (n % (frames // 2)) for n in range(frames)) + b" 1\n"])
+
+
+def deep_trace(directory: Path, frames: int, functions: int = 10**9) -> Path:
+    """Nested spans, each with some time of its own."""
+    spans = [{"ph": "X", "pid": 1, "tid": 1, "name": f"f{1 + n % functions}", "ts": n, "dur": 2 * (frames - n)} for n in range(frames)]
+    return generated(directory / f"deep-{frames}-{functions}.json", lambda: [json.dumps(spans).encode()])
+
+
+def recursive_trace(directory: Path, frames: int) -> Path:
+    return deep_trace(directory, frames, 1)
+
+
+def wide_tree(directory: Path, children: int) -> Path:
+    return generated(directory / f"wide-{children}.folded", lambda: (b"main;f%d %d\n" % (n, 1 + n % 7) for n in range(children)))
+
+
+def long_names(directory: Path, length: int) -> Path:
+    def name(number: int) -> bytes:
+        return b"space::f%d<%s>(int)" % (number, b",".join([b"a::b<c::d<e>>"] * (length // 14)))
+    return generated(directory / f"long-{length}.folded",
+                     lambda: (b";".join(name(n % 500) for n in stack) + b" 1\n" for stack in random_stacks(300)))
+
+
+def replayed_day(minutes: int) -> Iterator[bytes]:
+    """A stream with 100 samples a second, whose stacks, threads and mappings are new all the time."""
+    chance, data = random.Random(1), perf_data.PerfData()
+    yield data.as_pipe()
+    for second in range(minutes * 60):
+        data.records.clear()
+        pid, now = 1000 + second // 10, (1 + second) * 10**9
+        if second % 10 == 0:
+            data.comm(f"worker-{pid}", now, pid, is_exec=True)
+            data.mmap(f"/absent/lib{pid}.so", 0x10000, 1 << 24, time=now, pid=pid)
+        for step in range(100):
+            chain = [0x10000 + chance.randrange(1 << 20) for _ in range(3)] + [0x10100, 0x10200]
+            data.sample(chain[0], [perf_data.IN_USER, *chain], time=now + step * 10**7, period=10**7, pid=pid,
+                        tid=10**6 + second)
+        data.add_with_trailer(4, data.pack("IIIIQ", pid, 1, 10**6 + second, 1, now + 10**9 - 1), pid, 10**6 + second, now + 10**9 - 1)
+        data.add(68, b"")
+        yield b"".join(data.records)

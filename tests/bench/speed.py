@@ -1,10 +1,8 @@
 """Prints perfwalk's speed and memory beside its peers', and whether each target is met.
 
-usage: speed.py DIRECTORY [peers|text|scaling|explorer]...
+usage: speed.py DIRECTORY [peers|text|scaling|growth|explorer|recorder|live]...
 """
-import json
 import os
-import shlex
 import shutil
 import statistics
 import subprocess
@@ -14,38 +12,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import inputs
+from bench.measure import check, key_to_paint, medians, milliseconds, missed, peak_megabytes, peak_of
+from bench.recording import live, recorder
 from support.cli import PERFWALK
 from support.screen import FRAME_END, Screen, explorer
 
 PERF_PATIENCE = 60
 PERF_TAKES_TURNS = 5  # Seconds. Above them, twelve more runs would take minutes.
-KNOWN_MISS = "collapsed, a million stacks: time, of md5sum's"
-missed: list[str] = []
-
-
-def check(what: str, value: float, limit: float, unit: str, detail: str = "", at_least: bool = False) -> None:
-    met = value >= limit if at_least else value <= limit
-    print(f"{what:52}{value:8.2f} {unit:3}{'>=' if at_least else '<='} {limit:<5g}{'ok' if met else 'MISSED':7}{detail}",
-          flush=True)
-    if not met:
-        missed.append(what)
-
-
-def medians(directory: Path, *commands: list[object]) -> list[float]:
-    """The commands take turns, so that a slow spell of the machine falls on all of them."""
-    times: list[list[float]] = [[] for _ in commands]
-    for _ in range(3):
-        subprocess.run(["hyperfine", "-N", "--style", "none", "--warmup", "1", "--runs", "3", "--export-json",
-                        directory / "times.json", *(shlex.join(map(str, command)) for command in commands)],
-                       check=True, stderr=subprocess.DEVNULL)
-        for found, result in zip(times, json.loads((directory / "times.json").read_text())["results"]):
-            found += result["times"]
-    return [statistics.median(found) for found in times]
-
-
-def peak_megabytes(path: Path) -> float:
-    result = subprocess.run(["/usr/bin/time", "-f", "%M", PERFWALK, "top", path], check=True, capture_output=True)
-    return int(result.stderr.split()[-1]) * 1024 / 1e6
+OF_SAMPLY = {"cpp-fp": 0.1, "cpp-dwarf": 0.3, "rust-dwarf": 0.3, "rustc-dwarf": 0.35}
+KNOWN_MISSES = {"collapsed, a million stacks: time, of md5sum's"}
 
 
 def perf_report(path: Path) -> list[object]:
@@ -59,10 +34,20 @@ def perf_seconds(path: Path) -> float:
     return time.monotonic() - start
 
 
+def compressed(directory: Path, name: str) -> None:
+    path = inputs.recording(directory, name)
+    ours, zstd = medians(directory, [PERFWALK, "top", path], ["zstd", "-qt", inputs.zstd_stream(path)])
+    if name == "cpp-dwarf-z":
+        check(f"{name}: time, of zstd -t's", ours / zstd, 1.25, "x", f"{ours:.3f} s, {zstd:.3f} s")
+    else:
+        print(f"{name}: {ours:.3f} s, and zstd -t {zstd:.3f} s")
+    check(f"{name}: peak memory", peak_megabytes(path), 100, "MB")
+
+
 def peers(directory: Path) -> None:
     if not shutil.which("samply"):
         print("samply is not installed, so it is left out; conda-forge has it.")
-    for name in inputs.RECORDINGS:
+    for name, target in OF_SAMPLY.items():
         path = inputs.recording(directory, name)
         commands: dict[str, list[object]] = {"perfwalk": [PERFWALK, "top", path]}
         if shutil.which("samply"):
@@ -76,11 +61,12 @@ def peers(directory: Path) -> None:
         times = dict(zip(commands, medians(directory, *commands.values())))
         ours, perf = times["perfwalk"], times.get("perf", perf)
         if "samply" in times:
-            check(f"{name}: time, of samply's", ours / times["samply"], 0.5 if name == "cpp-fp" else 1, "x",
-                  f"{ours:.3f} s, {times['samply']:.3f} s")
+            check(f"{name}: time, of samply's", ours / times["samply"], target, "x", f"{ours:.3f} s, {times['samply']:.3f} s")
         check(f"{name}: times faster than perf", perf / ours, 5 if name == "cpp-fp" else 15, "x",
               f"{ours:.3f} s, {perf:.1f} s{' (stopped)' if perf >= PERF_PATIENCE else ''}", at_least=True)
-        check(f"{name}: peak memory", peak_megabytes(path), 150, "MB")
+        check(f"{name}: peak memory", peak_megabytes(path), 100, "MB")
+    compressed(directory, "cpp-dwarf-z")
+    compressed(directory, "cpp-own")
 
 
 def text(directory: Path) -> None:
@@ -104,15 +90,44 @@ def scaling(directory: Path) -> None:
         check(f"{name}: memory for ten times the input", peak_megabytes(large) / peak_megabytes(small), 10, "x")
 
 
-def milliseconds(action: Callable[[], object]) -> float:
-    start = time.monotonic()
-    action()
-    return 1000 * (time.monotonic() - start)
+def best_time(command: list[object], directory: Path) -> tuple[float, int]:
+    """The best of three times, and the bytes of the output."""
+    def once() -> float:
+        with open(directory / "output", "w") as output:
+            return milliseconds(lambda: subprocess.run(list(map(str, command)), stdout=output, stderr=subprocess.DEVNULL, timeout=300))
+    return min(once() for _ in range(3)) / 1000, (directory / "output").stat().st_size
 
 
-def key_to_paint(screen: Screen, key: str) -> float:
-    since = len(screen.output)
-    return milliseconds(lambda: screen.send(key).wait(lambda: screen.output.find(FRAME_END, since) >= 0))
+COMMANDS = ["info", "hot", "hot --callers", "top", "tree", "tree --json", "tree --callers", "tree --libraries fold",
+            "tree --focus f1", "symbols", "types", "annotate f1", "diff SAME", "export --to folded", "export --to svg",
+            "export --to speedscope", "export --to pprof"]
+KEYS = ["j", "G", "k", "g", "H", "]", "E", "G", "C", "2", "l", "G", "3", "j", "G", "4", "j", "5", "6", "7", "1", "c", "l", "1",
+        "x", "Esc", "r", "Z", "H", "m", "Z", "R", "R", "R", "w", "j", "w"]
+
+
+def growth(directory: Path) -> None:
+    """Each shape at two sizes. A command may take as much longer as its input or its output is larger."""
+    for shape, make, size in (("depth", inputs.deep_stack, 9998), ("depth of a trace", inputs.deep_trace, 9999),
+                              ("recursion in a trace", inputs.recursive_trace, 9999),
+                              ("fan-out", inputs.wide_tree, 100000), ("name length", inputs.long_names, 1000)):
+        small, large = make(directory, size), make(directory, 10 * size)
+        ratios = {}
+        for command in COMMANDS:
+            (short, little), (long, much) = (
+                best_time([PERFWALK, *(path if word == "SAME" else word for word in command.split()), path], directory)
+                for path in (small, large))
+            ratios[command] = long / short / max(1, much / max(little, 1) / 10)
+        worst = max(ratios, key=lambda command: ratios[command])
+        check(f"{shape}: time for ten times as much, worst command", ratios[worst], 20, "x", worst)
+        with explorer(large) as screen:
+            screen.wait_for("named").settle()
+            times = []
+            for key in KEYS:
+                since = len(screen.output)
+                times.append((key_to_paint(screen, key), key))
+                screen.settle(since)
+            check(f"{shape}: key to paint, slowest of all views", max(times)[0], 100, "ms",
+                  " ".join(f"{key} {spent:.0f}" for spent, key in sorted(times, reverse=True)[:4]))
 
 
 def measure_moves(screen: Screen, name: str, keys: list[str]) -> None:
@@ -138,7 +153,9 @@ def explore(directory: Path) -> None:
         check("10M samples: first screen", 1000 * (time.monotonic() - start), 100, "ms")
         check("10M samples: q while loading", milliseconds(lambda: screen.send("q").finish()), 100, "ms")
     with explorer(path) as screen:
-        loading = milliseconds(lambda: screen.wait_for("named").settle())
+        partial = milliseconds(lambda: screen.wait_for("partial").wait_for("function_"))
+        check("10M samples: a partial tree", partial, 1000, "ms")
+        loading = partial + milliseconds(lambda: screen.wait(lambda: "10,000,000" in screen.text).settle())
         print(f"10M samples: loaded in {loading / 1000:.1f} s")
         screen.press("1", "g", "H")
         moves = ["j", "j", "l", "j", "PgDn", "l", "G", "k", "h", "g", "H", "]", "PgUp"]
@@ -150,21 +167,23 @@ def explore(directory: Path) -> None:
         measure_job(screen, "collapsing recursion", [], "r", ["Z"])
         measure_job(screen, "a search", ["/"], "type1.*_2", ["Enter", "Esc"])
         measure_job(screen, "a filter", ["6", "j"], "Space", ["C", "1"])
-        peak = next(line for line in open(f"/proc/{screen.process.pid}/status") if line.startswith("VmHWM"))
-        check("10M samples: peak memory", int(peak.split()[1]) * 1024 / 1e6, 1000, "MB")
+        check("10M samples: peak memory", peak_of(screen.process.pid), 1000, "MB")
+    loaded, exported = (best_time([PERFWALK, *command, path], directory)[0] for command in (["top"], ["export", "--to", "pprof"]))
+    check("10M samples: pprof export, of the time to load", (exported - loaded) / loaded, 1, "x", f"{exported - loaded:.1f} s, {loaded:.1f} s")
 
 
 def main(directory: Path, parts: list[str]) -> int:
     os.environ.update(DEBUGINFOD_URLS="", LC_ALL="C.UTF-8")
     directory.mkdir(parents=True, exist_ok=True)
-    known = {"peers": peers, "text": text, "scaling": scaling, "explorer": explore}
+    known = {"peers": peers, "text": text, "scaling": scaling, "growth": growth, "explorer": explore,
+             "recorder": recorder, "live": live}
     for part in parts or known:
         known[part](directory)
     for what in missed:
-        print(f"Missed{', as the manual says' * (what == KNOWN_MISS)}: {what}")
+        print(f"Missed{', as the manual says' * (what in KNOWN_MISSES)}: {what}")
     if not missed:
         print("Every target was met.")
-    return any(what != KNOWN_MISS for what in missed)
+    return any(what not in KNOWN_MISSES for what in missed)
 
 
 if __name__ == "__main__":

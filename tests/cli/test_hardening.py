@@ -7,7 +7,7 @@ import subprocess
 import zlib
 
 import pytest
-from support.cli import PERFWALK, functions, perfwalk, report
+from support.cli import PERFWALK, functions, perfwalk, report, stacks
 
 HOSTILE = b"main;\x1b]0;title\x07\x1b[2J\x08\xc2\x9b\xe2\x80\xae\"\\ 5\nmain;bad\xff\x81 3\nm\x1b.dll!? 2\n"
 MANY = b"".join(b"main;function_%d 1\n" % n for n in range(30000))
@@ -121,3 +121,21 @@ def test_a_file_that_shrinks_while_it_is_read(tmp_path):
             os.truncate(tmp_path / "input", 300000)
             pipe.write("a 1\n")
         assert child.wait() == 1 and b"input: the file shrank" in child.stderr.read()
+
+
+def nested_spans(path, names):
+    """Each span has 2 microseconds of its own."""
+    path.write_text(json.dumps([{"ph": "X", "pid": 1, "tid": 1, "name": name, "ts": depth, "dur": 2 * (len(names) - depth)}
+                                for depth, name in enumerate(names)]))
+    return path
+
+
+def test_the_callers_of_a_deep_recursion_are_those_of_its_stacks(tmp_path):
+    names = ["a", "b"] * 150 + ["c"] + ["a", "b"] * 450
+    expected = {tuple(reversed(names[:depth + 1])): 2000 for depth in range(len(names))}
+    assert stacks("--callers", "--by", "none", nested_spans(tmp_path / "t.json", names)) == expected
+
+
+def test_an_export_that_would_be_the_square_of_a_great_depth_names_the_limit(tmp_path):
+    result = perfwalk("export", "-o", tmp_path / "t.pb.gz", nested_spans(tmp_path / "t.json", ["f"] * 50000), status=1)
+    assert "past a limit" in result.stderr and "damaged" not in result.stderr and not (tmp_path / "t.pb.gz").exists()

@@ -55,6 +55,7 @@ static void query_job_run(void *data, Progress *progress) {
     if (!job->result)
         return;
     job->facts.problems = problems_rank(job->result);
+    job->facts.outline = outline_prepare(job->result);
     job->facts.line_texts = line_texts_read(job->result, progress);
     if ((analysis_event(job->result)->flags & EVENT_WALL_TIME) && !analysis_is_diff(job->result))
         job->facts.waits = waits_find(job->result, NULL);

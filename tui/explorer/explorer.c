@@ -6,6 +6,7 @@ void analysis_facts_free(AnalysisFacts *facts) {
     vec_free(&facts->problems);
     line_texts_free(&facts->line_texts);
     waits_free(&facts->waits);
+    outline_free(facts->outline);
 }
 
 void explorer_init(Explorer *explorer, const ExplorerOptions *options, const View *const *views) {
@@ -215,4 +216,10 @@ void explorer_adopt(Explorer *explorer, Analysis *analysis, AnalysisFacts facts)
     explorer->analysis = analysis;
     explorer->facts = facts;
     explorer->generation++;
+}
+
+// Only an outline that has not been opened can be given an older order.
+Outline *explorer_outline(const Explorer *explorer) {
+    return explorer->facts.outline && !explorer->keeps_order ? outline_copy(explorer->facts.outline)
+                                                             : outline_new(explorer->analysis, OUTLINE_TOP_DOWN);
 }

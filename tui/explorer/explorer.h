@@ -4,6 +4,7 @@
 
 #include "core/base/worker.h"
 #include "core/query/costly.h"
+#include "core/query/outline.h"
 #include "core/query/problems.h"
 #include "core/query/search.h"
 #include "core/query/waits.h"
@@ -50,6 +51,7 @@ typedef struct {
 typedef struct {
     Problems problems;
     LineTexts line_texts;
+    Outline *outline;                // From outline_prepare.
     Waits waits;                     // Empty unless the event is wall-time.
     bool has_modules, has_libraries; // Its rows are of more than one module, and some are of a library.
     bool has_code, has_types;        // The profile can be annotated, and data types can be found in it.
@@ -166,6 +168,9 @@ void explorer_select(Explorer *explorer, Selection selection);
 
 // Puts an analysis on screen, and takes over it and its facts.
 void explorer_adopt(Explorer *explorer, Analysis *analysis, AnalysisFacts facts);
+
+// A new top-down outline of the analysis on screen.
+Outline *explorer_outline(const Explorer *explorer);
 
 // True if the current search matches the function.
 static inline bool explorer_matches(const Explorer *explorer, FunctionId function) {

@@ -119,11 +119,11 @@ static void flame_go(Flame *flame, BranchId id, int least_width) {
     flame_zoom(flame, root);
 }
 
-static void flame_replace(Flame *flame, Analysis *analysis, bool keeps_order) {
+static void flame_replace(Flame *flame, const Explorer *explorer, bool keeps_order) {
     Outline *old = flame->outline;
     IdVec kept = {0};
     vec_push(&kept, flame->root);
-    flame->outline = outline_new(analysis, OUTLINE_TOP_DOWN);
+    flame->outline = explorer_outline(explorer);
     if (old && keeps_order)
         outline_keep_order(old, flame->outline, false);
     if (old) {
@@ -140,7 +140,7 @@ static void flame_replace(Flame *flame, Analysis *analysis, bool keeps_order) {
 }
 
 static void flame_update(void *state, Explorer *explorer) {
-    flame_replace(state, explorer->analysis, explorer->keeps_order);
+    flame_replace(state, explorer, explorer->keeps_order);
 }
 
 // The picture stays whole if a cursor that comes from another view can be seen in it without scrolling.
@@ -240,7 +240,7 @@ static bool flame_act(void *state, Explorer *explorer, Action action) {
                                                           : "the module");
     } else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH) {
         if (outline_is_held(flame->outline))
-            flame_replace(flame, explorer->analysis, false);
+            flame_replace(flame, explorer, false);
         if (action != ACTION_HOT_PATH)
             flame->roots.count = flame->root = 0;
         flame_go(flame, trail_follow(&flame->trail, flame->outline, flame->root, flame->cursor, action), LEAST_WIDTH);

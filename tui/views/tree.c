@@ -45,7 +45,7 @@ static void tree_update(void *state, Explorer *explorer) {
     size_t earlier = tree->focus_count;
     tree->focus_count = query_focus_count(&explorer->analysis->query);
     Browser *browser = tree_browser(tree);
-    Outline *outline = outline_new(explorer->analysis, OUTLINE_TOP_DOWN);
+    Outline *outline = explorer_outline(explorer);
     if (browser_analysis(browser) && explorer->touched && tree->focus_count <= earlier &&
         browser_cursor(browser) != NO_ID) {
         if (!browser_carry_over(browser, outline, explorer->keeps_order))

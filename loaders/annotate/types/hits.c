@@ -3,7 +3,8 @@
 #include "core/query/owners.h"
 
 enum {
-    SAMPLES_BETWEEN_POLLS = 1 << 14
+    SAMPLES_BETWEEN_POLLS = 1 << 14,
+    SHALLOW_STEPS = 64
 };
 
 #define NO_HIT (NO_ID - 1)
@@ -13,7 +14,9 @@ typedef struct {
     FunctionId function;
     Hits hits;
     HashIndex index;
-    IdMap of_stack; // By the stack and the calls to skip.
+    IdMap of_stack;    // By the stack and the calls to skip.
+    IdMap above_stack; // Likewise, for a walk that has passed the stack.
+    VEC(uint64_t) passed;
 } Gathering;
 
 static uint32_t intern_hit(Gathering *gathering, Hit hit) {
@@ -30,10 +33,12 @@ static uint32_t intern_hit(Gathering *gathering, Hit hit) {
     return (uint32_t)gathering->hits.count - 1;
 }
 
-// Walks outwards to the function's frame, past `skipped` inner calls of it.
-static uint32_t find_hit(Gathering *gathering, StackId stack, uint32_t skipped) {
+// Walks outwards to the function's frame, past `skipped` inner calls of it. Far out in a deep stack, it
+// ends where an earlier walk did that came the same way.
+static uint32_t walk_to_hit(Gathering *gathering, StackId stack, uint32_t skipped) {
     const Recording *recording = analysis_recording(gathering->analysis);
     const Symbols *symbols = analysis_symbols(gathering->analysis);
+    uint32_t steps = 0;
     for (FunctionId callee = NO_ID; stack != NO_ID; stack = recording->stacks.items[stack].parent) {
         LocationId location = recording->stacks.items[stack].location;
         FrameRun run = symbols->runs[location];
@@ -41,8 +46,21 @@ static uint32_t find_hit(Gathering *gathering, StackId stack, uint32_t skipped) 
             if (symbols->frames.items[run.first + level].function == gathering->function && skipped-- == 0)
                 return intern_hit(gathering, (Hit){.location = location, .level = level, .callee = callee});
         callee = run.count ? symbols->frames.items[run.first].function : callee;
+        if (++steps < SHALLOW_STEPS || stack % SHALLOW_STEPS)
+            continue;
+        uint32_t known = idmap_get(&gathering->above_stack, hash_pair(stack, skipped));
+        if (known != NO_ID)
+            return known;
+        vec_push(&gathering->passed, hash_pair(stack, skipped));
     }
     return NO_HIT;
+}
+
+static uint32_t find_hit(Gathering *gathering, StackId stack, uint32_t skipped) {
+    uint32_t hit = walk_to_hit(gathering, stack, skipped);
+    while (gathering->passed.count)
+        idmap_set(&gathering->above_stack, vec_pop(&gathering->passed), hit);
+    return hit;
 }
 
 static void add_sample(const Analysis *analysis, size_t sample, Hit *hit) {
@@ -93,6 +111,8 @@ Hits hits_of_function(const Analysis *analysis, FunctionId function, const IdVec
     free(calls);
     hashindex_free(&gathering.index);
     idmap_free(&gathering.of_stack);
+    idmap_free(&gathering.above_stack);
+    vec_free(&gathering.passed);
     return gathering.hits;
 }
 

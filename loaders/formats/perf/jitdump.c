@@ -50,8 +50,8 @@ bool jitdump_is_announced_by(Str path) {
 
 // Under the sysroot, where it was written, or beside the recording; on the recording's host, if that is another.
 static Input *open_dump(const Load *load, Str path) {
-    const char *recording_path = load->input->path, *sysroot = load->options->paths.sysroot;
-    Remote *remote = remote_find(load->input->path, &recording_path);
+    const char *recording_path = NULL, *sysroot = load->options->paths.sysroot;
+    Remote *remote = remote_find(load->input->name, &recording_path);
     Str recording = str_from(remote ? recording_path : load->input->path), name = str_basename(path);
     Str directory = str_slice(recording, 0, recording.len - str_basename(recording).len);
     char *places[] = {sysroot ? memory_printf("%s%.*s", sysroot, STR_ARG(path)) : NULL, str_copy(path),
