@@ -13,6 +13,7 @@ typedef struct {
     Outline *to;
     const Analysis *old, *new;
     IdMap functions, branches; // What is known so far, plus one, so that NO_ID can be stored.
+    IdMap bases;               // For a branch that has no translation, that of its nearest ancestor that has.
     IdMap children;            // Of the branches of `to` that were searched, by parent and function.
     NodeId *witnesses;         // For each old node, where a sample that passes through it now ends; NULL until needed.
     size_t witness_steps;
@@ -119,14 +120,14 @@ static BranchId translate_step(Translation *translation, BranchId id, BranchId b
 }
 
 static BranchId translate_branch(Translation *translation, BranchId id, IdVec *path) {
-    BranchId base = NO_ID;
-    for (BranchId at = id; (base = recall(&translation->branches, at)) >= UNKNOWN;
-         at = outline_branch(translation->from, at).parent)
-        if (base == UNKNOWN)
-            vec_push(path, at);
-    while (path->count) {
-        BranchId found = translate_step(translation, vec_pop(path), base);
-        base = found == NO_ID ? base : found;
+    BranchId at = id;
+    for (; recall(&translation->branches, at) == UNKNOWN; at = outline_branch(translation->from, at).parent)
+        vec_push(path, at);
+    BranchId base = recall(&translation->branches, at);
+    for (base = base == NO_ID ? recall(&translation->bases, at) : base; path->count;) {
+        at = vec_pop(path);
+        BranchId found = translate_step(translation, at, base);
+        base = found == NO_ID ? remember(&translation->bases, at, base) : found;
     }
     return recall(&translation->branches, id);
 }
@@ -142,5 +143,6 @@ void outline_translate(const Outline *from, Outline *to, BranchId *branches, siz
     idmap_free(&translation.functions);
     idmap_free(&translation.branches);
     idmap_free(&translation.children);
+    idmap_free(&translation.bases);
     free(translation.witnesses);
 }
