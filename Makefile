@@ -1,6 +1,6 @@
 # perfwalk. `make help` lists the targets. Everything built goes to build/.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 CORES := $(shell nproc 2>/dev/null || echo 1)
@@ -111,7 +111,8 @@ test: ## install what is missing, and run the tests, or TESTS=...
 test-sanitizers: ## run the tests under ASan and UBSan, and those of threads and background jobs under TSan
 	@$(AGAIN) -s FLAVOR=asan run-tests
 	@$(AGAIN) -s FLAVOR=tsan run-tests \
-	    TESTS="tests/cli/test_threads.py tests/screens/test_search_and_transforms.py tests/screens/test_repair.py"
+	    TESTS="tests/cli/test_threads.py tests/screens/test_search_and_transforms.py tests/screens/test_repair.py \
+	           tests/screens/test_live.py"
 
 ALL_C = $(shell find core loaders tui tests -name '*.[ch]' -not -path 'tests/fixtures/*')
 lint: lint-format lint-scripts lint-tidy ## check format, scripts, Python's types, and run static analysis

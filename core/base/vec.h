@@ -1,6 +1,7 @@
 // Growable arrays. A zeroed vector is empty and ready. The macros evaluate `vec` more than once.
 #pragma once
 
+#include <assert.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -26,6 +27,8 @@ __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *capacity, s
 
 // The value is evaluated after the vector has grown; it must not read the vector's own count.
 #define vec_push(vec, ...) (vec_reserve(vec, (vec)->count + 1), (void)((vec)->items[(vec)->count++] = (__VA_ARGS__)))
+// The address of an item whose index came from elsewhere, such as a map. Checked, so that static analysis knows it too.
+#define vec_at(vec, index) (assert((vec)->items && (index) < (vec)->count), &(vec)->items[index])
 #define vec_pop(vec) ((vec)->items[--(vec)->count])
 #define vec_last(vec) ((vec)->items[(vec)->count - 1])
 #define vec_sort(vec, compare)                                                                                         \

@@ -24,11 +24,11 @@ static uint32_t pair_add(PairSums *sums, uint32_t key, uint32_t id, double weigh
     uint32_t fresh = (uint32_t)sums->pairs.count, row = sums->first[key];
     if (row == NO_ID)
         row = sums->first[key] = fresh;
-    else if (sums->pairs.items[row].id != id)
+    else if (vec_at(&sums->pairs, row)->id != id)
         row = idmap_intern(&sums->others, hash_pair(key, id), fresh);
     if (row == fresh)
         vec_push(&sums->pairs, (PairSum){key, id, 0});
-    sums->pairs.items[row].weight += weight;
+    vec_at(&sums->pairs, row)->weight += weight;
     return row;
 }
 
@@ -314,7 +314,7 @@ const CostlyLine *costly_line_for(const Analysis *analysis, FunctionId function,
     const CostlyLine *line =
         costly_lines_at(analysis, analysis_role(analysis, node) == FOLD_CALL ? own.called_at : own.own);
     for (size_t i = 0; !line && i < MIN(analysis->lines->costly.count, MOST_SEARCHED); i++)
-        if (line_is_about(analysis, &analysis->lines->costly.items[i], function, node))
+        if (line_is_about(analysis, vec_at(&analysis->lines->costly, i), function, node))
             line = &analysis->lines->costly.items[i];
     double total = node != NO_ID ? analysis->weights.total[node] : analysis->functions[function].total;
     return line && line->total >= TELLING_SHARE * total ? line : NULL;

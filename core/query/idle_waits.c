@@ -82,7 +82,7 @@ static void sum_rows(Study *study) {
     const Event *event = study->event;
     for (size_t row = 0; row < event->count; row++) {
         uint32_t id = study->habit_of_row[row] = find_habit(study, event->thread[row], event->stack[row]);
-        Habit *habit = &study->habits.items[id];
+        Habit *habit = vec_at(&study->habits, id);
         ThreadTotals *thread = totals_of(study, habit->thread);
         uint64_t end = event->time ? event_end_of(event, row) : 0;
         habit->total += event->weights[row];
@@ -185,7 +185,7 @@ bool *idle_waits_find(const Profile *profile, const Event *event) {
     bool *idle = memory_alloc(event->count, sizeof *idle);
     size_t count = 0;
     for (size_t row = 0; row < event->count; row++)
-        count += idle[row] = study.habits.items[study.habit_of_row[row]].is_idle;
+        count += idle[row] = vec_at(&study.habits, study.habit_of_row[row])->is_idle;
     study_free(&study);
     if (count > 0 && count < event->count)
         return idle;

@@ -14,7 +14,7 @@ Recursion recursion_new(const Shape *old, size_t function_count) {
 static void add_place(Ancestries *places, NodeId parent) {
     Ancestry place = {0, parent, 0};
     if (parent != NO_ID) {
-        Ancestry above = places->items[parent], far = places->items[above.jump];
+        Ancestry above = *vec_at(places, parent), far = places->items[above.jump];
         bool is_even = above.depth - far.depth == far.depth - places->items[far.jump].depth;
         place = (Ancestry){above.depth + 1, parent, is_even ? far.jump : parent};
     }

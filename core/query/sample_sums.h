@@ -27,7 +27,7 @@ bool *sample_sums_choose_threads(const Recording *recording, const Filter *filte
 
 // The part of a sample's weight that lies in a time range, or -1 if the sample does not.
 static inline double sample_weight_between(const Event *event, size_t sample, uint64_t from, uint64_t to) {
-    if (from == 0 && to == UINT64_MAX)
+    if (!event->time || (from == 0 && to == UINT64_MAX))
         return event->weights[sample];
     uint64_t start = event->time[sample], end = event_end_of(event, sample);
     if (start >= from && start < to && end <= to)

@@ -34,7 +34,6 @@ static const ForeignKind BY_START[] = {
     {BYTES("heap_v2/"), "a heap profile of jemalloc", "convert it with: jeprof --collapsed PROGRAM FILE > heap.folded"},
     {BYTES("Nettrace"), "a .NET trace", "convert it with: dotnet-trace convert --format Speedscope FILE"},
     {BYTES("\x17\x08\x44tracing"), "a trace of trace-cmd", "read it with: trace-cmd report FILE"},
-    {BYTES("MMPD"), "rustc's self-profile", "convert it with measureme's: crox FILE"},
     {BYTES("rbspy0"), "rbspy's raw data",
      "convert it with: rbspy report --format speedscope --input FILE --output profile.json"},
     {BYTES("memray\0"), "a capture of memray", "read it with: memray tree FILE"},

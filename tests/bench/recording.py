@@ -60,7 +60,7 @@ def recorder(directory: Path) -> None:
     check("record: threads missed", len(threads - {tid for path in rows for tid in re.findall(r"\((\d+)\)", " ".join(path[:2]))}), 0, "")
 
     program(directory, "switching")
-    prefixes = [[], [*commands["perfwalk"], "--"], [*commands["perfwalk"], "--no-waits", "--"],
+    prefixes: list[list[str]] = [[], [*commands["perfwalk"], "--"], [*commands["perfwalk"], "--no-waits", "--"],
                 [*commands["perf"], "-e", "cs/period=1/", "--switch-events", "--"]]
     rounds = [[switching_time(directory, prefix) for prefix in prefixes] for _ in range(11)]
     ours, sampling, perf = (statistics.median(100 * (times[way] / times[0] - 1) for times in rounds) for way in (1, 2, 3))

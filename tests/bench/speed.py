@@ -107,9 +107,11 @@ KEYS = ["j", "G", "k", "g", "H", "]", "E", "G", "C", "2", "l", "G", "3", "j", "G
 
 def growth(directory: Path) -> None:
     """Each shape at two sizes. A command may take as much longer as its input or its output is larger."""
-    for shape, make, size in (("depth", inputs.deep_stack, 9998), ("depth of a trace", inputs.deep_trace, 9999),
-                              ("recursion in a trace", inputs.recursive_trace, 9999),
-                              ("fan-out", inputs.wide_tree, 100000), ("name length", inputs.long_names, 1000)):
+    shapes: list[tuple[str, Callable[[Path, int], Path], int]] = [
+        ("depth", inputs.deep_stack, 9998), ("depth of a trace", inputs.deep_trace, 9999),
+        ("recursion in a trace", inputs.recursive_trace, 9999), ("fan-out", inputs.wide_tree, 100000),
+        ("name length", inputs.long_names, 1000)]
+    for shape, make, size in shapes:
         small, large = make(directory, size), make(directory, 10 * size)
         ratios = {}
         for command in COMMANDS:

@@ -48,7 +48,8 @@ def stay_silent(request: Any) -> None:
 
 def send(request: Any, body: bytes, status: int = 200, **headers: object) -> None:
     request.send_response(status)
-    for name, value in {"Content_Length": len(body), **headers}.items():
+    headers.setdefault("Content_Length", len(body))
+    for name, value in headers.items():
         if value is not None:
             request.send_header(name.replace("_", "-"), str(value))
     request.end_headers()

@@ -64,7 +64,7 @@ static bool redirect_command(ProcessPlan *command, StrBuf *notes, Error *error) 
 static char *target_name(const RecorderPlan *plan) {
     if (plan->whole_machine)
         return memory_strdup("whole machine");
-    if (!plan->pids.count)
+    if (!plan->pids.count && plan->command.arguments)
         return str_copy(str_basename(str_from(plan->command.arguments[0])));
     char *process = procfs_name(plan->pids.items[0]);
     char *name = plan->pids.count > 1 ? memory_printf("%s +%zu", process ? process : "", plan->pids.count - 1)

@@ -204,8 +204,7 @@ ModuleFiles module_files_find(const Identity *module, const SearchPaths *paths, 
 
 bool module_file_fits(const Identity *module, const Input *input, bool is_pdb, Error *error) {
     Cursor bytes = cursor_make(input->bytes, input->size);
-    Search search = {0};
-    search.module = module;
+    Search search = {.module = module};
     Pe *pe = is_pdb ? NULL : pe_open(bytes, error);
     Pdb *pdb = is_pdb ? pdb_open(bytes, error) : NULL;
     bool fits = pe ? binary_fits(module, pe, error) : pdb && judge_pdb(&search, pdb, error) == CAUSE_NONE;

@@ -168,7 +168,8 @@ static CallKind call_kind(const Unfolding *unfolding, uint32_t id) {
 
 // Calls from outside a cycle have exact costs and are served first. The calls within it share what is left.
 static void divide_among_callers(Unfolding *unfolding, GraphNode *node, double stated_total) {
-    double stated[CALL_KINDS] = {0}, calls[CALL_KINDS] = {0};
+    double stated[CALL_KINDS] = {0};
+    uint32_t calls[CALL_KINDS] = {0};
     for (uint32_t row = node->first_call_in; row != NO_ID; row = unfolding->next_call_in[row]) {
         stated[call_kind(unfolding, row)] += row_cost(unfolding, row);
         calls[call_kind(unfolding, row)]++;
@@ -183,7 +184,7 @@ static void divide_among_callers(Unfolding *unfolding, GraphNode *node, double s
     for (uint32_t row = node->first_call_in; row != NO_ID; row = unfolding->next_call_in[row]) {
         CallKind kind = call_kind(unfolding, row);
         unfolding->flow[row] =
-            served[kind] * (stated[kind] > 0 ? row_cost(unfolding, row) / stated[kind] : 1 / calls[kind]);
+            served[kind] * (stated[kind] > 0 ? row_cost(unfolding, row) / stated[kind] : 1.0 / calls[kind]);
     }
 }
 

@@ -187,6 +187,7 @@ static bool read_costs(Callgrind *reader, Str text) {
     bool is_call = reader->in_call;
     reader->in_call = reader->is_complete = false;
     double costs[MAX_EVENTS];
+    memset(costs, 0, reader->columns.count * sizeof *costs);
     for (size_t i = 0; i < reader->position_count; i++)
         if (!read_position(take_word(&text), &reader->positions[i]))
             return false;

@@ -1,4 +1,4 @@
-// perf.data, as `perf record` and simpleperf write it. docs/recording.md says what is read and how.
+// perf.data, as `perf record` and simpleperf write it. docs/formats.md says what is read and how.
 #include "loaders/formats/perf/file.h"
 #include "loaders/formats/perf/reader.h"
 

@@ -251,7 +251,7 @@ void v8_profile_order(V8Profile *profile) {
             now += profile->deltas.items[i];
         else if (i)
             now += known ? (now - profile->samples.items[0].time) / (double)MAX(i - 1, 1) : step;
-        if (!sample->weight)
+        if (sample->weight == 0)
             sample->time = now;
         sample->time = sample->time > 0 ? MIN(sample->time, LATEST_MICROSECOND) : 0;
         bool has_line = profile->sample_lines.count == count && profile->sample_lines.items[i] != NO_ID;
@@ -326,9 +326,9 @@ static void add_listed_samples(V8Samples *samples, V8Profile *profile, ThreadId 
         uint32_t line = from->line ? from->line : take_line(profile, node);
         Sample sample = {.stack = add_frame(profile, find_callers(profile, from->node, chain), node, line),
                          .thread = from->thread != NO_ID ? from->thread : thread,
-                         .weight = from->weight ? from->weight : 1,
+                         .weight = from->weight != 0 ? from->weight : 1,
                          .time = (uint64_t)(from->time * NANOSECONDS_PER_MICROSECOND)};
-        if (from->weight || !has_durations) {
+        if (from->weight != 0 || !has_durations) {
             vec_push(&samples->counted, sample);
             continue;
         }

@@ -266,7 +266,8 @@ static void merge_costs(ItemCostVec *costs) {
     for (const ItemCost *cost = costs->items; cost < costs->items + costs->count; cost++) {
         if (cost->time > 0) {
             uint32_t id = intern_cost(&merged, &index, *cost);
-            merged.items[id].time = MIN(merged.items[id].time + cost->time, TIME_LIMIT);
+            ItemCost *sum = vec_at(&merged, id);
+            sum->time = MIN(sum->time + cost->time, TIME_LIMIT);
         }
     }
     idmap_free(&index);

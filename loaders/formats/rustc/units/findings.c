@@ -50,7 +50,7 @@ static void sum_unit(const RustBuild *build, const CompileUnit *unit, ItemSums *
         uint32_t place = idmap_intern(places, hash_pair(unit->name.package, item.name), (uint32_t)all->sums.count);
         if (place == all->sums.count)
             vec_push(&all->sums, (ItemSum){.item = item, .package = unit->name.package});
-        ItemSum *sum = &all->sums.items[place];
+        ItemSum *sum = vec_at(&all->sums, place);
         CompilerWork work = work_of(build, cost);
         sum->item.instances = MAX(sum->item.instances, item.instances);
         sum->total = time_add(sum->total, cost->time);
