@@ -195,7 +195,8 @@ bool *idle_waits_find(const Profile *profile, const Event *event) {
 
 // Python runs one thread at a time. The others stop wherever they happen to be, which tells nothing.
 static bool may_await_interpreter(const Symbols *symbols, const Habit *habit) {
-    return (habit->kind == WAIT_FUTEX || habit->kind == WAIT_CONDITION) && habit->function != NO_ID &&
+    return (habit->kind == WAIT_FUTEX || habit->kind == WAIT_CONDITION || habit->kind == WAIT_LOCK) &&
+           habit->function != NO_ID &&
            name_parse_script(str_from(symbols_name(symbols, habit->function))).syntax == NAME_PYTHON;
 }
 

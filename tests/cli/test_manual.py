@@ -51,7 +51,7 @@ def test_keys(man_page):
 def test_docs_use_only_real_options():
     for name, page in PAGES.items():
         for command in re.findall(r"(?:^ +|`|\| )perfwalk ([^`|\n]*)", page, re.MULTILINE):
-            own = re.split(r" -- |^cargo ", command)[0]
+            own = re.split(r" -- |^cargo | --cargo ", command)[0]
             assert long_options(own) <= OPTIONS, (name, command)
 
 
@@ -59,7 +59,7 @@ def test_causes_and_formats_are_documented():
     causes = re.findall(r'\] = \{"([a-z-]+)"', (ROOT / "core/model/cause.c").read_text())
     formats = re.findall(r"^  ([a-z-]+)", perfwalk("--help").stdout.split("\nFormats")[1], re.MULTILINE)
     assert len(causes) > 20 and len(formats) > 15
-    assert [cause for cause in causes if f"`{cause}`" not in PAGES["missing-symbols.md"] + PAGES["windows.md"]] == []
+    assert [cause for cause in causes if f"`{cause}`" not in PAGES["missing-symbols.md"] + PAGES["stacks.md"] + PAGES["windows.md"]] == []
     assert [name for name in formats if f"`{name}`" not in PAGES["formats.md"]] == []
 
 

@@ -1,5 +1,6 @@
 """Many choices of `perf script -F`, with and without call chains, against what perf and perf.data say of the samples."""
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -33,7 +34,7 @@ def recording(tmp_path_factory):
                   "--data-page-size", "--code-page-size", event="cpu-clock:u")
     rows = tool("perf", "script", "-i", path, "-G", "-F", "comm,ip,sym").splitlines()
     assert len(rows) == report("info", path)["events"][0]["samples"]
-    return path, [(row[:16].strip(), row[16:].split()[1].split(".")[0]) for row in rows]
+    return path, [(row[:16].strip(), re.split("[.@]", row[16:].split()[1])[0]) for row in rows]
 
 
 def check(recording, *options):

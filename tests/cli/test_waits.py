@@ -67,7 +67,10 @@ def test_a_storm_of_switches_thins_the_stacks_and_keeps_the_time():
     with user("root") as root:
         output = root.perfwalk("record", "--", program(root.folder, "waiting"), 4000, 20).stdout
         rows = functions(*WALL, "--comm", "^subject$", "-n", 0, root.folder / "perf.data")
-        assert sum(row["self"] for row in rows.values()) == pytest.approx(sum(truth_in(output).values()), rel=0.03)
+        kept = sum(row["self"] for row in rows.values()) / sum(truth_in(output).values())
+        # A recorder that is kept from its CPU loses switches. It then leaves that time out, and says so.
+        says_so = any("lost" in note for note in report("info", root.folder / "perf.data")["notes"])
+        assert (0.5 if says_so else 0.97) < kept < 1.03
 
 
 @pytest.mark.parametrize("kind", ["root", "plain"])

@@ -139,7 +139,7 @@ def test_ctrl_c_on_a_pipe_from_perf_opens_what_has_arrived(tmp_path):
 @pytest.mark.parametrize("ending", ["q", "hang-up"])
 def test_an_attached_program_is_shown_and_left_running(tmp_path, ending):
     need_perf()
-    with running(program(tmp_path, "server"), 10) as server, explorer("live", "-p", server.pid) as screen:
+    with running(program(tmp_path, "server"), 60) as server, explorer("live", "-p", server.pid) as screen:
         screen.wait_for("LIVE").wait_for("server.c:").wait_for("newborn")
         assert "heavy" in screen.text
         screen.press("v").wait_for("wall time")

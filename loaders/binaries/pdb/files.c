@@ -115,11 +115,12 @@ static const PdbIdentity *wanted_identity(const Search *search) {
 }
 
 static Cause judge_pdb(const Search *search, Pdb *pdb, Error *error) {
+    uint32_t image_size = search->module->image_size;
     const PdbIdentity *wanted = wanted_identity(search);
     if (!pdb)
         return CAUSE_UNREADABLE;
     if (wanted ? pdb_identity_equal(wanted, pdb_identity(pdb)) : !search->files.pe)
-        return pdb_place(pdb, search->files.pe ? &search->files.pe->sections : NULL, search->module->image_size, error)
+        return pdb_place(pdb, search->files.pe ? &search->files.pe->sections : NULL, image_size, error)
                    ? CAUSE_NONE
                    : CAUSE_UNREADABLE;
     char key[PDB_KEY_SIZE];

@@ -30,6 +30,6 @@ Str module_binary_name(const Identity *module);
 void module_binary_key(const Identity *module, char *key);
 
 // Whether the input is the whole PDB, or the binary, of a module whose build is known.
-__attribute__((nonnull)) bool module_file_fits(const Identity *module, const Input *input, bool is_pdb, Error *error);
+bool module_file_fits(const Identity *module, const Input *input, bool is_pdb, Error *error);
 
 void module_files_close(ModuleFiles *files);
