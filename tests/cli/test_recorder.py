@@ -11,7 +11,9 @@ import pytest
 from support.cli import FIXTURES, PERFWALK, functions, need, need_perf, perfwalk, record, report, stacks, tool
 from support.planted import answer
 from support.rust import write_lines
-from support.users import IN_CONTAINER, inner_process, need_root, program, running, share, user
+from support.users import IN_CONTAINER, TIMED_BY_THE_MACHINE, inner_process, need_root, program, running, share, user
+
+pytestmark = TIMED_BY_THE_MACHINE
 
 
 @pytest.fixture(autouse=True)
