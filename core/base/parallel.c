@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 enum {
-    MAX_THREADS = 64
+    MAX_THREADS = 64,
+    YIELDS_BEFORE_SLEEP = 400 // Steps follow each other faster than a sleeping core wakes, most of all in a VM.
 };
 
 // One call of parallel_for.
@@ -17,7 +18,8 @@ typedef struct Crew {
     void *context;
     size_t count;
     atomic_size_t next_index;
-    size_t places, joined, working; // Of helpers: how many may join, how many have, and how many are still at it.
+    size_t places, joined; // Of helpers: how many may join, and how many have.
+    atomic_size_t working; // How many are still at it.
     pthread_cond_t finished;
     struct Crew *next;
 } Crew;
@@ -28,7 +30,8 @@ static struct {
     pthread_cond_t wanted;
     Crew *crews;
     size_t helpers;
-} pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .wanted = PTHREAD_COND_INITIALIZER};
+    atomic_size_t calls; // How many crews there have been.
+} pool = {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .wanted = PTHREAD_COND_INITIALIZER};
 
 size_t parallel_threads(void) {
     uint64_t count;
@@ -44,11 +47,24 @@ static void work(Crew *crew, size_t thread) {
         crew->task(crew->context, index, thread);
 }
 
+static Crew *find_crew(void) {
+    Crew *crew = pool.crews;
+    while (crew && (crew->joined == crew->places || crew->next_index >= crew->count))
+        crew = crew->next;
+    return crew;
+}
+
 static Crew *wait_for_crew(void) {
-    for (;; pthread_cond_wait(&pool.wanted, &pool.lock))
-        for (Crew *crew = pool.crews; crew; crew = crew->next)
-            if (crew->joined < crew->places && crew->next_index < crew->count)
-                return crew;
+    if (!find_crew()) {
+        size_t calls = pool.calls;
+        pthread_mutex_unlock(&pool.lock);
+        for (int i = 0; i < YIELDS_BEFORE_SLEEP && pool.calls == calls; i++)
+            sched_yield();
+        pthread_mutex_lock(&pool.lock);
+    }
+    while (!find_crew())
+        pthread_cond_wait(&pool.wanted, &pool.lock);
+    return find_crew();
 }
 
 static void *help(__attribute__((unused)) void *argument) {
@@ -74,11 +90,14 @@ static void call_helpers(Crew *crew) {
     for (pthread_t thread; pool.helpers < crew->places && thread_start(&thread, help, NULL); pool.helpers++)
         pthread_detach(thread);
     pthread_mutex_unlock(&pool.lock);
+    pool.calls++;
     for (size_t i = 0; i < crew->places; i++)
         pthread_cond_signal(&pool.wanted);
 }
 
 static void dismiss_helpers(Crew *crew) {
+    for (int i = 0; i < YIELDS_BEFORE_SLEEP && crew->working; i++)
+        sched_yield();
     pthread_mutex_lock(&pool.lock);
     Crew **link = &pool.crews;
     while (*link != crew)

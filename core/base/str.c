@@ -102,11 +102,12 @@ Str str_basename(Str path) {
     return str_skip(path, start);
 }
 
+// Over 15 for what is no digit. Hexadecimal mixes digits and letters at random, so a branch would often be
+// mispredicted.
 static unsigned digit_value(char byte) {
-    if (byte >= '0' && byte <= '9')
-        return (unsigned)(byte - '0');
-    int letter = lower(byte);
-    return letter >= 'a' && letter <= 'f' ? (unsigned)(letter - 'a' + 10) : 16;
+    static const uint8_t ONE_MORE[UINT8_MAX + 1] = {['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+                                                    12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
+    return ONE_MORE[(uint8_t)byte] - 1u;
 }
 
 bool str_to_u64(Str text, unsigned base, uint64_t *value) {

@@ -157,7 +157,7 @@ def explore(directory: Path) -> None:
     with explorer(path) as screen:
         partial = milliseconds(lambda: screen.wait_for("partial").wait_for("function_"))
         check("10M samples: a partial tree", partial, 1000, "ms")
-        loading = partial + milliseconds(lambda: screen.wait(lambda: "10,000,000" in screen.text).settle())
+        loading = partial + milliseconds(lambda: screen.wait(lambda: "partial" not in screen.text and "named" in screen.text).settle())
         print(f"10M samples: loaded in {loading / 1000:.1f} s")
         screen.press("1", "g", "H")
         moves = ["j", "j", "l", "j", "PgDn", "l", "G", "k", "h", "g", "H", "]", "PgUp"]

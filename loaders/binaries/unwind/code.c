@@ -9,15 +9,20 @@ enum {
     ENTRY_CODE_SIZE = 0x48 // The dynamic linker's _start with _dl_start_user, which have no call frame information.
 };
 
+// Reads a module's rules for one thread at a time, as libdw's handles are not thread-safe.
+typedef struct {
+    Handles handles;
+    EhFrame eh_frame;
+    Arena sites;
+} RuleReader;
+
 typedef struct {
     Binary *binary; // NULL for a module that has no file.
     bool is_system_library, is_vdso, is_linker, is_python, is_generated;
     Str name;
 
-    pthread_mutex_t lock; // For the rest, as libdw's handles are not thread-safe.
-    Handles handles;
-    EhFrame eh_frame;
-    bool opened;
+    pthread_mutex_t lock;      // For the rest.
+    VEC(RuleReader *) readers; // Those that no thread is using.
     IdMap site_of_address;
     VEC(const UnwindSite *) sites;
     Arena arena;
@@ -48,7 +53,7 @@ void code_add_modules(Code *code, const Recording *recording) {
         vec_push(&code->modules, module);
         Str name = strpool_str(&recording->strings, row->name);
         if (row->kind == MODULE_ELF || row->kind == MODULE_VDSO)
-            module->handles.binary = module->binary = binaries_get(code->binaries, recording, row);
+            module->binary = binaries_get(code->binaries, recording, row);
         module->is_generated = row->kind == MODULE_JIT;
         module->is_python = str_starts(name, "python") || str_starts(name, "libpython");
         module->name = str_from(arena_copy(&module->arena, name));
@@ -56,7 +61,7 @@ void code_add_modules(Code *code, const Recording *recording) {
         module->is_linker = str_starts(name, "ld-") || str_starts(name, "ld.so");
         module->is_system_library = module->is_linker || str_starts(name, "libc.") || str_starts(name, "libc-") ||
                                     str_starts(name, "libpthread");
-        pthread_mutex_init(&module->lock, NULL);
+        module->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     }
 }
 
@@ -71,23 +76,27 @@ static bool find_place(const ModuleCode *module, uint64_t recorded, bool returns
     return true;
 }
 
-static Rule read_rule(ModuleCode *module, const Machine *machine, uint64_t address) {
-    if (!module->opened)
-        module->eh_frame = eh_frame_open(&module->handles);
-    module->opened = true;
-    Rule rule = rule_from_cfi(machine, module->eh_frame.cfi, address, &module->arena);
+static RuleReader *open_reader(Binary *binary) {
+    RuleReader *reader = memory_zeroed(1, sizeof *reader);
+    reader->handles.binary = binary;
+    reader->eh_frame = eh_frame_open(&reader->handles);
+    return reader;
+}
+
+static Rule read_rule(RuleReader *reader, const Machine *machine, uint64_t address) {
+    Rule rule = rule_from_cfi(machine, reader->eh_frame.cfi, address, &reader->sites);
     if (rule.kind == RULE_NONE)
-        rule = rule_from_cfi(machine, handles_debug_frame(&module->handles), address, &module->arena);
+        rule = rule_from_cfi(machine, handles_debug_frame(&reader->handles), address, &reader->sites);
     return rule;
 }
 
 // Instructions are read only where they can matter, as that brings their pages into memory.
-static UnwindSite make_site(ModuleCode *module, Place place, bool returns) {
-    Rule rule = read_rule(module, place.machine, place.address - returns);
+static UnwindSite make_site(const ModuleCode *module, RuleReader *reader, Place place, bool returns) {
+    Rule rule = read_rule(reader, place.machine, place.address - returns);
     if (rule.kind == RULE_CALLED && !module->is_system_library && !module->is_vdso)
         return (UnwindSite){.rule = rule};
     if (instructions_return_from_signal(place.machine, place.binary, place.address))
-        return (UnwindSite){rule_for_signal_return(place.machine, &module->arena), .planted = returns};
+        return (UnwindSite){rule_for_signal_return(place.machine, &reader->sites), .planted = returns};
     if (returns && instructions_end_context(place.machine, place.binary, place.address))
         return (UnwindSite){{.kind = RULE_ROOT}, .planted = true};
     int32_t pushed;
@@ -113,15 +122,24 @@ const UnwindSite *code_site(Code *code, ModuleId id, uint64_t address, bool retu
     Place place;
     if (!find_place(module, address, returns, &place) || !place.machine)
         return &unknown;
+    uint64_t key = address << 1 | returns;
     pthread_mutex_lock(&module->lock);
-    uint32_t index = idmap_intern(&module->site_of_address, address << 1 | returns, (uint32_t)module->sites.count);
-    if (index == module->sites.count) {
-        UnwindSite *site = arena_alloc(&module->arena, 1, sizeof *site);
-        *site = make_site(module, place, returns);
-        site->omits_frame_pointer = omits_frame_pointer(place, &site->rule);
-        vec_push(&module->sites, site);
-    }
-    const UnwindSite *site = module->sites.items[index];
+    uint32_t index = idmap_get(&module->site_of_address, key);
+    const UnwindSite *known = index == NO_ID ? NULL : module->sites.items[index];
+    RuleReader *reader = known || !module->readers.count ? NULL : vec_pop(&module->readers);
+    pthread_mutex_unlock(&module->lock);
+    if (known)
+        return known;
+
+    // Two threads may make the same site, which is better than one waiting for the other.
+    reader = reader ? reader : open_reader(module->binary);
+    UnwindSite *site = arena_alloc(&reader->sites, 1, sizeof *site);
+    *site = make_site(module, reader, place, returns);
+    site->omits_frame_pointer = omits_frame_pointer(place, &site->rule);
+    pthread_mutex_lock(&module->lock);
+    idmap_set(&module->site_of_address, key, (uint32_t)module->sites.count);
+    vec_push(&module->sites, site);
+    vec_push(&module->readers, reader);
     pthread_mutex_unlock(&module->lock);
     return site;
 }
@@ -257,10 +275,16 @@ bool code_is_generated(const Code *code, ModuleId id) {
 }
 
 static void free_module(ModuleCode *module) {
-    eh_frame_close(&module->eh_frame);
-    handles_close(&module->handles);
-    if (module->opened)
+    for (size_t i = 0; i < module->readers.count; i++) {
+        RuleReader *reader = module->readers.items[i];
+        eh_frame_close(&reader->eh_frame);
+        handles_close(&reader->handles);
+        arena_free(&reader->sites);
+        free(reader);
+    }
+    if (module->readers.count)
         input_release(binary_file(module->binary)->input, 0, binary_file(module->binary)->input->size);
+    vec_free(&module->readers);
     idmap_free(&module->site_of_address);
     vec_free(&module->sites);
     arena_free(&module->arena);
