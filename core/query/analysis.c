@@ -1,5 +1,6 @@
 #include "core/query/analysis.h"
 
+#include "core/base/parallel.h"
 #include "core/query/costly.h"
 #include "core/query/folded_tree.h"
 #include "core/query/sample_sums.h"
@@ -167,7 +168,6 @@ static void weigh(Analysis *analysis) {
     analysis->whole = analysis->unfiltered = sums->whole[SIDE_EVENT];
     analysis->coverage = sums->coverage[SIDE_EVENT];
     analysis->coverage_before = sums->coverage[SIDE_BASELINE];
-    analysis->name_ranks = analysis->full->name_ranks;
     weights_sum(&analysis->weights, analysis->shape, &sums->own[SIDE_EVENT], map, rows, 1);
     if (baseline) {
         double scale = baseline_scale(analysis);
@@ -184,6 +184,15 @@ static void weigh(Analysis *analysis) {
     if (analysis->folds && analysis->transformed->shortens_totals)
         restore_totals(analysis);
     analysis->noise_limit = find_noise_limit(analysis);
+}
+
+static void weigh_or_charge(void *context, size_t index, size_t thread) {
+    (void)thread;
+    Analysis *analysis = context;
+    if (index == 0)
+        weigh(analysis);
+    else
+        analysis->lines = costly_lines_find(analysis);
 }
 
 static bool run_steps(Analysis *analysis, const Analysis *previous, Progress *progress, Error *error) {
@@ -203,8 +212,10 @@ static bool run_steps(Analysis *analysis, const Analysis *previous, Progress *pr
     if (can_fold(analysis))
         fold(analysis, previous);
     analysis->shape = analysis->transformed ? &analysis->transformed->shape : &analysis->full->shape;
-    weigh(analysis);
-    analysis->lines = query->lines ? costly_lines_find(analysis) : NULL;
+    analysis->name_ranks = analysis->full->name_ranks;
+    parallel_for(query->lines ? 2 : 1, weigh_or_charge, analysis);
+    if (query->lines)
+        costly_lines_find_waits(analysis->lines, analysis);
     return true;
 }
 

@@ -8,46 +8,49 @@
 #define TELLING_SHARE 0.1 // A line below this share of a row does not explain it.
 #define MOST_SEARCHED 500u
 
-// Weights summed by a small key and a second id. Most keys meet one id only, which then needs no hashing.
+// Weights summed by a key and an id.
 typedef struct {
     uint32_t key, id;
     double weight;
 } PairSum;
 
+// A node is mostly in one pair only. So a pair is first sought in a slot of its node, and seldom needs hashing.
 typedef struct {
     VEC(PairSum) pairs;
-    uint32_t *first; // For each key.
+    uint32_t *rows; // For each slot, its first pair. Once ranked: for each key, its heaviest.
     IdMap others;
 } PairSums;
 
-static uint32_t pair_add(PairSums *sums, uint32_t key, uint32_t id, double weight) {
-    uint32_t fresh = (uint32_t)sums->pairs.count, row = sums->first[key];
+static void pair_add(PairSums *sums, uint32_t slot, PairSum pair) {
+    uint32_t fresh = (uint32_t)sums->pairs.count, row = sums->rows[slot];
     if (row == NO_ID)
-        row = sums->first[key] = fresh;
-    else if (vec_at(&sums->pairs, row)->id != id)
-        row = idmap_intern(&sums->others, hash_pair(key, id), fresh);
+        row = sums->rows[slot] = fresh;
+    else if (vec_at(&sums->pairs, row)->id != pair.id || sums->pairs.items[row].key != pair.key)
+        row = idmap_intern(&sums->others, hash_pair(pair.key, pair.id), fresh);
     if (row == fresh)
-        vec_push(&sums->pairs, (PairSum){key, id, 0});
-    vec_at(&sums->pairs, row)->weight += weight;
-    return row;
+        vec_push(&sums->pairs, pair);
+    else
+        vec_at(&sums->pairs, row)->weight += pair.weight;
 }
 
-// Points `first` at each key's heaviest pair. Nothing can be added afterwards.
-static void pair_rank(PairSums *sums) {
+// Nothing can be added afterwards.
+static void pair_rank(PairSums *sums, size_t key_count) {
+    free(sums->rows);
+    sums->rows = ids_new(key_count);
     for (uint32_t row = 0; row < sums->pairs.count; row++) {
-        uint32_t *best = &sums->first[sums->pairs.items[row].key];
-        if (sums->pairs.items[row].weight > sums->pairs.items[*best].weight)
+        uint32_t *best = &sums->rows[sums->pairs.items[row].key];
+        if (*best == NO_ID || sums->pairs.items[row].weight > sums->pairs.items[*best].weight)
             *best = row;
     }
 }
 
 static PairSum pair_heaviest(const PairSums *sums, uint32_t key) {
-    return sums->first[key] == NO_ID ? (PairSum){key, NO_ID, 0} : sums->pairs.items[sums->first[key]];
+    return sums->rows[key] == NO_ID ? (PairSum){key, NO_ID, 0} : *vec_at(&sums->pairs, sums->rows[key]);
 }
 
 static void pair_free(PairSums *sums) {
     vec_free(&sums->pairs);
-    free(sums->first);
+    free(sums->rows);
     idmap_free(&sums->others);
 }
 
@@ -121,10 +124,11 @@ static void charge_sites(Charging *charging) {
         NodeId user = node_of(charging, context.user);
         NodeId call = context.call == NO_ID ? NO_ID : node_of(charging, context.call);
         double weight = charging->weights[site];
-        pair_add(&charging->by_node, key, user, weight);
+        NodeId row = call == NO_ID ? user : call;
+        pair_add(&charging->by_node, user, (PairSum){key, user, weight});
         if (context.call != NO_ID)
-            pair_add(&charging->by_callee, key, function_of(charging, context.call), weight);
-        pair_add(&charging->rows, key, call == NO_ID ? user : call, weight);
+            pair_add(&charging->by_callee, key, (PairSum){key, function_of(charging, context.call), weight});
+        pair_add(&charging->rows, row, (PairSum){key, row, weight});
     }
 }
 
@@ -201,7 +205,7 @@ static void find_calling_lines(Charging *charging) {
     struct {
         double all, library;
     } *totals = memory_zeroed(charging->sites.count, sizeof *totals);
-    PairSums calls = {.first = ids_new(charging->analysis->shape->count)};
+    PairSums calls = {.rows = ids_new(charging->analysis->shape->count)};
     for (uint32_t site = charging->sites.count; site-- > 1;) {
         double own = site_counts(charging, site) ? charging->weights[site] : 0;
         double all = totals[site].all + own, library = totals[site].library + own;
@@ -209,11 +213,11 @@ static void find_calling_lines(Charging *charging) {
         totals[charging->sites.parent[site]].all += all;
         totals[charging->sites.parent[site]].library += charging->contexts[site].user == site ? 0 : library;
         uint32_t caller = node == NO_ID ? NO_ID : calling_site(charging, site, node);
+        double weight = analysis_role(charging->analysis, node) == FOLD_PLAIN ? all : library;
         if (caller != NO_ID && place_of(charging, caller))
-            pair_add(&calls, node, place_of(charging, caller),
-                     analysis_role(charging->analysis, node) == FOLD_PLAIN ? all : library);
+            pair_add(&calls, node, (PairSum){node, place_of(charging, caller), weight});
     }
-    pair_rank(&calls);
+    pair_rank(&calls, charging->analysis->shape->count);
     for (uint32_t row = 0; row < calls.pairs.count; row++) {
         PairSum pair = calls.pairs.items[row], heaviest = pair_heaviest(&calls, pair.key);
         NodeLines *node = &charging->lines->nodes[pair.key];
@@ -225,9 +229,11 @@ static void find_calling_lines(Charging *charging) {
 }
 
 // A closed row would hide the row within it that gives the kind of the wait.
-static uint8_t *find_wait_kinds(const Analysis *analysis) {
+void costly_lines_find_waits(CostlyLines *lines, const Analysis *analysis) {
+    if (!analysis->folds || !(analysis_event(analysis)->flags & EVENT_WALL_TIME))
+        return;
     const Shape *shape = analysis->shape;
-    uint8_t *kinds = memory_zeroed(shape->count, 1);
+    uint8_t *kinds = lines->wait_of = memory_zeroed(shape->count, 1);
     for (NodeId call = 1; call < shape->count; call++) {
         if (analysis_role(analysis, call) != FOLD_CALL)
             continue;
@@ -238,7 +244,6 @@ static uint8_t *find_wait_kinds(const Analysis *analysis) {
         for (WaitKind kind = WAIT_CPU_QUEUE; kind < WAIT_KIND_COUNT; kind++)
             kinds[call] = sums[kind] > analysis->weights.total[call] / 2 ? (uint8_t)kind : kinds[call];
     }
-    return kinds;
 }
 
 CostlyLines *costly_lines_find(const Analysis *analysis) {
@@ -252,23 +257,21 @@ CostlyLines *costly_lines_find(const Analysis *analysis) {
         .owners = analysis->owners->of,
         .place_count = MAX(full->places.count, 1),
         .lines = memory_zeroed(1, sizeof(CostlyLines)),
-        .by_node.first = ids_new(key_count),
-        .by_callee.first = ids_new(key_count),
-        .rows.first = ids_new(key_count),
+        .by_node.rows = ids_new(analysis->shape->count),
+        .by_callee.rows = ids_new(key_count),
+        .rows.rows = ids_new(analysis->shape->count),
     };
     find_contexts(&charging);
     charge_sites(&charging);
-    pair_rank(&charging.by_node);
-    pair_rank(&charging.by_callee);
-    pair_rank(&charging.rows);
+    pair_rank(&charging.by_node, key_count);
+    pair_rank(&charging.by_callee, key_count);
+    pair_rank(&charging.rows, key_count);
     list_lines(&charging, key_count);
     if (has_sites) {
         charging.lines->nodes = memory_zeroed(analysis->shape->count, sizeof(NodeLines));
         find_own_lines(&charging);
         find_calling_lines(&charging);
     }
-    if (analysis->folds && (analysis_event(analysis)->flags & EVENT_WALL_TIME))
-        charging.lines->wait_of = find_wait_kinds(analysis);
     free(charging.contexts);
     pair_free(&charging.by_node);
     pair_free(&charging.by_callee);

@@ -31,8 +31,9 @@ typedef struct CostlyLines {
     uint32_t *rank_of;      // For each place, its index in `costly`, or NO_ID.
 } CostlyLines;
 
-// The analysis must have its owners and weights.
+// The analysis must have its shape and owners, and for the second its weights too.
 CostlyLines *costly_lines_find(const Analysis *analysis);
+void costly_lines_find_waits(CostlyLines *lines, const Analysis *analysis);
 
 static inline NodeLines costly_lines_of(const Analysis *analysis, NodeId node) {
     const CostlyLines *lines = analysis->lines;

@@ -7,7 +7,8 @@
 #define BASE UINT64_C(0x1e3779b97f4a7c15)
 
 Recursion recursion_new(const Shape *old, size_t function_count) {
-    return (Recursion){old, ids_new(function_count), .outer = memory_alloc(old->count, sizeof(NodeId))};
+    return (Recursion){old, memory_zeroed(function_count, sizeof(OpenCall)),
+                       .outer = memory_alloc(old->count, sizeof(NodeId))};
 }
 
 // The jumps are those of a skew-binary list.
@@ -35,16 +36,17 @@ static bool holds(Recursion *recursion, const Draft *draft, NodeId ancestor, Nod
 }
 
 NodeId recursion_outer_call(Recursion *recursion, const Draft *draft, const NodeId *lands, NodeId node, NodeId parent) {
-    NodeId *innermost = &recursion->innermost[recursion->old->function[node]], outer = *innermost;
+    OpenCall *open = &recursion->calls[recursion->old->function[node]];
+    NodeId outer = node < open->until ? open->innermost : NO_ID;
     while (outer != NO_ID && node >= recursion->old->end[outer])
         outer = recursion->outer[outer];
     recursion->outer[node] = outer;
-    *innermost = node;
+    *open = (OpenCall){node, MAX(open->until, recursion->old->end[node])};
     return outer != NO_ID && holds(recursion, draft, lands[outer], parent) ? lands[outer] : NO_ID;
 }
 
 void recursion_free(Recursion *recursion) {
-    free(recursion->innermost);
+    free(recursion->calls);
     free(recursion->outer);
     vec_free(&recursion->places);
 }

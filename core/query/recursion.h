@@ -11,10 +11,15 @@ typedef struct {
 
 typedef VEC(Ancestry) Ancestries;
 
+typedef struct {
+    NodeId innermost; // The function's node that was met last.
+    NodeId until;     // The end of its outermost one.
+} OpenCall;
+
 // Finds the outer call that a recursive one merges into, while a shape is walked in preorder into a draft.
 typedef struct {
     const Shape *old;
-    NodeId *innermost; // For each function, its latest node in the old shape.
+    OpenCall *calls;   // For each function.
     NodeId *outer;     // For each such node, the call of the same function that it lies in.
     Ancestries places; // In the draft.
 } Recursion;

@@ -1,10 +1,11 @@
 #include "core/query/shape.h"
 
+#include "core/base/parallel.h"
+
 // The draft is walked from the root. At each node, the children that share a function are merged into the first of
 // them by joining their own lists of children. That takes one pass and no hash table.
 typedef struct {
     NodeId first_child, last_child, next_sibling;
-    NodeId leader; // The sibling that stands for it.
 } Links;
 
 typedef struct {
@@ -17,11 +18,19 @@ typedef struct {
 } Pending;
 
 typedef struct {
+    NodeId node, leader; // The sibling that stands for it.
+} Follower;
+
+typedef struct {
     const DraftNode *draft;
     Links *links;
     Sighting *sightings; // For each function.
     uint8_t *flags;      // For each leader.
     VEC(Pending) pending;
+    Shape *shape;
+    NodeId *map; // For each draft node, its node in the shape; until the end, only for leaders.
+    VEC(Follower) followers;
+    size_t function_count;
 } Merge;
 
 static Links *link_children(const Draft *draft) {
@@ -55,12 +64,12 @@ static void merge_children(Merge *merge, NodeId leader, NodeId id) {
         Sighting *sighting = &merge->sightings[merge->draft[child].function];
         if (sighting->under == id) {
             absorb(merge, sighting->leader, child);
+            vec_push(&merge->followers, (Follower){child, sighting->leader});
         } else {
             *sighting = (Sighting){id, child};
             merge->flags[child] = merge->draft[child].flags;
             vec_push(&merge->pending, (Pending){child, id});
         }
-        merge->links[child].leader = sighting->leader;
     }
 }
 
@@ -93,8 +102,8 @@ static void index_functions(Shape *shape, size_t function_count) {
         shape->by_function[start[shape->function[node] + 1]++] = node;
 }
 
-static void number_nodes(Merge *merge, Shape *shape, NodeId *map) {
-    merge->links[0].leader = 0;
+static void number_nodes(Merge *merge) {
+    Shape *shape = merge->shape;
     merge->flags[0] = 0;
     vec_push(&merge->pending, (Pending){0, NO_ID});
     while (merge->pending.count) {
@@ -104,10 +113,22 @@ static void number_nodes(Merge *merge, Shape *shape, NodeId *map) {
         shape->parent[id] = next.parent;
         shape->function[id] = merge->draft[leader].function;
         shape->flags[id] = merge->flags[leader];
-        map[leader] = id;
+        merge->map[leader] = id;
         merge_children(merge, leader, id);
         reverse_pending(merge, waiting);
     }
+}
+
+static void finish_part(void *context, size_t index, size_t thread) {
+    (void)thread;
+    Merge *merge = context;
+    if (index == 0) {
+        index_functions(merge->shape, merge->function_count);
+        return;
+    }
+    for (size_t i = 0; i < merge->followers.count; i++)
+        merge->map[merge->followers.items[i].node] = merge->map[merge->followers.items[i].leader];
+    find_ends(merge->shape);
 }
 
 NodeId *shape_from_draft(Shape *shape, const Draft *draft, size_t function_count) {
@@ -115,23 +136,24 @@ NodeId *shape_from_draft(Shape *shape, const Draft *draft, size_t function_count
     *shape = (Shape){.parent = memory_alloc(most, sizeof(NodeId)),
                      .function = memory_alloc(most, sizeof(FunctionId)),
                      .flags = memory_alloc(most, 1)};
-    Merge merge = {
-        draft->items, link_children(draft), memory_alloc(function_count, sizeof(Sighting)), memory_alloc(most, 1), {0}};
+    Merge merge = {.draft = draft->items,
+                   .links = link_children(draft),
+                   .sightings = memory_alloc(function_count, sizeof(Sighting)),
+                   .flags = memory_alloc(most, 1),
+                   .shape = shape,
+                   .map = memory_alloc(most, sizeof(NodeId)),
+                   .function_count = function_count};
     memset(merge.sightings, 0xff, function_count * sizeof(Sighting));
-    NodeId *map = ids_new(most);
-    number_nodes(&merge, shape, map);
-    for (size_t node = 0; node < most; node++)
-        map[node] = map[merge.links[node].leader];
+    number_nodes(&merge);
     free(merge.links);
+    shape->parent = memory_resize(shape->parent, shape->count, sizeof(NodeId));
+    shape->function = memory_resize(shape->function, shape->count, sizeof(FunctionId));
+    parallel_for(2, finish_part, &merge);
+    vec_free(&merge.followers);
     free(merge.sightings);
     free(merge.flags);
     vec_free(&merge.pending);
-
-    shape->parent = memory_resize(shape->parent, shape->count, sizeof(NodeId));
-    shape->function = memory_resize(shape->function, shape->count, sizeof(FunctionId));
-    find_ends(shape);
-    index_functions(shape, function_count);
-    return map;
+    return merge.map;
 }
 
 void shape_free(Shape *shape) {

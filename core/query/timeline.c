@@ -62,7 +62,7 @@ static bool fill(Timeline *timeline, const Analysis *analysis, const bool *passe
     size_t i = 0;
     for (; i < event->count && (i % 65536 || progress_set(progress, i)); i++) {
         if (!passes[(ThreadId)(event->thread[i] + 1)] || (states[i] & STACK_PARALLEL) ||
-            (analysis->transformed && analysis_unfiltered_sample_node(analysis, i) == NO_ID))
+            (analysis->query.transforms.count && analysis_unfiltered_sample_node(analysis, i) == NO_ID))
             continue;
         Strip *strip = strip_for(timeline, strip_of, event->thread[i]);
         uint64_t start = event->time[i], end = event_end_of(event, i);

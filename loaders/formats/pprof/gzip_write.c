@@ -5,25 +5,30 @@
 #include "core/base/parallel.h"
 
 #include <libdeflate.h>
+#include <stdlib.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 // A piece is packed by itself and ends on a whole byte, so that pieces can be joined.
-#define PIECE_BYTES ((size_t)1 << 20)
-#define BATCH_PIECES 8
-// On profiles, zlib's default takes over twice the time to save a fifteenth of the size.
-#define LEVEL 2
+#define PIECE_BYTES ((size_t)512 << 10)
+#define BATCH_BYTES (32 * PIECE_BYTES)
+// On profiles, zlib's default takes over twice the time to save a tenth of the size.
+#define LEVEL 1
 
 typedef struct {
-    Str text;
+    StrBuf *pending;
+    GzipSource *source;
+    void *context;
+    bool has_more;
+
+    StrBuf text; // The batch that is being packed.
     size_t count;
     bool is_last;
-    StrBuf packed[BATCH_PIECES];
+    StrBuf *packed;
 } Batch;
 
-static void pack_piece(void *context, size_t index, __attribute__((unused)) size_t thread) {
-    Batch *batch = context;
-    Str piece = str_slice(batch->text, index * PIECE_BYTES, (index + 1) * PIECE_BYTES);
+static void pack_piece(Batch *batch, size_t index) {
+    Str piece = str_slice(strbuf_str(&batch->text), index * PIECE_BYTES, (index + 1) * PIECE_BYTES);
     z_stream stream = {.next_in = (const uint8_t *)piece.ptr, .avail_in = (unsigned)piece.len};
     if (deflateInit2(&stream, LEVEL, Z_DEFLATED, -MAX_WBITS, MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         fatal_exit("out of memory");
@@ -37,31 +42,12 @@ static void pack_piece(void *context, size_t index, __attribute__((unused)) size
     deflateEnd(&stream);
 }
 
-static void write_batch(GzipWriter *writer, Str text, bool is_last) {
-    // Deflate, with no name and no time, from Unix.
-    static const uint8_t header[] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3};
-    if (!writer->size)
-        fwrite(header, 1, sizeof header, writer->out);
-
-    Batch batch = {.text = text, .count = MAX((text.len + PIECE_BYTES - 1) / PIECE_BYTES, 1), .is_last = is_last};
-    parallel_for(batch.count, pack_piece, &batch);
-    for (size_t i = 0; i < batch.count; i++) {
-        fwrite(strbuf_text(&batch.packed[i]), 1, batch.packed[i].len, writer->out);
-        strbuf_free(&batch.packed[i]);
-    }
-    writer->crc = libdeflate_crc32(writer->crc, text.ptr, text.len);
-    writer->size += text.len;
-}
-
-void gzip_drain(GzipWriter *writer) {
-    const size_t batch_bytes = BATCH_PIECES * PIECE_BYTES;
-    if (writer->pending.len < batch_bytes)
-        return;
-    Str rest = strbuf_str(&writer->pending);
-    for (; rest.len >= batch_bytes; rest = str_skip(rest, batch_bytes))
-        write_batch(writer, str_slice(rest, 0, batch_bytes), false);
-    memmove(writer->pending.ptr, rest.ptr, rest.len);
-    strbuf_truncate(&writer->pending, rest.len);
+static void fill_or_pack(void *context, size_t index, __attribute__((unused)) size_t thread) {
+    Batch *batch = context;
+    while (index == 0 && batch->has_more && batch->pending->len < BATCH_BYTES)
+        batch->has_more = batch->source(batch->context);
+    if (index)
+        pack_piece(batch, index - 1);
 }
 
 static void write_u32(FILE *out, uint32_t value) {
@@ -69,13 +55,30 @@ static void write_u32(FILE *out, uint32_t value) {
         fputc((uint8_t)(value >> shift), out);
 }
 
-void gzip_finish(GzipWriter *writer) {
-    gzip_drain(writer);
-    write_batch(writer, strbuf_str(&writer->pending), true);
-    write_u32(writer->out, writer->crc);
-    write_u32(writer->out, (uint32_t)writer->size);
-}
-
-void gzip_free(GzipWriter *writer) {
-    strbuf_free(&writer->pending);
+void gzip_write(FILE *out, StrBuf *pending, GzipSource *source, void *context) {
+    // Deflate, with no name and no time, from Unix.
+    static const uint8_t header[] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3};
+    fwrite(header, 1, sizeof header, out);
+    Batch batch = {pending, source, context, .has_more = true};
+    uint32_t crc = 0, size = 0;
+    for (fill_or_pack(&batch, 0, 0); !batch.is_last;) {
+        StrBuf spare = batch.text;
+        batch.text = *pending;
+        *pending = spare;
+        strbuf_truncate(pending, 0);
+        batch.is_last = !batch.has_more;
+        batch.count = MAX((batch.text.len + PIECE_BYTES - 1) / PIECE_BYTES, 1);
+        batch.packed = memory_zeroed(batch.count, sizeof(StrBuf));
+        parallel_for(1 + batch.count, fill_or_pack, &batch);
+        for (size_t i = 0; i < batch.count; i++) {
+            fwrite(strbuf_text(&batch.packed[i]), 1, batch.packed[i].len, out);
+            strbuf_free(&batch.packed[i]);
+        }
+        free(batch.packed);
+        crc = libdeflate_crc32(crc, strbuf_text(&batch.text), batch.text.len);
+        size += (uint32_t)batch.text.len;
+    }
+    write_u32(out, crc);
+    write_u32(out, size);
+    strbuf_free(&batch.text);
 }

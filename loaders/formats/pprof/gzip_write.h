@@ -6,18 +6,9 @@
 
 #include <stdio.h>
 
-// Zeroed but for `out`, it is ready. The caller checks the stream for write errors.
-typedef struct {
-    FILE *out;
-    StrBuf pending; // The caller adds its bytes here.
-    uint64_t size;  // Of what has been packed.
-    uint32_t crc;
-} GzipWriter;
+// Adds the next few bytes of the file to the buffer that gzip_write was given. Returns false after the last.
+typedef bool GzipSource(void *context);
 
-// Packs what is pending, once there is enough of it. Cheap until then.
-void gzip_drain(GzipWriter *writer);
-
-// Packs the rest and ends the file.
-void gzip_finish(GzipWriter *writer);
-
-void gzip_free(GzipWriter *writer);
+// Packs what is in `pending` and all that the source adds, and leaves it empty. The source is called on this thread,
+// while others pack. The caller checks the stream for write errors.
+void gzip_write(FILE *out, StrBuf *pending, GzipSource *source, void *context);

@@ -15,7 +15,11 @@ typedef struct {
     Analysis *analysis;
     const Recording *recording;
     Progress *progress;
-    GzipWriter file; // What is pending there are fields of the profile.
+    StrBuf fields; // Of the profile, which have not been packed yet.
+
+    // How far it has got.
+    size_t type, row;
+    Analysis *current; // Of that type's event, or NULL before its first sample.
 
     PprofTables tables;
     SnapshotContent content;
@@ -134,48 +138,54 @@ static void prefetch_stacks(const Writer *writer, const Event *event, size_t fir
     }
 }
 
-static bool write_samples(Writer *writer, const Analysis *analysis, size_t type, Error *error) {
+static void write_sample(Writer *writer, size_t row) {
+    const Analysis *analysis = writer->current;
     const Event *event = analysis_event(analysis);
-    writer->remainder = 0;
-    progress_begin(writer->progress, "Writing samples", event->count);
-    for (size_t row = 0; row < event->count; row++) {
-        if (row % PREFETCHED_SAMPLES == 0)
-            prefetch_stacks(writer, event, row);
-        NodeId node = analysis_sample_node(analysis, row);
-        if (node == NO_ID)
-            continue;
-        KeptStack kept = pprof_tables_add_stack(&writer->tables, analysis, row, node, &writer->part);
-        proto_add_message(&writer->message, PPROF_SAMPLE_LOCATION, &writer->part);
-        add_values(writer, type, analysis_sample_weight(analysis, row), kept.parallel);
-        add_column_labels(writer, event, row);
-        add_label_unless_zero(writer, LABEL_CALLS, event->calls && kept.has_leaf ? event->calls[row] : 0);
-        proto_add_message(&writer->file.pending, PPROF_SAMPLE, &writer->message);
-        gzip_drain(&writer->file);
-        if (!progress_set(writer->progress, row))
-            return error_set_cancelled(error);
-    }
-    return true;
+    NodeId node = analysis_sample_node(analysis, row);
+    if (node == NO_ID)
+        return;
+    KeptStack kept = pprof_tables_add_stack(&writer->tables, analysis, row, node, &writer->part);
+    proto_add_message(&writer->message, PPROF_SAMPLE_LOCATION, &writer->part);
+    add_values(writer, writer->type, analysis_sample_weight(analysis, row), kept.parallel);
+    add_column_labels(writer, event, row);
+    add_label_unless_zero(writer, LABEL_CALLS, event->calls && kept.has_leaf ? event->calls[row] : 0);
+    proto_add_message(&writer->fields, PPROF_SAMPLE, &writer->message);
 }
 
-// The sides of a diff are written apart, each under its own names.
-static bool write_event(Writer *writer, size_t type, Error *error) {
+// The sides of a diff are written apart, each under its own names. NULL if there is nothing to write.
+static Analysis *analyse_event(Writer *writer, EventId event) {
     Query query = writer->analysis->query;
-    EventId event = writer->content.events.items[type];
     if (event == query.event && query.baseline == NO_ID)
-        return write_samples(writer, writer->analysis, type, error);
+        return analysis_retain(writer->analysis);
     if (!writer->recording->events.items[event].count)
-        return true;
+        return NULL;
     query.event = event;
     query.baseline = NO_ID;
-    Error refusal = {0};
-    Analysis *other = analysis_run(writer->analysis->profile, &query, writer->analysis, writer->progress, &refusal);
-    if (!other) {
+    Analysis *other = analysis_run(writer->analysis->profile, &query, writer->analysis, writer->progress, &(Error){0});
+    if (!other)
         vec_push(&writer->content.left_out, event);
-        return !progress_cancelled(writer->progress) || error_set_cancelled(error);
+    return other;
+}
+
+static void write_some_samples(Writer *writer) {
+    if (!writer->current) {
+        writer->current = analyse_event(writer, writer->content.events.items[writer->type]);
+        writer->remainder = 0;
+        writer->row = 0;
+        progress_begin(writer->progress, "Writing samples",
+                       writer->current ? analysis_event(writer->current)->count : 0);
     }
-    bool ok = write_samples(writer, other, type, error);
-    analysis_release(other);
-    return ok;
+    const Event *event = writer->current ? analysis_event(writer->current) : NULL;
+    if (!event || writer->row == event->count) {
+        analysis_release(writer->current);
+        writer->current = NULL;
+        writer->type++;
+        return;
+    }
+    prefetch_stacks(writer, event, writer->row);
+    for (size_t end = MIN(writer->row + PREFETCHED_SAMPLES, event->count); writer->row < end; writer->row++)
+        write_sample(writer, writer->row);
+    (void)progress_set(writer->progress, writer->row);
 }
 
 static void choose_events(Writer *writer) {
@@ -189,15 +199,15 @@ static void add_value_type(Writer *writer, unsigned field, uint32_t name, Unit u
     const char *spelling = unit == UNIT_NANOSECONDS || unit == UNIT_BYTES ? unit_name(unit) : "count";
     proto_add_number(&writer->message, PPROF_TYPE_NAME, name);
     proto_add_number(&writer->message, PPROF_TYPE_UNIT, pprof_tables_string(&writer->tables, spelling));
-    proto_add_message(&writer->file.pending, field, &writer->message);
+    proto_add_message(&writer->fields, field, &writer->message);
 }
 
 static void write_shown_type(Writer *writer, uint32_t name) {
     const Event *event = analysis_event(writer->analysis);
-    proto_add_number(&writer->file.pending, PPROF_DEFAULT_SAMPLE_TYPE, name);
+    proto_add_number(&writer->fields, PPROF_DEFAULT_SAMPLE_TYPE, name);
     add_value_type(writer, PPROF_PERIOD_TYPE, name, event->unit);
     double period = event->samples ? round(event->weight / (double)event->samples) : 1;
-    proto_add_number(&writer->file.pending, PPROF_PERIOD, (uint64_t)MAX(MIN(period, LARGEST_VALUE), 1));
+    proto_add_number(&writer->fields, PPROF_PERIOD, (uint64_t)MAX(MIN(period, LARGEST_VALUE), 1));
 }
 
 // pprof chooses a type by its name, so names that repeat get their event's number.
@@ -223,29 +233,29 @@ static void write_times(Writer *writer) {
     uint64_t length = analysis_event(writer->analysis)->last_time, until = MIN(length, filter->to);
     uint64_t from = MIN(filter->from, until), ended = (uint64_t)writer->recording->sources.items[0].recorded_at;
     if (ended > length / NANOSECONDS_IN_SECOND && ended < INT64_MAX / NANOSECONDS_IN_SECOND)
-        proto_add_number(&writer->file.pending, PPROF_TIME_NANOS, ended * NANOSECONDS_IN_SECOND - length + from);
-    proto_add_number(&writer->file.pending, PPROF_DURATION_NANOS, until - from);
+        proto_add_number(&writer->fields, PPROF_TIME_NANOS, ended * NANOSECONDS_IN_SECOND - length + from);
+    proto_add_number(&writer->fields, PPROF_DURATION_NANOS, until - from);
 }
 
-static bool write_profile(Writer *writer, Error *error) {
-    choose_events(writer);
-    write_sample_types(writer);
-    write_times(writer);
-    for (size_t type = 0; type < writer->content.events.count; type++)
-        if (!write_event(writer, type, error))
-            return false;
-    writer->content.tables_crc = pprof_tables_encode(&writer->tables, &writer->file.pending);
-    snapshot_write(&writer->content, &writer->file.pending);
-    for (StrId id = 0; id < strpool_size(&writer->tables.strings); id++) {
-        proto_add_bytes(&writer->file.pending, PPROF_STRING, strpool_str(&writer->tables.strings, id));
-        gzip_drain(&writer->file);
+// The tables come last, as the samples add to them.
+static bool write_more(void *context) {
+    Writer *writer = context;
+    if (progress_cancelled(writer->progress))
+        return false;
+    if (writer->type < writer->content.events.count) {
+        write_some_samples(writer);
+        return true;
     }
-    gzip_finish(&writer->file);
-    return true;
+    writer->content.tables_crc = pprof_tables_encode(&writer->tables, &writer->fields);
+    snapshot_write(&writer->content, &writer->fields);
+    for (StrId id = 0; id < strpool_size(&writer->tables.strings); id++)
+        proto_add_bytes(&writer->fields, PPROF_STRING, strpool_str(&writer->tables.strings, id));
+    return false;
 }
 
 static void writer_free(Writer *writer) {
-    gzip_free(&writer->file);
+    analysis_release(writer->current);
+    strbuf_free(&writer->fields);
     pprof_tables_free(&writer->tables);
     vec_free(&writer->content.events);
     vec_free(&writer->content.left_out);
@@ -263,11 +273,13 @@ bool pprof_write(Analysis *analysis, FILE *out, Progress *progress, Error *error
     Writer writer = {.analysis = analysis,
                      .recording = recording,
                      .progress = progress,
-                     .file.out = out,
                      .tables = pprof_tables_new(analysis->profile),
                      .thread_labels = memory_zeroed(recording->threads.count, sizeof(StrBuf))};
     writer.content = (SnapshotContent){.analysis = analysis, .tables = &writer.tables};
-    bool ok = write_profile(&writer, error);
+    choose_events(&writer);
+    write_sample_types(&writer);
+    write_times(&writer);
+    gzip_write(out, &writer.fields, write_more, &writer);
     writer_free(&writer);
-    return ok;
+    return !progress_cancelled(progress) || error_set_cancelled(error);
 }
