@@ -5,6 +5,7 @@
 #include "loaders/recorder/perf_writer.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <time.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 enum {
     WAIT_MILLISECONDS = 50, // Quitting waits this long at most.
     PIPE_BYTES = 1 << 16,
+    MAPPED_BYTES = 256 << 10,
     CALM_BYTES = 1 << 20,   // Of records that wait to be read.
     BEHIND_BYTES = 8 << 20, // From here on the rate is lowered,
     FULL_BYTES = 32 << 20,  // and from here the kernel is left to drop samples, which it counts.
@@ -52,6 +54,8 @@ struct LiveFeed {
 };
 
 LiveFeed *live_feed_new(const LoadOptions *options, const char *name, Recorder *recorder, int fd) {
+    // Snapshots of changing sizes come and go for days. Unless they are mapped apart, the heap keeps growing.
+    mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
     LiveFeed *feed = memory_alloc(1, sizeof *feed);
     *feed = (LiveFeed){recorder, fd, .loader = live_loader_new(options, name), .divisor = 1, .wanted = true};
     pthread_mutex_init(&feed->lock, NULL);

@@ -206,6 +206,7 @@ def replayed_day(minutes: int) -> Iterator[bytes]:
             chain = [0x10000 + chance.randrange(1 << 20) for _ in range(3)] + [0x10100, 0x10200]
             data.sample(chain[0], [perf_data.IN_USER, *chain], time=now + step * 10**7, period=10**7, pid=pid,
                         tid=10**6 + second)
-        data.add_with_trailer(4, data.pack("IIIIQ", pid, 1, 10**6 + second, 1, now + 10**9 - 1), pid, 10**6 + second, now + 10**9 - 1)
+        for tid in [10**6 + second] + [pid] * (second % 10 == 9):
+            data.add_with_trailer(4, data.pack("IIIIQ", pid, 1, tid, 1, now + 10**9 - 1), pid, tid, now + 10**9 - 1)
         data.add(68, b"")
         yield b"".join(data.records)
