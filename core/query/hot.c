@@ -86,11 +86,21 @@ static HotPath path_to_node(Outline *outline, BranchId root, NodeId node, PlaceI
     return (HotPath){root, end, scatters ? HOT_STOP_SCATTER : HOT_STOP_SELF, place};
 }
 
+// Wall time is looked at for its waits, so the costliest leads unless running dwarfs it.
+static size_t leading_line(const CostlyLines *lines) {
+    const CostlyLine *costly = lines->costly.items;
+    for (size_t i = 0; lines->wait_of && i < lines->costly.count && costly[i].total >= costly[0].total / 3; i++)
+        if (wait_is_blocked(lines->wait_of[costly[i].node]))
+            return i;
+    return 0;
+}
+
 static HotPaths paths_to_lines(Outline *outline, BranchId root, size_t limit) {
     const CostlyLines *lines = outline_analysis(outline)->lines;
     HotPaths paths = {0};
+    size_t leading = leading_line(lines);
     for (size_t i = 0; i < MIN(lines->costly.count, limit); i++) {
-        const CostlyLine *line = &lines->costly.items[i];
+        const CostlyLine *line = &lines->costly.items[i == 0 ? leading : i - (i <= leading)];
         if (i > 0 && line->total < PATH_SHARE * heat_of(outline, 0))
             break;
         vec_push(&paths, path_to_node(outline, root, line->node, line->place));

@@ -90,6 +90,17 @@ static void add_amount(const Analysis *analysis, double elapsed, StrBuf *out) {
         strbuf_printf(out, "%s %s", name, amount.text);
 }
 
+static double elapsed_of(const Analysis *analysis) {
+    const Filter *filter = &analysis->query.filter;
+    return (double)(filter->range_is_whole ? filter->to - filter->from
+                                           : recording_elapsed(analysis_recording(analysis)));
+}
+
+bool describe_hardly_ran(const Analysis *analysis) {
+    return measure_of(analysis_recording(analysis), analysis_event(analysis)) == MEASURE_CPU &&
+           analysis->unfiltered < elapsed_of(analysis) / 10;
+}
+
 void describe_event(const Analysis *analysis, StrBuf *out) {
     const Recording *recording = analysis_recording(analysis);
     const Event *event = analysis_event(analysis);
@@ -97,9 +108,8 @@ void describe_event(const Analysis *analysis, StrBuf *out) {
         add_totals(analysis, out);
         return;
     }
-    const Filter *filter = &analysis->query.filter;
-    bool is_part = filter->range_is_whole;
-    double elapsed = (double)(is_part ? filter->to - filter->from : recording_elapsed(recording));
+    bool is_part = analysis->query.filter.range_is_whole;
+    double elapsed = elapsed_of(analysis);
     double cpu = is_part ? 0 : (double)recording_cpu_time(recording);
     uint64_t samples = is_part ? analysis->coverage.samples : event->samples;
     add_amount(analysis, elapsed, out);

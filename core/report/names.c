@@ -285,6 +285,7 @@ void name_shorten(StrBuf *out, Str name, size_t width, bool ascii) {
     StrBuf inert = {0}, respelled = {0};
     utf8_add_inert(&inert, name, ascii);
     Str text = strbuf_str(&inert);
+    (void)str_eat(&text, "__GI_"); // glibc's mark on the names by which it calls itself.
     ParsedName parsed = name_parse(text);
     if (parsed.syntax == NAME_NATIVE) {
         name_respell(&respelled, text);

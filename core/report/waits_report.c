@@ -62,7 +62,7 @@ void waits_describe_stack(const Analysis *analysis, const WaitPlace *place, size
         waits_describe_line(analysis, frame->file, frame->line, out);
         strbuf_add_char(out, ')');
     }
-    strbuf_add_text(out, frames.count > most ? " < ..." : "");
+    strbuf_add_text(out, most > 1 && frames.count > most ? " < ..." : "");
     vec_free(&frames);
 }
 

@@ -105,6 +105,7 @@ def test_the_explorer_opens_on_the_wait_and_one_key_makes_each_hop(waited):
     with explorer(waited) as screen:
         screen.wait_for("waiting.c:").settle()
         assert re.search(r"wall time .* CPU .* of ", screen.line(0)) and THE_WAIT in screen.text
+        assert "[wait: " in screen.cursor
         assert "stay_idle" not in screen.text and "pthread_join" not in screen.text
         screen.press("/take_lock\r", "W").wait_for("Meanwhile")
         assert "holder" in screen.cursor and "hold_lock" in screen.cursor
@@ -164,6 +165,17 @@ def test_switches_that_were_lost_or_never_closed_invent_no_time(tmp_path):
     weights = stacks(*WALL, path).values()
     assert min(weights) > 0 and 60 * MILLISECOND <= sum(weights) <= 100 * MILLISECOND
     assert any("switch" in note for note in report("info", path)["notes"])
+
+
+def test_a_program_that_hardly_ran_points_to_its_waits(tmp_path):
+    data = SwitchData([Event(BASIC)])
+    data.comm("app")
+    for milliseconds, out in (100, False), (110, True), (1100, False), (1110, True):
+        data.switch(milliseconds, out)
+    data.sample(0x1000, time=105 * MILLISECOND, period=MILLISECOND)
+    with explorer(data.save(tmp_path / "perf.data")) as screen:
+        screen.wait_for("hardly used the CPU; press v").press("v").wait_for("wall time")
+        assert "hardly" not in screen.text
 
 
 class OffCpuData(PerfData):

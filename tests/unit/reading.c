@@ -25,6 +25,7 @@ TEST(the_own_name_goes_last) {
     assert_shortens(name, 17, "…::map::push_back");
     assert_shortens(name, 10, "push_back");
     assert_shortens(name, 6, "push_…");
+    assert_shortens("__GI__IO_file_write", 40, "_IO_file_write");
     assert_shortens("std::vector<int, std::allocator<int> >::push_back(int)", 80, "std::vector<int>::push_back(int)");
     assert_shortens("std::__cxx11::basic_regex<char, std::__cxx11::regex_traits<char> >::basic_regex(char const*)", 30,
                     "std::regex::basic_regex");

@@ -79,7 +79,9 @@ static void explore_collect(Explorer *explorer) {
     search_keys_collect(explorer);
     explorer->held = search_keys_is_open(explorer) || explorer_is_busy(explorer, WORKER_SEARCH);
     if (!explorer->held && analysis_job_collect(explorer)) {
-        if (explorer->generation == 1 || (!explorer->greeted && !explorer->touched && !explorer->pages.count))
+        // Until the user moves, the tree starts afresh with each analysis, as when inline frames arrive.
+        bool greets_again = !explorer->greeted || analysis_is_diff(explorer->analysis);
+        if (explorer->generation == 1 || (greets_again && !explorer->touched && !explorer->pages.count))
             explore_greet(explorer);
         search_keys_refresh(explorer);
         loading_report(explorer);

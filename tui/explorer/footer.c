@@ -146,33 +146,64 @@ static void footer_draw_wrapped(const Theme *theme, Style style, Str text, Area 
     }
 }
 
-// What went wrong in recording or loading stays in sight here, and so does the choice of events.
-static void footer_draw_rule(const Explorer *explorer, Pen pen) {
-    uint64_t lost = analysis_event(explorer->analysis)->lost_samples;
-    const Recording *recording = analysis_recording(explorer->analysis);
-    size_t notes = recording->notes.count, events = 0;
+// Parts are added from the right, the most urgent first, and only whole.
+static void rule_add(Pen *pen, int width, Style style, const char *part) {
+    char *text = memory_printf("%s%s", part, pen_room(pen) < width ? ";" : "");
+    if (*part && (int)strlen(text) < pen_room(pen))
+        pen_flush_right(pen, style, text);
+    free(text);
+}
+
+static void describe_damage(const Analysis *analysis, StrBuf *out) {
+    uint64_t lost = analysis_event(analysis)->lost_samples;
+    size_t notes = analysis_recording(analysis)->notes.count;
+    if (lost > 0)
+        strbuf_printf(out, "%s samples lost%s", units_count(lost).text, notes > 0 ? ", " : "");
+    if (notes > 0)
+        strbuf_printf(out, "%zu note%s", notes, notes == 1 ? "" : "s");
+    if (out->len > 0)
+        strbuf_printf(out, ": press %s", KEY(INFO));
+}
+
+static Style describe_other_events(const Analysis *analysis, StrBuf *out) {
+    const Recording *recording = analysis_recording(analysis);
+    size_t events = 0;
     for (size_t i = 0; i < recording->events.count; i++)
         events += recording->events.items[i].count > 0;
+    EventId other = recording_other_time(recording, analysis->query.event);
+    bool offers_waits = other != NO_ID && other == recording_wall_time(recording);
+    if (analysis_is_diff(analysis) || (other == NO_ID && events < 2))
+        return STYLE_PLAIN;
+    if (offers_waits && describe_hardly_ran(analysis)) {
+        strbuf_printf(out, "it hardly used the CPU; press %s to see what it waited for", KEY(EVENT));
+        return STYLE_WARNING;
+    }
+    if (other == NO_ID)
+        strbuf_printf(out, "%zu events: press %s", events, KEY(EVENT));
+    else
+        strbuf_printf(out, "%s: press %s", offers_waits ? "with waits" : "CPU time only", KEY(EVENT));
+    return STYLE_KEY;
+}
+
+// What went wrong in recording or loading stays in sight here, and so does the choice of events.
+static void footer_draw_rule(const Explorer *explorer, Pen pen) {
+    const Analysis *analysis = explorer->analysis;
+    int width = pen_room(&pen);
     StrBuf text = {0};
-    if (lost > 0)
-        strbuf_printf(&text, "%s samples lost%s", units_count(lost).text, notes > 0 ? ", " : "");
-    if (notes > 0)
-        strbuf_printf(&text, "%zu note%s", notes, notes == 1 ? "" : "s");
-    if (text.len > 0)
-        strbuf_printf(&text, ": press %s", KEY(INFO));
-    pen_flush_right(&pen, STYLE_WARNING, strbuf_text(&text));
+    describe_damage(analysis, &text);
+    rule_add(&pen, width, STYLE_WARNING, strbuf_text(&text));
     strbuf_truncate(&text, 0);
-    EventId other = recording_other_time(recording, explorer->analysis->query.event);
-    if (other != NO_ID && !analysis_is_diff(explorer->analysis))
-        strbuf_printf(&text, "%s: press %s%s", other == recording_wall_time(recording) ? "with waits" : "CPU time only",
-                      KEY(EVENT), lost > 0 || notes > 0 ? ";" : "");
-    else if (events > 1 && !analysis_is_diff(explorer->analysis))
-        strbuf_printf(&text, "%zu events: press %s%s", events, KEY(EVENT), lost > 0 || notes > 0 ? ";" : "");
-    if ((int)text.len < pen_room(&pen))
-        pen_flush_right(&pen, STYLE_KEY, strbuf_text(&text));
-    static const char idle[] = "idle waits left out;";
-    pen_flush_right(&pen, STYLE_PLAIN,
-                    explorer->analysis->sums->hidden && pen_room(&pen) > (int)sizeof idle ? idle : "");
+    if (live_divisor(explorer) > 1)
+        strbuf_printf(&text, "at 1/%u rate", live_divisor(explorer));
+    rule_add(&pen, width, STYLE_WARNING, strbuf_text(&text));
+    strbuf_truncate(&text, 0);
+    Style style = describe_other_events(analysis, &text);
+    rule_add(&pen, width, style, strbuf_text(&text));
+    strbuf_truncate(&text, 0);
+    if (analysis->coverage.named < analysis->coverage.weight / 2 && explorer->tab != VIEW_SYMBOLS)
+        strbuf_printf(&text, "most names are missing: %s has the fix", KEY(VIEW_SYMBOLS));
+    rule_add(&pen, width, STYLE_WARNING, strbuf_text(&text));
+    rule_add(&pen, width, STYLE_PLAIN, analysis->sums->hidden ? "idle waits left out" : "");
     pen_fill(&pen, STYLE_FAINT, pen.theme->glyphs->rule);
     strbuf_free(&text);
 }

@@ -99,9 +99,11 @@ void live_describe(const Explorer *explorer, StrBuf *out) {
         else
             strbuf_add_text(out, ", from the start");
     }
-    if (live->divisor > 1 && live_is_growing(explorer))
-        strbuf_printf(out, ", at 1/%u rate", live->divisor);
     strbuf_add_text(out, ": ");
+}
+
+uint32_t live_divisor(const Explorer *explorer) {
+    return explorer->options.feed && live_is_growing(explorer) ? explorer->live->divisor : 1;
 }
 
 const Hint *live_hints(const Explorer *explorer) {

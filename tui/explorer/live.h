@@ -18,6 +18,9 @@ void live_narrow(const Explorer *explorer, Filter *filter);
 // Adds the state and the interval for the header, as in "LIVE last 10 s"; nothing for a finished file.
 void live_describe(const Explorer *explorer, StrBuf *out);
 
+// Above 1 while only one in so many samples is taken, to keep up.
+uint32_t live_divisor(const Explorer *explorer);
+
 // The keys to hint at first. The list is empty unless the profile grows.
 const Hint *live_hints(const Explorer *explorer);
 
