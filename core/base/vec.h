@@ -31,6 +31,8 @@ __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *capacity, s
 #define vec_at(vec, index) (assert((vec)->items && (index) < (vec)->count), &(vec)->items[index])
 #define vec_pop(vec) ((vec)->items[--(vec)->count])
 #define vec_last(vec) ((vec)->items[(vec)->count - 1])
+// Past the last item. Adding even zero to a null pointer is undefined.
+#define vec_end(vec) ((vec)->count ? (vec)->items + (vec)->count : (vec)->items)
 #define vec_sort(vec, compare)                                                                                         \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))

@@ -263,7 +263,7 @@ static void hand_to_keeper(Events *events) {
     keeper->keeps = memory_zeroed((size_t)keeper->count, sizeof *keeper->keeps);
     sem_init(&keeper->ready, 0, 0);
     sem_init(&keeper->done, 0, 0);
-    OpenEvent *end = events->opened.items + events->opened.count;
+    OpenEvent *end = vec_end(&events->opened);
     for (const OpenEvent *opened = events->opened.items; opened < end; opened++)
         if (opened->fd >= 0)
             keeper->keeps[opened->fd] = !events_at(events, opened->event)->whole_cpus;

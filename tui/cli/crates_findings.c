@@ -42,7 +42,7 @@ static void print_path(const Printer *printer, const RustBuild *build, const Cri
     printer_blank(printer);
     printer_paragraph(printer, "", strbuf_text(&text));
     printer_line(printer, "%8s  %8s  %10s  %s", "Time", "Waited", "Idle cores", "Unit");
-    for (const PathStep *step = path->steps.items; step < path->steps.items + path->steps.count; step++)
+    for (const PathStep *step = path->steps.items; step < vec_end(&path->steps); step++)
         print_step(printer, build, path, step, labels[step->job].unit);
     strbuf_free(&text);
 }
@@ -98,7 +98,7 @@ static BuildAdviceVec collect_advice(const RustBuild *build, const CriticalPath 
                                      const ItemSums *items) {
     BuildAdviceVec advice = {0};
     StrBuf text = {0};
-    for (const PathStep *step = path->steps.items; step < path->steps.items + path->steps.count; step++) {
+    for (const PathStep *step = path->steps.items; step < vec_end(&path->steps); step++) {
         strbuf_printf(&text, "%s, %s: ", build_text(build, labels[step->job].unit), time_of(step->time).text);
         offer(&advice, step->time, findings_advise_step(build, path, step, &text), &text);
     }

@@ -35,7 +35,7 @@ static int check_regression(const Options *options, const Analysis *analysis) {
         return EXIT_DONE;
     FlatRows rows = flat_rows(analysis, GROUP_FUNCTION);
     bool failed = false;
-    for (const FlatRow *row = rows.items; rows.count && row < rows.items + rows.count && !failed; row++)
+    for (const FlatRow *row = rows.items; row < vec_end(&rows) && !failed; row++)
         failed = has_regressed(options, analysis, row->name, row->cost.self_before, row->cost.self);
     vec_free(&rows);
     Cost all = analysis_cost(analysis, 0);

@@ -173,7 +173,7 @@ static void flame_up(Flame *flame, Explorer *explorer) {
 static void flame_down(Flame *flame, Explorer *explorer) {
     flame_lay_out(flame);
     const Box *next = NULL;
-    for (const Box *box = flame->boxes.items; box < flame->boxes.items + flame->boxes.count; box++)
+    for (const Box *box = flame->boxes.items; box < vec_end(&flame->boxes); box++)
         if (outline_branch(flame->outline, box->branch).parent == flame->cursor &&
             (!next || trail_holds(flame->outline, box->branch, flame->deepest)))
             next = box;

@@ -1,5 +1,6 @@
 #include "loaders/binaries/locate/directory_index.h"
 
+#include "core/base/sorted.h"
 #include "loaders/binaries/elf/elf_file.h"
 
 #include <dirent.h>
@@ -72,16 +73,10 @@ static PathList list_directory(const char *path) {
     return names;
 }
 
-static int compare_name_to_entry(const void *name, const void *entry) {
-    return strcasecmp(name, *(char *const *)entry);
-}
-
 // The index of the first entry of that name, or the number of entries.
 static size_t find_entry(const PathList *names, const char *name) {
-    char **any = names->count ? bsearch(name, names->items, names->count, sizeof *any, compare_name_to_entry) : NULL;
-    while (any && any > names->items && strcasecmp(any[-1], name) == 0)
-        any--;
-    return any ? (size_t)(any - names->items) : names->count;
+    size_t first = sorted_rank(names->count, i, strcasecmp(names->items[i], name) < 0);
+    return first < names->count && strcasecmp(names->items[first], name) == 0 ? first : names->count;
 }
 
 PathList directory_index_entries(DirectoryIndex *index, const char *directory, const char *name) {

@@ -101,7 +101,7 @@ bool record_pass(int fd, const RecordedUnit *unit, const TimeLine *pass, int64_t
 static void write_items(JsonWriter *writer, const RustBuild *build, const UnitItems *items) {
     jsonw_integer(writer, "profiler", (uint64_t)items->profiler);
     jsonw_begin_array(writer, "items");
-    for (const Item *item = items->items.items; item < items->items.items + items->items.count; item++) {
+    for (const Item *item = items->items.items; item < vec_end(&items->items); item++) {
         jsonw_begin_object(writer, NULL);
         jsonw_text(writer, "name", build_text(build, item->name));
         jsonw_text(writer, "kind", item_kind_name(item->kind));
@@ -115,7 +115,7 @@ static void write_items(JsonWriter *writer, const RustBuild *build, const UnitIt
     }
     jsonw_end_array(writer);
     jsonw_begin_array(writer, "costs");
-    for (const ItemCost *cost = items->costs.items; cost < items->costs.items + items->costs.count; cost++) {
+    for (const ItemCost *cost = items->costs.items; cost < vec_end(&items->costs); cost++) {
         jsonw_begin_array(writer, NULL);
         jsonw_text(writer, NULL, build_text(build, cost->pass));
         jsonw_text(writer, NULL, build_text(build, cost->query));

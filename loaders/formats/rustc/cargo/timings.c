@@ -133,7 +133,7 @@ static void add_phase(RustBuild *build, CompileUnit *unit, const char *name, int
 bool timings_load(RustBuild *build, const Input *input, Error *error) {
     if (!timings_read(build, input, error))
         return false;
-    for (CargoJob *job = build->jobs.items; job < build->jobs.items + build->jobs.count; job++) {
+    for (CargoJob *job = build->jobs.items; job < vec_end(&build->jobs); job++) {
         job->unit = (uint32_t)build->units.count;
         CompileUnit *unit = build_add_unit(build);
         *unit = (CompileUnit){

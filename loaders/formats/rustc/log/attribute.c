@@ -68,11 +68,11 @@ static int compare_first_lines(const void *left, const void *right) {
 // A replayed unit has no place on this build's timeline, which starts with the first unit that was compiled.
 static void restart_clock(RustBuild *build) {
     int64_t origin = TIME_LIMIT;
-    for (CompileUnit *unit = build->units.items; unit < build->units.items + build->units.count; unit++) {
+    for (CompileUnit *unit = build->units.items; unit < vec_end(&build->units); unit++) {
         unit->start = unit->replayed ? TIME_UNKNOWN : unit->start;
         origin = unit->start == TIME_UNKNOWN ? origin : MIN(origin, unit->start);
     }
-    for (CompileUnit *unit = build->units.items; unit < build->units.items + build->units.count; unit++)
+    for (CompileUnit *unit = build->units.items; unit < vec_end(&build->units); unit++)
         unit->start -= unit->start == TIME_UNKNOWN ? 0 : origin;
 }
 

@@ -170,7 +170,7 @@ void guess_names(RustBuild *build, const BuildLog *log) {
         if (!unit->exact && !unit->replayed && !unit->candidates.count)
             list_candidates(&guesser, unit, chosen[i]);
     }
-    for (CompileUnit *unit = build->units.items; unit < build->units.items + build->units.count; unit++)
+    for (CompileUnit *unit = build->units.items; unit < vec_end(&build->units); unit++)
         if (unit->candidates.count > MOST_CANDIDATES && unit->start == TIME_UNKNOWN && !log->commands.count &&
             !crate_hint_of(build, unit))
             unit->name = (UnitName){.kind = unit->name.kind};

@@ -184,7 +184,7 @@ bool timings_match(RustBuild *build, const BuildLog *log) {
         if (job->name.kind != KIND_BUILD_SCRIPT_RUN)
             vec_push(&matcher.timed, (TimedUnit){job->name, job->start, job->end - job->start, i});
     }
-    for (CompileUnit *unit = build->units.items; unit < build->units.items + build->units.count; unit++)
+    for (CompileUnit *unit = build->units.items; unit < vec_end(&build->units); unit++)
         if (!unit->replayed)
             vec_push(&matcher.invoked,
                      (Invoked){.unit = unit, .kind = unit_apparent_kind(unit), .last_line = unit_last_line(unit)});

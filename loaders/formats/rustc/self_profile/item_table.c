@@ -236,7 +236,7 @@ static IdMap find_preceding_types(const ItemTable *table) {
             vec_push(&checked, table->spellings.items[i]);
     vec_sort(&checked, compare_checks);
     IdMap preceding = {0}, last_of_module = {0};
-    for (const Spelling *spelling = checked.items; spelling < checked.items + checked.count; spelling++) {
+    for (const Spelling *spelling = checked.items; spelling < vec_end(&checked); spelling++) {
         Str module = spelling_parent(text_of(table, spelling->text));
         uint64_t key = hash_bytes(module.ptr, module.len);
         if (spelling->is_type)
@@ -268,7 +268,7 @@ static int compare_blocks(const void *left, const void *right) {
 static void resolve_derives(ItemTable *table, ImplMemberVec *members) {
     IdMap preceding = find_preceding_types(table);
     vec_sort(members, compare_blocks);
-    for (const ImplMember *member = members->items; member < members->items + members->count; member++) {
+    for (const ImplMember *member = members->items; member < vec_end(members); member++) {
         uint32_t type_path = member->block ? idmap_get(&preceding, member->block->text) : NO_ID;
         Str derive = derive_of_method(table, member->name);
         if (type_path == NO_ID || !derive.len)
@@ -323,7 +323,7 @@ static void resolve_from_source(ItemTable *table, ImplMemberVec *members) {
         }
     }
     vec_sort(members, compare_impl_numbers);
-    const ImplMember *end = members->items + members->count;
+    const ImplMember *end = vec_end(members);
     for (const ImplMember *member = members->items; member < end; member++)
         if (is_open(member) && !member->is_wrapped)
             idmap_set(&surplus, group_of(member), idmap_intern(&surplus, group_of(member), even) - 1);
@@ -383,7 +383,7 @@ static void resolve_from_llvm(ItemTable *table, const ImplMemberVec *members) {
             set_if_sole(&sole_method, key_of(spelling_parent(method.type), method.name, STR("")),
                         idmap_intern(&example, key_of(method.type, method.trait, method.name), i));
     }
-    for (const ImplMember *member = members->items; member < members->items + members->count; member++) {
+    for (const ImplMember *member = members->items; member < vec_end(members); member++) {
         uint32_t instance = get_sole(&sole_method, group_of(member));
         if (!is_open(member) || instance == NO_ID || get_sole(&sole_member, group_of(member)) == NO_ID)
             continue;

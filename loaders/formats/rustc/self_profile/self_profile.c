@@ -263,7 +263,7 @@ static void share_code_generation(ProfileWalk *walk, const Input *input) {
 static void merge_costs(ItemCostVec *costs) {
     ItemCostVec merged = {0};
     IdMap index = {0};
-    for (const ItemCost *cost = costs->items; cost < costs->items + costs->count; cost++) {
+    for (const ItemCost *cost = costs->items; cost < vec_end(costs); cost++) {
         if (cost->time > 0) {
             uint32_t id = intern_cost(&merged, &index, *cost);
             ItemCost *sum = vec_at(&merged, id);
@@ -280,16 +280,16 @@ static void merge_costs(ItemCostVec *costs) {
 static void condense_costs(UnitItems *items) {
     int64_t *totals = memory_zeroed(items->items.count + 1, sizeof *totals), all = 0;
     merge_costs(&items->costs);
-    for (const ItemCost *cost = items->costs.items; cost < items->costs.items + items->costs.count; cost++) {
+    for (const ItemCost *cost = items->costs.items; cost < vec_end(&items->costs); cost++) {
         int64_t *total = &totals[MIN(cost->item, items->items.count)];
         *total = time_add(*total, cost->time);
         all = time_add(all, cost->time);
     }
-    for (ItemCost *cost = items->costs.items; cost < items->costs.items + items->costs.count; cost++)
+    for (ItemCost *cost = items->costs.items; cost < vec_end(&items->costs); cost++)
         if (cost->time < all / ROW_SHARE || (cost->item != NO_ID && cost->time < totals[cost->item] / 5))
             cost->step = 0;
     merge_costs(&items->costs);
-    for (ItemCost *cost = items->costs.items; cost < items->costs.items + items->costs.count; cost++)
+    for (ItemCost *cost = items->costs.items; cost < vec_end(&items->costs); cost++)
         if (cost->time < all / ROW_SHARE)
             cost->query = 0;
     merge_costs(&items->costs);
@@ -300,7 +300,7 @@ static void condense_costs(UnitItems *items) {
 static void finish_unit(ProfileWalk *walk, CompileUnit *unit) {
     Pass *passes = walk->passes.items;
     uint32_t count = (uint32_t)walk->passes.count, *places = item_table_resolve(walk->table, &unit->items.items);
-    for (ItemCost *cost = walk->costs.items; cost < walk->costs.items + walk->costs.count; cost++) {
+    for (ItemCost *cost = walk->costs.items; cost < vec_end(&walk->costs); cost++) {
         passes[cost->pass].duration = time_add(passes[cost->pass].duration, cost->time);
         cost->pass = passes[cost->pass].name;
         cost->item = cost->item == NO_ID ? NO_ID : places[cost->item];
@@ -460,7 +460,7 @@ static void describe_counts(RustBuild *build, const ProfileCounts *counts) {
 
 // Counts times from the start of the first compiler.
 static void start_clock(RustBuild *build, int64_t origin) {
-    for (CompileUnit *unit = build->units.items; unit < build->units.items + build->units.count; unit++) {
+    for (CompileUnit *unit = build->units.items; unit < vec_end(&build->units); unit++) {
         bool placed = unit->start != TIME_UNKNOWN && unit->start - origin < TIME_LIMIT;
         unit->start = placed ? unit->start - origin : TIME_UNKNOWN;
         for (size_t i = 0; i < unit->passes.count; i++)

@@ -127,19 +127,19 @@ static double idle_until(const CoreChangeVec *changes, int64_t time) {
 static void measure_idle_cores(CriticalPath *path, const RustBuild *build) {
     CoreChangeVec changes = {0};
     vec_push(&changes, (CoreChange){0});
-    for (const CargoJob *job = build->jobs.items; job < build->jobs.items + build->jobs.count; job++) {
+    for (const CargoJob *job = build->jobs.items; job < vec_end(&build->jobs); job++) {
         vec_push(&changes, (CoreChange){.time = job->start, .change = cores_of(job)});
         vec_push(&changes, (CoreChange){.time = job->end, .change = -cores_of(job)});
     }
     vec_sort(&changes, compare_changes);
     double busy = 0;
-    for (CoreChange *change = changes.items; change < changes.items + changes.count; change++) {
+    for (CoreChange *change = changes.items; change < vec_end(&changes); change++) {
         busy += change->change;
         change->idle = MAX(build->cores - busy, 0);
         if (change > changes.items)
             change->idle_before = change[-1].idle_before + change[-1].idle * (double)(change->time - change[-1].time);
     }
-    for (PathStep *step = path->steps.items; step < path->steps.items + path->steps.count; step++) {
+    for (PathStep *step = path->steps.items; step < vec_end(&path->steps); step++) {
         int64_t start = build->jobs.items[step->job].start;
         step->idle_cores =
             (idle_until(&changes, start + step->time) - idle_until(&changes, start)) / (double)MAX(step->time, 1);

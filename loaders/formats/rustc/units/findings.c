@@ -42,7 +42,7 @@ static int compare_sums(const void *left, const void *right) {
 
 static void sum_unit(const RustBuild *build, const CompileUnit *unit, ItemSums *all, IdMap *places) {
     const UnitItems *items = &unit->items;
-    for (const ItemCost *cost = items->costs.items; cost < items->costs.items + items->costs.count; cost++) {
+    for (const ItemCost *cost = items->costs.items; cost < vec_end(&items->costs); cost++) {
         all->work = time_add(all->work, cost->time);
         if (cost->item == NO_ID)
             continue;
@@ -187,11 +187,11 @@ IdMap findings_passes_lacking_items(const RustBuild *build) {
     bool any_member = false;
     for (size_t i = 0; i < build->units.count; i++)
         any_member |= build->units.items[i].member;
-    for (const CompileUnit *unit = build->units.items; unit < build->units.items + build->units.count; unit++) {
+    for (const CompileUnit *unit = build->units.items; unit < vec_end(&build->units); unit++) {
         if (unit->member != any_member || unit->items.recorded || unit->name.kind == KIND_BUILD_SCRIPT_RUN)
             continue;
         all = time_add(all, unit->total);
-        for (const Pass *pass = unit->passes.items; pass < unit->passes.items + unit->passes.count; pass++)
+        for (const Pass *pass = unit->passes.items; pass < vec_end(&unit->passes); pass++)
             if (pass_has(pass, PASS_HAS_ITEMS))
                 sums[pass->name] = time_add(sums[pass->name], pass->duration);
     }
@@ -209,7 +209,7 @@ void findings_add_items_command(const RustBuild *build, StrBuf *out) {
 
 void findings_note_busy_machine(RustBuild *build) {
     int64_t time = 0, cpu = 0;
-    for (const CargoJob *job = build->jobs.items; job < build->jobs.items + build->jobs.count; job++) {
+    for (const CargoJob *job = build->jobs.items; job < vec_end(&build->jobs); job++) {
         if (job->cpu != TIME_UNKNOWN && job->name.kind != KIND_BUILD_SCRIPT_RUN) {
             time = time_add(time, job->end - job->start);
             cpu = time_add(cpu, MIN(job->cpu, job->end - job->start));
