@@ -65,8 +65,9 @@ def test_the_fields_of_a_tracepoint_are_no_frame():
 
 
 @pytest.mark.parametrize("expected", [pytest.param(path, id=path.stem)
-                                      for path in sorted(CORPUS.glob("perf-script/*/expected/*"))])
+                                      for path in sorted(CORPUS.glob("perf-script/*/expected/*"))] or [None])
 def test_perf_script_corpus(expected):
+    corpus("perf-script")
     source = expected.parents[1] / (expected.name.split("-collapsed")[0] + ".txt")
     ours, theirs = our_shapes(source, "--event", 0), expected_shapes(expected)
     # FlameGraph keeps only the first event; to inferno, cycles:u and cycles are one.
