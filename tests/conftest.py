@@ -1,5 +1,7 @@
 """Keeps every test away from the user's caches and from the network, and keeps CI from going quiet."""
+import functools
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -42,3 +44,28 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(hookwrapper=True)
 def pytest_make_collect_report():
     refuse_unlisted_skip((yield).get_result())
+
+
+# What a real program does while it is recorded is partly chance, and a shared host can stall it. If only such tests
+# fail, the exit status asks the Makefile to run those again, on new recordings. A fault fails every try.
+only_chance = []
+
+
+@functools.cache
+def records_programs(module):
+    return re.search(r'\brecord\(|\bplant\(|"record"|"live"|perfwalk\("cargo"', module.read_text())
+
+
+def pytest_itemcollected(item):
+    if records_programs(item.path):
+        item.add_marker("sampled")
+
+
+def pytest_runtest_logreport(report):
+    if report.failed:
+        only_chance.append("sampled" in report.keywords and "Sanitizer" not in report.longreprtext)
+
+
+def pytest_sessionfinish(session):
+    if only_chance and all(only_chance):
+        session.exitstatus = os.EX_TEMPFAIL

@@ -11,9 +11,7 @@ import pytest
 from support.cli import FIXTURES, PERFWALK, functions, need, need_perf, perfwalk, record, report, stacks, tool
 from support.planted import answer
 from support.rust import write_lines
-from support.users import IN_CONTAINER, TIMED_BY_THE_MACHINE, inner_process, need_root, program, running, share, user
-
-pytestmark = TIMED_BY_THE_MACHINE
+from support.users import IN_CONTAINER, inner_process, need_root, program, running, share, user
 
 
 @pytest.fixture(autouse=True)

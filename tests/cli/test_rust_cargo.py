@@ -48,7 +48,7 @@ def test_a_real_build_is_recorded_and_nothing_else_changes(tmp_path):
     result = perfwalk("cargo", "run", "--offline", cwd=workspace)
     assert f"unstable features: {str(not is_stable()).lower()}" in result.stdout
     assert "6 units" in result.stdout and "Compiling shapes" in result.stderr
-    assert "time:" not in result.stderr and "warning" not in result.stderr
+    assert "rss" not in result.stderr and "warning" not in result.stderr
     assert not (workspace / "target").exists()
     record = workspace / "cargo-build.jsonl"
     units = report("crates", record)["units"]

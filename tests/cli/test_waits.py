@@ -9,9 +9,8 @@ from support.cli import FIXTURES, corpus, functions, perfwalk, record, report, s
 from support.etl import APP, PID as APP_PID, THREAD_START, TID, machine, save
 from support.perf_data import BASIC, CALLCHAIN, IN_USER, PID, RAW, Event, PerfData
 from support.screen import explorer
-from support.users import TIMED_BY_THE_MACHINE, need_root, program, running, share, user
+from support.users import need_root, program, running, share, user
 
-pytestmark = TIMED_BY_THE_MACHINE
 WALL = ("--event", "wall-time")
 MILLISECOND = 1_000_000
 SOURCE = (FIXTURES / "programs/waiting.c").read_text().splitlines()

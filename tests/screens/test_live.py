@@ -10,9 +10,8 @@ from support.binaries import LOADED_AT, build, function, map_with_build_id
 from support.cli import PERFWALK, functions, need_perf, perfwalk
 from support.perf_data import BASIC, Event, PerfData
 from support.screen import Screen, explorer
-from support.users import TIMED_BY_THE_MACHINE, program, running
+from support.users import program, running
 
-pytestmark = TIMED_BY_THE_MACHINE
 MILLISECOND = 1_000_000
 FINISHED_ROUND = 68
 

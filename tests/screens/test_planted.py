@@ -3,9 +3,7 @@ import pytest
 
 from support.planted import plant, programs
 from support.screen import explorer
-from support.users import TIMED_BY_THE_MACHINE
 
-pytestmark = TIMED_BY_THE_MACHINE
 FOOTER = 21
 
 

@@ -12,8 +12,6 @@ import pytest
 
 from support.cli import FIXTURES, PERFWALK, need, need_perf, tool
 
-# For tests whose truth is the timing of a real program. A stall of a shared host shifts it; a fault fails every try.
-TIMED_BY_THE_MACHINE = pytest.mark.flaky(reruns=2)
 IN_CONTAINER = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c"]
 NOBODY = 60000 + os.getpid() % 5000  # Tests that run side by side must not share one allowance of locked memory.
 
