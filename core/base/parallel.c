@@ -55,16 +55,17 @@ static Crew *find_crew(void) {
 }
 
 static Crew *wait_for_crew(void) {
-    if (!find_crew()) {
-        size_t calls = pool.calls;
-        pthread_mutex_unlock(&pool.lock);
-        for (int i = 0; i < YIELDS_BEFORE_SLEEP && pool.calls == calls; i++)
-            sched_yield();
-        pthread_mutex_lock(&pool.lock);
-    }
-    while (!find_crew())
+    Crew *crew = find_crew();
+    if (crew)
+        return crew;
+    size_t calls = pool.calls;
+    pthread_mutex_unlock(&pool.lock);
+    for (int i = 0; i < YIELDS_BEFORE_SLEEP && pool.calls == calls; i++)
+        sched_yield();
+    pthread_mutex_lock(&pool.lock);
+    while (!(crew = find_crew()))
         pthread_cond_wait(&pool.wanted, &pool.lock);
-    return find_crew();
+    return crew;
 }
 
 static void *help(__attribute__((unused)) void *argument) {

@@ -25,7 +25,7 @@ def check_shares(path, truth, points):
     """On a busy machine the subject is also kept from a CPU, and that time may have no stack. It is then no function's."""
     rows = functions(*WALL, "--comm", "^subject$", "-n", 0, path)
     whole = sum(truth.values())
-    assert len(truth) == 3 and sum(row["self"] for row in rows.values()) == pytest.approx(whole, rel=0.03)
+    assert len(truth) == 3 and report("top", *WALL, "--comm", "^subject$", path)["selected"] == pytest.approx(whole, rel=0.03)
     unplaced = rows.get("[no stack recorded]", {"total": 0})["total"]
     for name, spent in truth.items():
         assert spent - unplaced - whole * points / 100 <= rows[name]["total"] <= spent + whole * points / 100, name
@@ -66,8 +66,7 @@ def test_short_waits_have_their_shares_as_root():
 def test_a_storm_of_switches_thins_the_stacks_and_keeps_the_time():
     with user("root") as root:
         output = root.perfwalk("record", "--", program(root.folder, "waiting"), 4000, 20).stdout
-        rows = functions(*WALL, "--comm", "^subject$", "-n", 0, root.folder / "perf.data")
-        kept = sum(row["self"] for row in rows.values()) / sum(truth_in(output).values())
+        kept = report("top", *WALL, "--comm", "^subject$", root.folder / "perf.data")["selected"] / sum(truth_in(output).values())
         # A recorder that is kept from its CPU loses switches. It then leaves that time out, and says so.
         says_so = any("lost" in note for note in report("info", root.folder / "perf.data")["notes"])
         assert (0.5 if says_so else 0.97) < kept < 1.03

@@ -240,6 +240,14 @@ TEST(every_piece_of_work_is_done_once) {
         assert_int_equal(visits[i], 1);
 }
 
+// The caller may take the last piece while a helper is still deciding to join.
+TEST(many_short_calls_all_end) {
+    size_t visits[3] = {0};
+    for (int call = 0; call < 100000; call++)
+        parallel_for(COUNT_OF(visits), count_visit, visits);
+    assert_int_equal(visits[0] + visits[1] + visits[2], 300000);
+}
+
 typedef struct {
     bool waits;
     atomic_bool started, discarded;
