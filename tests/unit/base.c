@@ -298,6 +298,7 @@ int main(void) {
         cmocka_unit_test(a_child_that_cannot_run_or_is_cancelled_says_why),
         cmocka_unit_test(cleanups_run_after_a_stack_overflow_on_any_thread),
         cmocka_unit_test(every_piece_of_work_is_done_once),
+        cmocka_unit_test(many_short_calls_all_end),
         cmocka_unit_test(the_newest_job_wins),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

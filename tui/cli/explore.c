@@ -18,6 +18,7 @@
 #include "tui/explorer/terminal.h"
 #include "tui/views/view_table.h"
 
+#include <malloc.h>
 #include <pthread.h>
 
 enum {
@@ -29,6 +30,7 @@ enum {
     FAREWELL_MILLISECONDS = 20   // The longest that quitting waits for the workers.
 };
 
+#define MAPPED_BYTES 12000000
 #define ENOUGH_NANOSECONDS 3000000000u // Likewise, where few samples come.
 
 static void explore_greet_broken(Explorer *explorer) {
@@ -214,5 +216,7 @@ int run_explore_live(const Options *options, LiveFeed *feed, const char *notes) 
 }
 
 int run_explore(const Options *options) {
+    // Each key makes an analysis and frees the last. Left to itself, the heap keeps the largest tables' room for good.
+    mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
     return run_explore_live(options, NULL, NULL);
 }
