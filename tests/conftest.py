@@ -2,6 +2,7 @@
 import functools
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,14 @@ def private_home(tmp_path_factory):
                      "NO_COLOR", "COLUMNS", "LINES"):
         os.environ.pop(variable, None)
     os.environ.update(HOME=str(tmp_path_factory.mktemp("home")), LC_ALL="C.UTF-8")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def usual_signals():
+    """A background job or nohup hands these down as ignored, and so would the tests to the programs that they signal."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 # The only skips that CI accepts, each with why it may happen there.

@@ -1,6 +1,6 @@
 """Which frames are one row: the tiers of a JIT, the threads of a pool, and unnamed code in a Windows module."""
 import pytest
-from support.cli import functions, need_perf, perfwalk, record, stacks, tool
+from support.cli import functions, need_perf, perfwalk, record, report, stacks, tool
 
 
 def test_the_tiers_of_a_javascript_function_are_one_function():
@@ -38,3 +38,9 @@ def test_an_async_fn_is_not_called_a_closure(tmp_path):
         fn main() { let _ = Box::pin(spin()).as_mut().poll(&mut Context::from_waker(&Arc::new(Idle).into())); }""")
     tool("rustc", "--edition=2021", "-g", "app.rs", cwd=tmp_path)
     assert "app::spin::{async_fn#0}" in functions(record(tmp_path / "perf.data", [tmp_path / "app"]))
+
+
+@pytest.mark.parametrize("typed", ["*work", "JS:*work", "JS:~work /a.js:1:14"])
+def test_annotate_finds_a_javascript_function_by_the_name_of_a_tier(typed):
+    text = b"main;JS:*work /a.js:1:14 5\nmain;JS:~work /a.js:1:14 2\nmain;JS:*worker /a.js:9:1 9\n"
+    assert report("annotate", typed, "-", stdin=text)["self"] == 7

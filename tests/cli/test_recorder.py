@@ -11,7 +11,7 @@ import pytest
 from support.cli import FIXTURES, PERFWALK, functions, need, need_perf, perfwalk, record, report, stacks, tool
 from support.planted import answer
 from support.rust import write_lines
-from support.users import IN_CONTAINER, inner_process, need_root, program, running, share, user
+from support.users import IN_CONTAINER, inner_process, need_namespaces, program, running, share, user
 
 
 @pytest.fixture(autouse=True)
@@ -79,7 +79,7 @@ def test_no_thread_is_missed_although_descriptors_and_locked_memory_are_scarce(a
 
 
 def test_the_whole_machine(server, tmp_path):
-    need_root()
+    need_namespaces()
     with running(server) as process:
         perfwalk("record", "-a", "--duration", "0.3", cwd=tmp_path)
     assert share(functions("--pid", process.pid, tmp_path / "perf.data"), "heavy") > 0.5
@@ -94,7 +94,7 @@ def test_a_deleted_program_stays_named_after_it_has_ended(server, tmp_path):
 
 
 def test_a_program_in_a_container_stays_named_after_the_container_has_gone(server, tmp_path):
-    need_root()
+    need_namespaces()
     (tmp_path / "app").mkdir()
     with running(*IN_CONTAINER, f"mount -t tmpfs none app; cp {server} app/inner; exec app/inner", cwd=tmp_path) as outer:
         perfwalk("record", "-p", inner_process(outer), "--duration", "0.3", cwd=tmp_path)
@@ -130,7 +130,7 @@ def test_lost_samples_are_counted(server, tmp_path):
 
 
 def test_a_full_disk_is_named_and_the_last_recording_stays(server, tmp_path):
-    need_root()
+    need_namespaces()
     script = f"mount -t tmpfs -o size=16k none {tmp_path}; cd {tmp_path}; echo earlier >perf.data; " \
              f"{PERFWALK} record -- {server} 0 1; echo status $?; ls -A; cat perf.data"
     result = subprocess.run(["unshare", "--mount", "sh", "-c", script], capture_output=True, text=True)
@@ -148,7 +148,7 @@ def test_each_obstacle_is_named(tmp_path):
 
 
 def test_a_plain_user_is_told_of_the_sysctl_and_of_another_user_s_process(server):
-    need_root()
+    need_namespaces()
     with user("plain") as plain, running(server) as process:
         assert "belongs to another user" in plain.perfwalk("record", "-p", process.pid, status=1).stderr
         if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 0:

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from support.binaries import LOADED_AT, build, function, names, sample
-from support.cli import PERFWALK, perfwalk, record, report, tool
+from support.cli import PERFWALK, need, perfwalk, record, report, tool
 from support.perf_data import BASIC, PID, Event, PerfData
 from support.rust import write_lines
 from support.servers import serving_ssh
@@ -82,6 +82,7 @@ def test_jit_maps_and_the_kernels_symbols(host, tmp_path):
 
 
 def test_a_jitdump(host):
+    need("node")
     write_lines(host.there / "app.js", ["function churn(n) { let s = 0; while (n--) s = (s * 31 + n) % 1000003; return s }",
                                         "for (let i = 0; i < 30; i++) churn(1e6)"])
     path = record(host.there / "perf.data", ["node", "--perf-prof", "app.js"], "-k", "mono", event="cpu-clock:u", cwd=host.there)

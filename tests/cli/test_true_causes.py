@@ -7,7 +7,7 @@ import time
 import pytest
 from support.binaries import build, function, sample
 from support.cli import FIXTURES, functions, need, need_perf, perfwalk, record, report, tool
-from support.users import IN_CONTAINER, inner_process, need_root, program, running, share
+from support.users import IN_CONTAINER, inner_process, need_namespaces, program, running, share
 
 DWARF = ("--call-graph", "dwarf", "-F", "1000")
 
@@ -32,7 +32,8 @@ def test_stacks_that_begin_in_musl_are_whole(linking, graph, tmp_path):
 def test_text_that_was_moved_to_anonymous_memory_is_named_from_its_file(tmp_path):
     path = record(tmp_path / "perf.data", [program(tmp_path, "odd_code", "-O1"), "moved"], *DWARF, event="cpu-clock:u")
     assert "//anon" in tool("perf", "script", "-i", path, "--show-mmap-events", "-F", "comm")
-    assert share(functions(path), "leaf") > 0.8 and not major_problems(path)
+    assert share(functions(path), "leaf") > 0.8
+    assert all(problem["module"] == "libc.so.6" for problem in major_problems(path).values())  # It may be stripped.
 
 
 def test_an_untouched_page_is_blamed_and_the_advised_frame_pointers_cure_it(tmp_path):
@@ -45,7 +46,7 @@ def test_an_untouched_page_is_blamed_and_the_advised_frame_pointers_cure_it(tmp_
 
 
 def test_the_host_s_file_at_the_same_path_is_not_trusted_for_a_container_s(tmp_path):
-    need_root()
+    need_namespaces()
     inner = program(tmp_path, "odd_code")
     (tmp_path / "app").mkdir()
     program(tmp_path / "app", "odd_code", "-Dleaf=never_ran")
@@ -56,7 +57,7 @@ def test_the_host_s_file_at_the_same_path_is_not_trusted_for_a_container_s(tmp_p
 
 
 def test_a_running_container_s_files_are_found_without_being_asked(tmp_path):
-    need_root()
+    need_namespaces()
     (tmp_path / "app").mkdir()
     script = f"mount -t tmpfs none app; cp {program(tmp_path, 'server')} app/inner; exec app/inner"
     with running(*IN_CONTAINER, script, cwd=tmp_path) as outer:
@@ -64,7 +65,7 @@ def test_a_running_container_s_files_are_found_without_being_asked(tmp_path):
 
 
 def test_a_running_container_s_jit_map_is_found_by_the_inner_pid(tmp_path):
-    need_root()
+    need_namespaces()
     need("node")
     code = "function churn(n) { let s = 0; while (n--) s = (s * 31 + n) % 1000003; return s } churn(1e7); console.log(1); for (;;) churn(1e6)"
     script = f"mount -t tmpfs none /tmp; cd /tmp; exec node --perf-basic-prof -e {shlex.quote(code)}"
@@ -85,6 +86,7 @@ def test_a_tarball_of_perf_archive_and_perf_s_own_cache_folder(tmp_path):
     binary = build(tmp_path / "bin/spin", "-g")
     path = shutil.move(sample(binary, [function(binary, "hot_loop").start]), tmp_path)
     tool("perf", "--buildid-dir", tmp_path / "cache", "buildid-cache", "--add", binary)
+    need("bzip2")
     tool("tar", "cjf", tmp_path / "archive.tar.bz2", "-C", tmp_path / "cache", ".")
     shutil.rmtree(tmp_path / "bin")
     env = {"HOME": str(tmp_path)}

@@ -9,7 +9,7 @@ from support.cli import FIXTURES, corpus, functions, perfwalk, record, report, s
 from support.etl import APP, PID as APP_PID, THREAD_START, TID, machine, save
 from support.perf_data import BASIC, CALLCHAIN, IN_USER, PID, RAW, Event, PerfData
 from support.screen import explorer
-from support.users import need_root, program, running, share, user
+from support.users import need_namespaces, program, running, share, user
 
 WALL = ("--event", "wall-time")
 MILLISECOND = 1_000_000
@@ -117,7 +117,7 @@ def test_the_explorer_opens_on_the_wait_and_one_key_makes_each_hop(waited):
 
 @pytest.mark.parametrize("options", ["-e cs/period=1/ --switch-events", "-e sched:sched_switch --switch-events"])
 def test_perf_s_own_switch_recordings(options, tmp_path):
-    need_root()
+    need_namespaces()
     output = tmp_path / "printed"
     command = ["unshare", "--mount", "sh", "-c",
                f"mount -t tracefs none /sys/kernel/tracing; perf record -q -N -e cpu-clock/freq=999/ {options} --call-graph dwarf "
@@ -127,7 +127,7 @@ def test_perf_s_own_switch_recordings(options, tmp_path):
 
 
 def test_perf_sched_record(tmp_path):
-    need_root()
+    need_namespaces()
     tool("unshare", "--mount", "sh", "-c", "mount -t tracefs none /sys/kernel/tracing; "
          f"perf sched record -q -N -o perf.data -- sh -c 'echo $$; exec {program(tmp_path, 'waiting')} 4 60000' >printed",
          cwd=tmp_path)
@@ -172,7 +172,7 @@ def test_a_program_that_hardly_ran_points_to_its_waits(tmp_path):
         data.switch(milliseconds, out)
     data.sample(0x1000, time=105 * MILLISECOND, period=MILLISECOND)
     with explorer(data.save(tmp_path / "perf.data")) as screen:
-        screen.wait_for("hardly used the CPU; press v").press("v").wait_for("wall time")
+        screen.wait_for("hardly used the CPU; press v").press("v").wait_for_frame("wall time")
         assert "hardly" not in screen.text
 
 

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from support.cli import FIXTURES, perfwalk, tool
+from support.cli import FIXTURES, need, perfwalk, tool
 from support.rust import DEBIAN_CRATES, need_crates
 
 FOLDER = FIXTURES / "planted"
@@ -29,8 +29,10 @@ def command(source: Path, directory: Path) -> list[object]:
     """Builds the program if it needs that, and returns what runs it."""
     program = directory / source.stem
     if source.suffix == ".js":
+        need("node")
         return ["node", source]
     if source.suffix == ".py":
+        need("python3.12")
         return ["python3.12", source]
     if source.suffix == ".go":
         tool("go", "build", "-o", program, source)

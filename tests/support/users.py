@@ -34,6 +34,12 @@ def need_root() -> None:
         pytest.skip("this needs root")
 
 
+def need_namespaces() -> None:
+    need_root()
+    if subprocess.run([*IN_CONTAINER, "true"], capture_output=True).returncode:
+        pytest.skip("no namespace can be made here, as in a chroot or a container")
+
+
 @contextmanager
 def user(kind: str) -> Iterator[User]:
     """`kind` is "root" or "plain". pytest's own folders are closed to other users."""

@@ -22,6 +22,16 @@ typedef enum {
     FIT_WHOLE
 } Fit;
 
+// V8's tiers are one function, which each tier's own name still finds: "JS:*work /a.js:1:14", or just "*work".
+static Fit fit_of_tier(Str name, const char *wanted) {
+    StrBuf typed = {0}, start = {0};
+    strbuf_printf(&typed, "%s%s", *wanted && strchr("~^+*", *wanted) ? "JS:" : "", wanted);
+    bool fits = name_add_without_tier(&start, strbuf_str(&typed)) && str_eat(&name, strbuf_text(&start));
+    strbuf_free(&typed);
+    strbuf_free(&start);
+    return !fits ? FIT_NONE : !name.len || name.ptr[0] == ' ' ? FIT_TAIL : FIT_PART;
+}
+
 static Fit fit_of(Str name, const char *wanted) {
     if (str_is(name, wanted))
         return FIT_WHOLE;
@@ -30,7 +40,7 @@ static Fit fit_of(Str name, const char *wanted) {
     Str rest = strbuf_str(&bare);
     bool is_tail = str_eat_suffix(&rest, wanted) && (!rest.len || str_ends(rest, "::") || str_ends(rest, "."));
     strbuf_free(&bare);
-    return is_tail ? FIT_TAIL : str_contains(name, wanted) ? FIT_PART : FIT_NONE;
+    return is_tail ? FIT_TAIL : str_contains(name, wanted) ? FIT_PART : fit_of_tier(name, wanted);
 }
 
 // A name may be given as MODULE!NAME. Keeps the rows that fit best, and returns how well.
