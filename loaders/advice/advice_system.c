@@ -1,7 +1,7 @@
 // Advice on code that has no file of its own: the kernel's, the vdso's and a guest's.
 #include "loaders/advice/advice_case.h"
 
-#include "loaders/input/system_file.h"
+#include "loaders/system/system_file.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 
 #include "core/base/arena.h"
 #include "core/base/hash.h"
-#include "loaders/input/system_file.h"
+#include "loaders/system/system_file.h"
 
 #include <glob.h>
 

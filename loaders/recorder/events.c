@@ -4,7 +4,7 @@
 #include "core/base/hash.h"
 #include "core/base/thread.h"
 #include "loaders/formats/perf/layout.h"
-#include "loaders/input/system_file.h"
+#include "loaders/system/system_file.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 #include "loaders/recorder/launch.h"
 
 #include "loaders/binaries/elf/elf_file.h"
-#include "loaders/recorder/procfs.h"
+#include "loaders/system/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>

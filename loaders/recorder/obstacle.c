@@ -1,7 +1,7 @@
 #include "loaders/recorder/obstacle.h"
 
-#include "loaders/input/system_file.h"
 #include "loaders/recorder/events.h"
+#include "loaders/system/system_file.h"
 
 #include <errno.h>
 #include <inttypes.h>

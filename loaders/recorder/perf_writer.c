@@ -2,7 +2,7 @@
 
 #include "core/base/fatal.h"
 #include "loaders/formats/perf/layout.h"
-#include "loaders/input/system_file.h"
+#include "loaders/system/system_file.h"
 
 #include <errno.h>
 #include <sys/utsname.h>

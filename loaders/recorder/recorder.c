@@ -2,13 +2,13 @@
 
 #include "core/base/hash.h"
 #include "loaders/formats/perf/layout.h"
-#include "loaders/input/system_file.h"
 #include "loaders/recorder/jit_files.h"
 #include "loaders/recorder/kept_binaries.h"
 #include "loaders/recorder/launch.h"
 #include "loaders/recorder/obstacle.h"
 #include "loaders/recorder/runtimes.h"
 #include "loaders/recorder/wait_watch.h"
+#include "loaders/system/system_file.h"
 
 #include <errno.h>
 #include <signal.h>

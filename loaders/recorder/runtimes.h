@@ -4,7 +4,7 @@
 #pragma once
 
 #include "loaders/binaries/locate/search_paths.h"
-#include "loaders/recorder/procfs.h"
+#include "loaders/system/procfs.h"
 
 typedef struct {
     PathList settings; // "NAME=value", for the command's environment.

@@ -1,7 +1,7 @@
 #include "loaders/recorder/rust_program.h"
 
-#include "loaders/input/system_file.h"
 #include "loaders/recorder/launch.h"
+#include "loaders/system/system_file.h"
 
 #include <ctype.h>
 #include <errno.h>

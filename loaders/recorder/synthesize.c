@@ -1,7 +1,7 @@
 #include "loaders/recorder/synthesize.h"
 
 #include "loaders/binaries/elf/elf_file.h"
-#include "loaders/input/system_file.h"
+#include "loaders/system/system_file.h"
 
 #include <limits.h>
 #include <link.h>

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/model/recording.h"
-#include "loaders/recorder/procfs.h"
+#include "loaders/system/procfs.h"
 
 #include <linux/perf_event.h>
 

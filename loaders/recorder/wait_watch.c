@@ -1,8 +1,8 @@
 #include "loaders/recorder/wait_watch.h"
 
 #include "loaders/formats/perf/tracepoints.h"
-#include "loaders/input/system_file.h"
 #include "loaders/recorder/blocked.h"
+#include "loaders/system/system_file.h"
 
 #include <fcntl.h>
 #include <linux/mount.h>

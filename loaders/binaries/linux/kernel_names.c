@@ -3,7 +3,7 @@
 #include "loaders/binaries/elf/demangle.h"
 #include "loaders/binaries/locate/file_search.h"
 #include "loaders/binaries/locate/places.h"
-#include "loaders/input/system_file.h"
+#include "loaders/system/system_file.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "loaders/binaries/locate/live_process.h"
 
 #include "loaders/binaries/elf/address_range.h"
-#include "loaders/input/system_file.h"
+#include "loaders/system/system_file.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

@@ -3,7 +3,7 @@
 #include "core/base/fatal.h"
 #include "core/model/recording.h"
 #include "loaders/input/archive.h"
-#include "loaders/input/system_file.h"
+#include "loaders/system/system_file.h"
 
 #include <dirent.h>
 #include <errno.h>

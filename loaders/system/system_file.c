@@ -1,4 +1,4 @@
-#include "loaders/input/system_file.h"
+#include "loaders/system/system_file.h"
 
 #include "core/base/bounds.h"
 

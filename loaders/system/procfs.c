@@ -1,6 +1,6 @@
-#include "loaders/recorder/procfs.h"
+#include "loaders/system/procfs.h"
 
-#include "loaders/input/system_file.h"
+#include "loaders/system/system_file.h"
 
 #include <dirent.h>
 #include <limits.h>
