@@ -101,12 +101,8 @@ $(OUT)/fuzzer: $(OUT)/obj/tests/fuzz/fuzzer.o $(FUZZ_TARGETS) $(LIBRARY)
 
 testables: $(PROGRAM) $(UNIT_TESTS) $(OUT)/replay
 
-# Status 75 means that only tests of real recordings failed: see tests/conftest.py.
 run-tests: testables
-	for again in "" --last-failed --last-failed; do \
-	    PERFWALK=$(abspath $(PROGRAM)) $(PYTHON) -m pytest -c tests/pytest.ini -n $(CORES) $$again $(or $(TESTS),tests); \
-	    status=$$?; [ $$status = 75 ] || break; \
-	done; exit $$status
+	PERFWALK=$(abspath $(PROGRAM)) $(PYTHON) -m pytest -c tests/pytest.ini -n $(CORES) $(or $(TESTS),tests)
 
 test: ## install what is missing, and run the tests, or TESTS=...
 	@.make/packages install build extra test record

@@ -1,7 +1,5 @@
 """Keeps every test away from the user's caches and from the network, and keeps CI from going quiet."""
-import functools
 import os
-import re
 import signal
 from pathlib import Path
 
@@ -10,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.cli import CORPUS  # noqa: E402
+from support.preconditions import repeats  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -47,7 +46,11 @@ def refuse_unlisted_skip(report):
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
-    refuse_unlisted_skip((yield).get_result())
+    report = (yield).get_result()
+    refuse_unlisted_skip(report)
+    # A report's attributes travel with it from xdist's workers.
+    report.repeats = repeats.copy()
+    repeats.clear()
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -55,26 +58,9 @@ def pytest_make_collect_report():
     refuse_unlisted_skip((yield).get_result())
 
 
-# What a real program does while it is recorded is partly chance, and a shared host can stall it. If only such tests
-# fail, the exit status asks the Makefile to run those again, on new recordings. A fault fails every try.
-only_chance = []
-
-
-@functools.cache
-def records_programs(module):
-    return re.search(r'\brecord\(|\bplant\(|"record"|"live"|perfwalk\("cargo"', module.read_text())
-
-
-def pytest_itemcollected(item):
-    if records_programs(item.path):
-        item.add_marker("sampled")
-
-
-def pytest_runtest_logreport(report):
-    if report.failed:
-        only_chance.append("sampled" in report.keywords and "Sanitizer" not in report.longreprtext)
-
-
-def pytest_sessionfinish(session):
-    if only_chance and all(only_chance):
-        session.exitstatus = os.EX_TEMPFAIL
+def pytest_terminal_summary(terminalreporter):
+    reports = [report for group in terminalreporter.stats.values() for report in group]
+    repeated = [(report.nodeid, reason) for report in reports for reason in getattr(report, "repeats", [])]
+    terminalreporter.write_line(f"Recordings made again because a precondition failed: {len(repeated)}")
+    for test, reason in repeated:
+        terminalreporter.write_line(f"  {test}: {reason}")

@@ -3,7 +3,6 @@
 usage: speed.py DIRECTORY [peers|text|scaling|growth|explorer|recorder|live]...
 """
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from pathlib import Path
 from bench import inputs
 from bench.measure import check, key_to_paint, medians, milliseconds, missed, peak_megabytes, peak_of
 from bench.recording import live, recorder
-from support.cli import PERFWALK
+from support.cli import PERFWALK, is_installed
 from support.screen import FRAME_END, Screen, explorer
 
 PERF_PATIENCE = 60
@@ -47,12 +46,12 @@ def compressed(directory: Path, name: str) -> None:
 
 
 def peers(directory: Path) -> None:
-    if not shutil.which("samply"):
+    if not is_installed("samply"):
         print("samply is not installed, so it is left out; conda-forge has it.")
     for name, target in OF_SAMPLY.items():
         path = inputs.recording(directory, name)
         commands: dict[str, list[object]] = {"perfwalk": [PERFWALK, "top", path]}
-        if shutil.which("samply"):
+        if is_installed("samply"):
             commands["samply"] = ["samply", "import", "-s", "-o", directory / "samply.json.gz", path]
         # perf's first run may find its own libraries cold, so it counts only when it had to be stopped.
         perf = perf_seconds(path)

@@ -1,11 +1,12 @@
 """The inputs that each fuzz target starts from. usage: seeds.py TARGET DIRECTORY"""
 import gzip
 import lzma
-import shutil
 import struct
 import subprocess
 import sys
 from pathlib import Path
+
+from support.cli import is_installed
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 
@@ -75,7 +76,7 @@ def jitdump() -> bytes:
 
 
 def run(directory: Path, *command: str) -> bool:
-    return bool(shutil.which(command[0])) and subprocess.run(command, cwd=directory, check=True).returncode == 0
+    return is_installed(command[0]) and subprocess.run(command, cwd=directory, check=True).returncode == 0
 
 
 def compile_seeds(target: str, directory: Path) -> None:
@@ -87,7 +88,7 @@ def compile_seeds(target: str, directory: Path) -> None:
         run(directory, "gcc", *small, "-o", "gcc")
         run(directory, "gcc", *small, "-gdwarf-4", "-gz", "-o", "packed")
         run(directory, "clang", *small, "-o", "clang")
-    elif shutil.which("lld-link") and run(directory, "clang", "--target=x86_64-pc-windows-msvc", "-O1", "-g", "-gcodeview",
+    elif is_installed("lld-link") and run(directory, "clang", "--target=x86_64-pc-windows-msvc", "-O1", "-g", "-gcodeview",
                                           "-DEXPORT=__declspec(dllexport)", "-c", "app.c", "-o", "app.obj"):
         run(directory, "lld-link", "/debug", "/entry:start", "/subsystem:console", "/nodefaultlib", "/Brepro",
             "/pdbaltpath:app.pdb", "app.obj")
@@ -113,7 +114,7 @@ def compile_self_profile(directory: Path) -> None:
     (directory / "app.rs").write_text("#![no_std] #[derive(Clone)] pub struct P(u8); const N: u8 = 1 + 2;\n"
                                       "impl P { pub fn get(&self) -> u8 { (|| self.0 ^ N)() } }")
     run(directory, "env", "RUSTC_BOOTSTRAP=1", *["rustc", "-O", "--crate-type=lib", "--emit=obj", "app.rs", "-Zself-profile",
-        "-Zself-profile-events=generic-activity,query-provider,args,llvm"] if shutil.which("rustc") else ["true"])
+        "-Zself-profile-events=generic-activity,query-provider,args,llvm"] if is_installed("rustc") else ["true"])
     for path in directory.glob("app.*"):
         path.unlink()
 

@@ -2,7 +2,6 @@
 import functools
 import json
 import os
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -18,12 +17,18 @@ CORPUS = Path(os.environ.get("PERFWALK_CORPUS", ROOT.parent / "shared/corpus"))
 
 def perfwalk(*arguments: object, status: int | None = 0, stdin: bytes = b"", env: dict[str, str] | None = None,
              cwd: Path | None = None, timeout: float = 120) -> Any:
-    """Runs the program and checks its exit status, unless that is None. Its output must be UTF-8."""
+    """Runs the program and checks its exit status, which None allows to be any but death by a signal.
+
+    Its output must be UTF-8.
+    """
     result: Any = subprocess.run([PERFWALK, *map(str, arguments)], input=stdin, capture_output=True, cwd=cwd,
                                  env={**os.environ, **(env or {})}, timeout=timeout)
     result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
     assert "Sanitizer" not in result.stderr and "runtime error:" not in result.stderr, result.stderr
-    assert status is None or result.returncode == status, result.stderr
+    if status is None:
+        assert result.returncode >= 0, f"perfwalk died of signal {-result.returncode}\n{result.stderr}"
+    else:
+        assert result.returncode == status, result.stderr
     return result
 
 
@@ -55,9 +60,21 @@ def tool(*arguments: object, **options: Any) -> str:
     return result.stdout
 
 
+@functools.cache
+def _runs(name: str, path: str) -> bool:
+    return subprocess.run([ROOT / ".make/runs", name], env={**os.environ, "PATH": path}).returncode == 0
+
+
+def is_installed(program: str) -> bool:
+    """A name on the path must also run. A file that is given by its path is a test's own, and is not tried."""
+    if "/" in program:
+        return os.access(program, os.X_OK)
+    return _runs(program, os.environ["PATH"])
+
+
 def need(*programs: str) -> None:
     for program in programs:
-        if not shutil.which(program):
+        if not is_installed(program):
             pytest.skip(f"{program} is not installed")
 
 
@@ -70,7 +87,7 @@ def corpus(path: str) -> Path:
 @functools.cache
 def working_perf_record() -> list[str]:
     """Newer kernels refuse call stacks to a user who may not sample the kernel, unless its frames are left out."""
-    if not shutil.which("perf"):
+    if not is_installed("perf"):
         return []
     plain = ["perf", "record", "--no-bpf-event"]
     for command in (plain, [*plain, "--user-callchains"]):

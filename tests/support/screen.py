@@ -16,7 +16,7 @@ import subprocess
 import termios
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import pytest
 
@@ -66,8 +66,25 @@ def click(row: int, column: int, button: int = 0) -> str:
     return f"\x1b[<{button};{column + 1};{row + 1}M"
 
 
+class _Process(subprocess.Popen[bytes]):
+    """Knows which signals it may die of: those that ask a program to end, and those that the test sent."""
+    expected_signals: frozenset[int] = frozenset({signal.SIGINT, signal.SIGHUP, signal.SIGTERM})
+
+    def send_signal(self, number: int) -> None:
+        self.expected_signals |= {number}
+        super().send_signal(number)
+
+    def crash(self) -> int | None:
+        """The signal that it died of unasked. A shell or ssh in front of perfwalk reports that as 128 and the number."""
+        status = self.poll() or 0
+        number = -status
+        if status > 128 and cast(list[str], self.args)[0] != str(PERFWALK):
+            number = status - 128
+        return number if 0 < number < signal.NSIG and number not in self.expected_signals else None
+
+
 class Screen:
-    """A program on a terminal of its own. It is killed, if need be, when the `with` block ends."""
+    """A program on a terminal of its own. When the `with` block ends it is killed if need be, and a crash fails the test."""
 
     def __init__(self, command: Sequence[Any], size: tuple[int, int] = (80, 24), env: dict[str, str] | None = None,
                  **options: Any) -> None:
@@ -84,7 +101,7 @@ class Screen:
         self._set_size()
         self.first_modes = self.modes()
         streams: dict[str, Any] = {"stdin": self.slave, "stdout": self.slave, "stderr": self.slave, **options}
-        self.process = subprocess.Popen(
+        self.process = _Process(
             list(map(str, command)), env={**os.environ, "TERM": "xterm-256color", **(env or {})},
             start_new_session=True, preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0), **streams)
         self._ended = os.pidfd_open(self.process.pid)
@@ -94,12 +111,17 @@ class Screen:
 
     def __exit__(self, *failure: object) -> None:
         if self.process.poll() is None:
+            self.process.expected_signals |= {signal.SIGKILL}
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
+        # A sanitizer's report may still be unread.
+        while self._read(0):
+            pass
         for descriptor in (self.master, self.slave, self._ended):
             os.close(descriptor)
         self._library.vterm_free(self._terminal)
         assert b"Sanitizer" not in self.output and b"runtime error:" not in self.output, self.output[-6000:].decode()
+        assert not self.process.crash(), f"it died of signal {self.process.crash()}"
 
     def _set_size(self) -> None:
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("HHHH", self.rows, self.columns, 0, 0))
@@ -114,7 +136,10 @@ class Screen:
         """Takes some output. Returns False if the program has ended, or the time is up, without any."""
         if self.master not in select.select([self.master, self._ended], [], [], max(timeout, 0))[0]:
             return False
-        self.output += os.read(self.master, 1 << 16)
+        arrived = os.read(self.master, 1 << 16)
+        if not arrived:
+            return False
+        self.output += arrived
         # libvterm garbles a character that reaches it in two pieces.
         end = len(self.output.rstrip(bytes(range(0x80, 0x100))))
         piece, self._shown = self.output[self._shown:end], max(end, self._shown)

@@ -2,7 +2,6 @@
 import json
 import os
 import re
-import shutil
 import tempfile
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -10,14 +9,14 @@ from pathlib import Path
 
 from support import pprof
 from support.binaries import segments
-from support.cli import perfwalk, tool
+from support.cli import is_installed, perfwalk, tool
 from support.perf_stacks import numbers, parts
 
 Frame = tuple[str, str, int]  # A function, a file and a line.
 Chain = list[Frame]  # Innermost first.
 
 SYMBOLIZER = next((name for name in (f"llvm-symbolizer-{version}" for version in range(30, 14, -1))
-                   if shutil.which(name)), "llvm-symbolizer")
+                   if is_installed(name)), "llvm-symbolizer")
 
 
 @dataclass
