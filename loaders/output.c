@@ -1,43 +1,22 @@
 #include "loaders/output.h"
 
 #include "core/base/bounds.h"
-#include "core/base/fatal.h"
 #include "loaders/formats/formats.h"
+#include "loaders/system/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-#define MAX_LINKS 40
 #define RENAME_IT "give the output another name"
 
-// The temporary files that a fatal signal must remove. Whoever takes a path out of its slot owns it.
-static _Atomic(char *) unfinished[8];
-
-static void remove_unfinished(void) {
-    for (size_t i = 0; i < COUNT_OF(unfinished); i++) {
-        char *path = atomic_exchange(&unfinished[i], NULL);
-        if (path)
-            unlink(path);
-    }
-}
-
-static bool replace_unfinished(char *old, char *path) {
-    for (size_t i = 0; i < COUNT_OF(unfinished); i++) {
-        char *expected = old;
-        if (atomic_compare_exchange_strong(&unfinished[i], &expected, path))
-            return true;
-    }
-    return false;
-}
-
 static bool fail_to_write(Error *error) {
+    if (errno == SAFE_FOREIGN)
+        return error_set(error, "name another place with -o, or the link's target if you mean that",
+                         "%s, so nothing is written there", safe_describe(errno));
     bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
     return error_set(error, is_full ? "make room, or write it elsewhere" : "name a place where you can write",
                      "cannot write it: %s", strerror(errno));
@@ -99,10 +78,22 @@ static bool has_profile_name(const char *path) {
     return str_find_char(name, '.') == STR_NOT_FOUND;
 }
 
+// A pipe that is put in its place meanwhile must not make us wait, so a file is read by its descriptor.
+static Input *open_existing(const Output *output, const Existing *file) {
+    if (S_ISDIR(file->status.st_mode))
+        return input_open(file->path, NULL, &(Error){0});
+    int fd = safe_place_open(&output->place, &(struct stat){0});
+    if (fd < 0)
+        return NULL;
+    Input *input = input_open_descriptor(file->path, fd, &(Error){0});
+    close(fd);
+    return input;
+}
+
 // An earlier output of the same kind is replaced: any export by an export, a recording by one of its format. A file of
 // unknown content is kept as .old if its name could be a profile's. Anything else was not meant.
 static bool check_content(Output *output, const Existing *file, const OutputRules *rules, Error *error) {
-    Input *input = input_open(file->path, NULL, &(Error){0});
+    Input *input = open_existing(output, file);
     const Format *found = input ? formats_recognise(input) : NULL, *wanted = formats_find(rules->format);
     bool is_program = input && (str_starts(input_head(input), "\177ELF") || str_starts(input_head(input), "#!"));
     input_close(input);
@@ -131,42 +122,55 @@ static bool check_replacing(Output *output, const Existing *file, const OutputRu
 
 // Opening
 
-static bool is_in_proc(const char *path) {
-    char *folder = str_copy(path_directory(path));
-    struct statfs system;
-    bool in_proc = statfs(folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
-    free(folder);
-    return in_proc;
+static bool is_sticky(int folder, struct stat *status) {
+    return fstat(folder, status) == 0 && status->st_mode & S_ISVTX;
 }
 
-// A symbolic link is kept, and its target is replaced. A link in /proc stands for a descriptor, and is not followed.
-static char *follow_links(const char *path) {
-    char *current = memory_strdup(path), target[PATH_MAX];
-    for (int links = 0; links < MAX_LINKS && !is_in_proc(current); links++) {
-        ssize_t length = readlink(current, target, sizeof target);
-        if (length <= 0)
-            break;
-        char *next = target[0] == '/'
-                         ? str_copy((Str){target, (size_t)length})
-                         : memory_printf("%.*s/%.*s", STR_ARG(path_directory(current)), (int)length, target);
-        free(current);
-        current = next;
+// A file that is replaced passes on its owner, and a pipe has a reader: either would hand the output to another user.
+static bool check_owner(const Output *output, const struct stat *status, Error *error) {
+    struct stat folder;
+    bool is_foreign = S_ISFIFO(status->st_mode) && !safe_is_own_user(status->st_uid);
+    if (!output->keep_old || is_sticky(output->place.folder, &folder))
+        is_foreign |= safe_is_planted(&output->place, status);
+    if (!is_foreign || output->place.is_descriptor)
+        return true;
+    return error_set(error, RENAME_IT, "it belongs to another user, so nothing is written there");
+}
+
+// In a sticky folder, such as /tmp, only its owner and root may move what is another user's.
+static bool check_old_can_move(const SafePlace *place, Error *error) {
+    struct stat folder, status;
+    if (geteuid() == 0 || !is_sticky(place->folder, &folder) || folder.st_uid == geteuid())
+        return true;
+    for (unsigned age = 0;; age++) {
+        char *name = new_file_old_name(place->name, age);
+        bool exists = fstatat(place->folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+        bool is_stuck = exists && status.st_uid != geteuid();
+        if (is_stuck)
+            error_set(error, RENAME_IT, "%s belongs to another user, and cannot be moved aside", name);
+        free(name);
+        if (!exists || is_stuck)
+            return !is_stuck;
     }
-    return current;
 }
 
 // A copy of our own descriptor shares its place in the file with the original.
-static int open_in_place(const Existing *file) {
+static int open_in_place(const SafePlace *place, const Existing *file) {
     uint64_t number;
-    struct stat own;
-    if (is_in_proc(file->path) && str_to_u64(str_basename(str_from(file->path)), 10, &number) && number <= INT_MAX &&
-        fstat((int)number, &own) == 0 && same_file(&own, &file->status))
+    struct stat status;
+    if (place->is_descriptor && str_to_u64(str_from(place->name), 10, &number) && number <= INT_MAX &&
+        fstat((int)number, &status) == 0 && same_file(&status, &file->status))
         return fcntl((int)number, F_DUPFD_CLOEXEC, 0);
     // A pipe that nobody reads is an error, not a wait.
-    int fd = open(file->path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd >= 0)
-        fcntl(fd, F_SETFL, O_APPEND);
-    return fd;
+    int flags = O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    int fd = openat(place->folder, place->name, place->is_descriptor ? flags : flags | O_NOFOLLOW);
+    if (fd < 0)
+        return -1;
+    if (fstat(fd, &status) == 0 && same_file(&status, &file->status) && fcntl(fd, F_SETFL, O_APPEND) == 0)
+        return fd;
+    close(fd);
+    errno = ESTALE;
+    return -1;
 }
 
 static bool open_stream(Output *output, int fd, Error *error) {
@@ -180,11 +184,11 @@ static bool open_stream(Output *output, int fd, Error *error) {
 }
 
 static bool open_temporary(Output *output, mode_t mode, Error *error) {
-    static atomic_uint serial;
-    fatal_on_exit(remove_unfinished);
-    output->temporary = memory_printf("%s.%ld-%u.part", output->path, (long)getpid(), atomic_fetch_add(&serial, 1));
-    replace_unfinished(NULL, output->temporary);
-    return open_stream(output, open(output->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), error);
+    output->file = new_file_open(output->place.folder, output->place.name, mode);
+    if (!output->file)
+        return fail_to_write(error);
+    output->temporary = procfs_descriptor_path(new_file_descriptor(output->file));
+    return open_stream(output, fcntl(new_file_descriptor(output->file), F_DUPFD_CLOEXEC, 0), error);
 }
 
 static bool inherit_access(const Output *output, const struct stat *old, Error *error) {
@@ -200,17 +204,21 @@ static bool inherit_access(const Output *output, const struct stat *old, Error *
 static bool open_path(Output *output, const OutputRules *rules, Error *error) {
     Existing file = {.path = output->path};
     mode_t new_mode = rules->is_private ? 0600 : 0666;
-    if (stat(file.path, &file.status) != 0)
+    if (!safe_place_stat(&output->place, &file.status))
         return errno == ENOENT ? open_temporary(output, new_mode, error) : fail_to_write(error);
     if (S_ISBLK(file.status.st_mode))
         return error_set(error, RENAME_IT, "it is a disk");
+    if (!check_owner(output, &file.status, error))
+        return false;
     // A recording of `perf record --threads` is a folder.
     bool is_replaceable = S_ISREG(file.status.st_mode) || (S_ISDIR(file.status.st_mode) && rules->keep_old);
     if (is_replaceable)
         compare_with_inputs(&file, rules->inputs);
-    if (!is_replaceable || is_in_proc(file.path))
-        return file.is_input ? refuse_input(error) : open_stream(output, open_in_place(&file), error);
+    if (!is_replaceable || output->place.is_descriptor)
+        return file.is_input ? refuse_input(error) : open_stream(output, open_in_place(&output->place, &file), error);
     if (!check_replacing(output, &file, rules, error))
+        return false;
+    if (output->keep_old && !check_old_can_move(&output->place, error))
         return false;
     if (rules->keep_old)
         return open_temporary(output, new_mode, error);
@@ -221,8 +229,10 @@ bool output_open(Output *output, const char *path, const OutputRules *rules, Err
     *output = (Output){.stream = stdout};
     if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
         return true;
-    *output = (Output){.path = follow_links(path), .keep_old = rules->keep_old};
-    if (open_path(output, rules, error))
+    *output = (Output){.keep_old = rules->keep_old};
+    bool found = safe_find(NULL, path, &output->place) || fail_to_write(error);
+    output->path = memory_strdup(output->place.path);
+    if (found && open_path(output, rules, error))
         return true;
     output_abandon(output);
     return error_in_file(error, path);
@@ -230,24 +240,27 @@ bool output_open(Output *output, const char *path, const OutputRules *rules, Err
 
 // Finishing
 
-static void release(Output *output) {
-    if (output->path && output->stream)
-        fclose(output->stream);
-    if (output->temporary && replace_unfinished(output->temporary, NULL))
-        free(output->temporary);
+void output_add_ending(Output *output, const char *ending) {
+    char *path = memory_printf("%s%s", output->path, ending);
     free(output->path);
-    output->stream = NULL;
-    output->path = output->temporary = NULL;
+    output->path = path;
+    size_t length = strlen(output->place.name);
+    snprintf(output->place.name + length, sizeof output->place.name - length, "%s", ending);
 }
 
-static bool move_old_aside(Output *output) {
-    struct stat status;
-    if (lstat(output->path, &status) != 0)
+static bool give_name(Output *output, Error *error) {
+    const char *name = output->place.name;
+    bool kept_old = false;
+    new_file_keep(output->file);
+    bool named =
+        output->keep_old ? new_file_succeed(output->file, name, &kept_old) : new_file_replace(output->file, name);
+    if (kept_old)
+        snprintf(output->kept, sizeof output->kept, "%s.old", output->path);
+    if (named)
         return true;
-    snprintf(output->kept, sizeof output->kept, "%s.old", output->path);
-    for (unsigned number = 2; lstat(output->kept, &status) == 0; number++)
-        snprintf(output->kept, sizeof output->kept, "%s.old.%u", output->path, number);
-    return rename(output->path, output->kept) == 0;
+    error_set(error, "open it under that name", "cannot rename %s to it: %s", new_file_part_name(output->file),
+              strerror(errno));
+    return error_in_file(error, output->path);
 }
 
 bool output_commit(Output *output, Error *error) {
@@ -259,20 +272,22 @@ bool output_commit(Output *output, Error *error) {
         output_abandon(output);
         return false;
     }
-    bool named = !output->temporary ||
-                 ((!output->keep_old || move_old_aside(output)) && rename(output->temporary, output->path) == 0);
-    if (!named) {
-        error_set(error, "open it under that name", "cannot rename %s to it: %s", output->temporary, strerror(errno));
-        error_in_file(error, output->path);
-    }
-    release(output);
+    bool named = !output->file || give_name(output, error);
+    output_abandon(output);
     return named;
 }
 
 void output_abandon(Output *output) {
-    if (output->temporary)
-        unlink(output->temporary);
-    release(output);
+    if (output->path && output->stream)
+        fclose(output->stream);
+    if (output->path)
+        safe_place_close(&output->place);
+    new_file_free(output->file);
+    free(output->temporary);
+    free(output->path);
+    output->stream = NULL;
+    output->file = NULL;
+    output->path = output->temporary = NULL;
 }
 
 // All but a flame graph spell out each stack from its root, which for deeply nested spans is the square of their depth.

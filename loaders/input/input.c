@@ -6,12 +6,15 @@
 #include "loaders/input/decode.h"
 #include "loaders/input/mapping.h"
 #include "loaders/input/remote.h"
+#include "loaders/system/own_places.h"
+#include "loaders/system/safe_path.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -276,37 +279,75 @@ Input *input_open_tapped(const char *path, InputTap *tap, void *context, Progres
     return finish(input, good, error);
 }
 
-// Opening a device can have effects of its own, so the kind is checked before as well as after.
-static int open_regular(const char *path, struct stat *status, Error *error) {
-    int fd = -1;
-    bool found = stat(path, status) == 0;
-    if (found && S_ISREG(status->st_mode)) {
-        fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-        found = fd >= 0 && fstat(fd, status) == 0;
-    }
-    if (found && S_ISREG(status->st_mode))
-        return fd;
-    if (found)
+Input *input_open_descriptor(const char *path, int fd, Error *error) {
+    Input *input = new_input(path, path);
+    return finish(input, read_descriptor(input, (Pipe){.fd = fd}, error), error);
+}
+
+static bool fail_to_open(Error *error) {
+    int code = errno;
+    if (code == EISDIR || code == EINVAL)
         error_set(error, NULL, "it is not a regular file");
+    else if (code == SAFE_FOREIGN)
+        error_set(error, NULL, "it belongs to another user");
     else
         fail_with_errno(error, "open it");
-    int code = !found ? errno : S_ISDIR(status->st_mode) ? EISDIR : EINVAL;
-    if (fd >= 0)
-        close(fd);
     errno = code;
-    return -1;
+    return false;
+}
+
+// Takes what one of safe_path.h's functions gave, and closes it.
+static Input *map_regular(const char *path, int fd, const struct stat *status, Error *error) {
+    Input *input = new_input(path, path);
+    if (fd < 0)
+        return finish(input, fail_to_open(error), error);
+    input->modified_at = status->st_mtime;
+    bool good = map_file(input, fd, (size_t)status->st_size, error);
+    close(fd);
+    return finish(input, good, error);
 }
 
 Input *input_open_regular(const char *path, Error *error) {
-    Input *input = new_input(path, path);
     struct stat status;
-    int fd = open_regular(path, &status, error);
-    if (fd < 0)
-        return finish(input, false, error);
+    return map_regular(path, safe_open(path, &status), &status, error);
+}
+
+Input *input_open_written_by(const char *path, uid_t writer, Error *error) {
+    struct stat status;
+    return map_regular(path, safe_open_written_by(path, writer, &status), &status, error);
+}
+
+static bool map_copy(Input *input, int fd, size_t size, Error *error) {
+    input->copy_fd = open_spool();
+    input->is_copy = input->copy_fd >= 0;
+    if (!input->is_copy || !own_disk_has_room(input->copy_fd, size))
+        return fail_to_spool(error);
+    size_t copied = 0;
+    while (copied < size) {
+        ssize_t length = TEMP_FAILURE_RETRY(sendfile(input->copy_fd, fd, NULL, size - copied));
+        if (length < 0)
+            return fail_to_spool(error);
+        if (length == 0)
+            break;
+        copied += (size_t)length;
+    }
+    return map_file(input, input->copy_fd, copied, error);
+}
+
+Input *input_open_detached(const char *path, Error *error) {
+    struct stat status;
+    int fd = safe_open(path, &status);
+    if (fd < 0 || own_mount_holds(fd))
+        return map_regular(path, fd, &status, error);
+    Input *input = new_input(path, path);
     input->modified_at = status.st_mtime;
-    bool good = map_file(input, fd, (size_t)status.st_size, error);
+    bool good = map_copy(input, fd, (size_t)status.st_size, error);
     close(fd);
     return finish(input, good, error);
+}
+
+int input_reopen(const Input *input) {
+    return input->is_copy ? fcntl(input->copy_fd, F_DUPFD_CLOEXEC, 0) : safe_open(input->name, &(struct stat){0});
 }
 
 Input *input_from_reader(const char *name, InputReader *read, void *context, uint64_t packed_size, Progress *progress,
@@ -345,6 +386,8 @@ void input_close(Input *input) {
     if (!input)
         return;
     mapping_free(input->mapping);
+    if (input->is_copy)
+        close(input->copy_fd);
     free(input->name);
     free(input->path);
     free(input->note);

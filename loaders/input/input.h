@@ -8,6 +8,8 @@
 #include "core/base/error.h"
 #include "core/base/progress.h"
 
+#include <sys/types.h>
+
 typedef struct {
     char *name; // For messages: the path, or "standard input".
     char *path; // NULL for standard input.
@@ -17,6 +19,8 @@ typedef struct {
     int64_t modified_at; // In seconds since 1970, or 0.
     char *note;          // What the user should know, such as that packed data ends early; or NULL.
     struct MappedFile *mapping;
+    bool is_copy; // Of input_open_detached.
+    int copy_fd;
 } Input;
 
 // "-" is standard input, and HOST:PATH is read from there once remote_connect has been called. An empty or missing file
@@ -28,9 +32,21 @@ Input *input_open(const char *path, Progress *progress, Error *error);
 typedef void InputTap(void *context, Str bytes);
 Input *input_open_tapped(const char *path, InputTap *tap, void *context, Progress *progress, Error *error);
 
+// Like input_open, for a file that is open already. The descriptor stays the caller's.
+Input *input_open_descriptor(const char *path, int fd, Error *error);
+
 // For a path that a profile names, or that is looked for beside one. Anything but a regular file is refused, so it
 // never blocks. The bytes are the file's own, neither unpacked nor recoded, and may be none. Sets errno on failure.
 Input *input_open_regular(const char *path, Error *error);
+
+// The same for a file that is taken on trust, such as a JIT map: see safe_open_written_by.
+Input *input_open_written_by(const char *path, uid_t writer, Error *error);
+
+// Like input_open_regular, but a file on a mount that a program may want to unmount is read from a private copy.
+Input *input_open_detached(const char *path, Error *error);
+
+// Opens the file of one of those three again, or its private copy. Returns a descriptor, or -1.
+int input_reopen(const Input *input);
 
 // Takes the bytes that `read` gives, until it returns 0 (the end) or -1 (with the error set), and treats them as
 // input_open treats a pipe. For members of an archive. `packed_size` is held against the limits on unpacking.

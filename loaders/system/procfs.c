@@ -39,6 +39,15 @@ char *procfs_link(pid_t pid, const char *name) {
     return length > 0 ? str_copy((Str){target, (size_t)length}) : NULL;
 }
 
+// /proc may be that of another pid namespace, where our id is not getpid()'s.
+char *procfs_descriptor_path(int fd) {
+    char self[PATH_BYTES] = "self";
+    ssize_t length = readlink("/proc/self", self, sizeof self - 1);
+    if (length > 0)
+        self[length] = '\0';
+    return memory_printf("/proc/%s/fd/%d", self, fd);
+}
+
 static uint64_t number_of(Str text, unsigned base) {
     uint64_t value = 0;
     return str_to_u64(text, base, &value) ? value : 0;
@@ -71,6 +80,13 @@ static Str stat_field(const StrBuf *stat, unsigned index) {
     while (index--)
         str_cut(&rest, ' ');
     return str_cut(&rest, ' ');
+}
+
+uint64_t procfs_stat_number(const StrBuf *stat, unsigned field) {
+    enum {
+        FIRST_AFTER_NAME = 3
+    };
+    return number_of(stat_field(stat, field - FIRST_AFTER_NAME), 10);
 }
 
 bool procfs_is_alive(pid_t pid) {

@@ -26,6 +26,10 @@ bool procfs_read(pid_t pid, const char *name, StrBuf *text);
 // Where the link /proc/PID/NAME leads, to be released with free(); or NULL.
 char *procfs_link(pid_t pid, const char *name);
 
+// A path by which another process of this user can open our descriptor's file, whatever has become of its name.
+// Released with free().
+char *procfs_descriptor_path(int fd);
+
 // The last number of a line of /proc/PID/status, such as "Tgid" or "NSpid"; or -1.
 int64_t procfs_status(pid_t pid, const char *field);
 
@@ -37,6 +41,9 @@ bool procfs_is_alive(pid_t pid);
 
 // When it began, in seconds since 1970; or 0.
 time_t procfs_start_time(pid_t pid);
+
+// A field of the text of /proc/PID/stat, numbered as in proc(5); or 0.
+uint64_t procfs_stat_number(const StrBuf *stat, unsigned field);
 
 // These add to the list.
 void procfs_processes(PidList *list);

@@ -1,19 +1,16 @@
 #include "loaders/system/system_file.h"
 
 #include "core/base/bounds.h"
+#include "loaders/system/safe_path.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 bool system_file_read(const char *path, StrBuf *out) {
     struct stat status;
-    if (stat(path, &status) != 0)
-        return false;
-    errno = EINVAL;
-    int descriptor = S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    int descriptor = safe_open(path, &status);
     if (descriptor < 0)
         return false;
     char block[65536];

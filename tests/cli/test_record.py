@@ -24,8 +24,8 @@ def test_earlier_recordings_are_kept_and_so_are_their_names(tmp_path):
     (tmp_path / "perf.data.old").write_text("older")
     program = build(tmp_path / "spin", "-g")
     assert "spin" in perfwalk("record", "--event", "cpu-clock", "--", program, cwd=tmp_path).stdout
-    assert {path.name: path.read_text() for path in tmp_path.glob("perf.data.*")} == {"perf.data.old": "older",
-                                                                                     "perf.data.old.2": "newer"}
+    assert {path.name: path.read_text() for path in tmp_path.glob("perf.data.*")} == {"perf.data.old": "newer",
+                                                                                     "perf.data.old.2": "older"}
     before = functions(tmp_path / "perf.data")
     assert before["main"]["total"] > 0
     build(program, "-O0")

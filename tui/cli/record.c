@@ -225,12 +225,10 @@ static bool command_failed(const RecordRun *run) {
 static bool commit(RecordRun *run, Error *error) {
     struct stat earlier;
     if (command_failed(run) && stat(run->path, &earlier) == 0 && earlier.st_size) {
-        char *aside = memory_printf("%s.failed", run->path);
         run_say("%s stays as it is, since this run failed", run->path);
+        output_add_ending(&run->output, ".failed");
         free(run->path);
-        free(run->output.path);
-        run->path = aside;
-        run->output.path = memory_strdup(aside);
+        run->path = memory_strdup(run->output.path);
     }
     if (!output_commit(&run->output, error))
         return false;
