@@ -75,8 +75,7 @@ def test_it_follows_the_hot_path_until_the_user_moves_and_then_holds_still(repla
         screen.wait(lambda: "main" in screen.cursor)
         replay.run("hot_loop", "hot_loop", "hot_loop", "descend")
         screen.wait(lambda: "hot_loop" in screen.cursor)
-        screen.press("Down")
-        assert "descend" in screen.cursor
+        screen.send("Down").wait(lambda: "descend" in screen.cursor)
         place = screen.find("descend")[0]
         replay.run("descend", "descend", "descend", "main")
         screen.wait(lambda: screen.cursor.startswith("75.0%"))
@@ -87,12 +86,21 @@ def test_it_follows_the_hot_path_until_the_user_moves_and_then_holds_still(repla
 def test_a_pause_draws_nothing_and_loses_nothing(replay):
     with explorer("live", "--window", "all", "--no-inline", "-", stdin=replay.reader) as screen:
         replay.run("main")
-        screen.wait_for("spin.c").press(".").wait_for("PAUSED").settle()
-        screen.press("3")
+        screen.wait_for("spin.c").send(".").wait_for("PAUSED").send("3").wait_for("Called by").settle()
         replay.run("descend", seconds=3)
         time.sleep(1.3)
         assert not screen.has_output() and figures(screen) == {"main": 100}
         screen.press(".").wait(lambda: figures(screen) == {"main": 25, "descend": 75})
+
+
+@pytest.mark.parametrize("command", [["live", "--window", "all"], []], ids=["live", "a pipe"])
+def test_an_update_that_was_kept_waiting_is_shown_without_another_key(replay, command):
+    with explorer(*command, "--no-inline", "-", stdin=replay.reader) as screen:
+        replay.run("main")
+        screen.wait_for("main").send("/").wait_for("Type part of a name")
+        replay.run("descend", seconds=3)
+        time.sleep(1.3)  # Updates come once a second. One that is later than this only makes the test easier to pass.
+        screen.send("Esc").wait_for("descend")
 
 
 def test_a_spike_is_found_in_the_timeline_and_compared_with_the_time_before(replay, tmp_path):
@@ -101,8 +109,8 @@ def test_a_spike_is_found_in_the_timeline_and_compared_with_the_time_before(repl
         replay.run("descend")
         replay.run("main", seconds=3)
         screen.wait_for("7.00 s").press("6").wait_for("From ")
-        while "From 3.0 s" not in screen.status:
-            screen.press("Right")
+        while "From 3.0 s" not in (status := screen.status):
+            screen.send("Right").wait(lambda: screen.status != status)
         screen.press("b").wait_for("Change").settle()
         assert "descend" in screen.cursor and "new" in screen.cursor
 
@@ -140,14 +148,13 @@ def test_ctrl_c_on_a_pipe_from_perf_opens_what_has_arrived(tmp_path):
 def test_an_attached_program_is_shown_and_left_running(tmp_path, ending):
     need_perf()
     with running(program(tmp_path, "server"), 60) as server, explorer("live", "-p", server.pid) as screen:
-        screen.wait_for("LIVE").wait_for("server.c:").wait_for("newborn")
-        assert "heavy" in screen.text
+        screen.wait_for("LIVE").wait_for("server.c:").wait_for("newborn").wait_for("heavy")
         screen.press("v").wait_for("wall time")
         if ending == "q":
             screen.send("q")
         else:
             screen.process.send_signal(signal.SIGHUP)
-        screen.finish()
+        assert screen.finish() == (0 if ending == "q" else -signal.SIGHUP)
         assert re.search(r"State:\s+[RS]", Path(f"/proc/{server.pid}/status").read_text())
 
 

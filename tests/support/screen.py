@@ -2,6 +2,7 @@
 
 The explorer brackets every frame with the marks of synchronized output, and shows "[...]" at the end of its last line
 while a job runs. So a test waits for a frame that answers its key and shows no job, and never for a length of time.
+Like a terminal that knows those marks, it never sees half a frame.
 """
 import ctypes
 import ctypes.util
@@ -22,6 +23,7 @@ import pytest
 
 from support.cli import PERFWALK
 
+FRAME_BEGIN = b"\x1b[?2026h"
 FRAME_END = b"\x1b[?2026l"
 PATIENCE = int(os.environ.get("PERFWALK_PATIENCE", 60))
 KEYS = {
@@ -146,12 +148,15 @@ class Screen:
         self._library.vterm_input_write(self._terminal, piece, ctypes.c_size_t(len(piece)))
         return True
 
+    def _is_within_frame(self) -> bool:
+        return self.output.rfind(FRAME_BEGIN) > self.output.rfind(FRAME_END)
+
     def has_output(self) -> bool:
         return self._read(0)
 
     def wait(self, condition: Callable[[], object]) -> "Screen":
         deadline = time.monotonic() + PATIENCE
-        while not condition():
+        while self._is_within_frame() or not condition():
             assert self._read(deadline - time.monotonic()), f"status {self.process.poll()}, screen:\n{self.text}"
         return self
 
@@ -173,7 +178,10 @@ class Screen:
         return self
 
     def press(self, *keys: str) -> "Screen":
-        """Sends each key, or run of text, and waits for its answer."""
+        """Sends each key, or run of text, and waits for its answer.
+
+        While samples arrive, their frame can pass for the answer. A test then waits for what the key should show.
+        """
         for key in keys:
             since = len(self.output)
             self.send(key).settle(since)

@@ -20,6 +20,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <unistd.h>
 
 enum {
     PROGRESS_MILLISECONDS = 100, // Between frames, while a job runs.
@@ -78,6 +79,7 @@ static bool explore_is_unsettled(const Explorer *explorer) {
 static void explore_collect(Explorer *explorer) {
     loading_collect(explorer);
     live_collect(explorer);
+    bool was_settled = live_is_settled(explorer);
     search_keys_collect(explorer);
     explorer->held = search_keys_is_open(explorer) || explorer_is_busy(explorer, WORKER_SEARCH);
     if (!explorer->held && analysis_job_collect(explorer)) {
@@ -96,6 +98,9 @@ static void explore_collect(Explorer *explorer) {
     if (slot->view->collect)
         slot->view->collect(slot->state, explorer);
     explorer->refreshing &= explore_is_unsettled(explorer);
+    // An update that was kept waiting has spent its wake-up, and no other comes until it is taken.
+    if (!was_settled && live_is_settled(explorer))
+        (void)!write(terminal_wake_fd(), "", 1);
 }
 
 static void explore_settle(Explorer *explorer, int64_t deadline) {

@@ -26,7 +26,7 @@ static bool live_is_growing(const Explorer *explorer) {
     return explorer->profile && explorer->profile->recording->partial && !explorer->live->failed;
 }
 
-static bool live_is_settled(const Explorer *explorer) {
+bool live_is_settled(const Explorer *explorer) {
     return !explorer->refreshing && !explorer->held && !explorer_is_busy(explorer, WORKER_QUERY);
 }
 

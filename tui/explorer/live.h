@@ -9,6 +9,9 @@ void live_start(Explorer *explorer);
 // Takes the feed's next update, if there is one and the screen is ready for it.
 void live_collect(Explorer *explorer);
 
+// False while a job or an open search keeps the next update waiting.
+bool live_is_settled(const Explorer *explorer);
+
 // False while the picture is paused, or the last update has yet to be drawn.
 bool live_is_ready(const Explorer *explorer);
 
