@@ -10,15 +10,39 @@ from pathlib import Path
 from support.cli import PERFWALK
 from support.screen import FRAME_END, Screen
 
-missed: list[str] = []
+# The known misses, each with the figure above which it has regressed. docs/performance.md gives their reasons.
+CEILINGS = {
+    "cpp-fp: time, of samply's": 0.21,
+    "cpp-dwarf: time, of samply's": 0.47,
+    "rust-dwarf: time, of samply's": 0.59,
+    "rustc-dwarf: time, of samply's": 0.62,
+    "collapsed, a million stacks: time, of md5sum's": 2.6,
+    "10M samples: pprof export, of the time to load": 2.1,
+    "fan-out: key to paint, slowest of all views": 320,
+    "record: slowing of 1,000 switches a second": 13.5,
+}
+known_misses: list[str] = []
+failures: list[str] = []
 
 
 def check(what: str, value: float, limit: float, unit: str, detail: str = "", at_least: bool = False) -> None:
     met = value >= limit if at_least else value <= limit
     print(f"{what:58}{value:8.2f} {unit:3}{'>=' if at_least else '<='} {limit:<5g}{'ok' if met else 'MISSED':7}{detail}",
           flush=True)
-    if not met:
-        missed.append(what)
+    if met:
+        return
+    if what not in CEILINGS:
+        failures.append(f"Missed: {what}")
+    elif value <= CEILINGS[what]:
+        known_misses.append(f"Missed, as the manual says, and within its ceiling of {CEILINGS[what]:g}: {what}")
+    else:
+        failures.append(f"Regressed past its ceiling of {CEILINGS[what]:g}: {what}")
+
+
+def verdict() -> int:
+    """Prints every miss, and returns the exit status."""
+    print("\n".join(known_misses + failures) or "Every target was met.")
+    return 1 if failures else 0
 
 
 def medians(directory: Path, *commands: list[object]) -> list[float]:

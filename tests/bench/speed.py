@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import inputs
-from bench.measure import check, key_to_paint, medians, milliseconds, missed, peak_megabytes, peak_of
+from bench.measure import check, key_to_paint, medians, milliseconds, peak_megabytes, peak_of, verdict
 from bench.recording import live, recorder
 from support.cli import PERFWALK, is_installed
 from support.screen import FRAME_END, Screen, explorer
@@ -19,9 +19,6 @@ from support.screen import FRAME_END, Screen, explorer
 PERF_PATIENCE = 60
 PERF_TAKES_TURNS = 5  # Seconds. Above them, twelve more runs would take minutes.
 OF_SAMPLY = {"cpp-fp": 0.1, "cpp-dwarf": 0.3, "rust-dwarf": 0.3, "rustc-dwarf": 0.35}
-KNOWN_MISSES = {*(f"{name}: time, of samply's" for name in OF_SAMPLY), "collapsed, a million stacks: time, of md5sum's",
-                "10M samples: pprof export, of the time to load", "fan-out: key to paint, slowest of all views",
-                "record: slowing of 1,000 switches a second"}
 
 
 def perf_report(path: Path) -> list[object]:
@@ -182,11 +179,7 @@ def main(directory: Path, parts: list[str]) -> int:
              "recorder": recorder, "live": live}
     for part in parts or known:
         known[part](directory)
-    for what in missed:
-        print(f"Missed{', as the manual says' * (what in KNOWN_MISSES)}: {what}")
-    if not missed:
-        print("Every target was met.")
-    return any(what not in KNOWN_MISSES for what in missed)
+    return verdict()
 
 
 if __name__ == "__main__":

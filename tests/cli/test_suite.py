@@ -1,9 +1,11 @@
-"""The suite's own guards: what counts as installed, as a crash, and as a reason to record again."""
+"""The suite's own guards: what counts as installed, as a crash, as a reason to record again, and as a regression."""
 import os
+import re
 import subprocess
 import sys
 
 import pytest
+from bench import measure
 from support import cli
 from support.cli import ROOT, is_installed, perfwalk
 from support.screen import Screen
@@ -53,3 +55,20 @@ def test_crashed_once():
                             capture_output=True, env={**os.environ, "PYTHONPATH": str(ROOT / "tests")})
     assert result.returncode == 1 and "2 failed, 1 passed" in result.stdout
     assert "precondition failed: 2\n  test_inner.py::test_stalled_twice: stalled for 2 s\n" in result.stdout
+
+
+@pytest.mark.parametrize("what, value, status, words", [
+    ("known", 1, 0, "Every target was met"), ("known", 3, 0, "within its ceiling of 3: known"),
+    ("known", 3.1, 1, "Regressed past its ceiling of 3: known"), ("known", float("nan"), 1, "Regressed"),
+    ("other", 1.1, 1, "Missed: other")])
+def test_the_benchmark_forgives_a_known_miss_only_up_to_its_ceiling(monkeypatch, capsys, what, value, status, words):
+    for name, fresh in ("CEILINGS", {"known": 3}), ("known_misses", []), ("failures", []):
+        monkeypatch.setattr(measure, name, fresh)
+    measure.check(what, value, 1, "x")
+    assert measure.verdict() == status and words in capsys.readouterr().out
+
+
+def test_the_manual_states_the_benchmark_s_ceilings():
+    table = (ROOT / "docs/performance.md").read_text().split("## Known misses")[1].split("\n## ")[0]
+    column = " ".join(row.split("|")[2] for row in table.splitlines() if row.startswith("|"))
+    assert [float(figure) for figure in re.findall(r"[\d.]+", column)] == list(measure.CEILINGS.values())
