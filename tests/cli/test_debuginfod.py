@@ -145,7 +145,7 @@ def test_interrupt_ends_the_child_and_leaves_nothing(programs, cache):
                               stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             server.asked.get(timeout=30)
             process.send_signal(signal.SIGTERM)
-        assert hung_up.wait(30)
+        assert process.returncode == -signal.SIGTERM and hung_up.wait(30)
     assert list(cache.iterdir()) == []
 
 

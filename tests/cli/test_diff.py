@@ -1,16 +1,21 @@
 """Comparing two profiles."""
+from functools import partial
+
 import pytest
 from support.cli import perfwalk, record, report, tool
+from support.preconditions import record_unstalled
 
 BEFORE = "main;parse 4000\nmain;eval 5000\nmain;old 1000\n"
 AFTER = "main;parse 4030\nmain;eval;lookup 2500\nmain;eval 5600\n"
 
+# Each function runs once, for a set CPU time, so two runs differ by a sample or two whatever the processor's speed.
 PROGRAM = """
-#include <stdlib.h>
-#define WORK(name) __attribute__((noipa)) void name(long n) { for (volatile long i = 0; i < n; i++) {} }
+#include <time.h>
+#define WORK(name) __attribute__((noipa)) void name(long milliseconds) { \\
+    for (long end = clock() + milliseconds * 1000; clock() < end;) for (volatile long i = 0; i < 500000; i++) {} }
 PADDING
 WORK(first) WORK(second) WORK(third)
-int main(void) { for (int i = 0; i < 400; i++) { first(90000); second(SECOND); third(60000); } }
+int main(void) { first(90); second(SECOND); third(60); }
 """
 
 
@@ -70,9 +75,9 @@ def test_fail_above(tmp_path):
 def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
     (folder / "app.c").write_text(PROGRAM)
-    for name, defines in [("old", ["-DSECOND=60000", "-DPADDING="]), ("new", ["-DSECOND=400000", "-DPADDING=WORK(pad)"])]:
+    for name, defines in [("old", ["-DSECOND=60", "-DPADDING="]), ("new", ["-DSECOND=300", "-DPADDING=WORK(pad)"])]:
         tool("gcc", "-O1", "-fno-omit-frame-pointer", *defines, "app.c", "-o", name, cwd=folder)
-    return [record(folder / f"{number}.data", [folder / name], "-g", "-F", 500)
+    return [record_unstalled(partial(record, folder / f"{number}.data", [folder / name], "-g", "-F", 500))
             for number, name in enumerate(["old", "old", "new"])]
 
 
@@ -82,7 +87,8 @@ def test_a_planted_slowdown_leads(runs):
 
 
 def test_two_runs_differ_only_by_noise(runs):
-    assert {change for *_, change in changes("--normalize", runs[0], runs[1])} <= {"same", "noise"}
+    found = {name: change for name, *_, change in changes("--normalize", runs[0], runs[1])}
+    assert {"first", "second", "third"} <= set(found) and set(found.values()) <= {"same", "noise"}
 
 
 def test_a_diff_is_exported_with_both_sides(tmp_path):

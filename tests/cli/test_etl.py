@@ -57,7 +57,7 @@ def test_samples_meet_their_stacks_in_any_order(tmp_path, packed):
     assert addresses(path) == {(0x100, 0x30, 0x10): 1, (0x100, 0x20): 1}
     assert report("info", path)["format"] == "etl"
     assert report("symbols", path)["complete_stacks"] == 1
-    assert all("worker" in " ".join(names[:2]) for names in stacks("--by", "thread", path))
+    assert ["worker" in " ".join(names[:2]) for names in stacks("--by", "thread", path)] == [True, True]
 
 
 def test_key_means_its_next_definition(tmp_path):

@@ -31,6 +31,7 @@ def export(folder, to, *arguments):
 
 def assert_round_trips(folder, *arguments):
     expected = stacks(*arguments)
+    assert expected
     is_diff = perfwalk("diff", "--json", *arguments, status=None).returncode == 0
     for to in ["pprof"] if is_diff else FORMATS:
         assert stacks(export(folder, to, *arguments)) == pytest.approx(expected, rel=1e-12), to

@@ -25,6 +25,7 @@ def test_a_file_that_an_option_names_is_an_input(tmp_path, option):
 def test_the_files_of_a_threads_recording_are_inputs(tmp_path):
     folder = record(tmp_path / "dir.data", ["sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done"], "--threads")
     before = {path: path.read_bytes() for path in folder.iterdir() if path.stat().st_size}
+    assert len(before) > 1
     for path in before:
         assert "never changed" in perfwalk("export", "--to", "folded", "-o", path, folder, status=1).stderr
     assert before == {path: path.read_bytes() for path in before}

@@ -7,7 +7,8 @@ from pathlib import Path
 from support.cli import ROOT
 
 LAYERS = ["core/base", "core/model", "core/query", "core/report", "loaders", "tui"]
-LIBRARIES = re.compile(r"elfutils/|libelf|gelf|dwarf|jansson|expat|zlib|zstd|lzma|archive|unistr|Zydis|demangle")
+C_LIBRARY = re.compile(r"(sys/\w+|assert|ctype|errno|fcntl|float|inttypes|limits|locale|math|poll|pthread|sched|signal|spawn|"
+                       r"std\w+|strings?|time|unistd|wchar|wctype)\.h")
 TERMINAL = re.compile(r"curses|term\.h")
 SOURCES = sorted(path.relative_to(ROOT) for top in ("core", "loaders", "tui") for path in (ROOT / top).rglob("*.[ch]"))
 
@@ -24,17 +25,18 @@ def assert_no_cycle(part_of):
     graph = {}
     for path in SOURCES:
         graph.setdefault(part_of(path), set()).update({part_of(Path(name)) for name in includes(path, '"')} - {part_of(path)})
-    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
+    assert any(graph.values())
+    graphlib.TopologicalSorter(graph).prepare()  # Raises CycleError.
 
 
 def test_includes_run_downwards():
     assert [(path, name) for path in SOURCES for name in includes(path, '"') if layer(name) > layer(path)] == []
 
 
-def test_the_core_needs_no_library_and_only_the_front_end_knows_the_terminal():
+def test_the_core_needs_only_the_c_library_and_pcre2_and_only_the_front_end_knows_the_terminal():
     system = [(path, name) for path in SOURCES for name in includes(path, "<")]
-    assert [pair for pair in system if pair[0].parts[0] == "core" and LIBRARIES.search(pair[1])] == []
-    assert [pair for pair in system if pair[0].parts[0] != "tui" and TERMINAL.search(pair[1])] == []
+    assert {name for path, name in system if path.parts[0] == "core" and not C_LIBRARY.fullmatch(name)} == {"pcre2.h"}
+    assert {path.parts[0] for path, name in system if TERMINAL.search(name)} == {"tui"}
 
 
 def test_headers_have_no_cycle():

@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from support.cli import PERFWALK, ROOT, perfwalk, tool
+from support.cli import PERFWALK, ROOT, need, perfwalk, tool
 
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
 OPTIONS = {"--" + name for name in re.findall(r'\{(?:NULL|"[^"]+"),\s*"([a-z-]+)",', (ROOT / "tui/cli/option_table.c").read_text())}
@@ -20,8 +20,13 @@ def keys():
 @pytest.fixture(scope="module")
 def man_page():
     source = tool(ROOT / ".make/man", PERFWALK, ROOT / "docs/perfwalk.1.in")
-    assert tool("sh", "-c", "command -v groff >/dev/null || exit 0; groff -man -ww -z 2>&1", input=source) == ""
     return source.replace("\\-", "-")
+
+
+def test_groff_has_no_warning_about_the_man_page():
+    need("groff")
+    source = tool(ROOT / ".make/man", PERFWALK, ROOT / "docs/perfwalk.1.in")
+    assert tool("sh", "-c", "groff -man -ww -z 2>&1", input=source) == ""
 
 
 def test_options(man_page):
@@ -43,6 +48,7 @@ def test_help_fits_a_small_terminal():
 
 
 def test_keys(man_page):
+    assert len(keys()) > 50
     for _, names, description in keys():
         assert f"\\fB{names}\\fR\n\\&{description}\n" in man_page
         assert all(f"`{name}`" in PAGES["exploring.md"] + PAGES["annotate.md"] for name in names.split()), names

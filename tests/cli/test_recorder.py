@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support.cli import FIXTURES, PERFWALK, functions, need, need_perf, perfwalk, record, report, stacks, tool
 from support.planted import answer
+from support.preconditions import record_while_running
 from support.rust import write_lines
 from support.users import IN_CONTAINER, inner_process, need_namespaces, program, running, share, user
 
@@ -41,7 +42,7 @@ def test_a_command_and_its_children_are_recorded_without_any_other_program(anyon
     result = anyone.perfwalk("record", "--", "/bin/sh", "-c", "./server 0 0.5; true", before=("env", "PATH="))
     assert "server.c:" in result.stdout and ("time in the kernel is left out" in result.stderr) != anyone.is_root
     path = anyone.folder / "perf.data"
-    assert heavy_part(functions(path)) == pytest.approx(0.75, abs=0.08)
+    assert heavy_part(functions(path)) == pytest.approx(0.75, abs=0.08)  # Four standard errors of 500 samples.
     assert report("symbols", path)["complete_stacks"] > 0.95
 
 
@@ -52,7 +53,7 @@ def test_perf_reads_and_unwinds_the_file_and_its_own_recording_agrees(server, tm
     samples = [block for block in blocks if "cpu-clock" in block]
     assert len(samples) == report("info", tmp_path / "perf.data")["events"][0]["samples"]
     heavy = [block for block in samples if " heavy\n" in block]
-    assert all(" main\n" in block for block in heavy)
+    assert heavy and all(" main\n" in block for block in heavy)
     assert len(heavy) / len(samples) == pytest.approx(share(ours, "heavy", "total"), abs=0.005)
     theirs = functions(record(tmp_path / "theirs.data", [server, 0, 0.5], "-F", 999))
     assert heavy_part(ours) == pytest.approx(heavy_part(theirs), abs=0.11)  # Four standard errors.
@@ -61,7 +62,8 @@ def test_perf_reads_and_unwinds_the_file_and_its_own_recording_agrees(server, tm
 @pytest.mark.parametrize("how", [["-p", "PID", "--duration", "0.4"], ["--pid", "PID", "--", "sleep", "0.4"]], ids=" ".join)
 def test_an_attached_process_is_what_is_recorded_and_it_goes_on(anyone, how):
     with running(*anyone.prefix, anyone.folder / "server") as process:
-        anyone.perfwalk("record", *[process.pid if word == "PID" else word for word in how])
+        words = [process.pid if word == "PID" else word for word in how]
+        record_while_running(process.pid, lambda: anyone.perfwalk("record", *words))
         assert process.poll() is None and "T (stopped)" not in Path(f"/proc/{process.pid}/status").read_text()
     assert {path[0] for path in stacks(anyone.folder / "perf.data")} == {"server"}
     assert share(functions(anyone.folder / "perf.data"), "heavy") > 0.5
@@ -81,15 +83,16 @@ def test_no_thread_is_missed_although_descriptors_and_locked_memory_are_scarce(a
 def test_the_whole_machine(server, tmp_path):
     need_namespaces()
     with running(server) as process:
-        perfwalk("record", "-a", "--duration", "0.3", cwd=tmp_path)
+        record_while_running(process.pid, lambda: perfwalk("record", "-a", "--duration", "0.3", cwd=tmp_path))
     assert share(functions("--pid", process.pid, tmp_path / "perf.data"), "heavy") > 0.5
-    (tmp_path / "perf.data").unlink()
+    for path in tmp_path.glob("perf.data*"):
+        path.unlink()
 
 
 def test_a_deleted_program_stays_named_after_it_has_ended(server, tmp_path):
     with running(shutil.copy(server, tmp_path / "gone")) as process:
         (tmp_path / "gone").unlink()
-        perfwalk("record", "-p", process.pid, "--duration", "0.3", cwd=tmp_path)
+        record_while_running(process.pid, lambda: perfwalk("record", "-p", process.pid, "--duration", "0.3", cwd=tmp_path))
     assert share(functions(tmp_path / "perf.data"), "heavy") > 0.5
 
 
@@ -125,6 +128,7 @@ def test_lost_samples_are_counted(server, tmp_path):
             time.sleep(0.02)
         recorder.send_signal(signal.SIGCONT)
         recorder.communicate()
+    assert recorder.returncode == 0
     event = report("info", tmp_path / "perf.data")["events"][0]
     assert event["lost"] > 0 and event["samples"] + event["lost"] == pytest.approx(2400, rel=0.2)
 

@@ -48,6 +48,7 @@ def test_stacks_are_unwound_with_a_binary_that_has_no_build_id(host):
     binary = build(host.there / "spin", "-g", "-Wl,--build-id=none")
     recording = record(host.there / "perf.data", [binary], "--call-graph", "dwarf", event="cpu-clock:u")
     expected = report("tree", recording)["nodes"]
+    assert "descend" in {node["name"] for node in expected}
     with host.serve() as server:
         assert report("tree", f"server:{recording}", env={**server.env, **host.cache})["nodes"] == expected
 
@@ -78,7 +79,7 @@ def test_jit_maps_and_the_kernels_symbols(host, tmp_path):
         assert names(f"server:{jit}", env=env) == {"compiled_there"}
         blind = ["unshare", "-m", "sh", "-c", 'mount --bind /dev/null /proc/kallsyms && exec "$@"', "sh"]
         printed = tool(*blind, PERFWALK, "top", "-n", 0, f"server:{kernel}", env=env)
-    assert "kallsyms" in cached(tmp_path) and all(name in printed for name in expected)
+    assert "kallsyms" in cached(tmp_path) and expected and all(name in printed for name in expected)
 
 
 def test_a_jitdump(host):

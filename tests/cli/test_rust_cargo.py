@@ -1,6 +1,7 @@
 """`perfwalk cargo`, with the real cargo and with stand-ins for what is hard to provoke, and its records."""
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -78,7 +79,8 @@ def test_a_failed_build_keeps_its_diagnostics_status_and_record(tmp_path):
 
 def test_stable_rust_still_refuses_unstable_features(tmp_path):
     small_crate(tmp_path, "#![feature(never_type)]")
-    perfwalk("cargo", "check", "--offline", cwd=tmp_path, status=101 if is_stable() else 0)
+    said = perfwalk("cargo", "check", "--offline", cwd=tmp_path, status=101 if is_stable() else 0).stderr
+    assert bool(re.search("E0554|E0725", said)) == is_stable()
 
 
 def test_a_build_that_has_already_run_is_read_from_its_directory(tmp_path):

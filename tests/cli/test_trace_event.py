@@ -160,7 +160,7 @@ def test_names_are_unescaped_and_demangled():
 
 def test_perfviews_made_up_calls_are_not_counted():
     events = [edge("B", 0, "f", cat="sampleEvent"), edge("E", 1000, "f", cat="sampleEvent")]
-    assert all("calls" not in node for node in report("tree", "-", stdin=text(events))["nodes"])
+    assert ["calls" in node for node in report("tree", "-", stdin=text(events))["nodes"] if node["name"] == "f"] == [False]
 
 
 def test_nesting_is_bounded():

@@ -1,15 +1,18 @@
 """wall-time, against a program that times itself and against recordings whose every switch is laid out by hand."""
+import os
 import re
 import struct
 import time
+from pathlib import Path
 
 import pytest
 from support.binaries import LOADED_AT, build, function, map_with_build_id
 from support.cli import FIXTURES, corpus, functions, perfwalk, record, report, stacks, tool
 from support.etl import APP, PID as APP_PID, THREAD_START, TID, machine, save
 from support.perf_data import BASIC, CALLCHAIN, IN_USER, PID, RAW, Event, PerfData
+from support.preconditions import record_unstalled
 from support.screen import explorer
-from support.users import need_namespaces, program, running, share, user
+from support.users import need_namespaces, program, running, share, user, wait_until
 
 WALL = ("--event", "wall-time")
 MILLISECOND = 1_000_000
@@ -21,15 +24,38 @@ def truth_in(output):
     return {name: int(spent) for name, spent in re.findall(r"^(compute|take_lock|nap) (\d+)$", output, re.M)}
 
 
-def check_shares(path, truth, points):
-    """On a busy machine the subject is also kept from a CPU, and that time may have no stack. It is then no function's."""
-    rows = functions(*WALL, "--comm", "^subject$", "-n", 0, path)
-    whole = sum(truth.values())
-    assert len(truth) == 3 and report("top", *WALL, "--comm", "^subject$", path)["selected"] == pytest.approx(whole, rel=0.03)
-    unplaced = rows.get("[no stack recorded]", {"total": 0})["total"]
+def check_life(path, output, *options):
+    """The subject's time is no less than what it measured itself, and no more than what its parent did."""
+    selected = report("top", *WALL, "--comm", "^subject$", *options, path)["selected"]
+    assert 0.99 * sum(truth_in(output).values()) <= selected <= 1.01 * int(re.search(r"^life (\d+)$", output, re.M)[1])
+
+
+def without_stack(path, *kinds):
+    """The subject's time of these kinds that is no function's."""
+    found = stacks(*WALL, "--comm", "^subject$", "--threshold", 0, path)
+    return sum(spent for names, spent in found.items() if "[no stack recorded]" in names and names[-1] in kinds)
+
+
+def check_shares(path, output, points, unplaced=0):
+    """Each function has the time that it measured, to so many points of the whole. `unplaced` may be missing from any."""
+    check_life(path, output)
+    rows, truth = functions(*WALL, "--comm", "^subject$", "-n", 0, path), truth_in(output)
+    margin = sum(truth.values()) * points / 100
+    assert len(truth) == 3
     for name, spent in truth.items():
-        assert spent - unplaced - whole * points / 100 <= rows[name]["total"] <= spent + whole * points / 100, name
+        assert spent - unplaced - margin <= rows[name]["total"] <= spent + margin, name
     assert rows["take_lock"]["total"] > 0.8 * truth["take_lock"]
+
+
+def record_waiting(someone, *arguments, flags=()):
+    """Returns what the program printed."""
+    waiting = program(someone.folder, "waiting", *flags)
+    return record_unstalled(lambda: someone.perfwalk("record", "--", waiting, *arguments).stdout)
+
+
+def sleeping_threads(pid):
+    states = (re.search(r"\((.*)\) (.)", path.read_text()) for path in Path(f"/proc/{pid}/task").glob("*/stat"))
+    return [state[1] for state in states if state[2] == "S"]
 
 
 def wait_of(path, thread, name):
@@ -40,7 +66,7 @@ def wait_of(path, thread, name):
 @pytest.fixture(scope="module")
 def waited():
     with user("root") as root:
-        root.perfwalk("record", "--", program(root.folder, "waiting"), 8, 60000)
+        record_waiting(root, 8, 60000)
         yield root.folder / "perf.data"
 
 
@@ -48,9 +74,13 @@ def waited():
 @pytest.mark.parametrize("kind", ["root", "plain"])
 def test_each_function_has_its_share_and_the_mutex_s_holder_is_named(kind, flags):
     with user(kind) as someone:
-        output = someone.perfwalk("record", "--", program(someone.folder, "waiting", flags), 10, 80000).stdout
+        output = record_waiting(someone, 10, 80000, flags=[flags])
         path = someone.folder / "perf.data"
-        check_shares(path, truth_in(output), 1)
+        # Without privilege a switch has no stack. What a thread runs, or is queued for, between its last sample and a wait
+        # then has none either. That is at most a period of running in each round, and any length of queueing.
+        unplaced = 0 if someone.is_root else without_stack(path, "[running]", "[wait: queued for a CPU]")
+        check_shares(path, output, 1, unplaced)
+        assert functions(*WALL, "-n", 0, path)["compute"]["total"] > 0.1 * truth_in(output)["compute"]
         lock = wait_of(path, "subject", "take_lock")
         assert (lock["kind"], lock["woken_by"][0]["thread"]) == ("lock", "holder")
         assert wait_of(path, "subject", "nap")["kind"] == "sleep" and wait_of(path, "holder", "hold_lock")["kind"] == "io"
@@ -59,17 +89,20 @@ def test_each_function_has_its_share_and_the_mutex_s_holder_is_named(kind, flags
 
 def test_short_waits_have_their_shares_as_root():
     with user("root") as root:
-        output = root.perfwalk("record", "--", program(root.folder, "waiting"), 300, 2000).stdout
-        check_shares(root.folder / "perf.data", truth_in(output), 2)
+        check_shares(root.folder / "perf.data", record_waiting(root, 300, 2000), 2)
 
 
 def test_a_storm_of_switches_thins_the_stacks_and_keeps_the_time():
     with user("root") as root:
-        output = root.perfwalk("record", "--", program(root.folder, "waiting"), 4000, 20).stdout
-        kept = report("top", *WALL, "--comm", "^subject$", root.folder / "perf.data")["selected"] / sum(truth_in(output).values())
-        # A recorder that is kept from its CPU loses switches. It then leaves that time out, and says so.
-        says_so = any("lost" in note for note in report("info", root.folder / "perf.data")["notes"])
-        assert (0.5 if says_so else 0.97) < kept < 1.03
+        waiting, path, start = program(root.folder, "waiting"), root.folder / "perf.data", time.monotonic()
+        # Its 24,000 switches fit in the kernel's buffer, so none is lost however long the recorder is kept from its CPU.
+        output = root.perfwalk("record", "--", waiting, 2000, 20).stdout
+        seconds = time.monotonic() - start
+        check_life(path, output)
+        assert report("info", path)["notes"] == []
+        # The budget is 10,000 stacks a second and 2,500 at the start. Each CPU's buffer holds 256 more.
+        events = tool("perf", "script", "-i", path, "-G", "-F", "event").split()
+        assert 0 < events.count("perfwalk:switch:") + events.count("perfwalk:wake:") <= 2500 + 10000 * seconds + 256 * os.cpu_count()
 
 
 @pytest.mark.parametrize("kind", ["root", "plain"])
@@ -77,8 +110,8 @@ def test_a_thread_that_was_blocked_all_along_is_included(kind):
     with user(kind) as someone:
         command = ["sh", "-c", f"echo ready; exec {program(someone.folder, 'waiting')} 1000 50000"]
         with running(*someone.prefix, *command) as process:
-            time.sleep(0.2)
-            someone.perfwalk("record", "-p", process.pid, "--duration", "0.4")
+            wait_until(lambda: sleeping_threads(process.pid).count("idle") == 3)
+            record_unstalled(lambda: someone.perfwalk("record", "-p", process.pid, "--duration", "0.4"))
         path = someone.folder / "perf.data"
         assert report("top", *WALL, "--comm", "^idle$", path)["selected"] == pytest.approx(3 * report("info", path)["elapsed"], rel=0.1)
 
@@ -87,7 +120,7 @@ def test_the_report_follows_the_chain_and_blames_no_thread_for_a_timer(waited):
     text = " ".join(perfwalk("waits", waited).stdout.split())
     assert re.search("take_lock .*? holder in hold_lock.*? meanwhile holder waited .*? woken by feeder in feed", text)
     assert text.index("Idle:") < text.index("stay_idle")
-    assert {ender["thread"] for ender in wait_of(waited, "subject", "nap")["woken_by"]} <= {"[interrupt]"}
+    assert {ender["thread"] for ender in wait_of(waited, "subject", "nap")["woken_by"]} == {"[interrupt]"}
 
 
 def test_the_scheduler_s_frames_fold_away_and_a_snapshot_keeps_the_waits(waited, tmp_path):
@@ -122,8 +155,8 @@ def test_perf_s_own_switch_recordings(options, tmp_path):
     command = ["unshare", "--mount", "sh", "-c",
                f"mount -t tracefs none /sys/kernel/tracing; perf record -q -N -e cpu-clock/freq=999/ {options} --call-graph dwarf "
                f"-m 8M -o {tmp_path}/perf.data -- {program(tmp_path, 'waiting')} 8 60000 >{output}"]
-    tool(*command)
-    check_shares(tmp_path / "perf.data", truth_in(output.read_text()), 1)
+    record_unstalled(lambda: tool(*command))
+    check_shares(tmp_path / "perf.data", output.read_text(), 1)
 
 
 def test_perf_sched_record(tmp_path):
@@ -131,8 +164,8 @@ def test_perf_sched_record(tmp_path):
     tool("unshare", "--mount", "sh", "-c", "mount -t tracefs none /sys/kernel/tracing; "
          f"perf sched record -q -N -o perf.data -- sh -c 'echo $$; exec {program(tmp_path, 'waiting')} 4 60000' >printed",
          cwd=tmp_path)
-    lived = report("top", *WALL, "--pid", (tmp_path / "printed").read_text().split()[0], "--comm", "^subject$", tmp_path / "perf.data")["selected"]
-    assert lived == pytest.approx(sum(truth_in((tmp_path / "printed").read_text()).values()), rel=0.03)
+    output = (tmp_path / "printed").read_text()
+    check_life(tmp_path / "perf.data", output, "--pid", output.split()[0])
     (tmp_path / "perf.data").unlink()
 
 

@@ -160,6 +160,7 @@ def test_suspending_and_resuming(shop_file):
         screen.send("fg\n").wait_for_frame("tokenize").send("j").wait(lambda: "render" in screen.cursor)
         screen.send("q").wait(lambda: screen.text.count("ready>") == 3)
         assert_restored(screen)
+        assert "status 0." in screen.send('echo "status $?."\n').wait(lambda: screen.text.count("ready>") == 4).text
 
 
 @pytest.mark.parametrize("prefix", [[], ["sh", "-c", 'trap "" HUP; exec "$@"', "sh"]])
@@ -176,13 +177,19 @@ def test_redraw(shop):
     assert shop.wait_for("wall").press("Ctrl-L").text == before
 
 
+def telling_status(*command):
+    """A multiplexer ends with 0 however its program did, so a shell shows the status and waits for a key."""
+    return ["sh", "-c", '"$@"; echo "status $?."; read -r _', "sh", *command]
+
+
 def test_under_tmux(shop_file, tmp_path):
     need("tmux")
     command = ["tmux", "-u", "-S", tmp_path / "socket", "-f", os.devnull]
-    with Screen([*command, "new-session", PERFWALK, shop_file], env={"TMUX": ""}) as screen:
+    with Screen([*command, "new-session", *telling_status(PERFWALK, shop_file)], env={"TMUX": ""}) as screen:
         try:
             screen.wait_for("tokenize ◀ hot").send("Down", "c").wait_for("Callers of malloc")
-            assert screen.send("q").finish() == 0
+            assert "status 0." in screen.send("q").wait(lambda: re.search(r"status \d+\.", screen.text)).text
+            assert screen.send("Enter").finish() == 0
         finally:
             subprocess.run([*command, "kill-server"], capture_output=True)
 
@@ -190,10 +197,12 @@ def test_under_tmux(shop_file, tmp_path):
 def test_under_gnu_screen(shop_file, tmp_path):
     need("screen")
     tmp_path.chmod(0o700)
-    with Screen(["screen", "-U", "-c", os.devnull, PERFWALK, shop_file], env={"SCREENDIR": str(tmp_path), "STY": ""}) as screen:
+    with Screen(["screen", "-U", "-c", os.devnull, *telling_status(PERFWALK, shop_file)],
+                env={"SCREENDIR": str(tmp_path), "STY": ""}) as screen:
         try:
             screen.wait_for("tokenize ◀ hot").send("Down", "c").wait_for("Callers of malloc")
-            assert screen.send("q").finish() == 0
+            assert "status 0." in screen.send("q").wait(lambda: re.search(r"status \d+\.", screen.text)).text
+            assert screen.send("Enter").finish() == 0
         finally:
             subprocess.run(["screen", "-X", "quit"], env={**os.environ, "SCREENDIR": str(tmp_path)}, capture_output=True)
 

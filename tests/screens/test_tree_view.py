@@ -144,8 +144,12 @@ def test_callers_of_one_function_count_its_total(shop):
 
 def test_the_selection_is_carried_from_view_to_view(shop):
     shop.press("]")
-    for key in ("Tab", "Tab", "Tab", "Shift-Tab", "5", "6", "7", "1"):
-        assert "escape" in shop.press(key).cursor or key in "567", key
+    for key, tab in ("Tab", "Callers"), ("Tab", "Functions"), ("Tab", "Flame"), ("Shift-Tab", "Functions"), ("1", "Tree"):
+        assert "escape" in shop.press(key).cursor and shop.cell(1, shop.line(1).index(tab)).reverse, key
+    # These have no row for it, and hand it on.
+    for key, tab in ("5", "Symbols"), ("6", "Timeline"), ("7", "Hot"):
+        assert shop.press(key).cell(1, shop.line(1).index(tab)).reverse, key
+        assert "escape" in shop.press("3").cursor, key
 
 
 @pytest.mark.parametrize("seed", range(3))

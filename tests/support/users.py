@@ -3,7 +3,8 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,6 +74,13 @@ def running(*command: object, **options: Any) -> Iterator["subprocess.Popen[str]
             yield process
         finally:
             process.kill()
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def inner_process(outer: "subprocess.Popen[str]") -> int:
