@@ -78,9 +78,14 @@ static void scan(PerfReader *reader) {
             break;
     }
     bool has_ended = reader->is_dry && !reader->records.awaits_more;
-    reader->due_to =
-        has_ended || reader->has_whole_sideband || !reader->file.timed ? UINT64_MAX : reader->order.final_to;
-    order_take(&reader->order, reader->due_to, &reader->due);
+    bool is_all_due = has_ended || reader->has_whole_sideband || !reader->file.timed;
+    reader->due_to = is_all_due ? UINT64_MAX : reader->order.final_to;
+    // Threads' lives count from the start, which the description of many processes can put several steps away.
+    bool awaits_start = reader->file.timed && !reader->earliest && !has_ended;
+    if (awaits_start)
+        reader->due.count = 0;
+    else
+        order_take(&reader->order, reader->due_to, &reader->due);
 }
 
 static void date_source(const PerfReader *reader, Builder *builder) {
