@@ -12,13 +12,26 @@ const char *obstacle_sudo(void) {
     return geteuid() == 0 ? "" : "sudo ";
 }
 
+static int64_t paranoid_level(void) {
+    int64_t level = -1;
+    (void)system_file_number("/proc/sys/kernel/perf_event_paranoid", &level);
+    return level;
+}
+
+// Debian's and Ubuntu's kernels add the levels above 2, and let only CAP_SYS_ADMIN past them.
+static const char *needed_capability(void) {
+    return paranoid_level() > 2 ? "SYS_ADMIN" : "PERFMON";
+}
+
 // The call is refused before the kernel looks at its arguments.
 static bool explain_closed_call(int failure, Error *error) {
+    char remedy[256];
+    snprintf(remedy, sizeof remedy,
+             "start the container with --cap-add %s, or record from its host with -p; for a systemd service, add "
+             "perf_event_open to SystemCallFilter=",
+             needed_capability());
     if (procfs_status(getpid(), "Seccomp") > 0)
-        return error_set(error,
-                         "start the container with --cap-add PERFMON (or SYS_ADMIN), or record from its host with -p; "
-                         "for a systemd service, add perf_event_open to SystemCallFilter=",
-                         "a seccomp filter forbids perf_event_open here, as in most containers");
+        return error_set(error, remedy, "a seccomp filter forbids perf_event_open here, as in most containers");
     if (failure == ENOSYS)
         return error_set(error, "use a kernel built with CONFIG_PERF_EVENTS; sandboxes such as gVisor have none",
                          "this kernel has no perf_event_open");
@@ -26,11 +39,19 @@ static bool explain_closed_call(int failure, Error *error) {
                      "a security module, such as SELinux or AppArmor, forbids perf_event_open");
 }
 
+// Root is refused only in a container, which cannot change the sysctl.
 static bool explain_sysctl(int64_t level, bool whole_machine, Error *error) {
-    const char *as_root = geteuid() == 0 ? "give this container --cap-add PERFMON" : "run perfwalk with sudo";
+    int wanted = whole_machine ? 0 : 1;
     char remedy[256];
-    snprintf(remedy, sizeof remedy, "%s, or allow it until the next boot: %ssysctl kernel.perf_event_paranoid=%d",
-             as_root, obstacle_sudo(), whole_machine ? 0 : 1);
+    if (geteuid() == 0)
+        snprintf(remedy, sizeof remedy,
+                 "give this container --cap-add %s, or allow it on its host until the next boot: sysctl "
+                 "kernel.perf_event_paranoid=%d",
+                 needed_capability(), wanted);
+    else
+        snprintf(remedy, sizeof remedy,
+                 "run perfwalk with sudo, or allow it until the next boot: sudo sysctl kernel.perf_event_paranoid=%d",
+                 wanted);
     return error_set(error, remedy, "recording %sis forbidden, because kernel.perf_event_paranoid is %" PRId64,
                      whole_machine ? "the whole machine " : "", level);
 }
@@ -44,8 +65,7 @@ static bool explain_shortage(int failure, Error *error) {
 bool obstacle_to_events(int failure, bool whole_machine, Error *error) {
     // Without an attr, a call that reaches the kernel fails with EFAULT.
     int bare = events_open_one(NULL, 0, -1) < 0 ? errno : 0;
-    int64_t level = -1;
-    (void)system_file_number("/proc/sys/kernel/perf_event_paranoid", &level);
+    int64_t level = paranoid_level();
     bool refused = failure == EACCES || failure == EPERM;
     if (bare != EFAULT && !(bare == EACCES && level > 2))
         return explain_closed_call(bare, error);
@@ -74,10 +94,11 @@ bool obstacle_to_process(int failure, pid_t pid, Error *error) {
     if (failure != EACCES && failure != EPERM)
         return explain_shortage(failure, error);
     char remedy[128];
-    snprintf(remedy, sizeof remedy,
-             geteuid() ? "run perfwalk with sudo to attach to %d"
-                       : "give this container --cap-add PERFMON --cap-add SYS_PTRACE to attach to %d",
-             pid);
+    if (geteuid() == 0)
+        snprintf(remedy, sizeof remedy, "give this container --cap-add %s --cap-add SYS_PTRACE to attach to %d",
+                 needed_capability(), pid);
+    else
+        snprintf(remedy, sizeof remedy, "run perfwalk with sudo to attach to %d", pid);
     if (owner != getuid())
         return error_set(error, remedy, "process %d belongs to another user", pid);
     return error_set(error, remedy,
