@@ -196,8 +196,8 @@ void case_record(Case *subject, Retake retake) {
 
 void case_record_without_loss(Case *subject) {
     bool by_perf = subject->source->sampling.recorder != RECORDER_PERFWALK;
-    case_fix(subject,
-             "Record again at a lower rate%s:", by_perf ? ". Root can also give perf larger buffers, with -m 16M" : "");
+    case_fix(subject, "Record again at a lower rate%s:",
+             by_perf ? ". If you run perf yourself, as root, -m 16M gives it larger buffers" : "");
     case_record(subject, (Retake){.slower = 4});
 }
 

@@ -4,8 +4,9 @@
 
 #define BIT(number) ((uint64_t)1 << (number))
 
-// What `--call-graph dwarf` asks for.
+// What `--call-graph dwarf` asks for. perfwalk's recorder leaves out x86's flags and segments.
 #define X86_SAMPLED 0xff0fffu
+#define X86_FLAGS_AND_SEGMENTS 0xe00u
 #define ARM_SAMPLED 0x1ffffffffu
 
 static const Machine X86_64 = {
@@ -31,11 +32,16 @@ const Machine *machine_for_elf(uint16_t elf_machine) {
 }
 
 const Machine *machine_for_recording(Str architecture, uint64_t sampled_registers) {
-    if (str_is(architecture, "x86_64") || (!architecture.len && sampled_registers == X86_SAMPLED))
+    if (str_is(architecture, "x86_64"))
         return &X86_64;
     if (str_starts(architecture, "aarch64") || str_is(architecture, "arm64"))
         return &AARCH64;
-    return !architecture.len && (sampled_registers & ARM_SAMPLED) == ARM_SAMPLED ? &AARCH64 : NULL;
+    if (architecture.len)
+        return NULL;
+    // A file that is cut has lost the name of its architecture.
+    if ((sampled_registers | X86_FLAGS_AND_SEGMENTS) == X86_SAMPLED)
+        return &X86_64;
+    return (sampled_registers & ARM_SAMPLED) == ARM_SAMPLED ? &AARCH64 : NULL;
 }
 
 static unsigned dwarf_number(const Machine *machine, unsigned perf_number) {

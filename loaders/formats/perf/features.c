@@ -98,7 +98,7 @@ static void add_machine(const PerfFile *file, Builder *builder) {
         builder_fact(builder, "Memory", "%.1f GiB", (double)kilobytes / (1 << 20));
 }
 
-static bool is_ours(const PerfFile *file) {
+bool features_are_ours(const PerfFile *file) {
     return str_starts(features_text(file, FEATURE_PERF_VERSION), "perfwalk ");
 }
 
@@ -107,7 +107,8 @@ static SamplingSetup sampling_setup(const PerfFile *file, const PerfAttr *sample
     static const StackMethod methods[] = {[CALL_GRAPH_FP] = STACKS_FRAME_POINTERS,
                                           [CALL_GRAPH_DWARF] = STACKS_COPIED,
                                           [CALL_GRAPH_LBR] = STACKS_BRANCH_RECORD};
-    SamplingSetup setup = {is_ours(file) ? RECORDER_PERFWALK : RECORDER_PERF, .user_only = file_is_user_only(file)};
+    SamplingSetup setup = {features_are_ours(file) ? RECORDER_PERFWALK : RECORDER_PERF,
+                           .user_only = file_is_user_only(file)};
     if (sampled)
         *(sampled->by_frequency ? &setup.hertz : &setup.period) = sampled->period;
     if (with_stacks)
@@ -154,6 +155,6 @@ void features_describe(const PerfFile *file, Builder *builder) {
     source->architecture = architecture;
     add_command(file, builder);
     add_machine(file, builder);
-    add_text_fact(file, builder, is_ours(file) ? "Recorder" : "perf version", FEATURE_PERF_VERSION);
+    add_text_fact(file, builder, features_are_ours(file) ? "Recorder" : "perf version", FEATURE_PERF_VERSION);
     add_sampling(file, builder);
 }

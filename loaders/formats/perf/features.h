@@ -7,6 +7,9 @@
 // The text of a feature that is one string, or empty.
 Str features_text(const PerfFile *file, unsigned feature);
 
+// Whether perfwalk's own recorder wrote the file.
+bool features_are_ours(const PerfFile *file);
+
 // The jitdump or perf map that the recorder kept for a process, to be released with free(). NULL if there is none, or
 // it is damaged.
 char *features_jit_file(const PerfFile *file, JitFileKind kind, uint32_t pid, size_t *size);

@@ -131,8 +131,21 @@ static void read_features(PerfFile *file, const Cursor *whole, const uint64_t ma
     for (size_t bit = 0; bit < FEATURE_COUNT; bit++) {
         if (!(map[bit / 64] >> bit % 64 & 1))
             continue;
-        file->features[bit] = read_section(whole, &table);
-        file->cut_short |= table.failed || file->features[bit].failed;
+        Cursor section = read_section(whole, &table);
+        if (table.failed || section.failed)
+            file->cut_short = true;
+        else
+            file->features[bit] = section;
+    }
+}
+
+// The features come last, so a file that is cut has none. perfwalk's recorder writes them between the events and the
+// data too, where perf does not look, as records of the pipe form.
+static void read_early_features(PerfFile *file, Cursor gap) {
+    while (cursor_u32(&gap) == RECORD_FEATURE) {
+        cursor_skip(&gap, sizeof(uint16_t));
+        size_t size = cursor_u16(&gap);
+        (void)file_add_feature(file, cursor_split(&gap, size - RECORD_HEADER_SIZE));
     }
 }
 
@@ -163,6 +176,8 @@ static bool read_file_header(PerfFile *file, const Input *input, Cursor whole, u
         return error_set_offset(error, 0, RECORD_AGAIN, "the perf.data header is cut short or damaged");
     if (!read_attrs(file, &whole, attrs, entry_size, error))
         return false;
+    size_t attrs_end = (size_t)(attrs.bytes - whole.bytes) + attrs.size;
+    read_early_features(file, cursor_at(&whole, attrs_end, data_offset - attrs_end));
 
     file->unfinished = data_size == 0;
     file->cut_short = data_size > input->size - data_offset;

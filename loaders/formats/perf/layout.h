@@ -109,11 +109,13 @@ enum {
     FEATURE_MEMORY = 10,
     FEATURE_COMMAND_LINE = 11,
     FEATURE_EVENT_NAMES = 12,
+    FEATURE_HARDWARE_TRACE = 18,
     FEATURE_STAT = 19,
     FEATURE_DIRECTORY = 24,
     FEATURE_SIMPLEPERF_INFO = 129,
     FEATURE_COMPRESSION = 27,
     FEATURE_JIT_FILES = 200, // perfwalk's own. For each file: a u32 JitFileKind, a u32 pid, a u64 size, a zstd frame.
+    FEATURE_GAPS = 201,      // perfwalk's own. What the recording misses, as text, with a sentence on each line.
     FEATURE_COUNT = 256,
 };
 

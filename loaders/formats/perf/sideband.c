@@ -198,9 +198,14 @@ uint64_t sideband_lost_samples(const Sideband *sideband, size_t attr) {
 }
 
 static void report_damage(const Sideband *sideband, const PerfFile *file, Str damage, Builder *builder) {
-    if (file->unfinished)
-        builder_note(builder, "perf was killed or is still recording. All that it wrote is shown, but the table of "
-                              "build ids and the details of the machine are missing.");
+    if (features_are_ours(file) && (file->unfinished || file->cut_short))
+        builder_note(builder, "%s. All that it holds is shown.",
+                     file->unfinished ? "The recorder was killed, or is still writing this file"
+                                      : "The file is cut short");
+    else if (file->unfinished)
+        builder_note(builder,
+                     "The recorder was killed or is still recording. All that it wrote is shown, but the table "
+                     "of build ids and the details of the machine are missing.");
     else if (file->cut_short)
         builder_note(builder, "The file is cut short. All that it holds is shown, but build ids and the details of "
                               "the machine may be missing.");
@@ -215,14 +220,20 @@ static void report_damage(const Sideband *sideband, const PerfFile *file, Str da
         builder_note(builder, "Malformed records were skipped: %" PRIu64 ".", sideband->malformed_records);
 }
 
+static void report_gaps(const PerfFile *file, Builder *builder) {
+    for (Str rest = features_text(file, FEATURE_GAPS); rest.len;) {
+        Str sentence = str_cut(&rest, '\n');
+        builder_note(builder, "%.*s", STR_ARG(sentence));
+    }
+}
+
 void sideband_report(const Sideband *sideband, const PerfFile *file, Str damage, Builder *builder) {
     report_damage(sideband, file, damage, builder);
+    report_gaps(file, builder);
     builder_source(builder)->lost_records = sideband->lost_records;
     uint64_t lost = lost_at_the_end(sideband) ? lost_at_the_end(sideband) : sideband->lost_records;
     if (lost)
-        builder_note(builder,
-                     "Samples were lost while recording: %" PRIu64 ". Record with a larger buffer (-m) or a lower "
-                     "frequency (-F).",
+        builder_note(builder, "Samples were lost while recording: %" PRIu64 ". Record at a lower frequency (-F).",
                      lost);
     if (sideband->filtered_samples)
         builder_fact(builder, "Dropped by filter", "%" PRIu64, sideband->filtered_samples);
