@@ -217,10 +217,12 @@ BlockedResult blocked_read(uint32_t event, pid_t pid, pid_t tid, StrBuf *out) {
     kind = kind == WAIT_FUTEX ? read_futex(pid, tid, &call, &holder) : kind;
     fields.holder = holder;
     snprintf(fields.kind, sizeof fields.kind, "%s", wait_id(kind));
-    char stack[STACK_BYTES];
-    size_t size = is_native ? read_memory(tid, call.stack_pointer, stack, sizeof stack) : 0;
+    // On our own stack, the uncut copy would get into a recording of the whole machine.
+    char *stack = memory_alloc(STACK_BYTES, 1);
+    size_t size = is_native ? read_memory(tid, call.stack_pointer, stack, STACK_BYTES) : 0;
     add_sample((SampleHead){.id = event + 1, .pid = (uint32_t)pid, .tid = (uint32_t)tid}, fields, &call,
-               (Str){stack, size / sizeof(uint64_t) * sizeof(uint64_t)}, out);
+               (Str){stack, synthesize_stack_bytes((Str){stack, size}, false)}, out);
+    free(stack);
     return BLOCKED_READ;
 }
 

@@ -28,12 +28,17 @@
 
 enum {
     WORD = sizeof(uint64_t),
+    MOST_CPUS = 8192,
     SMALLEST_RING = 64 << 10,
     USUAL_RING = 512 << 10,    // What any user may lock for each CPU.
     SET_BYTES = 64 << 20,      // With many CPUs, rings shrink towards USUAL_RING to keep a set within this.
     SPARE_DESCRIPTORS = 32,    // Left for the rest of the program.
     MOST_DESCRIPTORS = 1 << 20 // The kernel's default for fs.nr_open.
 };
+
+typedef struct {
+    cpu_set_t parts[MOST_CPUS / CPU_SETSIZE];
+} CpuSet;
 
 // A ring belongs to a dummy event on this process, so that it outlives the threads that write to it.
 typedef struct {
@@ -118,20 +123,52 @@ int events_open_one(const struct perf_event_attr *attr, pid_t tid, int cpu) {
 }
 
 // The list reads as "0-3,8-11".
-static void find_cpus(Events *events) {
+static void read_listed_cpus(CpuSet *set) {
     StrBuf text = {0};
-    if (!system_file_read("/sys/devices/system/cpu/online", &text))
-        strbuf_printf(&text, "0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
+    (void)system_file_read("/sys/devices/system/cpu/online", &text);
     for (Str rest = str_trim(strbuf_str(&text)); rest.len;) {
         Str range = str_cut(&rest, ',');
         uint64_t first = 0, last = 0;
         (void)str_to_u64(str_cut(&range, '-'), 10, &first);
         if (!str_to_u64(range, 10, &last))
             last = first;
-        for (uint64_t cpu = first; cpu <= last; cpu++)
-            vec_push(&events->cpus, (int)cpu);
+        for (uint64_t cpu = first; cpu <= last && cpu < MOST_CPUS; cpu++)
+            CPU_SET_S(cpu, sizeof *set, set->parts);
     }
     strbuf_free(&text);
+}
+
+// Asked for every CPU, the kernel grants those that are online and in our cpuset, wherever we were pinned.
+static void read_usable_cpus(CpuSet *set) {
+    CpuSet pinned = {0}, all;
+    memset(&all, 0xff, sizeof all);
+    sched_getaffinity(0, sizeof pinned, pinned.parts);
+    sched_setaffinity(0, sizeof all, all.parts);
+    sched_getaffinity(0, sizeof *set, set->parts);
+    sched_setaffinity(0, sizeof pinned, pinned.parts);
+}
+
+// In a container with lxcfs, the list has CPUs 0 to N-1 for a quota of N, wherever the program runs. On a host it has
+// those that only other cpusets may use.
+static void find_cpus(Events *events) {
+    CpuSet listed = {0}, usable = {0};
+    read_listed_cpus(&listed);
+    read_usable_cpus(&usable);
+    for (size_t cpu = 0; cpu < MOST_CPUS; cpu++)
+        if (CPU_ISSET_S(cpu, sizeof listed, listed.parts) || CPU_ISSET_S(cpu, sizeof usable, usable.parts))
+            vec_push(&events->cpus, (int)cpu);
+}
+
+bool events_has_unlisted_cpus(void) {
+    CpuSet listed = {0}, usable = {0};
+    read_listed_cpus(&listed);
+    read_usable_cpus(&usable);
+    CPU_OR_S(sizeof usable, usable.parts, usable.parts, listed.parts);
+    return !CPU_EQUAL_S(sizeof usable, usable.parts, listed.parts);
+}
+
+uint32_t events_cpu_limit(const Events *events) {
+    return (uint32_t)vec_last(&events->cpus) + 1;
 }
 
 static int raise_descriptor_limit(void) {
@@ -373,19 +410,15 @@ static void forget_sources(Events *events, uint32_t tid) {
                 idmap_set(&events->sources, source_key(events, tid, cpu, event), 0);
 }
 
-static Cursor host_cursor(const void *bytes, size_t size) {
-    return (Cursor){.bytes = bytes, .size = size, .big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__};
-}
-
 static void copy_since(StrBuf *out, const Cursor *fields, size_t from) {
     synthesize_bytes(out, fields->bytes + from, fields->position - from);
 }
 
 // The kernel reserves the whole size that was asked for, and says after it how much it filled.
-static void copy_stack(StrBuf *out, Cursor *fields) {
+static void copy_stack(StrBuf *out, Cursor *fields, bool is_32_bit) {
     uint64_t size = cursor_u64(fields);
-    const uint8_t *stack = cursor_take(fields, size);
-    uint64_t filled = size ? cursor_u64(fields) / WORD * WORD : 0;
+    const char *stack = (const char *)cursor_take(fields, size);
+    uint64_t filled = size ? synthesize_stack_bytes((Str){stack, cursor_u64(fields)}, is_32_bit) : 0;
     synthesize_u64(out, filled);
     if (!filled)
         return;
@@ -423,11 +456,12 @@ static void copy_sample(EventRow *row, uint32_t event, const SampleHead *sample,
         cursor_skip(&fields, cursor_u64(&fields) * WORD);
     if (attr->sample_type & PERF_SAMPLE_RAW)
         cursor_skip(&fields, cursor_u32(&fields));
-    if (attr->sample_type & PERF_SAMPLE_REGS_USER && cursor_u64(&fields))
+    uint64_t abi = attr->sample_type & PERF_SAMPLE_REGS_USER ? cursor_u64(&fields) : PERF_SAMPLE_REGS_ABI_NONE;
+    if (abi != PERF_SAMPLE_REGS_ABI_NONE)
         cursor_skip(&fields, (uint64_t)__builtin_popcountll(attr->sample_regs_user) * WORD);
     copy_since(out, &fields, from);
     if (attr->sample_type & PERF_SAMPLE_STACK_USER)
-        copy_stack(out, &fields);
+        copy_stack(out, &fields, abi == PERF_SAMPLE_REGS_ABI_32);
     synthesize_end(out, begun, NULL);
     row->public.samples++;
 }
@@ -448,7 +482,7 @@ static void copy_other(Events *events, uint32_t event, const struct perf_event_h
 // The kernel has an id for each thread and CPU. The copy has one for each event.
 static void copy_record(Events *events, size_t cpu, const struct perf_event_header *header, StrBuf *out) {
     const SampleHead *sample = header->type == PERF_RECORD_SAMPLE ? (const SampleHead *)header : NULL;
-    const RecordTrailer *trailer = (const RecordTrailer *)((const char *)header + header->size) - 1;
+    const RecordTrailer *trailer = record_trailer(header);
     uint32_t opened = idmap_get(&events->opened_of_id, sample ? sample->id : trailer->id);
     if (opened == NO_ID ||
         (header->type != PERF_RECORD_LOST && is_duplicate(events, sample ? sample->tid : trailer->tid, cpu, opened)))

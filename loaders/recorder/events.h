@@ -36,6 +36,12 @@ int events_open_one(const struct perf_event_attr *attr, pid_t tid, int cpu);
 Events *events_new(void);
 void events_free(Events *events);
 
+// One more than the number of the last CPU.
+uint32_t events_cpu_limit(const Events *events);
+
+// Whether a program could run on a CPU that sysfs does not list as online, as in a container with lxcfs.
+bool events_has_unlisted_cpus(void);
+
 // A set of rings, one for each CPU. They get at most this size, which is a power of two.
 unsigned events_add_rings(Events *events, size_t bytes);
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 size_t synthesize_begin(StrBuf *out, uint32_t type, uint16_t misc) {
     size_t begun = out->len;
@@ -33,6 +34,27 @@ void synthesize_end(StrBuf *out, size_t begun, const RecordTrailer *trailer) {
         synthesize_bytes(out, trailer, sizeof *trailer);
     uint16_t size = (uint16_t)(out->len - begun);
     memcpy(out->ptr + begun + offsetof(struct perf_event_header, size), &size, sizeof size);
+}
+
+// Between the frames and those texts the kernel puts the auxiliary vector, which always has these two entries in a row.
+// Looking for them needs nothing of /proc, which a short process has left by now. An earlier match would be a copy of
+// the vector that the program has made.
+size_t synthesize_stack_bytes(Str copy, bool is_32_bit) {
+    enum {
+        TICKS_PER_SECOND = 100
+    };
+    const uint32_t narrow[] = {AT_PAGESZ, (uint32_t)getpagesize(), AT_CLKTCK, TICKS_PER_SECOND};
+    const uint64_t wide[] = {narrow[0], narrow[1], narrow[2], narrow[3]};
+    Str mark = is_32_bit ? (Str){(const char *)narrow, sizeof narrow} : (Str){(const char *)wide, sizeof wide};
+    size_t kept = copy.len;
+    for (Str rest = copy; rest.len;) {
+        const char *found = memmem(rest.ptr, rest.len, mark.ptr, mark.len);
+        if (!found)
+            break;
+        kept = (size_t)(found - copy.ptr);
+        rest = str_skip(copy, kept + mark.len);
+    }
+    return kept - kept % sizeof(uint64_t);
 }
 
 static void end_with_text(StrBuf *out, size_t begun, Str text, uint32_t pid, uint32_t tid) {

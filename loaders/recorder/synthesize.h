@@ -3,6 +3,7 @@
 // in the host's byte order, and are all multiples of 8 bytes long.
 #pragma once
 
+#include "core/base/cursor.h"
 #include "core/model/recording.h"
 #include "loaders/system/procfs.h"
 
@@ -27,6 +28,18 @@ typedef struct {
     uint32_t cpu, reserved;
     uint64_t id;
 } RecordTrailer;
+
+static inline Cursor host_cursor(const void *bytes, size_t size) {
+    return (Cursor){.bytes = bytes, .size = size, .big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__};
+}
+
+static inline Cursor record_fields(const struct perf_event_header *header) {
+    return host_cursor(header + 1, header->size - sizeof *header);
+}
+
+static inline const RecordTrailer *record_trailer(const struct perf_event_header *header) {
+    return (const RecordTrailer *)((const char *)header + header->size) - 1;
+}
 
 // PERF_RECORD_FORK and PERF_RECORD_EXIT.
 typedef struct {
@@ -59,6 +72,10 @@ void synthesize_bytes(StrBuf *out, const void *bytes, size_t size);
 void synthesize_u32(StrBuf *out, uint32_t value);
 void synthesize_u64(StrBuf *out, uint64_t value);
 void synthesize_end(StrBuf *out, size_t begun, const RecordTrailer *trailer);
+
+// How many bytes of a stack copy may be stored: a multiple of 8. Above the first thread's frames lie the program's
+// arguments and its environment, which no unwinding needs.
+size_t synthesize_stack_bytes(Str copy, bool is_32_bit);
 
 void synthesize_name(StrBuf *out, pid_t pid, pid_t tid, Str name);
 

@@ -192,9 +192,14 @@ static WatchedThread *find_thread(WaitWatch *watch, uint32_t pid, uint32_t tid) 
     return &watch->threads.items[index];
 }
 
-static bool is_target(const WaitWatch *watch, uint32_t tid) {
+// Once a thread has ended, its id may be given to any other.
+static bool is_target(const WaitWatch *watch, uint32_t tid, uint64_t time) {
     uint32_t index = idmap_get(&watch->thread_of_tid, tid);
-    return index != NO_ID && watch->threads.items[index].is_target;
+    if (index == NO_ID)
+        return false;
+    const WatchedThread *thread = &watch->threads.items[index];
+    bool had_ended = thread->has_ended && thread->changed_at < time;
+    return thread->is_target && !had_ended;
 }
 
 static void note_state(WaitWatch *watch, WatchedThread *thread, uint64_t time, bool is_blocked) {
@@ -231,15 +236,11 @@ static Cursor raw_data(const WaitWatch *watch, const SampleHead *sample) {
                     .big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__};
 }
 
-static const RecordTrailer *trailer_of(const struct perf_event_header *header) {
-    return (const RecordTrailer *)((const char *)header + header->size) - 1;
-}
-
 static void learn(WaitWatch *watch, const struct perf_event_header *header) {
     const SampleHead *sample = (const SampleHead *)header;
     const TaskRecord *task = (const TaskRecord *)header;
     if (header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_SWITCH_CPU_WIDE) {
-        const RecordTrailer *trailer = trailer_of(header);
+        const RecordTrailer *trailer = record_trailer(header);
         bool is_blocked = (header->misc & (MISC_SWITCH_OUT | MISC_SWITCH_PREEMPTED)) == MISC_SWITCH_OUT;
         note_state(watch, find_thread(watch, trailer->pid, trailer->tid), trailer->time, is_blocked);
     } else if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT) {
@@ -275,8 +276,14 @@ static bool rewrite_wake(WaitWatch *watch, SampleHead *sample, bool is_bare) {
                          (uint32_t)tracepoints_read(watch->sched_waking.flags, raw)};
     if (!watch->has_host_pids)
         fields[0] = idmap_get(&watch->tid_of_host_pid, fields[0]);
-    bool in_interrupt = fields[1] & TRACE_IN_INTERRUPT, from_outside = in_interrupt || !is_target(watch, sample->tid);
-    if (raw.size < sizeof fields || !is_target(watch, fields[0]) || (is_bare && !from_outside))
+    if (raw.size < sizeof fields || !is_target(watch, fields[0], sample->time))
+        return false;
+    bool in_interrupt = fields[1] & TRACE_IN_INTERRUPT;
+    bool in_target = is_target(watch, sample->tid, sample->time);
+    if (is_bare && in_target && !in_interrupt)
+        return false; // The waker's own event has it, with a stack.
+    // Kernels from before 2026 give a wake-up to the woken thread's event too, with the stack of whatever was running.
+    if (!is_bare && !in_target && !watch->whole_machine)
         return false;
     memset((uint8_t *)raw.bytes, 0, raw.size);
     memcpy((uint8_t *)raw.bytes, fields, sizeof fields);
@@ -294,7 +301,7 @@ static bool rewrite_wake(WaitWatch *watch, SampleHead *sample, bool is_bare) {
 // Returns whether the record is to be kept. Stacks that are lost are no news: their time has no stack.
 static bool rewrite(WaitWatch *watch, struct perf_event_header *header) {
     if (header->type == PERF_RECORD_LOST || header->type == PERF_RECORD_LOST_SAMPLES)
-        return trailer_of(header)->id - 1 <= watch->switch_event;
+        return record_trailer(header)->id - 1 <= watch->switch_event;
     SampleHead *sample = (SampleHead *)header;
     if (header->type != PERF_RECORD_SAMPLE || sample->id - 1 < watch->switch_event)
         return true;
