@@ -2,7 +2,8 @@
 
 #include "core/base/fatal.h"
 #include "core/base/thread.h"
-#include "loaders/recorder/perf_writer.h"
+#include "loaders/formats/perf/layout.h"
+#include "loaders/recorder/perf_header.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -28,7 +29,8 @@ enum {
 struct LiveFeed {
     // The taking thread's.
     Recorder *recorder;
-    int fd;
+    const Process *command;
+    size_t gaps_sent; // In bytes.
     uint64_t rate_changed, last_busy;
 
     // The reading thread's.
@@ -53,11 +55,11 @@ struct LiveFeed {
     LiveUpdate update;
 };
 
-LiveFeed *live_feed_new(const LoadOptions *options, const char *name, Recorder *recorder, int fd) {
+LiveFeed *live_feed_new(const LoadOptions *options, const char *name, Recorder *recorder, const Process *command) {
     // Snapshots of changing sizes come and go for days. Unless they are mapped apart, the heap keeps growing.
     mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
     LiveFeed *feed = memory_alloc(1, sizeof *feed);
-    *feed = (LiveFeed){recorder, fd, .loader = live_loader_new(options, name), .divisor = 1, .wanted = true};
+    *feed = (LiveFeed){recorder, command, .loader = live_loader_new(options, name), .divisor = 1, .wanted = true};
     pthread_mutex_init(&feed->lock, NULL);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
@@ -102,9 +104,20 @@ static void adjust_rate(LiveFeed *feed, size_t backlog) {
     pthread_mutex_unlock(&feed->lock);
 }
 
+static void add_gaps(LiveFeed *feed, StrBuf *records) {
+    Str gaps = recorder_gaps(feed->recorder);
+    if (gaps.len == feed->gaps_sent)
+        return;
+    feed->gaps_sent = gaps.len;
+    StrBuf content = {0};
+    perf_header_text(&content, gaps);
+    perf_header_feature_record(FEATURE_GAPS, strbuf_str(&content), records);
+    strbuf_free(&content);
+}
+
 // A round's records are put in order when the next one ends, so each drain completes the time up to the one before.
 static int take_from_recorder(LiveFeed *feed, StrBuf *records) {
-    perf_writer_pipe_header(recorder_events(feed->recorder), records);
+    perf_header_for_pipe(recorder_events(feed->recorder), records);
     size_t backlog = 0;
     for (uint64_t drained = 0; !progress_cancelled(&feed->progress) && !recorder_has_ended(feed->recorder);) {
         uint64_t complete = drained;
@@ -112,6 +125,7 @@ static int take_from_recorder(LiveFeed *feed, StrBuf *records) {
             recorder_wait(feed->recorder, WAIT_MILLISECONDS);
             drained = events_clock();
             recorder_drain(feed->recorder, records);
+            add_gaps(feed, records);
         } else {
             poll(NULL, 0, WAIT_MILLISECONDS);
         }
@@ -119,8 +133,12 @@ static int take_from_recorder(LiveFeed *feed, StrBuf *records) {
         backlog = enqueue(feed, records, complete);
         adjust_rate(feed, backlog - fresh);
     }
-    int status = recorder_stop(feed->recorder, 0, records);
+    recorder_stop(feed->recorder, records);
+    add_gaps(feed, records);
     enqueue(feed, records, events_clock());
+    int status = 0;
+    if (feed->command->pid)
+        (void)process_has_ended(feed->command, &status);
     return status;
 }
 
@@ -128,10 +146,10 @@ static void take_from_pipe(LiveFeed *feed, StrBuf *records) {
     char *bytes = memory_alloc(PIPE_BYTES, 1);
     fatal_spare_interrupt(true); // Ctrl-C ends the writer, and what it wrote stays open.
     for (size_t backlog = 0; !progress_cancelled(&feed->progress); backlog = enqueue(feed, records, 0)) {
-        struct pollfd source = {backlog < BEHIND_BYTES ? feed->fd : -1, POLLIN, 0};
+        struct pollfd source = {backlog < BEHIND_BYTES ? STDIN_FILENO : -1, POLLIN, 0};
         if (poll(&source, 1, WAIT_MILLISECONDS) <= 0)
             continue;
-        ssize_t count = read(feed->fd, bytes, PIPE_BYTES);
+        ssize_t count = read(STDIN_FILENO, bytes, PIPE_BYTES);
         if (count == 0 || (count < 0 && errno != EINTR && errno != EAGAIN))
             break;
         strbuf_add(records, (Str){bytes, (size_t)MAX(count, 0)});
@@ -297,7 +315,6 @@ void live_feed_stop(LiveFeed *feed) {
     unlock_and_tell(feed);
     if (feed->has_taker)
         pthread_join(feed->taker, NULL);
-    recorder_free(feed->recorder);
 }
 
 void live_feed_free(LiveFeed *feed) {

@@ -19,8 +19,9 @@ typedef struct {
     Error error;
 } LiveUpdate;
 
-// Takes over the recorder. Without one, it reads perf's pipe format from `fd`.
-LiveFeed *live_feed_new(const LoadOptions *options, const char *name, Recorder *recorder, int fd);
+// Has the use of the recorder, and of the command that was started with it, until live_feed_stop. Without a recorder,
+// it reads perf's pipe format from standard input.
+LiveFeed *live_feed_new(const LoadOptions *options, const char *name, Recorder *recorder, const Process *command);
 
 // A byte is written to `wake_fd`, which must be non-blocking, whenever there is an update to take.
 bool live_feed_start(LiveFeed *feed, int wake_fd, Error *error);
@@ -32,7 +33,7 @@ bool live_feed_take(LiveFeed *feed, LiveUpdate *update);
 // Names everything again with these paths, and gives an update whether or not one is wanted.
 void live_feed_rescan(LiveFeed *feed, const SearchPaths *paths);
 
-// Ends the recording, and a launched command with it.
+// Ends the recording.
 void live_feed_stop(LiveFeed *feed);
 
 // After live_feed_stop. It waits for a snapshot in progress, which a library may be slow to give up.

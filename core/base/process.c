@@ -63,12 +63,20 @@ static bool open_stream(ProcessStream stream, int number, int *ours, int *theirs
     return *theirs >= 0;
 }
 
-// What our parent ignored stays ignored. SIGXFSZ is ignored only by fatal_catch_signals.
+static sigset_t ignored_at_start;
+
+void process_note_ignored_signals(void) {
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sigaddset(&ignored_at_start, number);
+    }
+}
+
 static void reset_signals(void) {
     for (int number = 1; number < NSIG; number++) {
-        struct sigaction old;
-        if (sigaction(number, NULL, &old) == 0 && (old.sa_handler != SIG_IGN || number == SIGXFSZ))
-            sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        bool is_ignored = sigismember(&ignored_at_start, number) == 1;
+        sigaction(number, &(struct sigaction){.sa_handler = is_ignored ? SIG_IGN : SIG_DFL}, NULL);
     }
     sigset_t none;
     sigemptyset(&none);
@@ -176,9 +184,13 @@ static void read_ready(const struct pollfd *polled, int *fd, StrBuf *out) {
         strbuf_add(out, (Str){block, (size_t)length});
 }
 
-static bool has_ended(const Process *process) {
+bool process_has_ended(const Process *process, int *status) {
     siginfo_t ended = {0};
-    return waitid(P_PID, (id_t)process->pid, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid;
+    if (waitid(P_PID, (id_t)process->pid, &ended, WEXITED | WNOHANG | WNOWAIT) != 0)
+        return true;
+    if (ended.si_pid && status)
+        *status = ended.si_code == CLD_EXITED ? W_EXITCODE(ended.si_status, 0) : W_EXITCODE(0, ended.si_status);
+    return ended.si_pid != 0;
 }
 
 int process_run(const ProcessPlan *plan, StrBuf *output, StrBuf *errors, Progress *progress) {
@@ -188,7 +200,7 @@ int process_run(const ProcessPlan *plan, StrBuf *output, StrBuf *errors, Progres
     Process process;
     if (!process_start(&process, &piped))
         return -1;
-    while (process.output >= 0 || process.errors >= 0 || (progress && !has_ended(&process))) {
+    while (process.output >= 0 || process.errors >= 0 || (progress && !process_has_ended(&process, NULL))) {
         if (progress_cancelled(progress)) {
             fail_with(&process, ECANCELED);
             return -1;

@@ -40,9 +40,16 @@ typedef struct {
     bool own_session;
 } Process;
 
+// To be called before any signal's action is changed. Children then ignore just the signals that our parent had us
+// ignore, as they would without us.
+void process_note_ignored_signals(void);
+
 // These two return false with errno set if the program cannot be run. Nothing is then left to wait for.
 bool process_start(Process *process, const ProcessPlan *plan);
 bool process_release(Process *process);
+
+// Does not wait for the process, so its pid stays its own. `status`, which may be NULL, gets the wait status.
+bool process_has_ended(const Process *process, int *status);
 
 // Closes the pipes, waits for the end, and returns the status as waitpid gives it.
 int process_wait(Process *process);

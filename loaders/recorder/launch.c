@@ -1,21 +1,15 @@
 #include "loaders/recorder/launch.h"
 
 #include "loaders/binaries/elf/elf_file.h"
-#include "loaders/system/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    SCRIPT_BYTES = 16 << 10,
-    TERMINATE_MILLISECONDS = 5000,
-    STEP_MILLISECONDS = 10
+    SCRIPT_BYTES = 16 << 10
 };
 
 static bool is_program(const char *path) {
@@ -130,50 +124,11 @@ bool launch_explain(const char *name, int failure, Error *error) {
     return false;
 }
 
-bool launch_changes_user(const char *name) {
-    char *path = launch_find(str_from(name));
-    struct stat status;
-    bool changes = path && stat(path, &status) == 0 &&
-                   ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
-                    (status.st_mode & S_ISGID && status.st_gid != getgid()));
-    free(path);
-    return changes;
+bool launch_hold(Process *command, ProcessPlan plan, Error *error) {
+    plan.held = true;
+    return process_start(command, &plan) || launch_explain(plan.arguments[0], errno, error);
 }
 
-bool launch_has_ended(const Process *process) {
-    siginfo_t ended = {0};
-    return waitid(P_PID, (id_t)process->pid, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid;
-}
-
-static bool all_end_within(const PidList *family, int milliseconds) {
-    size_t ended = 0;
-    for (;; milliseconds -= STEP_MILLISECONDS) {
-        while (ended < family->count && !procfs_is_alive(family->items[ended]))
-            ended++;
-        if (ended == family->count || milliseconds <= 0)
-            return ended == family->count;
-        poll(NULL, 0, STEP_MILLISECONDS);
-    }
-}
-
-static void signal_all(const PidList *family, int number) {
-    for (size_t i = 0; i < family->count; i++)
-        if (procfs_is_alive(family->items[i]))
-            kill(family->items[i], number);
-}
-
-// A shell that is told to end leaves its children running, so they are told too.
-int launch_end(Process *process, int patience) {
-    if (launch_has_ended(process))
-        return process_wait(process);
-    PidList family = {0};
-    vec_push(&family, process->pid);
-    procfs_descendants(process->pid, &family);
-    if (!all_end_within(&family, patience)) {
-        signal_all(&family, SIGTERM);
-        if (!all_end_within(&family, TERMINATE_MILLISECONDS))
-            signal_all(&family, SIGKILL);
-    }
-    vec_free(&family);
-    return process_wait(process);
+bool launch_release(Process *command, const ProcessPlan *plan, Error *error) {
+    return !command->pid || process_release(command) || launch_explain(plan->arguments[0], errno, error);
 }

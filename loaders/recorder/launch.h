@@ -1,4 +1,4 @@
-// The command that a recording launches: finding its program, saying why it cannot run, and ending it.
+// The command that a recording launches: finding its program, starting it, and saying why it cannot run.
 #pragma once
 
 #include "core/base/error.h"
@@ -19,12 +19,7 @@ bool launch_check(const char *name, Error *error);
 // Explains the errno of an exec that failed although launch_check passed. Returns false.
 bool launch_explain(const char *name, int failure, Error *error);
 
-// True if the program runs as another user or group. The kernel ends a recording at such an exec.
-bool launch_changes_user(const char *name);
-
-// Does not wait for the process, so its pid stays its own.
-bool launch_has_ended(const Process *process);
-
-// Gives the command `patience` milliseconds to end by itself, then sends SIGTERM to it and its descendants, and
-// SIGKILL if that is ignored for seconds. Returns its wait status.
-int launch_end(Process *process, int patience);
+// The command waits before its exec, so that events can be opened on it, until it is released. Releasing does nothing
+// where there is no command.
+bool launch_hold(Process *command, ProcessPlan plan, Error *error);
+bool launch_release(Process *command, const ProcessPlan *plan, Error *error);

@@ -6,9 +6,8 @@
 #include "loaders/recorder/obstacle.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -60,11 +59,15 @@ static ProcessPlan perf_plan(PerfWords *words) {
     return (ProcessPlan){words->items, environment, .death_signal = SIGTERM};
 }
 
+bool perf_tool_compresses(const PerfTool *tool) {
+    return EXTRAS[tool->extras][0] != NULL;
+}
+
 static bool perf_accepts(const PerfTool *tool, StrBuf *complaint, Progress *progress) {
     Arena texts = {0};
     PerfWords words = record_command(tool, &texts);
     // It spares the trial a second, and any perf that has -z has it.
-    if (EXTRAS[tool->extras][0])
+    if (perf_tool_compresses(tool))
         vec_push(&words, "--no-bpf-event");
     add_words(&words, (const char *[]){"-N", "--", "true", NULL});
     ProcessPlan plan = perf_plan(&words);
@@ -118,42 +121,50 @@ bool perf_tool_choose(PerfTool *tool, StrBuf *complaint, Progress *progress, Err
     return false;
 }
 
-// A hang-up would kill perf before the file is complete, so it is made to ignore that.
-bool perf_tool_start(const PerfTool *tool, Process *perf, Error *error) {
+// perf runs its own command once its events are on, and records until that ends. This one tells us of the first, and
+// ends when its input does. In a session of its own, perf gets none of the terminal's signals.
+static bool start_perf(PerfTool *tool, pid_t launched, Error *error) {
+    const RecorderPlan *plan = tool->plan;
     Arena texts = {0};
     PerfWords words = record_command(tool, &texts);
-    add_words(&words, (const char *[]){"--quiet", "--", NULL});
-    add_words(&words, tool->plan->command.arguments);
-    ProcessPlan plan = perf_plan(&words);
-    plan.directory = tool->plan->command.directory;
-    struct sigaction before;
-    sigaction(SIGHUP, &(struct sigaction){.sa_handler = SIG_IGN}, &before);
-    bool started = process_start(perf, &plan) || launch_explain("perf", errno, error);
-    sigaction(SIGHUP, &before, NULL);
+    if (!plan->pids.count && !plan->whole_machine)
+        add_words(&words, (const char *[]){"-p", arena_printf(&texts, "%d", launched), NULL});
+    add_words(&words, (const char *[]){"--quiet", "--", "/bin/sh", "-c", "echo; read -r line; exit 0", NULL});
+    ProcessPlan perf = perf_plan(&words);
+    perf.input = perf.output = PROCESS_PIPE;
+    perf.own_session = true;
+    bool started = process_start(&tool->perf, &perf) || launch_explain("perf", errno, error);
     vec_free(&words);
     arena_free(&texts);
-    return started;
+    if (!started)
+        return false;
+    char byte;
+    if (TEMP_FAILURE_RETRY(read(tool->perf.output, &byte, 1)) == 1)
+        return true;
+    return error_set(error, "record without --perf and --event", "perf ended before it began to record");
 }
 
-// perf's exit status is its command's, and under --quiet it says nothing of a failed write. So the file is asked
-// whether it can still grow, and whether the size of its data, which perf writes last, is there.
-bool perf_tool_completed(const PerfTool *tool) {
-    enum {
-        DATA_SIZE_OFFSET = 48
-    };
-    static const char block[8192];
-    struct stat status;
-    uint64_t data_size = 0;
-    int fd = open(tool->path, O_RDWR | O_CLOEXEC);
-    if (fd < 0)
+bool perf_tool_start(PerfTool *tool, Process *command, Error *error) {
+    const ProcessPlan *plan = &tool->plan->command;
+    if (plan->arguments && !launch_hold(command, *plan, error))
         return false;
-    errno = 0;
-    bool has_room = fstat(fd, &status) == 0 && pwrite(fd, block, sizeof block, status.st_size) > 0 &&
-                    pwrite(fd, block, sizeof block, status.st_size + (off_t)sizeof block) > 0 &&
-                    ftruncate(fd, status.st_size) == 0;
-    bool complete = has_room && pread(fd, &data_size, sizeof data_size, DATA_SIZE_OFFSET) > 0 && data_size;
-    close(fd);
-    return complete;
+    if (start_perf(tool, command->pid, error) && launch_release(command, plan, error))
+        return true;
+    if (tool->perf.pid)
+        process_kill(&tool->perf);
+    if (command->pid)
+        process_kill(command);
+    return false;
+}
+
+bool perf_tool_has_ended(const PerfTool *tool) {
+    return process_has_ended(&tool->perf, NULL);
+}
+
+// With nothing left to record, perf ends its own command by SIGTERM, and then itself by the same.
+bool perf_tool_stop(PerfTool *tool) {
+    int status = process_wait(&tool->perf);
+    return status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
 }
 
 // perf saves no copies of the binaries when it compresses, so the next build would take this recording's names away.

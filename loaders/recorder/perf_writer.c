@@ -1,286 +1,186 @@
 #include "loaders/recorder/perf_writer.h"
 
 #include "core/base/fatal.h"
-#include "loaders/formats/perf/layout.h"
-#include "loaders/system/system_file.h"
 
 #include <errno.h>
-#include <sys/utsname.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <zstd.h>
 
 enum {
     COMPRESSION_LEVEL = 1,
-    SLICE_BYTES = 512 << 10, // The most that one compressed record unpacks to. perf sizes its buffer by this.
-    PACKED_BYTES = 60 << 10, // A record's size has 16 bits.
-    TEXT_ALIGNMENT = 64
+    PIECE_BYTES = 62 << 10,        // Fits a record, whose size has 16 bits, even if it does not compress.
+    SLICE_BYTES = 2 * PIECE_BYTES, // The most that is written at once.
+    UNPACK_BYTES = 1 << 20,        // The buffer that perf is to unpack into.
+    RESERVED_BYTES = 64 << 20
 };
-
-#define MAGIC 0x32454c4946524550u // "PERFILE2" on a little-endian host.
-
-typedef struct {
-    uint64_t offset, size;
-} FileSpan;
-
-typedef struct {
-    uint64_t magic, size, attr_entry_size;
-    FileSpan attrs, data, unused;
-    uint64_t features[4];
-} PerfFileHeader;
 
 struct PerfWriter {
-    FILE *stream;
-    const Events *events;
-    ZSTD_CCtx *compressor;
+    int fd;
+    DiskReserve reserve;
+    ZSTD_CCtx *compressor; // Or NULL.
     PerfFileHeader header;
     uint64_t size;
-    int failure; // The errno of the first write that failed.
+    VEC(uint64_t) slice_starts; // The places at which the file can be cut.
+    StrBuf packed;
+    int failure; // The errno of the write that failed.
 };
 
-static void add_text(StrBuf *out, Str text) {
-    size_t padded = (text.len / TEXT_ALIGNMENT + 1) * TEXT_ALIGNMENT;
-    synthesize_u32(out, (uint32_t)padded);
-    strbuf_add(out, text);
-    strbuf_repeat(out, 0, padded - text.len);
+static uint64_t free_bytes(int fd) {
+    struct statvfs disk;
+    bool has_limit = fstatvfs(fd, &disk) == 0 && disk.f_blocks;
+    return has_limit ? (uint64_t)disk.f_bavail * disk.f_frsize : UINT64_MAX;
 }
 
-// No sample holds counters, and an older perf refuses a format that it does not know.
-static void add_attr(StrBuf *out, const RecordedEvent *event) {
-    struct perf_event_attr attr = event->attr;
-    attr.read_format = 0;
-    if (attr.type == PERF_TYPE_TRACEPOINT) { // Its raw data was rewritten: see OwnEvent.
-        attr.type = PERF_TYPE_SOFTWARE;
-        attr.config = PERF_COUNT_SW_DUMMY;
+DiskReserve disk_reserve_new(int fd) {
+    return (DiskReserve){fd, MIN(free_bytes(fd) / 2, RESERVED_BYTES)};
+}
+
+// Root may write where nothing is free for others, so then only a failed write tells.
+bool disk_reserve_allows(const DiskReserve *reserve, uint64_t bytes) {
+    return !reserve->bytes || free_bytes(reserve->fd) >= reserve->bytes + bytes;
+}
+
+static bool write_at(const PerfWriter *writer, uint64_t offset, Str bytes) {
+    while (bytes.len) {
+        ssize_t length = TEMP_FAILURE_RETRY(pwrite(writer->fd, bytes.ptr, bytes.len, (off_t)offset));
+        if (length < 0)
+            return false;
+        offset += (uint64_t)length;
+        bytes = str_skip(bytes, (size_t)length);
     }
-    if (events_attr_has_both_stacks(&attr))
-        attr.sample_type |= PERF_SAMPLE_RAW;
-    synthesize_bytes(out, &attr, PERF_ATTR_SIZE_VER5);
+    return true;
 }
 
-static void add_build_id(StrBuf *out, uint16_t mode, BuildId id, const char *path) {
-    enum {
-        HAS_LENGTH = 1 << 15,
-        ID_BYTES = 20
-    };
-    if (!id.length || id.length > ID_BYTES)
-        return;
-    uint8_t field[ID_BYTES + 4] = {[ID_BYTES] = id.length};
-    memcpy(field, id.bytes, id.length);
-    size_t begun = synthesize_begin(out, 0, mode | HAS_LENGTH);
-    synthesize_u32(out, UINT32_MAX);
-    synthesize_bytes(out, field, sizeof field);
-    synthesize_bytes(out, path, strlen(path) + 1);
-    synthesize_end(out, begun, NULL);
-}
-
-// Files have theirs in the records that map them.
-static void add_build_ids(StrBuf *out) {
-    add_build_id(out, PERF_RECORD_MISC_KERNEL, synthesize_kernel_id(), "[kernel.kallsyms]");
-    add_build_id(out, PERF_RECORD_MISC_USER, synthesize_vdso_id(), "[vdso]");
-}
-
-// The first processor's entry is enough, and the kernel is slow to print them all.
-static void add_cpu_name(StrBuf *out) {
-    FILE *list = fopen("/proc/cpuinfo", "re");
-    if (!list)
-        return;
-    for (char text[256]; fgets(text, sizeof text, list) && *text != '\n';) {
-        Str line = str_from(text);
-        if (str_is(str_trim(str_cut(&line, ':')), "model name"))
-            add_text(out, str_trim(line));
+// Adds all of the bytes, or none.
+static bool append(PerfWriter *writer, Str bytes) {
+    if (write_at(writer, writer->size, bytes)) {
+        writer->size += bytes.len;
+        return true;
     }
-    fclose(list);
+    writer->failure = errno;
+    (void)!ftruncate(writer->fd, (off_t)writer->size);
+    return false;
 }
 
-static void add_command_line(StrBuf *out) {
-    enum {
-        MOST_WORDS = 200, // With these limits it fits in a record of the pipe form.
-        WORD_BYTES = 255
-    };
-    StrBuf line = {0}, words = {0};
-    uint32_t count = 0;
-    (void)system_file_read("/proc/self/cmdline", &line);
-    for (Str rest = strbuf_str(&line); rest.len && count < MOST_WORDS; count++)
-        add_text(&words, str_slice(str_cut(&rest, '\0'), 0, WORD_BYTES));
-    synthesize_u32(out, count);
-    strbuf_add(out, strbuf_str(&words));
-    strbuf_free(&words);
-    strbuf_free(&line);
-}
-
-static void add_event_names(StrBuf *out, const Events *events) {
-    uint32_t count = 0;
-    while (events_at(events, count))
-        count++;
-    synthesize_u32(out, count);
-    synthesize_u32(out, PERF_ATTR_SIZE_VER5);
-    for (uint32_t i = 0; i < count; i++) {
-        add_attr(out, events_at(events, i));
-        synthesize_u32(out, 1);
-        add_text(out, str_from(events_at(events, i)->name));
-        synthesize_u64(out, i + 1);
-    }
-}
-
-// Adds nothing for a feature that is not written.
-static void add_feature(StrBuf *out, unsigned feature, const Events *events) {
-    struct utsname host;
-    uname(&host);
-    switch (feature) {
-    case FEATURE_BUILD_ID:
-        add_build_ids(out);
-        break;
-    case FEATURE_HOSTNAME:
-        add_text(out, str_from(host.nodename));
-        break;
-    case FEATURE_KERNEL_RELEASE:
-        add_text(out, str_from(host.release));
-        break;
-    case FEATURE_PERF_VERSION:
-        add_text(out, STR("perfwalk " PERFWALK_VERSION));
-        break;
-    case FEATURE_ARCHITECTURE:
-        add_text(out, str_from(host.machine));
-        break;
-    case FEATURE_CPU_COUNT:
-        synthesize_u32(out, (uint32_t)sysconf(_SC_NPROCESSORS_CONF));
-        synthesize_u32(out, (uint32_t)sysconf(_SC_NPROCESSORS_ONLN));
-        break;
-    case FEATURE_CPU_NAME:
-        add_cpu_name(out);
-        break;
-    case FEATURE_MEMORY:
-        synthesize_u64(out, (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize() >> 10);
-        break;
-    case FEATURE_COMMAND_LINE:
-        add_command_line(out);
-        break;
-    case FEATURE_EVENT_NAMES:
-        add_event_names(out, events);
-        break;
-    default:
-        break;
-    }
-}
-
-void perf_writer_pipe_header(const Events *events, StrBuf *out) {
-    synthesize_u64(out, MAGIC);
-    synthesize_u64(out, 2 * sizeof(uint64_t));
-    for (size_t i = 0; events_at(events, i); i++) {
-        size_t begun = synthesize_begin(out, RECORD_ATTR, 0);
-        add_attr(out, events_at(events, i));
-        synthesize_u64(out, i + 1);
-        synthesize_end(out, begun, NULL);
-    }
-    for (unsigned feature = 0; feature <= FEATURE_EVENT_NAMES; feature++) {
-        size_t begun = synthesize_begin(out, RECORD_FEATURE, 0);
-        synthesize_u64(out, feature);
-        size_t empty = out->len;
-        add_feature(out, feature, events);
-        if (out->len == empty)
-            strbuf_truncate(out, begun);
-        else
-            synthesize_end(out, begun, NULL);
-    }
-}
-
-static void put(PerfWriter *writer, const void *bytes, size_t size) {
-    if (size && !writer->failure && fwrite(bytes, 1, size, writer->stream) != size)
-        writer->failure = errno;
-    writer->size += size;
-}
-
-static bool flush(PerfWriter *writer) {
-    if (!writer->failure && fflush(writer->stream) != 0)
-        writer->failure = errno;
-    errno = writer->failure;
-    return !writer->failure;
-}
-
-// The file is the header, each event's one id, the events, the records, and the features.
-PerfWriter *perf_writer_new(FILE *stream, const Events *events) {
+PerfWriter *perf_writer_new(int fd, Str head, bool compresses) {
     PerfWriter *writer = memory_alloc(1, sizeof *writer);
-    *writer = (PerfWriter){stream, events, .compressor = ZSTD_createCCtx()};
-    if (!writer->compressor)
-        fatal_exit("out of memory");
-    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    StrBuf ids = {0}, attrs = {0};
-    PerfFileHeader *header = &writer->header;
-    for (size_t i = 0; events_at(events, i); i++) {
-        add_attr(&attrs, events_at(events, i));
-        synthesize_bytes(&attrs, &(FileSpan){sizeof *header + ids.len, sizeof(uint64_t)}, sizeof(FileSpan));
-        synthesize_u64(&ids, i + 1);
+    *writer = (PerfWriter){fd, .reserve = disk_reserve_new(fd)};
+    if (compresses) {
+        writer->compressor = ZSTD_createCCtx();
+        if (!writer->compressor)
+            fatal_exit("out of memory");
+        ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     }
-    *header = (PerfFileHeader){MAGIC, sizeof *header, PERF_ATTR_SIZE_VER5 + sizeof(FileSpan),
-                               .attrs = {sizeof *header + ids.len, attrs.len},
-                               .data = {sizeof *header + ids.len + attrs.len, 0}};
-    put(writer, header, sizeof *header);
-    put(writer, ids.ptr, ids.len);
-    put(writer, attrs.ptr, attrs.len);
-    strbuf_free(&ids);
-    strbuf_free(&attrs);
+    memcpy(&writer->header, head.ptr, sizeof writer->header);
+    (void)append(writer, head);
     return writer;
 }
 
-// All compressed records are pieces of one zstd frame.
-static void put_compressed(PerfWriter *writer, Str slice) {
-    ZSTD_inBuffer in = {slice.ptr, slice.len, 0};
-    for (size_t left = 1; left && !writer->failure;) {
-        char packed[PACKED_BYTES];
-        ZSTD_outBuffer out = {packed, sizeof packed, 0};
-        left = ZSTD_compressStream2(writer->compressor, &out, &in, ZSTD_e_flush);
-        if (ZSTD_isError(left))
-            writer->failure = ENOMEM;
+// All compressed records are pieces of one zstd frame. Each ends with a block, as perf takes one that unpacks to
+// nothing for damage.
+static Str pack(PerfWriter *writer, Str slice) {
+    strbuf_truncate(&writer->packed, 0);
+    for (; slice.len; slice = str_skip(slice, PIECE_BYTES)) {
+        char piece[UINT16_MAX - sizeof(struct perf_event_header)];
+        ZSTD_inBuffer in = {slice.ptr, MIN(slice.len, PIECE_BYTES), 0};
+        ZSTD_outBuffer out = {piece, sizeof piece, 0};
+        if (ZSTD_compressStream2(writer->compressor, &out, &in, ZSTD_e_flush) != 0)
+            fatal_exit("out of memory");
         struct perf_event_header header = {RECORD_COMPRESSED, 0, (uint16_t)(sizeof header + out.pos)};
-        put(writer, &header, sizeof header);
-        put(writer, packed, out.pos);
+        synthesize_bytes(&writer->packed, &header, sizeof header);
+        synthesize_bytes(&writer->packed, piece, out.pos);
     }
+    return strbuf_str(&writer->packed);
+}
+
+static Str take_slice(Str *records) {
+    size_t length = 0;
+    while (length < records->len) {
+        struct perf_event_header header;
+        memcpy(&header, records->ptr + length, sizeof header);
+        if (length + header.size > SLICE_BYTES)
+            break;
+        length += header.size;
+    }
+    Str slice = str_slice(*records, 0, length);
+    *records = str_skip(*records, length);
+    return slice;
 }
 
 bool perf_writer_add(PerfWriter *writer, Str records) {
-    for (; records.len; records = str_skip(records, SLICE_BYTES))
-        put_compressed(writer, str_slice(records, 0, SLICE_BYTES));
-    return flush(writer);
+    while (records.len && !writer->failure) {
+        Str slice = take_slice(&records);
+        if (writer->compressor)
+            slice = pack(writer, slice);
+        uint64_t start = writer->size;
+        if (!disk_reserve_allows(&writer->reserve, slice.len))
+            writer->failure = ENOSPC;
+        else if (append(writer, slice))
+            vec_push(&writer->slice_starts, start);
+    }
+    errno = writer->failure;
+    return !writer->failure;
 }
 
 uint64_t perf_writer_size(const PerfWriter *writer) {
     return writer->size;
 }
 
-static void put_features(PerfWriter *writer, Str jit_files) {
-    // Its version, zstd, the level, the ratio, and the size of the reader's buffer.
-    static const uint32_t compression[] = {0, 1, COMPRESSION_LEVEL, 0, 2 * SLICE_BYTES};
-    VEC(FileSpan) table = {0};
-    StrBuf content = {0};
+static bool append_features(PerfWriter *writer, const PerfFeatures *features) {
+    PerfFileHeader header = writer->header;
+    header.data.size = writer->size - header.data.offset;
+    memset(header.features, 0, sizeof header.features);
+    uint64_t offset = writer->size;
+    for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
+        if (features->content[feature].ptr)
+            offset += sizeof(FileSpan);
+    StrBuf table = {0}, contents = {0};
     for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
-        size_t start = content.len;
-        if (feature == FEATURE_COMPRESSION)
-            synthesize_bytes(&content, compression, sizeof compression);
-        else if (feature == FEATURE_JIT_FILES)
-            strbuf_add(&content, jit_files);
-        else
-            add_feature(&content, feature, writer->events);
-        if (content.len == start)
+        Str content = features->content[feature];
+        if (!content.ptr)
             continue;
-        writer->header.features[feature / 64] |= (uint64_t)1 << feature % 64;
-        vec_push(&table, (FileSpan){start, content.len - start});
+        header.features[feature / 64] |= (uint64_t)1 << feature % 64;
+        synthesize_bytes(&table, &(FileSpan){offset + contents.len, content.len}, sizeof(FileSpan));
+        strbuf_add(&contents, content);
     }
-    for (size_t i = 0; i < table.count; i++)
-        table.items[i].offset += writer->size + table.count * sizeof(FileSpan);
-    put(writer, table.items, table.count * sizeof(FileSpan));
-    put(writer, content.ptr, content.len);
-    vec_free(&table);
-    strbuf_free(&content);
+    strbuf_add(&table, strbuf_str(&contents));
+    bool appended = append(writer, strbuf_str(&table));
+    strbuf_free(&table);
+    strbuf_free(&contents);
+    return appended && write_at(writer, 0, (Str){(const char *)&header, sizeof header});
 }
 
-bool perf_writer_finish(PerfWriter *writer, Str jit_files) {
-    writer->header.data.size = writer->size - writer->header.data.offset;
-    put_features(writer, jit_files);
-    if (flush(writer) && fseek(writer->stream, 0, SEEK_SET) != 0)
-        writer->failure = errno;
-    put(writer, &writer->header, sizeof writer->header);
-    bool written = flush(writer);
+// Drops the last records, so that the features fit, unless that would be all of them. The features are about as large
+// as the head, which repeats them.
+static bool make_room(PerfWriter *writer) {
+    uint64_t needed = 2 * writer->header.data.offset;
+    while (writer->slice_starts.count > 1) {
+        uint64_t start = vec_pop(&writer->slice_starts);
+        if (writer->size - start < needed)
+            continue;
+        writer->size = start;
+        return ftruncate(writer->fd, (off_t)start) == 0;
+    }
+    return false;
+}
+
+bool perf_writer_finish(PerfWriter *writer, PerfFeatures *features) {
+    // Its version, zstd, the level, the ratio, and the size of the reader's buffer.
+    static const uint32_t compression[] = {0, 1, COMPRESSION_LEVEL, 0, UNPACK_BYTES};
+    if (writer->compressor)
+        features->content[FEATURE_COMPRESSION] = (Str){(const char *)compression, sizeof compression};
+    bool has_records = writer->slice_starts.count > 0;
+    if (has_records && !append_features(writer, features)) {
+        features->content[FEATURE_JIT_FILES] = (Str){0};
+        if (!append_features(writer, features) && make_room(writer))
+            (void)append_features(writer, features);
+    }
+    int failure = writer->failure;
     ZSTD_freeCCtx(writer->compressor);
+    vec_free(&writer->slice_starts);
+    strbuf_free(&writer->packed);
     free(writer);
-    return written;
+    errno = failure;
+    return has_records;
 }

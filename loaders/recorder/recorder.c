@@ -2,6 +2,7 @@
 
 #include "core/base/hash.h"
 #include "loaders/formats/perf/layout.h"
+#include "loaders/recorder/family.h"
 #include "loaders/recorder/jit_files.h"
 #include "loaders/recorder/kept_binaries.h"
 #include "loaders/recorder/launch.h"
@@ -11,7 +12,6 @@
 #include "loaders/system/system_file.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -34,12 +34,14 @@ struct Recorder {
     KeptBinaries *binaries;
     JitFiles *jit_files;
     RuntimeSetup runtimes;
-    Process command;
+    Process *command;
+    Family family;
     int command_end; // A descriptor that becomes readable when the command ends, or -1.
     int drain_milliseconds;
     StrBuf described, early; // From /proc, and from the rings meanwhile. The first drain gives them in this order.
     StrBuf notes;            // One on each line.
     size_t notes_taken;      // In bytes.
+    StrBuf gaps;
 };
 
 static PRINTF_LIKE(2, 3) void note(Recorder *recorder, const char *format, ...) {
@@ -62,6 +64,15 @@ const Events *recorder_events(const Recorder *recorder) {
 
 static bool records_its_command(const Recorder *recorder) {
     return !recorder->plan.pids.count && !recorder->plan.whole_machine;
+}
+
+Str recorder_gaps(const Recorder *recorder) {
+    return strbuf_str(&recorder->gaps);
+}
+
+void recorder_children(const Recorder *recorder, PidList *list) {
+    if (records_its_command(recorder))
+        family_running(&recorder->family, list);
 }
 
 static unsigned choose_frequency(Recorder *recorder) {
@@ -173,7 +184,7 @@ static void mention_children(Recorder *recorder, pid_t pid) {
     procfs_descendants(pid, &family);
     for (size_t i = 0; i < family.count; i++) {
         pid_t child = family.items[i];
-        if (child != getpid() && child != recorder->command.pid && !pid_list_has(&recorder->attached, child) &&
+        if (child != getpid() && child != recorder->command->pid && !pid_list_has(&recorder->attached, child) &&
             count++ < MOST_LISTED)
             strbuf_printf(&list, ",%d", child);
     }
@@ -231,37 +242,31 @@ static void describe_machine(Recorder *recorder) {
     vec_free(&processes);
 }
 
-// The command waits, before its exec, until the events are open.
 static bool hold_command(Recorder *recorder, Error *error) {
     ProcessPlan plan = recorder->plan.command;
     if (!plan.arguments)
         return true;
     if (!launch_check(plan.arguments[0], error))
         return false;
-    plan.held = true;
-    plan.death_signal = SIGTERM;
     if (records_its_command(recorder))
         recorder->runtimes = runtimes_prepare(plan.arguments, &recorder->notes);
     const char **environment = runtimes_environment(&recorder->runtimes, plan.environment);
     plan.environment = environment;
-    bool started = process_start(&recorder->command, &plan);
+    bool started = launch_hold(recorder->command, plan, error);
     free(environment);
     if (!started)
-        return launch_explain(plan.arguments[0], errno, error);
+        return false;
 #ifdef SYS_pidfd_open
-    recorder->command_end = (int)syscall(SYS_pidfd_open, recorder->command.pid, 0);
+    recorder->command_end = (int)syscall(SYS_pidfd_open, recorder->command->pid, 0);
 #endif
     return true;
 }
 
 static bool open_command(Recorder *recorder, Error *error) {
     const char *name = recorder->plan.command.arguments[0];
-    pid_t pid = recorder->command.pid;
+    pid_t pid = recorder->command->pid;
     if (!events_open_thread(recorder->events, pid))
         return obstacle_to_events(errno, false, error);
-    if (launch_changes_user(name))
-        note(recorder, "%s changes user, and the kernel records nothing after that; run perfwalk itself with sudo",
-             name);
     events_expect_no_duplicates(recorder->events);
     events_enable(recorder->events);
     recorder->marked_at = events_clock();
@@ -276,18 +281,22 @@ static bool start(Recorder *recorder, Error *error) {
         describe_machine(recorder);
     else if (!(records_its_command(recorder) ? open_command(recorder, error) : attach(recorder, error)))
         return false;
-    return !recorder->command.pid || process_release(&recorder->command) ||
-           launch_explain(recorder->plan.command.arguments[0], errno, error);
+    return launch_release(recorder->command, &recorder->plan.command, error);
 }
 
-Recorder *recorder_start(const RecorderPlan *plan, Error *error) {
+Recorder *recorder_start(const RecorderPlan *plan, Process *command, Error *error) {
+    *command = (Process){0};
     Recorder *recorder = memory_alloc(1, sizeof *recorder);
-    *recorder = (Recorder){*plan, .binaries = kept_binaries_new(plan->keeps_files), .jit_files = jit_files_new(),
-                           .command_end = -1, .drain_milliseconds = FIRST_DRAIN_MILLISECONDS};
+    *recorder = (Recorder){*plan,
+                           .binaries = kept_binaries_new(plan->keeps_files),
+                           .jit_files = jit_files_new(),
+                           .command = command,
+                           .command_end = -1,
+                           .drain_milliseconds = FIRST_DRAIN_MILLISECONDS};
     if (start(recorder, error))
         return recorder;
-    if (recorder->command.pid)
-        process_kill(&recorder->command);
+    if (command->pid)
+        process_kill(command);
     recorder_free(recorder);
     return NULL;
 }
@@ -329,8 +338,12 @@ static void end_round(Recorder *recorder, StrBuf *out, size_t from) {
     for (size_t at = from; at < out->len;) {
         struct perf_event_header *header = (struct perf_event_header *)(out->ptr + at);
         observe(recorder, header);
+        PerfRecord record = {header->type, header->misc, .body = record_fields(header)};
+        if (header->type != PERF_RECORD_SAMPLE)
+            family_see(&recorder->family, &record, record_trailer(header)->time);
         at += header->size;
     }
+    family_end_round(&recorder->family, &recorder->gaps);
     synthesize_end(out, synthesize_begin(out, RECORD_FINISHED_ROUND, 0), NULL);
 }
 
@@ -347,12 +360,8 @@ void recorder_thin(Recorder *recorder, uint32_t divisor) {
     events_thin(recorder->events, CPU_EVENT, divisor);
 }
 
-bool recorder_command_has_ended(const Recorder *recorder) {
-    return recorder->plan.command.arguments && (!recorder->command.pid || launch_has_ended(&recorder->command));
-}
-
 bool recorder_has_ended(const Recorder *recorder) {
-    if (recorder_command_has_ended(recorder))
+    if (recorder->command->pid && process_has_ended(recorder->command, NULL))
         return true;
     for (size_t i = 0; i < recorder->attached.count; i++)
         if (procfs_is_alive(recorder->attached.items[i]))
@@ -360,7 +369,7 @@ bool recorder_has_ended(const Recorder *recorder) {
     return recorder->attached.count > 0;
 }
 
-int recorder_stop(Recorder *recorder, int patience, StrBuf *out) {
+void recorder_stop(Recorder *recorder, StrBuf *out) {
     size_t from = out->len;
     begin_round(recorder, out);
     size_t closing = out->len;
@@ -372,7 +381,7 @@ int recorder_stop(Recorder *recorder, int patience, StrBuf *out) {
         note(recorder, "waits have no stacks, as that takes the right to trace the process; run perfwalk with sudo, or "
                        "have it start the command");
     end_round(recorder, out, from);
-    return recorder->command.pid ? launch_end(&recorder->command, patience) : 0;
+    family_end_round(&recorder->family, &recorder->gaps);
 }
 
 void recorder_keep_files(Recorder *recorder, StrBuf *jit_files) {
@@ -387,8 +396,8 @@ void recorder_free(Recorder *recorder) {
         return;
     wait_watch_free(recorder->waits);
     events_free(recorder->events);
-    if (recorder->command.pid)
-        launch_end(&recorder->command, 0);
+    family_free(&recorder->family);
+    strbuf_free(&recorder->gaps);
     if (recorder->command_end >= 0)
         close(recorder->command_end);
     kept_binaries_free(recorder->binaries);

@@ -1,6 +1,6 @@
 // perfwalk's own recorder. It samples a command that it launches, running processes, or the whole machine, and gives
-// perf's records, which perf_writer.h turns into a file or a stream. It never stops or signals a process that it did
-// not launch, and prints nothing. One thread at a time may use it.
+// perf's records, which perf_writer.h turns into a file or a stream. It never stops or signals a process, and
+// prints nothing. One thread at a time may use it.
 //
 //     recorder_start; then recorder_wait and recorder_drain until recorder_has_ended; recorder_stop; recorder_free
 #pragma once
@@ -18,8 +18,7 @@ enum {
 typedef struct {
     PidList pids; // To attach to, with the threads and children that they start from now on.
     bool whole_machine;
-    // Its arguments may be NULL. Beside `pids` or `whole_machine`, it only decides when the recording ends. It gets
-    // SIGTERM if the thread that calls recorder_start ends.
+    // Its arguments may be NULL. Beside `pids` or `whole_machine`, it only decides when the recording ends.
     ProcessPlan command;
     unsigned frequency; // Samples for each second of CPU time; 0 for RECORDER_FREQUENCY.
     bool no_waits;      // Only CPU time, and no wall-time.
@@ -28,8 +27,9 @@ typedef struct {
 
 typedef struct Recorder Recorder;
 
-// On failure the error names the obstacle and its cure, and the command has not run.
-Recorder *recorder_start(const RecorderPlan *plan, Error *error);
+// Starts the plan's command, if it has one, as `command`, which is the caller's to end and to wait for. On failure the
+// error names the obstacle and its cure, and the command has not run.
+Recorder *recorder_start(const RecorderPlan *plan, Process *command, Error *error);
 
 // The events, with their counts of samples and losses so far. The first is CPU time.
 const Events *recorder_events(const Recorder *recorder);
@@ -37,6 +37,12 @@ const Events *recorder_events(const Recorder *recorder);
 // Takes the next thing that the user should know, to be released with free(); or NULL. There may be some after
 // recorder_start, and more after recorder_stop and recorder_keep_files.
 char *recorder_take_note(Recorder *recorder);
+
+// What the recording misses, as the text of FEATURE_GAPS. Any drain may add to it.
+Str recorder_gaps(const Recorder *recorder);
+
+// Adds the processes that a recorded command has started, directly or not, and that still run.
+void recorder_children(const Recorder *recorder, PidList *list);
 
 // Returns when a drain is due, the command ends or a signal arrives, and after `milliseconds` at the latest. A
 // caller that sleeps instead may lose samples, since a buffer can fill in 30 ms.
@@ -50,15 +56,13 @@ void recorder_thin(Recorder *recorder, uint32_t divisor);
 
 // True once the command has ended, or all the processes that it attached to.
 bool recorder_has_ended(const Recorder *recorder);
-bool recorder_command_has_ended(const Recorder *recorder);
 
-// Ends the sampling and adds the last records. Then ends the command, if it has not ended within `patience`
-// milliseconds, and returns its wait status; 0 without a command.
-int recorder_stop(Recorder *recorder, int patience, StrBuf *out);
+// Ends the sampling and adds the last records.
+void recorder_stop(Recorder *recorder, StrBuf *out);
 
 // After recorder_stop: copies the programs that may vanish to perf's cache, and adds what runtimes wrote to name
 // their code, for perf_writer_finish.
 void recorder_keep_files(Recorder *recorder, StrBuf *jit_files);
 
-// Ends a command that is still running. Accepts NULL.
+// Accepts NULL.
 void recorder_free(Recorder *recorder);

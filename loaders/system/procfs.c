@@ -53,17 +53,28 @@ static uint64_t number_of(Str text, unsigned base) {
     return str_to_u64(text, base, &value) ? value : 0;
 }
 
-int64_t procfs_status(pid_t pid, const char *field) {
+static bool read_status(pid_t pid, const char *field, unsigned base, uint64_t *value) {
     StrBuf text = {0};
-    int64_t value = -1;
+    bool found = false;
     (void)procfs_read(pid, "status", &text);
-    for (Str rest = strbuf_str(&text); rest.len;) {
+    for (Str rest = strbuf_str(&text); rest.len && !found;) {
         Str line = str_cut(&rest, '\n');
-        if (str_is(str_cut(&line, ':'), field))
-            value = (int64_t)number_of(str_trim(str_skip(line, str_find_last_char(line, '\t') + 1)), 10);
+        found = str_is(str_cut(&line, ':'), field);
+        if (found)
+            *value = number_of(str_trim(str_skip(line, str_find_last_char(line, '\t') + 1)), base);
     }
     strbuf_free(&text);
-    return value;
+    return found;
+}
+
+int64_t procfs_status(pid_t pid, const char *field) {
+    uint64_t value = 0;
+    return read_status(pid, field, 10, &value) ? (int64_t)value : -1;
+}
+
+bool procfs_has_signal(pid_t pid, const char *field, int number) {
+    uint64_t set = 0;
+    return read_status(pid, field, 16, &set) && (set >> (number - 1) & 1);
 }
 
 char *procfs_name(pid_t pid) {

@@ -33,6 +33,9 @@ char *procfs_descriptor_path(int fd);
 // The last number of a line of /proc/PID/status, such as "Tgid" or "NSpid"; or -1.
 int64_t procfs_status(pid_t pid, const char *field);
 
+// Whether a set of signals in /proc/PID/status, such as "SigIgn", has this one.
+bool procfs_has_signal(pid_t pid, const char *field, int number);
+
 // The process's name, to be released with free(). It is empty if the process is gone.
 char *procfs_name(pid_t pid);
 

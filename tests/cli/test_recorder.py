@@ -123,7 +123,7 @@ def test_lost_samples_are_counted(server, tmp_path):
                           stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as recorder:
         recorder.stdout.readline()
         recorder.send_signal(signal.SIGSTOP)
-        child = Path(f"/proc/{inner_process(recorder)}/stat")
+        child = Path(f"/proc/{tool('pgrep', '-P', recorder.pid, 'server').strip()}/stat")
         while child.read_text().split()[2] != "Z":
             time.sleep(0.02)
         recorder.send_signal(signal.SIGCONT)
@@ -133,12 +133,12 @@ def test_lost_samples_are_counted(server, tmp_path):
     assert event["lost"] > 0 and event["samples"] + event["lost"] == pytest.approx(2400, rel=0.2)
 
 
-def test_a_full_disk_is_named_and_the_last_recording_stays(server, tmp_path):
+def test_a_disk_that_is_full_already_is_named_and_the_last_recording_stays(server, tmp_path):
     need_namespaces()
-    script = f"mount -t tmpfs -o size=16k none {tmp_path}; cd {tmp_path}; echo earlier >perf.data; " \
-             f"{PERFWALK} record -- {server} 0 1; echo status $?; ls -A; cat perf.data"
+    script = f"mount -t tmpfs -o size=4k none {tmp_path}; cd {tmp_path}; echo earlier >perf.data; " \
+             f"{PERFWALK} record -- {server} 0 0.1; echo status $?; ls; cat perf.data"
     result = subprocess.run(["unshare", "--mount", "sh", "-c", script], capture_output=True, text=True)
-    assert "No space left" in result.stderr and "status 1" in result.stdout and result.stdout.endswith("perf.data\nearlier\n")
+    assert "No space left" in result.stderr and result.stdout == "ready\nstatus 1\nperf.data\nearlier\n"
 
 
 def test_each_obstacle_is_named(tmp_path):
@@ -168,7 +168,7 @@ def test_a_seccomp_filter_is_named(tmp_path):
 def test_a_run_that_fails_does_not_displace_the_last_recording(server, tmp_path):
     perfwalk("record", "--", server, 0, 0.05, cwd=tmp_path)
     good = (tmp_path / "perf.data").read_bytes()
-    assert "ended with status 3" in perfwalk("record", "--", "sh", "-c", f"{server} 0 0.05; exit 3", cwd=tmp_path).stderr
+    assert "ended with status 3" in perfwalk("record", "--", "sh", "-c", f"{server} 0 0.05; exit 3", status=3, cwd=tmp_path).stderr
     assert (tmp_path / "perf.data").read_bytes() == good and (tmp_path / "perf.data.failed").exists()
 
 

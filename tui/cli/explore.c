@@ -4,6 +4,7 @@
 #include "core/query/idle.h"
 #include "core/report/describe.h"
 #include "loaders/live_feed.h"
+#include "tui/cli/ending.h"
 #include "tui/cli/run.h"
 #include "tui/explorer/analysis_job.h"
 #include "tui/explorer/clock.h"
@@ -133,7 +134,8 @@ static bool explore_take_keys(Explorer *explorer, Keyboard *keyboard) {
 static void explore_loop(Explorer *explorer) {
     Keyboard keyboard = {.fd = terminal_key_fd()};
     bool changed = true;
-    while (!explorer->done && !keyboard.lost) {
+    ending_set_wake_fd(terminal_wake_fd());
+    while (!explorer->done && !keyboard.lost && !ending_signal()) {
         int timeout = explorer->analysis && explorer->typed_ahead.count ? 0 : keyboard_patience(&keyboard);
         if (timeout < 0 && (changed || terminal_is_stale() || (explorer->stale && !explorer->refreshing))) {
             timeout = RETRY_MILLISECONDS;

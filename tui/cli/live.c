@@ -3,10 +3,12 @@
 
 #include "core/base/fatal.h"
 #include "loaders/live_feed.h"
+#include "tui/cli/ending.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -57,6 +59,7 @@ static bool redirect_command(ProcessPlan *command, StrBuf *notes, Error *error) 
     if (isatty(STDIN_FILENO))
         command->input = PROCESS_NULL;
     command->own_session = true;
+    command->death_signal = SIGTERM; // No terminal would be left to end it from.
     strbuf_printf(notes, "the command's output goes to %s, and is shown when you quit\n", command_output.path);
     return true;
 }
@@ -73,29 +76,64 @@ static char *target_name(const RecorderPlan *plan) {
     return name;
 }
 
-static int explore_feed(const Options *options, const char *name, Recorder *recorder, const char *notes) {
+static int explore_feed(const Options *options, const char *name, Recorder *recorder, const Process *command,
+                        const char *notes) {
     Options named = *options;
     named.load.files = (PathList){0};
     path_list_add(&named.load.files, name);
-    int status = run_explore_live(&named, live_feed_new(&options->load, name, recorder, STDIN_FILENO), notes);
+    int status = run_explore_live(&named, live_feed_new(&options->load, name, recorder, command), notes);
     path_list_free(&named.load.files);
     return status;
 }
 
+static void end_command(Ending *ending, const Recorder *recorder) {
+    recorder_children(recorder, &ending->children);
+    if (!process_has_ended(&ending->process, NULL))
+        ending_ask(ending, SIGTERM);
+    (void)ending_wait(ending, -1);
+    show_command_output();
+    StrBuf survivors = {0};
+    ending_describe_survivors(ending, &survivors);
+    if (survivors.len)
+        run_say("%s", strbuf_text(&survivors));
+    strbuf_free(&survivors);
+}
+
 // The recorder is started on the main thread, since a launched command ends with the thread that started it.
-static int record_live(const Options *options) {
-    RecorderPlan plan = options->record;
+static int explore_recording(const Options *options, RecorderPlan *plan, Ending *ending) {
     StrBuf notes = {0};
     Error error = {0};
-    bool ready = !plan.command.arguments || redirect_command(&plan.command, &notes, &error);
-    Recorder *recorder = ready ? recorder_start(&plan, &error) : NULL;
+    bool ready = !plan->command.arguments || redirect_command(&plan->command, &notes, &error);
+    Recorder *recorder = ready ? recorder_start(plan, &ending->process, &error) : NULL;
     for (char *note; recorder && (note = recorder_take_note(recorder)); free(note))
         strbuf_printf(&notes, "%s\n", note);
-    char *name = target_name(&plan);
-    int status = recorder ? explore_feed(options, name, recorder, strbuf_text(&notes)) : run_fail(&error);
+    char *name = target_name(plan);
+    int status =
+        recorder ? explore_feed(options, name, recorder, &ending->process, strbuf_text(&notes)) : run_fail(&error);
+    if (ending->process.pid)
+        end_command(ending, recorder);
+    for (Str gaps = recorder ? recorder_gaps(recorder) : STR(""); gaps.len;) {
+        Str sentence = str_cut(&gaps, '\n');
+        run_say("%.*s", STR_ARG(sentence));
+    }
+    recorder_free(recorder);
     show_command_output();
     free(name);
     strbuf_free(&notes);
+    return status;
+}
+
+// With a command to end, Ctrl-C and a hang-up leave the explorer as quitting does.
+static int record_live(const Options *options) {
+    RecorderPlan plan = options->record;
+    Ending ending = {0};
+    if (!plan.command.arguments)
+        return explore_recording(options, &plan, &ending);
+    ending.name = plan.command.arguments[0];
+    ending_catch_signals();
+    int status = explore_recording(options, &plan, &ending);
+    ending_free(&ending);
+    ending_release_signals(false);
     return status;
 }
 
@@ -111,5 +149,5 @@ int run_live(const Options *options) {
         run_say("- reads a stream, and stands alone, as in: perf record -g -o - -p PID | perfwalk live -");
         return EXIT_USAGE;
     }
-    return explore_feed(options, "-", NULL, "");
+    return explore_feed(options, "-", NULL, NULL, "");
 }

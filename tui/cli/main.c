@@ -1,4 +1,5 @@
 #include "core/base/fatal.h"
+#include "core/base/process.h"
 #include "loaders/input/remote.h"
 #include "loaders/output.h"
 #include "loaders/recorder/cargo_wrapper.h"
@@ -58,6 +59,7 @@ static int finish_standard_output(int status) {
 }
 
 int main(int argc, char **argv) {
+    process_note_ignored_signals();
     if (cargo_wrapper_requested(argc, argv))
         return cargo_wrapper_main(argc, argv);
     fatal_catch_signals();

@@ -31,6 +31,7 @@ typedef struct {
     double fail_above;
     double threshold;
     const char *completion; // --completion's shell, or NULL.
+    Str said;               // Notes of the recording that the recorder has printed already.
     PathList symbol_servers;
     bool json, ascii, debuginfod, tag, no_mouse, bottom_up;
     bool help, version, keys;

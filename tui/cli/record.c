@@ -1,14 +1,14 @@
 // `perfwalk record`: makes a recording, with perfwalk's own recorder or with perf, and opens it.
 #include "tui/cli/run.h"
 
-#include "core/base/fatal.h"
 #include "core/report/units.h"
 #include "loaders/output.h"
-#include "loaders/recorder/launch.h"
 #include "loaders/recorder/obstacle.h"
+#include "loaders/recorder/perf_copy.h"
 #include "loaders/recorder/perf_tool.h"
 #include "loaders/recorder/perf_writer.h"
 #include "loaders/recorder/rust_program.h"
+#include "tui/cli/ending.h"
 #include "tui/cli/status_line.h"
 
 #include <errno.h>
@@ -22,8 +22,10 @@
 enum {
     NANOSECONDS_PER_MILLISECOND = 1000000,
     PROGRESS_MILLISECONDS = 500,
-    PERF_POLL_MILLISECONDS = 20,
-    INTERRUPT_MILLISECONDS = 1000, // For a command to act on the Ctrl-C that it got too.
+    POLL_MILLISECONDS = 20,
+    // For a command that was asked to end, before the file is completed without it. A runtime may name its code as it
+    // ends.
+    PATIENT_MILLISECONDS = 5000,
     RECORDING_NICENESS = -10
 };
 
@@ -33,43 +35,14 @@ typedef struct {
     RustProgram rust; // For --cargo.
     char *path;       // The recording's name.
     Output output;
-    uint64_t started, progress_shown;
-    bool cut_short; // By a signal or by --duration, so the way in which the command ended is no news.
-    int status;     // The command's wait status.
-    StrBuf totals;  // For the closing message, if they are known.
+    Ending command;
+    uint64_t started, stopped, progress_shown;
+    bool cut_short;                        // The command was asked to end, so the way in which it ended is no news.
+    bool ran_out;                          // The recording stopped before its time.
+    StrBuf gaps;                           // What the recording misses, with a sentence on each line.
+    size_t gaps_said, recorder_gaps_taken; // In bytes.
+    StrBuf totals;                         // For the closing message, if they are known.
 } RecordRun;
-
-static const int ENDING_SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
-
-// Signal handlers have no other way to find these.
-static volatile sig_atomic_t ending_signal, ended_from_keyboard;
-static Progress until_signal;
-
-static void note_signal(int number, siginfo_t *origin, void *context) {
-    (void)context;
-    ending_signal = number;
-    ended_from_keyboard = number == SIGINT && origin->si_code == SI_KERNEL;
-    progress_cancel(&until_signal);
-}
-
-// These end the recording and not the process. Under nohup, a hang-up stays ignored.
-static void catch_ending_signals(struct sigaction *before) {
-    for (size_t i = 0; i < COUNT_OF(ENDING_SIGNALS); i++) {
-        struct sigaction noting = {.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-        sigaction(ENDING_SIGNALS[i], NULL, &before[i]);
-        if (ENDING_SIGNALS[i] != SIGHUP || before[i].sa_handler != SIG_IGN)
-            sigaction(ENDING_SIGNALS[i], &noting, NULL);
-    }
-}
-
-static void restore_ending_signals(const struct sigaction *before) {
-    for (size_t i = 0; i < COUNT_OF(ENDING_SIGNALS); i++)
-        sigaction(ENDING_SIGNALS[i], &before[i], NULL);
-}
-
-static const char *command_name(const RecordRun *run) {
-    return run->rust.name ? run->rust.name : run->plan.command.arguments[0];
-}
 
 static void announce(RecordRun *run) {
     const RecorderPlan *plan = &run->plan;
@@ -80,7 +53,7 @@ static void announce(RecordRun *run) {
     else if (name)
         strbuf_printf(&text, "%s (%d)", name, plan->pids.items[0]);
     else
-        strbuf_add_text(&text, plan->whole_machine ? "the whole machine" : command_name(run));
+        strbuf_add_text(&text, plan->whole_machine ? "the whole machine" : run->command.name);
     if (run->options->duration)
         strbuf_printf(&text, " for %g s", (double)run->options->duration / 1e9);
     else if (plan->command.arguments && (name || plan->whole_machine))
@@ -92,17 +65,22 @@ static void announce(RecordRun *run) {
 }
 
 // The time until the recording is to be cut short, but at most `most`.
-static int milliseconds_left(RecordRun *run, int most) {
+static int milliseconds_left(const RecordRun *run, int most) {
     uint64_t duration = run->options->duration, elapsed = events_clock() - run->started;
-    run->cut_short = ending_signal || (duration && elapsed >= duration);
-    if (run->cut_short || !duration)
-        return run->cut_short ? 0 : most;
+    if (ending_signal() || (duration && elapsed >= duration))
+        return 0;
+    if (!duration)
+        return most;
     return (int)MIN((duration - elapsed) / NANOSECONDS_PER_MILLISECOND + 1, (uint64_t)most);
+}
+
+static double seconds_recorded(const RecordRun *run) {
+    return (double)((run->stopped ? run->stopped : events_clock()) - run->started) / 1e9;
 }
 
 // `events` is NULL where perf records.
 static void add_totals(const RecordRun *run, const Events *events, uint64_t bytes, StrBuf *out) {
-    strbuf_printf(out, "%.1f s, ", (double)(events_clock() - run->started) / 1e9);
+    strbuf_printf(out, "%.1f s, ", seconds_recorded(run));
     const RecordedEvent *cpu = events ? events_at(events, 0) : NULL;
     if (cpu)
         strbuf_printf(out, "%s sample%s, ", units_count(cpu->samples).text, cpu->samples == 1 ? "" : "s");
@@ -123,14 +101,55 @@ static void show_progress(RecordRun *run, const Events *events, uint64_t bytes) 
     strbuf_free(&text);
 }
 
-static void say_notes(Recorder *recorder) {
-    for (char *note; (note = recorder_take_note(recorder)); free(note))
-        run_say("%s", note);
+static void say_gaps(RecordRun *run) {
+    for (Str rest = str_skip(strbuf_str(&run->gaps), run->gaps_said); rest.len;) {
+        Str sentence = str_cut(&rest, '\n');
+        run_say("%.*s", STR_ARG(sentence));
+    }
+    run->gaps_said = run->gaps.len;
 }
 
-static bool fail_to_write(const RecordRun *run, Error *error) {
-    error_set(error, "make room, or name another place with -o", "cannot write it: %s", strerror(errno));
-    return error_in_file(error, run->path);
+static void say_news(RecordRun *run, Recorder *recorder) {
+    for (char *note; (note = recorder_take_note(recorder)); free(note))
+        run_say("%s", note);
+    strbuf_add(&run->gaps, str_skip(recorder_gaps(recorder), run->recorder_gaps_taken));
+    run->recorder_gaps_taken = recorder_gaps(recorder).len;
+    say_gaps(run);
+}
+
+static bool command_runs(const RecordRun *run) {
+    return run->command.process.pid && !process_has_ended(&run->command.process, NULL);
+}
+
+static void note_early_stop(RecordRun *run, const char *cause) {
+    run->ran_out = true;
+    strbuf_printf(&run->gaps, "The recording stopped after %.1f s: %s. Make room, or name another place with -o.\n",
+                  seconds_recorded(run), cause);
+    say_gaps(run);
+    if (command_runs(run))
+        run_say("%s goes on, unrecorded", run->command.name);
+}
+
+// Once the sampling has stopped. A command outlasts a recording that failed, but not one that was meant to end.
+static void settle_command(RecordRun *run, bool may_go_on) {
+    while (may_go_on && command_runs(run) && milliseconds_left(run, POLL_MILLISECONDS))
+        poll(NULL, 0, POLL_MILLISECONDS);
+    run->cut_short = ending_signal() || command_runs(run);
+    if (!run->cut_short)
+        return;
+    ending_ask(&run->command, ending_signal() ? ending_signal() : SIGTERM);
+    (void)ending_wait(&run->command, PATIENT_MILLISECONDS);
+}
+
+static void note_survivors(RecordRun *run) {
+    if (command_runs(run))
+        return;
+    size_t before = run->gaps.len;
+    ending_describe_survivors(&run->command, &run->gaps);
+    if (run->gaps.len > before)
+        strbuf_add_char(&run->gaps, '\n');
+    run->command.children.count = 0;
+    say_gaps(run);
 }
 
 // On a busy machine a recorder that waits its turn loses samples, so it goes first if it may.
@@ -139,86 +158,177 @@ static void follow(RecordRun *run, Recorder *recorder, PerfWriter *writer) {
     setpriority(PRIO_PROCESS, 0, MIN(niceness, RECORDING_NICENESS));
     StrBuf records = {0};
     bool written = true;
-    for (int left;
-         written && (left = milliseconds_left(run, PROGRESS_MILLISECONDS)) && !recorder_has_ended(recorder);) {
-        recorder_wait(recorder, left);
+    while (written && milliseconds_left(run, 1) && !recorder_has_ended(recorder)) {
+        recorder_wait(recorder, milliseconds_left(run, PROGRESS_MILLISECONDS));
         recorder_drain(recorder, &records);
         written = perf_writer_add(writer, strbuf_str(&records));
         strbuf_truncate(&records, 0);
+        say_news(run, recorder);
         show_progress(run, recorder_events(recorder), perf_writer_size(writer));
     }
     status_line_remove();
     setpriority(PRIO_PROCESS, 0, niceness);
-    run->cut_short |= run->plan.command.arguments && !recorder_command_has_ended(recorder);
-    run->status = recorder_stop(recorder, ended_from_keyboard ? INTERRUPT_MILLISECONDS : 0, &records);
-    (void)perf_writer_add(writer, strbuf_str(&records));
+    recorder_stop(recorder, &records);
+    run->stopped = events_clock();
+    if (!perf_writer_add(writer, strbuf_str(&records)))
+        note_early_stop(run, errno == ENOSPC ? "the disk is nearly full" : strerror(errno));
     strbuf_free(&records);
 }
 
-static bool record_itself(RecordRun *run, Error *error) {
-    Recorder *recorder = recorder_start(&run->plan, error);
-    if (!recorder)
-        return false;
-    // A message that nobody reads any more must not cost the recording.
-    struct sigaction on_broken_pipe;
-    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, &on_broken_pipe);
-    announce(run);
-    say_notes(recorder);
-    PerfWriter *writer = perf_writer_new(run->output.stream, recorder_events(recorder));
-    follow(run, recorder, writer);
-    StrBuf jit_files = {0};
-    recorder_keep_files(recorder, &jit_files);
-    add_totals(run, recorder_events(recorder), perf_writer_size(writer) + jit_files.len, &run->totals);
-    bool written = perf_writer_finish(writer, strbuf_str(&jit_files)) || fail_to_write(run, error);
-    if (written)
-        say_notes(recorder);
-    strbuf_free(&jit_files);
-    recorder_free(recorder);
-    sigaction(SIGPIPE, &on_broken_pipe, NULL);
+static bool finish_file(RecordRun *run, Recorder *recorder, PerfWriter *writer, Error *error) {
+    StrBuf contents[FEATURE_COUNT] = {0};
+    recorder_keep_files(recorder, &contents[FEATURE_JIT_FILES]);
+    if (run->gaps.len)
+        perf_header_text(&contents[FEATURE_GAPS], strbuf_str(&run->gaps));
+    PerfFeatures features = {0};
+    for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
+        perf_header_feature(recorder_events(recorder), feature, &contents[feature]);
+        if (contents[feature].len)
+            features.content[feature] = strbuf_str(&contents[feature]);
+    }
+    uint64_t bytes = perf_writer_size(writer) + contents[FEATURE_JIT_FILES].len;
+    add_totals(run, run->ran_out ? NULL : recorder_events(recorder), bytes, &run->totals);
+    bool written = perf_writer_finish(writer, &features);
+    if (!written) {
+        error_set(error, "make room, or name another place with -o", "cannot write it: %s", strerror(errno));
+        error_in_file(error, run->path);
+    }
+    for (unsigned feature = 0; feature < FEATURE_COUNT; feature++)
+        strbuf_free(&contents[feature]);
     return written;
 }
 
-static void follow_perf(RecordRun *run, Process *perf) {
-    for (int left; (left = milliseconds_left(run, PERF_POLL_MILLISECONDS)) && !launch_has_ended(perf);) {
-        struct stat file;
-        poll(NULL, 0, left);
-        if (fstat(fileno(run->output.stream), &file) == 0)
-            show_progress(run, NULL, (uint64_t)file.st_size);
+static bool record_itself(RecordRun *run, Error *error) {
+    Recorder *recorder = recorder_start(&run->plan, &run->command.process, error);
+    if (!recorder)
+        return false;
+    announce(run);
+    say_news(run, recorder);
+    StrBuf head = {0};
+    perf_header_for_file(recorder_events(recorder), &head);
+    PerfWriter *writer = perf_writer_new(fileno(run->output.stream), strbuf_str(&head), true);
+    strbuf_free(&head);
+    follow(run, recorder, writer);
+    say_news(run, recorder);
+    recorder_children(recorder, &run->command.children);
+    settle_command(run, run->ran_out);
+    note_survivors(run);
+    bool written = finish_file(run, recorder, writer, error);
+    if (written)
+        say_news(run, recorder);
+    recorder_free(recorder);
+    return written;
+}
+
+// The file will be copied, which needs as much room again.
+static void follow_perf(RecordRun *run, PerfTool *tool) {
+    int fd = fileno(run->output.stream);
+    DiskReserve reserve = disk_reserve_new(fd);
+    bool has_room = true;
+    while (has_room && milliseconds_left(run, 1) && !perf_tool_has_ended(tool)) {
+        if (run->command.process.pid && !command_runs(run))
+            break;
+        poll(NULL, 0, milliseconds_left(run, POLL_MILLISECONDS));
+        struct stat file = {0};
+        fstat(fd, &file);
+        has_room = disk_reserve_allows(&reserve, (uint64_t)file.st_size);
+        show_progress(run, NULL, (uint64_t)file.st_size);
     }
     status_line_remove();
-    if (run->cut_short && !ended_from_keyboard)
-        kill(perf->pid, SIGTERM);
-    run->status = process_wait(perf);
+    run->stopped = events_clock();
+    if (!perf_tool_stop(tool))
+        note_early_stop(run, "perf could write no more");
+    else if (!has_room)
+        note_early_stop(run, "the disk is nearly full");
+}
+
+static bool open_output(const RecordRun *run, Output *output, Error *error) {
+    OutputRules rules = {"perf", .keep_old = true, .is_private = true};
+    struct stat status;
+    bool is_file = stat(run->path, &status) != 0 || S_ISREG(status.st_mode);
+    if (is_file && !output_open(output, run->path, &rules, error))
+        return false;
+    if (output->temporary)
+        return true;
+    output_abandon(output);
+    return error_set(error, "name a file with -o", "cannot record to %s, which is not a regular file", run->path);
+}
+
+// The copy takes the place of perf's file, unless it cannot be made.
+static bool copy_perf_file(RecordRun *run, const PerfTool *tool, Error *error) {
+    Output copy = {0};
+    if (!open_output(run, &copy, error))
+        return false;
+    Family family = {0};
+    bool records_command = !run->plan.pids.count && !run->plan.whole_machine;
+    PerfCopy plan = {
+        tool->path, fileno(copy.stream), records_command ? run->command.process.pid : 0, perf_tool_compresses(tool),
+        &family,    &run->gaps};
+    PerfCopyResult result = perf_copy(&plan, error);
+    if (records_command)
+        family_running(&family, &run->command.children);
+    family_free(&family);
+    if (result == PERF_COPY_MADE) {
+        output_abandon(&run->output);
+        run->output = copy;
+        return true;
+    }
+    output_abandon(&copy);
+    if (result == PERF_COPY_FAILED)
+        run_say("the file is as perf wrote it, and may hold the program's environment: %s", error->what);
+    return result == PERF_COPY_FAILED;
 }
 
 static bool record_with_perf(RecordRun *run, StrBuf *complaint, Error *error) {
     PerfTool tool = {&run->plan, run->options->event, .path = run->output.temporary};
-    Process perf;
-    if (!perf_tool_choose(&tool, complaint, &until_signal, error))
+    if (!perf_tool_choose(&tool, complaint, ending_progress(), error))
         return false;
     strbuf_truncate(complaint, 0);
-    if (!perf_tool_start(&tool, &perf, error))
+    if (!perf_tool_start(&tool, &run->command.process, error))
         return false;
     announce(run);
-    follow_perf(run, &perf);
-    if (!perf_tool_completed(&tool))
-        return errno ? fail_to_write(run, error)
-                     : error_set(error, "record without --perf and --event", "perf ended before the file was complete");
-    if (perf_tool_keep_programs(tool.path) && !tool.events)
+    if (events_has_unlisted_cpus())
+        strbuf_add_text(&run->gaps, "perf misses all work on the CPUs that this container does not list as online. "
+                                    "Record without --perf and --event.\n");
+    say_gaps(run);
+    follow_perf(run, &tool);
+    // perf also ends where the kernel stops recording a command that goes on.
+    settle_command(run, run->ran_out || !run->plan.pids.count);
+    if (!copy_perf_file(run, &tool, error))
+        return false;
+    note_survivors(run);
+    if (perf_tool_keep_programs(run->output.temporary) && !tool.events)
         run_say("time in the kernel is left out; to have it, first run: %ssysctl kernel.perf_event_paranoid=1",
                 obstacle_sudo());
     return true;
 }
 
+// The wait status of a command that has ended, and otherwise 0.
+static int command_status(const RecordRun *run) {
+    int status = 0;
+    if (run->command.process.pid)
+        (void)process_has_ended(&run->command.process, &status);
+    return status;
+}
+
 static bool command_failed(const RecordRun *run) {
-    if (run->cut_short || !run->plan.command.arguments || run->status == 0)
+    int status = command_status(run);
+    if (run->cut_short || status == 0)
         return false;
-    const char *name = command_name(run);
-    if (WIFEXITED(run->status))
-        run_say("%s ended with status %d", name, WEXITSTATUS(run->status));
-    else if (WTERMSIG(run->status) != SIGINT)
-        run_say("%s was ended by a signal: %s", name, strsignal(WTERMSIG(run->status)));
-    return WIFEXITED(run->status) || WTERMSIG(run->status) != SIGINT;
+    if (WIFEXITED(status))
+        run_say("%s ended with status %d", run->command.name, WEXITSTATUS(status));
+    else
+        run_say("%s was ended by a signal: %s", run->command.name, strsignal(WTERMSIG(status)));
+    return true;
+}
+
+// The command's, as with time(1). Ctrl-C and --duration are the usual ways to end a recording, and so no failures.
+static int exit_status(const RecordRun *run) {
+    int status = process_exit_status(command_status(run));
+    if (!run->cut_short)
+        return status;
+    bool was_ended_for_us = run->command.asked_by != SIGINT || status == 128 + SIGINT;
+    return was_ended_for_us ? EXIT_DONE : status;
 }
 
 // A run that failed is kept, since it may have failed late, but under a name of its own if there is an earlier one.
@@ -238,18 +348,6 @@ static bool commit(RecordRun *run, Error *error) {
     return true;
 }
 
-static bool open_output(RecordRun *run, Error *error) {
-    OutputRules rules = {"perf", .keep_old = true, .is_private = true};
-    struct stat status;
-    bool is_file = stat(run->path, &status) != 0 || S_ISREG(status.st_mode);
-    if (is_file && !output_open(&run->output, run->path, &rules, error))
-        return false;
-    if (run->output.temporary)
-        return true;
-    output_abandon(&run->output);
-    return error_set(error, "name a file with -o", "cannot record to %s, which is not a regular file", run->path);
-}
-
 static void say_failure(const Error *error, Str complaint) {
     run_fail(error);
     while (complaint.len) {
@@ -259,15 +357,19 @@ static void say_failure(const Error *error, Str complaint) {
     }
 }
 
+// After a hang-up, the command is as much on its own as it would have been without us.
 static bool record(RecordRun *run) {
     Error error = {0};
     StrBuf complaint = {0};
     bool with_perf = run->options->with_perf || run->options->event;
     bool made = with_perf ? record_with_perf(run, &complaint, &error) : record_itself(run, &error);
     made = made && commit(run, &error);
-    if (!made && (run->started || !ending_signal))
+    if (!made && (run->started || !ending_signal()))
         say_failure(&error, strbuf_str(&complaint));
     strbuf_free(&complaint);
+    if (ending_signal() != SIGHUP)
+        (void)ending_wait(&run->command, -1);
+    note_survivors(run);
     return made;
 }
 
@@ -290,11 +392,30 @@ static bool prepare_command(RecordRun *run, Error *error) {
 }
 
 // The events were for perf to record. A list of them names no one event to show.
-static int open_recording(const Options *options, const char *path) {
-    Options shown = *options;
+static int open_recording(const RecordRun *run) {
+    Options shown = *run->options;
+    shown.said = strbuf_str(&run->gaps);
     shown.event = NULL;
-    shown.query.group_unnamed = !options->json;
-    return run_open(&shown, path);
+    shown.query.group_unnamed = !shown.json;
+    return run_open(&shown, run->path);
+}
+
+static int record_and_open(RecordRun *run) {
+    const char *const *command = run->plan.command.arguments;
+    if (command) {
+        run->command.name = run->rust.name ? run->rust.name : command[0];
+        ending_watch_group(&run->command);
+    }
+    ending_catch_signals();
+    bool made = record(run);
+    int status = exit_status(run);
+    ending_free(&run->command);
+    output_abandon(&run->output);
+    ending_release_signals(true);
+    bool opened = made && open_recording(run) == EXIT_DONE;
+    if (status != EXIT_DONE)
+        return status;
+    return opened && !run->ran_out ? EXIT_DONE : EXIT_FAILED;
 }
 
 int run_record(const Options *options) {
@@ -305,19 +426,11 @@ int run_record(const Options *options) {
     RecordRun run = {options, options->record, .path = memory_strdup(options->output ? options->output : "perf.data")};
     run.plan.keeps_files = true;
     Error error = {0};
-    int status = open_output(&run, &error) && prepare_command(&run, &error) ? EXIT_DONE : run_fail(&error);
-    if (status == EXIT_DONE) {
-        struct sigaction before[COUNT_OF(ENDING_SIGNALS)];
-        catch_ending_signals(before);
-        status = record(&run) ? EXIT_DONE : EXIT_FAILED;
-        restore_ending_signals(before);
-    }
+    bool ready = open_output(&run, &run.output, &error) && prepare_command(&run, &error);
+    int status = ready ? record_and_open(&run) : run_fail(&error);
     output_abandon(&run.output);
     rust_program_free(&run.rust);
-    if (ending_signal && ending_signal != SIGINT)
-        fatal_raise(ending_signal);
-    if (status == EXIT_DONE)
-        status = open_recording(options, run.path);
+    strbuf_free(&run.gaps);
     strbuf_free(&run.totals);
     free(run.path);
     return status;

@@ -108,8 +108,11 @@ static void say_other_events(const Analysis *analysis) {
 
 static void say_notes(const Options *options, const Analysis *analysis) {
     const Recording *recording = analysis_recording(analysis);
-    for (size_t i = 0; i < recording->notes.count; i++)
-        run_say("%s", recording_text(recording, recording->notes.items[i]));
+    for (size_t i = 0; i < recording->notes.count; i++) {
+        const char *note = recording_text(recording, recording->notes.items[i]);
+        if (!str_contains(options->said, note))
+            run_say("%s", note);
+    }
     if (!options->event && !analysis_is_diff(analysis))
         say_other_events(analysis);
     for (size_t i = 0; i < analysis->query.transforms.count; i++)

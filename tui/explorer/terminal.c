@@ -141,9 +141,8 @@ static bool terminal_connect(void) {
 bool terminal_open(bool mouse) {
     if (!terminal_connect())
         return false;
-    // curses leaves alone the signals that already have a handler.
-    fatal_catch_signals();
     fatal_on_exit(terminal_rescue);
+    // curses leaves alone the signals that already have a handler.
     terminal_handle(SIGWINCH, terminal_on_signal, NULL);
     terminal_handle(SIGCONT, terminal_on_signal, NULL);
     terminal_handle(SIGTSTP, terminal_on_signal, NULL);

@@ -1,0 +1,48 @@
+// How a recording ends: the signals that end it in good order, and the end of the command that it launched. A command
+// that has been asked to end gets all the time that it takes, and only a further Ctrl-C hurries it.
+#pragma once
+
+#include "core/base/process.h"
+#include "loaders/system/procfs.h"
+
+// From now on SIGINT, SIGTERM and SIGHUP are only noted. Under nohup, a hang-up stays ignored.
+void ending_catch_signals(void);
+
+// Undoes that. If the signal that came asks for more than the end of the recording, the process dies of it now.
+void ending_release_signals(bool spares_interrupt);
+
+// The first that came, or 0. It also cancels the Progress, and writes a byte to the descriptor if one is set.
+int ending_signal(void);
+Progress *ending_progress(void);
+void ending_set_wake_fd(int fd);
+
+// A zeroed Ending has no command.
+typedef struct {
+    Process process;
+    const char *name;
+    PidList children; // Those that the recording knows of, which may have lost their parents.
+
+    // Private.
+    pid_t witness;
+    int asked_by; // The signal that it was last sent, or 0.
+    uint64_t asked_at;
+    PidList awaited, deaf; // Those that were sent it: the ones that may act on it, and the ones that ignore it.
+    bool is_announced;
+    int interrupts_seen;
+} Ending;
+
+// To be called before a command is launched in our own process group, where it gets the group's signals with us.
+void ending_watch_group(Ending *ending);
+
+// Asks the command to end by this signal, unless it has had that already.
+void ending_ask(Ending *ending, int number);
+
+// Waits for the command and for those that were asked with it, and says so if that takes a while. Returns false if
+// `milliseconds` pass first; -1 is no limit.
+bool ending_wait(Ending *ending, int milliseconds);
+
+// Adds a sentence on the children that still run, if there are any.
+void ending_describe_survivors(const Ending *ending, StrBuf *out);
+
+// Releases it. A command that still runs is left running.
+void ending_free(Ending *ending);
