@@ -19,8 +19,10 @@ struct LiveLoader {
 LiveLoader *live_loader_new(const LoadOptions *options, const char *name) {
     LiveLoader *loader = memory_zeroed(1, sizeof *loader);
     loader->options = load_options_copy(options);
+    loader->options.paths.detaches = true;
     loader->input = input_from_memory(name, "", 0);
-    loader->load = (Load){loader->input, &loader->options, binaries_new(&options->paths), .builder = builder_new()};
+    loader->load =
+        (Load){loader->input, &loader->options, binaries_new(&loader->options.paths), .builder = builder_new()};
     builder_begin_source(loader->load.builder, name, "perf");
     loader->reader = perf_reader_new(&loader->load);
     return loader;
@@ -59,6 +61,7 @@ void live_loader_rescan(LiveLoader *loader, const SearchPaths *paths) {
     SearchPaths copy = search_paths_copy(paths);
     search_paths_free(&loader->options.paths);
     loader->options.paths = copy;
+    loader->options.paths.detaches = true;
     renew_binaries(loader);
 }
 

@@ -1,6 +1,5 @@
 #include "loaders/binaries/handles.h"
 
-#include <fcntl.h>
 #include <gelf.h>
 #include <unistd.h>
 
@@ -40,7 +39,7 @@ static void substitute_unpacked(Elf *elf, const ElfFile *file, size_t index) {
 // The path is opened again because libdw learns from the descriptor where to look for .dwo files.
 static struct DwarfHandle open_dwarf(const ElfFile *file) {
     struct DwarfHandle handle = {0};
-    int descriptor = file ? open(file->input->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    int descriptor = file ? input_reopen(file->input) : -1;
     if (descriptor < 0)
         return handle;
     handle.elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);

@@ -2,11 +2,12 @@
 
 #include "loaders/formats/perf/jitdump.h"
 #include "loaders/formats/perf/modules.h"
+#include "loaders/recorder/events.h"
+#include "loaders/system/process_view.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -15,23 +16,27 @@
 enum {
     NAME_BYTES = 64,
     LARGEST_FILE = 1 << 30,
-    OUR_FOLDER = -1
+    ROUND_BYTES = 8 << 20, // The most that is copied between two drains.
+    COMPARED_BYTES = 256,
+    FOLLOW_NANOSECONDS = 50000000
 };
 
-// A file in a folder that is held open if it is in another mount namespace.
 typedef struct {
     JitFileKind kind;
     uint32_t pid, inner_pid; // The second is the one in its own namespace, which is in the names.
     uid_t owner;
     time_t born; // An older file is an earlier process's.
-    int folder_fd;
-    char *folder, *name;
+    char *path;
+    ProcessView view;
+    StrBuf content; // As far as it has been copied.
+    bool is_final;  // Its process has ended, and all of it is here.
 } JitFile;
 
 struct JitFiles {
     VEC(JitFile) list;
     IdMap seen; // A set of processes and kinds.
     time_t started;
+    uint64_t followed_at;
 };
 
 JitFiles *jit_files_new(void) {
@@ -40,53 +45,50 @@ JitFiles *jit_files_new(void) {
     return files;
 }
 
-static int hold_if_foreign(uint32_t pid, const char *folder) {
-    char *theirs = memory_printf("/proc/%u/root%s", pid, folder);
-    struct stat here, there;
-    bool foreign = stat(theirs, &there) == 0 &&
-                   (stat(folder, &here) != 0 || here.st_dev != there.st_dev || here.st_ino != there.st_ino);
-    int fd = foreign ? open(theirs, O_PATH | O_DIRECTORY | O_CLOEXEC) : OUR_FOLDER;
-    free(theirs);
-    return fd;
-}
-
 // A process that has ended already began during the recording.
 static JitFile describe(uint32_t pid, Str dump_path, time_t recording_started) {
     int64_t inner_pid = procfs_status((pid_t)pid, "NSpid"), owner = procfs_status((pid_t)pid, "Uid");
     time_t born = procfs_start_time((pid_t)pid);
     JitFile file = {dump_path.len ? JIT_FILE_DUMP : JIT_FILE_MAP, pid, inner_pid > 0 ? (uint32_t)inner_pid : pid,
                     owner < 0 ? geteuid() : (uid_t)owner, .born = (born ? born : recording_started) - 1};
-    file.name = dump_path.len ? str_copy(str_basename(dump_path)) : memory_printf("perf-%u.map", file.inner_pid);
-    file.folder = str_copy(dump_path.len ? str_slice(dump_path, 0, dump_path.len - strlen(file.name)) : STR("/tmp/"));
-    file.folder_fd = hold_if_foreign(pid, file.folder);
+    file.path = dump_path.len ? str_copy(dump_path) : memory_printf("/tmp/perf-%u.map", file.inner_pid);
+    char *folder = str_copy(path_directory(file.path));
+    file.view = process_view_open((pid_t)pid, folder);
+    free(folder);
     return file;
 }
 
 static void release(JitFile *file) {
-    if (file->folder_fd >= 0)
-        close(file->folder_fd);
-    free(file->folder);
-    free(file->name);
+    process_view_free(&file->view);
+    strbuf_free(&file->content);
+    free(file->path);
 }
 
-static int open_folder(const JitFile *file) {
-    int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
-    return file->folder_fd >= 0 ? openat(file->folder_fd, ".", flags) : open(file->folder, flags);
+// Anyone may write to /tmp, so a file must be the process's own. Root's will do, unless it could be a hard link that
+// someone has made to a secret.
+static bool belongs_to_process(const JitFile *file, const struct stat *status) {
+    bool is_roots = status->st_uid == 0 && status->st_nlink == 1;
+    return S_ISREG(status->st_mode) && status->st_mtime >= file->born && (status->st_uid == file->owner || is_roots);
 }
 
-// Anyone may write to /tmp, so the file must be the process's own, and no link.
+// A link, even of root's, must lead to a file of the same name, or the process could have any file of root's copied.
+static bool find_file(const JitFile *file, SafePlace *place) {
+    if (!process_view_find(&file->view, file->path, place))
+        return false;
+    if (str_is(str_basename(str_from(file->path)), place->name))
+        return true;
+    safe_place_close(place);
+    return false;
+}
+
 static int open_file(const JitFile *file, struct stat *status) {
-    int folder = open_folder(file);
-    if (folder < 0)
-        return -1;
-    int fd = openat(folder, file->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    close(folder);
-    if (fd >= 0 && (fstat(fd, status) != 0 || !S_ISREG(status->st_mode) || status->st_mtime < file->born ||
-                    (status->st_uid != file->owner && status->st_uid != 0))) {
-        close(fd);
-        return -1;
-    }
-    return fd;
+    SafePlace place;
+    int fd = find_file(file, &place) ? safe_place_open(&place, status) : -1;
+    safe_place_close(&place);
+    if (fd < 0 || belongs_to_process(file, status))
+        return fd;
+    close(fd);
+    return -1;
 }
 
 bool jit_files_has_map(pid_t pid) {
@@ -107,12 +109,54 @@ void jit_files_see_map(JitFiles *files, const MapRecord *map) {
     vec_push(&files->list, describe(map->pid, is_dump ? path : STR(""), files->started));
 }
 
-static void pack_file(const JitFile *file, int fd, size_t size, StrBuf *out) {
-    size_t room = ZSTD_compressBound(size), length = 0;
-    char *content = memory_alloc(size, 1), *packed = memory_alloc(room, 1);
-    for (ssize_t got; length < size && (got = read(fd, content + length, size - length)) > 0;)
-        length += (size_t)got;
-    size_t packed_size = ZSTD_compress(packed, room, content, length, 1);
+// The JVM writes its map afresh each time, where the others add to theirs.
+static bool continues_copy(int fd, const StrBuf *content) {
+    char tail[COMPARED_BYTES];
+    size_t length = MIN(content->len, sizeof tail), from = content->len - length;
+    return pread(fd, tail, length, (off_t)from) == (ssize_t)length &&
+           memcmp(tail, strbuf_text(content) + from, length) == 0;
+}
+
+// Copies at most `budget` bytes, and lowers that. A file that is gone keeps its copy.
+static void catch_up(JitFile *file, size_t *budget) {
+    struct stat status;
+    int fd = open_file(file, &status);
+    if (fd < 0)
+        return;
+    if (!continues_copy(fd, &file->content))
+        strbuf_truncate(&file->content, 0);
+    char block[1 << 16];
+    while (*budget && file->content.len < (size_t)status.st_size && status.st_size <= LARGEST_FILE) {
+        ssize_t length = pread(fd, block, MIN(sizeof block, *budget), (off_t)file->content.len);
+        if (length <= 0)
+            break;
+        strbuf_add(&file->content, (Str){block, (size_t)length});
+        *budget -= (size_t)length;
+    }
+    close(fd);
+}
+
+void jit_files_follow(JitFiles *files) {
+    if (events_clock() - files->followed_at < FOLLOW_NANOSECONDS)
+        return;
+    size_t budget = ROUND_BYTES;
+    for (size_t i = 0; i < files->list.count && budget; i++) {
+        JitFile *file = &files->list.items[i];
+        if (file->is_final)
+            continue;
+        bool has_ended = !procfs_is_alive((pid_t)file->pid);
+        catch_up(file, &budget);
+        file->is_final = has_ended && budget;
+        if (file->is_final)
+            process_view_leave(&file->view);
+    }
+    files->followed_at = events_clock();
+}
+
+static void pack_file(const JitFile *file, StrBuf *out) {
+    size_t room = ZSTD_compressBound(file->content.len);
+    char *packed = memory_alloc(room, 1);
+    size_t packed_size = ZSTD_compress(packed, room, file->content.ptr, file->content.len, 1);
     if (!ZSTD_isError(packed_size)) {
         synthesize_u32(out, file->kind);
         synthesize_u32(out, file->pid);
@@ -120,50 +164,50 @@ static void pack_file(const JitFile *file, int fd, size_t size, StrBuf *out) {
         synthesize_bytes(out, packed, packed_size);
     }
     free(packed);
-    free(content);
 }
 
-void jit_files_pack(const JitFiles *files, StrBuf *out) {
+void jit_files_pack(JitFiles *files, StrBuf *out) {
     for (size_t i = 0; i < files->list.count; i++) {
-        struct stat status;
-        int fd = open_file(&files->list.items[i], &status);
-        if (fd < 0)
-            continue;
-        if (status.st_size && status.st_size <= LARGEST_FILE)
-            pack_file(&files->list.items[i], fd, (size_t)status.st_size, out);
-        close(fd);
+        JitFile *file = &files->list.items[i];
+        if (!file->is_final)
+            catch_up(file, &(size_t){LARGEST_FILE});
+        if (file->content.len)
+            pack_file(file, out);
+        strbuf_free(&file->content);
     }
 }
 
+static bool remove_if_its_own(const JitFile *file, int folder, const char *name) {
+    struct stat status;
+    return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid == file->owner &&
+           belongs_to_process(file, &status) && unlinkat(folder, name, 0) == 0;
+}
+
 // Beside its dump, V8 writes isolate-ADDRESS-PID-v8.log for each thread that runs JavaScript.
-static void remove_v8_logs(int folder, uint32_t pid) {
+static void remove_v8_logs(const JitFile *file, int folder) {
     char ending[NAME_BYTES];
-    snprintf(ending, sizeof ending, "-%u-v8.log", pid);
-    DIR *listing = fdopendir(dup(folder));
+    snprintf(ending, sizeof ending, "-%u-v8.log", file->inner_pid);
+    DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (!listing)
         return;
     for (struct dirent *entry; (entry = readdir(listing));)
         if (str_starts(str_from(entry->d_name), "isolate-") && str_ends(str_from(entry->d_name), ending))
-            unlinkat(folder, entry->d_name, 0);
+            (void)remove_if_its_own(file, folder, entry->d_name);
     closedir(listing);
 }
 
 // Beside its map, .NET before version 8 writes perfinfo-PID.map.
 static void remove_file(const JitFile *file) {
-    struct stat status;
-    int fd = open_file(file, &status), folder = fd < 0 ? -1 : open_folder(file);
-    if (fd >= 0)
-        close(fd);
-    if (folder < 0)
-        return;
-    char companion[NAME_BYTES];
-    snprintf(companion, sizeof companion, "perfinfo-%u.map", file->inner_pid);
-    unlinkat(folder, file->name, 0);
-    if (file->kind == JIT_FILE_DUMP)
-        remove_v8_logs(folder, file->inner_pid);
-    else
-        unlinkat(folder, companion, 0);
-    close(folder);
+    SafePlace place;
+    if (find_file(file, &place) && remove_if_its_own(file, place.folder, place.name)) {
+        char companion[NAME_BYTES];
+        snprintf(companion, sizeof companion, "perfinfo-%u.map", file->inner_pid);
+        if (file->kind == JIT_FILE_DUMP)
+            remove_v8_logs(file, place.folder);
+        else
+            (void)remove_if_its_own(file, place.folder, companion);
+    }
+    safe_place_close(&place);
 }
 
 void jit_files_free(JitFiles *files, bool remove) {

@@ -3,41 +3,48 @@
 #include "core/base/strpool.h"
 #include "loaders/advice/provenance.h"
 #include "loaders/binaries/elf/elf_file.h"
+#include "loaders/recorder/binary_copier.h"
+#include "loaders/system/own_places.h"
+#include "loaders/system/safe_path.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     MOST_HELD = 4096,
+    // Limits for the private copies that stand in for files which must not be held. They are made between two drains.
+    MOST_DETACHED = 256,
+    LARGEST_DETACHED = 8 << 20,
+    MOST_DETACHED_BYTES = 64 << 20,
     MOST_TRIES = 8 // A file that one process could not show may still be reached through another.
 };
 
 typedef struct {
     StrId path;
     BuildId id;
-    ElfFile *held; // Its mapping keeps the content, even once the file is deleted.
+    ElfFile *held; // Or NULL. Its mapping keeps the content until it is needed, even if the file is deleted.
+    bool awaits_sample;
     unsigned tries_left;
 } MappedBinary;
 
+// A mapping of a process that has not been sampled yet.
 typedef struct {
-    uint32_t process, binary;
+    uint32_t binary, next; // The process's next use, or NO_ID.
+    MapRecord map;
 } BinaryUse;
 
 typedef struct {
-    uint32_t parent; // Or NO_ID.
+    uint32_t parent, first_use; // Or NO_ID.
     bool sampled;
 } MappingProcess;
 
 struct KeptBinaries {
-    bool keeps;
+    BinaryCopier *copier; // NULL if nothing is kept.
     StrPool paths;
     VEC(MappedBinary) binaries;
     IdMap binary_of_key; // By a hash of the record's path and identity.
-    size_t held;
+    size_t held, detached, detached_bytes;
     VEC(MappingProcess) processes;
     IdMap process_of_pid;
     VEC(BinaryUse) uses;
@@ -45,14 +52,14 @@ struct KeptBinaries {
 
 KeptBinaries *kept_binaries_new(bool keeps) {
     KeptBinaries *kept = memory_zeroed(1, sizeof *kept);
-    kept->keeps = keeps;
+    kept->copier = keeps ? binary_copier_new() : NULL;
     return kept;
 }
 
 static uint32_t find_process(KeptBinaries *kept, uint32_t pid) {
     uint32_t index = idmap_intern(&kept->process_of_pid, pid, (uint32_t)kept->processes.count);
     if (index == kept->processes.count)
-        vec_push(&kept->processes, (MappingProcess){.parent = NO_ID});
+        vec_push(&kept->processes, (MappingProcess){.parent = NO_ID, .first_use = NO_ID});
     return index;
 }
 
@@ -60,7 +67,7 @@ static uint32_t find_process(KeptBinaries *kept, uint32_t pid) {
 static ElfFile *open_if_mapped(const char *path, const MapRecord *map) {
     struct stat status;
     bool by_id = map->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID;
-    if (!by_id && (stat(path, &status) != 0 || status.st_ino != map->file.inode))
+    if (!by_id && (!safe_stat(path, &status) || status.st_ino != map->file.inode))
         return NULL;
     ElfFile *file = elf_file_open(path);
     if (!file || !by_id ||
@@ -88,32 +95,115 @@ static ElfFile *open_through_process(const char *path, const MapRecord *map) {
 static bool shares_our_root(uint32_t pid, const char *path) {
     char *theirs = memory_printf("/proc/%u/root%s", pid, path);
     struct stat here, there;
-    bool same = stat(theirs, &there) != 0 ||
+    bool same = !safe_stat(theirs, &there) ||
                 (stat(path, &here) == 0 && here.st_dev == there.st_dev && here.st_ino == there.st_ino);
     free(theirs);
     return same;
 }
 
+static ElfFile *open_at_our_path(const char *path, const MapRecord *map) {
+    return shares_our_root(map->pid, path) ? open_if_mapped(path, map) : NULL;
+}
+
+// Takes over the file, and gives it back if it is that build.
+static ElfFile *if_build(ElfFile *file, const BuildId *id) {
+    if (file && build_id_equal(&file->build_id, id))
+        return file;
+    elf_file_close(file);
+    return NULL;
+}
+
+static bool is_on_own_mount(const ElfFile *file) {
+    int fd = input_reopen(file->input);
+    if (fd < 0)
+        return false;
+    bool is_own = own_mount_holds(fd);
+    close(fd);
+    return is_own;
+}
+
+// Takes over the file. What is too large to detach is opened again when it is needed, through its process.
+static ElfFile *detach(KeptBinaries *kept, ElfFile *file) {
+    size_t size = file->bytes.size;
+    ElfFile *copy = NULL;
+    if (kept->detached < MOST_DETACHED && size <= LARGEST_DETACHED && kept->detached_bytes < MOST_DETACHED_BYTES) {
+        copy = if_build(elf_file_open_detached(file->input->name), &file->build_id);
+        kept->detached++;
+        kept->detached_bytes += size;
+    }
+    elf_file_close(file);
+    return copy;
+}
+
 static void examine(KeptBinaries *kept, MappedBinary *binary, const MapRecord *map) {
     const char *path = strpool_text(&kept->paths, binary->path);
-    ElfFile *file = shares_our_root(map->pid, path) ? open_if_mapped(path, map) : NULL;
+    ElfFile *file = open_at_our_path(path, map);
     bool may_vanish = !file || provenance_may_be_own(str_from(path));
     file = file ? file : open_through_process(path, map);
     binary->tries_left = file ? 0 : binary->tries_left - 1;
-    if (file)
-        binary->id = file->build_id;
-    if (kept->keeps && may_vanish && binary->id.length && kept->held < MOST_HELD) {
-        binary->held = file;
-        kept->held++;
-    } else {
+    if (!file)
+        return;
+    binary->id = file->build_id;
+    bool can_be_kept = kept->copier && binary->id.length > 1;
+    bool may_be_unmounted = can_be_kept && !is_on_own_mount(file);
+    binary->awaits_sample = can_be_kept && (may_vanish || may_be_unmounted);
+    if (!binary->awaits_sample || kept->held == MOST_HELD) {
         elf_file_close(file);
+        return;
+    }
+    binary->held = may_be_unmounted ? detach(kept, file) : file;
+    if (binary->held)
+        kept->held++;
+}
+
+static void copy_binary(KeptBinaries *kept, MappedBinary *binary, const MapRecord *map) {
+    if (!binary->awaits_sample)
+        return;
+    const char *path = strpool_text(&kept->paths, binary->path);
+    ElfFile *file = binary->held;
+    if (file)
+        kept->held--;
+    if (!file)
+        file = if_build(open_at_our_path(path, map), &binary->id);
+    if (!file)
+        file = if_build(open_through_process(path, map), &binary->id);
+    if (!file)
+        return;
+    binary->held = NULL;
+    binary->awaits_sample = false;
+    binary_copier_add(kept->copier, path, file);
+}
+
+static void add_use(KeptBinaries *kept, uint32_t binary, const MapRecord *map) {
+    uint32_t index = find_process(kept, map->pid);
+    MappingProcess *process = &kept->processes.items[index];
+    if (process->sampled) {
+        copy_binary(kept, &kept->binaries.items[binary], map);
+        return;
+    }
+    vec_push(&kept->uses, (BinaryUse){binary, process->first_use, *map});
+    process->first_use = (uint32_t)kept->uses.count - 1;
+}
+
+// A process runs its ancestors' files too. They may have ended, so it is asked for those as well.
+static void mark_sampled(KeptBinaries *kept, uint32_t index, uint32_t pid) {
+    while (index != NO_ID && !kept->processes.items[index].sampled) {
+        MappingProcess *process = &kept->processes.items[index];
+        process->sampled = true;
+        for (uint32_t at = process->first_use; at != NO_ID; at = kept->uses.items[at].next) {
+            BinaryUse use = kept->uses.items[at];
+            copy_binary(kept, &kept->binaries.items[use.binary], &use.map);
+            use.map.pid = pid;
+            copy_binary(kept, &kept->binaries.items[use.binary], &use.map);
+        }
+        index = process->parent;
     }
 }
 
 void kept_binaries_see_map(KeptBinaries *kept, MapRecord *map) {
     Str path = str_from((const char *)(map + 1));
     bool has_id = map->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID;
-    if (!str_starts(path, "/") || (has_id ? !kept->keeps : !map->file.inode))
+    if (!str_starts(path, "/") || (has_id ? !kept->copier : !map->file.inode))
         return;
     (void)str_eat_suffix(&path, " (deleted)");
     uint64_t key = hash_mix(hash_bytes(path.ptr, path.len), hash_bytes(&map->file, sizeof map->file));
@@ -123,106 +213,28 @@ void kept_binaries_see_map(KeptBinaries *kept, MapRecord *map) {
     MappedBinary *binary = &kept->binaries.items[index];
     if (binary->tries_left)
         examine(kept, binary, map);
+    if (binary->awaits_sample)
+        add_use(kept, index, map);
     map_record_set_build_id(map, &binary->id);
-    if (binary->held)
-        vec_push(&kept->uses, (BinaryUse){find_process(kept, map->pid), index});
 }
 
+// The records of different CPUs come in no order, so the child may have been sampled already.
 void kept_binaries_see_fork(KeptBinaries *kept, uint32_t parent, uint32_t child) {
-    if (!kept->keeps)
+    if (!kept->copier)
         return;
     uint32_t of_parent = find_process(kept, parent), of_child = find_process(kept, child);
     kept->processes.items[of_child].parent = of_parent;
+    if (kept->processes.items[of_child].sampled)
+        mark_sampled(kept, of_parent, child);
 }
 
 void kept_binaries_see_sample(KeptBinaries *kept, uint32_t pid) {
-    if (!kept->keeps)
-        return;
-    uint32_t index = find_process(kept, pid);
-    kept->processes.items[index].sampled = true;
-}
-
-static void make_folders(char *path) {
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0755);
-        *slash = '/';
-    }
-}
-
-static bool write_copy(char *path, const ElfFile *file) {
-    make_folders(path);
-    char *temporary = memory_printf("%s.%d.part", path, getpid());
-    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    Str rest = {(const char *)file->bytes.bytes, file->bytes.size};
-    for (ssize_t length; fd >= 0 && rest.len && (length = write(fd, rest.ptr, rest.len)) > 0;)
-        rest = str_skip(rest, (size_t)length);
-    bool written = fd >= 0 && close(fd) == 0 && !rest.len && rename(temporary, path) == 0;
-    int failure = errno;
-    if (!written)
-        unlink(temporary);
-    free(temporary);
-    errno = failure;
-    return written;
-}
-
-// A file that is overwritten in place changes under its mapping.
-static bool is_unchanged(const MappedBinary *binary) {
-    const Cursor *bytes = &binary->held->bytes;
-    return memmem(bytes->bytes, bytes->size, binary->id.bytes, binary->id.length);
-}
-
-// As perf does: the copy is CACHE/PATH/ID/elf, and CACHE/.build-id/I/D links to its folder.
-static bool save_binary(const char *cache, const char *path, const MappedBinary *binary) {
-    char hex[BUILD_ID_HEX_SIZE];
-    build_id_to_hex(&binary->id, hex);
-    char *link = memory_printf("%s/.build-id/%.2s/%s", cache, hex, hex + 2), *linked = memory_printf("%s/elf", link);
-    char *folder = memory_printf("../..%s/%s", path, hex), *copy = memory_printf("%s%s/%s/elf", cache, path, hex);
-    bool saved = access(linked, R_OK) == 0 || !is_unchanged(binary);
-    if (!saved && write_copy(copy, binary->held)) {
-        make_folders(link);
-        unlink(link);
-        saved = symlink(folder, link) == 0 || errno == EEXIST;
-    }
-    free(link);
-    free(linked);
-    free(folder);
-    free(copy);
-    return saved;
-}
-
-static void mark_ancestors_of_sampled(KeptBinaries *kept) {
-    MappingProcess *processes = kept->processes.items;
-    for (size_t i = 0; i < kept->processes.count; i++)
-        for (uint32_t up = processes[i].parent; processes[i].sampled && up != NO_ID && !processes[up].sampled;
-             up = processes[up].parent)
-            processes[up].sampled = true;
-}
-
-static char *cache_folder(void) {
-    const char *named = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
-    return named && *named ? memory_strdup(named) : home && *home ? memory_printf("%s/.debug", home) : NULL;
+    if (kept->copier)
+        mark_sampled(kept, find_process(kept, pid), pid);
 }
 
 bool kept_binaries_save(KeptBinaries *kept, Error *error) {
-    static const char remedy[] = "its names last only as long as the file; set PERF_BUILDID_DIR to a folder for copies";
-    char *cache = cache_folder();
-    bool all_saved = true;
-    mark_ancestors_of_sampled(kept);
-    for (size_t i = 0; i < kept->uses.count; i++) {
-        MappedBinary *binary = &kept->binaries.items[kept->uses.items[i].binary];
-        const char *path = strpool_text(&kept->paths, binary->path);
-        if (!binary->held || !kept->processes.items[kept->uses.items[i].process].sampled)
-            continue;
-        if (!cache)
-            all_saved = error_set(error, remedy, "cannot keep a copy of %s, since HOME is not set", path);
-        else if (!save_binary(cache, path, binary))
-            all_saved = error_set(error, remedy, "cannot keep a copy of %s in %s: %s", path, cache, strerror(errno));
-        elf_file_close(binary->held);
-        binary->held = NULL;
-    }
-    free(cache);
-    return all_saved;
+    return !kept->copier || binary_copier_finish(kept->copier, error);
 }
 
 void kept_binaries_free(KeptBinaries *kept) {
@@ -230,6 +242,8 @@ void kept_binaries_free(KeptBinaries *kept) {
         return;
     for (size_t i = 0; i < kept->binaries.count; i++)
         elf_file_close(kept->binaries.items[i].held);
+    if (kept->copier)
+        binary_copier_free(kept->copier);
     strpool_free(&kept->paths);
     vec_free(&kept->binaries);
     idmap_free(&kept->binary_of_key);

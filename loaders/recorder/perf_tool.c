@@ -2,6 +2,7 @@
 
 #include "loaders/advice/provenance.h"
 #include "loaders/formats/perf/summary.h"
+#include "loaders/recorder/binary_copier.h"
 #include "loaders/recorder/launch.h"
 #include "loaders/recorder/obstacle.h"
 
@@ -10,18 +11,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    ARGUMENT_BYTES = 100 << 10 // Linux allows one argument 128 KiB.
-};
-
 typedef VEC(const char *) PerfWords;
 
 // Best first. A large buffer needs memory that the user may lock. With compression perf writes no table of build ids,
-// so they must come with the maps, which takes Linux 5.12.
+// so they must come with the maps, which takes Linux 5.12. In no case does perf write to its cache: we do.
 static const char *const EXTRAS[][5] = {
     {"-z", "--buildid-mmap", "-m", "4M", NULL},
     {"-z", "--buildid-mmap", NULL},
-    {NULL},
+    {"-N", NULL},
 };
 
 static void add_words(PerfWords *words, const char *const *more) {
@@ -60,7 +57,7 @@ static ProcessPlan perf_plan(PerfWords *words) {
 }
 
 bool perf_tool_compresses(const PerfTool *tool) {
-    return EXTRAS[tool->extras][0] != NULL;
+    return strcmp(EXTRAS[tool->extras][0], "-z") == 0;
 }
 
 static bool perf_accepts(const PerfTool *tool, StrBuf *complaint, Progress *progress) {
@@ -167,24 +164,20 @@ bool perf_tool_stop(PerfTool *tool) {
     return status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
 }
 
-// perf saves no copies of the binaries when it compresses, so the next build would take this recording's names away.
+// Without copies, the next build would take this recording's names away.
 bool perf_tool_keep_programs(const char *path) {
     PerfSummary summary = summary_read(path);
-    StrBuf list = {0};
-    for (StrId id = 1; id < strpool_size(&summary.programs) && list.len < ARGUMENT_BYTES; id++) {
-        Str program = strpool_str(&summary.programs, id);
-        if (str_starts(program, "/") && !str_contains(program, ",") && provenance_may_be_own(program))
-            strbuf_printf(&list, "%s%.*s", list.len ? "," : "", STR_ARG(program));
+    BinaryCopier *copier = binary_copier_new();
+    for (StrId id = 1; id < strpool_size(&summary.programs); id++) {
+        const char *program = strpool_text(&summary.programs, id);
+        ElfFile *file = *program == '/' && provenance_may_be_own(str_from(program)) ? elf_file_open(program) : NULL;
+        if (file && file->build_id.length > 1)
+            binary_copier_add(copier, program, file);
+        else
+            elf_file_close(file);
     }
-    PerfWords words = {0};
-    add_words(&words, (const char *[]){"perf", "buildid-cache", "--add", strbuf_text(&list), NULL});
-    ProcessPlan plan = perf_plan(&words);
-    plan.output = plan.errors = PROCESS_NULL;
-    if (list.len)
-        (void)process_run(&plan, NULL, NULL,
-                          NULL); // It fails for programs that are gone already, and keeps the others.
-    vec_free(&words);
-    strbuf_free(&list);
+    (void)binary_copier_finish(copier, &(Error){0});
+    binary_copier_free(copier);
     strpool_free(&summary.programs);
     return summary.user_only;
 }

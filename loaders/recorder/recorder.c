@@ -321,7 +321,8 @@ static void observe(Recorder *recorder, struct perf_event_header *header) {
         kept_binaries_see_sample(recorder->binaries, ((const SampleHead *)header)->pid);
     } else if (header->type == PERF_RECORD_MMAP2 && !(header->misc & PERF_RECORD_MISC_MMAP_DATA)) {
         kept_binaries_see_map(recorder->binaries, (MapRecord *)header);
-        jit_files_see_map(recorder->jit_files, (MapRecord *)header);
+        if (recorder->plan.keeps_files)
+            jit_files_see_map(recorder->jit_files, (MapRecord *)header);
     } else if (header->type == PERF_RECORD_FORK && task->pid != task->parent_pid) {
         kept_binaries_see_fork(recorder->binaries, task->parent_pid, task->pid);
     }
@@ -344,6 +345,7 @@ static void end_round(Recorder *recorder, StrBuf *out, size_t from) {
         at += header->size;
     }
     family_end_round(&recorder->family, &recorder->gaps);
+    jit_files_follow(recorder->jit_files);
     synthesize_end(out, synthesize_begin(out, RECORD_FINISHED_ROUND, 0), NULL);
 }
 

@@ -317,3 +317,8 @@ int safe_open_written_by(const char *path, uid_t writer, struct stat *status) {
     safe_place_close(&place);
     return fd;
 }
+
+uid_t safe_owner(const char *path) {
+    struct stat status;
+    return path && safe_stat(path, &status) ? status.st_uid : geteuid();
+}

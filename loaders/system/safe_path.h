@@ -47,5 +47,8 @@ bool safe_stat(const char *path, struct stat *status);
 // For files that are taken on trust, such as JIT maps. A planted one is refused, unless it is the writer's.
 int safe_open_written_by(const char *path, uid_t writer, struct stat *status);
 
+// The owner of a file that the user named; or ourselves, for NULL or a file that is not there.
+uid_t safe_owner(const char *path);
+
 // Like strerror, and knows SAFE_FOREIGN.
 const char *safe_describe(int error_number);

@@ -155,6 +155,11 @@ ElfFile *elf_file_open(const char *path) {
     return input ? file_from_input(input, NULL) : NULL;
 }
 
+ElfFile *elf_file_open_detached(const char *path) {
+    Input *input = input_open_detached(path, &(Error){0});
+    return input ? file_from_input(input, NULL) : NULL;
+}
+
 ElfFile *elf_file_adopt(const char *name, void *bytes, size_t size) {
     return file_from_input(input_from_memory(name, bytes, size), bytes);
 }

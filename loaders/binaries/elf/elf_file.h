@@ -35,6 +35,9 @@ typedef struct {
 // Returns NULL and sets errno, to ENOEXEC if the file is there and is not ELF, or to ENODATA if it is empty.
 ElfFile *elf_file_open(const char *path);
 
+// The same, by input_open_detached.
+ElfFile *elf_file_open_detached(const char *path);
+
 // Takes over `bytes`, which came from the heap. Returns NULL if they are not ELF.
 ElfFile *elf_file_adopt(const char *name, void *bytes, size_t size);
 

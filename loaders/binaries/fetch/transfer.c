@@ -2,6 +2,8 @@
 
 #include "core/base/bounds.h"
 #include "core/base/fatal.h"
+#include "loaders/binaries/locate/search_paths.h"
+#include "loaders/system/safe_path.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -52,7 +54,8 @@ static uint64_t sweep(int directory, int depth, bool remove) {
                 continue;
             uint64_t bytes = S_ISDIR(status.st_mode) ? 0 : (uint64_t)status.st_size;
             if (S_ISDIR(status.st_mode) && depth)
-                bytes = sweep(openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC), depth - 1, remove);
+                bytes =
+                    sweep(openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), depth - 1, remove);
             largest = MAX(largest, bytes);
             if (remove)
                 (void)unlinkat(directory, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0);
@@ -64,7 +67,7 @@ static uint64_t sweep(int directory, int depth, bool remove) {
 }
 
 static uint64_t sweep_staging(bool remove) {
-    return sweep(open(staging_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), 1, remove);
+    return sweep(open(staging_path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), 1, remove);
 }
 
 void transfer_unstage(void) {
@@ -79,15 +82,6 @@ void transfer_unstage(void) {
     }
 }
 
-static void make_parents(const char *path) {
-    char *copy = memory_strdup(path);
-    for (char *slash = copy; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        (void)mkdir(copy, 0700);
-    }
-    free(copy);
-}
-
 const char *transfer_stage(Transfer *transfer, const char *cache) {
     if (!cache) {
         transfer_fail(transfer, FETCH_GIVE_UP,
@@ -95,18 +89,26 @@ const char *transfer_stage(Transfer *transfer, const char *cache) {
         return NULL;
     }
     snprintf(staging_path, sizeof staging_path, "%s/perfwalk-XXXXXX", cache);
-    make_parents(staging_path);
     fatal_on_exit(transfer_unstage);
-    atomic_store(&staging_exists, mkdtemp(staging_path) != NULL);
+    int folder = safe_make_folders(cache);
+    if (folder >= 0) {
+        close(folder);
+        atomic_store(&staging_exists, mkdtemp(staging_path) != NULL);
+    }
     if (atomic_load(&staging_exists))
         return staging_path;
-    transfer_fail(transfer, FETCH_GIVE_UP, "was not asked, as %s cannot be written: %s", cache, strerror(errno));
+    transfer_fail(transfer, FETCH_GIVE_UP, "was not asked, as %s cannot be written: %s", cache, safe_describe(errno));
     return NULL;
 }
 
 bool transfer_keep(Transfer *transfer, const char *staged, const char *destination) {
-    make_parents(destination);
-    if (rename(staged, destination) != 0)
+    char *parent = str_copy(path_directory(destination));
+    int folder = safe_make_folders(parent);
+    bool moved = folder >= 0 && renameat(AT_FDCWD, staged, folder, destination + strlen(parent) + 1) == 0;
+    if (folder >= 0)
+        close(folder);
+    free(parent);
+    if (!moved)
         return transfer_fail(transfer, FETCH_FAILED, "has the file, but %s cannot be written", destination);
     return transfer->arrived = true;
 }

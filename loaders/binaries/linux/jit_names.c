@@ -5,10 +5,9 @@
 #include "loaders/binaries/locate/file_search.h"
 #include "loaders/binaries/locate/live_process.h"
 #include "loaders/binaries/locate/places.h"
+#include "loaders/system/safe_path.h"
 
 #include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 // A line of the map that covers the sampled addresses from `first` up to `end`.
 typedef struct {
@@ -18,31 +17,12 @@ typedef struct {
 
 typedef VEC(Claim) Claims;
 
-// Anyone can write to /tmp, so a map there counts only if it is root's, the user's, or that of the recording's owner.
-static bool has_trusted_owner(const char *path, const Identity *identity) {
-    struct stat map, recording;
-    if (!str_starts(str_from(path), "/tmp/perf-") || stat(path, &map) != 0)
-        return true;
-    return map.st_uid == 0 || map.st_uid == geteuid() ||
-           (stat(identity->recording_path, &recording) == 0 && map.st_uid == recording.st_uid);
-}
-
-// A link in a container would lead to a file of the host.
-static bool belongs_to_process(const char *path, uid_t owner) {
-    struct stat map;
-    return lstat(path, &map) != 0 || (S_ISREG(map.st_mode) && (map.st_uid == 0 || map.st_uid == owner));
-}
-
-static Input *try_map(FileSearch *search, const char *path, bool trusted) {
+// `writer` may have put the map in a shared folder, such as /tmp. It is NULL for a place that the user vouches for.
+static Input *try_map(FileSearch *search, const char *path, const uid_t *writer) {
     if (!file_search_is_new(search, path))
         return NULL;
-    if (!trusted) {
-        search->met_unreadable = true;
-        file_search_tell(search, path, "refused: it belongs to another user");
-        return NULL;
-    }
     Error error = {0};
-    Input *map = input_open_regular(path, &error);
+    Input *map = writer ? input_open_written_by(path, *writer, &error) : input_open_regular(path, &error);
     if (!map) {
         file_search_tell_failure(search, path, errno);
         return NULL;
@@ -54,17 +34,16 @@ static Input *try_map(FileSearch *search, const char *path, bool trusted) {
 static Input *find_map(FileSearch *search, const Naming *naming, const uint64_t *addresses) {
     Identity identity = identity_of(naming->recording, naming->module);
     PathList places = {0};
-    places_of_jit_map(&places, naming->paths, &identity, naming->module->pid);
+    size_t vouched_for = places_of_jit_map(&places, naming->paths, &identity, naming->module->pid);
+    uid_t recorder = safe_owner(identity.recording_path), owner = 0;
     // A process in a container cannot have written the host's /tmp/perf-PID.map, so its own comes before that.
-    uid_t owner = 0;
     char *own = live_process_jit_map(naming->module->pid, &identity, addresses, naming->count, &owner);
-    size_t elsewhere = places.count - (own != NULL);
     Input *map = NULL;
     for (size_t i = 0; i < places.count && !map; i++) {
-        if (i == elsewhere)
-            map = try_map(search, own, belongs_to_process(own, owner));
+        if (own && i == places.count - 1)
+            map = try_map(search, own, &owner);
         if (!map)
-            map = try_map(search, places.items[i], has_trusted_owner(places.items[i], &identity));
+            map = try_map(search, places.items[i], i < vouched_for ? NULL : &recorder);
     }
     free(own);
     path_list_free(&places);

@@ -3,9 +3,9 @@
 #include "core/base/utf8.h"
 #include "loaders/binaries/locate/live_process.h"
 #include "loaders/binaries/locate/places.h"
+#include "loaders/system/safe_path.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <sys/auxv.h>
@@ -27,16 +27,31 @@ void file_search_tell(FileSearch *search, const char *path, const char *verdict,
     va_end(arguments);
 }
 
+static const char *describe_failure(int error_number) {
+    switch (error_number) {
+    case ENOENT:
+    case ENOTDIR:
+    case ENAMETOOLONG:
+        return "not found";
+    case EACCES:
+    case EPERM:
+        return "permission denied";
+    case SAFE_FOREIGN:
+        return "refused: it belongs to another user";
+    case ENOEXEC:
+        return "not an ELF file";
+    case ENODATA:
+        return "empty";
+    case ENOSPC:
+        return "no room in TMPDIR for a copy of it";
+    default:
+        return "not a readable regular file";
+    }
+}
+
 void file_search_tell_failure(FileSearch *search, const char *path, int error_number) {
-    bool denied = error_number == EACCES || error_number == EPERM;
-    bool absent = error_number == ENOENT || error_number == ENOTDIR || error_number == ENAMETOOLONG;
-    search->met_unreadable |= denied;
-    file_search_tell(search, path, "%s",
-                     absent                    ? "not found"
-                     : denied                  ? "permission denied"
-                     : error_number == ENOEXEC ? "not an ELF file"
-                     : error_number == ENODATA ? "empty"
-                                               : "not a readable regular file");
+    search->met_unreadable |= error_number == EACCES || error_number == EPERM || error_number == SAFE_FOREIGN;
+    file_search_tell(search, path, "%s", describe_failure(error_number));
 }
 
 bool file_search_is_new(FileSearch *search, const char *path) {
@@ -47,7 +62,7 @@ bool file_search_is_new(FileSearch *search, const char *path) {
 ElfFile *file_search_open(FileSearch *search, const char *path) {
     if (!file_search_is_new(search, path))
         return NULL;
-    ElfFile *file = elf_file_open(path);
+    ElfFile *file = search->paths->detaches ? elf_file_open_detached(path) : elf_file_open(path);
     if (!file)
         file_search_tell_failure(search, path, errno);
     return file;
@@ -73,7 +88,7 @@ static bool has_build_id(FileSearch *search, const ElfFile *file, const BuildId 
 
 // File systems use a freed inode number again at once, and tell its lives apart by a generation.
 static bool is_other_generation(const char *path, uint64_t recorded) {
-    int descriptor = recorded ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    int descriptor = recorded ? safe_open(path, &(struct stat){0}) : -1;
     if (descriptor < 0)
         return false;
     long generation = 0;
@@ -99,7 +114,7 @@ static bool has_recorded_inode(const char *path, const struct stat *status, cons
 static const char *find_doubt(const ElfFile *file, const Identity *identity) {
     struct stat status;
     const char *path = file->input->name;
-    if (stat(path, &status) != 0)
+    if (!safe_stat(path, &status))
         return "it is gone";
     if (identity->recorded_at && status.st_mtime > identity->recorded_at)
         return "it was modified after the recording";
@@ -245,7 +260,7 @@ static ElfFile *search_despite_listed_id(FileSearch *search, const Identity *ide
 
 static ElfFile *search_elf(FileSearch *search, const Identity *identity, const IdVec *processes) {
     struct stat status;
-    bool is_there = stat(identity->path, &status) == 0;
+    bool is_there = safe_stat(identity->path, &status);
     if (!identity->inode || (is_there && has_recorded_inode(identity->path, &status, identity))) {
         ElfFile *file = search_places(search, identity);
         return file || !identity->build_id.length ? file : search_processes(search, identity, processes);
@@ -344,7 +359,9 @@ ElfFile *file_search_shared_file(FileSearch *search, const ElfFile *debug, Curso
     BuildId id = file_search_shared_id(link);
     PathList places = {0};
     // A relative name counts from the debug file itself, not from a link to it.
-    char *real_path = realpath(debug->input->name, NULL);
+    // realpath would leave a container by way of /proc/PID/root.
+    bool is_in_process = str_starts(str_from(debug->input->name), "/proc/");
+    char *real_path = is_in_process ? NULL : realpath(debug->input->name, NULL);
     places_of_companion(&places, search->paths, real_path ? real_path : debug->input->name, STR(""),
                         cursor_string(&link), &id);
     free(real_path);

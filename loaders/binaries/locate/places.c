@@ -1,6 +1,7 @@
 #include "loaders/binaries/locate/places.h"
 
 #include "loaders/binaries/locate/perf_cache.h"
+#include "loaders/system/own_places.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -35,9 +36,10 @@ static void add_by_build_id(PathList *out, const char *root, const char *directo
 }
 
 char *places_own_cache(const char *folder) {
-    if (variable("XDG_CACHE_HOME"))
-        return memory_printf("%s/perfwalk/%s", variable("XDG_CACHE_HOME"), folder);
-    return variable("HOME") ? memory_printf("%s/.cache/perfwalk/%s", variable("HOME"), folder) : NULL;
+    if (own_folder_variable("XDG_CACHE_HOME"))
+        return memory_printf("%s/perfwalk/%s", own_folder_variable("XDG_CACHE_HOME"), folder);
+    const char *home = own_folder_variable("HOME");
+    return home ? memory_printf("%s/.cache/perfwalk/%s", home, folder) : NULL;
 }
 
 static char *fetched_path(const char *key, const char *name) {
@@ -87,23 +89,29 @@ static void add_perf_caches(PathList *out, const SearchPaths *paths, const Build
         add_if_fetched(out, places_fetched_build(id, ending + 1));
     if (paths->configured_cache)
         add_by_build_id(out, paths->configured_cache, "", id, ending);
-    if (variable("PERF_BUILDID_DIR"))
+    if (variable("PERF_BUILDID_DIR")) {
         add_by_build_id(out, variable("PERF_BUILDID_DIR"), "", id, ending);
-    else if (variable("HOME"))
-        add_by_build_id(out, variable("HOME"), "/.debug", id, ending);
+        return;
+    }
+    // Under sudo these differ: root writes only its own cache, and reads the user's too.
+    const char *home = variable("HOME"), *own_home = own_folder_variable("HOME");
+    if (home)
+        add_by_build_id(out, home, "/.debug", id, ending);
+    if (own_home && own_home != home)
+        add_by_build_id(out, own_home, "/.debug", id, ending);
 }
 
 char *places_debuginfod_cache(const BuildId *id, const char *kind) {
     char hex[BUILD_ID_HEX_SIZE];
     build_id_to_hex(id, hex);
-    if (variable("DEBUGINFOD_CACHE_PATH"))
-        return memory_printf("%s/%s/%s", variable("DEBUGINFOD_CACHE_PATH"), hex, kind);
-    const char *home = variable("HOME");
+    if (own_folder_variable("DEBUGINFOD_CACHE_PATH"))
+        return memory_printf("%s/%s/%s", own_folder_variable("DEBUGINFOD_CACHE_PATH"), hex, kind);
+    const char *home = own_folder_variable("HOME");
     char *old_cache = home ? memory_printf("%s/.debuginfod_client_cache", home) : NULL, *path = NULL;
     if (old_cache && path_is_directory(old_cache))
         path = memory_printf("%s/%s/%s", old_cache, hex, kind);
-    else if (variable("XDG_CACHE_HOME"))
-        path = memory_printf("%s/debuginfod_client/%s/%s", variable("XDG_CACHE_HOME"), hex, kind);
+    else if (own_folder_variable("XDG_CACHE_HOME"))
+        path = memory_printf("%s/debuginfod_client/%s/%s", own_folder_variable("XDG_CACHE_HOME"), hex, kind);
     else if (home)
         path = memory_printf("%s/.cache/debuginfod_client/%s/%s", home, hex, kind);
     free(old_cache);
@@ -229,17 +237,19 @@ void places_of_kallsyms(PathList *out, const SearchPaths *paths, const Identity 
     add_if_fetched(out, places_fetched_for(kernel, "kallsyms"));
 }
 
-void places_of_jit_map(PathList *out, const SearchPaths *paths, const Identity *identity, uint32_t pid) {
+size_t places_of_jit_map(PathList *out, const SearchPaths *paths, const Identity *identity, uint32_t pid) {
     char *name = memory_printf("perf-%" PRIu32 ".map", pid);
     add_given(out, paths, str_from(name), false);
     add_if_fetched(out, places_fetched_for(identity, name));
     if (paths->sysroot)
         add(out, "%s/tmp/%s", paths->sysroot, name);
+    size_t vouched_for = out->count;
     add(out, "%.*s/%s", STR_ARG(path_directory(identity->recording_path)), name);
     // A process id means nothing on another machine.
     if (!identity_is_other_host(identity))
         add(out, "/tmp/%s", name);
     free(name);
+    return vouched_for;
 }
 
 char *places_saved_on_host(const BuildId *id, const char *kind) {

@@ -20,8 +20,9 @@ void places_of_companion(PathList *out, const SearchPaths *paths, const char *re
 // Saved copies of a kernel's symbol list.
 void places_of_kallsyms(PathList *out, const SearchPaths *paths, const Identity *kernel);
 
-// The last is this machine's /tmp, unless the recording is from another.
-void places_of_jit_map(PathList *out, const SearchPaths *paths, const Identity *identity, uint32_t pid);
+// The last is this machine's /tmp, unless the recording is from another. Returns how many of them, from the first,
+// the user has named or fetched.
+size_t places_of_jit_map(PathList *out, const SearchPaths *paths, const Identity *identity, uint32_t pid);
 
 // Where debuginfod's client keeps a file of `kind`, "debuginfo" or "executable". NULL if there is no home directory.
 char *places_debuginfod_cache(const BuildId *id, const char *kind);

@@ -33,7 +33,8 @@ Str path_directory(const char *path) {
 
 SearchPaths search_paths_copy(const SearchPaths *paths) {
     return (SearchPaths){path_list_copy(&paths->debug), path_list_copy(&paths->source_maps),
-                         memory_strdup_or_null(paths->sysroot), .kallsyms = memory_strdup_or_null(paths->kallsyms)};
+                         memory_strdup_or_null(paths->sysroot), .kallsyms = memory_strdup_or_null(paths->kallsyms),
+                         .detaches = paths->detaches};
 }
 
 void search_paths_free(SearchPaths *paths) {

@@ -12,6 +12,7 @@ typedef struct {
     PathList source_maps; // --source-map, as FROM=TO.
     char *sysroot;        // Or NULL.
     char *kallsyms;       // Or NULL.
+    bool detaches;        // The programs still run, so no file may keep one of their mounts busy.
 
     // A Binaries adds these to its own copy: see perf_cache.h. Either may be NULL.
     char *configured_cache;

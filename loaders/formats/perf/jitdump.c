@@ -1,7 +1,9 @@
 #include "loaders/formats/perf/jitdump.h"
 
 #include "core/base/bounds.h"
+#include "loaders/binaries/locate/identity.h"
 #include "loaders/input/remote.h"
+#include "loaders/system/safe_path.h"
 
 #define JITDUMP_MAGIC 0x4a695444u
 #define V8_MARK 0xdeadbeefu // In the header's padding.
@@ -48,20 +50,30 @@ bool jitdump_is_announced_by(Str path) {
     return str_eat(&name, "jit-") && str_eat_suffix(&name, ".dump") && str_to_u64(str_cut(&name, '-'), 10, &pid);
 }
 
+// In a shared folder, another user's dump counts only if it is the very file that was mapped, or the recorder's.
+static Input *open_local_dump(const Load *load, const JitDump *dump, const char *path) {
+    struct stat status;
+    bool was_mapped = dump->inode && safe_stat(path, &status) && inode_numbers_agree(status.st_ino, dump->inode);
+    return input_open_written_by(path, was_mapped ? status.st_uid : safe_owner(load->input->path), &(Error){0});
+}
+
 // Under the sysroot, where it was written, or beside the recording; on the recording's host, if that is another.
-static Input *open_dump(const Load *load, Str path) {
+static Input *open_dump(const Load *load, const JitDump *dump) {
     const char *recording_path = NULL, *sysroot = load->options->paths.sysroot;
-    Remote *remote = remote_find(load->input->name, &recording_path);
-    Str recording = str_from(remote ? recording_path : load->input->path), name = str_basename(path);
-    Str directory = str_slice(recording, 0, recording.len - str_basename(recording).len);
-    char *places[] = {sysroot ? memory_printf("%s%.*s", sysroot, STR_ARG(path)) : NULL, str_copy(path),
-                      memory_printf("%.*s%.*s", STR_ARG(directory), STR_ARG(name))};
     Input *input = NULL;
+    if (sysroot) {
+        char *path = memory_printf("%s%.*s", sysroot, STR_ARG(dump->path));
+        input = input_open_regular(path, &(Error){0});
+        free(path);
+    }
+    Remote *remote = remote_find(load->input->name, &recording_path);
+    Str recording = str_from(remote ? recording_path : load->input->path), name = str_basename(dump->path);
+    Str directory = str_slice(recording, 0, recording.len - str_basename(recording).len);
+    char *places[] = {str_copy(dump->path), memory_printf("%.*s%.*s", STR_ARG(directory), STR_ARG(name))};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        Error ignored = {0};
-        if (!input && places[i])
-            input = remote && i > 0 ? remote_open_input(remote, places[i], places[i], load->progress, &ignored)
-                                    : input_open_regular(places[i], &ignored);
+        if (!input)
+            input = remote ? remote_open_input(remote, places[i], places[i], load->progress, &(Error){0})
+                           : open_local_dump(load, dump, places[i]);
         free(places[i]);
     }
     return input;
@@ -284,8 +296,8 @@ static void read_dump(Reader *reader, Cursor bytes, History *code) {
 }
 
 bool jitdump_read(const Load *load, const JitDump *dump, Spaces *spaces, History *code) {
-    Input *input = dump->content.ptr ? input_from_memory("jitdump", dump->content.ptr, dump->content.len)
-                                     : open_dump(load, dump->path);
+    Input *input =
+        dump->content.ptr ? input_from_memory("jitdump", dump->content.ptr, dump->content.len) : open_dump(load, dump);
     if (!input)
         return false;
     Reader reader = {dump, load->builder, load->progress, spaces, .module = modules_jit(load->builder, dump->pid)};

@@ -12,7 +12,8 @@ typedef struct {
     uint32_t pid;
     bool monotonic; // The recording's times are of CLOCK_MONOTONIC, as a dump's are.
     const CycleClock *cycle_clock;
-    Str content; // If the recording holds the dump. Otherwise its `ptr` is NULL.
+    Str content;    // If the recording holds the dump. Otherwise its `ptr` is NULL.
+    uint64_t inode; // Or 0.
 } JitDump;
 
 bool jitdump_is_announced_by(Str path);

@@ -53,7 +53,8 @@ static void replay_jitdump(Tasks *tasks, const TaskChange *change, Str path) {
     idmap_set(&tasks->dump_processes, change->pid, 0);
     StrId kept = strpool_add(&tasks->dump_paths, path);
     bool monotonic = tasks->file->timed && tasks->file->attrs.items[0].monotonic_clock;
-    JitDump dump = {path, change->pid, monotonic, .cycle_clock = &tasks->sideband->cycle_clock};
+    JitDump dump = {path, change->pid, monotonic, .cycle_clock = &tasks->sideband->cycle_clock,
+                    .inode = change->map.inode};
     char *content = features_jit_file(tasks->file, JIT_FILE_DUMP, change->pid, &dump.content.len);
     dump.content.ptr = content;
     if (!jitdump_read(tasks->load, &dump, &tasks->spaces, &tasks->jit) && !tasks->missing_dumps++)
