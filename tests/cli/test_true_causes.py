@@ -7,8 +7,7 @@ import time
 import pytest
 from support.binaries import build, function, sample
 from support.cli import FIXTURES, functions, need, need_perf, perfwalk, record, report, tool
-from support.preconditions import record_while_running
-from support.users import IN_CONTAINER, inner_process, need_namespaces, program, running, share
+from support.users import IN_CONTAINER, inner_process, need_namespaces, program, running, share, while_it_works
 
 DWARF = ("--call-graph", "dwarf", "-F", "1000")
 
@@ -19,7 +18,7 @@ def major_problems(*arguments):
 
 
 def attach(path, pid, *options):
-    return record_while_running(pid, lambda: record(path, ["sleep", "0.3"], "-p", pid, *options, event="cpu-clock:u"))
+    return record(path, while_it_works(pid), "-p", pid, *options, event="cpu-clock:u")
 
 
 @pytest.mark.parametrize("graph", ["dwarf", "fp"])

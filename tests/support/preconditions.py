@@ -1,6 +1,5 @@
 """Makes a recording again when the machine, and not perfwalk, left it unfit for its test. No test is ever run again."""
 import os
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -46,21 +45,3 @@ def record_unstalled(make: Callable[[], Recording], milliseconds: float = 30) ->
         return f"the host took the CPUs away for {result[1]:.0f} ms" if result[1] > milliseconds else None
 
     return record_until_fit(watched, stall)[0]
-
-
-def record_while_running(pid: int, make: Callable[[], Recording]) -> Recording:
-    """For attaching to a busy thread for a set time. The precondition is that it had a fifth of a CPU or more.
-
-    In 0.3 s that gives 60 samples, of which a share of three quarters lies 4.5 standard errors above a half.
-    """
-    def ran() -> int:
-        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
-
-    def watched() -> tuple[Recording, float]:
-        before, start = ran(), time.monotonic_ns()
-        return make(), (ran() - before) / (time.monotonic_ns() - start)
-
-    def starved(result: tuple[Recording, float]) -> str | None:
-        return f"too few samples, as the program had {result[1]:.0%} of a CPU" if result[1] < 0.2 else None
-
-    return record_until_fit(watched, starved)[0]

@@ -83,6 +83,15 @@ def wait_until(condition: Callable[[], object]) -> None:
         time.sleep(0.01)
 
 
+def while_it_works(pid: int) -> list[str]:
+    """A command that ends once the process's first thread has run for 0.2 s more, however busy the machine is.
+
+    That gives 200 samples, of which a share of three quarters lies eight standard errors above a half.
+    """
+    read = f"read -r ran _ </proc/{pid}/schedstat"
+    return ["sh", "-c", f"{read}; end=$((ran + 200000000)); while {read} && [ $ran -lt $end ]; do sleep 0.05; done"]
+
+
 def inner_process(outer: "subprocess.Popen[str]") -> int:
     """The one child of `unshare --fork`."""
     return int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
