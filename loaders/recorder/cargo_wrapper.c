@@ -5,6 +5,7 @@
 #include "loaders/formats/rustc/self_profile/self_profile.h"
 #include "loaders/formats/rustc/units/invocation.h"
 #include "loaders/recorder/cargo_compiler.h"
+#include "loaders/system/system_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -349,11 +350,20 @@ static int record_compiler(UnitRecorder *recorder, const Words *command, const I
     return end_unit(recorder, wait_status);
 }
 
+// Empty if the folder has no such file.
+static StrBuf read_setting(const char *folder, const char *name) {
+    char *path = memory_printf("%s%s", folder, name);
+    StrBuf text = {0};
+    (void)system_file_read(path, &text);
+    free(path);
+    return text;
+}
+
 static int run_compiler(UnitRecorder *recorder, char **words) {
     Words command = {0};
-    char *inner = getenv(CARGO_WRAPPER_INNER);
-    if (inner)
-        vec_push(&command, inner);
+    StrBuf inner = read_setting(recorder->folder, CARGO_WRAPPER_INNER);
+    if (inner.len)
+        vec_push(&command, inner.ptr);
     do
         vec_push(&command, *words);
     while (*words++);
@@ -369,6 +379,7 @@ static int run_compiler(UnitRecorder *recorder, char **words) {
     strpool_free(&needs.needs);
     strpool_free(&needs.needs_metadata);
     input_close(words_file);
+    strbuf_free(&inner);
     vec_free(&command);
     return status;
 }
@@ -377,7 +388,9 @@ int cargo_wrapper_main(int argc, char **argv) {
     char *folder = memory_printf("%.*s", (int)(strlen(argv[0]) - strlen(CARGO_WRAPPER_NAME)), argv[0]);
     char *path = memory_printf("%s" CARGO_WRAPPER_RECORD, folder);
     uint64_t origin = 0;
-    str_to_u64(str_from(getenv(CARGO_WRAPPER_ORIGIN)), 10, &origin);
+    StrBuf origin_text = read_setting(folder, CARGO_WRAPPER_ORIGIN);
+    str_to_u64(strbuf_str(&origin_text), 10, &origin);
+    strbuf_free(&origin_text);
     UnitRecorder recorder = {
         .folder = folder, .fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC), .origin = (int64_t)origin};
     Str option = str_from(argv[1]);

@@ -15,8 +15,8 @@
 #define CARGO_WRAPPER_RECORD "record.jsonl" // In the folder; wrappers append to it.
 #define CARGO_WRAPPER_TARGET "target"       // In the folder.
 #define CARGO_WRAPPER_ITEMS "items"         // In the folder, if items are to be recorded: a folder for self-profiles.
-#define CARGO_WRAPPER_ORIGIN "PERFWALK_BUILD_ORIGIN" // In the environment: cargo_wrapper_clock as the build began.
-#define CARGO_WRAPPER_INNER "PERFWALK_INNER_WRAPPER" // In the environment: the user's own wrapper, if any.
+#define CARGO_WRAPPER_ORIGIN "origin"       // In the folder: cargo_wrapper_clock as the build began.
+#define CARGO_WRAPPER_INNER "inner-wrapper" // In the folder: the name of the user's own wrapper, if any.
 
 bool cargo_wrapper_requested(int argc, char **argv);
 

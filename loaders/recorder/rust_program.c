@@ -1,280 +1,357 @@
 #include "loaders/recorder/rust_program.h"
 
 #include "loaders/recorder/launch.h"
-#include "loaders/system/system_file.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <jansson.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-// For each program, ended by NULs: its directory, its number of words, those words, its environment, and "".
-#define RUNNER_SCRIPT "{ printf '%%s\\0' \"$PWD\" $# \"$@\"; cat /proc/$$/environ; printf '\\0'; } >>%s\n"
+// One of the user's runners.
+typedef struct {
+    const char *key; // In the configuration; NULL for one from the environment.
+    WordList words;  // Empty where the user has none.
+} Runner;
 
+// The files are in memory, and cargo's children reach them through /proc.
 typedef struct {
     RustProgram *program;
-    const char *toolchain, *command;
-    WordList options;             // The user's for cargo, without --target-dir.
-    const char *const *own_words; // From "--" on, or for `run` from the first word that is no option.
-    const char *target_dir;
-    WordList settings;
-} CargoCall;
-
-// One of the programs that cargo would have run.
-typedef struct {
-    const char *directory;
-    WordList words, settings;
-} NotedRun;
-
-static const char *full_command(const char *word) {
-    static const char *const commands[] = {"run", "test", "bench"};
-    for (size_t i = 0; word && i < COUNT_OF(commands); i++)
-        if (strcmp(word, commands[i]) == 0 || (i < 2 && word[0] == commands[i][0] && !word[1]))
-            return commands[i];
-    return NULL;
-}
+    CargoCall *call;
+    FILE *script, *notes, *config;
+    VEC(Runner) runners;  // The noting script gets an index into these as its first word.
+    WordList environment; // Changes for cargo, which its programs must not see.
+    json_t *opt_levels;   // For each executable, by its real path.
+} CargoBuild;
 
 bool rust_program_is_run_by(const char *const *cargo_words) {
-    return full_command(cargo_words[*cargo_words && **cargo_words == '+']);
+    CargoCall call;
+    cargo_call_parse(&call, cargo_words);
+    bool runs = cargo_call_runs_programs(&call);
+    cargo_call_free(&call);
+    return runs;
 }
 
-static CargoCall parse_call(RustProgram *program, const char *const *words) {
-    CargoCall call = {program, .toolchain = **words == '+' ? *words : NULL};
-    words += call.toolchain != NULL;
-    call.command = full_command(*words++);
-    for (; *words && strcmp(*words, "--") != 0; words++) {
-        if (strcmp(*words, "--target-dir") == 0 && words[1])
-            call.target_dir = *++words;
-        else if (str_starts(str_from(*words), "--target-dir="))
-            call.target_dir = strchr(*words, '=') + 1;
-        else
-            vec_push(&call.options, *words);
+static FILE *open_memory_file(void) {
+    return fdopen(memfd_create("cargo", MFD_CLOEXEC), "w");
+}
+
+static void close_memory_file(FILE *file) {
+    if (file)
+        fclose(file);
+}
+
+static const char *memory_file_path(CargoCall *call, FILE *file) {
+    return arena_printf(&call->texts, "/proc/%d/fd/%d", getpid(), fileno(file));
+}
+
+static void keep_debug_info(CargoBuild *build, const char *table) {
+    fprintf(build->config, "%s.debug = true\n%s.strip = false\n", table, table);
+}
+
+// Cargo knows which profile it uses, so all get debug info, and so do their overrides for packages.
+static void configure_profiles(CargoBuild *build, const char *workspace) {
+    CargoCall *call = build->call;
+    json_t *config = cargo_call_config_with(call, arena_printf(&call->texts, "%s/Cargo.toml", workspace));
+    json_t *profiles = json_pack("{s{}s{}s{}s{}}", "dev", "release", "test", "bench");
+    if (config)
+        json_object_update(profiles, json_object_get(config, "profile"));
+    else if (call->profile)
+        json_object_set_new(profiles, call->profile, json_object());
+    const char *name, *package;
+    json_t *profile, *override;
+    json_object_foreach(profiles, name, profile) {
+        const char *table = arena_printf(&call->texts, "profile.%s", cargo_call_quote(call, name));
+        keep_debug_info(build, table);
+        json_object_foreach(json_object_get(profile, "package"), package, override) {
+            keep_debug_info(build, arena_printf(&call->texts, "%s.package.%s", table, cargo_call_quote(call, package)));
+        }
     }
-    call.own_words = words;
-    return call;
+    json_decref(profiles);
+    json_decref(config);
 }
 
-// The value of --name VALUE or --name=VALUE; "" for a switch at the end; NULL if it is not given.
-static const char *option_value(const CargoCall *call, const char *name) {
-    for (size_t i = 0; i < call->options.count; i++) {
-        Str word = str_from(call->options.items[i]);
-        if (str_is(word, name))
-            return i + 1 < call->options.count ? call->options.items[i + 1] : "";
-        if (str_eat(&word, name) && str_eat(&word, "="))
-            return word.ptr;
+// Returns the runner's index.
+static size_t add_runner(CargoBuild *build, const char *key, const json_t *setting) {
+    Runner runner = {.key = key};
+    cargo_call_add_setting(build->call, setting, &runner.words);
+    vec_push(&build->runners, runner);
+    return build->runners.count - 1;
+}
+
+// Cargo refuses to overrule an array with a text, or a text with an array.
+static void replace_runner(CargoBuild *build, const char *target, const json_t *setting) {
+    CargoCall *call = build->call;
+    size_t index = add_runner(build, arena_printf(&call->texts, "target.%s.runner", target), setting);
+    const char *script = memory_file_path(call, build->script);
+    fprintf(build->config, "target.%s.runner = ", cargo_call_quote(call, target));
+    if (json_is_array(setting))
+        fprintf(build->config, "['/bin/sh', '%s', '%zu']\n", script, index);
+    else
+        fprintf(build->config, "'/bin/sh %s %zu'\n", script, index);
+}
+
+// A runner for a triple comes before any for a cfg(). Of those only one may match, so the one for programs that have
+// no runner is given the condition that no other does.
+static void replace_configured_runners(CargoBuild *build, json_t *targets) {
+    StrBuf conditions = {0};
+    const char *target;
+    json_t *table;
+    json_object_foreach(targets, target, table) {
+        json_t *setting = json_object_get(table, "runner");
+        Str condition = str_from(target);
+        if (!setting)
+            continue;
+        if (str_eat(&condition, "cfg(") && str_eat_suffix(&condition, ")")) {
+            strbuf_printf(&conditions, "%.*s,", STR_ARG(condition));
+            replace_runner(build, target, setting);
+            continue;
+        }
+        // Only when it is asked for the very key does cargo weigh the environment against the files.
+        json_t *chosen = cargo_call_config(build->call, arena_printf(&build->call->texts, "target.%s.runner", target));
+        replace_runner(build, target, chosen ? chosen : setting);
+        json_decref(chosen);
     }
-    return NULL;
+    replace_runner(build, arena_printf(&build->call->texts, "cfg(not(any(%s)))", strbuf_text(&conditions)), NULL);
+    strbuf_free(&conditions);
 }
 
-static WordList begin_cargo(const CargoCall *call, const char *command) {
-    WordList words = {0};
-    vec_push(&words, "cargo");
-    if (call->toolchain)
-        vec_push(&words, call->toolchain);
-    vec_push(&words, command);
-    return words;
-}
-
-// Releases the words. With an `output`, cargo is only being asked something.
-static bool run_cargo(CargoCall *call, WordList *words, StrBuf *output) {
-    vec_push(words, NULL);
-    vec_push(&call->settings, NULL);
-    int status = process_run(&(ProcessPlan){words->items, .environment = call->settings.items}, output, NULL, NULL);
-    call->settings.count--;
-    vec_free(words);
-    return status == 0;
-}
-
-static bool find_target_dir(CargoCall *call) {
-    WordList words = begin_cargo(call, "metadata");
-    vec_push(&words, "--no-deps");
-    vec_push(&words, "--format-version=1");
-    if (option_value(call, "--manifest-path")) {
-        vec_push(&words, "--manifest-path");
-        vec_push(&words, option_value(call, "--manifest-path"));
+static void replace_runners_in_environment(CargoBuild *build) {
+    CargoCall *call = build->call;
+    for (char **variable = environ; *variable; variable++) {
+        Str value = str_from(*variable);
+        Str name = str_cut(&value, '='), target = name;
+        if (!str_eat(&target, "CARGO_TARGET_") || !str_eat_suffix(&target, "_RUNNER"))
+            continue;
+        json_t *setting = json_stringn_nocheck(value.ptr, value.len);
+        size_t index = add_runner(build, NULL, setting);
+        json_decref(setting);
+        vec_push(&build->environment, arena_printf(&call->texts, "%.*s=/bin/sh %s %zu", STR_ARG(name),
+                                                   memory_file_path(call, build->script), index));
     }
-    StrBuf text = {0};
-    json_t *metadata = run_cargo(call, &words, &text) ? json_loadb(text.ptr, text.len, 0, NULL) : NULL;
-    const char *found = json_string_value(json_object_get(metadata, "target_directory"));
-    call->target_dir = found ? arena_copy(&call->program->texts, str_from(found)) : NULL;
+}
+
+static bool configure(CargoBuild *build, Error *error) {
+    json_t *metadata = cargo_call_metadata(build->call);
+    const char *target_dir = json_string_value(json_object_get(metadata, "target_directory"));
+    const char *workspace = json_string_value(json_object_get(metadata, "workspace_root"));
+    json_t *config = metadata ? cargo_call_config(build->call, "") : NULL;
+    bool found = target_dir && workspace && config;
+    if (found) {
+        const char *parent = build->call->target_dir ? build->call->target_dir : target_dir;
+        cargo_call_build_in(build->call, arena_printf(&build->call->texts, "%s/perfwalk", parent));
+        configure_profiles(build, workspace);
+        replace_configured_runners(build, json_object_get(config, "target"));
+        replace_runners_in_environment(build);
+    } else if (!metadata) {
+        build->program->build_status = CARGO_FAILED;
+        error_set(error, "see its messages above", "cargo cannot read a project here");
+    } else {
+        error_set(error, "build with cargo, and record the program itself", "cargo does not show its configuration");
+    }
     json_decref(metadata);
-    strbuf_free(&text);
-    return call->target_dir;
+    json_decref(config);
+    return found;
 }
 
-// Sets CARGO_<TABLE>_<NAME>_<SETTING>.
-static void configure(CargoCall *call, const char *table, Str name, const char *setting) {
-    StrBuf text = {0};
-    strbuf_printf(&text, "CARGO_%s_", table);
-    for (size_t i = 0; i < name.len; i++)
-        strbuf_add_char(&text, isalnum((unsigned char)name.ptr[i]) ? (char)toupper((unsigned char)name.ptr[i]) : '_');
-    strbuf_printf(&text, "_%s", setting);
-    vec_push(&call->settings, arena_copy(&call->program->texts, strbuf_str(&text)));
-    strbuf_free(&text);
-}
-
-static const char *profile_name(const CargoCall *call) {
-    if (option_value(call, "--profile"))
-        return option_value(call, "--profile");
-    if (option_value(call, "--release") || option_value(call, "-r"))
-        return "release";
-    return strcmp(call->command, "run") == 0 ? "dev" : call->command;
-}
-
-// A runner that is set for the target by name takes the place of any that the user has.
-static void set_runner(CargoCall *call, const char *runner) {
-    const char *setting = arena_printf(&call->program->texts, "RUNNER=%s", runner);
-    WordList words = begin_cargo(call, "-vV");
-    StrBuf version = {0};
-    (void)run_cargo(call, &words, &version);
-    for (Str rest = strbuf_str(&version); rest.len;) {
-        Str line = str_cut(&rest, '\n');
-        if (str_eat(&line, "host: "))
-            configure(call, "TARGET", line, setting);
-    }
-    if (option_value(call, "--target"))
-        configure(call, "TARGET", str_from(option_value(call, "--target")), setting);
-    strbuf_free(&version);
-}
-
-static bool selects_targets(const CargoCall *call) {
-    static const char *const selectors[] = {"--lib",   "--bin",   "--bins",    "--example", "--examples",   "--test",
-                                            "--tests", "--bench", "--benches", "--doc",     "--all-targets"};
-    for (size_t i = 0; i < COUNT_OF(selectors); i++)
-        if (option_value(call, selectors[i]))
-            return true;
+// Returns whether the user asked for JSON too. Otherwise cargo is told to print diagnostics as it would have.
+static bool ask_for_messages(CargoCall *call) {
+    Str format = str_from(call->message_formats.count ? vec_last(&call->message_formats) : "human");
+    bool is_short = str_is_nocase(format, "short");
+    if (!is_short && !str_is_nocase(format, "human"))
+        return true;
+    call->message_formats.count = 0;
+    vec_push(&call->message_formats, "json-render-diagnostics");
+    if (is_short)
+        vec_push(&call->message_formats, "json-diagnostic-short");
     return false;
 }
 
-// Doc tests are left out, as their programs are deleted when cargo ends.
-static bool build(CargoCall *call, const char *runner) {
-    Arena *texts = &call->program->texts;
-    const char *profile = profile_name(call), *folder = arena_printf(texts, "%s/perfwalk", call->target_dir);
-    call->program->is_optimized = strcmp(profile, "dev") != 0 && strcmp(profile, "test") != 0;
-    configure(call, "PROFILE", str_from(profile), "DEBUG=true");
-    configure(call, "PROFILE", str_from(profile), "STRIP=none");
-    set_runner(call, runner);
-    vec_push(&call->settings, arena_printf(texts, "CARGO_BUILD_BUILD_DIR=%s", folder));
-    WordList words = begin_cargo(call, call->command);
-    vec_push(&words, arena_printf(texts, "--target-dir=%s", folder));
-    vec_push(&words, arena_printf(texts, "--config=target.'cfg(all())'.runner='%s'", runner));
-    if (strcmp(call->command, "test") == 0 && !selects_targets(call))
-        vec_push(&words, "--tests");
-    for (size_t i = 0; i < call->options.count; i++)
-        vec_push(&words, call->options.items[i]);
-    for (const char *const *word = call->own_words; *word; word++)
-        vec_push(&words, *word);
-    return run_cargo(call, &words, NULL);
+static void note_artifact(CargoBuild *build, const json_t *message) {
+    const char *executable = json_string_value(json_object_get(message, "executable"));
+    char *path = executable ? realpath(executable, NULL) : NULL;
+    if (path)
+        json_object_set_nocheck(build->opt_levels, path,
+                                json_object_get(json_object_get(message, "profile"), "opt_level"));
+    free(path);
 }
 
-// What cargo added to the environment, but not what it was given for the build.
-static bool is_for_program(const CargoCall *call, const char *setting) {
-    for (size_t i = 0; i < call->settings.count; i++)
-        if (strcmp(call->settings.items[i], setting) == 0)
-            return false;
-    for (char **ours = environ; *ours; ours++)
-        if (strcmp(*ours, setting) == 0)
-            return false;
+// What follows the build's last message comes from the stand-in for rustdoc. Other text, such as help, is passed on.
+static void read_messages(CargoBuild *build, Str output, bool shows_json) {
+    bool finished = false;
+    while (output.len && !finished) {
+        Str line = str_cut(&output, '\n');
+        json_t *message = json_loadb(line.ptr, line.len, 0, NULL);
+        const char *reason = json_string_value(json_object_get(message, "reason"));
+        if (!reason || shows_json)
+            printf("%.*s\n", STR_ARG(line));
+        note_artifact(build, message);
+        finished = str_is(str_from(reason), "build-finished");
+        json_decref(message);
+    }
+    fflush(stdout);
+    build->program->skips_doc_tests = output.len > 0;
+}
+
+static bool run_cargo(CargoBuild *build, Error *error) {
+    CargoCall *call = build->call;
+    fprintf(build->script, CARGO_RUNS_NOTING_SCRIPT, memory_file_path(call, build->notes));
+    if (fflush(build->script) != 0 || fflush(build->config) != 0)
+        return error_set(error, NULL, "cannot configure cargo: %s", strerror(errno));
+    if (strcmp(call->command, "test") == 0)
+        vec_push(&build->environment, "RUSTDOC=echo");
+    vec_push(&build->environment, NULL);
+    bool shows_json = ask_for_messages(call);
+    vec_push(&call->configs, memory_file_path(call, build->config));
+    WordList words = cargo_call_words(call);
+    call->configs.count--; // Later questions are about the user's configuration.
+    StrBuf output = {0};
+    int status = process_run(&(ProcessPlan){words.items, .environment = build->environment.items}, &output, NULL, NULL);
+    read_messages(build, strbuf_str(&output), shows_json);
+    strbuf_free(&output);
+    vec_free(&words);
+    if (status == 0)
+        return true;
+    build->program->build_status = process_exit_status(status);
+    return error_set(error, "see its messages above", "cargo %s failed, so nothing was recorded", call->command);
+}
+
+// The setting as it is without our changes for cargo; NULL if there is then none.
+static const char *users_setting(CargoBuild *build, const char *setting) {
+    for (const char **ours = build->environment.items; *ours; ours++) {
+        if (strcmp(*ours, setting) != 0)
+            continue;
+        Str rest = str_from(setting);
+        const char *name = arena_copy(&build->call->texts, str_cut(&rest, '='));
+        const char *value = getenv(name);
+        return value ? arena_printf(&build->call->texts, "%s=%s", name, value) : NULL;
+    }
+    return setting;
+}
+
+static void restore_environment(CargoBuild *build, CargoRun *run) {
+    WordList restored = {0};
+    for (const char **noted = run->environment.items; *noted; noted++) {
+        const char *setting = users_setting(build, *noted);
+        if (setting)
+            vec_push(&restored, setting);
+    }
+    vec_push(&restored, NULL);
+    vec_free(&run->environment);
+    run->environment = restored;
+}
+
+// Puts the runner's words in the place of its index.
+static void restore_runner(CargoBuild *build, CargoRun *run) {
+    uint64_t index = 0;
+    (void)str_to_u64(str_from(run->words.items[0]), 10, &index);
+    const Runner *runner = vec_at(&build->runners, index);
+    WordList words = runner->words;
+    vec_unshare(&words);
+    if (words.count)
+        words.items[0] = cargo_call_locate(build->call, runner->key, words.items[0]);
+    for (size_t i = 1; i < run->words.count; i++)
+        vec_push(&words, run->words.items[i]);
+    vec_free(&run->words);
+    run->words = words;
+}
+
+static bool is_unoptimized(const CargoBuild *build, const char *executable) {
+    char *path = realpath(executable, NULL);
+    const char *level = path ? json_string_value(json_object_get(build->opt_levels, path)) : NULL;
+    free(path);
+    return str_is(str_from(level), "0");
+}
+
+static bool collect_runs(CargoBuild *build, Error *error) {
+    RustProgram *program = build->program;
+    CargoCall *call = build->call;
+    if (!cargo_runs_read(&program->runs, memory_file_path(call, build->notes), &call->texts))
+        return error_set(error, NULL, "cannot read what cargo would run: %s", strerror(errno));
+    if (!program->runs.count && program->skips_doc_tests)
+        return error_set(error, "move the code to a test or an example", "doc tests cannot be recorded");
+    if (!program->runs.count)
+        return error_set(error, "name one with --bin, --test or --bench, and leave out --no-run",
+                         "cargo %s has no program to run", call->command);
+    program->is_optimized = true;
+    for (CargoRun *run = program->runs.items; run != vec_end(&program->runs); run++) {
+        const char *executable = *vec_at(&run->words, 1);
+        if (is_unoptimized(build, executable))
+            program->is_optimized = false;
+        program->name = str_basename(str_from(executable)).ptr;
+        restore_runner(build, run);
+        restore_environment(build, run);
+    }
+    if (program->runs.count > 1)
+        program->name = arena_printf(&call->texts, "cargo %s", call->command);
     return true;
 }
 
-static NotedRun read_run(const CargoCall *call, Str *notes) {
-    Arena *texts = &call->program->texts;
-    NotedRun run = {.directory = arena_copy(texts, str_cut(notes, '\0'))};
-    uint64_t count = 0;
-    (void)str_to_u64(str_cut(notes, '\0'), 10, &count);
-    while (run.words.count < count && notes->len)
-        vec_push(&run.words, arena_copy(texts, str_cut(notes, '\0')));
-    for (Str setting; (setting = str_cut(notes, '\0')).len;)
-        if (is_for_program(call, setting.ptr))
-            vec_push(&run.settings, arena_copy(texts, setting));
-    return run;
+static bool build_programs(RustProgram *program, Error *error) {
+    CargoBuild build = {program,
+                        &program->call,
+                        open_memory_file(),
+                        open_memory_file(),
+                        open_memory_file(),
+                        .opt_levels = json_object()};
+    bool built = build.script && build.notes && build.config;
+    if (!built)
+        error_set(error, NULL, "cannot configure cargo: %s", strerror(errno));
+    built = built && configure(&build, error) && run_cargo(&build, error) && collect_runs(&build, error);
+    close_memory_file(build.script);
+    close_memory_file(build.notes);
+    close_memory_file(build.config);
+    for (size_t i = 0; i < build.runners.count; i++)
+        vec_free(&build.runners.items[i].words);
+    vec_free(&build.runners);
+    vec_free(&build.environment);
+    json_decref(build.opt_levels);
+    return built;
 }
 
-static void add_shell_words(StrBuf *script, const WordList *words) {
-    for (size_t i = 0; i < words->count; i++) {
-        strbuf_add_char(script, ' ');
-        strbuf_add_shell_word(script, words->items[i]);
+static const char *choose_mode(const CargoCall *call) {
+    if (strcmp(call->command, "run") == 0)
+        return NULL;
+    return cargo_call_has_option(call, "--no-fail-fast") ? CARGO_RUNS_NO_FAIL_FAST : CARGO_RUNS_FAIL_FAST;
+}
+
+static bool plan_with_helper(RustProgram *program, Error *error) {
+    program->runs_file = open_memory_file();
+    char *self = realpath("/proc/self/exe", NULL);
+    bool ready = self && program->runs_file && cargo_runs_write(&program->runs, fileno(program->runs_file));
+    if (ready) {
+        program->helper_words[0] = arena_copy(&program->call.texts, str_from(self));
+        program->helper_words[1] = CARGO_RUNS_OPTION;
+        program->helper_words[2] = program->mode;
+        program->helper_words[3] = memory_file_path(&program->call, program->runs_file);
+        program->plan.arguments = program->helper_words;
+    } else {
+        error_set(error, NULL, "cannot prepare cargo's programs: %s", strerror(errno));
     }
-}
-
-// Like cargo, it stops at the first program that fails.
-static void add_to_script(StrBuf *script, const NotedRun *run) {
-    strbuf_add_text(script, script->len ? " && cd " : "cd ");
-    strbuf_add_shell_word(script, run->directory);
-    strbuf_add_text(script, " && env");
-    add_shell_words(script, &run->settings);
-    add_shell_words(script, &run->words);
-}
-
-static bool plan_runs(const CargoCall *call, Str notes) {
-    RustProgram *program = call->program;
-    StrBuf script = {0};
-    size_t count = 0;
-    for (; notes.len; count++) {
-        NotedRun run = read_run(call, &notes);
-        add_to_script(&script, &run);
-        vec_free(&program->arguments);
-        vec_free(&program->environment);
-        program->arguments = run.words;
-        program->environment = run.settings;
-        program->plan.directory = run.directory;
-    }
-    if (count > 1) {
-        program->arguments.count = program->environment.count = 0;
-        vec_push(&program->arguments, "/bin/sh");
-        vec_push(&program->arguments, "-c");
-        vec_push(&program->arguments, arena_copy(&program->texts, strbuf_str(&script)));
-    }
-    strbuf_free(&script);
-    if (!program->arguments.count)
-        return false;
-    program->name = count > 1 ? arena_printf(&program->texts, "cargo %s", call->command)
-                              : str_basename(str_from(program->arguments.items[0])).ptr;
-    vec_push(&program->arguments, NULL);
-    vec_push(&program->environment, NULL);
-    program->plan.arguments = program->arguments.items;
-    program->plan.environment = program->environment.items;
-    return true;
-}
-
-// The runner and its notes are files in memory, which cargo's children reach through /proc.
-static bool build_and_plan(CargoCall *call, int script_fd, int notes_fd, Error *error) {
-    Arena *texts = &call->program->texts;
-    const char *notes_path = arena_printf(texts, "/proc/%d/fd/%d", getpid(), notes_fd);
-    if (script_fd < 0 || notes_fd < 0 || dprintf(script_fd, RUNNER_SCRIPT, notes_path) < 0)
-        return error_set(error, NULL, "cannot make a runner for cargo: %s", strerror(errno));
-    if (!call->target_dir && !find_target_dir(call))
-        return error_set(error, "run it in a Cargo project, or add --manifest-path", "cargo finds no project here");
-    if (!build(call, arena_printf(texts, "/bin/sh /proc/%d/fd/%d", getpid(), script_fd)))
-        return error_set(error, "see its messages above", "cargo %s failed, so nothing was recorded", call->command);
-    StrBuf notes = {0};
-    bool planned = system_file_read(notes_path, &notes) && plan_runs(call, strbuf_str(&notes));
-    strbuf_free(&notes);
-    return planned || error_set(error, "name one with --bin, --test or --bench, and leave out --no-run",
-                                "cargo %s has no program to run", call->command);
+    free(self);
+    return ready;
 }
 
 bool rust_program_build(RustProgram *program, const char *const *cargo_words, Error *error) {
     *program = (RustProgram){0};
     if (!launch_check("cargo", error))
         return false;
-    CargoCall call = parse_call(program, cargo_words);
-    int script_fd = memfd_create("runner", MFD_CLOEXEC), notes_fd = memfd_create("runs", MFD_CLOEXEC);
-    bool built = build_and_plan(&call, script_fd, notes_fd, error);
-    if (script_fd >= 0)
-        close(script_fd);
-    if (notes_fd >= 0)
-        close(notes_fd);
-    vec_free(&call.options);
-    vec_free(&call.settings);
-    return built;
+    cargo_call_parse(&program->call, cargo_words);
+    if (!build_programs(program, error))
+        return false;
+    program->mode = choose_mode(&program->call);
+    if (program->mode && program->runs.count > 1)
+        return plan_with_helper(program, error);
+    // A single program is recorded with no process of ours beside it.
+    const CargoRun *run = vec_at(&program->runs, 0);
+    program->plan = (ProcessPlan){run->words.items, run->environment.items, .directory = run->directory};
+    return true;
+}
+
+int rust_program_status(const RustProgram *program, int wait_status) {
+    return program->mode ? cargo_runs_status(program->mode, wait_status) : wait_status;
 }
 
 void rust_program_free(RustProgram *program) {
-    vec_free(&program->arguments);
-    vec_free(&program->environment);
-    arena_free(&program->texts);
+    close_memory_file(program->runs_file);
+    cargo_runs_free(&program->runs);
+    cargo_call_free(&program->call);
 }

@@ -2,6 +2,7 @@
 #include "core/base/parallel.h"
 #include "loaders/formats/rustc/cargo/record.h"
 #include "loaders/output.h"
+#include "loaders/recorder/cargo_call.h"
 #include "loaders/recorder/cargo_compiler.h"
 #include "loaders/recorder/cargo_wrapper.h"
 #include "tui/cli/crates.h"
@@ -19,7 +20,10 @@
 #define NOT_FOUND_STATUS 127 // As from a shell.
 
 typedef struct {
-    Words command;
+    Words command; // As the user gave it.
+    CargoCall call;
+    WordList environment; // Changes for cargo.
+    int64_t origin;
     char *folder, *wrapper, *record;
     int fd; // Of the record.
     sigset_t awaited, former_mask;
@@ -70,54 +74,106 @@ static void session_close(Session *session) {
     free(session->wrapper);
     free(session->record);
     vec_free(&session->command);
+    vec_free(&session->environment);
+    cargo_call_free(&session->call);
     arena_free(&session->texts);
 }
 
-// What follows the option, as its own word or after `=`; empty if nothing does. NULL if cargo is not given the option.
-static const char *option_value(const Session *session, const char *option) {
-    for (char **word = session->command.items; *word && strcmp(*word, "--") != 0; word++) {
-        Str rest = str_from(*word);
-        if (str_eat(&rest, option) && (!rest.len || str_eat(&rest, "=")))
-            return rest.len ? rest.ptr : word[1] ? word[1] : "";
-    }
-    return NULL;
+// Returns NULL if there is none. An empty RUSTC_WRAPPER turns off that of the configuration.
+static const char *find_users_wrapper(CargoCall *call) {
+    const char *variable = getenv("RUSTC_WRAPPER");
+    if (variable)
+        return *variable ? cargo_call_locate(call, NULL, variable) : NULL;
+    json_t *setting = cargo_call_config(call, "build.rustc-wrapper");
+    const char *name = arena_copy(&call->texts, str_from(json_string_value(setting)));
+    json_decref(setting);
+    return *name ? cargo_call_locate(call, "build.rustc-wrapper", name) : NULL;
+}
+
+static bool write_setting(Session *session, const char *name, const char *value) {
+    FILE *file = fopen(arena_printf(&session->texts, "%s/%s", session->folder, name), "we");
+    if (!file)
+        return false;
+    fputs(value, file);
+    return fclose(file) == 0;
 }
 
 // The user's own wrapper still runs, unless it is a cache, which would hand back the times of an earlier build.
-static void chain_wrapper(Session *session, Words *environment) {
-    const char *inner = getenv("RUSTC_WRAPPER") ? getenv("RUSTC_WRAPPER") : getenv("CARGO_BUILD_RUSTC_WRAPPER");
+static bool chain_wrapper(Session *session) {
+    const char *inner = find_users_wrapper(&session->call);
     Str name = str_basename(str_from(inner));
-    if (str_contains(name, "cache") || str_is(name, "kache"))
-        run_say("%s is bypassed, so that every unit is really compiled", inner);
-    else if (inner && *inner && !str_is(name, CARGO_WRAPPER_NAME))
-        vec_push(environment, arena_printf(&session->texts, CARGO_WRAPPER_INNER "=%s", inner));
+    if (!inner || str_is(name, CARGO_WRAPPER_NAME))
+        return true;
+    if (!str_contains(name, "cache") && !str_is(name, "kache"))
+        return write_setting(session, CARGO_WRAPPER_INNER, inner);
+    run_say("%s is bypassed, so that every unit is really compiled", inner);
+    return true;
+}
+
+static void add_config(CargoCall *call, const char *key, const char *value) {
+    vec_push(&call->configs, arena_printf(&call->texts, "%s=%s", key, cargo_call_quote(call, value)));
+}
+
+// The programs of run, test and bench get the user's environment. There RUSTC_WRAPPER would overrule the configuration,
+// so it is taken from cargo and handed to the programs.
+static void install_wrapper(Session *session) {
+    CargoCall *call = &session->call;
+    if (!cargo_call_runs_programs(call)) {
+        vec_push(&session->environment, arena_printf(&session->texts, "RUSTC_WRAPPER=%s", session->wrapper));
+        return;
+    }
+    add_config(call, "build.rustc-wrapper", session->wrapper);
+    const char *variable = getenv("RUSTC_WRAPPER");
+    if (variable) {
+        vec_push(&session->environment, "RUSTC_WRAPPER");
+        add_config(call, "env.RUSTC_WRAPPER", variable);
+    }
 }
 
 // Cargo does not rebuild for a new wrapper, so in the user's warm target directory nothing would be recorded. Nor would
 // it in a warm `build.build-dir`, which therefore follows the target directory.
-static void choose_directories(Session *session, Words *environment) {
-    const char *target = option_value(session, "--target-dir");
+static void choose_directories(Session *session) {
+    CargoCall *call = &session->call;
+    const char *target = call->target_dir;
     if (!target) {
-        if (option_value(session, "--timings"))
+        if (cargo_call_has_option(call, "--timings"))
             run_say("cargo's timings page will be removed with the scratch build; add --target-dir DIR to keep it");
         target = arena_printf(&session->texts, "%s/" CARGO_WRAPPER_TARGET, session->folder);
-        vec_push(environment, arena_printf(&session->texts, "CARGO_TARGET_DIR=%s", target));
     }
-    vec_push(environment, arena_printf(&session->texts, "CARGO_BUILD_BUILD_DIR=%s", target));
+    if (cargo_call_is_built_in(call)) {
+        cargo_call_build_in(call, target);
+        return;
+    }
+    vec_push(&session->environment, arena_printf(&session->texts, "CARGO_TARGET_DIR=%s", target));
+    vec_push(&session->environment, arena_printf(&session->texts, "CARGO_BUILD_BUILD_DIR=%s", target));
 }
 
-static bool start_cargo(Session *session, int64_t origin, Process *cargo) {
-    Words environment = {0};
-    vec_push(&environment, arena_printf(&session->texts, CARGO_WRAPPER_ORIGIN "=%lld", (long long)origin));
-    vec_push(&environment, arena_printf(&session->texts, "RUSTC_WRAPPER=%s", session->wrapper));
-    chain_wrapper(session, &environment);
-    choose_directories(session, &environment);
-    vec_push(&environment, NULL);
-    bool started = process_start(cargo, &(ProcessPlan){.arguments = (const char *const *)session->command.items,
-                                                       .environment = (const char *const *)environment.items});
+// Sets the origin, from which the build's times count.
+static bool prepare_build(Session *session, Error *error) {
+    cargo_call_parse(&session->call, (const char *const *)session->command.items + 1);
+    choose_directories(session);
+    bool chained = chain_wrapper(session);
+    install_wrapper(session);
+    vec_push(&session->environment, NULL);
+    session->origin = cargo_wrapper_clock();
+    const char *origin = arena_printf(&session->texts, "%lld", (long long)session->origin);
+    if (chained && write_setting(session, CARGO_WRAPPER_ORIGIN, origin))
+        return true;
+    return error_set(error, "check that TMPDIR has room", "cannot set up the compiler's wrapper: %s", strerror(errno));
+}
+
+// A command that is not cargo's own, such as clippy, gets its words as the user gave them.
+static bool start_cargo(Session *session, Process *cargo) {
+    WordList words = {0};
+    ProcessPlan plan = {(const char *const *)session->command.items, .environment = session->environment.items};
+    if (cargo_call_is_built_in(&session->call)) {
+        words = cargo_call_words(&session->call);
+        plan.arguments = words.items;
+    }
+    bool started = process_start(cargo, &plan);
     if (!started)
         run_say("cannot run cargo: %s; install Rust, or add cargo's folder to PATH", strerror(errno));
-    vec_free(&environment);
+    vec_free(&words);
     return started;
 }
 
@@ -133,10 +189,9 @@ static void hold_signals(Session *session) {
 
 // Returns cargo's exit status.
 static int run_build(Session *session) {
-    int64_t origin = cargo_wrapper_clock();
     fflush(NULL);
     Process cargo;
-    if (!start_cargo(session, origin, &cargo))
+    if (!start_cargo(session, &cargo))
         return NOT_FOUND_STATUS;
     int wait_status = 0;
     while (waitpid(cargo.pid, &wait_status, WNOHANG) == 0) {
@@ -150,7 +205,7 @@ static int run_build(Session *session) {
     if (WIFSIGNALED(wait_status) && isatty(STDERR_FILENO))
         fputc('\n', stderr);
     int status = process_exit_status(wait_status);
-    if (!record_build_end(session->fd, cargo_wrapper_clock() - origin, status))
+    if (!record_build_end(session->fd, cargo_wrapper_clock() - session->origin, status))
         run_say("the end of the build was not recorded: %s", strerror(errno));
     return status;
 }
@@ -187,8 +242,12 @@ static int record_cargo(const Options *options, const char *path, Outcome *outco
     hold_signals(&session);
     if (session_open(&session, options->items, error) &&
         output_open(&output, path, &(OutputRules){.format = "cargo-record", .keep_old = true}, error)) {
-        status = run_build(&session);
-        *outcome = save_record(&session, &output, error);
+        if (prepare_build(&session, error)) {
+            status = run_build(&session);
+            *outcome = save_record(&session, &output, error);
+        } else {
+            output_abandon(&output);
+        }
         if (*output.kept)
             run_say("kept the earlier record as %s", output.kept);
     }

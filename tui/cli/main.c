@@ -2,6 +2,7 @@
 #include "core/base/process.h"
 #include "loaders/input/remote.h"
 #include "loaders/output.h"
+#include "loaders/recorder/cargo_runs.h"
 #include "loaders/recorder/cargo_wrapper.h"
 #include "tui/cli/command_table.h"
 #include "tui/cli/run.h"
@@ -62,6 +63,8 @@ int main(int argc, char **argv) {
     process_note_ignored_signals();
     if (cargo_wrapper_requested(argc, argv))
         return cargo_wrapper_main(argc, argv);
+    if (cargo_runs_requested(argc, argv))
+        return cargo_runs_main(argv);
     fatal_catch_signals();
     choose_locale();
     Options options;

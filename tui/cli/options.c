@@ -60,11 +60,25 @@ static void take_operand(Parser *parser, const char *argument) {
         path_list_add(&options->load.files, argument);
 }
 
+// Options may stand before cargo's command too. Its words begin at the first option that is not ours.
+static bool is_for_cargo(const Options *options, const char *argument) {
+    if (!options->with_cargo && strcmp(options->command->name, "cargo") != 0)
+        return false;
+    if (strcmp(argument, "--") == 0)
+        return false;
+    Str name = str_from(argument + 2);
+    char letter = argument[1] == '-' ? '\0' : argument[1];
+    const Option *option = find_option(options->command, str_cut(&name, '='), letter);
+    return !option || !option_suits(option, options->command->name);
+}
+
 static bool parse_arguments(Parser *parser, Error *error) {
     while (*parser->rest) {
         const char *argument = *parser->rest;
         bool is_option = !parser->only_operands && argument[0] == '-' && argument[1];
         if (!is_option && takes_program(parser->options->command))
+            break;
+        if (is_option && is_for_cargo(parser->options, argument))
             break;
         parser->rest++;
         if (!is_option)

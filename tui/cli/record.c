@@ -324,9 +324,9 @@ static bool command_failed(const RecordRun *run) {
 
 // The command's, as with time(1). Ctrl-C and --duration are the usual ways to end a recording, and so no failures.
 static int exit_status(const RecordRun *run) {
-    int status = process_exit_status(command_status(run));
     if (!run->cut_short)
-        return status;
+        return process_exit_status(rust_program_status(&run->rust, command_status(run)));
+    int status = process_exit_status(command_status(run));
     bool was_ended_for_us = run->command.asked_by != SIGINT || status == 128 + SIGINT;
     return was_ended_for_us ? EXIT_DONE : status;
 }
@@ -378,14 +378,15 @@ static bool prepare_command(RecordRun *run, Error *error) {
     const char *const *words = run->plan.command.arguments;
     if (!run->options->with_cargo) {
         if (words && str_is(str_basename(str_from(words[0])), "cargo") && rust_program_is_run_by(words + 1))
-            run_say("this records cargo and the compiler too; for the program alone, with its lines, use: perfwalk "
-                    "record --cargo %s",
-                    words[1 + (*words[1] == '+')]);
+            run_say("this records cargo and the compiler too; for the program alone, with its lines, use --cargo, "
+                    "as in: perfwalk record --cargo run");
         return true;
     }
     if (!obstacle_check(NULL, 0, false, error) || !rust_program_build(&run->rust, words, error))
         return false;
     run->plan.command = run->rust.plan;
+    if (run->rust.skips_doc_tests)
+        run_say("doc tests are left out; `cargo test --doc` runs them");
     if (!run->rust.is_optimized)
         run_say("this build is not optimised; add --release to see what is slow in a release build");
     return true;
@@ -428,6 +429,8 @@ int run_record(const Options *options) {
     Error error = {0};
     bool ready = open_output(&run, &run.output, &error) && prepare_command(&run, &error);
     int status = ready ? record_and_open(&run) : run_fail(&error);
+    if (run.rust.build_status)
+        status = run.rust.build_status;
     output_abandon(&run.output);
     rust_program_free(&run.rust);
     strbuf_free(&run.gaps);
