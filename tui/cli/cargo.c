@@ -1,10 +1,10 @@
 // `perfwalk cargo`: runs a build in a scratch target directory, with this program as the compiler's wrapper.
 #include "core/base/parallel.h"
+#include "core/base/process.h"
 #include "loaders/formats/rustc/cargo/record.h"
 #include "loaders/output.h"
-#include "loaders/recorder/cargo_call.h"
-#include "loaders/recorder/cargo_compiler.h"
-#include "loaders/recorder/cargo_wrapper.h"
+#include "loaders/recorder/cargo/cargo_call.h"
+#include "loaders/recorder/cargo/cargo_wrapper.h"
 #include "tui/cli/crates.h"
 #include "tui/cli/run.h"
 
@@ -18,14 +18,16 @@
 
 #define DEFAULT_OUTPUT "cargo-build.jsonl"
 #define NOT_FOUND_STATUS 127 // As from a shell.
+#define MOST_SWEEPS 3
 
 typedef struct {
-    Words command; // As the user gave it.
+    WordList command; // As the user gave it.
     CargoCall call;
     WordList environment; // Changes for cargo.
     int64_t origin;
-    char *folder, *wrapper, *record;
-    int fd; // Of the record.
+    char *folder;
+    const char *wrapper, *record; // Paths in the folder.
+    int fd;                       // Of the record.
     sigset_t awaited, former_mask;
     Arena texts;
 } Session;
@@ -44,35 +46,53 @@ static bool make_folder(Session *session, Error *error) {
     return session->folder;
 }
 
+static const char *path_in_folder(Session *session, const char *name) {
+    return arena_printf(&session->texts, "%s/%s", session->folder, name);
+}
+
+static bool fail_to_set_up(Error *error) {
+    return error_set(error, "check that /proc is mounted and that TMPDIR has room",
+                     "cannot set up the compiler's wrapper: %s", strerror(errno));
+}
+
+static bool link_wrapper(const Session *session) {
+    char *program = realpath("/proc/self/exe", NULL);
+    bool linked = program && symlink(program, session->wrapper) == 0;
+    free(program);
+    return linked;
+}
+
+static bool begin_record(Session *session) {
+    session->fd = open(session->record, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    return session->fd >= 0 && record_build(session->fd, session->command.items, time(NULL), parallel_threads());
+}
+
 static bool session_open(Session *session, bool items, Error *error) {
     if (!make_folder(session, error))
         return false;
-    session->wrapper = memory_printf("%s/" CARGO_WRAPPER_NAME, session->folder);
-    session->record = memory_printf("%s/" CARGO_WRAPPER_RECORD, session->folder);
-    char *program = realpath("/proc/self/exe", NULL);
-    bool ready =
-        program && symlink(program, session->wrapper) == 0 &&
-        (session->fd = open(session->record, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)) >= 0 &&
-        record_build(session->fd, session->command.items, time(NULL), parallel_threads()) &&
-        (!items || mkdir(arena_printf(&session->texts, "%s/" CARGO_WRAPPER_ITEMS, session->folder), 0700) == 0);
-    if (!ready)
-        error_set(error, "check that /proc is mounted and that TMPDIR has room",
-                  "cannot set up the compiler's wrapper: %s", strerror(errno));
-    free(program);
-    return ready;
+    session->wrapper = path_in_folder(session, CARGO_WRAPPER_NAME);
+    session->record = path_in_folder(session, CARGO_WRAPPER_RECORD);
+    if (!link_wrapper(session) || !begin_record(session))
+        return fail_to_set_up(error);
+    if (items && mkdir(path_in_folder(session, CARGO_WRAPPER_ITEMS), 0700) != 0)
+        return fail_to_set_up(error);
+    return true;
+}
+
+// A compiler that is just dying may add a file behind a sweep, so there are several.
+static void remove_folder(const char *folder) {
+    for (int sweep = 0; sweep < MOST_SWEEPS && access(folder, F_OK) == 0; sweep++)
+        cargo_wrapper_remove_folder(folder);
+    if (access(folder, F_OK) == 0)
+        run_say("could not remove all of %s", folder);
 }
 
 static void session_close(Session *session) {
     if (session->fd >= 0)
         close(session->fd);
-    // A compiler that is just dying may add a file behind the first sweep.
-    for (int sweep = 0; session->folder && sweep < 3 && access(session->folder, F_OK) == 0; sweep++)
-        cargo_wrapper_remove_folder(session->folder);
-    if (session->folder && access(session->folder, F_OK) == 0)
-        run_say("could not remove all of %s", session->folder);
+    if (session->folder)
+        remove_folder(session->folder);
     free(session->folder);
-    free(session->wrapper);
-    free(session->record);
     vec_free(&session->command);
     vec_free(&session->environment);
     cargo_call_free(&session->call);
@@ -91,7 +111,7 @@ static const char *find_users_wrapper(CargoCall *call) {
 }
 
 static bool write_setting(Session *session, const char *name, const char *value) {
-    FILE *file = fopen(arena_printf(&session->texts, "%s/%s", session->folder, name), "we");
+    FILE *file = fopen(path_in_folder(session, name), "we");
     if (!file)
         return false;
     fputs(value, file);
@@ -138,7 +158,7 @@ static void choose_directories(Session *session) {
     if (!target) {
         if (cargo_call_has_option(call, "--timings"))
             run_say("cargo's timings page will be removed with the scratch build; add --target-dir DIR to keep it");
-        target = arena_printf(&session->texts, "%s/" CARGO_WRAPPER_TARGET, session->folder);
+        target = path_in_folder(session, CARGO_WRAPPER_TARGET);
     }
     if (cargo_call_is_built_in(call)) {
         cargo_call_build_in(call, target);
@@ -148,9 +168,9 @@ static void choose_directories(Session *session) {
     vec_push(&session->environment, arena_printf(&session->texts, "CARGO_BUILD_BUILD_DIR=%s", target));
 }
 
-// Sets the origin, from which the build's times count.
+// It comes last before the build, whose times count from here.
 static bool prepare_build(Session *session, Error *error) {
-    cargo_call_parse(&session->call, (const char *const *)session->command.items + 1);
+    cargo_call_parse(&session->call, session->command.items + 1);
     choose_directories(session);
     bool chained = chain_wrapper(session);
     install_wrapper(session);
@@ -159,13 +179,13 @@ static bool prepare_build(Session *session, Error *error) {
     const char *origin = arena_printf(&session->texts, "%lld", (long long)session->origin);
     if (chained && write_setting(session, CARGO_WRAPPER_ORIGIN, origin))
         return true;
-    return error_set(error, "check that TMPDIR has room", "cannot set up the compiler's wrapper: %s", strerror(errno));
+    return fail_to_set_up(error);
 }
 
 // A command that is not cargo's own, such as clippy, gets its words as the user gave them.
 static bool start_cargo(Session *session, Process *cargo) {
     WordList words = {0};
-    ProcessPlan plan = {(const char *const *)session->command.items, .environment = session->environment.items};
+    ProcessPlan plan = {session->command.items, .environment = session->environment.items};
     if (cargo_call_is_built_in(&session->call)) {
         words = cargo_call_words(&session->call);
         plan.arguments = words.items;
@@ -187,6 +207,13 @@ static void hold_signals(Session *session) {
     sigprocmask(SIG_BLOCK, &session->awaited, &session->former_mask);
 }
 
+// A signal that is still pending reached cargo too, and has had its effect.
+static void release_signals(const Session *session) {
+    while (sigtimedwait(&session->awaited, NULL, &(struct timespec){0}) > 0)
+        continue;
+    sigprocmask(SIG_SETMASK, &session->former_mask, NULL);
+}
+
 // Returns cargo's exit status.
 static int run_build(Session *session) {
     fflush(NULL);
@@ -197,8 +224,11 @@ static int run_build(Session *session) {
     while (waitpid(cargo.pid, &wait_status, WNOHANG) == 0) {
         siginfo_t sent;
         int number = sigwaitinfo(&session->awaited, &sent);
-        // The terminal has already sent its signals to cargo too.
-        if (number > 0 && number != SIGCHLD && (sent.si_code != SI_KERNEL || number == SIGHUP))
+        if (number <= 0 || number == SIGCHLD)
+            continue;
+        // The terminal has already sent the signals of its keys to cargo too.
+        bool from_keyboard = sent.si_code == SI_KERNEL && number != SIGHUP;
+        if (!from_keyboard)
             kill(cargo.pid, number);
     }
     // Cargo has left the cursor in its progress bar.
@@ -219,24 +249,27 @@ typedef enum {
 // Releases the output. A record without passes is not worth replacing an earlier one for.
 static Outcome save_record(const Session *session, Output *output, Error *error) {
     Input *record = input_open_regular(session->record, error);
-    bool has_passes = record && str_contains((Str){(const char *)record->bytes, record->size}, "{\"record\":\"pass\"");
-    if (has_passes)
-        fwrite(record->bytes, 1, record->size, output->stream);
-    else
+    if (!record) {
         output_abandon(output);
-    Outcome outcome = record && !has_passes ? RECORD_EMPTY : RECORD_FAILED;
+        return RECORD_FAILED;
+    }
+    Outcome outcome = RECORD_EMPTY;
+    if (str_contains((Str){(const char *)record->bytes, record->size}, "{\"record\":\"pass\"")) {
+        fwrite(record->bytes, 1, record->size, output->stream);
+        outcome = output_commit(output, error) ? RECORD_SAVED : RECORD_FAILED;
+    } else {
+        output_abandon(output);
+    }
     input_close(record);
-    return has_passes && output_commit(output, error) ? RECORD_SAVED : outcome;
+    return outcome;
 }
 
 // Returns cargo's exit status, and sets the outcome and, for a failure, the error.
 static int record_cargo(const Options *options, const char *path, Outcome *outcome, Error *error) {
     Session session = {.fd = -1};
-    char **arguments = options->arguments;
     vec_push(&session.command, "cargo");
-    do
-        vec_push(&session.command, *arguments);
-    while (*arguments++);
+    word_list_add(&session.command, (const char *const *)options->arguments);
+    vec_push(&session.command, NULL);
     Output output;
     int status = EXIT_FAILED;
     hold_signals(&session);
@@ -252,10 +285,7 @@ static int record_cargo(const Options *options, const char *path, Outcome *outco
             run_say("kept the earlier record as %s", output.kept);
     }
     session_close(&session);
-    // A signal that reached cargo too has had its effect.
-    while (sigtimedwait(&session.awaited, NULL, &(struct timespec){0}) > 0)
-        continue;
-    sigprocmask(SIG_SETMASK, &session.former_mask, NULL);
+    release_signals(&session);
     return status;
 }
 

@@ -3,11 +3,11 @@
 
 #include "core/report/units.h"
 #include "loaders/output.h"
+#include "loaders/recorder/cargo/rust_program.h"
 #include "loaders/recorder/obstacle.h"
 #include "loaders/recorder/perf_copy.h"
 #include "loaders/recorder/perf_tool.h"
 #include "loaders/recorder/perf_writer.h"
-#include "loaders/recorder/rust_program.h"
 #include "tui/cli/ending.h"
 #include "tui/cli/status_line.h"
 

@@ -31,7 +31,7 @@ typedef struct {
 
 // Each appends one line to `fd` with a single write, so that processes can share a file that was opened for
 // appending, and returns false with errno set if that fails. Times count from the start of the build.
-bool record_build(int fd, char *const *command, int64_t started_at, size_t cores);
+bool record_build(int fd, const char *const *command, int64_t started_at, size_t cores);
 bool record_unit_start(int fd, const RecordedUnit *unit, const RecordedNeeds *needs, int64_t start);
 bool record_pass(int fd, const RecordedUnit *unit, const TimeLine *pass, int64_t arrival);
 // `profiled` is the unit's self-profile, read as a build; it has no unit if that failed.

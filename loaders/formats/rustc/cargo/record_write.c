@@ -37,7 +37,7 @@ static void write_memory(JsonWriter *writer, const char *key, int64_t bytes) {
         jsonw_null(writer, key);
 }
 
-bool record_build(int fd, char *const *command, int64_t started_at, size_t cores) {
+bool record_build(int fd, const char *const *command, int64_t started_at, size_t cores) {
     RecordLine line;
     JsonWriter *writer = line_begin(&line, "build");
     jsonw_text(writer, "format", RECORD_FORMAT);

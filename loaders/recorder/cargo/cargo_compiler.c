@@ -1,6 +1,7 @@
-#include "loaders/recorder/cargo_compiler.h"
+#include "loaders/recorder/cargo/cargo_compiler.h"
 
 #include "core/base/hash.h"
+#include "loaders/recorder/cargo/cargo_call.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -11,31 +12,29 @@
 // Less than rustc's default, which also counts cache hits and times hashing: a quarter of all events, for nothing.
 #define PROFILE_EVENTS "-Zself-profile-events=generic-activity,query-provider,incr-cache-load,args"
 
-// What a compiler can do, each as a letter.
-#define CAN_JSON 'j'
-#define IS_NIGHTLY 'n'
-#define ABILITIES_SIZE 4
+enum {
+    EXIT_NOT_RUN = 127 // As from a shell.
+};
 
-void cargo_compiler_exec(const Words *command) {
-    execvp(command->items[0], command->items);
-    fprintf(stderr, "perfwalk: cannot run %s: %s\n", command->items[0], strerror(errno));
-    _exit(127);
-}
+typedef struct {
+    bool writes_json, is_nightly;
+} Abilities;
 
-static Words words_start(const Words *command, size_t count) {
-    Words words = {0};
-    for (size_t i = 0; i < count; i++)
-        vec_push(&words, command->items[i]);
-    return words;
+void cargo_compiler_exec(const char *const *command) {
+    execvp(command[0], (char *const *)command);
+    fprintf(stderr, "perfwalk: cannot run %s: %s\n", command[0], strerror(errno));
+    _exit(EXIT_NOT_RUN);
 }
 
 // Asks the compiler a question, perhaps with a flag. It is true if that succeeds and the answer holds `expected`.
-static bool ask(const Words *command, size_t program_words, char *question, char *flag, const char *expected) {
-    Words words = words_start(command, program_words);
+static bool ask(const CompilerPlan *compiler, const char *question, const char *flag, const char *expected) {
+    WordList words = {0};
+    for (size_t i = 0; i < compiler->program_words; i++)
+        vec_push(&words, compiler->command[i]);
     vec_push(&words, question);
     vec_push(&words, flag);
     vec_push(&words, NULL);
-    ProcessPlan plan = {.arguments = (const char *const *)words.items,
+    ProcessPlan plan = {.arguments = words.items,
                         .environment = (const char *[]){"RUSTC_BOOTSTRAP=1", NULL},
                         .errors = PROCESS_NULL,
                         .death_signal = SIGKILL};
@@ -46,23 +45,25 @@ static bool ask(const Words *command, size_t program_words, char *question, char
     return confirmed;
 }
 
-// The answer is kept as the text of a symbolic link, which other wrappers see whole or not at all.
-static void find_abilities(const Words *command, size_t program_words, const char *folder, char *abilities) {
+// The answers are kept as the text of a symbolic link, which other wrappers see whole or not at all. It has a 'j' for
+// JSON and an 'n' for nightly, or a dash in their place.
+static Abilities find_abilities(const CompilerPlan *plan) {
     uint64_t hash = 0;
-    for (size_t i = 0; i < program_words; i++)
-        hash = hash_mix(hash, hash_bytes(command->items[i], strlen(command->items[i])));
-    char *path = memory_printf("%s/compiler-%llx", folder, (unsigned long long)hash);
-    if (readlink(path, abilities, ABILITIES_SIZE - 1) <= 0) {
+    for (size_t i = 0; i < plan->program_words; i++)
+        hash = hash_mix(hash, hash_bytes(plan->command[i], strlen(plan->command[i])));
+    char *path = memory_printf("%s/compiler-%llx", plan->folder, (unsigned long long)hash);
+    char letters[] = "--";
+    if (readlink(path, letters, strlen(letters)) <= 0) {
         // Unlike --print, -V answers without looking at other flags.
-        bool json = ask(command, program_words, "--print=sysroot", JSON_FLAG, "\n");
-        bool nightly =
-            ask(command, program_words, "-V", NULL, "-nightly") || ask(command, program_words, "-V", NULL, "-dev");
-        abilities[0] = json ? CAN_JSON : '-';
-        abilities[1] = nightly ? IS_NIGHTLY : '-';
-        if (symlink(abilities, path) != 0)
+        if (ask(plan, "--print=sysroot", JSON_FLAG, "\n"))
+            letters[0] = 'j';
+        if (ask(plan, "-V", NULL, "-nightly") || ask(plan, "-V", NULL, "-dev"))
+            letters[1] = 'n';
+        if (symlink(letters, path) != 0)
             errno = 0; // Another wrapper was first, or the next one will ask again.
     }
     free(path);
+    return (Abilities){.writes_json = letters[0] == 'j', .is_nightly = letters[1] == 'n'};
 }
 
 static bool allows_unstable(Str crate_name, bool nightly) {
@@ -78,15 +79,15 @@ static bool allows_unstable(Str crate_name, bool nightly) {
 // RUSTC_BOOTSTRAP=CRATE unlocks -Z flags for this one process. It would also let the crate use #![feature], which
 // -Zallow-features= forbids again, so that a stable compiler accepts the same code as ever.
 bool cargo_compiler_start(Process *compiler, const CompilerPlan *plan) {
-    char abilities[ABILITIES_SIZE] = {0};
-    find_abilities(plan->command, plan->program_words, plan->folder, abilities);
-    char *bootstrap = allows_unstable(plan->crate_name, strchr(abilities, IS_NIGHTLY))
-                          ? NULL
-                          : memory_printf("RUSTC_BOOTSTRAP=%.*s", STR_ARG(plan->crate_name));
+    Abilities abilities = find_abilities(plan);
+    char *bootstrap = NULL;
+    if (!allows_unstable(plan->crate_name, abilities.is_nightly))
+        bootstrap = memory_printf("RUSTC_BOOTSTRAP=%.*s", STR_ARG(plan->crate_name));
     char *profile = plan->profile_folder ? memory_printf("-Zself-profile=%s", plan->profile_folder) : NULL;
-    Words words = words_start(plan->command, plan->command->count - 1);
+    WordList words = {0};
+    word_list_add(&words, plan->command);
     vec_push(&words, "-Ztime-passes");
-    if (strchr(abilities, CAN_JSON))
+    if (abilities.writes_json)
         vec_push(&words, JSON_FLAG);
     if (profile) {
         vec_push(&words, profile);
@@ -96,7 +97,7 @@ bool cargo_compiler_start(Process *compiler, const CompilerPlan *plan) {
     if (bootstrap)
         vec_push(&words, "-Zallow-features=");
     vec_push(&words, NULL);
-    bool started = process_start(compiler, &(ProcessPlan){.arguments = (const char *const *)words.items,
+    bool started = process_start(compiler, &(ProcessPlan){.arguments = words.items,
                                                           .environment = (const char *[]){bootstrap, NULL},
                                                           .output = PROCESS_PIPE,
                                                           .errors = PROCESS_PIPE,

@@ -1,4 +1,4 @@
-#include "loaders/recorder/cargo_call.h"
+#include "loaders/recorder/cargo/cargo_call.h"
 
 #include "core/base/process.h"
 
@@ -29,6 +29,11 @@ static bool is_among(const char *word, const char *const *names, size_t count) {
         if (strcmp(word, names[i]) == 0)
             return true;
     return false;
+}
+
+void word_list_add(WordList *list, const char *const *words) {
+    for (; *words; words++)
+        vec_push(list, *words);
 }
 
 static void add_all(WordList *words, const WordList *more) {
@@ -126,8 +131,7 @@ static size_t take_command(CargoCall *call, WordList *rest) {
 void cargo_call_parse(CargoCall *call, const char *const *words) {
     *call = (CargoCall){0};
     WordList rest = {0};
-    for (; *words; words++)
-        vec_push(&rest, *words);
+    word_list_add(&rest, words);
     if (rest.count && rest.items[0][0] == '+')
         vec_push(&call->globals, take_word(&rest));
     size_t before_alias = take_command(call, &rest);

@@ -1,4 +1,4 @@
-#include "loaders/recorder/cargo_runs.h"
+#include "loaders/recorder/cargo/cargo_runs.h"
 
 #include "core/base/process.h"
 #include "loaders/system/system_file.h"

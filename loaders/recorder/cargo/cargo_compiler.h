@@ -2,15 +2,10 @@
 #pragma once
 
 #include "core/base/process.h"
-#include "core/base/str.h"
-#include "core/base/vec.h"
-
-// Ends with a NULL that `count` includes.
-typedef VEC(char *) Words;
 
 typedef struct {
-    const Words *command;
-    size_t program_words; // Those at its start that name the compiler, perhaps behind wrappers.
+    const char *const *command; // Ends with NULL.
+    size_t program_words;       // Those at its start that name the compiler, perhaps behind wrappers.
     Str crate_name;
     const char *folder;         // Keeps what is learnt about the compiler for later calls.
     const char *profile_folder; // Takes a self-profile, or is NULL.
@@ -21,4 +16,4 @@ typedef struct {
 bool cargo_compiler_start(Process *compiler, const CompilerPlan *plan);
 
 // Replaces this process with the command, unchanged.
-_Noreturn void cargo_compiler_exec(const Words *command);
+_Noreturn void cargo_compiler_exec(const char *const *command);

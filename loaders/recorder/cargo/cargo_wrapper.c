@@ -1,10 +1,11 @@
-#include "loaders/recorder/cargo_wrapper.h"
+#include "loaders/recorder/cargo/cargo_wrapper.h"
 
 #include "core/base/fatal.h"
 #include "loaders/formats/rustc/cargo/record.h"
 #include "loaders/formats/rustc/self_profile/self_profile.h"
 #include "loaders/formats/rustc/units/invocation.h"
-#include "loaders/recorder/cargo_compiler.h"
+#include "loaders/recorder/cargo/cargo_call.h"
+#include "loaders/recorder/cargo/cargo_compiler.h"
 #include "loaders/system/system_file.h"
 
 #include <errno.h>
@@ -21,6 +22,7 @@
 #include <unistd.h>
 
 #define SCRIPT_OPTION "--run-build-script"
+#define OF_MEMBER "=member" // After that option, for a member of the workspace.
 #define REAL_SCRIPT "perfwalk-build-script"
 #define INTERPRETER_LINE_LIMIT 127 // What every Linux reads of a `#!` line.
 
@@ -64,6 +66,10 @@ bool cargo_wrapper_requested(int argc, char **argv) {
 static void check_write(UnitRecorder *recorder, bool written) {
     if (!written && !recorder->failure)
         recorder->failure = errno;
+}
+
+static int64_t build_time(const UnitRecorder *recorder) {
+    return cargo_wrapper_clock() - recorder->origin;
 }
 
 static int64_t children_cpu_time(void) {
@@ -123,11 +129,12 @@ static int end_run(UnitRecorder *recorder, int64_t end, int wait_status) {
 // When cargo wrote one of a run's files, from the start of the build; negative if before that, or never. They lie
 // beside OUT_DIR, or in the newer layout in a folder beside it.
 static int64_t run_file_time(const UnitRecorder *recorder, const char *out_dir, const char *name) {
+    static const char *const places[] = {"..", "../run"};
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    int64_t time = -1, elapsed = cargo_wrapper_clock() - recorder->origin;
-    for (int newer = 0; newer < 2 && time < 0; newer++) {
-        char *path = memory_printf("%s/../%s%s", out_dir, newer ? "run/" : "", name);
+    int64_t time = -1, elapsed = build_time(recorder);
+    for (size_t i = 0; i < COUNT_OF(places) && time < 0; i++) {
+        char *path = memory_printf("%s/%s/%s", out_dir, places[i], name);
         struct stat status;
         if (stat(path, &status) == 0)
             time = elapsed - (now.tv_sec - status.st_mtim.tv_sec) * SECOND - (now.tv_nsec - status.st_mtim.tv_nsec);
@@ -148,52 +155,56 @@ static bool record_past_run(UnitRecorder recorder, const char *out_dir, bool mem
 }
 
 // `stand_in` is the path by which cargo ran the script, and the words that follow it.
-static int run_script(UnitRecorder *recorder, bool member, char **stand_in) {
+static int run_script(UnitRecorder *recorder, bool member, const char *const *stand_in) {
     Str path = str_from(stand_in[0]);
     char *real = memory_printf("%.*s" REAL_SCRIPT, (int)(path.len - str_basename(path).len), path.ptr);
-    Words command = {0};
+    WordList command = {0};
     vec_push(&command, real);
-    do
-        vec_push(&command, *++stand_in);
-    while (*stand_in);
+    word_list_add(&command, stand_in + 1);
+    vec_push(&command, NULL);
     const char *out_dir = getenv("OUT_DIR");
     if (recorder->fd < 0 || !out_dir || !getenv("CARGO_PKG_NAME"))
-        cargo_compiler_exec(&command);
+        cargo_compiler_exec(command.items);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     claim_run(recorder, out_dir);
-    begin_run(recorder, out_dir, member, cargo_wrapper_clock() - recorder->origin);
+    begin_run(recorder, out_dir, member, build_time(recorder));
     Process script;
-    if (!process_start(&script,
-                       &(ProcessPlan){.arguments = (const char *const *)command.items, .death_signal = SIGKILL}))
-        cargo_compiler_exec(&command);
+    if (!process_start(&script, &(ProcessPlan){.arguments = command.items, .death_signal = SIGKILL}))
+        cargo_compiler_exec(command.items);
     int wait_status = process_wait(&script);
     recorder->process.cpu = children_cpu_time();
     vec_free(&command);
     free(real);
-    return end_run(recorder, cargo_wrapper_clock() - recorder->origin, wait_status);
+    return end_run(recorder, build_time(recorder), wait_status);
+}
+
+static bool write_script(const char *path, const char *text) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700);
+    if (fd < 0)
+        return false;
+    bool written = write(fd, text, strlen(text)) == (ssize_t)strlen(text);
+    return close(fd) == 0 && written;
 }
 
 // Puts a `#!` line in the place of a compiled script. It stays as it is in a directory that outlives the build, and
 // where the line could not name this program.
 static void stand_in_for_script(const UnitRecorder *recorder, const Invocation *invocation) {
     char *line = memory_printf("#!%s" CARGO_WRAPPER_NAME " " SCRIPT_OPTION "%s\n", recorder->folder,
-                               recorder->unit.member ? "=member" : "");
+                               recorder->unit.member ? OF_MEMBER : "");
     char *script = memory_printf("%.*s/%.*s%.*s", STR_ARG(invocation->out_dir), STR_ARG(invocation->crate_name),
                                  STR_ARG(invocation->suffix));
     char *real = memory_printf("%.*s/" REAL_SCRIPT, STR_ARG(invocation->out_dir));
-    if (str_starts(invocation->out_dir, recorder->folder) && strlen(line) <= INTERPRETER_LINE_LIMIT &&
-        !strpbrk(recorder->folder, " \t\n") && rename(script, real) == 0) {
-        int fd = open(script, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700);
-        bool written = fd >= 0 && write(fd, line, strlen(line)) == (ssize_t)strlen(line);
-        if (fd < 0 || close(fd) != 0 || !written)
-            rename(real, script);
-    }
+    bool is_scratch = str_starts(invocation->out_dir, recorder->folder);
+    bool line_works = strlen(line) <= INTERPRETER_LINE_LIMIT && !strpbrk(recorder->folder, " \t\n");
+    bool moved = is_scratch && line_works && rename(script, real) == 0;
+    if (moved && !write_script(script, line))
+        rename(real, script);
     free(line);
     free(script);
     free(real);
 }
 
-// Writing LLVM's trace is the profiler's own work. It ends the pass that holds it, if one does.
+// Writing LLVM's trace is the profiler's own work, so its time is cut from the end of the pass that holds it.
 static void keep_pass(UnitRecorder *recorder, TimeLine pass, int64_t arrival) {
     int64_t traced = str_is(pass.name, "finish_ongoing_codegen") ? MIN(recorder->trace_time, pass.duration) : 0;
     pass.duration -= traced;
@@ -220,10 +231,11 @@ static bool relay_read(Relay *relay, UnitRecorder *recorder, int from) {
     ssize_t length = read(from, buffer, sizeof buffer);
     if (length < 0 && errno == EINTR)
         return true;
-    int64_t arrival = cargo_wrapper_clock() - recorder->origin;
+    int64_t arrival = build_time(recorder);
     Str rest = {buffer, length > 0 ? (size_t)length : 0};
-    for (size_t end; (end = str_find_char(rest, '\n')) != STR_NOT_FOUND; rest = str_skip(rest, end + 1)) {
-        strbuf_add(&relay->pending, str_slice(rest, 0, end + 1));
+    while (str_contains(rest, "\n")) {
+        strbuf_add(&relay->pending, str_cut(&rest, '\n'));
+        strbuf_add_char(&relay->pending, '\n');
         relay_line(relay, recorder, strbuf_str(&relay->pending), arrival);
         strbuf_truncate(&relay->pending, 0);
     }
@@ -264,15 +276,18 @@ static void add_word(Invocation *invocation, RecordedNeeds *needs, Str word) {
 }
 
 // A command that is too long for the system comes as "@FILE", with a word on each line. The result owns those words.
-static Input *read_invocation(const Words *command, Invocation *invocation, RecordedNeeds *needs) {
+static Input *read_invocation(const char *const *command, Invocation *invocation, RecordedNeeds *needs) {
     Input *file = NULL;
-    for (char **word = command->items; *word; word++) {
+    for (const char *const *word = command; *word; word++) {
         Error ignored = {0};
-        if (**word == '@' && !file && (file = input_open_regular(*word + 1, &ignored)))
-            for (Str rest = {(const char *)file->bytes, file->size}; rest.len;)
-                add_word(invocation, needs, str_cut(&rest, '\n'));
-        else
+        Input *opened = **word == '@' && !file ? input_open_regular(*word + 1, &ignored) : NULL;
+        if (!opened) {
             add_word(invocation, needs, str_from(*word));
+            continue;
+        }
+        file = opened;
+        for (Str rest = {(const char *)file->bytes, file->size}; rest.len;)
+            add_word(invocation, needs, str_cut(&rest, '\n'));
     }
     return file;
 }
@@ -281,14 +296,15 @@ static Input *read_invocation(const Words *command, Invocation *invocation, Reco
 static bool is_cargo_compiling(const Invocation *invocation) {
     const char *crate = getenv("CARGO_CRATE_NAME"), *out_dir = getenv("OUT_DIR");
     bool by_build_script = out_dir && str_starts(invocation->out_dir, out_dir);
-    return invocation->crate_name.len && invocation->by_cargo && !invocation->only_queries && !by_build_script &&
-           getenv("CARGO_PKG_NAME") && (!crate || str_is(invocation->crate_name, crate));
+    bool compiles = invocation->crate_name.len && !invocation->only_queries;
+    bool is_cargos_crate = getenv("CARGO_PKG_NAME") && (!crate || str_is(invocation->crate_name, crate));
+    return compiles && invocation->by_cargo && is_cargos_crate && !by_build_script;
 }
 
 // The compiler's own words come before its first option: RUSTC_WORKSPACE_WRAPPER may stand in front of it.
-static size_t count_program_words(const Words *command) {
+static size_t count_program_words(const char *const *command) {
     size_t count = 1;
-    while (command->items[count] && !strchr("-@", command->items[count][0]))
+    while (command[count] && !strchr("-@", command[count][0]))
         count++;
     return count;
 }
@@ -302,8 +318,8 @@ static void condense_profile(UnitRecorder *recorder, const char *folder, const I
                                      STR_ARG(invocation->crate_name), STR_ARG(invocation->suffix));
     Input *trace = input_open_regular(trace_path, &error);
     Input *input = input_open(folder, NULL, &error);
-    if ((!input || !self_profile_load(&profiled, input, (CompilerFiles){root_file, trace}, NULL, &error)) &&
-        !profiled.notes.count)
+    bool loaded = input && self_profile_load(&profiled, input, (CompilerFiles){root_file, trace}, NULL, &error);
+    if (!loaded && !profiled.notes.count)
         build_note(&profiled, "The compiler wrote no self-profile, so there are no items.");
     check_write(recorder, record_items(recorder->fd, &recorder->unit, &profiled));
     cargo_wrapper_remove_folder(folder);
@@ -319,7 +335,7 @@ static void begin_compiler(UnitRecorder *recorder, const Invocation *invocation,
     RecordedUnit unit = {.kind = invocation_kind(invocation), .target = invocation->crate_name};
     unit.tests_bin = unit.kind == KIND_TEST && getenv("CARGO_BIN_NAME");
     unit.member = invocation_is_local(invocation);
-    begin_unit(recorder, unit, cargo_wrapper_clock() - recorder->origin);
+    begin_unit(recorder, unit, build_time(recorder));
     const char *out_dir = getenv("OUT_DIR");
     if (out_dir && unit.kind != KIND_BUILD_SCRIPT && record_past_run(*recorder, out_dir, unit.member))
         strpool_add(&needs->needs, str_from(out_dir));
@@ -329,14 +345,16 @@ static void begin_compiler(UnitRecorder *recorder, const Invocation *invocation,
     free(output);
 }
 
-static int record_compiler(UnitRecorder *recorder, const Words *command, const Invocation *invocation) {
+static int record_compiler(UnitRecorder *recorder, const char *const *command, const Invocation *invocation) {
     char *profile_folder = memory_printf("%s" CARGO_WRAPPER_ITEMS "/%s", recorder->folder, recorder->id);
-    CompilerPlan plan = {command,
-                         count_program_words(command),
-                         invocation->crate_name,
-                         recorder->folder,
-                         recorder->unit.member && mkdir(profile_folder, 0700) == 0 ? profile_folder : NULL,
-                         invocation->optimises};
+    CompilerPlan plan = {.command = command,
+                         .program_words = count_program_words(command),
+                         .crate_name = invocation->crate_name,
+                         .folder = recorder->folder,
+                         .optimises = invocation->optimises};
+    // The folder above is there only if items are to be recorded.
+    if (recorder->unit.member && mkdir(profile_folder, 0700) == 0)
+        plan.profile_folder = profile_folder;
     Process compiler;
     if (!cargo_compiler_start(&compiler, &plan))
         cargo_compiler_exec(command);
@@ -346,7 +364,7 @@ static int record_compiler(UnitRecorder *recorder, const Words *command, const I
     if (recorder->unit.kind == KIND_BUILD_SCRIPT && wait_status == 0)
         stand_in_for_script(recorder, invocation);
     free(profile_folder);
-    recorder->process.end = cargo_wrapper_clock() - recorder->origin;
+    recorder->process.end = build_time(recorder);
     return end_unit(recorder, wait_status);
 }
 
@@ -359,23 +377,22 @@ static StrBuf read_setting(const char *folder, const char *name) {
     return text;
 }
 
-static int run_compiler(UnitRecorder *recorder, char **words) {
-    Words command = {0};
+static int run_compiler(UnitRecorder *recorder, const char *const *words) {
+    WordList command = {0};
     StrBuf inner = read_setting(recorder->folder, CARGO_WRAPPER_INNER);
     if (inner.len)
         vec_push(&command, inner.ptr);
-    do
-        vec_push(&command, *words);
-    while (*words++);
+    word_list_add(&command, words);
+    vec_push(&command, NULL);
     Invocation invocation = {0};
     RecordedNeeds needs = {0};
-    Input *words_file = read_invocation(&command, &invocation, &needs);
+    Input *words_file = read_invocation(command.items, &invocation, &needs);
     if (recorder->fd < 0 || !is_cargo_compiling(&invocation))
-        cargo_compiler_exec(&command);
+        cargo_compiler_exec(command.items);
     // If cargo is killed, nothing is left to write into a scratch folder that is about to be removed.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     begin_compiler(recorder, &invocation, &needs);
-    int status = record_compiler(recorder, &command, &invocation);
+    int status = record_compiler(recorder, command.items, &invocation);
     strpool_free(&needs.needs);
     strpool_free(&needs.needs_metadata);
     input_close(words_file);
@@ -393,9 +410,13 @@ int cargo_wrapper_main(int argc, char **argv) {
     strbuf_free(&origin_text);
     UnitRecorder recorder = {
         .folder = folder, .fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC), .origin = (int64_t)origin};
-    Str option = str_from(argv[1]);
-    int status = argc > 2 && str_eat(&option, SCRIPT_OPTION) ? run_script(&recorder, option.len, argv + 2)
-                                                             : run_compiler(&recorder, argv + 1);
+    const char *const *words = (const char *const *)argv + 1;
+    Str option = str_from(words[0]);
+    int status;
+    if (argc > 2 && str_eat(&option, SCRIPT_OPTION))
+        status = run_script(&recorder, str_is(option, OF_MEMBER), words + 1);
+    else
+        status = run_compiler(&recorder, words);
     close(recorder.fd);
     free(path);
     free(folder);

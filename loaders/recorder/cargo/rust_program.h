@@ -5,7 +5,7 @@
 
 #include "core/base/error.h"
 #include "core/base/process.h"
-#include "loaders/recorder/cargo_runs.h"
+#include "loaders/recorder/cargo/cargo_runs.h"
 
 typedef struct {
     ProcessPlan plan; // Runs the program as cargo would; or several, as for tests, one after the other.

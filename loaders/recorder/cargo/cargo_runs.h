@@ -6,7 +6,7 @@
 // For each program the file has, ended by NULs: its directory, its number of words, those, its environment, and "".
 #pragma once
 
-#include "loaders/recorder/cargo_call.h"
+#include "loaders/recorder/cargo/cargo_call.h"
 
 #define CARGO_RUNS_OPTION "--run-as-cargo"
 #define CARGO_RUNS_FAIL_FAST "fail-fast"       // The first program that fails is the last.

@@ -1,4 +1,4 @@
-#include "loaders/recorder/rust_program.h"
+#include "loaders/recorder/cargo/rust_program.h"
 
 #include "loaders/recorder/launch.h"
 

@@ -13,6 +13,9 @@ enum {
 
 typedef VEC(const char *) WordList;
 
+// Adds words that end with NULL, without the NULL.
+void word_list_add(WordList *list, const char *const *words);
+
 typedef struct {
     WordList globals;    // The toolchain and the options before the command.
     const char *command; // NULL if there is none.
