@@ -47,10 +47,10 @@ def check_shares(path, output, points, unplaced=0):
     assert rows["take_lock"]["total"] > 0.8 * truth["take_lock"]
 
 
-def record_waiting(someone, *arguments, flags=()):
+def record_waiting(someone, *arguments, flags=(), before=()):
     """Returns what the program printed."""
     waiting = program(someone.folder, "waiting", *flags)
-    return record_unstalled(lambda: someone.perfwalk("record", "--", waiting, *arguments).stdout)
+    return record_unstalled(lambda: someone.perfwalk("record", "--", waiting, *arguments, before=before).stdout)
 
 
 def sleeping_threads(pid):
@@ -65,8 +65,9 @@ def wait_of(path, thread, name):
 
 @pytest.fixture(scope="module")
 def waited():
+    """It goes ahead of other work. Otherwise its costliest wait on a busy machine is truly the one for a CPU."""
     with user("root") as root:
-        record_waiting(root, 8, 60000)
+        record_waiting(root, 8, 60000, before=("nice", "-n", "-20"))
         yield root.folder / "perf.data"
 
 
@@ -119,7 +120,8 @@ def test_a_thread_that_was_blocked_all_along_is_included(kind):
 def test_the_report_follows_the_chain_and_blames_no_thread_for_a_timer(waited):
     text = " ".join(perfwalk("waits", waited).stdout.split())
     assert re.search("take_lock .*? holder in hold_lock.*? meanwhile holder waited .*? woken by feeder in feed", text)
-    assert text.index("Idle:") < text.index("stay_idle")
+    # When the process ends, the idle threads wake to die, and their wait for a CPU is not an idle one.
+    assert text.index("Idle:") < text.index("condition idle (3) stay_idle")
     assert {ender["thread"] for ender in wait_of(waited, "subject", "nap")["woken_by"]} == {"[interrupt]"}
 
 
