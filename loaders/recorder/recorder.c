@@ -188,9 +188,13 @@ static void mention_children(Recorder *recorder, pid_t pid) {
             count++ < MOST_LISTED)
             strbuf_printf(&list, ",%d", child);
     }
+    if (count > MOST_LISTED) {
+        strbuf_truncate(&list, 0);
+        strbuf_printf(&list, ",$(pgrep -d, -P %d)", pid);
+    }
     if (count)
-        note(recorder, "process %d already has children, which are not recorded; to include them, use %s%d%s", pid,
-             count > MOST_LISTED ? "-a, or list them as in -p " : "-p ", pid, strbuf_text(&list));
+        note(recorder, "process %d already has children, which are not recorded; to include them, use -p %d%s", pid,
+             pid, strbuf_text(&list));
     strbuf_free(&list);
     vec_free(&family);
 }

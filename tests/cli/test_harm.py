@@ -74,17 +74,39 @@ def test_only_further_ctrl_cs_hurry_it(saving, tmp_path):
         screen.wait_for("ready").send("Ctrl-C").wait_for("Ctrl-C again sends it SIGTERM")
         assert "got TRM" not in screen.text
         screen.send("Ctrl-C").wait_for("got TRM").wait_for("Ctrl-C kills it").send("Ctrl-C")
-        assert screen.finish() == 0 and b"saved" not in screen.output
+        assert screen.finish() == 128 + signal.SIGKILL and b"saved" not in screen.output
     assert (tmp_path / "perf.data").exists()
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to us", "to the group"])
-@pytest.mark.parametrize("number, seen, status", [(signal.SIGINT, "got INT", 0), (signal.SIGTERM, "got TRM", -signal.SIGTERM)],
-                         ids=["INT", "TERM"])
-def test_a_signal_reaches_the_command_once(send, number, seen, status, saving, tmp_path):
-    with recording(tmp_path, "--", saving, 300) as (process, _):
+@pytest.mark.parametrize("number, seen", [(signal.SIGINT, "got INT"), (signal.SIGTERM, "got TRM")], ids=["INT", "TERM"])
+def test_a_signal_reaches_the_command_once(send, number, seen, saving, tmp_path):
+    with recording(tmp_path, "--", saving, 300, 5) as (process, _):
         send(process.pid, number)
-        assert signals_and_end(process.communicate()[0]) == [seen, "saved"] and process.returncode == status
+        assert signals_and_end(process.communicate()[0]) == [seen, "saved"] and process.returncode == 5
+
+
+def test_a_supervisor_s_signals_reach_the_server_and_not_its_workers(tmp_path):
+    script = """for name in USR1 HUP; do trap "echo $name" $name; done; trap 'echo TERM; touch done; ends=1' TERM
+                (until [ -e done ]; do sleep 0.05; done; sleep 0.2; echo worker finished) & echo ready
+                until [ "$ends" ] && wait; do sleep 0.02; done"""
+    with recording(tmp_path, "--", "sh", "-c", script) as (process, _):
+        for number in (signal.SIGUSR1, signal.SIGHUP, signal.SIGTERM):
+            process.send_signal(number)
+            assert process.stdout.readline() == number.name[3:] + "\n"
+        assert process.communicate()[0] == "worker finished\n" and process.returncode == 0
+
+
+def test_we_die_of_the_signal_that_ended_the_command_and_leave_none_of_a_shell_s_children(saving, tmp_path):
+    with recording(tmp_path, "--", "sh", "-c", f"{saving} 100; true") as (process, _):
+        process.terminate()
+        assert signals_and_end(process.communicate()[0]) == ["got TRM", "saved"] and process.returncode == -signal.SIGTERM
+
+
+def test_a_file_that_the_command_writes_to_holds_no_report(server, tmp_path):
+    with open(tmp_path / "out", "w") as out:
+        said = subprocess.run([PERFWALK, "record", "--", server, "0", "0.1"], stdout=out, stderr=subprocess.PIPE, text=True, cwd=tmp_path)
+    assert (tmp_path / "out").read_text() == "ready\n" and "server.c:" in said.stderr
 
 
 @pytest.mark.slow

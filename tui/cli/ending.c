@@ -1,6 +1,5 @@
 #include "tui/cli/ending.h"
 
-#include "core/base/fatal.h"
 #include "loaders/recorder/events.h"
 #include "tui/cli/run.h"
 
@@ -12,28 +11,27 @@
 #include <unistd.h>
 
 enum {
-    STEP_MILLISECONDS = 10,
-    QUIET_MILLISECONDS = 500, // Of waiting, before it is announced. A Ctrl-C within them is the first one's echo.
-    DEAF_MILLISECONDS = 5000, // Before those that ignore SIGTERM are killed.
+    STEP_MILLISECONDS = 20,
+    QUIET_MILLISECONDS = 500,  // Of waiting, before it is announced. A Ctrl-C within them is the first one's echo.
+    GRACE_MILLISECONDS = 5000, // Before our own SIGTERM goes to all, and those that ignore it are killed.
     MOST_NAMED = 3
 };
-
-// A program's own keys, and a message that nobody reads any more, must not cost the recording. Ctrl-\ makes a JVM print
-// its threads, and go on.
-static const struct {
-    int number;
-    bool ends;
-} CAUGHT[] = {{SIGINT, true}, {SIGTERM, true}, {SIGHUP, true}, {SIGQUIT, false}, {SIGPIPE, false}};
 
 // Signal handlers have no other way to find these.
 static struct {
     atomic_int first, interrupts, wake_fd;
+    atomic_bool awaits_relay[NSIG];
     Progress progress;
-    struct sigaction before[COUNT_OF(CAUGHT)];
+    struct sigaction before[NSIG];
 } caught = {.wake_fd = -1};
 
 static void note_signal(int number) {
+    caught.awaits_relay[number] = true;
+}
+
+static void note_ending_signal(int number) {
     int saved = errno, none = 0;
+    note_signal(number);
     atomic_compare_exchange_strong(&caught.first, &none, number);
     if (number == SIGINT)
         caught.interrupts++;
@@ -42,23 +40,33 @@ static void note_signal(int number) {
     errno = saved;
 }
 
+// A program's own keys, and a message that nobody reads any more, must not cost the recording. Ctrl-\ makes a JVM print
+// its threads, and go on.
+static const struct {
+    int number;
+    void (*handler)(int);
+} CAUGHT[] = {{SIGINT, note_ending_signal},
+              {SIGTERM, note_ending_signal},
+              {SIGHUP, note_ending_signal},
+              {SIGUSR1, note_signal},
+              {SIGUSR2, note_signal},
+              {SIGQUIT, note_signal},
+              {SIGPIPE, SIG_IGN}};
+
 void ending_catch_signals(void) {
     for (size_t i = 0; i < COUNT_OF(CAUGHT); i++) {
-        struct sigaction action = {.sa_handler = CAUGHT[i].ends ? note_signal : SIG_IGN, .sa_flags = SA_RESTART};
-        sigaction(CAUGHT[i].number, NULL, &caught.before[i]);
-        bool under_nohup = CAUGHT[i].number == SIGHUP && caught.before[i].sa_handler == SIG_IGN;
+        int number = CAUGHT[i].number;
+        sigaction(number, NULL, &caught.before[number]);
+        bool under_nohup = number == SIGHUP && caught.before[number].sa_handler == SIG_IGN;
         if (!under_nohup)
-            sigaction(CAUGHT[i].number, &action, NULL);
+            sigaction(number, &(struct sigaction){.sa_handler = CAUGHT[i].handler, .sa_flags = SA_RESTART}, NULL);
     }
 }
 
-void ending_release_signals(bool spares_interrupt) {
+void ending_release_signals(void) {
     for (size_t i = 0; i < COUNT_OF(CAUGHT); i++)
-        sigaction(CAUGHT[i].number, &caught.before[i], NULL);
-    int number = atomic_exchange(&caught.first, 0);
-    bool is_spared = number == SIGINT && spares_interrupt;
-    if (number && !is_spared)
-        fatal_raise(number);
+        sigaction(CAUGHT[i].number, &caught.before[CAUGHT[i].number], NULL);
+    caught.first = 0;
 }
 
 int ending_signal(void) {
@@ -95,57 +103,100 @@ static bool has_had(const Ending *ending, pid_t pid, int number) {
     return group_had && getpgid(pid) == getpgrp();
 }
 
-// A shell that is told to end leaves its children running, so they are told too. A daemon, which has left the
-// command's session, is on its own.
-static PidList find_family(const Ending *ending) {
-    pid_t command = ending->process.pid;
-    PidList family = {0};
-    vec_push(&family, command);
-    procfs_descendants(command, &family);
-    for (size_t i = 0; i < ending->children.count; i++) {
-        pid_t child = ending->children.items[i];
-        if (!pid_list_has(&family, child) && getsid(child) == getsid(command))
-            vec_push(&family, child);
-    }
-    return family;
+static void send_once(const Ending *ending, pid_t pid, int number) {
+    if (!has_had(ending, pid, number))
+        kill(pid, number);
 }
 
-// As from a terminal, SIGINT and SIGHUP reach only the command's own process group.
-static void signal_family(Ending *ending, int number) {
-    PidList family = find_family(ending);
-    pid_t group = getpgid(ending->process.pid);
-    bool is_for_group = number == SIGINT || number == SIGHUP;
-    ending->awaited.count = ending->deaf.count = 0;
-    for (size_t i = 0; i < family.count; i++) {
-        pid_t pid = family.items[i];
-        if (is_for_group && getpgid(pid) != group)
-            continue;
-        PidList *list = procfs_has_signal(pid, "SigIgn", number) ? &ending->deaf : &ending->awaited;
-        vec_push(list, pid);
-        if (!has_had(ending, pid, number))
-            kill(pid, number);
+void ending_relay(const Ending *ending) {
+    static const int relayed[] = {SIGUSR1, SIGUSR2, SIGQUIT};
+    for (size_t i = 0; i < COUNT_OF(relayed) && ending->process.pid; i++)
+        if (atomic_exchange(&caught.awaits_relay[relayed[i]], false))
+            send_once(ending, ending->process.pid, relayed[i]);
+}
+
+// A daemon, which has left the command's session, is on its own.
+static void find_family(Ending *ending) {
+    pid_t command = ending->process.pid;
+    PidList found = {0};
+    vec_push(&found, command);
+    procfs_descendants(command, &found);
+    for (size_t i = 0; i < ending->children.count; i++)
+        if (getsid(ending->children.items[i]) == getsid(command))
+            vec_push(&found, ending->children.items[i]);
+    for (size_t i = 0; i < found.count; i++)
+        if (!pid_list_has(&ending->family, found.items[i]))
+            vec_push(&ending->family, found.items[i]);
+    vec_free(&found);
+}
+
+static void tell(Ending *ending, pid_t pid) {
+    if (pid_list_has(&ending->told, pid))
+        return;
+    vec_push(&ending->told, pid);
+    if (procfs_has_signal(pid, "SigIgn", ending->asked_by))
+        vec_push(&ending->deaf, pid);
+    send_once(ending, pid, ending->asked_by);
+}
+
+// A server ends its workers in its own way, so they are left to it. A shell dies and leaves its children running, so
+// SIGTERM goes on to each that has lost its parent.
+static void tell_family(Ending *ending, bool all) {
+    for (size_t i = 0; i < ending->family.count; i++) {
+        pid_t pid = ending->family.items[i];
+        bool is_orphan = !pid_list_has(&ending->family, (pid_t)procfs_status(pid, "PPid"));
+        bool is_due = all || pid == ending->process.pid || (ending->asked_by == SIGTERM && is_orphan);
+        if (is_due || has_had(ending, pid, ending->asked_by))
+            tell(ending, pid);
     }
-    vec_free(&family);
+}
+
+// Their pids may be used again.
+static void drop_ended(PidList *list) {
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (procfs_is_alive(list->items[i]))
+            list->items[kept++] = list->items[i];
+    list->count = kept;
+}
+
+static void ask(Ending *ending, int number, bool insists) {
     ending->asked_by = number;
+    ending->insists = insists;
     ending->asked_at = events_clock();
     ending->is_announced = false;
+    ending->told.count = ending->deaf.count = 0;
+    find_family(ending);
+    drop_ended(&ending->family);
+    tell_family(ending, number == SIGKILL);
 }
 
-void ending_ask(Ending *ending, int number) {
+void ending_ask(Ending *ending) {
+    if (ending->process.pid)
+        ask(ending, SIGTERM, true);
+}
+
+static void pass_on_interrupt(Ending *ending) {
     pid_t pid = ending->process.pid;
-    if (!pid)
-        return;
     // A script's background jobs ignore SIGINT. Whoever sends it to us alone still means them to end.
-    if (number == SIGINT && !has_had(ending, pid, SIGINT) && procfs_has_signal(pid, "SigIgn", SIGINT))
-        number = SIGTERM;
-    signal_family(ending, number);
+    if (!has_had(ending, pid, SIGINT) && procfs_has_signal(pid, "SigIgn", SIGINT))
+        ending_ask(ending);
+    else
+        ask(ending, SIGINT, false);
 }
 
-// Drops those that have ended, since their pids may be used again.
-static bool any_runs(PidList *list) {
-    while (list->count && !procfs_is_alive(vec_last(list)))
-        list->count--;
-    return list->count > 0;
+// timeout(1) sends SIGTERM twice, so a repeated one is not passed on. Further SIGINTs are for hurry().
+void ending_pass_on(Ending *ending) {
+    if (!ending->process.pid)
+        return;
+    ending_relay(ending);
+    bool is_ending = ending->asked_by == SIGTERM || ending->asked_by == SIGKILL;
+    if (atomic_exchange(&caught.awaits_relay[SIGHUP], false) && !is_ending)
+        ask(ending, SIGHUP, false);
+    if (atomic_exchange(&caught.awaits_relay[SIGINT], false) && !ending->asked_by)
+        pass_on_interrupt(ending);
+    if (atomic_exchange(&caught.awaits_relay[SIGTERM], false) && !is_ending)
+        ask(ending, SIGTERM, false);
 }
 
 static uint64_t milliseconds_since(uint64_t time) {
@@ -163,22 +214,35 @@ static void announce(Ending *ending) {
             next_signal(ending) == SIGTERM ? "again sends it SIGTERM" : "kills it");
 }
 
+// Whether any that still runs may be acting on the signal.
+static bool any_listens(const Ending *ending) {
+    return ending->told.count > ending->deaf.count;
+}
+
 static void hurry(Ending *ending) {
     uint64_t waited = milliseconds_since(ending->asked_at);
-    // Those that ignored SIGTERM are not saving anything on its account, unless one of the others has told them to.
-    bool only_deaf_run = ending->asked_by == SIGTERM && !any_runs(&ending->awaited);
-    if (only_deaf_run && waited > DEAF_MILLISECONDS)
-        signal_family(ending, SIGKILL);
-    else if (!ending->is_announced && waited > QUIET_MILLISECONDS)
+    if (!ending->is_announced && waited > QUIET_MILLISECONDS)
         announce(ending);
     else if (ending->is_announced && caught.interrupts != ending->interrupts_seen)
-        signal_family(ending, next_signal(ending));
+        ask(ending, next_signal(ending), true);
+    // Those that ignored SIGTERM are saving nothing on its account, unless one of the others has told them to.
+    else if (ending->insists && waited > GRACE_MILLISECONDS && !any_listens(ending))
+        ask(ending, SIGKILL, true);
+}
+
+// A shell with a trap acts on it only when its child has ended, so in the end our own SIGTERM goes to all.
+static void follow_family(Ending *ending) {
+    drop_ended(&ending->family);
+    tell_family(ending, ending->insists && milliseconds_since(ending->asked_at) > GRACE_MILLISECONDS);
+    drop_ended(&ending->told);
+    drop_ended(&ending->deaf);
 }
 
 static bool is_over(Ending *ending) {
-    if (!process_has_ended(&ending->process, NULL) || any_runs(&ending->awaited))
-        return false;
-    return ending->asked_by != SIGTERM || !any_runs(&ending->deaf);
+    bool command_has_ended = process_has_ended(&ending->process, NULL);
+    follow_family(ending);
+    bool any_is_left = ending->insists ? ending->family.count > 0 : any_listens(ending);
+    return command_has_ended && !any_is_left;
 }
 
 bool ending_wait(Ending *ending, int milliseconds) {
@@ -186,9 +250,10 @@ bool ending_wait(Ending *ending, int milliseconds) {
     while (ending->process.pid && !is_over(ending)) {
         if (milliseconds >= 0 && milliseconds_since(start) >= (uint64_t)milliseconds)
             return false;
-        poll(NULL, 0, STEP_MILLISECONDS);
         if (ending->asked_by)
             hurry(ending);
+        poll(NULL, 0, STEP_MILLISECONDS);
+        ending_pass_on(ending);
     }
     return true;
 }
@@ -228,6 +293,7 @@ void ending_free(Ending *ending) {
     if (ending->process.pid && process_has_ended(&ending->process, NULL))
         process_wait(&ending->process);
     vec_free(&ending->children);
-    vec_free(&ending->awaited);
+    vec_free(&ending->family);
+    vec_free(&ending->told);
     vec_free(&ending->deaf);
 }

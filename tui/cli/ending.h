@@ -5,13 +5,15 @@
 #include "core/base/process.h"
 #include "loaders/system/procfs.h"
 
-// From now on SIGINT, SIGTERM and SIGHUP are only noted. Under nohup, a hang-up stays ignored.
+// From now on SIGINT, SIGTERM and SIGHUP, which end a recording, and SIGUSR1 and SIGUSR2, which do not, are only noted.
+// Under nohup, a hang-up stays ignored.
 void ending_catch_signals(void);
 
-// Undoes that. If the signal that came asks for more than the end of the recording, the process dies of it now.
-void ending_release_signals(bool spares_interrupt);
+// Undoes that, and forgets them.
+void ending_release_signals(void);
 
-// The first that came, or 0. It also cancels the Progress, and writes a byte to the descriptor if one is set.
+// The first that ends a recording, or 0. It also cancels the Progress, and writes a byte to the descriptor if one is
+// set.
 int ending_signal(void);
 Progress *ending_progress(void);
 void ending_set_wake_fd(int fd);
@@ -24,9 +26,12 @@ typedef struct {
 
     // Private.
     pid_t witness;
-    int asked_by; // The signal that it was last sent, or 0.
+    int asked_by; // The signal that it was last sent to end it, or 0.
+    bool insists; // That was our own wish, so nothing of the command is to be left.
     uint64_t asked_at;
-    PidList awaited, deaf; // Those that were sent it: the ones that may act on it, and the ones that ignore it.
+    PidList family; // What there was of it then.
+    PidList told;   // Those that have been sent the signal.
+    PidList deaf;   // Those that ignored it then.
     bool is_announced;
     int interrupts_seen;
 } Ending;
@@ -34,8 +39,13 @@ typedef struct {
 // To be called before a command is launched in our own process group, where it gets the group's signals with us.
 void ending_watch_group(Ending *ending);
 
-// Asks the command to end by this signal, unless it has had that already.
-void ending_ask(Ending *ending, int number);
+// The command is to get the signals that were meant for it, unless it has had them already. The first passes on those
+// that do not end a recording, and the second all.
+void ending_relay(const Ending *ending);
+void ending_pass_on(Ending *ending);
+
+// Sends SIGTERM of our own accord.
+void ending_ask(Ending *ending);
 
 // Waits for the command and for those that were asked with it, and says so if that takes a while. Returns false if
 // `milliseconds` pass first; -1 is no limit.

@@ -86,10 +86,12 @@ static int explore_feed(const Options *options, const char *name, Recorder *reco
     return status;
 }
 
-static void end_command(Ending *ending, const Recorder *recorder) {
+// Returns the status of a command that had ended by itself.
+static int end_command(Ending *ending, const Recorder *recorder) {
+    int status = 0;
     recorder_children(recorder, &ending->children);
-    if (!process_has_ended(&ending->process, NULL))
-        ending_ask(ending, SIGTERM);
+    if (!process_has_ended(&ending->process, &status))
+        ending_ask(ending);
     (void)ending_wait(ending, -1);
     show_command_output();
     StrBuf survivors = {0};
@@ -97,6 +99,7 @@ static void end_command(Ending *ending, const Recorder *recorder) {
     if (survivors.len)
         run_say("%s", strbuf_text(&survivors));
     strbuf_free(&survivors);
+    return process_exit_status(status);
 }
 
 // The recorder is started on the main thread, since a launched command ends with the thread that started it.
@@ -110,8 +113,7 @@ static int explore_recording(const Options *options, RecorderPlan *plan, Ending 
     char *name = target_name(plan);
     int status =
         recorder ? explore_feed(options, name, recorder, &ending->process, strbuf_text(&notes)) : run_fail(&error);
-    if (ending->process.pid)
-        end_command(ending, recorder);
+    int command_status = ending->process.pid ? end_command(ending, recorder) : 0;
     for (Str gaps = recorder ? recorder_gaps(recorder) : STR(""); gaps.len;) {
         Str sentence = str_cut(&gaps, '\n');
         run_say("%.*s", STR_ARG(sentence));
@@ -120,7 +122,7 @@ static int explore_recording(const Options *options, RecorderPlan *plan, Ending 
     show_command_output();
     free(name);
     strbuf_free(&notes);
-    return status;
+    return command_status ? command_status : status;
 }
 
 // With a command to end, Ctrl-C and a hang-up leave the explorer as quitting does.
@@ -133,7 +135,9 @@ static int record_live(const Options *options) {
     ending_catch_signals();
     int status = explore_recording(options, &plan, &ending);
     ending_free(&ending);
-    ending_release_signals(false);
+    if (ending_signal())
+        fatal_raise(ending_signal());
+    ending_release_signals();
     return status;
 }
 

@@ -1,6 +1,7 @@
 // `perfwalk record`: makes a recording, with perfwalk's own recorder or with perf, and opens it.
 #include "tui/cli/run.h"
 
+#include "core/base/fatal.h"
 #include "core/report/units.h"
 #include "loaders/output.h"
 #include "loaders/recorder/cargo/rust_program.h"
@@ -132,12 +133,17 @@ static void note_early_stop(RecordRun *run, const char *cause) {
 
 // Once the sampling has stopped. A command outlasts a recording that failed, but not one that was meant to end.
 static void settle_command(RecordRun *run, bool may_go_on) {
-    while (may_go_on && command_runs(run) && milliseconds_left(run, POLL_MILLISECONDS))
+    while (may_go_on && command_runs(run) && milliseconds_left(run, POLL_MILLISECONDS)) {
         poll(NULL, 0, POLL_MILLISECONDS);
+        ending_relay(&run->command);
+    }
     run->cut_short = ending_signal() || command_runs(run);
     if (!run->cut_short)
         return;
-    ending_ask(&run->command, ending_signal() ? ending_signal() : SIGTERM);
+    if (ending_signal())
+        ending_pass_on(&run->command);
+    else
+        ending_ask(&run->command);
     (void)ending_wait(&run->command, PATIENT_MILLISECONDS);
 }
 
@@ -164,6 +170,7 @@ static void follow(RecordRun *run, Recorder *recorder, PerfWriter *writer) {
         written = perf_writer_add(writer, strbuf_str(&records));
         strbuf_truncate(&records, 0);
         say_news(run, recorder);
+        ending_relay(&run->command);
         show_progress(run, recorder_events(recorder), perf_writer_size(writer));
     }
     status_line_remove();
@@ -229,6 +236,7 @@ static void follow_perf(RecordRun *run, PerfTool *tool) {
         if (run->command.process.pid && !command_runs(run))
             break;
         poll(NULL, 0, milliseconds_left(run, POLL_MILLISECONDS));
+        ending_relay(&run->command);
         struct stat file = {0};
         fstat(fd, &file);
         has_room = disk_reserve_allows(&reserve, (uint64_t)file.st_size);
@@ -322,13 +330,15 @@ static bool command_failed(const RecordRun *run) {
     return true;
 }
 
-// The command's, as with time(1). Ctrl-C and --duration are the usual ways to end a recording, and so no failures.
-static int exit_status(const RecordRun *run) {
+// The wait status to end with: the command's, as with time(1). One that we ended ourselves, as for --duration, has not
+// failed. Without a command, Ctrl-C is the usual way to end a recording.
+static int final_status(const RecordRun *run) {
+    int number = ending_signal();
+    if (!run->command.process.pid)
+        return number == SIGINT ? 0 : W_EXITCODE(0, number);
     if (!run->cut_short)
-        return process_exit_status(rust_program_status(&run->rust, command_status(run)));
-    int status = process_exit_status(command_status(run));
-    bool was_ended_for_us = run->command.asked_by != SIGINT || status == 128 + SIGINT;
-    return was_ended_for_us ? EXIT_DONE : status;
+        return rust_program_status(&run->rust, command_status(run));
+    return number ? command_status(run) : 0;
 }
 
 // A run that failed is kept, since it may have failed late, but under a name of its own if there is an earlier one.
@@ -357,7 +367,6 @@ static void say_failure(const Error *error, Str complaint) {
     }
 }
 
-// After a hang-up, the command is as much on its own as it would have been without us.
 static bool record(RecordRun *run) {
     Error error = {0};
     StrBuf complaint = {0};
@@ -367,8 +376,7 @@ static bool record(RecordRun *run) {
     if (!made && (run->started || !ending_signal()))
         say_failure(&error, strbuf_str(&complaint));
     strbuf_free(&complaint);
-    if (ending_signal() != SIGHUP)
-        (void)ending_wait(&run->command, -1);
+    (void)ending_wait(&run->command, -1);
     note_survivors(run);
     return made;
 }
@@ -401,22 +409,37 @@ static int open_recording(const RecordRun *run) {
     return run_open(&shown, run->path);
 }
 
+// In `record -- xz -c big >big.xz`, the file is the command's. Of a pipe there is no way to tell.
+static void spare_output_of_command(const RecordRun *run, off_t offset_before) {
+    if (!run->options->json && lseek(STDOUT_FILENO, 0, SEEK_CUR) != offset_before)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+// To die of the signal that ended the command tells a shell to leave its loop or script, as it would have.
 static int record_and_open(RecordRun *run) {
     const char *const *command = run->plan.command.arguments;
+    off_t output_offset = lseek(STDOUT_FILENO, 0, SEEK_CUR);
     if (command) {
         run->command.name = run->rust.name ? run->rust.name : command[0];
         ending_watch_group(&run->command);
     }
     ending_catch_signals();
     bool made = record(run);
-    int status = exit_status(run);
+    int status = final_status(run), number = ending_signal();
     ending_free(&run->command);
     output_abandon(&run->output);
-    ending_release_signals(true);
-    bool opened = made && open_recording(run) == EXIT_DONE;
-    if (status != EXIT_DONE)
-        return status;
-    return opened && !run->ran_out ? EXIT_DONE : EXIT_FAILED;
+    ending_release_signals();
+    spare_output_of_command(run, output_offset);
+    bool is_wanted = !number || number == SIGINT;
+    if (made && is_wanted)
+        made = open_recording(run) == EXIT_DONE;
+    if (WIFSIGNALED(status) && WTERMSIG(status) == number) {
+        fflush(stdout);
+        fatal_raise(number);
+    }
+    if (status)
+        return process_exit_status(status);
+    return made && !run->ran_out ? EXIT_DONE : EXIT_FAILED;
 }
 
 int run_record(const Options *options) {
