@@ -1,5 +1,6 @@
 #include "loaders/live_feed.h"
 
+#include "core/base/clock.h"
 #include "core/base/fatal.h"
 #include "core/base/thread.h"
 #include "loaders/formats/perf/layout.h"
@@ -10,9 +11,6 @@
 #include <poll.h>
 #include <time.h>
 #include <unistd.h>
-
-#define MILLISECOND UINT64_C(1000000)
-#define SECOND (1000 * MILLISECOND)
 
 enum {
     WAIT_MILLISECONDS = 50, // Quitting waits this long at most.
@@ -47,7 +45,7 @@ struct LiveFeed {
     pthread_mutex_t lock; // For all that follows.
     pthread_cond_t changed;
     StrBuf queue;
-    uint64_t queued_until; // By events_clock, or 0 for a pipe.
+    uint64_t queued_until; // By clock_now, or 0 for a pipe.
     uint32_t divisor;
     int status;
     bool has_ended, wanted, wants_rescan, has_update;
@@ -88,7 +86,7 @@ static size_t enqueue(LiveFeed *feed, StrBuf *records, uint64_t until) {
 }
 
 static void adjust_rate(LiveFeed *feed, size_t backlog) {
-    uint64_t clock = events_clock();
+    uint64_t clock = clock_now();
     uint32_t divisor = feed->divisor;
     feed->last_busy = backlog > CALM_BYTES ? clock : feed->last_busy;
     if (backlog > BEHIND_BYTES && clock - feed->rate_changed > SECOND && divisor < LARGEST_DIVISOR)
@@ -123,7 +121,7 @@ static int take_from_recorder(LiveFeed *feed, StrBuf *records) {
         uint64_t complete = drained;
         if (backlog < FULL_BYTES) {
             recorder_wait(feed->recorder, WAIT_MILLISECONDS);
-            drained = events_clock();
+            drained = clock_now();
             recorder_drain(feed->recorder, records);
             add_gaps(feed, records);
         } else {
@@ -135,7 +133,7 @@ static int take_from_recorder(LiveFeed *feed, StrBuf *records) {
     }
     recorder_stop(feed->recorder, records);
     add_gaps(feed, records);
-    enqueue(feed, records, events_clock());
+    enqueue(feed, records, clock_now());
     int status = 0;
     if (feed->command->pid)
         (void)process_has_ended(feed->command, &status);
@@ -201,8 +199,8 @@ static bool wants_snapshot(const LiveFeed *feed) {
 static bool await_turn(LiveFeed *feed, Turn *turn) {
     pthread_mutex_lock(&feed->lock);
     while (!progress_cancelled(&feed->progress) && !feed->queue.len && !feed->wants_rescan &&
-           feed->has_ended == turn->is_last && !(wants_snapshot(feed) && events_clock() >= feed->due)) {
-        struct timespec due = {(time_t)(feed->due / SECOND), (long)(feed->due % SECOND)};
+           feed->has_ended == turn->is_last && !(wants_snapshot(feed) && clock_now() >= feed->due)) {
+        struct timespec due = clock_timespec(feed->due);
         if (wants_snapshot(feed))
             pthread_cond_timedwait(&feed->changed, &feed->lock, &due);
         else
@@ -212,7 +210,7 @@ static bool await_turn(LiveFeed *feed, Turn *turn) {
     feed->has_news |= feed->queue.len || feed->has_ended != turn->is_last;
     feed->due = feed->has_ended ? 0 : feed->due;
     *turn = (Turn){feed->queue, feed->queued_until, feed->has_ended,
-                   .snapshot = wants_snapshot(feed) && events_clock() >= feed->due, .rescan = feed->wants_rescan};
+                   .snapshot = wants_snapshot(feed) && clock_now() >= feed->due, .rescan = feed->wants_rescan};
     feed->queue = spare;
     SearchPaths paths = feed->paths;
     feed->paths = (SearchPaths){0};
@@ -234,14 +232,14 @@ static uint64_t time_reached(const Recording *recording, uint64_t clock) {
 
 // The first snapshot goes without debug info, which can take seconds to read, and the second follows it soon.
 static void take_snapshot(LiveFeed *feed, const Turn *turn) {
-    uint64_t start = events_clock();
+    uint64_t start = clock_now();
     bool in_full = feed->snapshots > 0 || turn->is_last;
     LiveUpdate update = {live_loader_snapshot(feed->loader, (Detail){in_full, in_full}, &feed->progress),
                          .rescanned = turn->rescan};
     feed->has_news = update.profile && !in_full;
     if (update.profile) {
         update.now = feed->now = MAX(feed->now, time_reached(update.profile->recording, turn->until));
-        uint64_t cost = feed->snapshots++ > 1 ? events_clock() - start : 0;
+        uint64_t cost = feed->snapshots++ > 1 ? clock_now() - start : 0;
         feed->due = start + (in_full ? MAX(SECOND, SNAPSHOT_SHARE * cost) : 200 * MILLISECOND);
         publish(feed, update);
     } else if (turn->is_last) {

@@ -1,5 +1,6 @@
 #include "loaders/loader.h"
 
+#include "core/base/clock.h"
 #include "loaders/binaries/binaries.h"
 #include "loaders/formats/formats.h"
 #include "loaders/formats/perf/reader.h"
@@ -17,7 +18,6 @@ struct Loader {
     void *watcher_context;
 };
 
-#define MILLISECOND UINT64_C(1000000)
 #define FIRST_PREVIEW (200 * MILLISECOND)
 #define PIPE_PREVIEWS (1000 * MILLISECOND) // Apart.
 
@@ -76,12 +76,12 @@ static void preview_pipe(void *context, Str bytes) {
         live_loader_free(preview->stream);
         preview->stream = NULL;
     }
-    uint64_t start = events_clock();
+    uint64_t start = clock_now();
     if (!preview->stream || !preview->has_news || start < preview->due)
         return;
     Profile *partial = live_loader_snapshot(preview->stream, (Detail){preview->has_shown, preview->has_shown}, NULL);
     preview->has_news = partial && !preview->has_shown;
-    preview->due = start + (preview->has_shown ? MAX(PIPE_PREVIEWS, 4 * (events_clock() - start)) : FIRST_PREVIEW);
+    preview->due = start + (preview->has_shown ? MAX(PIPE_PREVIEWS, 4 * (clock_now() - start)) : FIRST_PREVIEW);
     preview->has_shown |= partial != NULL;
     if (partial)
         preview->loader->watcher(preview->loader->watcher_context, partial);
@@ -90,7 +90,7 @@ static void preview_pipe(void *context, Str bytes) {
 static bool open_inputs(Loader *loader, Progress *progress, Error *error) {
     while (loader->inputs.count < loader->options.files.count) {
         const char *path = loader->options.files.items[loader->inputs.count];
-        Preview preview = {loader, .due = events_clock() + FIRST_PREVIEW,
+        Preview preview = {loader, .due = clock_now() + FIRST_PREVIEW,
                            .name = strcmp(path, "-") ? path : "standard input"};
         bool is_watched = loader->watcher && loader->options.files.count == 1 && !loader->options.diff;
         Input *input = input_open_tapped(path, is_watched ? preview_pipe : NULL, &preview, progress, error);
@@ -107,7 +107,7 @@ static bool open_inputs(Loader *loader, Progress *progress, Error *error) {
 // Each costs as much as all that came before it, so they come ever more rarely, and not when the end is near.
 static void preview_file(void *context, const Builder *builder) {
     Preview *preview = context;
-    uint64_t now = events_clock(), total = atomic_load(&preview->progress->total);
+    uint64_t now = clock_now(), total = atomic_load(&preview->progress->total);
     if (now < preview->due || !total || atomic_load(&preview->progress->done) > total / (preview->has_shown ? 2 : 4))
         return;
     Recording *recording = builder_finish(builder_fork(builder), &(Error){0});
@@ -116,7 +116,7 @@ static void preview_file(void *context, const Builder *builder) {
         preview->loader->watcher(preview->loader->watcher_context, profile_new(recording, symbols));
     recording_release(recording);
     preview->has_shown = true;
-    preview->due = events_clock() + 3 * (now - preview->began);
+    preview->due = clock_now() + 3 * (now - preview->began);
 }
 
 static bool load_input(Loader *loader, const Input *input, Builder *builder, Progress *progress, Error *error) {
@@ -127,7 +127,7 @@ static bool load_input(Loader *loader, const Input *input, Builder *builder, Pro
     if (input->note)
         builder_note(builder, "%s", input->note);
     Load load = {input, &loader->options, loader->binaries, builder, progress};
-    Preview preview = {loader, progress, events_clock(), .due = events_clock() + FIRST_PREVIEW};
+    Preview preview = {loader, progress, clock_now(), .due = clock_now() + FIRST_PREVIEW};
     if (loader->watcher && progress && format->grows && !loader->options.diff)
         builder_watch(builder, preview_file, &preview);
     bool loaded = format->load(&load, error);

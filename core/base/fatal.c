@@ -1,11 +1,12 @@
 #include "core/base/fatal.h"
 
+#include "core/base/clock.h"
+
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -45,12 +46,6 @@ void fatal_raise(int signal_number) {
     raise(signal_number);
 }
 
-static long long milliseconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-}
-
 // The writer of a pipe may have died of a Ctrl-C that this process has yet to handle, so sparing ends a little later.
 void fatal_spare_interrupt(bool spared) {
     long long without_end = LLONG_MAX;
@@ -58,7 +53,7 @@ void fatal_spare_interrupt(bool spared) {
     if (spared)
         atomic_store(&spared_until, without_end);
     else
-        atomic_compare_exchange_strong(&spared_until, &without_end, milliseconds_now() + GRACE_MILLISECONDS);
+        atomic_compare_exchange_strong(&spared_until, &without_end, clock_milliseconds() + GRACE_MILLISECONDS);
 }
 
 bool fatal_was_interrupted(void) {
@@ -66,7 +61,7 @@ bool fatal_was_interrupted(void) {
 }
 
 static void handle_signal(int signal_number) {
-    if (signal_number == SIGINT && atomic_exchange(&spared_until, 0) > milliseconds_now())
+    if (signal_number == SIGINT && atomic_exchange(&spared_until, 0) > clock_milliseconds())
         atomic_store(&interrupted, true);
     else
         fatal_raise(signal_number);

@@ -1,6 +1,6 @@
 #include "core/model/thinning.h"
 
-#define SECOND UINT64_C(1000000000)
+#include "core/base/clock.h"
 
 // A recording is thinned when it has twice one of these.
 enum {

@@ -1,5 +1,6 @@
 #include "loaders/recorder/blocked.h"
 
+#include "core/base/clock.h"
 #include "loaders/formats/perf/layout.h"
 
 #include <errno.h>
@@ -184,7 +185,7 @@ static WaitKind kind_of_call(const SystemCall *call) {
 static void add_sample(SampleHead head, BlockedFields fields, const SystemCall *call, Str stack, StrBuf *out) {
     size_t begun = out->len;
     head.header = (struct perf_event_header){PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, 0};
-    head.time = events_clock();
+    head.time = clock_now();
     head.ip = call->program_counter;
     fields.has_stack = stack.len > 0;
     synthesize_bytes(out, &head, sizeof head);
@@ -202,7 +203,7 @@ static void add_sample(SampleHead head, BlockedFields fields, const SystemCall *
 }
 
 BlockedResult blocked_read(uint32_t event, pid_t pid, pid_t tid, StrBuf *out) {
-    BlockedFields fields = {.began = events_clock()};
+    BlockedFields fields = {.began = clock_now()};
     SystemCall call;
     StrBuf text = {0};
     bool is_readable = read_thread_file(pid, tid, "syscall", &text), is_denied = errno == EACCES || errno == EPERM;
@@ -228,7 +229,7 @@ BlockedResult blocked_read(uint32_t event, pid_t pid, pid_t tid, StrBuf *out) {
 
 // The state follows the name, which stands in brackets and may hold any.
 void blocked_note(uint32_t event, pid_t pid, pid_t tid, StrBuf *out) {
-    BlockedFields fields = {.began = events_clock()};
+    BlockedFields fields = {.began = clock_now()};
     StrBuf text = {0};
     if (read_thread_file(pid, tid, "stat", &text)) {
         Str state = str_skip(strbuf_str(&text), str_find_last_char(strbuf_str(&text), ')'));

@@ -14,7 +14,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 // The registers that unwinding may need, as perf numbers them.
@@ -83,12 +82,6 @@ struct Events {
     int descriptor_limit;
     uint64_t whole_record[(UINT16_MAX + 1) / WORD]; // For one that wraps round the end of its ring.
 };
-
-uint64_t events_clock(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
-}
 
 // The monotonic clock is the one that JIT compilers stamp their dumps with.
 struct perf_event_attr events_attr(uint32_t type, uint64_t config) {

@@ -81,6 +81,3 @@ void events_thin(Events *events, uint32_t event, uint32_t divisor);
 
 // Ends the sampling, drains what is left, and adds a closing count of each event's lost records.
 void events_close(Events *events, StrBuf *out);
-
-// Now, in nanoseconds on the records' clock.
-uint64_t events_clock(void);

@@ -1,8 +1,8 @@
 #include "loaders/recorder/jit_files.h"
 
+#include "core/base/clock.h"
 #include "loaders/formats/perf/jitdump.h"
 #include "loaders/formats/perf/modules.h"
-#include "loaders/recorder/events.h"
 #include "loaders/system/process_view.h"
 
 #include <dirent.h>
@@ -137,7 +137,7 @@ static void catch_up(JitFile *file, size_t *budget) {
 }
 
 void jit_files_follow(JitFiles *files) {
-    if (events_clock() - files->followed_at < FOLLOW_NANOSECONDS)
+    if (clock_now() - files->followed_at < FOLLOW_NANOSECONDS)
         return;
     size_t budget = ROUND_BYTES;
     for (size_t i = 0; i < files->list.count && budget; i++) {
@@ -150,7 +150,7 @@ void jit_files_follow(JitFiles *files) {
         if (file->is_final)
             process_view_leave(&file->view);
     }
-    files->followed_at = events_clock();
+    files->followed_at = clock_now();
 }
 
 static void pack_file(const JitFile *file, StrBuf *out) {

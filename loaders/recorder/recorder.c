@@ -1,5 +1,6 @@
 #include "loaders/recorder/recorder.h"
 
+#include "core/base/clock.h"
 #include "core/base/hash.h"
 #include "loaders/formats/perf/layout.h"
 #include "loaders/recorder/family.h"
@@ -113,7 +114,7 @@ static bool add_cpu_event(Recorder *recorder) {
 static void mark_time(Recorder *recorder, StrBuf *out) {
     size_t begun = synthesize_begin(out, PERF_RECORD_LOST_SAMPLES, 0);
     synthesize_u64(out, 0);
-    recorder->marked_at = events_clock();
+    recorder->marked_at = clock_now();
     synthesize_end(out, begun, &(RecordTrailer){.time = recorder->marked_at, .id = CPU_EVENT + 1});
 }
 
@@ -273,7 +274,7 @@ static bool open_command(Recorder *recorder, Error *error) {
         return obstacle_to_events(errno, false, error);
     events_expect_no_duplicates(recorder->events);
     events_enable(recorder->events);
-    recorder->marked_at = events_clock();
+    recorder->marked_at = clock_now();
     synthesize_name(&recorder->described, pid, pid, str_basename(str_from(name)));
     return true;
 }
@@ -357,7 +358,7 @@ void recorder_drain(Recorder *recorder, StrBuf *out) {
     size_t from = out->len;
     begin_round(recorder, out);
     drain_events(recorder, out);
-    if (events_clock() - recorder->marked_at > MARK_MILLISECONDS * (uint64_t)1000000)
+    if (clock_now() - recorder->marked_at > MARK_MILLISECONDS * (uint64_t)1000000)
         mark_time(recorder, out);
     end_round(recorder, out, from);
 }

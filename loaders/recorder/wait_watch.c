@@ -1,5 +1,6 @@
 #include "loaders/recorder/wait_watch.h"
 
+#include "core/base/clock.h"
 #include "loaders/formats/perf/tracepoints.h"
 #include "loaders/recorder/blocked.h"
 #include "loaders/system/system_file.h"
@@ -151,7 +152,7 @@ static void add_kernel_events(WaitWatch *watch) {
 }
 
 static Budget budget_make(uint32_t first, uint32_t second, double rate) {
-    return (Budget){{first, second}, rate, rate / 4, .filled_at = events_clock()};
+    return (Budget){{first, second}, rate, rate / 4, .filled_at = clock_now()};
 }
 
 WaitWatch *wait_watch_new(Events *events) {
@@ -320,7 +321,7 @@ static bool kernel_tells_all(const WaitWatch *watch) {
 
 // Each wait gets one look.
 static void look_at_blocked(WaitWatch *watch) {
-    uint64_t now = events_clock(), youngest = kernel_tells_all(watch) ? YOUNGEST_KNOWN_NS : YOUNGEST_WAIT_NS;
+    uint64_t now = clock_now(), youngest = kernel_tells_all(watch) ? YOUNGEST_KNOWN_NS : YOUNGEST_WAIT_NS;
     size_t kept = 0, looks = 0;
     for (size_t i = 0; i < watch->blocked.count; i++) {
         WatchedThread *thread = &watch->threads.items[watch->blocked.items[i]];
@@ -383,8 +384,8 @@ void wait_watch_digest(WaitWatch *watch, StrBuf *records, size_t from) {
         kept += size;
     }
     strbuf_truncate(records, kept);
-    budget_settle(&watch->stacks, watch->events, events_clock());
-    budget_settle(&watch->bare_wakes, watch->events, events_clock());
+    budget_settle(&watch->stacks, watch->events, clock_now());
+    budget_settle(&watch->bare_wakes, watch->events, clock_now());
     look_at_blocked(watch);
     forget_ended_threads(watch);
     strbuf_add(records, strbuf_str(&watch->held));

@@ -1,12 +1,12 @@
 #include "loaders/system/procfs.h"
 
+#include "core/base/clock.h"
 #include "loaders/system/system_file.h"
 
 #include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -110,11 +110,12 @@ bool procfs_is_alive(pid_t pid) {
 
 time_t procfs_start_time(pid_t pid) {
     StrBuf stat = {0};
-    struct timespec since_boot;
-    bool known = procfs_read(pid, "stat", &stat) && clock_gettime(CLOCK_BOOTTIME, &since_boot) == 0;
-    time_t after_boot = (time_t)number_of(stat_field(&stat, STAT_START), 10) / sysconf(_SC_CLK_TCK);
+    bool known = procfs_read(pid, "stat", &stat);
+    uint64_t tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    uint64_t after_boot = number_of(stat_field(&stat, STAT_START), 10) * tick;
     strbuf_free(&stat);
-    return known ? time(NULL) - since_boot.tv_sec + after_boot - 1 : 0;
+    uint64_t booted_at = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME);
+    return known ? (time_t)((booted_at + after_boot) / SECOND) : 0;
 }
 
 static void add_numbered_entries(const char *path, PidList *list) {

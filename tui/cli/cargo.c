@@ -1,4 +1,5 @@
 // `perfwalk cargo`: runs a build in a scratch target directory, with this program as the compiler's wrapper.
+#include "core/base/clock.h"
 #include "core/base/parallel.h"
 #include "core/base/process.h"
 #include "loaders/formats/rustc/cargo/record.h"
@@ -175,7 +176,7 @@ static bool prepare_build(Session *session, Error *error) {
     bool chained = chain_wrapper(session);
     install_wrapper(session);
     vec_push(&session->environment, NULL);
-    session->origin = cargo_wrapper_clock();
+    session->origin = (int64_t)clock_now();
     const char *origin = arena_printf(&session->texts, "%lld", (long long)session->origin);
     if (chained && write_setting(session, CARGO_WRAPPER_ORIGIN, origin))
         return true;
@@ -235,7 +236,7 @@ static int run_build(Session *session) {
     if (WIFSIGNALED(wait_status) && isatty(STDERR_FILENO))
         fputc('\n', stderr);
     int status = process_exit_status(wait_status);
-    if (!record_build_end(session->fd, cargo_wrapper_clock() - session->origin, status))
+    if (!record_build_end(session->fd, (int64_t)clock_now() - session->origin, status))
         run_say("the end of the build was not recorded: %s", strerror(errno));
     return status;
 }

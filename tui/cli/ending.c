@@ -1,6 +1,6 @@
 #include "tui/cli/ending.h"
 
-#include "loaders/recorder/events.h"
+#include "core/base/clock.h"
 #include "tui/cli/run.h"
 
 #include <errno.h>
@@ -163,7 +163,7 @@ static void drop_ended(PidList *list) {
 static void ask(Ending *ending, int number, bool insists) {
     ending->asked_by = number;
     ending->insists = insists;
-    ending->asked_at = events_clock();
+    ending->asked_at = clock_now();
     ending->is_announced = false;
     ending->told.count = ending->deaf.count = 0;
     find_family(ending);
@@ -200,7 +200,7 @@ void ending_pass_on(Ending *ending) {
 }
 
 static uint64_t milliseconds_since(uint64_t time) {
-    return (events_clock() - time) / 1000000;
+    return (clock_now() - time) / MILLISECOND;
 }
 
 static int next_signal(const Ending *ending) {
@@ -246,7 +246,7 @@ static bool is_over(Ending *ending) {
 }
 
 bool ending_wait(Ending *ending, int milliseconds) {
-    uint64_t start = events_clock();
+    uint64_t start = clock_now();
     while (ending->process.pid && !is_over(ending)) {
         if (milliseconds >= 0 && milliseconds_since(start) >= (uint64_t)milliseconds)
             return false;

@@ -1,4 +1,5 @@
 // The explorer's life: its parts are started, its loop takes keys and finished jobs and draws, and it ends at once.
+#include "core/base/clock.h"
 #include "core/base/fatal.h"
 #include "core/query/change.h"
 #include "core/query/idle.h"
@@ -7,7 +8,6 @@
 #include "tui/cli/ending.h"
 #include "tui/cli/run.h"
 #include "tui/explorer/analysis_job.h"
-#include "tui/explorer/clock.h"
 #include "tui/explorer/dispatch.h"
 #include "tui/explorer/export_keys.h"
 #include "tui/explorer/fetching.h"
@@ -173,11 +173,7 @@ static void explore_end(Explorer *explorer) {
     pthread_t thread;
     if (pthread_create(&thread, NULL, explore_dispose, explorer) != 0)
         return;
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    int64_t nanoseconds = deadline.tv_nsec + FAREWELL_MILLISECONDS * 1000000;
-    deadline.tv_sec += nanoseconds / 1000000000;
-    deadline.tv_nsec = nanoseconds % 1000000000;
+    struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + FAREWELL_MILLISECONDS * MILLISECOND);
     if (pthread_timedjoin_np(thread, NULL, &deadline) != 0) {
         pthread_detach(thread);
         fatal_clean_up();

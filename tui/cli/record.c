@@ -1,4 +1,5 @@
 // `perfwalk record`: makes a recording, with perfwalk's own recorder or with perf, and opens it.
+#include "core/base/clock.h"
 #include "tui/cli/run.h"
 
 #include "core/base/fatal.h"
@@ -21,7 +22,6 @@
 #include <unistd.h>
 
 enum {
-    NANOSECONDS_PER_MILLISECOND = 1000000,
     PROGRESS_MILLISECONDS = 500,
     POLL_MILLISECONDS = 20,
     // For a command that was asked to end, before the file is completed without it. A runtime may name its code as it
@@ -62,21 +62,21 @@ static void announce(RecordRun *run) {
     run_say("recording %s; Ctrl-C stops it", strbuf_text(&text));
     strbuf_free(&text);
     free(name);
-    run->started = run->progress_shown = events_clock();
+    run->started = run->progress_shown = clock_now();
 }
 
 // The time until the recording is to be cut short, but at most `most`.
 static int milliseconds_left(const RecordRun *run, int most) {
-    uint64_t duration = run->options->duration, elapsed = events_clock() - run->started;
+    uint64_t duration = run->options->duration, elapsed = clock_now() - run->started;
     if (ending_signal() || (duration && elapsed >= duration))
         return 0;
     if (!duration)
         return most;
-    return (int)MIN((duration - elapsed) / NANOSECONDS_PER_MILLISECOND + 1, (uint64_t)most);
+    return (int)MIN((duration - elapsed) / MILLISECOND + 1, (uint64_t)most);
 }
 
 static double seconds_recorded(const RecordRun *run) {
-    return (double)((run->stopped ? run->stopped : events_clock()) - run->started) / 1e9;
+    return (double)((run->stopped ? run->stopped : clock_now()) - run->started) / 1e9;
 }
 
 // `events` is NULL where perf records.
@@ -91,9 +91,9 @@ static void add_totals(const RecordRun *run, const Events *events, uint64_t byte
 }
 
 static void show_progress(RecordRun *run, const Events *events, uint64_t bytes) {
-    if (events_clock() - run->progress_shown < (uint64_t)PROGRESS_MILLISECONDS * NANOSECONDS_PER_MILLISECOND)
+    if (clock_now() - run->progress_shown < (uint64_t)PROGRESS_MILLISECONDS * MILLISECOND)
         return;
-    run->progress_shown = events_clock();
+    run->progress_shown = clock_now();
     StrBuf text = {0};
     strbuf_add_text(&text, " Recording: ");
     add_totals(run, events, bytes, &text);
@@ -176,7 +176,7 @@ static void follow(RecordRun *run, Recorder *recorder, PerfWriter *writer) {
     status_line_remove();
     setpriority(PRIO_PROCESS, 0, niceness);
     recorder_stop(recorder, &records);
-    run->stopped = events_clock();
+    run->stopped = clock_now();
     if (!perf_writer_add(writer, strbuf_str(&records)))
         note_early_stop(run, errno == ENOSPC ? "the disk is nearly full" : strerror(errno));
     strbuf_free(&records);
@@ -243,7 +243,7 @@ static void follow_perf(RecordRun *run, PerfTool *tool) {
         show_progress(run, NULL, (uint64_t)file.st_size);
     }
     status_line_remove();
-    run->stopped = events_clock();
+    run->stopped = clock_now();
     if (!perf_tool_stop(tool))
         note_early_stop(run, "perf could write no more");
     else if (!has_room)

@@ -1,7 +1,7 @@
 #include "tui/explorer/keyboard.h"
 
+#include "core/base/clock.h"
 #include "core/base/utf8.h"
-#include "tui/explorer/clock.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,6 +1,7 @@
 #include "loaders/binaries/fetch/transfer.h"
 
 #include "core/base/bounds.h"
+#include "core/base/clock.h"
 #include "core/base/fatal.h"
 #include "loaders/binaries/locate/search_paths.h"
 #include "loaders/system/safe_path.h"
@@ -16,7 +17,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -149,22 +149,16 @@ static bool listen_briefly(int from, Response *response) {
     return length > 0;
 }
 
-static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 // True if the client ended by itself.
 static bool watch(Transfer *transfer, int from, uint64_t patience, Response *response) {
     uint64_t received = 0, total = 0;
-    double last_heard = seconds_now();
+    uint64_t last_heard = clock_now();
     progress_begin(transfer->progress, "Downloading", 0);
     for (bool running = true; running;) {
         running = listen_briefly(from, response);
         uint64_t bytes = sweep_staging(false);
         if (bytes != received)
-            last_heard = seconds_now();
+            last_heard = clock_now();
         if (response->length != total)
             progress_begin(transfer->progress, "Downloading", total = response->length);
         if (!progress_set(transfer->progress, received = bytes))
@@ -172,7 +166,7 @@ static bool watch(Transfer *transfer, int from, uint64_t patience, Response *res
         if (MAX(received, total) > LIMIT_DOWNLOAD_BYTES)
             return transfer_fail(transfer, FETCH_FAILED, "has a file larger than the limit of %" PRIu64 " GB",
                                  LIMIT_DOWNLOAD_BYTES >> 30);
-        if (running && patience && seconds_now() - last_heard > (double)patience)
+        if (running && patience && (clock_now() - last_heard) / SECOND >= (uint64_t)patience)
             return transfer_fail(transfer, FETCH_GIVE_UP, "timed out after %" PRIu64 " s of silence", patience);
     }
     return true;

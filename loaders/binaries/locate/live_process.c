@@ -11,21 +11,16 @@
 #include <unistd.h>
 
 enum {
-    STAT_START_TIME = 22,
     STAT_CODE_START = 26,
     STAT_CODE_END = 27
 };
 
 // Reads /proc/PID/stat of a process that had started when the recording ended. One that still grows has no end yet.
 static bool read_stat_if_recorded(uint32_t pid, const Identity *identity, StrBuf *stat) {
-    struct timespec now, uptime;
-    if (identity_is_other_host(identity) || identity_is_other_kernel(identity) ||
-        !procfs_read((pid_t)pid, "stat", stat) || clock_gettime(CLOCK_REALTIME, &now) != 0 ||
-        clock_gettime(CLOCK_BOOTTIME, &uptime) != 0)
+    if (identity_is_other_host(identity) || identity_is_other_kernel(identity))
         return false;
-    double booted_at = (double)(now.tv_sec - uptime.tv_sec) + (double)(now.tv_nsec - uptime.tv_nsec) / 1e9;
-    double since_boot = (double)procfs_stat_number(stat, STAT_START_TIME) / (double)sysconf(_SC_CLK_TCK);
-    return !identity->recorded_at || (int64_t)(booted_at + since_boot) <= identity->recorded_at;
+    bool began_later = identity->recorded_at && procfs_start_time((pid_t)pid) > identity->recorded_at;
+    return !began_later && procfs_read((pid_t)pid, "stat", stat);
 }
 
 static bool read_maps_if_recorded(uint32_t pid, const Identity *identity, StrBuf *maps) {

@@ -2,9 +2,8 @@
 // earlier space can reach.
 #include "loaders/binaries/unwind/spaces.h"
 
+#include "core/base/clock.h"
 #include "loaders/binaries/elf/address_range.h"
-
-#include <time.h>
 
 typedef struct SpaceNode {
     uint64_t start, end;
@@ -35,11 +34,8 @@ static SpaceId add_node(Spaces *spaces, SpaceNode node) {
 
 // Priorities shape the tree and no result. They are unpredictable so that no input can make it a list.
 static SpaceId add_range(Spaces *spaces, uint64_t start, uint64_t end, MappingId mapping) {
-    if (!spaces->random) {
-        struct timespec now;
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        spaces->random = hash_mix((uintptr_t)spaces, (uint64_t)now.tv_nsec);
-    }
+    if (!spaces->random)
+        spaces->random = hash_mix((uintptr_t)spaces, clock_now());
     return add_node(spaces, (SpaceNode){start, end, mapping, (uint32_t)hash_u64(++spaces->random), {0, 0}});
 }
 

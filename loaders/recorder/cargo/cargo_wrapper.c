@@ -1,5 +1,6 @@
 #include "loaders/recorder/cargo/cargo_wrapper.h"
 
+#include "core/base/clock.h"
 #include "core/base/fatal.h"
 #include "loaders/formats/rustc/cargo/record.h"
 #include "loaders/formats/rustc/self_profile/self_profile.h"
@@ -43,12 +44,6 @@ typedef struct {
     StrBuf pending; // The start of a line.
 } Relay;
 
-int64_t cargo_wrapper_clock(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
-}
-
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place) {
     (void)status, (void)type, (void)place;
     remove(path);
@@ -69,7 +64,7 @@ static void check_write(UnitRecorder *recorder, bool written) {
 }
 
 static int64_t build_time(const UnitRecorder *recorder) {
-    return cargo_wrapper_clock() - recorder->origin;
+    return (int64_t)clock_now() - recorder->origin;
 }
 
 static int64_t children_cpu_time(void) {
@@ -130,14 +125,13 @@ static int end_run(UnitRecorder *recorder, int64_t end, int wait_status) {
 // beside OUT_DIR, or in the newer layout in a folder beside it.
 static int64_t run_file_time(const UnitRecorder *recorder, const char *out_dir, const char *name) {
     static const char *const places[] = {"..", "../run"};
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t now = (int64_t)clock_read(CLOCK_REALTIME);
     int64_t time = -1, elapsed = build_time(recorder);
     for (size_t i = 0; i < COUNT_OF(places) && time < 0; i++) {
         char *path = memory_printf("%s/%s/%s", out_dir, places[i], name);
         struct stat status;
         if (stat(path, &status) == 0)
-            time = elapsed - (now.tv_sec - status.st_mtim.tv_sec) * SECOND - (now.tv_nsec - status.st_mtim.tv_nsec);
+            time = elapsed - (now - status.st_mtim.tv_sec * SECOND - status.st_mtim.tv_nsec);
         free(path);
     }
     return MIN(time, elapsed);

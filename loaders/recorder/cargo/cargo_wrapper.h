@@ -15,16 +15,13 @@
 #define CARGO_WRAPPER_RECORD "record.jsonl" // In the folder; wrappers append to it.
 #define CARGO_WRAPPER_TARGET "target"       // In the folder.
 #define CARGO_WRAPPER_ITEMS "items"         // In the folder, if items are to be recorded: a folder for self-profiles.
-#define CARGO_WRAPPER_ORIGIN "origin"       // In the folder: cargo_wrapper_clock as the build began.
+#define CARGO_WRAPPER_ORIGIN "origin"       // In the folder: clock_now as the build began.
 #define CARGO_WRAPPER_INNER "inner-wrapper" // In the folder: the name of the user's own wrapper, if any.
 
 bool cargo_wrapper_requested(int argc, char **argv);
 
 // Returns the compiler's exit status, or dies of the signal that it died of.
 int cargo_wrapper_main(int argc, char **argv);
-
-// Nanoseconds on a clock that all processes share.
-int64_t cargo_wrapper_clock(void);
 
 // Removes the folder and all in it, as far as that can be done.
 void cargo_wrapper_remove_folder(const char *path);

@@ -2,11 +2,10 @@
 // this table, which then becomes a tree or the `crates` report. Times are in nanoseconds.
 #pragma once
 
+#include "core/base/clock.h"
 #include "core/base/strpool.h"
 #include "loaders/formats/rustc/units/catalogue.h"
 
-#define MILLISECOND INT64_C(1000000)
-#define SECOND INT64_C(1000000000)
 #define TIME_UNKNOWN INT64_C(-1)
 // No pass or build is believed to last longer, which keeps sums of times from overflowing.
 #define TIME_LIMIT (SECOND * 86400 * 30)
