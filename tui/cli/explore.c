@@ -38,8 +38,8 @@ enum {
 static void explore_greet_broken(Explorer *explorer) {
     explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
     explorer_warn(explorer, "%s, so this is the function list; %s has the fix.",
-                  describe_broken_stacks(explorer->analysis), KEY(VIEW_SYMBOLS));
-    if (idle_node(explorer->analysis) != NO_ID)
+                  describe_broken_stacks(explorer_analysis(explorer)), KEY(VIEW_SYMBOLS));
+    if (idle_node(explorer_analysis(explorer)) != NO_ID)
         strbuf_printf(&explorer->message,
                       " It includes the time that CPUs were idle; %s on the idle task in the tree drops it.",
                       KEY(DROP));
@@ -47,25 +47,25 @@ static void explore_greet_broken(Explorer *explorer) {
 
 // The hot path of a diff follows what grew, which would lead away from a larger gain.
 static void explore_greet_diff(Explorer *explorer) {
-    NodeId node = change_largest(explorer->analysis);
-    Cost cost = analysis_cost(explorer->analysis, node == NO_ID ? 0 : node);
+    NodeId node = change_largest(explorer_analysis(explorer));
+    Cost cost = analysis_cost(explorer_analysis(explorer), node == NO_ID ? 0 : node);
     if (node == NO_ID) {
         explorer_say(explorer, "No function changed by more than sampling noise.");
     } else if (cost.self < cost.self_before) {
-        explorer_select(explorer, (Selection){explorer->analysis->shape->function[node], node, 0});
+        explorer_select(explorer, (Selection){explorer_analysis(explorer)->shape->function[node], node, 0});
         explorer_say(explorer, "This is the largest change, and it is a gain. %s lists them all.", KEY(VIEW_FUNCTIONS));
     }
 }
 
 static void explore_greet(Explorer *explorer) {
-    const Recording *recording = analysis_recording(explorer->analysis);
+    const Recording *recording = analysis_recording(explorer_analysis(explorer));
     explorer->greeted = !recording->partial || recording_elapsed(recording) >= ENOUGH_NANOSECONDS ||
                         recording->events.items[recording_busiest_event(recording)].samples >= ENOUGH_SAMPLES;
-    if (explorer->greeted && problems_mostly_broken(explorer->analysis)) {
+    if (explorer->greeted && problems_mostly_broken(explorer_analysis(explorer))) {
         explore_greet_broken(explorer);
     } else {
         explorer_show(explorer, explorer->options.bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
-        if (analysis_is_diff(explorer->analysis))
+        if (analysis_is_diff(explorer_analysis(explorer)))
             explore_greet_diff(explorer);
     }
 }
@@ -73,7 +73,7 @@ static void explore_greet(Explorer *explorer) {
 // The jobs whose result the next key may be meant for.
 static bool explore_is_unsettled(const Explorer *explorer) {
     WorkerId busy = explorer_busy_worker(explorer);
-    return explorer->analysis &&
+    return explorer_analysis(explorer) &&
            (busy == WORKER_QUERY || busy == WORKER_SEARCH || (busy >= WORKER_VIEWS && busy < WORKER_COUNT));
 }
 
@@ -85,13 +85,13 @@ static void explore_collect(Explorer *explorer) {
     explorer->held = search_keys_is_open(explorer) || explorer_is_busy(explorer, WORKER_SEARCH);
     if (!explorer->held && analysis_job_collect(explorer)) {
         // Until the user moves, the tree starts afresh with each analysis, as when inline frames arrive.
-        bool greets_again = !explorer->greeted || analysis_is_diff(explorer->analysis);
+        bool greets_again = !explorer->greeted || analysis_is_diff(explorer_analysis(explorer));
         if (explorer->generation == 1 || (greets_again && !explorer->touched && !explorer->pages.count))
             explore_greet(explorer);
         search_keys_refresh(explorer);
         loading_report(explorer);
     }
-    if (!explorer->analysis)
+    if (!explorer_analysis(explorer))
         return;
     fetching_collect(explorer);
     export_keys_collect(explorer);
@@ -116,7 +116,8 @@ static void explore_settle(Explorer *explorer, int64_t deadline) {
 static bool explore_take_keys(Explorer *explorer, Keyboard *keyboard) {
     int64_t start = clock_milliseconds();
     bool any = false;
-    for (size_t i = 0; explorer->analysis && i < explorer->typed_ahead.count && !explorer->done; i++, any = true) {
+    for (size_t i = 0; explorer_analysis(explorer) && i < explorer->typed_ahead.count && !explorer->done;
+         i++, any = true) {
         explore_settle(explorer, clock_milliseconds() + (search_keys_is_open(explorer) ? 0 : SETTLE_MILLISECONDS));
         dispatch_key(explorer, &explorer->typed_ahead.items[i]);
     }
@@ -136,7 +137,7 @@ static void explore_loop(Explorer *explorer) {
     bool changed = true;
     ending_set_wake_fd(terminal_wake_fd());
     while (!explorer->done && !keyboard.lost && !ending_signal()) {
-        int timeout = explorer->analysis && explorer->typed_ahead.count ? 0 : keyboard_patience(&keyboard);
+        int timeout = explorer_analysis(explorer) && explorer->typed_ahead.count ? 0 : keyboard_patience(&keyboard);
         if (timeout < 0 && (changed || terminal_is_stale() || (explorer->stale && !explorer->refreshing))) {
             timeout = RETRY_MILLISECONDS;
             if (terminal_is_ready()) {

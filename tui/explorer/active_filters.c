@@ -27,7 +27,7 @@ IdVec active_filters_list(const Explorer *explorer, const Query *query) {
 }
 
 static void describe_threads(const Explorer *explorer, const IdVec *threads, StrBuf *out) {
-    const Recording *recording = analysis_recording(explorer->analysis);
+    const Recording *recording = analysis_recording(explorer_analysis(explorer));
     // A file that was read again may have fewer threads.
     const Thread *all = recording->threads.items,
                  *first = threads->items[0] < recording->threads.count ? &all[threads->items[0]] : NULL;
@@ -70,8 +70,8 @@ char *active_describe(const Explorer *explorer, const Query *query, Active item,
     else
         describe_transform(query->transforms.items[item - NARROWED_TRANSFORM], name_width, explorer->theme.ascii,
                            &text);
-    if (item >= NARROWED_TRANSFORM && query == &explorer->analysis->query &&
-        analysis_matches_nothing(explorer->analysis, item - NARROWED_TRANSFORM))
+    if (item >= NARROWED_TRANSFORM && query == &explorer_analysis(explorer)->query &&
+        analysis_matches_nothing(explorer_analysis(explorer), item - NARROWED_TRANSFORM))
         strbuf_add_text(&text, " (matches nothing)");
     return strbuf_take(&text);
 }
@@ -82,7 +82,8 @@ static size_t active_filters_draw_line(const Explorer *explorer, const IdVec *ac
                                        Pen pen) {
     size_t name_width = MAX((size_t)pen_room(&pen) / actives->count, 26) - 12;
     for (bool first = true; left > 0; left--, first = false) {
-        char *text = active_describe(explorer, &explorer->analysis->query, actives->items[left - 1], name_width);
+        char *text =
+            active_describe(explorer, &explorer_analysis(explorer)->query, actives->items[left - 1], name_width);
         int width = (int)utf8_width(str_from(text)), reserved = left > 1 ? (int)strlen(last ? ", 99 more" : ",") : 0;
         bool fits = first || width + 2 + reserved <= pen_room(&pen);
         pen_text(&pen, STYLE_PLAIN, first ? "" : ", ");
@@ -105,7 +106,7 @@ static void active_filters_draw_keys(Pen *pen, size_t count) {
 }
 
 void active_filters_draw(const Explorer *explorer, Area *area) {
-    const Analysis *analysis = explorer->analysis;
+    const Analysis *analysis = explorer_analysis(explorer);
     IdVec actives = active_filters_list(explorer, &analysis->query);
     int lines = area->height >= ROOMY_HEIGHT ? 2 : 1, margin = 0;
     for (size_t left = actives.count; left > 0 && lines-- > 0;) {

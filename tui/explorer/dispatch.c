@@ -52,7 +52,7 @@ static void dispatch_page(Explorer *explorer, ViewId id) {
 
 static void dispatch_on_function(Explorer *explorer, Action action) {
     Selection selection = explorer_selection(explorer);
-    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     if (selection.function == NO_ID ||
         (action != ACTION_EXPLAIN && !function_is_code(symbols_function(symbols, selection.function)))) {
         explorer_warn(explorer, "Move the cursor to a function first.");
@@ -83,14 +83,14 @@ static void dispatch_hot_path(Explorer *explorer, Action action) {
 }
 
 static void dispatch_waits(Explorer *explorer) {
-    EventId wall_time = recording_wall_time(analysis_recording(explorer->analysis));
-    if (wall_time == NO_ID || analysis_is_diff(explorer->analysis)) {
+    EventId wall_time = recording_wall_time(analysis_recording(explorer_analysis(explorer)));
+    if (wall_time == NO_ID || analysis_is_diff(explorer_analysis(explorer))) {
         explorer_say(explorer, "%s",
                      wall_time == NO_ID ? "This profile has no data on waits; perfwalk record takes it."
                                         : "A comparison has no list of waits.");
         return;
     }
-    bool is_shown = explorer->analysis->query.event == wall_time;
+    bool is_shown = explorer_analysis(explorer)->query.event == wall_time;
     explorer_show(explorer, VIEW_WAITS, is_shown ? explorer_selection(explorer) : NO_SELECTION);
     explorer->query.event = wall_time;
     if (!is_shown)
@@ -182,7 +182,7 @@ static bool is_reading_page(const Explorer *explorer) {
 }
 
 void dispatch_key(Explorer *explorer, const Key *key) {
-    if (!explorer->analysis) {
+    if (!explorer_analysis(explorer)) {
         dispatch_later(explorer, key);
     } else if (explorer->menu.choose) {
         menu_press(&explorer->menu, explorer, key);

@@ -52,6 +52,26 @@ void explorer_release(Explorer *explorer) {
     strbuf_free(&explorer->message);
 }
 
+Analysis *explorer_analysis(const Explorer *explorer) {
+    return explorer->analysis;
+}
+
+const AnalysisFacts *explorer_facts(const Explorer *explorer) {
+    return &explorer->facts;
+}
+
+const Query *explorer_query(const Explorer *explorer) {
+    return &explorer->query;
+}
+
+bool explorer_user_has_cursor(const Explorer *explorer) {
+    return explorer->touched;
+}
+
+bool explorer_keeps_order(const Explorer *explorer) {
+    return explorer->keeps_order;
+}
+
 PRINTF_LIKE(3, 0) static void explorer_tell(Explorer *explorer, bool warns, const char *format, va_list arguments) {
     strbuf_truncate(&explorer->message, 0);
     strbuf_vprintf(&explorer->message, format, arguments);

@@ -123,6 +123,19 @@ void explorer_init(Explorer *explorer, const ExplorerOptions *options, const Vie
 void explorer_stop_workers(Explorer *explorer);
 void explorer_release(Explorer *explorer);
 
+// What is on screen. The analysis is NULL until the first one is ready.
+Analysis *explorer_analysis(const Explorer *explorer);
+const AnalysisFacts *explorer_facts(const Explorer *explorer);
+
+// What the user wants. The analysis follows it in the background.
+const Query *explorer_query(const Explorer *explorer);
+
+// Until the user takes the cursor, a view puts it on the costliest row of each new analysis.
+bool explorer_user_has_cursor(const Explorer *explorer);
+
+// During a view's `update`: the user is reading its rows, so they are not to change places.
+bool explorer_keeps_order(const Explorer *explorer);
+
 // A message for the footer, as a sentence.
 PRINTF_LIKE(2, 3) void explorer_say(Explorer *explorer, const char *format, ...);
 PRINTF_LIKE(2, 3) void explorer_warn(Explorer *explorer, const char *format, ...);

@@ -63,7 +63,7 @@ static void export_job_free(void *data) {
 
 static void export_keys_submit(Explorer *explorer, bool may_replace) {
     ExportJob *job = memory_zeroed(1, sizeof *job);
-    job->analysis = analysis_retain(explorer->analysis);
+    job->analysis = analysis_retain(explorer_analysis(explorer));
     job->format = explorer->exporting->format;
     job->path = memory_strdup(explorer->exporting->path);
     LoadOptions inputs = *explorer->options.load;
@@ -177,7 +177,7 @@ static void export_keys_copy(Explorer *explorer, bool whole_path) {
         explorer_warn(explorer, "Move the cursor to a function first.");
         return;
     }
-    const Analysis *analysis = explorer->analysis;
+    const Analysis *analysis = explorer_analysis(explorer);
     StrBuf text = {0};
     if (whole_path)
         add_call_path(analysis,

@@ -34,7 +34,7 @@ static void fetching_resume(Explorer *explorer) {
     if (!fetching->waiting || explorer_is_busy(explorer, WORKER_LOAD) || explorer_is_busy(explorer, WORKER_QUERY))
         return;
     FetchJob *job = memory_zeroed(1, sizeof *job);
-    *job = (FetchJob){fetching->waiting, analysis_retain(explorer->analysis), false};
+    *job = (FetchJob){fetching->waiting, analysis_retain(explorer_analysis(explorer)), false};
     fetching->waiting = NULL;
     worker_submit(explorer_worker(explorer, WORKER_FETCH), (Job){fetch_job_run, fetch_job_free, job});
 }
@@ -57,14 +57,15 @@ static Servers servers_on_command_line(const Explorer *explorer) {
 static Servers servers_for(const Explorer *explorer, const Problem *problems, size_t count, ModuleId preferred) {
     Servers servers = servers_on_command_line(explorer);
     servers_add_usual(&servers);
-    servers_keep_useful(&servers, explorer->analysis, problems, count, preferred);
+    servers_keep_useful(&servers, explorer_analysis(explorer), problems, count, preferred);
     return servers;
 }
 
 void fetching_collect(Explorer *explorer) {
     if (explorer->fetching->generation != explorer->generation) {
         explorer->fetching->generation = explorer->generation;
-        Servers servers = servers_for(explorer, explorer->facts.problems.items, explorer->facts.problems.count, NO_ID);
+        Servers servers = servers_for(explorer, explorer_facts(explorer)->problems.items,
+                                      explorer_facts(explorer)->problems.count, NO_ID);
         explorer->can_fetch = servers.count;
         servers_free(&servers);
     }
@@ -106,12 +107,12 @@ static void fetching_offer(Explorer *explorer) {
     Fetching *fetching = explorer->fetching;
     FunctionId function = explorer_selection(explorer).function;
     LocationId example =
-        function == NO_ID ? NO_ID : symbols_function(analysis_symbols(explorer->analysis), function)->example;
+        function == NO_ID ? NO_ID : symbols_function(analysis_symbols(explorer_analysis(explorer)), function)->example;
     fetching->preferred =
-        example == NO_ID ? NO_ID : analysis_recording(explorer->analysis)->locations.items[example].module;
+        example == NO_ID ? NO_ID : analysis_recording(explorer_analysis(explorer))->locations.items[example].module;
     servers_free(&fetching->offered);
-    fetching->offered =
-        servers_for(explorer, explorer->facts.problems.items, explorer->facts.problems.count, fetching->preferred);
+    fetching->offered = servers_for(explorer, explorer_facts(explorer)->problems.items,
+                                    explorer_facts(explorer)->problems.count, fetching->preferred);
     if (!fetching->offered.count) {
         explorer_warn(explorer, "Nothing is missing that a known server could have.");
     } else if (!needs_consent(explorer, &fetching->offered)) {

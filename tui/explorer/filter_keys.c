@@ -32,9 +32,24 @@ static void active_remove(Explorer *explorer, Active item) {
     analysis_job_start(explorer);
 }
 
-void filter_keys_changed(Explorer *explorer, Narrowed part) {
+static void filter_keys_changed(Explorer *explorer, Narrowed part) {
     explorer->filters->newest = part;
     analysis_job_start(explorer);
+}
+
+void filter_keys_apply(Explorer *explorer, Query query, Narrowed part) {
+    query_free(&explorer->query);
+    explorer->query = query;
+    filter_keys_changed(explorer, part);
+}
+
+void filter_keys_compare(Explorer *explorer, uint64_t from, uint64_t to) {
+    explorer->query.filter.from = from;
+    explorer->query.filter.to = to;
+    explorer->comparing = explorer->absolute_units = true;
+    filter_keys_changed(explorer, NARROWED_TIME);
+    explorer_jump(explorer, VIEW_TREE, NO_SELECTION);
+    explorer->touched = false; // So that the tree opens on what grew.
 }
 
 static bool filter_keys_undo(Explorer *explorer) {
@@ -85,7 +100,7 @@ static void filter_keys_toggle(Explorer *explorer, TransformKind kind, const cha
 }
 
 static void filter_keys_by_function(Explorer *explorer, TransformKind kind) {
-    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     FunctionId function = explorer_selection(explorer).function;
     FunctionKind row = function == NO_ID ? FUNCTION_LABEL : symbols_function(symbols, function)->kind;
     bool is_heading = row == FUNCTION_PROCESS || row == FUNCTION_THREAD;
@@ -100,7 +115,8 @@ static void filter_keys_by_function(Explorer *explorer, TransformKind kind) {
 
 static void filter_keys_by_module(Explorer *explorer, TransformKind kind) {
     FunctionId function = explorer_selection(explorer).function;
-    const char *module = function == NO_ID ? "" : symbols_module(analysis_symbols(explorer->analysis), function);
+    const char *module =
+        function == NO_ID ? "" : symbols_module(analysis_symbols(explorer_analysis(explorer)), function);
     if (*module)
         filter_keys_toggle(explorer, kind, NULL, module);
     else
@@ -139,13 +155,14 @@ static void filter_keys_set_threshold(Explorer *explorer, const char *text) {
 
 // The process or thread row above the selected one, or NO_ID.
 static FunctionId filter_keys_heading(Explorer *explorer) {
-    const Shape *shape = explorer->analysis->shape;
+    const Shape *shape = explorer_analysis(explorer)->shape;
     Selection selection = explorer_selection(explorer);
     NodeId node = selection.node;
     if (node == NO_ID && selection.function != NO_ID)
-        node = analysis_heaviest_node(explorer->analysis, selection.function);
+        node = analysis_heaviest_node(explorer_analysis(explorer), selection.function);
     for (; node != NO_ID; node = shape->parent[node]) {
-        FunctionKind kind = symbols_function(analysis_symbols(explorer->analysis), shape->function[node])->kind;
+        FunctionKind kind =
+            symbols_function(analysis_symbols(explorer_analysis(explorer)), shape->function[node])->kind;
         if (kind == FUNCTION_PROCESS || kind == FUNCTION_THREAD)
             return shape->function[node];
     }
@@ -159,10 +176,10 @@ static void filter_keys_by_thread(Explorer *explorer) {
                       KEY(TOP_LEVEL));
         return;
     }
-    const ThreadFunctions *functions = analysis_symbols(explorer->analysis)->threads;
+    const ThreadFunctions *functions = analysis_symbols(explorer_analysis(explorer))->threads;
     IdVec *chosen = &explorer->query.filter.threads, under = {0};
-    for (ThreadId thread = 0; thread < analysis_recording(explorer->analysis)->threads.count; thread++)
-        if (query_heading(&explorer->analysis->query, functions[thread]) == heading)
+    for (ThreadId thread = 0; thread < analysis_recording(explorer_analysis(explorer))->threads.count; thread++)
+        if (query_heading(&explorer_analysis(explorer)->query, functions[thread]) == heading)
             vec_push(&under, thread);
     bool same = under.count > 0 && under.count == chosen->count &&
                 memcmp(under.items, chosen->items, under.count * sizeof *under.items) == 0;

@@ -5,8 +5,11 @@
 
 void filter_keys_start(Explorer *explorer);
 
-// To be called after changing that part of the explorer's query: applies it, and makes it the next to be undone.
-void filter_keys_changed(Explorer *explorer, Narrowed part);
+// Takes over a query in which that part has changed, and makes the part the next to be undone.
+void filter_keys_apply(Explorer *explorer, Query query, Narrowed part);
+
+// Compares a time range with the time before it, in the tree.
+void filter_keys_compare(Explorer *explorer, uint64_t from, uint64_t to);
 
 // Serves the actions that change the query, and ACTION_BACK while there is something to undo.
 bool filter_keys_act(Explorer *explorer, Action action);

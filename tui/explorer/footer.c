@@ -30,14 +30,14 @@ static int footer_title_height(Explorer *explorer) {
     FunctionId function = explorer_selection(explorer).function;
     if (!explorer->whole_names || function == NO_ID)
         return 1;
-    size_t width = utf8_width(str_from(symbols_name(analysis_symbols(explorer->analysis), function)));
+    size_t width = utf8_width(str_from(symbols_name(analysis_symbols(explorer_analysis(explorer)), function)));
     int lines = (int)((width + (size_t)explorer->screen.width - 1) / (size_t)explorer->screen.width);
     return MAX(1, MIN(lines, explorer->screen.height / 3));
 }
 
 // The rows of a build carry advice, which takes more than a line.
 static int footer_remark_height(const Explorer *explorer) {
-    bool advises = explorer->analysis && analysis_recording(explorer->analysis)->leads.count;
+    bool advises = explorer_analysis(explorer) && analysis_recording(explorer_analysis(explorer))->leads.count;
     return advises && explorer->screen.height >= ROOMY_HEIGHT ? 2 : 1;
 }
 
@@ -51,13 +51,14 @@ int footer_height(Explorer *explorer, const View *view) {
 }
 
 static void footer_add_remark(const Explorer *explorer, Selection selection, StrBuf *out) {
-    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     const Function *function = symbols_function(symbols, selection.function);
     uint8_t flags =
-        selection.node == NO_ID ? (uint8_t)function->flags : explorer->analysis->shape->flags[selection.node];
+        selection.node == NO_ID ? (uint8_t)function->flags : explorer_analysis(explorer)->shape->flags[selection.node];
     if (function->cause != CAUSE_NONE)
         strbuf_printf(out, "%s explains: %s", KEY(EXPLAIN), cause_meaning(function->cause));
-    else if (selection.node != NO_ID && !function_is_code(function) && selection.node == idle_node(explorer->analysis))
+    else if (selection.node != NO_ID && !function_is_code(function) &&
+             selection.node == idle_node(explorer_analysis(explorer)))
         strbuf_printf(out, "The idle task, which runs when a CPU has nothing else to do; %s drops it.", KEY(DROP));
     else if (function->remark)
         strbuf_add_text(out, symbols_text(symbols, function->remark));
@@ -70,14 +71,14 @@ static void footer_add_remark(const Explorer *explorer, Selection selection, Str
         strbuf_add_text(out, "Ran beside its caller, so it is not part of the totals above it.");
     else if (flags & FRAME_JOINED)
         strbuf_printf(out, "The callers from here up were taken from other samples; %s explains.", KEY(EXPLAIN));
-    else if (analysis_role(explorer->analysis, selection.node) == FOLD_CALL)
+    else if (analysis_role(explorer_analysis(explorer), selection.node) == FOLD_CALL)
         strbuf_printf(out, "A call into a library. If this is your code, %s says so.", KEY(CHANGE_OWNER));
 }
 
 // Who ended a wait matters more than what the view has to say of its row.
 static void footer_describe_wait(const Explorer *explorer, Selection selection, Footer *footer) {
-    const Analysis *analysis = explorer->analysis;
-    const WaitRow *row = waits_row_for(analysis, &explorer->facts.waits, selection.function, selection.node);
+    const Analysis *analysis = explorer_analysis(explorer);
+    const WaitRow *row = waits_row_for(analysis, &explorer_facts(explorer)->waits, selection.function, selection.node);
     const WaitEnder *ender = row ? waits_next_hop(row) : NULL;
     if (!ender)
         return;
@@ -92,14 +93,14 @@ static void footer_complete(Explorer *explorer, Footer *footer) {
     Selection selection = explorer_selection(explorer);
     if (selection.function == NO_ID || footer->own)
         return;
-    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     const Function *function = symbols_function(symbols, selection.function);
     if (!footer->line && footer->title.len == 0)
-        footer->line = costly_line_for(explorer->analysis, selection.function, selection.node);
+        footer->line = costly_line_for(explorer_analysis(explorer), selection.function, selection.node);
     if (footer->title.len == 0)
         strbuf_add_text(&footer->title, symbols_name(symbols, selection.function));
     if (footer->place.len == 0 && footer->line && footer->line->place) {
-        line_add_place(explorer->analysis, footer->line->place, &footer->place);
+        line_add_place(explorer_analysis(explorer), footer->line->place, &footer->place);
     } else if (footer->place.len == 0 && function->file) {
         strbuf_add(&footer->place, str_basename(strpool_str(&symbols->strings, function->file)));
         if (function->line)
@@ -117,7 +118,7 @@ static void footer_complete(Explorer *explorer, Footer *footer) {
 
 // The name comes first: the place is shown only in the room that it leaves.
 static void footer_draw_title(const Explorer *explorer, const Footer *footer, Area area) {
-    if (footer->line && !explorer->whole_names && !analysis_is_diff(explorer->analysis)) {
+    if (footer->line && !explorer->whole_names && !analysis_is_diff(explorer_analysis(explorer))) {
         Pen pen = pen_at(&explorer->theme, area, area.height - 1);
         line_pane_draw_line(explorer, footer->line, 0, &pen);
         return;
@@ -187,7 +188,7 @@ static Style describe_other_events(const Analysis *analysis, StrBuf *out) {
 
 // What went wrong in recording or loading stays in sight here, and so does the choice of events.
 static void footer_draw_rule(const Explorer *explorer, Pen pen) {
-    const Analysis *analysis = explorer->analysis;
+    const Analysis *analysis = explorer_analysis(explorer);
     int width = pen_room(&pen);
     StrBuf text = {0};
     describe_damage(analysis, &text);
@@ -232,7 +233,7 @@ static void footer_draw_work(Explorer *explorer, Pen *pen) {
     if (id == WORKER_COUNT)
         return;
     const Progress *progress = worker_progress(explorer->workers[id]);
-    const char *phase = progress && explorer->analysis ? atomic_load(&progress->phase) : NULL;
+    const char *phase = progress && explorer_analysis(explorer) ? atomic_load(&progress->phase) : NULL;
     double done = phase ? (double)atomic_load(&progress->done) : 0;
     double total = phase ? (double)atomic_load(&progress->total) : 0;
     Figure amount = total > 0 ? units_share(MIN(done, total), total) : units_weight(done, UNIT_BYTES);
@@ -271,14 +272,14 @@ void footer_draw_keys(Explorer *explorer, Pen pen) {
     for (const Hint *first = live_hints(explorer); !in_menu && first->action; first++)
         if (hint_width(*first) + reserved <= pen_room(&pen))
             hint_draw(*first, &pen);
-    for (; explorer->analysis && hint && hint->action; hint++) {
+    for (; explorer_analysis(explorer) && hint && hint->action; hint++) {
         if (!in_menu && !footer_has_use_for(explorer, hint->action))
             continue;
         if (hint_width(*hint) + reserved > pen_room(&pen))
             break;
         hint_draw(*hint, &pen);
     }
-    if (explorer->analysis && !in_menu)
+    if (explorer_analysis(explorer) && !in_menu)
         hint_draw(help, &pen);
     if (!in_menu)
         hint_draw(quit, &pen);

@@ -14,7 +14,7 @@ enum {
 
 // A single line is in the footer already.
 static size_t count_lines(const Explorer *explorer, size_t most) {
-    const Analysis *analysis = explorer->analysis;
+    const Analysis *analysis = explorer_analysis(explorer);
     if (!analysis->folds || analysis_is_diff(analysis))
         return 0;
     size_t count = 0;
@@ -27,7 +27,8 @@ static size_t count_lines(const Explorer *explorer, size_t most) {
 // Returns the rows that it needs.
 static int find_notice(const Explorer *explorer, int height, StrBuf *notice) {
     int count = 0;
-    if (height >= LEAST_HEIGHT && line_add_notice(explorer->analysis, &explorer->facts.problems, notice))
+    if (height >= LEAST_HEIGHT &&
+        line_add_notice(explorer_analysis(explorer), &explorer_facts(explorer)->problems, notice))
         for (Str rest = strbuf_str(notice); rest.len && count < NOTICE_LINES; count++)
             utf8_wrap(&rest, (size_t)explorer->screen.width);
     return count;
@@ -57,7 +58,7 @@ static int figure_width(const Explorer *explorer) {
 }
 
 void line_pane_draw_line(const Explorer *explorer, const CostlyLine *line, int place_width, Pen *pen) {
-    const Analysis *analysis = explorer->analysis;
+    const Analysis *analysis = explorer_analysis(explorer);
     const Symbols *symbols = analysis_symbols(analysis);
     Figure cost = explorer->absolute_units ? units_weight(line->total, analysis_event(analysis)->unit)
                                            : units_percent(line->total, analysis->whole);
@@ -65,7 +66,7 @@ void line_pane_draw_line(const Explorer *explorer, const CostlyLine *line, int p
     pen_skip(pen, 2);
     StrBuf place = {0}, text = {0};
     line_add_place(analysis, line->place, &place);
-    line_add_text(&explorer->facts.line_texts, line->place, &text);
+    line_add_text(&explorer_facts(explorer)->line_texts, line->place, &text);
     Pen left = pen_take(pen, MIN(MAX(place_width, (int)utf8_width(strbuf_str(&place))), pen_room(pen) / 2));
     pen_tail(&left, STYLE_KEY, strbuf_str(&place));
     pen_skip(pen, place.len || place_width ? 2 : 0);
@@ -91,12 +92,12 @@ void line_pane_draw(const Explorer *explorer, Area area) {
     if (count == 0)
         return;
     area = area_take_bottom(&area, (int)count + 1);
-    int place_width = line_place_width(explorer->analysis, count);
+    int place_width = line_place_width(explorer_analysis(explorer), count);
     Pen pen = pen_at(&explorer->theme, area_take_top(&area, 1), 0);
     pen_figure(&pen, STYLE_HEADING, "Cost", figure_width(explorer));
     pen_text(&pen, STYLE_HEADING, "  Your costliest lines");
     for (size_t i = 0; i < count; i++) {
         pen = pen_at(&explorer->theme, area, (int)i);
-        line_pane_draw_line(explorer, &explorer->analysis->lines->costly.items[i], place_width, &pen);
+        line_pane_draw_line(explorer, &explorer_analysis(explorer)->lines->costly.items[i], place_width, &pen);
     }
 }

@@ -23,7 +23,7 @@ static void owner_keys_cycle(Explorer *explorer) {
     };
     static const LibraryMode next[] = {
         [LIBRARIES_FOLD] = LIBRARIES_SHOW, [LIBRARIES_SHOW] = LIBRARIES_HIDE, [LIBRARIES_HIDE] = LIBRARIES_FOLD};
-    if (analysis_event(explorer->analysis)->flags & EVENT_OWN_ROOTS) {
+    if (analysis_event(explorer_analysis(explorer))->flags & EVENT_OWN_ROOTS) {
         explorer_say(explorer, "A build's tree has no libraries to fold.");
         return;
     }
@@ -42,18 +42,18 @@ static bool has_scope(const Symbols *symbols, FunctionId id, Grouping grouping) 
 // The function under the cursor, or NO_ID for a row that is nobody's code.
 static FunctionId selected_code(Explorer *explorer) {
     FunctionId id = explorer_selection(explorer).function;
-    CodeOwner owner = id == NO_ID ? OWNER_HEADING : explorer->analysis->owners->of[id];
+    CodeOwner owner = id == NO_ID ? OWNER_HEADING : explorer_analysis(explorer)->owners->of[id];
     return owner == OWNER_HEADING || owner == OWNER_WAIT ? NO_ID : id;
 }
 
 static void owner_keys_choose(Explorer *explorer, size_t index) {
-    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     FunctionId id = selected_code(explorer);
     for (size_t i = 0; id != NO_ID && i < COUNT_OF(scopes); i++) {
         if (!has_scope(symbols, id, scopes[i].grouping) || index-- > 0)
             continue;
         OwnerRule rule = {.grouping = scopes[i].grouping,
-                          .is_users = !owner_is_user(explorer->analysis->owners->of[id])};
+                          .is_users = !owner_is_user(explorer_analysis(explorer)->owners->of[id])};
         char *name = str_copy(flat_group_name(symbols, id, rule.grouping));
         query_add_owner_rule(&explorer->query, rule, name);
         free(name);
@@ -65,13 +65,13 @@ static void owner_keys_choose(Explorer *explorer, size_t index) {
 }
 
 static void owner_keys_offer(Explorer *explorer) {
-    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     FunctionId id = selected_code(explorer);
     if (id == NO_ID) {
         explorer_warn(explorer, "Move the cursor to a function first.");
         return;
     }
-    bool is_users = owner_is_user(explorer->analysis->owners->of[id]);
+    bool is_users = owner_is_user(explorer_analysis(explorer)->owners->of[id]);
     menu_open(&explorer->menu, is_users ? "Count what as a library's?" : "Count what as your code?", owner_keys_choose);
     for (size_t i = 0; i < COUNT_OF(scopes); i++) {
         if (!has_scope(symbols, id, scopes[i].grouping))

@@ -41,10 +41,10 @@ static void header_draw_trust(const Analysis *analysis, Pen *pen) {
 static void header_draw(const Explorer *explorer, Pen pen) {
     StrBuf files = {0}, event = {0};
     add_file_names(explorer->options.load, &files);
-    if (explorer->analysis) {
-        header_draw_trust(explorer->analysis, &pen);
+    if (explorer_analysis(explorer)) {
+        header_draw_trust(explorer_analysis(explorer), &pen);
         live_describe(explorer, &event);
-        describe_event(explorer->analysis, &event);
+        describe_event(explorer_analysis(explorer), &event);
     }
     int spare =
         pen_room(&pen) - (int)utf8_width(str_slice(strbuf_str(&event), 0, str_find(strbuf_str(&event), "  "))) - 2;
@@ -77,8 +77,9 @@ static Tabs tabs_lay_out(const Explorer *explorer, int gap, bool all_named) {
             *label = '\0';
         else if (!all_named && id != explorer->tab)
             snprintf(label, sizeof *tabs.label, "%d", id + 1);
-        else if (id == VIEW_SYMBOLS && explorer->facts.problems.count > 0)
-            snprintf(label, sizeof *tabs.label, "%d %s (%zu)", id + 1, view->name, explorer->facts.problems.count);
+        else if (id == VIEW_SYMBOLS && explorer_facts(explorer)->problems.count > 0)
+            snprintf(label, sizeof *tabs.label, "%d %s (%zu)", id + 1, view->name,
+                     explorer_facts(explorer)->problems.count);
         else
             snprintf(label, sizeof *tabs.label, "%d %s", id + 1, view->name);
         tabs.start[id + 1] = tabs.start[id] + (*label ? (int)strlen(label) + gap : 0);
@@ -165,7 +166,7 @@ void screen_draw(Explorer *explorer) {
         header_draw(explorer, first);
         Pen last = pen_at(&explorer->theme, area_take_bottom(&area, 1), 0);
         pen_take_right(&last, 1); // Not every terminal can write in its last cell.
-        if (explorer->analysis)
+        if (explorer_analysis(explorer))
             screen_draw_view(explorer, area);
         else if (explorer->options.feed && !explorer->profile)
             screen_draw_waiting(explorer, area);

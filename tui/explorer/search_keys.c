@@ -53,7 +53,7 @@ static void search_job_free(void *data) {
 
 static void search_keys_submit(Explorer *explorer, const char *pattern, Then then) {
     SearchJob *job = memory_zeroed(1, sizeof *job);
-    job->analysis = analysis_retain(explorer->analysis);
+    job->analysis = analysis_retain(explorer_analysis(explorer));
     job->pattern = pattern ? memory_strdup(pattern) : NULL;
     job->diagnosis = explorer->search->diagnosis;
     job->then = then;
@@ -98,7 +98,7 @@ static void search_keys_announce(Explorer *explorer, size_t count) {
                             : memory_printf("%s next  %s hot path", KEY(NEXT_MATCH), KEY(PATH_THROUGH_MATCH));
     explorer_say(explorer, "%s %zu of %s%s, %s in all.  %s", unresolved ? "Unresolved" : "Match",
                  explorer->search->index + 1, units_count(count).text, strbuf_text(&functions),
-                 units_percent(matches->weight, explorer->analysis->whole).text,
+                 units_percent(matches->weight, explorer_analysis(explorer)->whole).text,
                  search_keys_is_open(explorer) ? "" : keys);
     free(keys);
     strbuf_free(&functions);
@@ -114,7 +114,7 @@ static void search_keys_go(Explorer *explorer, size_t index) {
     uint32_t stop = stops->items[explorer->search->index];
     bool is_node = stops == &explorer->matches.nodes;
     search_keys_announce(explorer, stops->count);
-    explorer_select(explorer, is_node ? (Selection){explorer->analysis->shape->function[stop], stop, 0}
+    explorer_select(explorer, is_node ? (Selection){explorer_analysis(explorer)->shape->function[stop], stop, 0}
                                       : (Selection){stop, NO_ID, 0});
 }
 
@@ -233,7 +233,7 @@ static void search_keys_open_path(Explorer *explorer) {
     Selection match = explorer_selection(explorer);
     if (match.function == NO_ID || !explorer_matches(explorer, match.function)) {
         match.node = explorer->matches.nodes.items[0];
-        match.function = explorer->analysis->shape->function[match.node];
+        match.function = explorer_analysis(explorer)->shape->function[match.node];
     }
     explorer_jump(explorer, explorer_current(explorer) == VIEW_FLAME ? VIEW_FLAME : VIEW_TREE, match);
     explorer_offer(explorer, ACTION_HOT_PATH);

@@ -5,7 +5,7 @@
 #include "tui/explorer/terminal.h"
 
 static void setting_keys_choose_event(Explorer *explorer, size_t index) {
-    const Recording *recording = analysis_recording(explorer->analysis);
+    const Recording *recording = analysis_recording(explorer_analysis(explorer));
     if (recording->events.items[index].count == 0) {
         explorer_warn(explorer, "That event has no samples.");
         return;
@@ -17,8 +17,8 @@ static void setting_keys_choose_event(Explorer *explorer, size_t index) {
 }
 
 static void setting_keys_offer_events(Explorer *explorer) {
-    const Recording *recording = analysis_recording(explorer->analysis);
-    if (analysis_is_diff(explorer->analysis) || recording->events.count == 1) {
+    const Recording *recording = analysis_recording(explorer_analysis(explorer));
+    if (analysis_is_diff(explorer_analysis(explorer)) || recording->events.count == 1) {
         explorer_say(explorer, "%s",
                      recording->events.count == 1 ? "This profile has only one event."
                                                   : "A diff compares one event; --event chooses it.");
@@ -51,13 +51,13 @@ static void setting_keys_cycle_top_level(Explorer *explorer) {
                                           [BY_THREAD_GROUP] = "split by thread, with threads of like names in one row",
                                           [BY_THREAD] = "split by thread",
                                           [BY_NONE] = "not split by process or thread"};
-    if (analysis_recording(explorer->analysis)->threads.count == 0 ||
-        (analysis_event(explorer->analysis)->flags & EVENT_OWN_ROOTS)) {
+    if (analysis_recording(explorer_analysis(explorer))->threads.count == 0 ||
+        (analysis_event(explorer_analysis(explorer))->flags & EVENT_OWN_ROOTS)) {
         explorer_say(explorer, "This profile has no processes or threads to split by.");
         return;
     }
     explorer->query.by = (TopLevel)((explorer->query.by + 1) % COUNT_OF(phrases));
-    if (explorer->query.by == BY_THREAD_GROUP && !has_thread_groups(explorer->analysis))
+    if (explorer->query.by == BY_THREAD_GROUP && !has_thread_groups(explorer_analysis(explorer)))
         explorer->query.by = BY_THREAD;
     explorer_say(explorer, "The tree is %s.", phrases[explorer->query.by]);
     analysis_job_start(explorer);
@@ -70,7 +70,7 @@ static void setting_keys_toggle_inlines(Explorer *explorer) {
 }
 
 static void setting_keys_toggle_normalize(Explorer *explorer) {
-    if (!analysis_is_diff(explorer->analysis)) {
+    if (!analysis_is_diff(explorer_analysis(explorer))) {
         explorer_say(explorer, "This is not a diff; `perfwalk diff BEFORE AFTER` opens one.");
         return;
     }
@@ -80,7 +80,7 @@ static void setting_keys_toggle_normalize(Explorer *explorer) {
 
 // Under a filter, percentages of the whole are followed by percentages of what it leaves, and then by the unit.
 static void setting_keys_toggle_units(Explorer *explorer) {
-    const Analysis *analysis = explorer->analysis;
+    const Analysis *analysis = explorer_analysis(explorer);
     Query *query = &explorer->query;
     bool is_narrowed = analysis_selected(analysis) < analysis->unfiltered * (1 - 1e-9) && !analysis_is_diff(analysis);
     if (analysis_is_diff(analysis) && query->normalize) {

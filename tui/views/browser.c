@@ -248,7 +248,7 @@ static void browser_describe(Browser *browser, Footer *footer) {
     else if (facts.count > 1)
         strbuf_printf(&footer->remark, "%u %s folded into this row; %s unfolds them.", facts.count - !facts.recursive,
                       facts.recursive ? "recursive calls are" : "frames are", KEY(FOLD));
-    else if (analysis_is_diff(browser->rows.explorer->analysis))
+    else if (analysis_is_diff(explorer_analysis(browser->rows.explorer)))
         columns_describe_change(browser->rows.explorer, facts.branch.cost, &footer->remark);
     else if (facts.fold.skipped)
         strbuf_printf(&footer->remark, "It is called through a library; %s shows the frames between.", KEY(LIBRARIES));

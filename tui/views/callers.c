@@ -38,7 +38,7 @@ static FunctionId callers_callee(const Callers *callers) {
 }
 
 static void callers_single_out(Callers *callers, Explorer *explorer, FunctionId function) {
-    browser_start(&callers->one, explorer, outline_callers(explorer->analysis, function));
+    browser_start(&callers->one, explorer, outline_callers(explorer_analysis(explorer), function));
     browser_open(&callers->one);
     callers->alone = true;
 }
@@ -46,19 +46,21 @@ static void callers_single_out(Callers *callers, Explorer *explorer, FunctionId 
 static void callers_update(void *state, Explorer *explorer) {
     Callers *callers = state;
     OutlineJob *job = memory_alloc(1, sizeof *job);
-    job->outline = outline_new(explorer->analysis, OUTLINE_BOTTOM_UP);
+    job->outline = outline_new(explorer_analysis(explorer), OUTLINE_BOTTOM_UP);
     worker_submit(explorer_view_worker(explorer, VIEW_CALLERS), (Job){outline_job_run, outline_job_free, job});
     callers->ready = false;
-    callers->keeps_order = explorer->keeps_order;
+    callers->keeps_order = explorer_keeps_order(explorer);
     callers->wanted = NO_ID;
 
     FunctionId callee = callers_callee(callers);
     if (callee != NO_ID)
-        callee = profile_translate(browser_analysis(&callers->one)->profile, callee, explorer->analysis->profile);
-    callers->alone = callee != NO_ID && analysis_heaviest_node(explorer->analysis, callee) != NO_ID;
+        callee =
+            profile_translate(browser_analysis(&callers->one)->profile, callee, explorer_analysis(explorer)->profile);
+    callers->alone = callee != NO_ID && analysis_heaviest_node(explorer_analysis(explorer), callee) != NO_ID;
     callers->remembered = NO_ID;
     if (callers->alone) {
-        browser_carry_over(&callers->one, outline_callers(explorer->analysis, callee), explorer->keeps_order);
+        browser_carry_over(&callers->one, outline_callers(explorer_analysis(explorer), callee),
+                           explorer_keeps_order(explorer));
     } else {
         browser_free(&callers->one);
         callers->one = (Browser){0};
@@ -82,7 +84,7 @@ static Selection callers_selection(void *state) {
 static void callers_show(void *state, Explorer *explorer, Selection selection) {
     Callers *callers = state;
     if (selection.function == NO_ID || selection.function == callers_selection(callers).function ||
-        !function_is_code(symbols_function(analysis_symbols(explorer->analysis), selection.function)))
+        !function_is_code(symbols_function(analysis_symbols(explorer_analysis(explorer)), selection.function)))
         return;
     if (!callers->ready) {
         callers->alone = false;
@@ -104,7 +106,8 @@ static void callers_collect(void *state, Explorer *explorer) {
     OutlineJob *job = worker_collect(explorer_view_worker(explorer, VIEW_CALLERS));
     if (!job)
         return;
-    bool fresh = !browser_analysis(&callers->all) || !explorer->touched || browser_cursor(&callers->all) == NO_ID;
+    bool fresh = !browser_analysis(&callers->all) || !explorer_user_has_cursor(explorer) ||
+                 browser_cursor(&callers->all) == NO_ID;
     if (fresh)
         browser_start(&callers->all, explorer, job->outline);
     else
@@ -121,7 +124,7 @@ static void callers_collect(void *state, Explorer *explorer) {
 // While the new rows are summed the old ones stay, if their functions are still the same.
 static void callers_draw(void *state, Explorer *explorer, Area area, Footer *footer) {
     const Analysis *shown = browser_analysis(callers_browser(state));
-    if (shown && shown->profile == explorer->analysis->profile)
+    if (shown && shown->profile == explorer_analysis(explorer)->profile)
         browser_draw(callers_browser(state), area, footer);
 }
 

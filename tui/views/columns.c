@@ -18,7 +18,7 @@ enum {
 };
 
 static bool columns_are_absolute(const Explorer *explorer) {
-    const Analysis *analysis = explorer->analysis;
+    const Analysis *analysis = explorer_analysis(explorer);
     return explorer->absolute_units && !(analysis_is_diff(analysis) && analysis->query.normalize);
 }
 
@@ -28,7 +28,7 @@ static double columns_whole(const Analysis *analysis) {
 }
 
 Columns columns_plan(const Explorer *explorer, int width) {
-    const Analysis *analysis = explorer->analysis;
+    const Analysis *analysis = explorer_analysis(explorer);
     bool diff = analysis_is_diff(analysis);
     Columns columns = {
         .explorer = explorer,
@@ -43,14 +43,14 @@ Columns columns_plan(const Explorer *explorer, int width) {
     if (explorer->whole_names)
         return columns;
     columns.bar = diff || spare < 60 ? 0 : spare < 120 ? 4 : 10;
-    if (explorer->facts.has_modules && spare >= 70)
+    if (explorer_facts(explorer)->has_modules && spare >= 70)
         columns.module = MIN(11 + MAX(spare - 80, 0) / 4, 28);
     return columns;
 }
 
 void columns_plan_call_sites(Columns *columns, int width) {
     const Explorer *explorer = columns->explorer;
-    int wanted = explorer->analysis->folds ? line_place_width(explorer->analysis, MEASURED_LINES) : 0;
+    int wanted = explorer_analysis(explorer)->folds ? line_place_width(explorer_analysis(explorer), MEASURED_LINES) : 0;
     if (wanted == 0 || width < (columns->diff ? 100 : 70) || explorer->whole_names)
         return;
     columns->call_site = MIN(MAX(wanted + 1, LEAST_CALL_SITE), width / 4);
@@ -58,17 +58,18 @@ void columns_plan_call_sites(Columns *columns, int width) {
 }
 
 Figure columns_weight(const Explorer *explorer, double weight) {
-    return columns_are_absolute(explorer) ? units_weight(weight, analysis_event(explorer->analysis)->unit)
-                                          : units_percent(weight, columns_whole(explorer->analysis));
+    return columns_are_absolute(explorer) ? units_weight(weight, analysis_event(explorer_analysis(explorer))->unit)
+                                          : units_percent(weight, columns_whole(explorer_analysis(explorer)));
 }
 
 Figure columns_change(const Explorer *explorer, double change) {
-    return columns_are_absolute(explorer) ? units_weight_change(change, analysis_event(explorer->analysis)->unit)
-                                          : units_percent_change(change, columns_whole(explorer->analysis));
+    return columns_are_absolute(explorer)
+               ? units_weight_change(change, analysis_event(explorer_analysis(explorer))->unit)
+               : units_percent_change(change, columns_whole(explorer_analysis(explorer)));
 }
 
 bool columns_too_small(const Explorer *explorer, Cost cost) {
-    return MAX(cost.total, cost.total_before) * 100 < explorer->threshold * explorer->analysis->whole;
+    return MAX(cost.total, cost.total_before) * 100 < explorer->threshold * explorer_analysis(explorer)->whole;
 }
 
 static void heading_draw(Pen *pen, const char *text, int width, bool sorted) {
@@ -108,7 +109,7 @@ static void weight_draw(const Columns *columns, Pen *pen, double weight) {
 }
 
 static void change_draw(const Columns *columns, Pen *pen, double before, double after) {
-    Change change = change_classify(columns->explorer->analysis, before, after);
+    Change change = change_classify(explorer_analysis(columns->explorer), before, after);
     Figure marked;
     snprintf(marked.text, sizeof marked.text, "%s%.30s", change == CHANGE_NOISE ? "~" : "",
              columns_change(columns->explorer, after - before).text);
@@ -140,7 +141,7 @@ void columns_draw_figures(const Columns *columns, Pen *pen, const FlatRow *row, 
     if (columns->memory)
         cell_draw(pen, STYLE_PLAIN, row->memory != 0, units_weight((double)row->memory, UNIT_BYTES), MEMORY_WIDTH);
     double barred = columns->bar_is_self ? row->cost.self : row->cost.total;
-    pen_bar(pen, STYLE_BAR, barred / columns->explorer->analysis->whole, columns->bar);
+    pen_bar(pen, STYLE_BAR, barred / explorer_analysis(columns->explorer)->whole, columns->bar);
     pen_skip(pen, 1);
     Pen right = pen_take_right(pen, columns->module);
     pen_clipped(&right, STYLE_PLAIN, name_module_stem(str_from(module), (size_t)pen_room(&right)));
@@ -150,10 +151,10 @@ void columns_draw_figures(const Columns *columns, Pen *pen, const FlatRow *row, 
 static void marks_add(const Explorer *explorer, FunctionId function, uint8_t flags, Cost cost, bool brief,
                       StrBuf *out) {
     strbuf_truncate(out, 0);
-    describe_marks(analysis_symbols(explorer->analysis), function, flags, brief, out);
-    if (!analysis_is_diff(explorer->analysis))
+    describe_marks(analysis_symbols(explorer_analysis(explorer)), function, flags, brief, out);
+    if (!analysis_is_diff(explorer_analysis(explorer)))
         return;
-    Change change = change_classify(explorer->analysis, cost.total_before, cost.total);
+    Change change = change_classify(explorer_analysis(explorer), cost.total_before, cost.total);
     if (change == CHANGE_NEW || change == CHANGE_VANISHED)
         strbuf_printf(out, "%s%s", out->len ? ", " : "",
                       brief && change == CHANGE_VANISHED ? "gone" : change_name(change));
@@ -161,7 +162,7 @@ static void marks_add(const Explorer *explorer, FunctionId function, uint8_t fla
 
 void columns_draw_name(const Explorer *explorer, Pen *pen, FunctionId function, uint8_t flags, Cost cost,
                        const char *tag) {
-    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     const char *sign = describe_sign(symbols_function(symbols, function));
     Str name = str_from(symbols_name(symbols, function));
     pen_printf(pen, STYLE_WARNING, "%s%s", sign, *sign ? " " : "");
@@ -194,7 +195,7 @@ void columns_draw_name(const Explorer *explorer, Pen *pen, FunctionId function, 
 }
 
 void columns_describe_change(const Explorer *explorer, Cost cost, StrBuf *out) {
-    Change change = change_classify(explorer->analysis, cost.total_before, cost.total);
+    Change change = change_classify(explorer_analysis(explorer), cost.total_before, cost.total);
     if (change == CHANGE_NOISE)
         strbuf_add_text(out, "~ marks a change that sampling noise alone could give.");
     else if (change == CHANGE_NEW || change == CHANGE_VANISHED)

@@ -56,7 +56,7 @@ static void explain_add_place(Page *page, const Analysis *analysis, const Functi
 }
 
 static void explain_add_owner(Page *page, const Explorer *explorer, Selection selection) {
-    const Analysis *analysis = explorer->analysis;
+    const Analysis *analysis = explorer_analysis(explorer);
     CodeOwner owner = analysis->owners->of[selection.function];
     if (owner == OWNER_HEADING || owner == OWNER_WAIT)
         return;
@@ -69,7 +69,7 @@ static void explain_add_owner(Page *page, const Explorer *explorer, Selection se
 }
 
 static void explain_fill(Page *page, const Explorer *explorer, Selection selection) {
-    const Analysis *analysis = explorer->analysis;
+    const Analysis *analysis = explorer_analysis(explorer);
     const Symbols *symbols = analysis_symbols(analysis);
     const Function *function = symbols_function(symbols, selection.function);
     page_add(page, "Name", symbols_name(symbols, selection.function));

@@ -140,7 +140,7 @@ static void flame_replace(Flame *flame, const Explorer *explorer, bool keeps_ord
 }
 
 static void flame_update(void *state, Explorer *explorer) {
-    flame_replace(state, explorer, explorer->keeps_order);
+    flame_replace(state, explorer, explorer_keeps_order(explorer));
 }
 
 // The picture stays whole if a cursor that comes from another view can be seen in it without scrolling.
@@ -235,9 +235,9 @@ static bool flame_act(void *state, Explorer *explorer, Action action) {
     } else if (action == ACTION_GROUP) {
         flame->by_kind = !flame->by_kind;
         explorer_say(explorer, "Colours show %s.",
-                     analysis_is_diff(explorer->analysis) ? "the change: red grew, green shrank"
-                     : flame->by_kind                     ? "the kind of frame: ordinary, inlined, kernel or JIT"
-                                                          : "the module");
+                     analysis_is_diff(explorer_analysis(explorer)) ? "the change: red grew, green shrank"
+                     : flame->by_kind ? "the kind of frame: ordinary, inlined, kernel or JIT"
+                                      : "the module");
     } else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH) {
         if (outline_is_held(flame->outline))
             flame_replace(flame, explorer, false);
@@ -266,12 +266,12 @@ static void flame_click(void *state, Explorer *explorer, int row, int column) {
 }
 
 static Style box_style(const Flame *flame, const Explorer *explorer, const Branch *branch) {
-    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     const Function *function = symbols_function(symbols, branch->function);
     if (explorer_matches(explorer, branch->function))
         return STYLE_TILE_MATCH;
-    if (analysis_is_diff(explorer->analysis)) {
-        Change change = change_classify(explorer->analysis, branch->cost.total_before, branch->cost.total);
+    if (analysis_is_diff(explorer_analysis(explorer))) {
+        Change change = change_classify(explorer_analysis(explorer), branch->cost.total_before, branch->cost.total);
         if (change == CHANGE_NONE || change == CHANGE_NOISE)
             return STYLE_TILE_NEUTRAL;
         return change == CHANGE_GREW || change == CHANGE_NEW ? STYLE_TILE_GREW : STYLE_TILE_SHRANK;
@@ -289,16 +289,17 @@ static Style box_style(const Flame *flame, const Explorer *explorer, const Branc
 
 // What colour says, a sign says too. It is a word only where that leaves the name its room.
 static const char *box_sign(const Explorer *explorer, const Branch *branch, int spare_columns) {
-    if (analysis_is_diff(explorer->analysis)) {
+    if (analysis_is_diff(explorer_analysis(explorer))) {
         static const char *const signs[] = {
             [CHANGE_NONE] = "",    [CHANGE_NOISE] = "",    [CHANGE_GREW] = "+",
             [CHANGE_SHRANK] = "-", [CHANGE_NEW] = "+new ", [CHANGE_VANISHED] = "-gone "};
-        const char *sign = signs[change_classify(explorer->analysis, branch->cost.total_before, branch->cost.total)];
+        const char *sign =
+            signs[change_classify(explorer_analysis(explorer), branch->cost.total_before, branch->cost.total)];
         if (!*sign || (int)strlen(sign) <= spare_columns)
             return sign;
         return *sign == '+' ? "+" : "-";
     }
-    return describe_sign(symbols_function(analysis_symbols(explorer->analysis), branch->function));
+    return describe_sign(symbols_function(analysis_symbols(explorer_analysis(explorer)), branch->function));
 }
 
 static Pen box_pen(const Flame *flame, const Explorer *explorer, Box box) {
@@ -320,7 +321,7 @@ static void box_draw(const Flame *flame, const Explorer *explorer, Box box) {
     Pen pen = box_pen(flame, explorer, box);
     pen.selected = box.branch == flame->cursor;
     Style style = box_style(flame, explorer, &branch);
-    Str name = str_from(symbols_name(analysis_symbols(explorer->analysis), branch.function));
+    Str name = str_from(symbols_name(analysis_symbols(explorer_analysis(explorer)), branch.function));
     const char *sign = box_sign(explorer, &branch, pen_room(&pen) - 1 - (int)MIN(name.len, AMPLE_NAME));
     if (pen_room(&pen) > 1 || !*sign)
         pen_text(&pen, style, pen.theme->glyphs->edge);
@@ -333,7 +334,7 @@ static void box_draw(const Flame *flame, const Explorer *explorer, Box box) {
 static void flame_describe(Flame *flame, const Explorer *explorer, Footer *footer) {
     Branch branch = outline_branch(flame->outline, flame->cursor);
     Cost cost = branch.cost;
-    if (analysis_is_diff(explorer->analysis)) {
+    if (analysis_is_diff(explorer_analysis(explorer))) {
         strbuf_printf(&footer->remark, "%s before, %s after: %s. ", columns_weight(explorer, cost.total_before).text,
                       columns_weight(explorer, cost.total).text,
                       columns_change(explorer, cost.total - cost.total_before).text);
@@ -343,7 +344,7 @@ static void flame_describe(Flame *flame, const Explorer *explorer, Footer *foote
     strbuf_printf(&footer->remark, "Total %s, self %s.  ", columns_weight(explorer, cost.total).text,
                   cost.self > 0 ? columns_weight(explorer, cost.self).text : "none");
     if (flame->cursor == trail_end(&flame->trail)) {
-        footer->line = costly_lines_at(explorer->analysis, flame->trail.path.place);
+        footer->line = costly_lines_at(explorer_analysis(explorer), flame->trail.path.place);
         strbuf_add_text(&footer->remark, "Hot: ");
         trail_describe_stop(flame->outline, flame->trail.path, &footer->remark);
     } else if (branch.flags & FRAME_INLINED) {

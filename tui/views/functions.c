@@ -97,8 +97,8 @@ static void functions_job_free(void *data) {
 static void functions_submit(Explorer *explorer, FunctionsJob wanted) {
     FunctionsJob *job = memory_alloc(1, sizeof *job);
     *job = wanted;
-    job->analysis = analysis_retain(explorer->analysis);
-    job->least = explorer->threshold / 100 * explorer->analysis->whole;
+    job->analysis = analysis_retain(explorer_analysis(explorer));
+    job->least = explorer->threshold / 100 * explorer_analysis(explorer)->whole;
     worker_submit(explorer_view_worker(explorer, VIEW_FUNCTIONS), (Job){functions_job_run, functions_job_free, job});
 }
 
@@ -133,24 +133,26 @@ static bool functions_find(Functions *view, FunctionId function) {
 
 static void functions_update(void *state, Explorer *explorer) {
     Functions *view = state;
-    FunctionId wanted = view->analysis && explorer->touched ? functions_current(view) : NO_ID;
-    if (view->analysis && view->analysis->profile != explorer->analysis->profile) {
-        wanted =
-            wanted == NO_ID ? NO_ID : profile_translate(view->analysis->profile, wanted, explorer->analysis->profile);
+    FunctionId wanted = view->analysis && explorer_user_has_cursor(explorer) ? functions_current(view) : NO_ID;
+    if (view->analysis && view->analysis->profile != explorer_analysis(explorer)->profile) {
+        wanted = wanted == NO_ID
+                     ? NO_ID
+                     : profile_translate(view->analysis->profile, wanted, explorer_analysis(explorer)->profile);
         view->visited.count = 0;
         view->remembered.wanted = NO_ID;
     }
     // Much of a build's item is LLVM's work on other threads, which is no self cost.
-    if (!view->analysis && (analysis_event(explorer->analysis)->flags & EVENT_OWN_ROOTS) && explorer->facts.has_code)
+    if (!view->analysis && (analysis_event(explorer_analysis(explorer))->flags & EVENT_OWN_ROOTS) &&
+        explorer_facts(explorer)->has_code)
         view->listing.sort = SORT_TOTAL;
     FunctionsJob job = {0};
-    if (explorer->keeps_order && !view->listing_pending) {
+    if (explorer_keeps_order(explorer) && !view->listing_pending) {
         job = (FunctionsJob){.earlier = view->analysis, .rows = view->rows};
         view->rows = (FlatRows){0};
     } else {
         analysis_release(view->analysis);
     }
-    view->analysis = analysis_retain(explorer->analysis);
+    view->analysis = analysis_retain(explorer_analysis(explorer));
     view->rows.count = view->list.count = 0;
     neighbours_clear(&view->pane);
     functions_relist_after(view, explorer, wanted, job);
@@ -257,7 +259,8 @@ static bool functions_back(Functions *view, Explorer *explorer) {
 static void functions_rearrange(Functions *view, Explorer *explorer, Action action) {
     Listing *listing = &view->listing;
     if (action == ACTION_SORT) {
-        listing->sort = (listing->sort + 1) % (explorer->analysis->weights.calls ? SORT_CALLS + 1 : SORT_CALLS);
+        listing->sort =
+            (listing->sort + 1) % (explorer_analysis(explorer)->weights.calls ? SORT_CALLS + 1 : SORT_CALLS);
     } else {
         listing->grouping = (listing->grouping + 1) % (GROUP_NAMESPACE + 1);
         listing->inside = false;

@@ -165,12 +165,12 @@ static void hot_job_free(void *data) {
 static void hot_update(void *state, Explorer *explorer) {
     Hot *hot = state;
     idmap_free(&hot->places);
-    for (uint32_t i = 0; explorer->keeps_order && i < hot->spots.count; i++)
+    for (uint32_t i = 0; explorer_keeps_order(explorer) && i < hot->spots.count; i++)
         idmap_set(&hot->places, hot->spots.items[i].identity, i);
     spots_free(&hot->spots);
     hot->ready = false;
     HotJob *job = memory_zeroed(1, sizeof *job);
-    job->analysis = analysis_retain(explorer->analysis);
+    job->analysis = analysis_retain(explorer_analysis(explorer));
     worker_submit(explorer_view_worker(explorer, VIEW_HOT), (Job){hot_job_run, hot_job_free, job});
 }
 
@@ -269,7 +269,7 @@ static void spot_draw(const Spot *spot, const Columns *columns, Pen pen) {
     const Explorer *explorer = columns->explorer;
     FunctionId function = spot->selection.function;
     if (spot->line) {
-        line_pane_draw_line(explorer, spot->line, line_place_width(explorer->analysis, MOST_LINES), &pen);
+        line_pane_draw_line(explorer, spot->line, line_place_width(explorer_analysis(explorer), MOST_LINES), &pen);
         return;
     }
     if (function == NO_ID && spot[1].line) {
@@ -282,14 +282,14 @@ static void spot_draw(const Spot *spot, const Columns *columns, Pen pen) {
         return;
     }
     columns_draw_figures(columns, &pen, &(FlatRow){.cost = spot->cost},
-                         symbols_module(analysis_symbols(explorer->analysis), function));
+                         symbols_module(analysis_symbols(explorer_analysis(explorer)), function));
     Pen name = pen;
     if (spot->selection.node != NO_ID)
         name.end -= pen_room(&pen) >= 44 ? pen_room(&pen) * 2 / 5 : 0;
     columns_draw_name(explorer, &name, function, spot->flags, spot->cost, NULL);
     pen.column = name.column;
     if (spot->selection.node != NO_ID)
-        hot_draw_callers(explorer->analysis, spot->selection.node, &pen);
+        hot_draw_callers(explorer_analysis(explorer), spot->selection.node, &pen);
 }
 
 static void hot_draw(void *state, Explorer *explorer, Area area, Footer *footer) {
@@ -309,8 +309,9 @@ static void hot_draw(void *state, Explorer *explorer, Area area, Footer *footer)
     strbuf_add_text(&footer->remark, spot->text);
     footer->own = spot->line != NULL;
     if (spot->line) {
-        strbuf_add_text(&footer->title, symbols_name(analysis_symbols(explorer->analysis), spot->line->function));
-        line_add_place(explorer->analysis, spot->line->place, &footer->place);
+        strbuf_add_text(&footer->title,
+                        symbols_name(analysis_symbols(explorer_analysis(explorer)), spot->line->function));
+        line_add_place(explorer_analysis(explorer), spot->line->place, &footer->place);
     }
 }
 

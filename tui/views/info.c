@@ -5,7 +5,7 @@
 
 static void info_update(void *state, Explorer *explorer) {
     page_clear(state);
-    describe_recording(analysis_recording(explorer->analysis), page_add, state);
+    describe_recording(analysis_recording(explorer_analysis(explorer)), page_add, state);
     for (Str notes = str_from(explorer->options.notes); notes.len;) {
         Str note = str_cut(&notes, '\n');
         page_printf(state, "Recorder", "%.*s", STR_ARG(note));

@@ -34,14 +34,14 @@ static void diagnosis_job_free(void *data) {
 }
 
 static DiagnosisId sheet_current(const Sheet *sheet, const Explorer *explorer) {
-    return sheet->list.count > 0 ? explorer->facts.problems.items[sheet->list.cursor].diagnosis : NO_ID;
+    return sheet->list.count > 0 ? explorer_facts(explorer)->problems.items[sheet->list.cursor].diagnosis : NO_ID;
 }
 
 static void sheet_update(void *state, Explorer *explorer) {
     Sheet *sheet = state;
     worker_cancel(explorer_view_worker(explorer, VIEW_SYMBOLS));
-    sheet->reading &= sheet->list.count == explorer->facts.problems.count;
-    list_set_count(&sheet->list, explorer->facts.problems.count);
+    sheet->reading &= sheet->list.count == explorer_facts(explorer)->problems.count;
+    list_set_count(&sheet->list, explorer_facts(explorer)->problems.count);
     sheet->described = NO_ID;
 }
 
@@ -50,9 +50,11 @@ static void sheet_show(void *state, Explorer *explorer, Selection selection) {
     sheet->reading = false;
     if (selection.function == NO_ID)
         return;
-    DiagnosisId diagnosis = symbols_function(analysis_symbols(explorer->analysis), selection.function)->diagnosis;
-    for (size_t i = 0; i < explorer->facts.problems.count; i++)
-        if (problems_same(explorer->analysis->profile, explorer->facts.problems.items[i].diagnosis, diagnosis))
+    DiagnosisId diagnosis =
+        symbols_function(analysis_symbols(explorer_analysis(explorer)), selection.function)->diagnosis;
+    for (size_t i = 0; i < explorer_facts(explorer)->problems.count; i++)
+        if (problems_same(explorer_analysis(explorer)->profile, explorer_facts(explorer)->problems.items[i].diagnosis,
+                          diagnosis))
             sheet->list.cursor = i;
 }
 
@@ -71,13 +73,14 @@ static void sheet_collect(void *state, Explorer *explorer) {
     if (worker_busy(worker) || sheet_current(sheet, explorer) == sheet->described)
         return;
     job = memory_alloc(1, sizeof *job);
-    *job = (DiagnosisJob){.analysis = analysis_retain(explorer->analysis), .diagnosis = sheet_current(sheet, explorer)};
+    *job = (DiagnosisJob){.analysis = analysis_retain(explorer_analysis(explorer)),
+                          .diagnosis = sheet_current(sheet, explorer)};
     worker_submit(worker, (Job){diagnosis_job_run, diagnosis_job_free, job});
 }
 
 // A command that the screen has wrapped cannot be selected in one piece. Each press takes the fix's next one.
 static void sheet_copy_command(Sheet *sheet, Explorer *explorer, DiagnosisId id) {
-    const Symbols *symbols = analysis_symbols(explorer->analysis);
+    const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     const Diagnosis *diagnosis = &symbols->diagnoses.items[id];
     if (!diagnosis->command_count) {
         explorer_warn(explorer, "This fix has no command to copy. One that came with the file is never copied.");
@@ -128,11 +131,12 @@ static void sheet_draw_cells(Pen *pen, Style style, const char *recovers, const 
 }
 
 static void problem_draw(const Explorer *explorer, const Problem *problem, Pen pen) {
-    const Diagnosis *diagnosis = &analysis_symbols(explorer->analysis)->diagnoses.items[problem->diagnosis];
+    const Diagnosis *diagnosis = &analysis_symbols(explorer_analysis(explorer))->diagnoses.items[problem->diagnosis];
     char *cause = memory_printf("%s%s", diagnosis->likely ? "likely " : "", cause_id(diagnosis->cause));
     sheet_draw_cells(&pen, STYLE_PLAIN, columns_weight(explorer, problem->recovers).text,
                      columns_weight(explorer, problem->total).text, cause);
-    pen_clipped(&pen, STYLE_PLAIN, str_from(problems_module_name(explorer->analysis->profile, problem->diagnosis)));
+    pen_clipped(&pen, STYLE_PLAIN,
+                str_from(problems_module_name(explorer_analysis(explorer)->profile, problem->diagnosis)));
     free(cause);
 }
 
@@ -144,7 +148,7 @@ static void sheet_draw_list(Sheet *sheet, const Explorer *explorer, Area *area) 
     int height = sheet->reading ? 1 : MIN((int)sheet->list.count, MAX(area->height / 3, 2));
     size_t end = list_place(&sheet->list, area_take_top(area, height));
     for (size_t i = sheet->list.top; i < end; i++)
-        problem_draw(explorer, &explorer->facts.problems.items[i], list_pen(&sheet->list, theme, i));
+        problem_draw(explorer, &explorer_facts(explorer)->problems.items[i], list_pen(&sheet->list, theme, i));
     Pen rule = pen_at(theme, area_take_top(area, 1), 0);
     if (!sheet->reading && end < sheet->list.count) {
         char *more = memory_printf("%zu more", sheet->list.count - end);
@@ -158,7 +162,7 @@ static void sheet_draw(void *state, Explorer *explorer, Area area, Footer *foote
     Sheet *sheet = state;
     if (sheet->list.count == 0) {
         Pen pen = pen_at(&explorer->theme, area, area.height / 2);
-        bool knows_roots = analysis_event(explorer->analysis)->flags & EVENT_KNOWS_ROOTS;
+        bool knows_roots = analysis_event(explorer_analysis(explorer))->flags & EVENT_KNOWS_ROOTS;
         pen_printf(&pen, STYLE_GOOD, " Every frame has a name%s.", knows_roots ? ", and every stack is whole" : "");
         return;
     }

@@ -49,12 +49,12 @@ static int strips_left(const Explorer *explorer) {
 }
 
 static uint64_t strips_end(const Explorer *explorer) {
-    return analysis_event(explorer->analysis)->last_time + 1;
+    return analysis_event(explorer_analysis(explorer))->last_time + 1;
 }
 
 // While a profile grows, the columns keep their times until they are all used, so that a spike stays where it is.
 static void strips_whole_span(const Explorer *explorer, size_t buckets, uint64_t *from, uint64_t *to) {
-    const Recording *recording = analysis_recording(explorer->analysis);
+    const Recording *recording = analysis_recording(explorer_analysis(explorer));
     *from = recording->kept_from;
     *to = strips_end(explorer);
     if (!recording->partial)
@@ -69,7 +69,7 @@ static void strips_whole_span(const Explorer *explorer, size_t buckets, uint64_t
 static void strips_update(void *state, Explorer *explorer) {
     Strips *strips = state;
     strips->stale = true;
-    strips->keeps_order = explorer->keeps_order;
+    strips->keeps_order = explorer_keeps_order(explorer);
     if (strips->to > strips_end(explorer))
         strips->from = strips->to = 0;
 }
@@ -99,7 +99,8 @@ static void strips_collect(void *state, Explorer *explorer) {
         strips->stale = false;
         strips->buckets = buckets;
         job = memory_alloc(1, sizeof *job);
-        *job = (TimelineJob){.analysis = analysis_retain(explorer->analysis), .from = strips->from, .buckets = buckets};
+        *job = (TimelineJob){
+            .analysis = analysis_retain(explorer_analysis(explorer)), .from = strips->from, .buckets = buckets};
         job->to = strips->to;
         if (!job->to)
             strips_whole_span(explorer, buckets, &job->from, &job->to);
@@ -119,7 +120,8 @@ static size_t strips_bucket(const Strips *strips) {
 }
 
 static void strips_show_span(Strips *strips, const Explorer *explorer, uint64_t centre, uint64_t length) {
-    uint64_t end = strips_end(explorer), start = MIN(analysis_recording(explorer->analysis)->kept_from, end - 1);
+    uint64_t end = strips_end(explorer),
+             start = MIN(analysis_recording(explorer_analysis(explorer))->kept_from, end - 1);
     length = MIN(MAX(length, strips->buckets), end - start);
     strips->from = MAX(start, MIN(centre - MIN(centre, length / 2), end - length));
     strips->to = strips->from + length;
@@ -154,16 +156,17 @@ static bool thread_goes_with(const Analysis *analysis, ThreadId a, ThreadId b) {
 
 static void strips_pick(const Strips *strips, Explorer *explorer) {
     ThreadId thread = strips->timeline.strips.items[strips->list.cursor].thread;
-    size_t thread_count = analysis_recording(explorer->analysis)->threads.count;
+    size_t thread_count = analysis_recording(explorer_analysis(explorer))->threads.count;
     if (thread >= thread_count) {
         explorer_say(explorer, "These samples belong to no thread; %s and %s select a time range.", KEY(RANGE_START),
                      KEY(RANGE_END));
         return;
     }
-    IdVec *picked = &explorer->query.filter.threads;
+    Query query = query_copy(explorer_query(explorer));
+    IdVec *picked = &query.filter.threads;
     bool adding = ids_find(picked, thread) == picked->count;
     for (ThreadId id = 0; id < thread_count; id++) {
-        if (!thread_goes_with(explorer->analysis, id, thread))
+        if (!thread_goes_with(explorer_analysis(explorer), id, thread))
             continue;
         size_t index = ids_find(picked, id);
         if (adding && index == picked->count) {
@@ -173,11 +176,12 @@ static void strips_pick(const Strips *strips, Explorer *explorer) {
             picked->count--;
         }
     }
-    filter_keys_changed(explorer, NARROWED_THREADS);
+    filter_keys_apply(explorer, query, NARROWED_THREADS);
 }
 
 static void strips_set_range(const Strips *strips, Explorer *explorer, bool start) {
-    Filter *filter = &explorer->query.filter;
+    Query query = query_copy(explorer_query(explorer));
+    Filter *filter = &query.filter;
     uint64_t edge = timeline_bucket_start(&strips->timeline, strips_bucket(strips) + !start);
     if (start) {
         filter->from = edge;
@@ -186,38 +190,34 @@ static void strips_set_range(const Strips *strips, Explorer *explorer, bool star
         filter->to = MAX(edge, 1);
         filter->from = filter->from < edge ? filter->from : 0;
     }
-    filter_keys_changed(explorer, NARROWED_TIME);
+    filter_keys_apply(explorer, query, NARROWED_TIME);
 }
 
 static void strips_clear(Explorer *explorer) {
-    Filter *filter = &explorer->query.filter;
+    Query query = query_copy(explorer_query(explorer));
+    Filter *filter = &query.filter;
     filter->threads.count = filter->from = 0;
     filter->to = UINT64_MAX;
-    filter_keys_changed(explorer, NARROWED_TRANSFORM);
+    filter_keys_apply(explorer, query, NARROWED_TRANSFORM);
 }
 
 static void strips_compare(const Strips *strips, Explorer *explorer) {
-    Filter *filter = &explorer->query.filter;
+    const Filter *filter = &explorer_query(explorer)->filter;
     size_t bucket = strips_bucket(strips);
     uint64_t from = filter_has_range(filter) ? filter->from : timeline_bucket_start(&strips->timeline, bucket);
     uint64_t to = filter_has_range(filter) ? filter->to : timeline_bucket_start(&strips->timeline, bucket + 1);
-    if (explorer->query.baseline != NO_ID) {
+    if (explorer_query(explorer)->baseline != NO_ID) {
         explorer_say(explorer, "This is already a comparison of two profiles.");
-    } else if (from <= analysis_recording(explorer->analysis)->kept_from || from >= strips_end(explorer)) {
+    } else if (from <= analysis_recording(explorer_analysis(explorer))->kept_from || from >= strips_end(explorer)) {
         explorer_say(explorer, "Choose a time that has samples in it and before it.");
     } else {
-        filter->from = from;
-        filter->to = MIN(to, strips_end(explorer));
-        explorer->comparing = explorer->absolute_units = true;
-        filter_keys_changed(explorer, NARROWED_TIME);
-        explorer_jump(explorer, VIEW_TREE, NO_SELECTION);
-        explorer->touched = false; // So that the tree opens on what grew.
+        filter_keys_compare(explorer, from, MIN(to, strips_end(explorer)));
     }
 }
 
 // With nothing chosen, Enter chooses the thread under the cursor.
 static void strips_enter(const Strips *strips, Explorer *explorer) {
-    const Filter *filter = &explorer->query.filter;
+    const Filter *filter = &explorer_query(explorer)->filter;
     if (filter->threads.count == 0 && filter->from == 0 && filter->to == UINT64_MAX)
         strips_pick(strips, explorer);
     explorer_jump(explorer, VIEW_TREE, NO_SELECTION);
@@ -276,15 +276,15 @@ static Figure time_figure(const Timeline *timeline, uint64_t time) {
 
 static void strips_draw_axis(const Strips *strips, const Explorer *explorer, Area area) {
     const Timeline *timeline = &strips->timeline;
-    const Filter *filter = &explorer->query.filter;
+    const Filter *filter = &explorer_query(explorer)->filter;
     const Glyphs *glyphs = explorer->theme.glyphs;
     Pen times = pen_at(&explorer->theme, area, 0), ruler = pen_at(&explorer->theme, area, 1);
     pen_skip(&times, strips_left(explorer));
     Pen heading = pen_take(&ruler, strips_left(explorer) - 1);
     pen_flush_right(&heading, STYLE_HEADING, explorer->screen.width >= 60 ? "Cost" : "");
     pen_text(&heading, STYLE_HEADING,
-             analysis_event(explorer->analysis)->flags & EVENT_OWN_ROOTS ? "  Unit" : "  Thread");
-    pen_text(&heading, STYLE_PLAIN, analysis_is_diff(explorer->analysis) ? " (after)" : "");
+             analysis_event(explorer_analysis(explorer))->flags & EVENT_OWN_ROOTS ? "  Unit" : "  Thread");
+    pen_text(&heading, STYLE_PLAIN, analysis_is_diff(explorer_analysis(explorer)) ? " (after)" : "");
     pen_skip(&ruler, 1);
     bool ranged = filter->from > 0 || filter->to < UINT64_MAX;
     for (size_t bucket = 0, cursor = strips_bucket(strips); bucket < timeline->bucket_count; bucket++) {
@@ -333,7 +333,7 @@ static const char *bucket_glyph(const Timeline *timeline, const Strip *strip, si
 static void strip_draw(const Strips *strips, const Explorer *explorer, size_t index) {
     const Timeline *timeline = &strips->timeline;
     const Strip *strip = &timeline->strips.items[index];
-    const Filter *filter = &explorer->query.filter;
+    const Filter *filter = &explorer_query(explorer)->filter;
     bool picked = ids_find(&filter->threads, strip->thread) < filter->threads.count,
          current = index == strips->list.cursor;
     Pen pen = pen_at(&explorer->theme, strips->list.area, (int)(index - strips->list.top));
@@ -341,7 +341,7 @@ static void strip_draw(const Strips *strips, const Explorer *explorer, size_t in
     if (current)
         pen_select(&label);
     StrBuf name = {0};
-    strip_add_name(analysis_recording(explorer->analysis), strip->thread, &name);
+    strip_add_name(analysis_recording(explorer_analysis(explorer)), strip->thread, &name);
     pen_flush_right(&label, STYLE_PLAIN,
                     explorer->screen.width >= 60 ? columns_weight(explorer, strip->weight).text : "");
     pen_text(&label, STYLE_KEY, picked ? "* " : "  ");
@@ -363,12 +363,12 @@ static void strip_draw(const Strips *strips, const Explorer *explorer, size_t in
 static void strips_describe(const Strips *strips, const Explorer *explorer, Footer *footer) {
     const Timeline *timeline = &strips->timeline;
     const Strip *strip = &timeline->strips.items[strips->list.cursor];
-    const Recording *recording = analysis_recording(explorer->analysis);
+    const Recording *recording = analysis_recording(explorer_analysis(explorer));
     size_t bucket = strips_bucket(strips);
     strip_add_name(recording, strip->thread, &footer->title);
     if (strip->thread < recording->threads.count)
         strbuf_add_text(&footer->place, recording_text(recording, recording->threads.items[strip->thread].process));
-    Unit unit = analysis_event(explorer->analysis)->unit;
+    Unit unit = analysis_event(explorer_analysis(explorer))->unit;
     const Glyphs *glyphs = explorer->theme.glyphs;
     strbuf_printf(&footer->remark,
                   "From %s to %s: ", time_figure(timeline, timeline_bucket_start(timeline, bucket)).text,
@@ -386,7 +386,7 @@ static void strips_describe(const Strips *strips, const Explorer *explorer, Foot
 }
 
 static void draw_absence(const Strips *strips, const Explorer *explorer, Area area, Footer *footer) {
-    uint32_t flags = analysis_event(explorer->analysis)->flags;
+    uint32_t flags = analysis_event(explorer_analysis(explorer))->flags;
     Pen pen = pen_at(&explorer->theme, area, area.height / 2);
     if (!(flags & EVENT_HAS_TIME)) {
         pen_text(&pen, STYLE_STRONG, " This profile has no times.");

@@ -185,7 +185,8 @@ BranchId trail_locate(Outline *outline, Selection selection, BranchId cursor) {
 }
 
 void trail_draw_nothing(const Explorer *explorer, Area area) {
-    bool narrowed = analysis_event(explorer->analysis)->count > 0 && analysis_selected(explorer->analysis) == 0;
+    bool narrowed =
+        analysis_event(explorer_analysis(explorer))->count > 0 && analysis_selected(explorer_analysis(explorer)) == 0;
     Pen pen = pen_at(&explorer->theme, area, area.height / 2);
     if (narrowed)
         pen_printf(&pen, STYLE_STRONG, " No sample is left; %s undoes the last filter.", KEY(UNDO));

@@ -28,13 +28,13 @@ static size_t query_focus_count(const Query *query) {
 
 // A path through the idle task tells nothing, so where that leads, the tree opens on the list of processes.
 static void tree_lead(Browser *browser, Explorer *explorer) {
-    NodeId idle = idle_node(explorer->analysis);
+    NodeId idle = idle_node(explorer_analysis(explorer));
     if (idle != NO_ID && browser_selection(browser).node == idle)
         return;
     browser_act(browser, explorer, ACTION_NEXT_PATH);
-    bool has_leads = analysis_recording(explorer->analysis)->leads.count;
-    if (browser_cursor(browser) == NO_ID || !(explorer->analysis->folds || has_leads) ||
-        analysis_is_diff(explorer->analysis))
+    bool has_leads = analysis_recording(explorer_analysis(explorer))->leads.count;
+    if (browser_cursor(browser) == NO_ID || !(explorer_analysis(explorer)->folds || has_leads) ||
+        analysis_is_diff(explorer_analysis(explorer)))
         return;
     int height = explorer->screen.height - CHROME_ROWS - has_leads;
     browser_fit(browser, height - line_pane_height(explorer, height));
@@ -43,12 +43,12 @@ static void tree_lead(Browser *browser, Explorer *explorer) {
 static void tree_update(void *state, Explorer *explorer) {
     Tree *tree = state;
     size_t earlier = tree->focus_count;
-    tree->focus_count = query_focus_count(&explorer->analysis->query);
+    tree->focus_count = query_focus_count(&explorer_analysis(explorer)->query);
     Browser *browser = tree_browser(tree);
     Outline *outline = explorer_outline(explorer);
-    if (browser_analysis(browser) && explorer->touched && tree->focus_count <= earlier &&
+    if (browser_analysis(browser) && explorer_user_has_cursor(explorer) && tree->focus_count <= earlier &&
         browser_cursor(browser) != NO_ID) {
-        if (!browser_carry_over(browser, outline, explorer->keeps_order))
+        if (!browser_carry_over(browser, outline, explorer_keeps_order(explorer)))
             tree_lead(browser, explorer);
     } else {
         browser_start(browser, explorer, outline);

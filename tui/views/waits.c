@@ -99,16 +99,17 @@ static void waits_job_free(void *data) {
 }
 
 static Hop hop_translate(const WaitsPage *page, const Explorer *explorer, Hop hop) {
-    hop.function = profile_translate(page->shown->analysis->profile, hop.function, explorer->analysis->profile);
+    hop.function =
+        profile_translate(page->shown->analysis->profile, hop.function, explorer_analysis(explorer)->profile);
     return hop;
 }
 
 // Keeps the first `kept` of the hops on screen, and adds `next` unless that is NULL.
 static void waits_request(const WaitsPage *page, Explorer *explorer, size_t kept, const Hop *next, Hop cursor) {
-    if (!(analysis_event(explorer->analysis)->flags & EVENT_WALL_TIME))
+    if (!(analysis_event(explorer_analysis(explorer))->flags & EVENT_WALL_TIME))
         return;
     WaitsJob *job = memory_zeroed(1, sizeof *job);
-    job->analysis = analysis_retain(explorer->analysis);
+    job->analysis = analysis_retain(explorer_analysis(explorer));
     for (size_t i = 0; i < kept; i++)
         vec_push(&job->hops, hop_translate(page, explorer, page->shown->hops.items[i]));
     if (next)
@@ -135,9 +136,10 @@ static void waits_show(void *state, Explorer *explorer, Selection selection) {
     WaitsPage *page = state;
     waits_job_free(page->shown);
     page->shown = NULL;
-    const WaitRow *row = selection.function == NO_ID ? NULL
-                                                     : waits_row_for(explorer->analysis, &explorer->facts.waits,
-                                                                     selection.function, selection.node);
+    const WaitRow *row = selection.function == NO_ID
+                             ? NULL
+                             : waits_row_for(explorer_analysis(explorer), &explorer_facts(explorer)->waits,
+                                             selection.function, selection.node);
     Hop hop = row ? hop_of(row) : no_hop;
     waits_request(page, explorer, 0, row ? &hop : NULL, no_hop);
 }
@@ -149,7 +151,7 @@ static void waits_collect(void *state, Explorer *explorer) {
         return;
     waits_job_free(page->shown);
     page->shown = job;
-    page->is_stale = job->analysis != explorer->analysis;
+    page->is_stale = job->analysis != explorer_analysis(explorer);
     list_set_count(&page->list, job->waits.rows.count);
     const WaitRow *row = find_row(&job->waits, job->cursor);
     page->list.cursor = row ? (size_t)(row - job->waits.rows.items) : 0;
@@ -165,7 +167,7 @@ static Selection waits_selection(void *state) {
 }
 
 static void waits_hop(WaitsPage *page, Explorer *explorer, const WaitRow *row) {
-    const char *reason = waits_describe_no_ender(explorer->analysis, row);
+    const char *reason = waits_describe_no_ender(explorer_analysis(explorer), row);
     Hop hop = hop_of(row);
     if (waits_next_hop(row) && page->shown->hops.count < MOST_HOPS)
         waits_request(page, explorer, page->shown->hops.count, &hop, no_hop);
@@ -225,7 +227,7 @@ static void draw_enders(const Explorer *explorer, const WaitRow *row, Area area)
     for (size_t i = 0; i < MIN(row->enders.count, MOST_ENDERS); i++) {
         strbuf_truncate(&text, 0);
         strbuf_printf(&text, "%8s  ", units_weight(row->enders.items[i].total, UNIT_NANOSECONDS).text);
-        add_ender(explorer->analysis, &row->enders.items[i], &text);
+        add_ender(explorer_analysis(explorer), &row->enders.items[i], &text);
         pen = pen_at(&explorer->theme, area, (int)i);
         pen_clipped(&pen, STYLE_PLAIN, strbuf_str(&text));
     }
@@ -237,7 +239,7 @@ static void waits_draw(void *state, Explorer *explorer, Area area, Footer *foote
     footer->own = true;
     if (!page->shown || page->is_stale)
         return;
-    const Analysis *analysis = explorer->analysis;
+    const Analysis *analysis = explorer_analysis(explorer);
     bool has_hopped = page->shown->hops.count > 0;
     for (Str rest = has_hopped ? strbuf_str(&page->shown->from) : STR(""); rest.len && area.height > 6;) {
         Pen pen = pen_at(&explorer->theme, area_take_top(&area, 1), 0);

@@ -149,7 +149,7 @@ static void window_draw_name(const Explorer *explorer, Pen *pen, const RowFacts 
                    glyphs->path);
     // How a call into a library was compiled is nothing to its caller.
     uint8_t flags = (uint8_t)(facts->fold.role == FOLD_CALL ? branch->flags & ~FRAME_INLINED : branch->flags);
-    const uint8_t *waits = explorer->analysis->lines->wait_of;
+    const uint8_t *waits = explorer_analysis(explorer)->lines->wait_of;
     WaitKind wait = waits && facts->fold.role == FOLD_CALL ? waits[branch->node] : WAIT_NONE;
     char tag[64];
     snprintf(tag, sizeof tag, "%s%s%s", wait ? wait_row_name(wait) : "", wait && hot ? " " : "",
@@ -179,7 +179,8 @@ static void window_draw_row(const Window *window, Rows *rows, const Columns *col
     Row row = window->shown.items[line];
     RowFacts facts = rows_facts(rows, row);
     FlatRow figures = {.cost = facts.branch.cost, .calls = facts.branch.calls, .memory = facts.branch.memory};
-    const char *module = row.rest ? "" : symbols_module(analysis_symbols(explorer->analysis), facts.branch.function);
+    const char *module =
+        row.rest ? "" : symbols_module(analysis_symbols(explorer_analysis(explorer)), facts.branch.function);
     Pen pen = pen_at(&explorer->theme, window->area, line);
     if (row_equal(row, window->cursor))
         pen_select(&pen);

@@ -77,7 +77,7 @@ static void annotate_keep(Annotate *annotate, size_t count) {
 }
 
 static void annotate_push(Annotate *annotate, Explorer *explorer, Subject subject) {
-    Visit visit = visit_make(explorer->analysis, subject);
+    Visit visit = visit_make(explorer_analysis(explorer), subject);
     visit.list.area.height = explorer->screen.height * 2 / 3;
     vec_push(&annotate->visits, visit);
     annotate_request(annotate, explorer);
@@ -86,7 +86,7 @@ static void annotate_push(Annotate *annotate, Explorer *explorer, Subject subjec
 static void annotate_update(void *state, Explorer *explorer) {
     Annotate *annotate = state;
     size_t kept = 0;
-    while (kept < annotate->visits.count && visit_translate(&annotate->visits.items[kept], explorer->analysis))
+    while (kept < annotate->visits.count && visit_translate(&annotate->visits.items[kept], explorer_analysis(explorer)))
         kept++;
     annotate_keep(annotate, kept);
     annotate_request(annotate, explorer);
@@ -103,7 +103,7 @@ static void annotate_open(Annotate *annotate, Explorer *explorer, Selection sele
 
 // What there is to change about a call into a library is the user's line that makes it.
 static void annotate_show(void *state, Explorer *explorer, Selection selection) {
-    const Analysis *analysis = explorer->analysis;
+    const Analysis *analysis = explorer_analysis(explorer);
     if (selection.function == NO_ID)
         return;
     PlaceId place = selection.place;
@@ -122,7 +122,7 @@ void annotate_open_at(Explorer *explorer, FunctionId function, uint64_t address,
     explorer_show(explorer, VIEW_ANNOTATE, NO_SELECTION);
     Annotate *annotate = explorer_view(explorer, VIEW_ANNOTATE)->state;
     annotate_open(annotate, explorer, (Selection){function, NO_ID, 0},
-                  (SourcePlace){symbols_function(analysis_symbols(explorer->analysis), function)->file, line});
+                  (SourcePlace){symbols_function(analysis_symbols(explorer_analysis(explorer)), function)->file, line});
     annotate_top(annotate)->wanted = address;
 }
 

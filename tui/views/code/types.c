@@ -28,7 +28,7 @@ static void types_job_free(void *data) {
 
 static void types_update(void *state, Explorer *explorer) {
     TypesJob *job = memory_zeroed(1, sizeof *job);
-    *job = (TypesJob){analysis_retain(explorer->analysis), NULL};
+    *job = (TypesJob){analysis_retain(explorer_analysis(explorer)), NULL};
     ((TypesView *)state)->is_current = false;
     worker_submit(explorer_view_worker(explorer, VIEW_TYPES), (Job){types_job_run, types_job_free, job});
 }
