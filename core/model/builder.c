@@ -253,13 +253,15 @@ ThreadId builder_thread(Builder *builder, uint32_t pid, uint32_t tid, Str proces
 }
 
 // A merged event has only the qualities that all its sources have.
-EventId builder_event(Builder *builder, Str name, Unit unit, uint32_t flags) {
+EventId builder_event_measuring(Builder *builder, Measure measure, Str name, Unit unit, uint32_t flags) {
     Recording *recording = builder->recording;
     StrId name_id = builder_string(builder, name);
     for (EventId id = builder->first_mergeable; id < builder->earlier.count; id++) {
         Event *event = &recording->events.items[id];
         if (event->name == name_id && event->unit == unit) {
             event->flags &= flags;
+            if (event->measure != measure)
+                event->measure = measure_from_name(name, unit);
             return id;
         }
     }
@@ -267,8 +269,12 @@ EventId builder_event(Builder *builder, Str name, Unit unit, uint32_t flags) {
         refuse(builder, "more events than", LIMIT_EVENTS);
         return 0;
     }
-    vec_push(&recording->events, (Event){.name = name_id, .unit = unit, .flags = flags});
+    vec_push(&recording->events, (Event){.name = name_id, .unit = unit, .measure = measure, .flags = flags});
     return (EventId)recording->events.count - 1;
+}
+
+EventId builder_event(Builder *builder, Str name, Unit unit, uint32_t flags) {
+    return builder_event_measuring(builder, measure_from_name(name, unit), name, unit, flags);
 }
 
 Event *builder_event_row(Builder *builder, EventId event) {

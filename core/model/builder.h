@@ -45,9 +45,12 @@ StackId builder_broken_root(Builder *builder, Cause cause, ModuleId blamed);
 ThreadId builder_thread(Builder *builder, uint32_t pid, uint32_t tid, Str process, Str name);
 
 // Adds an event. If an earlier source has one of the same name and unit, that one is returned and the samples merge.
+EventId builder_event_measuring(Builder *builder, Measure measure, Str name, Unit unit, uint32_t flags);
+
+// The same, where the name and the unit tell what it measures.
 EventId builder_event(Builder *builder, Str name, Unit unit, uint32_t flags);
 
-// For completing the name, the flags and `lost_samples`.
+// For completing the flags and `lost_samples`.
 Event *builder_event_row(Builder *builder, EventId event);
 
 // Events added from now on never merge with earlier ones. This keeps the sides of a diff apart.

@@ -7,8 +7,8 @@ static bool is_busier(const Event *event, const Event *other) {
         return event->count > 0;
     if ((event->flags ^ other->flags) & EVENT_PREFERRED)
         return event->flags & EVENT_PREFERRED;
-    if ((event->flags ^ other->flags) & EVENT_WALL_TIME)
-        return other->flags & EVENT_WALL_TIME;
+    if (event_traits(event)->is_derived != event_traits(other)->is_derived)
+        return event_traits(other)->is_derived;
     return event->samples > other->samples;
 }
 
@@ -45,19 +45,27 @@ uint64_t recording_elapsed(const Recording *recording) {
     return elapsed;
 }
 
-// The last event with rows that has all the flags and counts nanoseconds.
-static EventId last_timed_event(const Recording *recording, uint32_t flags) {
+static bool is_timer(const Event *event) {
+    return event->flags & EVENT_TIMER;
+}
+
+static bool has_waits(const Event *event) {
+    return event_traits(event)->has_waits;
+}
+
+// The last wanted event that has rows and counts nanoseconds.
+static EventId last_timed_event(const Recording *recording, bool (*is_wanted)(const Event *)) {
     EventId first = recording->first_after == NO_ID ? 0 : recording->first_after;
     for (EventId id = (EventId)recording->events.count; id-- > first;) {
         const Event *event = &recording->events.items[id];
-        if (event->count && event->unit == UNIT_NANOSECONDS && (event->flags & flags) == flags)
+        if (event->count && event->unit == UNIT_NANOSECONDS && is_wanted(event))
             return id;
     }
     return NO_ID;
 }
 
 uint64_t recording_cpu_time(const Recording *recording) {
-    EventId timer = last_timed_event(recording, EVENT_TIMER);
+    EventId timer = last_timed_event(recording, is_timer);
     if (timer != NO_ID)
         return (uint64_t)MIN(recording->events.items[timer].weight, 0x1p63);
     uint64_t sum = 0;
@@ -67,7 +75,7 @@ uint64_t recording_cpu_time(const Recording *recording) {
 }
 
 EventId recording_wall_time(const Recording *recording) {
-    return last_timed_event(recording, EVENT_WALL_TIME);
+    return last_timed_event(recording, has_waits);
 }
 
 EventId recording_find_event(const Recording *recording, const char *name, EventId from, EventId to) {
@@ -86,11 +94,6 @@ EventId recording_find_event(const Recording *recording, const char *name, Event
     if (starts == 1)
         return started;
     return str_to_u64(str_from(name), 10, &index) && index < to - from ? from + (EventId)index : NO_ID;
-}
-
-const char *unit_name(Unit unit) {
-    static const char *const names[] = {"samples", "events", "nanoseconds", "bytes"};
-    return names[unit];
 }
 
 void build_id_to_hex(const BuildId *id, char *hex) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/model/cause.h"
+#include "core/model/measure.h"
 #include "core/model/wait.h"
 
 #include <stdatomic.h>
@@ -152,23 +153,14 @@ typedef struct {
     StrId process, name;
 } Thread;
 
-typedef enum {
-    UNIT_SAMPLES,
-    UNIT_EVENTS, // Cycles, cache misses, objects: whatever the event's name says.
-    UNIT_NANOSECONDS,
-    UNIT_BYTES
-} Unit;
-
 enum {
     EVENT_HAS_TIME = 1 << 0,
     EVENT_SPANS = 1 << 1,       // A sample is an interval that starts at its time and lasts its weight.
     EVENT_KNOWS_ROOTS = 1 << 2, // Broken stacks are marked, so the others are known to be complete.
-    EVENT_OWN_ROOTS = 1 << 3,   // Threads serve the timeline and filters only; they are no level of the tree.
-    EVENT_MEASURED = 1 << 4,    // Weights were measured, not sampled, so there is no sampling noise.
-    EVENT_TIMER = 1 << 5,       // Sampled by a timer: the IP is that of the instruction after the slow one.
-    EVENT_PREFERRED = 1 << 6,   // The input says to open on this event.
-    EVENT_EXACT_IP = 1 << 7,    // Every IP is exact by the event's nature, as for page faults.
-    EVENT_WALL_TIME = 1 << 8,   // Derived: the rows cover each thread's life. They are spans, if they have times.
+    EVENT_MEASURED = 1 << 3,    // Weights were measured, not sampled, so there is no sampling noise.
+    EVENT_TIMER = 1 << 4,       // Sampled by a timer: the IP is that of the instruction after the slow one.
+    EVENT_PREFERRED = 1 << 5,   // The input says to open on this event.
+    EVENT_EXACT_IP = 1 << 6,    // Every IP is exact by the event's nature, as for page faults.
 };
 
 typedef struct {
@@ -181,6 +173,7 @@ typedef struct {
 typedef struct {
     StrId name;
     Unit unit;
+    Measure measure;
     uint32_t flags;
     uint64_t lost_samples;
     uint64_t samples;   // What the rows stand for: one row of a text format can be many samples.
@@ -232,6 +225,10 @@ static inline const char *recording_text(const Recording *recording, StrId id) {
     return strpool_text(&recording->strings, id);
 }
 
+static inline const MeasureTraits *event_traits(const Event *event) {
+    return measure_traits(event->measure);
+}
+
 // How many samples a row stands for.
 static inline uint64_t event_samples_in(const Event *event, size_t row) {
     return event->merged && event->merged[row] ? event->merged[row] : 1;
@@ -249,7 +246,7 @@ uint64_t recording_elapsed(const Recording *recording);
 // The CPU time that was recorded, in nanoseconds, or 0 if it is not known. In a diff, that of the second side.
 uint64_t recording_cpu_time(const Recording *recording);
 
-// The event `wall-time`, or NO_ID if there is none with rows. In a diff, that of the second side.
+// The event that has waits, or NO_ID if there is none with rows. In a diff, that of the second side.
 EventId recording_wall_time(const Recording *recording);
 
 // Where the only events with rows are wall-time and one other: the one of them that is not `event`. Otherwise NO_ID.
@@ -261,9 +258,6 @@ EventId recording_busiest_event_in(const Recording *recording, EventId from, Eve
 
 // Among the events [from, to): by whole name, then by the only name that starts so, then by index. Or NO_ID.
 EventId recording_find_event(const Recording *recording, const char *name, EventId from, EventId to);
-
-// "samples", "events", "nanoseconds" or "bytes".
-const char *unit_name(Unit unit);
 
 // Lower-case hex, and back. `hex` has room for BUILD_ID_HEX_SIZE bytes.
 #define BUILD_ID_HEX_SIZE 65

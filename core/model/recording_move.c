@@ -32,7 +32,7 @@ RecordingMove recording_move_begin(Builder *builder) {
         builder_note(builder, "%s", recording_text(old, old->notes.items[i]));
     for (size_t i = 0; i < old->events.count; i++) {
         const Event *event = &old->events.items[i];
-        builder_event(builder, old_text(&move, event->name), event->unit, event->flags);
+        builder_event_measuring(builder, event->measure, old_text(&move, event->name), event->unit, event->flags);
     }
     for (size_t i = 0; i < old->diagnoses.count; i++) {
         Diagnosis diagnosis = old->diagnoses.items[i];

@@ -3,8 +3,6 @@
 
 #include "core/base/str.h"
 
-#define WALL_TIME_NAME "wall-time"
-
 typedef enum {
     WAIT_NONE,
     WAIT_RUNNING,   // No wait: it ends the running time for which there is no stack.

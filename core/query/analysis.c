@@ -76,7 +76,7 @@ static bool find_owners(Analysis *analysis, const Analysis *previous, Error *err
 // A focus on a library's function asks for what is inside it, and a build's tree is not made of calls.
 static bool can_fold(const Analysis *analysis) {
     const Query *query = &analysis->query;
-    if (query->libraries == LIBRARIES_SHOW || (analysis_event(analysis)->flags & EVENT_OWN_ROOTS))
+    if (query->libraries == LIBRARIES_SHOW || !analysis_traits(analysis)->rows_are_calls)
         return false;
     const Shape *shape = analysis->transformed ? &analysis->transformed->shape : &analysis->full->shape;
     for (size_t i = 0; i < query->transforms.count; i++)

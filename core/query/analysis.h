@@ -54,6 +54,10 @@ static inline const Event *analysis_event(const Analysis *analysis) {
     return &analysis_recording(analysis)->events.items[analysis->query.event];
 }
 
+static inline const MeasureTraits *analysis_traits(const Analysis *analysis) {
+    return event_traits(analysis_event(analysis));
+}
+
 static inline bool analysis_is_diff(const Analysis *analysis) {
     return analysis->query.baseline != NO_ID;
 }

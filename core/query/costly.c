@@ -230,7 +230,7 @@ static void find_calling_lines(Charging *charging) {
 
 // A closed row would hide the row within it that gives the kind of the wait.
 void costly_lines_find_waits(CostlyLines *lines, const Analysis *analysis) {
-    if (!analysis->folds || !(analysis_event(analysis)->flags & EVENT_WALL_TIME))
+    if (!analysis->folds || !analysis_traits(analysis)->has_waits)
         return;
     const Shape *shape = analysis->shape;
     uint8_t *kinds = lines->wait_of = memory_zeroed(shape->count, 1);

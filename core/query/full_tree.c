@@ -126,17 +126,17 @@ static bool draft_side(Drafting *drafting, FullTreeSide *side, EventId id, Progr
     const Event *event = side->event = &drafting->recording->events.items[id];
     side->nodes = memory_alloc(event->count, sizeof *side->nodes);
     side->states = memory_alloc(event->count, 1);
-    bool has_headings = drafting->query->by != BY_NONE && !(event->flags & EVENT_OWN_ROOTS);
+    bool has_headings = drafting->query->by != BY_NONE && event_traits(event)->has_threads;
     progress_begin(progress, "Building the tree", event->count);
     for (size_t i = 0; i < event->count; i++) {
         if (i % 16384 == 0 && !progress_set(progress, i))
             return false;
         NodeId heading = has_headings ? heading_of(drafting, event->thread[i]) : 0;
-        side->nodes[i] = event->flags & EVENT_WALL_TIME ? place_wait(drafting, heading, event->stack[i])
+        side->nodes[i] = event_traits(event)->has_waits ? place_wait(drafting, heading, event->stack[i])
                                                         : place_stack(drafting, heading, event->stack[i]);
         side->states[i] = drafting->states[event->stack[i]];
     }
-    side->idle = event->flags & EVENT_WALL_TIME ? idle_waits_find(drafting->waits.profile, event) : NULL;
+    side->idle = event_traits(event)->has_waits ? idle_waits_find(drafting->waits.profile, event) : NULL;
     for (size_t i = 0; side->idle && i < event->count; i++)
         side->idle_weight += side->idle[i] ? event->weights[i] : 0;
     return true;

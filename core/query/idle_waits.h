@@ -4,7 +4,7 @@
 
 #include "core/model/profile.h"
 
-// For each row of an event with EVENT_WALL_TIME, whether it is such a wait; to be released with free(). NULL if none
+// For each row of an event that has waits, whether it is such a wait; to be released with free(). NULL if none
 // is, or if all rows are.
 bool *idle_waits_find(const Profile *profile, const Event *event);
 

@@ -67,7 +67,7 @@ static bool fill(Timeline *timeline, const Analysis *analysis, const bool *passe
         Strip *strip = strip_for(timeline, strip_of, event->thread[i]);
         uint64_t start = event->time[i], end = event_end_of(event, i);
         strip->first_time = MIN(strip->first_time, start);
-        double *buckets = event->flags & EVENT_WALL_TIME
+        double *buckets = event_traits(event)->has_waits
                               ? buckets_for(timeline, analysis_recording(analysis), strip, event->stack[i])
                               : strip->buckets;
         if (start < timeline->to && (start >= timeline->from || end > timeline->from))

@@ -23,24 +23,6 @@ static void add_event_size(const Event *event, StrBuf *out) {
         strbuf_printf(out, "  %s lost", units_count(event->lost_samples).text);
 }
 
-typedef enum {
-    MEASURE_CPU,
-    MEASURE_WALL,
-    MEASURE_OTHER
-} Measure;
-
-// Tools agree on these names, after which perf puts modifiers such as ":u".
-static Measure measure_of(const Recording *recording, const Event *event) {
-    Str name = strpool_str(&recording->strings, event->name);
-    name = str_cut(&name, ':');
-    name = str_cut(&name, '/');
-    if (event->unit != UNIT_NANOSECONDS)
-        return MEASURE_OTHER;
-    if (str_is(name, "cpu-clock") || str_is(name, "task-clock") || str_is(name, "cpu-time") || str_is(name, "cpu"))
-        return MEASURE_CPU;
-    return str_is(name, "wall-time") ? MEASURE_WALL : MEASURE_OTHER;
-}
-
 // Threads that run side by side take more CPU time than elapses.
 static void add_cpu_time(const Recording *recording, double cpu, double elapsed, StrBuf *out) {
     strbuf_printf(out, "%sCPU %s", recording->sources.items[0].sampling.user_only ? "user " : "",
@@ -55,9 +37,8 @@ static void add_totals(const Analysis *analysis, StrBuf *out) {
     double before = recording->events.items[analysis->query.baseline].weight, after = analysis->unfiltered;
     if (analysis->query.filter.range_is_whole)
         before = analysis->query.normalize ? analysis->coverage_before.weight : analysis->whole_before;
-    Measure measure = measure_of(recording, event);
-    if (measure != MEASURE_OTHER)
-        strbuf_add_text(out, measure == MEASURE_CPU ? "CPU " : "wall time ");
+    if (event_traits(event)->label)
+        strbuf_printf(out, "%s ", event_traits(event)->label);
     strbuf_printf(out, "%s -> %s", units_weight(before, recording->events.items[analysis->query.baseline].unit).text,
                   units_weight(after, event->unit).text);
     if (event->unit <= UNIT_EVENTS)
@@ -72,15 +53,15 @@ static void add_amount(const Analysis *analysis, double elapsed, StrBuf *out) {
     const Recording *recording = analysis_recording(analysis);
     const Event *event = analysis_event(analysis);
     const char *name = recording_text(recording, event->name);
-    Measure measure = measure_of(recording, event);
+    const MeasureTraits *traits = event_traits(event);
     double weight = analysis->unfiltered;
     bool is_exact = weight == (double)event->samples;
     Figure amount =
         is_exact && event->unit <= UNIT_EVENTS ? units_count(event->samples) : units_weight(weight, event->unit);
-    if (measure == MEASURE_CPU)
+    if (traits->is_cpu_time)
         add_cpu_time(recording, weight, elapsed, out);
-    else if (measure == MEASURE_WALL)
-        strbuf_printf(out, "wall time %s", amount.text);
+    else if (traits->label)
+        strbuf_printf(out, "%s %s", traits->label, amount.text);
     else if (event->unit == UNIT_EVENTS)
         strbuf_printf(out, "%s %s (a count)", amount.text, name);
     else if (event->unit == UNIT_SAMPLES)
@@ -97,8 +78,7 @@ static double elapsed_of(const Analysis *analysis) {
 }
 
 bool describe_hardly_ran(const Analysis *analysis) {
-    return measure_of(analysis_recording(analysis), analysis_event(analysis)) == MEASURE_CPU &&
-           analysis->unfiltered < elapsed_of(analysis) / 10;
+    return analysis_traits(analysis)->is_cpu_time && analysis->unfiltered < elapsed_of(analysis) / 10;
 }
 
 void describe_event(const Analysis *analysis, StrBuf *out) {
@@ -113,20 +93,20 @@ void describe_event(const Analysis *analysis, StrBuf *out) {
     double cpu = is_part ? 0 : (double)recording_cpu_time(recording);
     uint64_t samples = is_part ? analysis->coverage.samples : event->samples;
     add_amount(analysis, elapsed, out);
-    bool is_cpu = measure_of(recording, event) == MEASURE_CPU;
+    bool is_cpu = event_traits(event)->is_cpu_time;
     if (!is_cpu && cpu > 0) {
         strbuf_add_text(out, "  ");
         add_cpu_time(recording, cpu, elapsed, out);
-    } else if (recording->sources.items[0].elapsed && (event->flags & EVENT_OWN_ROOTS) && !is_part) {
+    } else if (recording->sources.items[0].elapsed && !event_traits(event)->has_threads && !is_part) {
         strbuf_printf(out, " in %s elapsed", units_weight(elapsed, UNIT_NANOSECONDS).text);
     } else if (!is_cpu && elapsed > 0 && !(event->flags & EVENT_SPANS)) {
         strbuf_printf(out, "  in %s", units_weight(elapsed, UNIT_NANOSECONDS).text);
     }
-    if (measure_of(recording, event) == MEASURE_WALL && elapsed > 0 && analysis->unfiltered > elapsed * 1.01)
+    if (event_traits(event)->is_elapsed_time && elapsed > 0 && analysis->unfiltered > elapsed * 1.01)
         strbuf_add_text(out, "  summed over threads");
     if (analysis->sums->hidden)
         strbuf_add_text(out, "  without idle waits");
-    if (!(event->flags & (EVENT_MEASURED | EVENT_WALL_TIME)) && event->unit != UNIT_SAMPLES &&
+    if (!(event->flags & EVENT_MEASURED) && !event_traits(event)->is_derived && event->unit != UNIT_SAMPLES &&
         event->weight != (double)event->samples)
         strbuf_printf(out, "  %s sample%s", units_count(samples).text, samples == 1 ? "" : "s");
     if (event->lost_samples)

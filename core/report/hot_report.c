@@ -244,7 +244,7 @@ static void print_doubts(const Printer *printer, const Analysis *analysis) {
                       "processes.\n",
                       symbols_name(analysis_symbols(analysis), analysis->shape->function[idle]),
                       units_percent(analysis->weights.total[idle], analysis->whole).text);
-    if (!(analysis_event(analysis)->flags & EVENT_WALL_TIME) && idle_waits_command_mostly_waited(analysis->profile))
+    if (!analysis_traits(analysis)->has_waits && idle_waits_command_mostly_waited(analysis->profile))
         strbuf_add_text(
             &text, "\nThis is CPU time, and the command mostly waited. `perfwalk waits` shows where, and for whom.");
     Problems problems = problems_rank(analysis);
@@ -271,8 +271,7 @@ static void print_all(const Printer *printer, Outline *outline, HotPaths paths, 
     Printer fitted = *printer;
     fitted.width = printer->width ? printer->width : PIPE_WIDTH;
     bool has_lines = analysis->lines->costly.count > 0 && !analysis_is_diff(analysis) &&
-                     outline_direction(outline) == OUTLINE_TOP_DOWN &&
-                     !(analysis_event(analysis)->flags & EVENT_OWN_ROOTS);
+                     outline_direction(outline) == OUTLINE_TOP_DOWN && analysis_traits(analysis)->rows_are_calls;
     bool is_brief = has_lines && analysis->folds && !printer->limit;
     parts_print_header(printer, analysis);
     if (has_lines)

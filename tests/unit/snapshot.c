@@ -84,8 +84,8 @@ static void add_measured_samples(Builder *builder) {
         push(builder, hidden, "", (Location){0x1010, tool, .flags = LOCATION_HAS_ADDRESS, .cause = CAUSE_PDB_MISSING});
 
     ThreadId nameless = builder_thread(builder, NO_ID, NO_ID, STR(""), STR(""));
-    EventId time = builder_event(builder, STR("time"), UNIT_NANOSECONDS,
-                                 EVENT_HAS_TIME | EVENT_SPANS | EVENT_MEASURED | EVENT_OWN_ROOTS);
+    EventId time = builder_event_measuring(builder, MEASURE_BUILD_TIME, STR("time"), UNIT_NANOSECONDS,
+                                           EVENT_HAS_TIME | EVENT_SPANS | EVENT_MEASURED);
     builder_sample(builder, time, &(Sample){pass, nameless, 0, START_TIME + 5, .calls = 3});
     builder_sample(builder, time, &(Sample){pass, nameless, 0.125, START_TIME + 6, .memory = 1u << 30});
     builder_sample(builder, time, &(Sample){beside, nameless, 500, .time = START_TIME + 7});
@@ -177,9 +177,9 @@ static char *list_profile(const Profile *profile) {
         strbuf_printf(&out, "%s\n", recording_text(recording, recording->notes.items[i]));
     for (size_t i = 0; i < recording->events.count; i++) {
         const Event *event = &recording->events.items[i];
-        strbuf_printf(&out, "%s %u %x %a %" PRIu64 " %" PRIu64 "\n", recording_text(recording, event->name),
-                      event->unit, event->flags & ~(uint32_t)EVENT_PREFERRED, event->weight, event->samples,
-                      event->lost_samples);
+        strbuf_printf(&out, "%s %u %u %x %a %" PRIu64 " %" PRIu64 "\n", recording_text(recording, event->name),
+                      event->unit, event->measure, event->flags & ~(uint32_t)EVENT_PREFERRED, event->weight,
+                      event->samples, event->lost_samples);
         for (size_t row = 0; row < event->count; row++)
             list_sample(profile, event, row, &out);
     }

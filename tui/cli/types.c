@@ -155,7 +155,7 @@ int run_types(const Options *options) {
     Analysis *analysis = run_analysis(options, (Detail){.inlines = true});
     if (!analysis)
         return EXIT_FAILED;
-    if (analysis_event(analysis)->flags & EVENT_OWN_ROOTS) {
+    if (!analysis_traits(analysis)->rows_are_calls) {
         run_say(
             "this is a Rust build, which has no instructions and so no data types; `perfwalk crates` reports on it");
         analysis_release(analysis);

@@ -19,10 +19,13 @@ static EventId opening_event(const Profile *profile, EventId usual) {
     const Recording *recording = profile->recording;
     if (idle_waits_command_mostly_waited(profile))
         return recording_wall_time(recording);
-    for (EventId id = 0; id < recording->events.count; id++)
-        if (strcmp(recording_text(recording, recording->events.items[id].name), "cpu-time") == 0 &&
-            recording->events.items[id].weight > 0 && !(recording->events.items[usual].flags & EVENT_PREFERRED))
+    if (recording->events.items[usual].flags & EVENT_PREFERRED)
+        return usual;
+    for (EventId id = 0; id < recording->events.count; id++) {
+        const Event *event = &recording->events.items[id];
+        if (event_traits(event)->is_cpu_time && !(event->flags & EVENT_TIMER) && event->weight > 0)
             return id;
+    }
     return usual;
 }
 
@@ -43,8 +46,8 @@ static void survey_functions(const Analysis *analysis, AnalysisFacts *facts) {
             shown = function->module;
         }
     }
-    facts->has_libraries &= !(analysis_event(analysis)->flags & EVENT_OWN_ROOTS);
-    facts->has_types &= !(analysis_event(analysis)->flags & EVENT_WALL_TIME);
+    facts->has_libraries &= analysis_traits(analysis)->rows_are_calls;
+    facts->has_types &= !analysis_traits(analysis)->has_waits;
 }
 
 static void query_job_run(void *data, Progress *progress) {
@@ -57,7 +60,7 @@ static void query_job_run(void *data, Progress *progress) {
     job->facts.problems = problems_rank(job->result);
     job->facts.outline = outline_prepare(job->result);
     job->facts.line_texts = line_texts_read(job->result, progress);
-    if ((analysis_event(job->result)->flags & EVENT_WALL_TIME) && !analysis_is_diff(job->result))
+    if (analysis_traits(job->result)->has_waits && !analysis_is_diff(job->result))
         job->facts.waits = waits_find(job->result, NULL);
     survey_functions(job->result, &job->facts);
 }
@@ -120,9 +123,7 @@ bool analysis_job_collect(Explorer *explorer) {
     explorer->stale = true;
     bool succeeded = job->result != NULL;
     if (succeeded) {
-        // A share of a sum over units that ran side by side tells less than seconds do.
-        explorer->absolute_units |= !explorer->analysis && (analysis_event(job->result)->flags & EVENT_OWN_ROOTS) &&
-                                    analysis_event(job->result)->unit == UNIT_NANOSECONDS;
+        explorer->absolute_units |= !explorer->analysis && analysis_traits(job->result)->shows_amounts;
         if (job->is_update && explorer->touched)
             problems_keep_order(&explorer->facts.problems, &job->facts.problems);
         explorer_adopt(explorer, analysis_retain(job->result), job->facts);

@@ -23,7 +23,7 @@ static void owner_keys_cycle(Explorer *explorer) {
     };
     static const LibraryMode next[] = {
         [LIBRARIES_FOLD] = LIBRARIES_SHOW, [LIBRARIES_SHOW] = LIBRARIES_HIDE, [LIBRARIES_HIDE] = LIBRARIES_FOLD};
-    if (analysis_event(explorer_analysis(explorer))->flags & EVENT_OWN_ROOTS) {
+    if (!analysis_traits(explorer_analysis(explorer))->rows_are_calls) {
         explorer_say(explorer, "A build's tree has no libraries to fold.");
         return;
     }

@@ -52,7 +52,7 @@ static void setting_keys_cycle_top_level(Explorer *explorer) {
                                           [BY_THREAD] = "split by thread",
                                           [BY_NONE] = "not split by process or thread"};
     if (analysis_recording(explorer_analysis(explorer))->threads.count == 0 ||
-        (analysis_event(explorer_analysis(explorer))->flags & EVENT_OWN_ROOTS)) {
+        !analysis_traits(explorer_analysis(explorer))->has_threads) {
         explorer_say(explorer, "This profile has no processes or threads to split by.");
         return;
     }

@@ -142,7 +142,7 @@ static void functions_update(void *state, Explorer *explorer) {
         view->remembered.wanted = NO_ID;
     }
     // Much of a build's item is LLVM's work on other threads, which is no self cost.
-    if (!view->analysis && (analysis_event(explorer_analysis(explorer))->flags & EVENT_OWN_ROOTS) &&
+    if (!view->analysis && !analysis_traits(explorer_analysis(explorer))->rows_are_calls &&
         explorer_facts(explorer)->has_code)
         view->listing.sort = SORT_TOTAL;
     FunctionsJob job = {0};

@@ -283,7 +283,7 @@ static void strips_draw_axis(const Strips *strips, const Explorer *explorer, Are
     Pen heading = pen_take(&ruler, strips_left(explorer) - 1);
     pen_flush_right(&heading, STYLE_HEADING, explorer->screen.width >= 60 ? "Cost" : "");
     pen_text(&heading, STYLE_HEADING,
-             analysis_event(explorer_analysis(explorer))->flags & EVENT_OWN_ROOTS ? "  Unit" : "  Thread");
+             analysis_traits(explorer_analysis(explorer))->has_threads ? "  Thread" : "  Unit");
     pen_text(&heading, STYLE_PLAIN, analysis_is_diff(explorer_analysis(explorer)) ? " (after)" : "");
     pen_skip(&ruler, 1);
     bool ranged = filter->from > 0 || filter->to < UINT64_MAX;
@@ -390,7 +390,7 @@ static void draw_absence(const Strips *strips, const Explorer *explorer, Area ar
     Pen pen = pen_at(&explorer->theme, area, area.height / 2);
     if (!(flags & EVENT_HAS_TIME)) {
         pen_text(&pen, STYLE_STRONG, " This profile has no times.");
-        strbuf_add_text(&footer->remark, flags & EVENT_OWN_ROOTS
+        strbuf_add_text(&footer->remark, !analysis_traits(explorer_analysis(explorer))->has_threads
                                              ? "For them, add --timings cargo-timing.html, or run perfwalk cargo build."
                                              : "A perf.data, an .etl or the text of perf script usually has them.");
     } else if (strips->built) {

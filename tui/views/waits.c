@@ -106,7 +106,7 @@ static Hop hop_translate(const WaitsPage *page, const Explorer *explorer, Hop ho
 
 // Keeps the first `kept` of the hops on screen, and adds `next` unless that is NULL.
 static void waits_request(const WaitsPage *page, Explorer *explorer, size_t kept, const Hop *next, Hop cursor) {
-    if (!(analysis_event(explorer_analysis(explorer))->flags & EVENT_WALL_TIME))
+    if (!analysis_traits(explorer_analysis(explorer))->has_waits)
         return;
     WaitsJob *job = memory_zeroed(1, sizeof *job);
     job->analysis = analysis_retain(explorer_analysis(explorer));

@@ -76,8 +76,8 @@ static StackId end_in_kind(Lives *lives, StackId caller, WaitKind kind) {
 Lives *lives_new(Builder *builder, const LivesSetup *setup, uint64_t start) {
     Lives *lives = memory_alloc(1, sizeof *lives);
     *lives = (Lives){.builder = builder, .setup = *setup, .start = start};
-    uint32_t flags = EVENT_WALL_TIME | EVENT_HAS_TIME | EVENT_SPANS | EVENT_MEASURED | EVENT_KNOWS_ROOTS;
-    lives->event = builder_event(builder, STR(WALL_TIME_NAME), UNIT_NANOSECONDS, flags);
+    uint32_t flags = EVENT_HAS_TIME | EVENT_SPANS | EVENT_MEASURED | EVENT_KNOWS_ROOTS;
+    lives->event = builder_event_measuring(builder, MEASURE_WALL_TIME, STR(WALL_TIME_NAME), UNIT_NANOSECONDS, flags);
     memset(lives->kinds, 0xff, sizeof lives->kinds);
     lives->joined_queue = add_kind(builder, WAIT_CPU_QUEUE, setup->joins_preemption ? FRAME_JOINED : 0);
     lives->no_stack = builder_broken_root(builder, CAUSE_NO_WAIT_STACK, NO_ID);

@@ -22,24 +22,35 @@ static const struct {
     {MARKS_EVENT, EVENT_HAS_TIME, "timed"},
     {MARKS_EVENT, EVENT_SPANS, "spans"},
     {MARKS_EVENT, EVENT_KNOWS_ROOTS, "knows-roots"},
-    {MARKS_EVENT, EVENT_OWN_ROOTS, "own-roots"},
     {MARKS_EVENT, EVENT_MEASURED, "measured"},
     {MARKS_EVENT, EVENT_TIMER, "timer"},
     {MARKS_EVENT, EVENT_EXACT_IP, "exact-ip"},
-    {MARKS_EVENT, EVENT_WALL_TIME, "wall-time"},
     {MARKS_MODULE, MODULE_IN_KERNEL, "kernel"},
     {MARKS_MODULE, MODULE_DELETED, "deleted"},
     {MARKS_MODULE, MODULE_32_BIT, "32-bit"},
 };
 
-void marks_write(JsonWriter *writer, MarkSet set, uint32_t flags) {
-    if (!flags)
+// An event's name and unit tell the other measures.
+static const char *const MEASURE_WORDS[] = {[MEASURE_WALL_TIME] = "wall-time", [MEASURE_BUILD_TIME] = "own-roots"};
+
+static void write_marks(JsonWriter *writer, const char *first, MarkSet set, uint32_t flags) {
+    if (!first && !flags)
         return;
     jsonw_begin_array(writer, "marks");
+    if (first)
+        jsonw_text(writer, NULL, first);
     for (size_t i = 0; i < COUNT_OF(MARKS); i++)
         if (MARKS[i].set == set && (flags & MARKS[i].flag))
             jsonw_text(writer, NULL, MARKS[i].word);
     jsonw_end_array(writer);
+}
+
+void marks_write(JsonWriter *writer, MarkSet set, uint32_t flags) {
+    write_marks(writer, NULL, set, flags);
+}
+
+void marks_write_event(JsonWriter *writer, Measure measure, uint32_t flags) {
+    write_marks(writer, measure < COUNT_OF(MEASURE_WORDS) ? MEASURE_WORDS[measure] : NULL, MARKS_EVENT, flags);
 }
 
 // Our own words need no escapes.
@@ -89,6 +100,18 @@ Cause marks_read_cause(JsonScan object) {
 Unit marks_read_unit(JsonScan object) {
     JsonScan value = scan_find(object, "unit");
     return unit_words_parse(read_word(&value)).unit;
+}
+
+Measure marks_read_measure(JsonScan object, Str name) {
+    JsonScan words = scan_find(object, "marks");
+    bool has_words = scan_enter(&words, '[');
+    while (has_words && scan_element(&words)) {
+        Str word = read_word(&words);
+        for (Measure measure = 0; measure < COUNT_OF(MEASURE_WORDS); measure++)
+            if (MEASURE_WORDS[measure] && str_is(word, MEASURE_WORDS[measure]))
+                return measure;
+    }
+    return measure_from_name(name, marks_read_unit(object));
 }
 
 void marks_write_frame(JsonWriter *writer, const Symbols *symbols, FunctionId function, uint32_t flags) {

@@ -15,6 +15,7 @@ typedef enum {
 
 // Writes the member "marks", an array of words, unless there are none.
 void marks_write(JsonWriter *writer, MarkSet set, uint32_t flags);
+void marks_write_event(JsonWriter *writer, Measure measure, uint32_t flags);
 
 // The functions that read take an object, and give zero for a member that it lacks. Unknown words are passed over.
 uint32_t marks_read(JsonScan object, MarkSet set);
@@ -31,6 +32,9 @@ Cause marks_read_cause(JsonScan object);
 
 // The member "unit", which is one of unit_name's words. Any other gives UNIT_EVENTS.
 Unit marks_read_unit(JsonScan object);
+
+// What the event of this name measures.
+Measure marks_read_measure(JsonScan object, Str name);
 
 typedef struct {
     uint16_t flags;

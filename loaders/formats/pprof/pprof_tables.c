@@ -166,7 +166,7 @@ static KeptStack add_transformed_stack(PprofTables *tables, const Analysis *anal
 KeptStack pprof_tables_add_stack(PprofTables *tables, const Analysis *analysis, size_t sample, NodeId node,
                                  StrBuf *out) {
     const Event *event = analysis_event(analysis);
-    if (analysis->query.inlines && !analysis->query.transforms.count && !(event->flags & EVENT_WALL_TIME))
+    if (analysis->query.inlines && !analysis->query.transforms.count && !event_traits(event)->has_waits)
         return add_whole_stack(tables, event->stack[sample], out);
     return add_transformed_stack(tables, analysis, sample, node, out);
 }

@@ -63,8 +63,9 @@ static void read_event(Reader *reader) {
     if (reader->events == reader->file->sample_types.count)
         return;
     uint32_t flags = marks_read(reader->record, MARKS_EVENT) | (is_true(reader, "shown") ? EVENT_PREFERRED : 0);
-    EventId event =
-        builder_event(reader->builder, str_from(text(reader, "name")), marks_read_unit(reader->record), flags);
+    Str name = str_from(text(reader, "name"));
+    Measure measure = marks_read_measure(reader->record, name);
+    EventId event = builder_event_measuring(reader->builder, measure, name, marks_read_unit(reader->record), flags);
     builder_event_row(reader->builder, event)->lost_samples += number(reader, "lost_samples");
     reader->snapshot->events[reader->events++] = event;
     if (flags & EVENT_PREFERRED)

@@ -101,7 +101,7 @@ static void write_event(Writer *writer, size_t index) {
     put_number(writer, "index", index);
     put_string(writer, "name", event->name);
     put_text(writer, "unit", unit_name(event->unit));
-    marks_write(&writer->json, MARKS_EVENT, event->flags & ~(uint32_t)EVENT_PREFERRED);
+    marks_write_event(&writer->json, event->measure, event->flags & ~(uint32_t)EVENT_PREFERRED);
     put_number(writer, "lost_samples", event->lost_samples);
     put_bool(writer, "shown", id == query->event);
     put_bool(writer, "baseline", id == query->baseline);

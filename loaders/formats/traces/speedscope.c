@@ -157,10 +157,10 @@ static void read_outline(Reader *reader, JsonScan *scan) {
 }
 
 // Profiles of one name and unit share an event, which has only the qualities that they all have.
-static EventId find_event(Reader *reader, StrId name, Unit unit, uint32_t flags) {
+static EventId find_event(Reader *reader, Measure measure, StrId name, Unit unit, uint32_t flags) {
     EventId event = idmap_get(&reader->events, hash_pair(name, unit));
     if (event == NO_ID) {
-        event = builder_event(reader->builder, text_of(reader, name), unit, flags);
+        event = builder_event_measuring(reader->builder, measure, text_of(reader, name), unit, flags);
         idmap_set(&reader->events, hash_pair(name, unit), event);
     }
     builder_event_row(reader->builder, event)->flags &= flags;
@@ -170,8 +170,9 @@ static EventId find_event(Reader *reader, StrId name, Unit unit, uint32_t flags)
 static void restore_owner(Reader *reader, ProfileHead *head) {
     JsonScan extras = head->extras;
     uint32_t flags = marks_read(extras, MARKS_EVENT) & ~(uint32_t)(EVENT_HAS_TIME | EVENT_SPANS);
-    head->event =
-        find_event(reader, marks_read_string(extras, "event", reader->builder), marks_read_unit(extras), flags);
+    StrId event = marks_read_string(extras, "event", reader->builder);
+    Measure measure = marks_read_measure(extras, text_of(reader, event));
+    head->event = find_event(reader, measure, event, marks_read_unit(extras), flags);
     if (scan_find(extras, "thread").failed)
         return;
     Str process = marks_read_text(extras, "process", reader->builder);
@@ -185,8 +186,9 @@ static void choose_owner(Reader *reader, ProfileHead *head) {
     uint32_t flags = reader->spellings.marks_broken ? EVENT_KNOWS_ROOTS : 0;
     if (is_present(&head->events) && head->unit->unit == UNIT_NANOSECONDS)
         flags |= EVENT_HAS_TIME | EVENT_SPANS | (is_by_perfview(reader) ? 0 : EVENT_MEASURED);
-    head->event =
-        find_event(reader, builder_string(reader->builder, str_from(head->unit->event)), head->unit->unit, flags);
+    Str name = str_from(head->unit->event);
+    Unit unit = head->unit->unit;
+    head->event = find_event(reader, measure_from_name(name, unit), builder_string(reader->builder, name), unit, flags);
     if (reader->profiles.count > 1)
         head->thread = builder_thread(reader->builder, NO_ID, NO_ID, STR(""), text_of(reader, head->name));
 }

@@ -89,7 +89,9 @@ static void write_profile_extras(Writer *writer, ThreadId thread) {
     jsonw_begin_object(json, "perfwalk");
     jsonw_text(json, "event", recording_text(recording, event->name));
     jsonw_text(json, "unit", unit_name(event->unit));
-    marks_write(json, MARKS_EVENT, event->flags & (EVENT_KNOWS_ROOTS | EVENT_OWN_ROOTS | EVENT_MEASURED));
+    // The file has no wakers and no spans, so its waits are read back as plain rows.
+    Measure measure = event_traits(event)->has_waits ? MEASURE_TRACED_TIME : event->measure;
+    marks_write_event(json, measure, event->flags & (EVENT_KNOWS_ROOTS | EVENT_MEASURED));
     if (thread != NO_ID) {
         const Thread *row = &recording->threads.items[thread];
         jsonw_text(json, "process", recording_text(recording, row->process));

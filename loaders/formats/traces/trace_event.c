@@ -367,7 +367,7 @@ static void assign_tracks(Trace *trace) {
     uint32_t flags = EVENT_HAS_TIME | EVENT_SPANS | (trace->from_samples ? 0 : EVENT_MEASURED);
     EventId calls = NO_ID, spans = NO_ID;
     if (trace->thread_tracks.count)
-        calls = builder_event(builder, STR("wall-time"), UNIT_NANOSECONDS,
+        calls = builder_event(builder, STR(WALL_TIME_NAME), UNIT_NANOSECONDS,
                               flags | (trace->has_duration ? EVENT_PREFERRED : 0));
     if (trace->async_tracks.count)
         spans = builder_event(builder, STR("async-time"), UNIT_NANOSECONDS, flags);
