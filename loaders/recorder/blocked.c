@@ -183,23 +183,18 @@ static WaitKind kind_of_call(const SystemCall *call) {
 }
 
 static void add_sample(SampleHead head, BlockedFields fields, const SystemCall *call, Str stack, StrBuf *out) {
-    size_t begun = out->len;
     head.header = (struct perf_event_header){PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, 0};
     head.time = clock_now();
     head.ip = call->program_counter;
     fields.has_stack = stack.len > 0;
-    synthesize_bytes(out, &head, sizeof head);
-    synthesize_u32(out, sizeof fields);
-    synthesize_bytes(out, &fields, sizeof fields);
-    synthesize_u64(out, stack.len ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_NONE);
+    SampleFields sample = {head, .raw = {(const char *)&fields, sizeof fields}, .stack = stack};
+    const uint64_t registers[] = {call->stack_pointer, call->program_counter};
     if (stack.len) {
-        synthesize_u64(out, call->stack_pointer);
-        synthesize_u64(out, call->program_counter);
-        synthesize_u64(out, stack.len);
-        strbuf_add(out, stack);
+        sample.register_abi = PERF_SAMPLE_REGS_ABI_64;
+        sample.registers = (Str){(const char *)registers, sizeof registers};
     }
-    synthesize_u64(out, stack.len);
-    synthesize_end(out, begun, NULL);
+    RecordedEvent event = blocked_event();
+    synthesize_sample(out, &event.attr, &sample);
 }
 
 BlockedResult blocked_read(uint32_t event, pid_t pid, pid_t tid, StrBuf *out) {
@@ -221,8 +216,8 @@ BlockedResult blocked_read(uint32_t event, pid_t pid, pid_t tid, StrBuf *out) {
     // On our own stack, the uncut copy would get into a recording of the whole machine.
     char *stack = memory_alloc(STACK_BYTES, 1);
     size_t size = is_native ? read_memory(tid, call.stack_pointer, stack, STACK_BYTES) : 0;
-    add_sample((SampleHead){.id = event + 1, .pid = (uint32_t)pid, .tid = (uint32_t)tid}, fields, &call,
-               (Str){stack, synthesize_stack_bytes((Str){stack, size}, false)}, out);
+    add_sample((SampleHead){.id = event_id(event), .pid = (uint32_t)pid, .tid = (uint32_t)tid}, fields, &call,
+               (Str){stack, size}, out);
     free(stack);
     return BLOCKED_READ;
 }
@@ -234,7 +229,7 @@ void blocked_note(uint32_t event, pid_t pid, pid_t tid, StrBuf *out) {
     if (read_thread_file(pid, tid, "stat", &text)) {
         Str state = str_skip(strbuf_str(&text), str_find_last_char(strbuf_str(&text), ')'));
         if (str_starts(state, ") S") || str_starts(state, ") D"))
-            add_sample((SampleHead){.id = event + 1, .pid = (uint32_t)pid, .tid = (uint32_t)tid}, fields,
+            add_sample((SampleHead){.id = event_id(event), .pid = (uint32_t)pid, .tid = (uint32_t)tid}, fields,
                        &(SystemCall){0}, (Str){0}, out);
     }
     strbuf_free(&text);

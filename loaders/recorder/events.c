@@ -80,6 +80,7 @@ struct Events {
     IdMap sources;      // For a thread, CPU and event: the one opened event whose records count.
     bool no_duplicates;
     int descriptor_limit;
+    StrBuf raw;                                     // Of the sample in hand.
     uint64_t whole_record[(UINT16_MAX + 1) / WORD]; // For one that wraps round the end of its ring.
 };
 
@@ -106,7 +107,7 @@ void events_attr_add_stacks(struct perf_event_attr *attr, uint32_t copy_bytes) {
     attr->sample_stack_user = copy_bytes;
 }
 
-bool events_attr_has_both_stacks(const struct perf_event_attr *attr) {
+static bool has_both_stacks(const struct perf_event_attr *attr) {
     uint64_t both = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER;
     return (attr->sample_type & (both | PERF_SAMPLE_RAW)) == both && !attr->exclude_callchain_user && !attr->config2;
 }
@@ -201,11 +202,24 @@ static bool leave_out_newest_detail(struct perf_event_attr *attr) {
     return true;
 }
 
+// No sample holds counters, and an older perf refuses a format that it does not know.
+static struct perf_event_attr written_attr(struct perf_event_attr attr) {
+    attr.read_format = 0;
+    if (has_both_stacks(&attr))
+        attr.sample_type |= PERF_SAMPLE_RAW;
+    if (attr.type == PERF_TYPE_TRACEPOINT) { // Its probe rewrites the raw data: see OwnEvent.
+        attr.type = PERF_TYPE_SOFTWARE;
+        attr.config = PERF_COUNT_SW_DUMMY;
+    }
+    return attr;
+}
+
 uint32_t events_add(Events *events, RecordedEvent event) {
     int fd = -1;
     while (!event.made_up && (fd = events_open_one(&event.attr, event.whole_cpus ? -1 : 0, events->cpus.items[0])) < 0)
         if (errno != EINVAL || !leave_out_newest_detail(&event.attr))
             return NO_ID;
+    event.written = written_attr(event.attr);
     vec_push(&events->rows, (EventRow){event, .divisor = 1, .trial = fd});
     return (uint32_t)events->rows.count - 1;
 }
@@ -315,9 +329,13 @@ static void hand_to_keeper(Events *events) {
         free(keeper);
 }
 
+static const Ring *ring_of(const Events *events, const RecordedEvent *event, size_t cpu) {
+    return &events->rings.items[event->rings * events->cpus.count + cpu];
+}
+
 static bool open_event(Events *events, uint32_t index, pid_t tid, size_t cpu) {
     const RecordedEvent *event = events_at(events, index);
-    const Ring *ring = &events->rings.items[event->rings * events->cpus.count + cpu];
+    const Ring *ring = ring_of(events, event, cpu);
     OpenEvent opened = {.event = index, .fd = events_open_one(&event->attr, tid, events->cpus.items[cpu])};
     if (opened.fd < 0)
         return false;
@@ -403,59 +421,28 @@ static void forget_sources(Events *events, uint32_t tid) {
                 idmap_set(&events->sources, source_key(events, tid, cpu, event), 0);
 }
 
-static void copy_since(StrBuf *out, const Cursor *fields, size_t from) {
-    synthesize_bytes(out, fields->bytes + from, fields->position - from);
+// As RAW_CHAIN_TAG describes.
+static void move_chain_to_raw(SampleFields *sample, StrBuf *raw) {
+    strbuf_truncate(raw, 0);
+    synthesize_u32(raw, RAW_CHAIN_TAG);
+    strbuf_add(raw, sample->chain);
+    sample->raw = strbuf_str(raw);
+    Cursor chain = host_cursor(sample->chain.ptr, sample->chain.len);
+    sample->chain.len = 0;
+    while (cursor_left(&chain) && cursor_u64(&chain) != CONTEXT_USER)
+        sample->chain.len = chain.position;
 }
 
-// The kernel reserves the whole size that was asked for, and says after it how much it filled.
-static void copy_stack(StrBuf *out, Cursor *fields, bool is_32_bit) {
-    uint64_t size = cursor_u64(fields);
-    const char *stack = (const char *)cursor_take(fields, size);
-    uint64_t filled = size ? synthesize_stack_bytes((Str){stack, cursor_u64(fields)}, is_32_bit) : 0;
-    synthesize_u64(out, filled);
-    if (!filled)
-        return;
-    synthesize_bytes(out, stack, filled);
-    synthesize_u64(out, filled);
-}
-
-static void copy_chain_as_raw(StrBuf *out, Cursor *fields) {
-    size_t count = cursor_u64(fields), in_kernel = 0;
-    const uint64_t *chain = (const void *)cursor_take(fields, count * WORD);
-    while (in_kernel < count && chain[in_kernel] != CONTEXT_USER)
-        in_kernel++;
-    synthesize_u64(out, in_kernel);
-    synthesize_bytes(out, chain, in_kernel * WORD);
-    synthesize_u32(out, (uint32_t)(sizeof(uint32_t) + count * WORD));
-    synthesize_u32(out, RAW_CHAIN_TAG);
-    synthesize_bytes(out, chain, count * WORD);
-}
-
-static void copy_sample(EventRow *row, uint32_t event, const SampleHead *sample, StrBuf *out) {
+static void copy_sample(Events *events, uint32_t event, const struct perf_event_header *header, StrBuf *out) {
+    EventRow *row = &events->rows.items[event];
     if (row->arrived++ % row->divisor)
         return;
-    const struct perf_event_attr *attr = &row->public.attr;
-    size_t begun = out->len;
-    SampleHead head = *sample;
-    head.id = event + 1;
-    synthesize_bytes(out, &head, sizeof head);
-    Cursor fields = host_cursor(sample + 1, head.header.size - sizeof head);
-    if (attr->sample_type & PERF_SAMPLE_PERIOD)
-        synthesize_u64(out, cursor_u64(&fields) * row->divisor);
-    if (events_attr_has_both_stacks(attr))
-        copy_chain_as_raw(out, &fields);
-    size_t from = fields.position;
-    if (attr->sample_type & PERF_SAMPLE_CALLCHAIN && !events_attr_has_both_stacks(attr))
-        cursor_skip(&fields, cursor_u64(&fields) * WORD);
-    if (attr->sample_type & PERF_SAMPLE_RAW)
-        cursor_skip(&fields, cursor_u32(&fields));
-    uint64_t abi = attr->sample_type & PERF_SAMPLE_REGS_USER ? cursor_u64(&fields) : PERF_SAMPLE_REGS_ABI_NONE;
-    if (abi != PERF_SAMPLE_REGS_ABI_NONE)
-        cursor_skip(&fields, (uint64_t)__builtin_popcountll(attr->sample_regs_user) * WORD);
-    copy_since(out, &fields, from);
-    if (attr->sample_type & PERF_SAMPLE_STACK_USER)
-        copy_stack(out, &fields, abi == PERF_SAMPLE_REGS_ABI_32);
-    synthesize_end(out, begun, NULL);
+    SampleFields sample = synthesize_read_sample(&row->public.attr, header);
+    sample.head.id = event_id(event);
+    sample.period *= row->divisor;
+    if (has_both_stacks(&row->public.attr))
+        move_chain_to_raw(&sample, &events->raw);
+    synthesize_sample(out, &row->public.written, &sample);
     row->public.samples++;
 }
 
@@ -463,7 +450,7 @@ static void copy_other(Events *events, uint32_t event, const struct perf_event_h
     const uint64_t *words = (const uint64_t *)header;
     size_t begun = out->len;
     synthesize_bytes(out, header, header->size - WORD);
-    synthesize_u64(out, event + 1);
+    synthesize_u64(out, event_id(event));
     if (header->type == PERF_RECORD_LOST) { // Its fields are an id and a count.
         memcpy(out->ptr + begun + WORD, out->ptr + out->len - WORD, WORD);
         events->rows.items[event].public.lost += words[2];
@@ -482,7 +469,7 @@ static void copy_record(Events *events, size_t cpu, const struct perf_event_head
         return;
     uint32_t event = events->opened.items[opened].event;
     if (sample)
-        copy_sample(&events->rows.items[event], event, sample, out);
+        copy_sample(events, event, header, out);
     else
         copy_other(events, event, header, out);
 }
@@ -509,9 +496,10 @@ void events_drain(Events *events, StrBuf *out) {
         drain_ring(events, &events->rings.items[i], i % events->cpus.count, out);
 }
 
-void events_drain_rings(Events *events, unsigned rings, StrBuf *out) {
-    for (size_t cpu = 0; cpu < events->cpus.count; cpu++)
-        drain_ring(events, &events->rings.items[rings * events->cpus.count + cpu], cpu, out);
+void events_drain_urgent(Events *events, StrBuf *out) {
+    for (size_t i = 0; i < events->rows.count; i++)
+        for (size_t cpu = 0; cpu < events->cpus.count && events_at(events, i)->is_urgent; cpu++)
+            drain_ring(events, ring_of(events, events_at(events, i), cpu), cpu, out);
 }
 
 void events_thin(Events *events, uint32_t event, uint32_t divisor) {
@@ -562,7 +550,7 @@ void events_close(Events *events, StrBuf *out) {
             continue;
         size_t begun = synthesize_begin(out, PERF_RECORD_LOST_SAMPLES, 0);
         synthesize_u64(out, events_at(events, i)->lost);
-        synthesize_end(out, begun, &(RecordTrailer){.id = i + 1});
+        synthesize_end(out, begun, &(RecordTrailer){.id = event_id((uint32_t)i)});
     }
 }
 
@@ -581,5 +569,6 @@ void events_free(Events *events) {
     vec_free(&events->rows);
     vec_free(&events->opened);
     vec_free(&events->keepers);
+    strbuf_free(&events->raw);
     free(events);
 }

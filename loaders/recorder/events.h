@@ -6,12 +6,19 @@
 
 #include "loaders/recorder/synthesize.h"
 
+enum {
+    STACK_COPY_BYTES = 16384
+};
+
 typedef struct {
     const char *name;
     struct perf_event_attr attr;
     unsigned rings;  // From events_add_rings.
     bool whole_cpus; // It sees every process, and is not opened on threads.
+    bool is_urgent;  // Its rings, which are its own, are drained at every tick.
     bool made_up;    // It is never opened: the recorder writes its samples.
+
+    struct perf_event_attr written; // Set by events_add: the attr of its records as they leave a drain.
 
     // Kept up by events_drain.
     uint64_t samples;
@@ -25,9 +32,6 @@ struct perf_event_attr events_attr(uint32_t type, uint64_t config);
 
 // Asks for both kinds of stack: the frame-pointer chain, and the registers with a copy of the top of the stack.
 void events_attr_add_stacks(struct perf_event_attr *attr, uint32_t copy_bytes);
-
-// True if a sample's chain is moved to its raw data, as RAW_CHAIN_TAG describes.
-bool events_attr_has_both_stacks(const struct perf_event_attr *attr);
 
 // The system call. Returns a descriptor that is closed on exec, or -1 with errno set.
 int events_open_one(const struct perf_event_attr *attr, pid_t tid, int cpu);
@@ -70,8 +74,8 @@ bool events_wait(Events *events, int other, int milliseconds);
 // Moves the rings' records to `out`, ring by ring, with stack copies cut to the part that was filled.
 void events_drain(Events *events, StrBuf *out);
 
-// The same for one set of rings.
-void events_drain_rings(Events *events, unsigned rings, StrBuf *out);
+// The same for the rings of urgent events.
+void events_drain_urgent(Events *events, StrBuf *out);
 
 // Switches an event off or on, in the threads that inherited it too.
 void events_switch(Events *events, uint32_t event, bool on);

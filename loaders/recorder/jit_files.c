@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "loaders/formats/perf/jitdump.h"
 #include "loaders/formats/perf/modules.h"
+#include "loaders/recorder/probe.h"
 #include "loaders/system/process_view.h"
 
 #include <dirent.h>
@@ -32,15 +33,19 @@ typedef struct {
     bool is_final;  // Its process has ended, and all of it is here.
 } JitFile;
 
-struct JitFiles {
+typedef struct {
+    bool are_ours; // They were written only for us, so they are deleted in the end, with the logs that come with them.
     VEC(JitFile) list;
     IdMap seen; // A set of processes and kinds.
     time_t started;
     uint64_t followed_at;
-};
+} JitFiles;
 
-JitFiles *jit_files_new(void) {
+static void *open_probe(Probes *probes) {
+    if (!probes->keeps_files)
+        return NULL;
     JitFiles *files = memory_zeroed(1, sizeof *files);
+    files->are_ours = probes->owns_jit_files;
     files->started = time(NULL);
     return files;
 }
@@ -99,7 +104,11 @@ bool jit_files_has_map(pid_t pid) {
     return fd >= 0 && close(fd) == 0;
 }
 
-void jit_files_see_map(JitFiles *files, const MapRecord *map) {
+static void see(void *state, struct perf_event_header *record) {
+    if (!record_maps_code(record))
+        return;
+    JitFiles *files = state;
+    const MapRecord *map = (const MapRecord *)record;
     Str path = str_from((const char *)(map + 1));
     bool is_dump = jitdump_is_announced_by(path);
     uint64_t key = hash_pair(map->pid, is_dump);
@@ -136,7 +145,8 @@ static void catch_up(JitFile *file, size_t *budget) {
     close(fd);
 }
 
-void jit_files_follow(JitFiles *files) {
+static void tick(void *state) {
+    JitFiles *files = state;
     if (clock_now() - files->followed_at < FOLLOW_NANOSECONDS)
         return;
     size_t budget = ROUND_BYTES;
@@ -166,13 +176,14 @@ static void pack_file(const JitFile *file, StrBuf *out) {
     free(packed);
 }
 
-void jit_files_pack(JitFiles *files, StrBuf *out) {
+static void finish(void *state, StrBuf *features) {
+    JitFiles *files = state;
     for (size_t i = 0; i < files->list.count; i++) {
         JitFile *file = &files->list.items[i];
         if (!file->is_final)
             catch_up(file, &(size_t){LARGEST_FILE});
         if (file->content.len)
-            pack_file(file, out);
+            pack_file(file, &features[FEATURE_JIT_FILES]);
         strbuf_free(&file->content);
     }
 }
@@ -210,11 +221,10 @@ static void remove_file(const JitFile *file) {
     safe_place_close(&place);
 }
 
-void jit_files_free(JitFiles *files, bool remove) {
-    if (!files)
-        return;
+static void close_probe(void *state) {
+    JitFiles *files = state;
     for (size_t i = 0; i < files->list.count; i++) {
-        if (remove)
+        if (files->are_ours)
             remove_file(&files->list.items[i]);
         release(&files->list.items[i]);
     }
@@ -222,3 +232,5 @@ void jit_files_free(JitFiles *files, bool remove) {
     idmap_free(&files->seen);
     free(files);
 }
+
+const Probe jit_files_probe = {.open = open_probe, .see = see, .tick = tick, .finish = finish, .close = close_probe};

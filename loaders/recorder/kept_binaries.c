@@ -1,9 +1,12 @@
-#include "loaders/recorder/kept_binaries.h"
-
+// Keeps a recording nameable. Programs that may be gone when it is read are copied to perf's cache, ~/.debug, under
+// their build ids: those that are deleted, those inside containers, and the user's own, which the next build replaces.
+// A file is copied when a process that maps it is first sampled, and no mount is kept busy but by that copying. Where
+// no file is written, this only gives build ids to the maps that have none.
 #include "core/base/strpool.h"
 #include "loaders/advice/provenance.h"
 #include "loaders/binaries/elf/elf_file.h"
 #include "loaders/recorder/binary_copier.h"
+#include "loaders/recorder/probe.h"
 #include "loaders/system/own_places.h"
 #include "loaders/system/safe_path.h"
 
@@ -39,7 +42,8 @@ typedef struct {
     bool sampled;
 } MappingProcess;
 
-struct KeptBinaries {
+typedef struct {
+    Probes *probes;
     BinaryCopier *copier; // NULL if nothing is kept.
     StrPool paths;
     VEC(MappedBinary) binaries;
@@ -48,11 +52,12 @@ struct KeptBinaries {
     VEC(MappingProcess) processes;
     IdMap process_of_pid;
     VEC(BinaryUse) uses;
-};
+} KeptBinaries;
 
-KeptBinaries *kept_binaries_new(bool keeps) {
+static void *open_probe(Probes *probes) {
     KeptBinaries *kept = memory_zeroed(1, sizeof *kept);
-    kept->copier = keeps ? binary_copier_new() : NULL;
+    kept->probes = probes;
+    kept->copier = probes->keeps_files ? binary_copier_new() : NULL;
     return kept;
 }
 
@@ -200,7 +205,7 @@ static void mark_sampled(KeptBinaries *kept, uint32_t index, uint32_t pid) {
     }
 }
 
-void kept_binaries_see_map(KeptBinaries *kept, MapRecord *map) {
+static void see_map(KeptBinaries *kept, MapRecord *map) {
     Str path = str_from((const char *)(map + 1));
     bool has_id = map->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID;
     if (!str_starts(path, "/") || (has_id ? !kept->copier : !map->file.inode))
@@ -219,27 +224,35 @@ void kept_binaries_see_map(KeptBinaries *kept, MapRecord *map) {
 }
 
 // The records of different CPUs come in no order, so the child may have been sampled already.
-void kept_binaries_see_fork(KeptBinaries *kept, uint32_t parent, uint32_t child) {
-    if (!kept->copier)
-        return;
+static void see_fork(KeptBinaries *kept, uint32_t parent, uint32_t child) {
     uint32_t of_parent = find_process(kept, parent), of_child = find_process(kept, child);
     kept->processes.items[of_child].parent = of_parent;
     if (kept->processes.items[of_child].sampled)
         mark_sampled(kept, of_parent, child);
 }
 
-void kept_binaries_see_sample(KeptBinaries *kept, uint32_t pid) {
-    if (kept->copier)
-        mark_sampled(kept, find_process(kept, pid), pid);
+static void see(void *state, struct perf_event_header *record) {
+    KeptBinaries *kept = state;
+    const SampleHead *sample = (const SampleHead *)record;
+    const TaskRecord *task = (const TaskRecord *)record;
+    if (record_maps_code(record))
+        see_map(kept, (MapRecord *)record);
+    else if (kept->copier && record->type == PERF_RECORD_SAMPLE)
+        mark_sampled(kept, find_process(kept, sample->pid), sample->pid);
+    else if (kept->copier && record->type == PERF_RECORD_FORK && task->pid != task->parent_pid)
+        see_fork(kept, task->parent_pid, task->pid);
 }
 
-bool kept_binaries_save(KeptBinaries *kept, Error *error) {
-    return !kept->copier || binary_copier_finish(kept->copier, error);
+static void finish(void *state, StrBuf *features) {
+    (void)features;
+    KeptBinaries *kept = state;
+    Error error = {0};
+    if (!binary_copier_finish(kept->copier, &error))
+        strbuf_printf(&kept->probes->notes, "%s; %s\n", error.what, error.remedy);
 }
 
-void kept_binaries_free(KeptBinaries *kept) {
-    if (!kept)
-        return;
+static void close_probe(void *state) {
+    KeptBinaries *kept = state;
     for (size_t i = 0; i < kept->binaries.count; i++)
         elf_file_close(kept->binaries.items[i].held);
     if (kept->copier)
@@ -252,3 +265,5 @@ void kept_binaries_free(KeptBinaries *kept) {
     vec_free(&kept->uses);
     free(kept);
 }
+
+const Probe binaries_probe = {.open = open_probe, .see = see, .finish = finish, .close = close_probe};

@@ -21,17 +21,8 @@ void perf_header_text(StrBuf *out, Str text) {
     strbuf_repeat(out, 0, padded - text.len);
 }
 
-// No sample holds counters, and an older perf refuses a format that it does not know.
 static void add_attr(StrBuf *out, const RecordedEvent *event) {
-    struct perf_event_attr attr = event->attr;
-    attr.read_format = 0;
-    if (attr.type == PERF_TYPE_TRACEPOINT) { // Its raw data was rewritten: see OwnEvent.
-        attr.type = PERF_TYPE_SOFTWARE;
-        attr.config = PERF_COUNT_SW_DUMMY;
-    }
-    if (events_attr_has_both_stacks(&attr))
-        attr.sample_type |= PERF_SAMPLE_RAW;
-    synthesize_bytes(out, &attr, PERF_ATTR_SIZE_VER5);
+    synthesize_bytes(out, &event->written, PERF_ATTR_SIZE_VER5);
 }
 
 static void add_build_id(StrBuf *out, uint16_t mode, BuildId id, const char *path) {
@@ -95,7 +86,7 @@ static void add_event_names(StrBuf *out, const Events *events) {
         add_attr(out, events_at(events, i));
         synthesize_u32(out, 1);
         perf_header_text(out, str_from(events_at(events, i)->name));
-        synthesize_u64(out, i + 1);
+        synthesize_u64(out, event_id(i));
     }
 }
 
@@ -160,10 +151,10 @@ static void add_feature_records(const Events *events, StrBuf *out) {
 void perf_header_for_pipe(const Events *events, StrBuf *out) {
     synthesize_u64(out, MAGIC);
     synthesize_u64(out, 2 * sizeof(uint64_t));
-    for (size_t i = 0; events_at(events, i); i++) {
+    for (uint32_t i = 0; events_at(events, i); i++) {
         size_t begun = synthesize_begin(out, RECORD_ATTR, 0);
         add_attr(out, events_at(events, i));
-        synthesize_u64(out, i + 1);
+        synthesize_u64(out, event_id(i));
         synthesize_end(out, begun, NULL);
     }
     add_feature_records(events, out);
@@ -173,10 +164,10 @@ void perf_header_for_pipe(const Events *events, StrBuf *out) {
 void perf_header_for_file(const Events *events, StrBuf *out) {
     PerfFileHeader header = {MAGIC, sizeof header, .attr_entry_size = PERF_ATTR_SIZE_VER5 + sizeof(FileSpan)};
     StrBuf ids = {0}, rest = {0};
-    for (size_t i = 0; events_at(events, i); i++) {
+    for (uint32_t i = 0; events_at(events, i); i++) {
         add_attr(&rest, events_at(events, i));
         synthesize_bytes(&rest, &(FileSpan){sizeof header + ids.len, sizeof(uint64_t)}, sizeof(FileSpan));
-        synthesize_u64(&ids, i + 1);
+        synthesize_u64(&ids, event_id(i));
     }
     header.attrs = (FileSpan){sizeof header + ids.len, rest.len};
     add_feature_records(events, &rest);

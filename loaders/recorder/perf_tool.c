@@ -31,7 +31,7 @@ static PerfWords record_command(const PerfTool *tool, Arena *texts) {
     const RecorderPlan *plan = tool->plan;
     PerfWords words = {0};
     const char *frequency = arena_printf(texts, "%u", plan->frequency ? plan->frequency : RECORDER_FREQUENCY);
-    const char *stacks = arena_printf(texts, "dwarf,%d", RECORDER_STACK_BYTES);
+    const char *stacks = arena_printf(texts, "dwarf,%d", STACK_COPY_BYTES);
     add_words(&words, (const char *[]){"perf", "record", "-F", frequency, "--call-graph", stacks, "-k", "mono", NULL});
     add_words(&words, EXTRAS[tool->extras]);
     if (tool->user_chains)

@@ -4,21 +4,16 @@
 #include "core/base/hash.h"
 #include "loaders/formats/perf/layout.h"
 #include "loaders/recorder/family.h"
-#include "loaders/recorder/jit_files.h"
-#include "loaders/recorder/kept_binaries.h"
 #include "loaders/recorder/launch.h"
 #include "loaders/recorder/obstacle.h"
+#include "loaders/recorder/probe.h"
 #include "loaders/recorder/runtimes.h"
-#include "loaders/recorder/wait_watch.h"
-#include "loaders/system/system_file.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    CPU_EVENT = 0,
-    SAMPLE_RING_BYTES = 4 << 20,
     DRAIN_MILLISECONDS = 100,
     FIRST_DRAIN_MILLISECONDS = 10, // Doubled up to the above. A new program's files are best opened soon.
     MARK_MILLISECONDS = 200,
@@ -30,17 +25,14 @@ struct Recorder {
     RecorderPlan plan;
     PidList attached;
     Events *events;
-    WaitWatch *waits; // Or NULL.
+    Probes probes;
     uint64_t marked_at;
-    KeptBinaries *binaries;
-    JitFiles *jit_files;
     RuntimeSetup runtimes;
     Process *command;
     Family family;
     int command_end; // A descriptor that becomes readable when the command ends, or -1.
     int drain_milliseconds;
     StrBuf described, early; // From /proc, and from the rings meanwhile. The first drain gives them in this order.
-    StrBuf notes;            // One on each line.
     size_t notes_taken;      // In bytes.
     StrBuf gaps;
 };
@@ -48,19 +40,23 @@ struct Recorder {
 static PRINTF_LIKE(2, 3) void note(Recorder *recorder, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    strbuf_vprintf(&recorder->notes, format, arguments);
+    strbuf_vprintf(&recorder->probes.notes, format, arguments);
     va_end(arguments);
-    strbuf_add_char(&recorder->notes, '\n');
+    strbuf_add_char(&recorder->probes.notes, '\n');
 }
 
 char *recorder_take_note(Recorder *recorder) {
-    Str rest = str_skip(strbuf_str(&recorder->notes), recorder->notes_taken), line = str_cut(&rest, '\n');
-    recorder->notes_taken = recorder->notes.len - rest.len;
+    Str rest = str_skip(strbuf_str(&recorder->probes.notes), recorder->notes_taken), line = str_cut(&rest, '\n');
+    recorder->notes_taken = recorder->probes.notes.len - rest.len;
     return line.len ? str_copy(line) : NULL;
 }
 
 const Events *recorder_events(const Recorder *recorder) {
     return recorder->events;
+}
+
+const RecordedEvent *recorder_cpu_event(const Recorder *recorder) {
+    return events_at(recorder->events, recorder->probes.cpu_event);
 }
 
 static bool records_its_command(const Recorder *recorder) {
@@ -76,70 +72,45 @@ void recorder_children(const Recorder *recorder, PidList *list) {
         family_running(&recorder->family, list);
 }
 
-static unsigned choose_frequency(Recorder *recorder) {
-    unsigned wanted = recorder->plan.frequency ? recorder->plan.frequency : RECORDER_FREQUENCY;
-    int64_t most = 0;
-    if (!system_file_number("/proc/sys/kernel/perf_event_max_sample_rate", &most) || wanted <= most)
-        return wanted;
-    note(recorder, "sampling at %u Hz, the most that kernel.perf_event_max_sample_rate allows", (unsigned)most);
-    return (unsigned)most;
-}
-
-// A timer needs no hardware counters, and its samples weigh nanoseconds. Capabilities lift the limits on sampling the
-// kernel, so the only test is to try.
-static bool add_cpu_event(Recorder *recorder) {
-    RecordedEvent event = {"cpu-clock", events_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK),
-                           .rings = events_add_rings(recorder->events, SAMPLE_RING_BYTES),
-                           .whole_cpus = recorder->plan.whole_machine};
-    struct perf_event_attr *attr = &event.attr;
-    events_attr_add_stacks(attr, recorder->runtimes.has_deep_stacks ? 2 * RECORDER_STACK_BYTES : RECORDER_STACK_BYTES);
-    attr->sample_type |= PERF_SAMPLE_PERIOD;
-    attr->sample_freq = choose_frequency(recorder);
-    attr->freq = attr->exclude_idle = 1;
-    attr->mmap = attr->mmap2 = attr->mmap_data = attr->build_id = attr->ksymbol = 1;
-    attr->comm = attr->comm_exec = attr->task = 1;
-    attr->enable_on_exec = records_its_command(recorder);
-    if (events_add(recorder->events, event) != NO_ID)
-        return true;
-    attr->exclude_kernel = attr->exclude_callchain_kernel = attr->exclude_hv = 1;
-    attr->ksymbol = 0;
-    if (events_add(recorder->events, event) == NO_ID)
-        return false;
-    note(recorder, "time in the kernel is left out; to have it, first run: %ssysctl kernel.perf_event_paranoid=1",
-         obstacle_sudo());
-    return true;
-}
-
 // A count of no lost samples tells the reader the time, which is all that it can learn of a process that only waits.
 static void mark_time(Recorder *recorder, StrBuf *out) {
     size_t begun = synthesize_begin(out, PERF_RECORD_LOST_SAMPLES, 0);
     synthesize_u64(out, 0);
     recorder->marked_at = clock_now();
-    synthesize_end(out, begun, &(RecordTrailer){.time = recorder->marked_at, .id = CPU_EVENT + 1});
+    synthesize_end(out, begun,
+                   &(RecordTrailer){.time = recorder->marked_at, .id = event_id(recorder->probes.cpu_event)});
 }
 
 static void begin_watching(Recorder *recorder, const PidList *running) {
     events_enable(recorder->events);
     mark_time(recorder, &recorder->early);
-    for (size_t i = 0; recorder->waits && i < running->count; i++)
-        wait_watch_add_process(recorder->waits, running->items[i]);
+    for (size_t i = 0; i < running->count; i++)
+        probes_attach(&recorder->probes, running->items[i]);
 }
 
 static void drain_events(Recorder *recorder, StrBuf *out) {
     size_t from = out->len;
     events_drain(recorder->events, out);
-    if (recorder->waits)
-        wait_watch_digest(recorder->waits, out, from);
+    probes_digest(&recorder->probes, out, from);
 }
 
 static bool prepare_events(Recorder *recorder, Error *error) {
+    const RecorderPlan *plan = &recorder->plan;
     recorder->events = events_new();
-    if (!add_cpu_event(recorder))
+    recorder->probes = (Probes){recorder->events,
+                                plan->frequency ? plan->frequency : RECORDER_FREQUENCY,
+                                .no_waits = plan->no_waits,
+                                .whole_machine = plan->whole_machine,
+                                .starts_on_exec = records_its_command(recorder),
+                                .keeps_files = plan->keeps_files,
+                                .owns_jit_files = recorder->runtimes.owns_files,
+                                .has_deep_stacks = recorder->runtimes.has_deep_stacks,
+                                .notes = recorder->probes.notes};
+    if (!probes_open(&recorder->probes))
         return obstacle_to_events(errno, recorder->plan.whole_machine, error);
-    recorder->waits = recorder->plan.no_waits ? NULL : wait_watch_new(recorder->events);
     if (!events_map(recorder->events))
         return obstacle_to_rings(errno, error);
-    if (!events_at(recorder->events, CPU_EVENT)->attr.exclude_kernel)
+    if (!recorder_cpu_event(recorder)->attr.exclude_kernel)
         synthesize_kernel(&recorder->described);
     return events_open_cpus(recorder->events) || obstacle_to_events(errno, true, error);
 }
@@ -227,7 +198,7 @@ static bool attach(Recorder *recorder, Error *error) {
             return obstacle_to_process(EACCES, pid, error);
         drain_events(recorder, &recorder->early);
         mention_children(recorder, pid);
-        runtimes_inspect(pid, &recorder->notes);
+        runtimes_inspect(pid, &recorder->probes.notes);
     }
     return true;
 }
@@ -254,7 +225,7 @@ static bool hold_command(Recorder *recorder, Error *error) {
     if (!launch_check(plan.arguments[0], error))
         return false;
     if (records_its_command(recorder))
-        recorder->runtimes = runtimes_prepare(plan.arguments, &recorder->notes);
+        recorder->runtimes = runtimes_prepare(plan.arguments, &recorder->probes.notes);
     const char **environment = runtimes_environment(&recorder->runtimes, plan.environment);
     plan.environment = environment;
     bool started = launch_hold(recorder->command, plan, error);
@@ -275,7 +246,7 @@ static bool open_command(Recorder *recorder, Error *error) {
     events_expect_no_duplicates(recorder->events);
     events_enable(recorder->events);
     recorder->marked_at = clock_now();
-    synthesize_name(&recorder->described, pid, pid, str_basename(str_from(name)));
+    synthesize_name(&recorder->described, pid, pid, str_basename(str_from(name)), 0);
     return true;
 }
 
@@ -292,12 +263,8 @@ static bool start(Recorder *recorder, Error *error) {
 Recorder *recorder_start(const RecorderPlan *plan, Process *command, Error *error) {
     *command = (Process){0};
     Recorder *recorder = memory_alloc(1, sizeof *recorder);
-    *recorder = (Recorder){*plan,
-                           .binaries = kept_binaries_new(plan->keeps_files),
-                           .jit_files = jit_files_new(),
-                           .command = command,
-                           .command_end = -1,
-                           .drain_milliseconds = FIRST_DRAIN_MILLISECONDS};
+    *recorder =
+        (Recorder){*plan, .command = command, .command_end = -1, .drain_milliseconds = FIRST_DRAIN_MILLISECONDS};
     if (start(recorder, error))
         return recorder;
     if (command->pid)
@@ -307,33 +274,12 @@ Recorder *recorder_start(const RecorderPlan *plan, Process *command, Error *erro
 }
 
 void recorder_wait(Recorder *recorder, int milliseconds) {
-    int left = MIN(milliseconds, recorder->drain_milliseconds);
-    int tick = recorder->waits ? wait_watch_tick_length(recorder->waits) : 0;
-    for (; tick && left > tick; left -= tick) {
-        if (events_wait(recorder->events, recorder->command_end, tick))
-            left = tick;
-        else
-            wait_watch_tick(recorder->waits);
-    }
-    events_wait(recorder->events, recorder->command_end, left);
+    probes_wait(&recorder->probes, recorder->command_end, MIN(milliseconds, recorder->drain_milliseconds));
     recorder->drain_milliseconds = MIN(2 * recorder->drain_milliseconds, DRAIN_MILLISECONDS);
 }
 
-// Sees every record, made up or not, before it leaves.
-static void observe(Recorder *recorder, struct perf_event_header *header) {
-    const TaskRecord *task = (const TaskRecord *)header;
-    if (header->type == PERF_RECORD_SAMPLE) {
-        kept_binaries_see_sample(recorder->binaries, ((const SampleHead *)header)->pid);
-    } else if (header->type == PERF_RECORD_MMAP2 && !(header->misc & PERF_RECORD_MISC_MMAP_DATA)) {
-        kept_binaries_see_map(recorder->binaries, (MapRecord *)header);
-        if (recorder->plan.keeps_files)
-            jit_files_see_map(recorder->jit_files, (MapRecord *)header);
-    } else if (header->type == PERF_RECORD_FORK && task->pid != task->parent_pid) {
-        kept_binaries_see_fork(recorder->binaries, task->parent_pid, task->pid);
-    }
-}
-
 static void begin_round(Recorder *recorder, StrBuf *out) {
+    probes_see(&recorder->probes, &recorder->described, 0);
     strbuf_add(out, strbuf_str(&recorder->described));
     strbuf_add(out, strbuf_str(&recorder->early));
     strbuf_free(&recorder->described);
@@ -342,15 +288,13 @@ static void begin_round(Recorder *recorder, StrBuf *out) {
 
 static void end_round(Recorder *recorder, StrBuf *out, size_t from) {
     for (size_t at = from; at < out->len;) {
-        struct perf_event_header *header = (struct perf_event_header *)(out->ptr + at);
-        observe(recorder, header);
+        struct perf_event_header *header = record_at(out, at);
         PerfRecord record = {header->type, header->misc, .body = record_fields(header)};
         if (header->type != PERF_RECORD_SAMPLE)
             family_see(&recorder->family, &record, record_trailer(header)->time);
         at += header->size;
     }
     family_end_round(&recorder->family, &recorder->gaps);
-    jit_files_follow(recorder->jit_files);
     synthesize_end(out, synthesize_begin(out, RECORD_FINISHED_ROUND, 0), NULL);
 }
 
@@ -364,7 +308,7 @@ void recorder_drain(Recorder *recorder, StrBuf *out) {
 }
 
 void recorder_thin(Recorder *recorder, uint32_t divisor) {
-    events_thin(recorder->events, CPU_EVENT, divisor);
+    events_thin(recorder->events, recorder->probes.cpu_event, divisor);
 }
 
 bool recorder_has_ended(const Recorder *recorder) {
@@ -382,36 +326,26 @@ void recorder_stop(Recorder *recorder, StrBuf *out) {
     size_t closing = out->len;
     mark_time(recorder, out);
     events_close(recorder->events, out);
-    if (recorder->waits)
-        wait_watch_digest(recorder->waits, out, closing);
-    if (recorder->waits && wait_watch_was_denied(recorder->waits))
-        note(recorder, "waits have no stacks, as that takes the right to trace the process; run perfwalk with sudo, or "
-                       "have it start the command");
+    probes_digest(&recorder->probes, out, closing);
     end_round(recorder, out, from);
     family_end_round(&recorder->family, &recorder->gaps);
 }
 
-void recorder_keep_files(Recorder *recorder, StrBuf *jit_files) {
-    Error error = {0};
-    jit_files_pack(recorder->jit_files, jit_files);
-    if (!kept_binaries_save(recorder->binaries, &error))
-        note(recorder, "%s; %s", error.what, error.remedy);
+void recorder_finish(Recorder *recorder, StrBuf *features) {
+    probes_finish(&recorder->probes, features);
 }
 
 void recorder_free(Recorder *recorder) {
     if (!recorder)
         return;
-    wait_watch_free(recorder->waits);
+    probes_close(&recorder->probes);
     events_free(recorder->events);
     family_free(&recorder->family);
     strbuf_free(&recorder->gaps);
     if (recorder->command_end >= 0)
         close(recorder->command_end);
-    kept_binaries_free(recorder->binaries);
     strbuf_free(&recorder->described);
     strbuf_free(&recorder->early);
-    strbuf_free(&recorder->notes);
-    jit_files_free(recorder->jit_files, recorder->runtimes.owns_files);
     path_list_free(&recorder->runtimes.settings);
     vec_free(&recorder->attached);
     free(recorder);

@@ -10,8 +10,7 @@
 #include "loaders/recorder/events.h"
 
 enum {
-    RECORDER_FREQUENCY = 999,
-    RECORDER_STACK_BYTES = 16384
+    RECORDER_FREQUENCY = 999
 };
 
 // What to record. All that it points to must outlive the recorder.
@@ -22,7 +21,7 @@ typedef struct {
     ProcessPlan command;
     unsigned frequency; // Samples for each second of CPU time; 0 for RECORDER_FREQUENCY.
     bool no_waits;      // Only CPU time, and no wall-time.
-    bool keeps_files;   // The records go to a file, so recorder_keep_files will be called.
+    bool keeps_files;   // The records go to a file, so recorder_finish will be called.
 } RecorderPlan;
 
 typedef struct Recorder Recorder;
@@ -31,11 +30,12 @@ typedef struct Recorder Recorder;
 // error names the obstacle and its cure, and the command has not run.
 Recorder *recorder_start(const RecorderPlan *plan, Process *command, Error *error);
 
-// The events, with their counts of samples and losses so far. The first is CPU time.
+// All events, and that of CPU time, with their counts of samples and losses so far.
 const Events *recorder_events(const Recorder *recorder);
+const RecordedEvent *recorder_cpu_event(const Recorder *recorder);
 
 // Takes the next thing that the user should know, to be released with free(); or NULL. There may be some after
-// recorder_start, and more after recorder_stop and recorder_keep_files.
+// recorder_start, and more after recorder_stop and recorder_finish.
 char *recorder_take_note(Recorder *recorder);
 
 // What the recording misses, as the text of FEATURE_GAPS. Any drain may add to it.
@@ -60,9 +60,9 @@ bool recorder_has_ended(const Recorder *recorder);
 // Ends the sampling and adds the last records.
 void recorder_stop(Recorder *recorder, StrBuf *out);
 
-// After recorder_stop: copies the programs that may vanish to perf's cache, and adds what runtimes wrote to name
-// their code, for perf_writer_finish.
-void recorder_keep_files(Recorder *recorder, StrBuf *jit_files);
+// After recorder_stop: completes what the probes keep beside the records, and adds to the features, which are indexed
+// by number.
+void recorder_finish(Recorder *recorder, StrBuf *features);
 
 // Accepts NULL.
 void recorder_free(Recorder *recorder);

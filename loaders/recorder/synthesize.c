@@ -10,6 +10,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum {
+    WORD = sizeof(uint64_t)
+};
+
 size_t synthesize_begin(StrBuf *out, uint32_t type, uint16_t misc) {
     size_t begun = out->len;
     synthesize_bytes(out, &(struct perf_event_header){type, misc, 0}, sizeof(struct perf_event_header));
@@ -57,20 +61,75 @@ size_t synthesize_stack_bytes(Str copy, bool is_32_bit) {
     return kept - kept % sizeof(uint64_t);
 }
 
-static void end_with_text(StrBuf *out, size_t begun, Str text, uint32_t pid, uint32_t tid) {
-    strbuf_add(out, str_slice(text, 0, PATH_MAX - 1));
-    strbuf_add_char(out, 0);
-    synthesize_end(out, begun, &(RecordTrailer){.pid = pid, .tid = tid, .id = 1});
+static Str take_bytes(Cursor *fields, uint64_t size) {
+    return (Str){(const char *)cursor_take(fields, size), size};
 }
 
-void synthesize_name(StrBuf *out, pid_t pid, pid_t tid, Str name) {
+SampleFields synthesize_read_sample(const struct perf_event_attr *attr, const struct perf_event_header *record) {
+    SampleFields sample = {0};
+    Cursor fields = host_cursor(record, record->size);
+    cursor_copy(&fields, &sample.head, sizeof sample.head);
+    if (attr->sample_type & PERF_SAMPLE_PERIOD)
+        sample.period = cursor_u64(&fields);
+    if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+        sample.chain = take_bytes(&fields, cursor_u64(&fields) * WORD);
+    if (attr->sample_type & PERF_SAMPLE_RAW)
+        sample.raw = take_bytes(&fields, cursor_u32(&fields));
+    if (attr->sample_type & PERF_SAMPLE_REGS_USER)
+        sample.register_abi = cursor_u64(&fields);
+    if (sample.register_abi)
+        sample.registers = take_bytes(&fields, (uint64_t)__builtin_popcountll(attr->sample_regs_user) * WORD);
+    if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+        sample.stack = take_bytes(&fields, cursor_u64(&fields));
+    // The kernel reserves the whole size that was asked for, and says after it how much it filled.
+    if (sample.stack.len)
+        sample.stack.len = cursor_u64(&fields);
+    return sample;
+}
+
+void synthesize_sample(StrBuf *out, const struct perf_event_attr *attr, const SampleFields *sample) {
+    size_t begun = out->len;
+    synthesize_bytes(out, &sample->head, sizeof sample->head);
+    if (attr->sample_type & PERF_SAMPLE_PERIOD)
+        synthesize_u64(out, sample->period);
+    if (attr->sample_type & PERF_SAMPLE_CALLCHAIN) {
+        synthesize_u64(out, sample->chain.len / WORD);
+        strbuf_add(out, sample->chain);
+    }
+    if (attr->sample_type & PERF_SAMPLE_RAW) {
+        synthesize_u32(out, (uint32_t)sample->raw.len);
+        strbuf_add(out, sample->raw);
+    }
+    if (attr->sample_type & PERF_SAMPLE_REGS_USER) {
+        synthesize_u64(out, sample->register_abi);
+        strbuf_add(out, sample->registers);
+    }
+    if (attr->sample_type & PERF_SAMPLE_STACK_USER) {
+        size_t size = synthesize_stack_bytes(sample->stack, sample->register_abi == PERF_SAMPLE_REGS_ABI_32);
+        synthesize_u64(out, size);
+        synthesize_bytes(out, sample->stack.ptr, size);
+        if (size)
+            synthesize_u64(out, size);
+    }
+    synthesize_end(out, begun, NULL);
+}
+
+static void end_with_text(StrBuf *out, size_t begun, Str text, RecordTrailer trailer) {
+    strbuf_add(out, str_slice(text, 0, PATH_MAX - 1));
+    strbuf_add_char(out, 0);
+    trailer.id = TASK_EVENT_ID;
+    synthesize_end(out, begun, &trailer);
+}
+
+void synthesize_name(StrBuf *out, pid_t pid, pid_t tid, Str name, uint64_t time) {
     enum {
         NAME_BYTES = 15
     };
     size_t begun = synthesize_begin(out, PERF_RECORD_COMM, 0);
     synthesize_u32(out, (uint32_t)pid);
     synthesize_u32(out, (uint32_t)tid);
-    end_with_text(out, begun, str_slice(name, 0, NAME_BYTES), (uint32_t)pid, (uint32_t)tid);
+    end_with_text(out, begun, str_slice(name, 0, NAME_BYTES),
+                  (RecordTrailer){(uint32_t)pid, (uint32_t)tid, .time = time});
 }
 
 void map_record_set_build_id(MapRecord *map, const BuildId *id) {
@@ -86,7 +145,7 @@ static void add_map(StrBuf *out, MapRecord *map, Str path) {
     size_t begun = out->len;
     map->header.type = PERF_RECORD_MMAP2;
     synthesize_bytes(out, map, sizeof *map);
-    end_with_text(out, begun, path, map->pid, map->tid);
+    end_with_text(out, begun, path, (RecordTrailer){.pid = map->pid, .tid = map->tid});
 }
 
 // Data that comes from files is listed because perf unwinds nothing without it.
@@ -114,7 +173,7 @@ bool synthesize_process(StrBuf *out, pid_t pid) {
     for (size_t i = 0; i < threads.count; i++) {
         snprintf(name, sizeof name, "task/%d/comm", threads.items[i]);
         if (procfs_read(pid, name, &text))
-            synthesize_name(out, pid, threads.items[i], str_slice(strbuf_str(&text), 0, text.len - 1));
+            synthesize_name(out, pid, threads.items[i], str_slice(strbuf_str(&text), 0, text.len - 1), 0);
     }
     bool readable = procfs_read(pid, "maps", &text);
     // A first thread that has ended shows no maps.
@@ -129,9 +188,7 @@ bool synthesize_process(StrBuf *out, pid_t pid) {
 }
 
 static BuildId build_id_of_notes(const void *bytes, size_t size) {
-    Cursor notes = cursor_make(bytes, size);
-    notes.big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
-    return elf_notes_build_id(notes);
+    return elf_notes_build_id(host_cursor(bytes, size));
 }
 
 static BuildId read_build_id(const char *notes_path) {

@@ -10,7 +10,7 @@
 #include <linux/perf_event.h>
 
 // Every event has these fields. Its samples therefore start with a SampleHead, and its other records end in a
-// RecordTrailer. In both, `id` is the event's index plus one.
+// RecordTrailer. In both, `id` is from event_id.
 #define COMMON_SAMPLE_FIELDS                                                                                           \
     (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 
@@ -29,6 +29,25 @@ typedef struct {
     uint64_t id;
 } RecordTrailer;
 
+// The fields of a sample, of which the event's sample_type says which are there. The texts are borrowed bytes.
+typedef struct {
+    SampleHead head;
+    uint64_t period, register_abi;
+    Str chain, raw, registers, stack;
+} SampleFields;
+
+// Ids start at 1, as perf gives 0 to the records that it makes up.
+static inline uint64_t event_id(uint32_t event) {
+    return (uint64_t)event + 1;
+}
+
+// The records that describe processes are the first event's.
+#define TASK_EVENT_ID event_id(0)
+
+static inline struct perf_event_header *record_at(const StrBuf *records, size_t offset) {
+    return (struct perf_event_header *)(records->ptr + offset);
+}
+
 static inline Cursor host_cursor(const void *bytes, size_t size) {
     return (Cursor){.bytes = bytes, .size = size, .big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__};
 }
@@ -39,6 +58,11 @@ static inline Cursor record_fields(const struct perf_event_header *header) {
 
 static inline const RecordTrailer *record_trailer(const struct perf_event_header *header) {
     return (const RecordTrailer *)((const char *)header + header->size) - 1;
+}
+
+static inline uint32_t record_event(const struct perf_event_header *header) {
+    uint64_t id = header->type == PERF_RECORD_SAMPLE ? ((const SampleHead *)header)->id : record_trailer(header)->id;
+    return (uint32_t)(id - event_id(0));
 }
 
 // PERF_RECORD_FORK and PERF_RECORD_EXIT.
@@ -65,6 +89,10 @@ typedef struct {
     uint32_t protection, flags;
 } MapRecord;
 
+static inline bool record_maps_code(const struct perf_event_header *header) {
+    return header->type == PERF_RECORD_MMAP2 && !(header->misc & PERF_RECORD_MISC_MMAP_DATA);
+}
+
 // A record is begun, given its fields, and ended with what synthesize_begin returned. Records of the kernel's types,
 // other than samples, need a trailer; for the rest it is NULL.
 size_t synthesize_begin(StrBuf *out, uint32_t type, uint16_t misc);
@@ -73,11 +101,16 @@ void synthesize_u32(StrBuf *out, uint32_t value);
 void synthesize_u64(StrBuf *out, uint64_t value);
 void synthesize_end(StrBuf *out, size_t begun, const RecordTrailer *trailer);
 
+// The one layout of samples, both ways. What is written has its stack copy cut by synthesize_stack_bytes.
+SampleFields synthesize_read_sample(const struct perf_event_attr *attr, const struct perf_event_header *record);
+void synthesize_sample(StrBuf *out, const struct perf_event_attr *attr, const SampleFields *sample);
+
 // How many bytes of a stack copy may be stored: a multiple of 8. Above the first thread's frames lie the program's
 // arguments and its environment, which no unwinding needs.
 size_t synthesize_stack_bytes(Str copy, bool is_32_bit);
 
-void synthesize_name(StrBuf *out, pid_t pid, pid_t tid, Str name);
+// `time` is 0 for a name from before the recording.
+void synthesize_name(StrBuf *out, pid_t pid, pid_t tid, Str name, uint64_t time);
 
 // The names of a process's threads, and its maps. Returns false, with errno set, if the maps cannot be read.
 bool synthesize_process(StrBuf *out, pid_t pid);

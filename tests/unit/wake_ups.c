@@ -1,5 +1,5 @@
 // Replays to the recorder the wake-ups of a kernel from before 2026, which gives each to the woken thread's event too.
-#include "loaders/recorder/wait_watch.h"
+#include "loaders/recorder/probe.h"
 #include "tests/support/unit.h"
 
 enum {
@@ -20,19 +20,21 @@ static uint32_t find_event(const Events *events, const char *name) {
 static void add_task(StrBuf *out, uint32_t type, uint32_t tid, uint64_t time) {
     size_t begun = out->len;
     synthesize_bytes(out, &(TaskRecord){{.type = type}, PID, PID, tid, PID, time}, sizeof(TaskRecord));
-    synthesize_end(out, begun, &(RecordTrailer){PID, tid, time, .id = 1});
+    synthesize_end(out, begun, &(RecordTrailer){PID, tid, time, .id = TASK_EVENT_ID});
 }
 
 // After the type and the flags, every word of the tracepoint holds `subject`, wherever this kernel has its fields.
 static void add_sample(StrBuf *out, uint32_t event, uint32_t tid, uint32_t subject, uint64_t time, const char *stack) {
     size_t begun = out->len;
-    SampleHead head = {{.type = PERF_RECORD_SAMPLE}, event + 1, .pid = tid, .tid = tid, .time = time};
+    SampleHead head = {{.type = PERF_RECORD_SAMPLE}, event_id(event), .pid = tid, .tid = tid, .time = time};
     synthesize_bytes(out, &head, sizeof head);
     synthesize_u64(out, 0);
     synthesize_u32(out, RAW_WORDS * sizeof(uint32_t));
     synthesize_u32(out, 0);
     for (size_t i = 1; i < RAW_WORDS; i++)
         synthesize_u32(out, subject);
+    synthesize_u64(out, PERF_SAMPLE_REGS_ABI_NONE);
+    synthesize_u64(out, 0);
     strbuf_add_text(out, stack);
     synthesize_end(out, begun, NULL);
 }
@@ -43,11 +45,11 @@ static bool holds(const StrBuf *records, const char *stack) {
 
 TEST(only_recorded_threads_leave_their_stacks) {
     Events *events = events_new();
-    RecordedEvent first = {"cpu-clock", .attr = events_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK)};
-    WaitWatch *watch = events_add(events, first) == NO_ID ? NULL : wait_watch_new(events);
+    Probes probes = {events, .frequency = 99};
+    (void)probes_open(&probes);
     uint32_t wake = find_event(events, "perfwalk:wake"), switched = find_event(events, "perfwalk:switch");
     if (wake == NO_ID) {
-        wait_watch_free(watch);
+        probes_close(&probes);
         events_free(events);
         skip();
     }
@@ -60,13 +62,13 @@ TEST(only_recorded_threads_leave_their_stacks) {
     add_sample(&records, wake, 0, SLEEPER, 50, "another namespace's stack");
     add_task(&records, PERF_RECORD_EXIT, SIBLING, 60);
     add_sample(&records, wake, SIBLING, SLEEPER, 70, "the stack of the id's next owner");
-    wait_watch_digest(watch, &records, 0);
+    probes_digest(&probes, &records, 0);
     assert_true(holds(&records, "a sibling's stack"));
     assert_false(holds(&records, "an outsider's stack"));
     assert_false(holds(&records, "another namespace's stack"));
     assert_false(holds(&records, "the stack of the id's next owner"));
     strbuf_free(&records);
-    wait_watch_free(watch);
+    probes_close(&probes);
     events_free(events);
 }
 

@@ -79,10 +79,9 @@ static double seconds_recorded(const RecordRun *run) {
     return (double)((run->stopped ? run->stopped : clock_now()) - run->started) / 1e9;
 }
 
-// `events` is NULL where perf records.
-static void add_totals(const RecordRun *run, const Events *events, uint64_t bytes, StrBuf *out) {
+// `cpu` is NULL where perf records.
+static void add_totals(const RecordRun *run, const RecordedEvent *cpu, uint64_t bytes, StrBuf *out) {
     strbuf_printf(out, "%.1f s, ", seconds_recorded(run));
-    const RecordedEvent *cpu = events ? events_at(events, 0) : NULL;
     if (cpu)
         strbuf_printf(out, "%s sample%s, ", units_count(cpu->samples).text, cpu->samples == 1 ? "" : "s");
     if (cpu && cpu->lost)
@@ -90,13 +89,13 @@ static void add_totals(const RecordRun *run, const Events *events, uint64_t byte
     strbuf_add_text(out, units_weight((double)bytes, UNIT_BYTES).text);
 }
 
-static void show_progress(RecordRun *run, const Events *events, uint64_t bytes) {
+static void show_progress(RecordRun *run, const RecordedEvent *cpu, uint64_t bytes) {
     if (clock_now() - run->progress_shown < (uint64_t)PROGRESS_MILLISECONDS * MILLISECOND)
         return;
     run->progress_shown = clock_now();
     StrBuf text = {0};
     strbuf_add_text(&text, " Recording: ");
-    add_totals(run, events, bytes, &text);
+    add_totals(run, cpu, bytes, &text);
     strbuf_add_text(&text, ". Ctrl-C stops. ");
     status_line_show(strbuf_text(&text));
     strbuf_free(&text);
@@ -171,7 +170,7 @@ static void follow(RecordRun *run, Recorder *recorder, PerfWriter *writer) {
         strbuf_truncate(&records, 0);
         say_news(run, recorder);
         ending_relay(&run->command);
-        show_progress(run, recorder_events(recorder), perf_writer_size(writer));
+        show_progress(run, recorder_cpu_event(recorder), perf_writer_size(writer));
     }
     status_line_remove();
     setpriority(PRIO_PROCESS, 0, niceness);
@@ -184,7 +183,7 @@ static void follow(RecordRun *run, Recorder *recorder, PerfWriter *writer) {
 
 static bool finish_file(RecordRun *run, Recorder *recorder, PerfWriter *writer, Error *error) {
     StrBuf contents[FEATURE_COUNT] = {0};
-    recorder_keep_files(recorder, &contents[FEATURE_JIT_FILES]);
+    recorder_finish(recorder, contents);
     if (run->gaps.len)
         perf_header_text(&contents[FEATURE_GAPS], strbuf_str(&run->gaps));
     PerfFeatures features = {0};
@@ -194,7 +193,7 @@ static bool finish_file(RecordRun *run, Recorder *recorder, PerfWriter *writer, 
             features.content[feature] = strbuf_str(&contents[feature]);
     }
     uint64_t bytes = perf_writer_size(writer) + contents[FEATURE_JIT_FILES].len;
-    add_totals(run, run->ran_out ? NULL : recorder_events(recorder), bytes, &run->totals);
+    add_totals(run, run->ran_out ? NULL : recorder_cpu_event(recorder), bytes, &run->totals);
     bool written = perf_writer_finish(writer, &features);
     if (!written) {
         error_set(error, "make room, or name another place with -o", "cannot write it: %s", strerror(errno));

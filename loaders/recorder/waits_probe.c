@@ -1,11 +1,14 @@
-#include "loaders/recorder/wait_watch.h"
-
+// Wall time. Anyone gets switch records, and the stacks of blocked threads read from outside. With privilege the kernel
+// also takes a stack at each switch and each wake-up. Under a storm of switches those are taken only part of the time,
+// while the switch records go on.
 #include "core/base/clock.h"
 #include "loaders/formats/perf/tracepoints.h"
 #include "loaders/recorder/blocked.h"
+#include "loaders/recorder/probe.h"
 #include "loaders/system/system_file.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -14,7 +17,6 @@
 enum {
     SWITCH_RING_BYTES = 2 << 20,
     STACK_RING_BYTES = 4 << 20,
-    STACK_BYTES = 16384,
     TICK_MILLISECONDS = 3,
     FORGOTTEN_THREADS = 100000,
     MOST_LOOKS = 32,               // In one tick.
@@ -46,10 +48,10 @@ typedef struct {
     TracepointField flags, own_pid, woken_pid;
 } Tracepoint;
 
-struct WaitWatch {
+typedef struct {
+    Probes *probes;
     Events *events;
-    bool whole_machine, has_host_pids, was_denied;
-    unsigned switch_rings;
+    bool has_host_pids, was_denied;
     uint32_t switch_event, stack_event, wake_event, bare_wake_event, blocked_event; // NO_ID for those that it lacks.
     Tracepoint sched_switch, sched_waking;
     Budget stacks, bare_wakes;
@@ -59,8 +61,7 @@ struct WaitWatch {
     IdMap thread_of_tid;
     IdMap tid_of_host_pid; // Tracepoints give the ids of the first pid namespace.
     IdVec blocked;         // The threads that are listed for a look.
-    StrBuf held;           // Records for the next drain.
-};
+} WaitWatch;
 
 // Where tracefs is not mounted, this mounts it nowhere: only the descriptor leads to it.
 static int open_tracefs(void) {
@@ -100,19 +101,19 @@ static Tracepoint read_tracepoint(int tracefs, const char *name) {
 
 static RecordedEvent make_event(const WaitWatch *watch, const char *name, OwnEvent own, uint32_t type,
                                 uint64_t config) {
-    const RecordedEvent *first = events_at(watch->events, 0);
-    RecordedEvent event = {name, events_attr(type, config), .whole_cpus = first->whole_cpus};
+    const Probes *probes = watch->probes;
+    RecordedEvent event = {name, events_attr(type, config), .whole_cpus = probes->whole_machine};
     event.attr.config2 = OWN_EVENT_MARK + own;
     event.attr.sample_period = 1;
     event.attr.sample_type |= type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_RAW : 0;
-    event.attr.enable_on_exec = first->attr.enable_on_exec;
-    event.attr.exclude_kernel = first->attr.exclude_kernel;
+    event.attr.enable_on_exec = probes->starts_on_exec;
+    event.attr.exclude_kernel = events_at(watch->events, probes->cpu_event)->attr.exclude_kernel;
     return event;
 }
 
 static uint32_t add_with_stacks(const WaitWatch *watch, RecordedEvent event, unsigned rings) {
     event.rings = rings;
-    events_attr_add_stacks(&event.attr, STACK_BYTES);
+    events_attr_add_stacks(&event.attr, STACK_COPY_BYTES);
     event.attr.exclude_callchain_user = event.attr.sample_regs_user != 0;
     return events_add(watch->events, event);
 }
@@ -121,7 +122,7 @@ static uint32_t add_with_stacks(const WaitWatch *watch, RecordedEvent event, uns
 static void add_wake_events(WaitWatch *watch, unsigned rings) {
     RecordedEvent event = make_event(watch, "perfwalk:wake", OWN_WAKE, PERF_TYPE_TRACEPOINT, watch->sched_waking.id);
     watch->wake_event = add_with_stacks(watch, event, rings);
-    if (watch->wake_event == NO_ID || watch->whole_machine)
+    if (watch->wake_event == NO_ID || watch->probes->whole_machine)
         return;
     event.name = "perfwalk:outside-wake";
     event.rings = rings;
@@ -155,15 +156,18 @@ static Budget budget_make(uint32_t first, uint32_t second, double rate) {
     return (Budget){{first, second}, rate, rate / 4, .filled_at = clock_now()};
 }
 
-WaitWatch *wait_watch_new(Events *events) {
+static void *open_probe(Probes *probes) {
+    if (probes->no_waits)
+        return NULL;
+    Events *events = probes->events;
     struct stat pids;
-    WaitWatch watch = {events, events_at(events, 0)->whole_cpus, .stack_event = NO_ID, .wake_event = NO_ID,
-                       .bare_wake_event = NO_ID};
+    WaitWatch watch = {probes, events, .stack_event = NO_ID, .wake_event = NO_ID, .bare_wake_event = NO_ID};
     watch.has_host_pids = stat("/proc/self/ns/pid", &pids) != 0 || pids.st_ino == FIRST_PID_NAMESPACE;
     RecordedEvent switches =
         make_event(&watch, "perfwalk:switches", OWN_SWITCH_RECORDS, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     switches.attr.context_switch = 1;
-    switches.rings = watch.switch_rings = events_add_rings(events, SWITCH_RING_BYTES);
+    switches.is_urgent = true;
+    switches.rings = events_add_rings(events, SWITCH_RING_BYTES);
     if ((watch.switch_event = events_add(events, switches)) == NO_ID)
         return NULL;
     if (!switches.attr.exclude_kernel)
@@ -214,30 +218,28 @@ static void note_state(WaitWatch *watch, WatchedThread *thread, uint64_t time, b
     thread->is_listed |= is_blocked;
 }
 
-void wait_watch_add_process(WaitWatch *watch, pid_t pid) {
+// A thread that stays blocked leaves no record.
+static void attach(void *state, pid_t pid) {
+    WaitWatch *watch = state;
     PidList threads = {0};
     procfs_threads(pid, &threads);
     for (size_t i = 0; i < threads.count; i++) {
         find_thread(watch, (uint32_t)pid, (uint32_t)threads.items[i])->is_target = true;
-        if (blocked_read(watch->blocked_event, pid, threads.items[i], &watch->held) != BLOCKED_DENIED)
+        if (blocked_read(watch->blocked_event, pid, threads.items[i], &watch->probes->made) != BLOCKED_DENIED)
             continue;
-        blocked_note(watch->blocked_event, pid, threads.items[i], &watch->held);
+        blocked_note(watch->blocked_event, pid, threads.items[i], &watch->probes->made);
         watch->was_denied = true;
     }
     vec_free(&threads);
 }
 
-// The raw data follows the kernel's part of the stack, if there is one.
-static Cursor raw_data(const WaitWatch *watch, const SampleHead *sample) {
-    const uint64_t *fields = (const uint64_t *)(sample + 1);
-    uint64_t type = events_at(watch->events, sample->id - 1)->attr.sample_type;
-    const uint32_t *size = (const uint32_t *)(type & PERF_SAMPLE_CALLCHAIN ? fields + 1 + *fields : fields);
-    return (Cursor){.bytes = (const uint8_t *)(size + 1),
-                    .size = type & PERF_SAMPLE_RAW ? *size : 0,
-                    .big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__};
+static Cursor raw_data(const WaitWatch *watch, const struct perf_event_header *record) {
+    Str raw = synthesize_read_sample(&events_at(watch->events, record_event(record))->written, record).raw;
+    return host_cursor(raw.ptr, raw.len);
 }
 
-static void learn(WaitWatch *watch, const struct perf_event_header *header) {
+static void see(void *state, struct perf_event_header *header) {
+    WaitWatch *watch = state;
     const SampleHead *sample = (const SampleHead *)header;
     const TaskRecord *task = (const TaskRecord *)header;
     if (header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_SWITCH_CPU_WIDE) {
@@ -248,10 +250,10 @@ static void learn(WaitWatch *watch, const struct perf_event_header *header) {
         WatchedThread *thread = find_thread(watch, task->pid, task->tid);
         thread->has_ended = header->type == PERF_RECORD_EXIT || (thread->has_ended && task->time < thread->changed_at);
         note_state(watch, thread, task->time, false);
-    } else if (header->type == PERF_RECORD_SAMPLE && sample->id - 1 == watch->stack_event && !watch->has_host_pids &&
-               sample->tid != NO_ID) {
-        idmap_set(&watch->tid_of_host_pid, tracepoints_read(watch->sched_switch.own_pid, raw_data(watch, sample)),
-                  sample->tid);
+    } else if (header->type == PERF_RECORD_SAMPLE && record_event(header) == watch->stack_event &&
+               !watch->has_host_pids && sample->tid != NO_ID) {
+        idmap_set(&watch->tid_of_host_pid,
+                  tracepoints_read(watch->sched_switch.own_pid, raw_data(watch, &sample->header)), sample->tid);
     }
 }
 
@@ -262,17 +264,13 @@ static void name_outsider(WaitWatch *watch, const SampleHead *sample, uint32_t t
         return;
     thread->is_named = true;
     char *name = procfs_name((pid_t)tid);
-    size_t begun = synthesize_begin(&watch->held, PERF_RECORD_COMM, 0);
-    synthesize_u32(&watch->held, sample->pid);
-    synthesize_u32(&watch->held, tid);
-    synthesize_bytes(&watch->held, name, strlen(name) + 1);
-    synthesize_end(&watch->held, begun, &(RecordTrailer){sample->pid, tid, sample->time - 1, sample->cpu, .id = 1});
+    synthesize_name(&watch->probes->made, (pid_t)sample->pid, (pid_t)tid, str_from(name), sample->time - 1);
     free(name);
 }
 
 // Gives a wake-up of one of the targets the raw data of OWN_WAKE. Returns false for one that is not wanted.
 static bool rewrite_wake(WaitWatch *watch, SampleHead *sample, bool is_bare) {
-    Cursor raw = raw_data(watch, sample);
+    Cursor raw = raw_data(watch, &sample->header);
     uint32_t fields[] = {(uint32_t)tracepoints_read(watch->sched_waking.woken_pid, raw),
                          (uint32_t)tracepoints_read(watch->sched_waking.flags, raw)};
     if (!watch->has_host_pids)
@@ -284,7 +282,7 @@ static bool rewrite_wake(WaitWatch *watch, SampleHead *sample, bool is_bare) {
     if (is_bare && in_target && !in_interrupt)
         return false; // The waker's own event has it, with a stack.
     // Kernels from before 2026 give a wake-up to the woken thread's event too, with the stack of whatever was running.
-    if (!is_bare && !in_target && !watch->whole_machine)
+    if (!is_bare && !in_target && !watch->probes->whole_machine)
         return false;
     memset((uint8_t *)raw.bytes, 0, raw.size);
     memcpy((uint8_t *)raw.bytes, fields, sizeof fields);
@@ -299,18 +297,20 @@ static bool rewrite_wake(WaitWatch *watch, SampleHead *sample, bool is_bare) {
     return true;
 }
 
-// Returns whether the record is to be kept. Stacks that are lost are no news: their time has no stack.
-static bool rewrite(WaitWatch *watch, struct perf_event_header *header) {
+// Stacks that are lost are no news: their time has no stack.
+static bool take(void *state, struct perf_event_header *header) {
+    WaitWatch *watch = state;
+    uint32_t event = record_event(header);
     if (header->type == PERF_RECORD_LOST || header->type == PERF_RECORD_LOST_SAMPLES)
-        return record_trailer(header)->id - 1 <= watch->switch_event;
-    SampleHead *sample = (SampleHead *)header;
-    if (header->type != PERF_RECORD_SAMPLE || sample->id - 1 < watch->switch_event)
+        return event == watch->switch_event;
+    if (header->type != PERF_RECORD_SAMPLE)
         return true;
-    bool is_bare = sample->id - 1 == watch->bare_wake_event;
+    SampleHead *sample = (SampleHead *)header;
+    bool is_bare = event == watch->bare_wake_event;
     (is_bare ? &watch->bare_wakes : &watch->stacks)->tokens--;
-    if (sample->id - 1 != watch->stack_event)
+    if (event != watch->stack_event)
         return rewrite_wake(watch, sample, is_bare);
-    Cursor raw = raw_data(watch, sample);
+    Cursor raw = raw_data(watch, &sample->header);
     memset((uint8_t *)raw.bytes, 0, raw.size);
     return sample->tid != 0;
 }
@@ -327,7 +327,7 @@ static void look_at_blocked(WaitWatch *watch) {
         WatchedThread *thread = &watch->threads.items[watch->blocked.items[i]];
         if (thread->wants_look && thread->changed_at + youngest <= now && looks++ < MOST_LOOKS) {
             watch->was_denied |=
-                blocked_read(watch->blocked_event, thread->pid, thread->tid, &watch->held) == BLOCKED_DENIED;
+                blocked_read(watch->blocked_event, thread->pid, thread->tid, &watch->probes->made) == BLOCKED_DENIED;
             thread->wants_look = false;
         }
         if ((thread->is_listed = thread->wants_look))
@@ -336,20 +336,8 @@ static void look_at_blocked(WaitWatch *watch) {
     watch->blocked.count = kept;
 }
 
-static void learn_all(WaitWatch *watch, const StrBuf *records, size_t from) {
-    for (size_t at = from; at < records->len; at += ((const struct perf_event_header *)(records->ptr + at))->size)
-        learn(watch, (const struct perf_event_header *)(records->ptr + at));
-}
-
-int wait_watch_tick_length(const WaitWatch *watch) {
-    return kernel_tells_all(watch) ? 0 : TICK_MILLISECONDS;
-}
-
-void wait_watch_tick(WaitWatch *watch) {
-    size_t from = watch->held.len;
-    events_drain_rings(watch->events, watch->switch_rings, &watch->held);
-    learn_all(watch, &watch->held, from);
-    look_at_blocked(watch);
+static int pace(const void *state) {
+    return kernel_tells_all(state) ? INT_MAX : TICK_MILLISECONDS;
 }
 
 // A thread that is dropped too soon is met again at its next switch.
@@ -371,38 +359,30 @@ static void forget_ended_threads(WaitWatch *watch) {
     watch->kept_threads = watch->threads.count;
 }
 
-void wait_watch_digest(WaitWatch *watch, StrBuf *records, size_t from) {
-    learn_all(watch, records, from);
-    size_t kept = from;
-    for (size_t at = from, size; at < records->len; at += size) {
-        struct perf_event_header *header = (struct perf_event_header *)(records->ptr + at);
-        size = header->size;
-        if (!rewrite(watch, header))
-            continue;
-        if (kept != at)
-            memmove(records->ptr + kept, header, size);
-        kept += size;
-    }
-    strbuf_truncate(records, kept);
+static void tick(void *state) {
+    WaitWatch *watch = state;
     budget_settle(&watch->stacks, watch->events, clock_now());
     budget_settle(&watch->bare_wakes, watch->events, clock_now());
     look_at_blocked(watch);
     forget_ended_threads(watch);
-    strbuf_add(records, strbuf_str(&watch->held));
-    strbuf_truncate(&watch->held, 0);
 }
 
-bool wait_watch_was_denied(const WaitWatch *watch) {
-    return watch->was_denied && watch->stack_event == NO_ID;
+static void finish(void *state, StrBuf *features) {
+    (void)features;
+    WaitWatch *watch = state;
+    if (watch->was_denied && watch->stack_event == NO_ID)
+        strbuf_add_text(&watch->probes->notes,
+                        "waits have no stacks, as that takes the right to trace the process; run "
+                        "perfwalk with sudo, or have it start the command\n");
 }
 
-void wait_watch_free(WaitWatch *watch) {
-    if (!watch)
-        return;
+static void close_probe(void *state) {
+    WaitWatch *watch = state;
     vec_free(&watch->threads);
     idmap_free(&watch->thread_of_tid);
     idmap_free(&watch->tid_of_host_pid);
     vec_free(&watch->blocked);
-    strbuf_free(&watch->held);
     free(watch);
 }
+
+const Probe waits_probe = {open_probe, attach, see, take, tick, pace, finish, close_probe};
