@@ -24,10 +24,10 @@ def truth_in(output):
     return {name: int(spent) for name, spent in re.findall(r"^(compute|take_lock|nap) (\d+)$", output, re.M)}
 
 
-def check_life(path, output, *options):
+def check_life(path, output, *options, unknown=0):
     """The subject's time is no less than what it measured itself, and no more than what its parent did."""
     selected = report("top", *WALL, "--comm", "^subject$", *options, path)["selected"]
-    assert 0.99 * sum(truth_in(output).values()) <= selected <= 1.01 * int(re.search(r"^life (\d+)$", output, re.M)[1])
+    assert 0.99 * sum(truth_in(output).values()) - unknown <= selected <= 1.01 * int(re.search(r"^life (\d+)$", output, re.M)[1])
 
 
 def without_stack(path, *kinds):
@@ -161,13 +161,23 @@ def test_perf_s_own_switch_recordings(options, tmp_path):
     check_shares(tmp_path / "perf.data", output.read_text(), 1)
 
 
+def time_without_switches(path):
+    """By perf's own account: the subject's time between two switches out, where the switch in is not in the file."""
+    switches = re.findall(r"([\d.]+):.* prev_comm=(.*) prev_pid=(\d+) .* next_pid=(\d+)",
+                          tool("perf", "script", "-i", path, "--ns", "-F", "time,trace"))
+    subject = next(leaves for _, name, leaves, _ in switches if name == "subject")
+    own = [(float(when), leaves == subject) for when, _, leaves, enters in switches if subject in (leaves, enters)]
+    return 1e9 * sum(then - when for (when, left), (then, leaves) in zip(own, own[1:]) if left == leaves)
+
+
 def test_perf_sched_record(tmp_path):
+    """The kernel withholds some tasks' switches from perf, and with them the start of the next task's turn."""
     need_namespaces()
     tool("unshare", "--mount", "sh", "-c", "mount -t tracefs none /sys/kernel/tracing; "
          f"perf sched record -q -N -o perf.data -- sh -c 'echo $$; exec {program(tmp_path, 'waiting')} 4 60000' >printed",
          cwd=tmp_path)
     output = (tmp_path / "printed").read_text()
-    check_life(tmp_path / "perf.data", output, "--pid", output.split()[0])
+    check_life(tmp_path / "perf.data", output, "--pid", output.split()[0], unknown=time_without_switches(tmp_path / "perf.data"))
     (tmp_path / "perf.data").unlink()
 
 
