@@ -150,23 +150,30 @@ static bool is_thread_of(pid_t pid, uint64_t tid) {
     return access(path, F_OK) == 0;
 }
 
+static bool looks_like_mutex(const GlibcMutex *mutex) {
+    bool has_small_counts = mutex->users <= UINT16_MAX && mutex->recursions <= UINT16_MAX && mutex->kind <= UINT16_MAX;
+    return mutex->lock == MUTEX_CONTENDED && mutex->users > 0 && has_small_counts;
+}
+
 // Other locks keep no owner beside the futex. So the call must be the one that glibc makes for a mutex, the memory must
 // look like one, and the owner must be a thread of the process.
 static WaitKind read_futex(pid_t pid, pid_t tid, const SystemCall *call, uint32_t *holder) {
     uint32_t operation = (uint32_t)call->arguments[1], expected = (uint32_t)call->arguments[2];
     uint32_t command = operation & (uint32_t)FUTEX_CMD_MASK;
-    if (operation == (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME) && expected > MUTEX_CONTENDED &&
-        is_thread_of(pid, expected))
+    bool awaits_thread = operation == (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME) && expected > MUTEX_CONTENDED;
+    if (awaits_thread && is_thread_of(pid, expected))
         return WAIT_JOIN;
-    GlibcMutex mutex;
-    bool inherits = command == FUTEX_LOCK_PI;
-    if (!(inherits || (command == FUTEX_WAIT && expected == MUTEX_CONTENDED)) ||
-        read_memory(tid, call->arguments[0], &mutex, sizeof mutex) != sizeof mutex)
+    bool inherits_priority = command == FUTEX_LOCK_PI;
+    bool is_contended = command == FUTEX_WAIT && expected == MUTEX_CONTENDED;
+    if (!inherits_priority && !is_contended)
         return WAIT_FUTEX;
-    uint32_t owner = inherits ? mutex.lock & FUTEX_TID_MASK : mutex.owner;
-    bool is_mutex = inherits || (mutex.lock == MUTEX_CONTENDED && mutex.users > 0 && mutex.users <= UINT16_MAX &&
-                                 mutex.recursions <= UINT16_MAX && mutex.kind <= UINT16_MAX);
-    if (!is_mutex || !is_thread_of(pid, owner))
+    GlibcMutex mutex;
+    if (read_memory(tid, call->arguments[0], &mutex, sizeof mutex) != sizeof mutex)
+        return WAIT_FUTEX;
+    if (!inherits_priority && !looks_like_mutex(&mutex))
+        return WAIT_FUTEX;
+    uint32_t owner = inherits_priority ? mutex.lock & FUTEX_TID_MASK : mutex.owner;
+    if (!is_thread_of(pid, owner))
         return WAIT_FUTEX;
     *holder = owner;
     return WAIT_LOCK;
@@ -201,16 +208,18 @@ BlockedResult blocked_read(uint32_t event, pid_t pid, pid_t tid, StrBuf *out) {
     BlockedFields fields = {.began = clock_now()};
     SystemCall call;
     StrBuf text = {0};
-    bool is_readable = read_thread_file(pid, tid, "syscall", &text), is_denied = errno == EACCES || errno == EPERM;
+    bool is_readable = read_thread_file(pid, tid, "syscall", &text);
+    bool is_denied = !is_readable && (errno == EACCES || errno == EPERM);
     bool is_blocked = is_readable && parse_call(str_trim(strbuf_str(&text)), &call);
     strbuf_free(&text);
     if (!is_blocked)
-        return !is_readable && is_denied ? BLOCKED_DENIED : BLOCKED_NOT;
+        return is_denied ? BLOCKED_DENIED : BLOCKED_NOT;
     // The kernel's own threads have no stack here, and a 32-bit process has other numbers for its calls.
     bool is_native = TWO_REGISTERS && call.stack_pointer > UINT32_MAX;
     WaitKind kind = is_native ? kind_of_call(&call) : WAIT_OTHER;
     uint32_t holder = 0;
-    kind = kind == WAIT_FUTEX ? read_futex(pid, tid, &call, &holder) : kind;
+    if (kind == WAIT_FUTEX)
+        kind = read_futex(pid, tid, &call, &holder);
     fields.holder = holder;
     snprintf(fields.kind, sizeof fields.kind, "%s", wait_id(kind));
     // On our own stack, the uncut copy would get into a recording of the whole machine.

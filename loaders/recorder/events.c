@@ -52,8 +52,8 @@ typedef struct {
     int fd; // -1 once a Keeper has it.
 } OpenEvent;
 
-// The limit on descriptors holds for each table of them. So where they run out, a thread with a table of its own keeps
-// events open. Nothing can be asked of those any more.
+// The limit on descriptors counts each table of them apart. When they run out, they are handed to a thread with a table
+// of its own, which keeps their events open. Those events can then no longer be switched or read.
 typedef struct {
     pthread_t thread;
     sem_t ready, done;
@@ -168,8 +168,10 @@ uint32_t events_cpu_limit(const Events *events) {
 static int raise_descriptor_limit(void) {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
-    if (limit.rlim_max >= MOST_DESCRIPTORS ||
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_DESCRIPTORS, MOST_DESCRIPTORS}) != 0)
+    // Only root can raise the hard limit.
+    bool is_raised = limit.rlim_max < MOST_DESCRIPTORS &&
+                     setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_DESCRIPTORS, MOST_DESCRIPTORS}) == 0;
+    if (!is_raised)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     getrlimit(RLIMIT_NOFILE, &limit);
     return (int)MIN(limit.rlim_cur, INT32_MAX);
@@ -214,11 +216,22 @@ static struct perf_event_attr written_attr(struct perf_event_attr attr) {
     return attr;
 }
 
+// Returns a descriptor, or -1.
+static int try_event(const Events *events, RecordedEvent *event) {
+    for (;;) {
+        int fd = events_open_one(&event->attr, event->whole_cpus ? -1 : 0, events->cpus.items[0]);
+        if (fd >= 0 || errno != EINVAL || !leave_out_newest_detail(&event->attr))
+            return fd;
+    }
+}
+
 uint32_t events_add(Events *events, RecordedEvent event) {
     int fd = -1;
-    while (!event.made_up && (fd = events_open_one(&event.attr, event.whole_cpus ? -1 : 0, events->cpus.items[0])) < 0)
-        if (errno != EINVAL || !leave_out_newest_detail(&event.attr))
+    if (!event.made_up) {
+        fd = try_event(events, &event);
+        if (fd < 0)
             return NO_ID;
+    }
     event.written = written_attr(event.attr);
     vec_push(&events->rows, (EventRow){event, .divisor = 1, .trial = fd});
     return (uint32_t)events->rows.count - 1;
@@ -239,7 +252,8 @@ static bool map_ring(Events *events, int cpu, size_t bytes) {
     attr.inherit = 0;
     attr.exclude_kernel = attr.watermark = 1;
     attr.wakeup_watermark = (uint32_t)(ring.size / 4);
-    if ((ring.fd = events_open_one(&attr, getpid(), cpu)) < 0)
+    ring.fd = events_open_one(&attr, getpid(), cpu);
+    if (ring.fd < 0)
         return false;
     ring.control = mmap(NULL, mapping_size(&ring), PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, 0);
     if (ring.control == MAP_FAILED) {
@@ -282,7 +296,8 @@ bool events_map(Events *events) {
         int failure = errno;
         unmap_rings(events);
         errno = failure;
-        if ((failure != EPERM && failure != ENOMEM) || !halve_rings(events))
+        bool is_too_large = failure == EPERM || failure == ENOMEM;
+        if (!is_too_large || !halve_rings(events))
             return false;
     }
     return true;
@@ -351,11 +366,17 @@ static bool open_event(Events *events, uint32_t index, pid_t tid, size_t cpu) {
     return true;
 }
 
+// A tid of -1 opens the events that see whole CPUs, and any other the rest.
 static bool open_events(Events *events, pid_t tid) {
-    for (uint32_t index = 0; index < events->rows.count; index++)
-        for (size_t cpu = 0; events_at(events, index)->whole_cpus == (tid < 0) && cpu < events->cpus.count; cpu++)
-            if (!events_at(events, index)->made_up && !open_event(events, index, tid, cpu))
+    bool whole_cpus = tid < 0;
+    for (uint32_t index = 0; index < events->rows.count; index++) {
+        const RecordedEvent *event = events_at(events, index);
+        if (event->made_up || event->whole_cpus != whole_cpus)
+            continue;
+        for (size_t cpu = 0; cpu < events->cpus.count; cpu++)
+            if (!open_event(events, index, tid, cpu))
                 return false;
+    }
     return true;
 }
 
@@ -388,8 +409,9 @@ void events_switch(Events *events, uint32_t event, bool on) {
 
 bool events_wait(Events *events, int other, int milliseconds) {
     struct pollfd *polled = memory_alloc(events->rings.count + 1, sizeof *polled);
-    for (size_t i = 0; i <= events->rings.count; i++)
-        polled[i] = (struct pollfd){i < events->rings.count ? events->rings.items[i].fd : other, POLLIN, 0};
+    for (size_t i = 0; i < events->rings.count; i++)
+        polled[i] = (struct pollfd){events->rings.items[i].fd, POLLIN, 0};
+    polled[events->rings.count] = (struct pollfd){other, POLLIN, 0};
     int ready = poll(polled, events->rings.count + 1, milliseconds);
     free(polled);
     return ready != 0;
@@ -461,14 +483,15 @@ static void copy_other(Events *events, uint32_t event, const struct perf_event_h
 
 // The kernel has an id for each thread and CPU. The copy has one for each event.
 static void copy_record(Events *events, size_t cpu, const struct perf_event_header *header, StrBuf *out) {
-    const SampleHead *sample = header->type == PERF_RECORD_SAMPLE ? (const SampleHead *)header : NULL;
-    const RecordTrailer *trailer = record_trailer(header);
-    uint32_t opened = idmap_get(&events->opened_of_id, sample ? sample->id : trailer->id);
-    if (opened == NO_ID ||
-        (header->type != PERF_RECORD_LOST && is_duplicate(events, sample ? sample->tid : trailer->tid, cpu, opened)))
+    bool is_sample = header->type == PERF_RECORD_SAMPLE;
+    uint32_t opened = idmap_get(&events->opened_of_id, record_id(header));
+    if (opened == NO_ID)
+        return;
+    uint32_t tid = is_sample ? ((const SampleHead *)header)->tid : record_trailer(header)->tid;
+    if (header->type != PERF_RECORD_LOST && is_duplicate(events, tid, cpu, opened))
         return;
     uint32_t event = events->opened.items[opened].event;
-    if (sample)
+    if (is_sample)
         copy_sample(events, event, header, out);
     else
         copy_other(events, event, header, out);

@@ -54,9 +54,17 @@ static void *open_probe(Probes *probes) {
 static JitFile describe(uint32_t pid, Str dump_path, time_t recording_started) {
     int64_t inner_pid = procfs_status((pid_t)pid, "NSpid"), owner = procfs_status((pid_t)pid, "Uid");
     time_t born = procfs_start_time((pid_t)pid);
-    JitFile file = {dump_path.len ? JIT_FILE_DUMP : JIT_FILE_MAP, pid, inner_pid > 0 ? (uint32_t)inner_pid : pid,
-                    owner < 0 ? geteuid() : (uid_t)owner, .born = (born ? born : recording_started) - 1};
-    file.path = dump_path.len ? str_copy(dump_path) : memory_printf("/tmp/perf-%u.map", file.inner_pid);
+    JitFile file = {.pid = pid};
+    file.inner_pid = inner_pid > 0 ? (uint32_t)inner_pid : pid;
+    file.owner = owner < 0 ? geteuid() : (uid_t)owner;
+    file.born = (born ? born : recording_started) - 1;
+    if (dump_path.len) {
+        file.kind = JIT_FILE_DUMP;
+        file.path = str_copy(dump_path);
+    } else {
+        file.kind = JIT_FILE_MAP;
+        file.path = memory_printf("/tmp/perf-%u.map", file.inner_pid);
+    }
     char *folder = str_copy(path_directory(file.path));
     file.view = process_view_open((pid_t)pid, folder);
     free(folder);

@@ -90,7 +90,8 @@ static ElfFile *open_through_process(const char *path, const MapRecord *map) {
         memory_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, map->pid, map->start, map->start + map->length)};
     ElfFile *file = NULL;
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        file = file ? file : open_if_mapped(places[i], map);
+        if (!file)
+            file = open_if_mapped(places[i], map);
         free(places[i]);
     }
     return file;
@@ -144,10 +145,13 @@ static void examine(KeptBinaries *kept, MappedBinary *binary, const MapRecord *m
     const char *path = strpool_text(&kept->paths, binary->path);
     ElfFile *file = open_at_our_path(path, map);
     bool may_vanish = !file || provenance_may_be_own(str_from(path));
-    file = file ? file : open_through_process(path, map);
-    binary->tries_left = file ? 0 : binary->tries_left - 1;
     if (!file)
+        file = open_through_process(path, map);
+    if (!file) {
+        binary->tries_left--;
         return;
+    }
+    binary->tries_left = 0;
     binary->id = file->build_id;
     bool can_be_kept = kept->copier && binary->id.length > 1;
     bool may_be_unmounted = can_be_kept && !is_on_own_mount(file);
@@ -208,7 +212,9 @@ static void mark_sampled(KeptBinaries *kept, uint32_t index, uint32_t pid) {
 static void see_map(KeptBinaries *kept, MapRecord *map) {
     Str path = str_from((const char *)(map + 1));
     bool has_id = map->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID;
-    if (!str_starts(path, "/") || (has_id ? !kept->copier : !map->file.inode))
+    bool is_file = str_starts(path, "/") && (has_id || map->file.inode);
+    bool needs_nothing = has_id && !kept->copier;
+    if (!is_file || needs_nothing)
         return;
     (void)str_eat_suffix(&path, " (deleted)");
     uint64_t key = hash_mix(hash_bytes(path.ptr, path.len), hash_bytes(&map->file, sizeof map->file));

@@ -18,7 +18,8 @@ static bool is_program(const char *path) {
 }
 
 char *launch_find(Str name) {
-    Str rest = str_contains(name, "/") ? STR("") : str_from(getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin");
+    const char *directories = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";
+    Str rest = str_contains(name, "/") ? STR("") : str_from(directories);
     do {
         Str directory = str_cut(&rest, ':');
         char *path = memory_printf("%.*s%s%.*s", STR_ARG(directory), directory.len ? "/" : "", STR_ARG(name));

@@ -67,7 +67,8 @@ bool obstacle_to_events(int failure, bool whole_machine, Error *error) {
     int bare = events_open_one(NULL, 0, -1) < 0 ? errno : 0;
     int64_t level = paranoid_level();
     bool refused = failure == EACCES || failure == EPERM;
-    if (bare != EFAULT && !(bare == EACCES && level > 2))
+    bool is_refused_by_level = bare == EACCES && level > 2;
+    if (bare != EFAULT && !is_refused_by_level)
         return explain_closed_call(bare, error);
     if (refused && level > (whole_machine ? 0 : 2))
         return explain_sysctl(level, whole_machine, error);

@@ -40,11 +40,12 @@ static PerfWords record_command(const PerfTool *tool, Arena *texts) {
         add_words(&words, (const char *[]){"-e", tool->events, NULL});
     if (plan->whole_machine)
         vec_push(&words, "-a");
-    const char *pids = NULL;
+    StrBuf pids = {0};
     for (size_t i = 0; i < plan->pids.count; i++)
-        pids = arena_printf(texts, "%s%s%d", pids ? pids : "", pids ? "," : "", plan->pids.items[i]);
-    if (pids)
-        add_words(&words, (const char *[]){"-p", pids, NULL});
+        strbuf_printf(&pids, "%s%d", i ? "," : "", plan->pids.items[i]);
+    if (pids.len)
+        add_words(&words, (const char *[]){"-p", arena_copy(texts, strbuf_str(&pids)), NULL});
+    strbuf_free(&pids);
     add_words(&words, (const char *[]){"-o", tool->path, NULL});
     return words;
 }

@@ -140,7 +140,8 @@ static bool open_process(Recorder *recorder, pid_t pid, bool *any_newborn, Error
     int opened = open_new_threads(recorder, pid, &known);
     for (int scan = 1; opened > 0 && scan < MOST_SCANS; scan++) {
         opened = open_new_threads(recorder, pid, &known);
-        *any_newborn |= opened > 0;
+        if (opened > 0)
+            *any_newborn = true;
     }
     idmap_free(&known);
     return opened >= 0 || obstacle_to_process(errno, pid, error);
@@ -156,8 +157,11 @@ static void mention_children(Recorder *recorder, pid_t pid) {
     procfs_descendants(pid, &family);
     for (size_t i = 0; i < family.count; i++) {
         pid_t child = family.items[i];
-        if (child != getpid() && child != recorder->command->pid && !pid_list_has(&recorder->attached, child) &&
-            count++ < MOST_LISTED)
+        bool is_ours = child == getpid() || child == recorder->command->pid;
+        if (is_ours || pid_list_has(&recorder->attached, child))
+            continue;
+        count++;
+        if (count <= MOST_LISTED)
             strbuf_printf(&list, ",%d", child);
     }
     if (count > MOST_LISTED) {
@@ -210,7 +214,8 @@ static void describe_machine(Recorder *recorder) {
     procfs_processes(&processes);
     begin_watching(recorder, &processes);
     for (size_t i = 0; i < processes.count; i++) {
-        hidden += !synthesize_process(&recorder->described, processes.items[i]) && errno == EACCES;
+        if (!synthesize_process(&recorder->described, processes.items[i]) && errno == EACCES)
+            hidden++;
         drain_events(recorder, &recorder->early);
     }
     if (hidden && geteuid() != 0)
@@ -253,11 +258,14 @@ static bool open_command(Recorder *recorder, Error *error) {
 static bool start(Recorder *recorder, Error *error) {
     if (!find_processes(recorder, error) || !hold_command(recorder, error) || !prepare_events(recorder, error))
         return false;
+    bool is_ready = true;
     if (recorder->plan.whole_machine)
         describe_machine(recorder);
-    else if (!(records_its_command(recorder) ? open_command(recorder, error) : attach(recorder, error)))
-        return false;
-    return launch_release(recorder->command, &recorder->plan.command, error);
+    else if (records_its_command(recorder))
+        is_ready = open_command(recorder, error);
+    else
+        is_ready = attach(recorder, error);
+    return is_ready && launch_release(recorder->command, &recorder->plan.command, error);
 }
 
 Recorder *recorder_start(const RecorderPlan *plan, Process *command, Error *error) {
@@ -302,7 +310,7 @@ void recorder_drain(Recorder *recorder, StrBuf *out) {
     size_t from = out->len;
     begin_round(recorder, out);
     drain_events(recorder, out);
-    if (clock_now() - recorder->marked_at > MARK_MILLISECONDS * (uint64_t)1000000)
+    if (clock_now() - recorder->marked_at > MARK_MILLISECONDS * MILLISECOND)
         mark_time(recorder, out);
     end_round(recorder, out, from);
 }

@@ -60,9 +60,12 @@ static inline const RecordTrailer *record_trailer(const struct perf_event_header
     return (const RecordTrailer *)((const char *)header + header->size) - 1;
 }
 
+static inline uint64_t record_id(const struct perf_event_header *header) {
+    return header->type == PERF_RECORD_SAMPLE ? ((const SampleHead *)header)->id : record_trailer(header)->id;
+}
+
 static inline uint32_t record_event(const struct perf_event_header *header) {
-    uint64_t id = header->type == PERF_RECORD_SAMPLE ? ((const SampleHead *)header)->id : record_trailer(header)->id;
-    return (uint32_t)(id - event_id(0));
+    return (uint32_t)(record_id(header) - event_id(0));
 }
 
 // PERF_RECORD_FORK and PERF_RECORD_EXIT.

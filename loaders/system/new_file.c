@@ -129,7 +129,8 @@ static bool move_old_up(int folder, const char *name, bool *kept_old) {
     for (unsigned age = first_free_age(folder, name); age > 0 && moved; age--) {
         char *from = new_file_old_name(name, age - 1), *to = new_file_old_name(name, age);
         moved = rename_to_free_name(folder, from, to);
-        *kept_old |= moved && age == 1;
+        if (moved && age == 1)
+            *kept_old = true;
         free(from);
         free(to);
     }

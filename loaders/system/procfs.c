@@ -11,11 +11,11 @@
 
 enum {
     PATH_BYTES = 128,
-    // Fields of /proc/PID/stat, counted from the one after the name.
-    STAT_STATE = 0,
-    STAT_PARENT = 1,
-    STAT_THREADS = 17,
-    STAT_START = 19
+    // Fields of /proc/PID/stat, numbered as in proc(5).
+    STAT_STATE = 3,
+    STAT_PARENT = 4,
+    STAT_THREADS = 20,
+    STAT_START = 22
 };
 
 bool pid_list_has(const PidList *list, pid_t pid) {
@@ -86,33 +86,31 @@ char *procfs_name(pid_t pid) {
 }
 
 // The name before the fields may hold spaces and brackets.
-static Str stat_field(const StrBuf *stat, unsigned index) {
+static Str stat_field(const StrBuf *stat, unsigned field) {
     Str rest = str_skip(strbuf_str(stat), str_find_last_char(strbuf_str(stat), ')') + 2);
-    while (index--)
+    for (unsigned skipped = STAT_STATE; skipped < field; skipped++)
         str_cut(&rest, ' ');
     return str_cut(&rest, ' ');
 }
 
 uint64_t procfs_stat_number(const StrBuf *stat, unsigned field) {
-    enum {
-        FIRST_AFTER_NAME = 3
-    };
-    return number_of(stat_field(stat, field - FIRST_AFTER_NAME), 10);
+    return number_of(stat_field(stat, field), 10);
 }
 
 bool procfs_is_alive(pid_t pid) {
     StrBuf stat = {0};
-    bool alive = procfs_read(pid, "stat", &stat) &&
-                 (!str_is(stat_field(&stat, STAT_STATE), "Z") || number_of(stat_field(&stat, STAT_THREADS), 10) > 1);
+    bool exists = procfs_read(pid, "stat", &stat);
+    bool is_zombie = str_is(stat_field(&stat, STAT_STATE), "Z");
+    bool has_other_threads = procfs_stat_number(&stat, STAT_THREADS) > 1;
     strbuf_free(&stat);
-    return alive;
+    return exists && (!is_zombie || has_other_threads);
 }
 
 time_t procfs_start_time(pid_t pid) {
     StrBuf stat = {0};
     bool known = procfs_read(pid, "stat", &stat);
     uint64_t tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
-    uint64_t after_boot = number_of(stat_field(&stat, STAT_START), 10) * tick;
+    uint64_t after_boot = procfs_stat_number(&stat, STAT_START) * tick;
     strbuf_free(&stat);
     uint64_t booted_at = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME);
     return known ? (time_t)((booted_at + after_boot) / SECOND) : 0;
@@ -146,7 +144,7 @@ void procfs_descendants(pid_t pid, PidList *list) {
     procfs_processes(&all);
     for (size_t i = 0; i < all.count; i++) {
         (void)procfs_read(all.items[i], "stat", &stat);
-        vec_push(&parents, (pid_t)number_of(stat_field(&stat, STAT_PARENT), 10));
+        vec_push(&parents, (pid_t)procfs_stat_number(&stat, STAT_PARENT));
     }
     for (size_t next = list->count;; pid = list->items[next++]) {
         for (size_t i = 0; i < all.count; i++) {

@@ -16,8 +16,7 @@ bool system_file_read(const char *path, StrBuf *out) {
     char block[65536];
     ssize_t length = 0;
     for (uint64_t total = 0; total < LIMIT_UNPACK_GRACE; total += (uint64_t)length) {
-        while ((length = read(descriptor, block, sizeof block)) < 0 && errno == EINTR) {
-        }
+        length = TEMP_FAILURE_RETRY(read(descriptor, block, sizeof block));
         if (length <= 0)
             break;
         strbuf_add(out, (Str){block, (size_t)length});

@@ -70,8 +70,8 @@ static char *target_name(const RecorderPlan *plan) {
     if (!plan->pids.count && plan->command.arguments)
         return str_copy(str_basename(str_from(plan->command.arguments[0])));
     char *process = procfs_name(plan->pids.items[0]);
-    char *name = plan->pids.count > 1 ? memory_printf("%s +%zu", process ? process : "", plan->pids.count - 1)
-                                      : memory_printf("%s %d", process ? process : "process", plan->pids.items[0]);
+    char *name = plan->pids.count > 1 ? memory_printf("%s +%zu", process, plan->pids.count - 1)
+                                      : memory_printf("%s %d", process, plan->pids.items[0]);
     free(process);
     return name;
 }
