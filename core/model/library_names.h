@@ -18,5 +18,8 @@ CodeOwner library_glue(Str name);
 // Whether a module of this name runs programs in another language.
 bool library_is_interpreter(Str module);
 
+// Whether a binary lies where a Linux distribution, or Android, installs its own.
+bool library_is_system_path(Str path);
+
 // Whether this is where a thread enters the kernel, for inputs that do not mark the kernel's frames.
 bool library_is_kernel_entry(Str name);

@@ -1,5 +1,7 @@
 #include "core/model/name_parts.h"
 
+#include "core/model/runtime.h"
+
 static bool is_one_of(char byte, const char *set) {
     return byte && strchr(set, byte);
 }
@@ -162,11 +164,10 @@ static Str without_return_type(Str name) {
 }
 
 static bool is_file_name(Str name) {
-    static const char *const endings[] = {".so", ".dll", ".exe", ".sys", ".dylib", ".js", ".py", ".rb", ".php"};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (str_ends_nocase(name, endings[i]))
+    for (Words ending = WORDS(".so", ".dll", ".exe", ".sys", ".dylib"); *ending; ending++)
+        if (str_ends_nocase(name, *ending))
             return true;
-    return str_contains(name, ".so.");
+    return str_contains(name, ".so.") || runtime_of_source(name);
 }
 
 static NameSyntax syntax_of(Str path) {

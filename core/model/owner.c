@@ -2,6 +2,7 @@
 
 #include "core/model/library_names.h"
 #include "core/model/name_parts.h"
+#include "core/model/runtime.h"
 
 // What the functions of one module have shown.
 typedef struct {
@@ -64,17 +65,9 @@ static ModuleClues judge_module(const Classifier *classifier, const Function *fu
     return (ModuleClues){.owner = (uint8_t)owner, .is_interpreter = library_is_interpreter(name)};
 }
 
-static bool is_script_file(Str file) {
-    static const char *const extensions[] = {".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".lua"};
-    for (size_t i = 0; file.len && i < COUNT_OF(extensions); i++)
-        if (str_ends(file, extensions[i]))
-            return true;
-    return false;
-}
-
 static bool is_script(const Classifier *classifier, const Function *function) {
     return function->kind == FUNCTION_CODE &&
-           ((function->flags & FRAME_JIT) || is_script_file(text_of(classifier, function->file)) ||
+           ((function->flags & FRAME_JIT) || runtime_of_source(text_of(classifier, function->file)) ||
             name_parse_script(text_of(classifier, function->name)).syntax != NAME_PLAIN);
 }
 
@@ -155,7 +148,7 @@ static CodeOwner judge_function(const Classifier *classifier, FunctionId id) {
     if (owner_is_library(of_module))
         return of_module;
     // In Go and in scripts, the path of a library's file always shows it, and any name can be the user's.
-    if (function->file && (module->go_root.len || is_script_file(text_of(classifier, function->file))))
+    if (function->file && (module->go_root.len || runtime_of_source(text_of(classifier, function->file))))
         return of_module;
     CodeOwner of_name = library_by_name(name, module->is_go);
     return of_name != OWNER_REMAINS ? of_name : of_module;

@@ -13,7 +13,7 @@ typedef struct {
 // Remembers what it has found. Set `profile` and zero the rest.
 typedef struct {
     const Profile *profile;
-    uint8_t *rules; // For each function.
+    uint8_t *clues; // For each function.
     IdMap index_of_stack;
     VEC(WaitEnd) ends;
 } WaitNamer;

@@ -1,5 +1,7 @@
 #include "loaders/advice/provenance.h"
 
+#include "core/model/library_names.h"
+#include "core/model/runtime.h"
 #include "loaders/binaries/pdb/store.h"
 
 #include <unistd.h>
@@ -61,38 +63,11 @@ static void find_build_tool(Provenance *provenance, const char *path, Arena *are
                                                                                       : BUILD_UNKNOWN;
 }
 
-static bool is_system_path(Str path) {
-    static const char *const directories[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib/",    "/lib32/",
-                                              "/lib64/",  "/bin/",     "/sbin/",     "/system/", "/apex/"};
-    for (size_t i = 0; i < COUNT_OF(directories); i++)
-        if (str_starts(path, directories[i]))
-            return true;
-    return false;
-}
-
-// People run their code on these, and do not build them.
-static bool is_runtime(Str name) {
-    static const char *const programs[] = {"node", "deno", "bun",      "java",  "dotnet",
-                                           "ruby", "php",  "beam.smp", "python"};
-    static const char *const starts[] = {"python2.", "python3",     "libpython", "libnode.",
-                                         "libjvm.",  "libcoreclr.", "libruby."};
-    for (size_t i = 0; i < COUNT_OF(programs); i++)
-        if (str_is(name, programs[i]))
-            return true;
-    for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (str_starts(name, starts[i]))
-            return true;
-    return false;
-}
-
 static bool is_prebuilt_path(Str path) {
-    static const char *const parts[] = {
-        "/.rustup/toolchains/", "/bin/rustup", "/.nvm/",        "/site-packages/", "conda/",     "conda3/",
-        "/nix/store/",          "/snap/",      "/lib-dynload/", "/node_modules/",  "/pkg/tool/", "/jvm/"};
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (str_contains(path, parts[i]))
-            return true;
-    return is_runtime(str_basename(path));
+    const Runtime *runtime = runtime_of_module(str_basename(path));
+    Words parts = WORDS("/.rustup/toolchains/", "/bin/rustup", "/.nvm/", "/site-packages/", "conda/", "conda3/",
+                        "/nix/store/", "/snap/", "/lib-dynload/", "/node_modules/", "/pkg/tool/", "/jvm/");
+    return match_any(path, MATCH_ANYWHERE, parts) || (runtime && runtime->comes_prebuilt);
 }
 
 static Provenance provenance_of_windows_path(Str path) {
@@ -103,7 +78,7 @@ static Provenance provenance_of_windows_path(Str path) {
 Provenance provenance_of_path(Str path) {
     if (!str_starts(path, "/"))
         return provenance_of_windows_path(path);
-    return (Provenance){.distributed = is_system_path(path), .prebuilt = is_prebuilt_path(path)};
+    return (Provenance){.distributed = library_is_system_path(path), .prebuilt = is_prebuilt_path(path)};
 }
 
 bool provenance_may_be_own(Str path) {

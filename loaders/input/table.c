@@ -38,9 +38,8 @@ static double heading_nanoseconds(Str heading) {
 
 // Earlier headings of a column are preferred. Returns the rank, or STR_NOT_FOUND.
 static size_t heading_rank(const Column *column, Str reduced) {
-    Str headings = str_from(column->headings);
-    for (size_t rank = 0; headings.len; rank++)
-        if (str_equal(str_cut(&headings, '|'), reduced))
+    for (size_t rank = 0; rank < COUNT_OF(column->headings) && column->headings[rank]; rank++)
+        if (str_is(reduced, column->headings[rank]))
             return rank;
     return STR_NOT_FOUND;
 }

@@ -17,9 +17,9 @@ typedef enum {
 } ColumnKind;
 
 typedef struct {
-    // Its headings, separated by '|', as lower-case letters, digits and '%' only. Other characters of a heading do not
+    // Its headings, as lower-case letters, digits and '%' only. Other characters of a heading do not
     // count, nor does what it has in brackets, apart from a per cent sign that stands alone there.
-    const char *headings;
+    const char *headings[3];
     ColumnKind kind;
     bool required;
 } Column;

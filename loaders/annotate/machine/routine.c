@@ -1,5 +1,6 @@
 #include "loaders/annotate/machine/routine.h"
 
+#include "core/base/match.h"
 #include "loaders/annotate/machine/objdump.h"
 #include "loaders/annotate/machine/x86.h"
 #include "loaders/binaries/elf/demangle.h"
@@ -46,13 +47,10 @@ void routine_add_reference(const Routine *routine, const Instruction *instructio
 }
 
 static bool is_known_not_to_return(Str name) {
-    static const char *const prefixes[] = {"std::__throw_", "core::panicking::", "__assert_fail", "__stack_chk_fail",
-                                           "__cxa_throw",   "__cxa_rethrow",     "_Unwind_Resume"};
+    Words prefixes = WORDS("std::__throw_", "core::panicking::", "__assert_fail", "__stack_chk_fail", "__cxa_throw",
+                           "__cxa_rethrow", "_Unwind_Resume");
     str_eat_suffix(&name, "@plt");
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (str_starts(name, prefixes[i]))
-            return true;
-    return str_is(name, "abort") || str_is(name, "exit") || str_is(name, "_exit");
+    return match_any(name, MATCH_START, prefixes) || match_any(name, MATCH_WHOLE, WORDS("abort", "exit", "_exit"));
 }
 
 static bool never_returns(const Routine *routine, const Instruction *call) {

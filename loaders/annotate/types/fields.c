@@ -1,5 +1,7 @@
 #include "loaders/annotate/types/fields.h"
 
+#include "core/base/match.h"
+
 enum {
     DEEPEST_FIELD = 48,
     DEEPEST_EMPTY = 8,
@@ -136,11 +138,8 @@ static const char *last_covered(const Search *search, Members members, size_t fi
 
 // The pointers of a Rust slice, of libstdc++'s and libc++'s vectors and strings, and to a table of virtual functions.
 static bool points_into_array(const Member *member) {
-    static const char *const names[] = {"data_ptr", "_M_start", "_M_finish", "_M_p", "__begin_", "__end_"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(member->name, names[i]) == 0)
-            return true;
-    return str_starts(str_from(member->name), "_vptr");
+    Words names = WORDS("data_ptr", "_M_start", "_M_finish", "_M_p", "__begin_", "__end_");
+    return match_any(str_from(member->name), MATCH_WHOLE, names) || str_starts(str_from(member->name), "_vptr");
 }
 
 static void descend_record(Search *search, const Type *record, Descent at) {

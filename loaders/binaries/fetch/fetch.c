@@ -1,5 +1,6 @@
 #include "loaders/binaries/fetch/fetch.h"
 
+#include "core/model/library_names.h"
 #include "core/query/problems.h"
 #include "loaders/binaries/fetch/transfer.h"
 #include "loaders/binaries/pdb/identity.h"
@@ -42,9 +43,7 @@ static bool host_can_cure(const Server *server, const Identity *module, const Di
 
 // Without a recorded build id, it is read from the binary.
 static bool debuginfod_can_cure(const Server *server, const Identity *module, const Diagnosis *diagnosis) {
-    Str path = str_from(module->path);
-    bool packaged = module->kind != MODULE_ELF || str_starts(path, "/lib") || str_starts(path, "/bin/") ||
-                    str_starts(path, "/sbin/") || (str_starts(path, "/usr/") && !str_starts(path, "/usr/local/"));
+    bool packaged = module->kind != MODULE_ELF || library_is_system_path(str_from(module->path));
     if (!is_elf(module) || (server->is_public && !packaged))
         return false;
     if (!module->build_id.length)

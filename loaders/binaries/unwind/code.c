@@ -1,5 +1,7 @@
 #include "loaders/binaries/unwind/code.h"
 
+#include "core/base/match.h"
+#include "core/model/runtime.h"
 #include "loaders/binaries/unwind/eh_frame.h"
 #include "loaders/binaries/unwind/instructions.h"
 
@@ -55,7 +57,7 @@ void code_add_modules(Code *code, const Recording *recording) {
         if (row->kind == MODULE_ELF || row->kind == MODULE_VDSO)
             module->binary = binaries_get(code->binaries, recording, row);
         module->is_generated = row->kind == MODULE_JIT;
-        module->is_python = str_starts(name, "python") || str_starts(name, "libpython");
+        module->is_python = runtime_of_module(name) == &RUNTIMES[RUNTIME_PYTHON];
         module->name = str_from(arena_copy(&module->arena, name));
         module->is_vdso = row->kind == MODULE_VDSO;
         module->is_linker = str_starts(name, "ld-") || str_starts(name, "ld.so");
@@ -166,22 +168,19 @@ const UnwindSite *code_generated_site(Code *code, const Machine *machine, const 
 }
 
 static bool is_start_function(Str name) {
-    static const char *const names[] = {// glibc, musl and Bionic.
-                                        "_start", "_dl_start_user", "__libc_start_main", "__libc_start_main_impl",
-                                        "__libc_start_call_main", "libc_start_main_stage2", "__libc_init",
-                                        "start_thread", "__start_thread", "thread_start", "clone", "__clone", "clone3",
-                                        "__clone3", "_dlstart", "__uClibc_main", "_ZL15__pthread_startPv",
-                                        // Zig, and the coroutines of Boost.Context and PHP.
-                                        "start.posixCallMainAndExit", "make_fcontext", "zend_fiber_trampoline",
-                                        // Go: a goroutine's root, and the roots of the scheduler's own stacks.
-                                        "runtime.goexit", "runtime.rt0_go", "runtime.mstart", "runtime.mcall",
-                                        "runtime.morestack", "runtime.systemstack", "runtime.clone"};
+    Words names = WORDS(
+        // glibc, musl and Bionic.
+        "_start", "_dl_start_user", "__libc_start_main", "__libc_start_main_impl", "__libc_start_call_main",
+        "libc_start_main_stage2", "__libc_init", "start_thread", "__start_thread", "thread_start", "clone", "__clone",
+        "clone3", "__clone3", "_dlstart", "__uClibc_main", "_ZL15__pthread_startPv",
+        // Zig, and the coroutines of Boost.Context and PHP.
+        "start.posixCallMainAndExit", "make_fcontext", "zend_fiber_trampoline",
+        // Go: a goroutine's root, and the roots of the scheduler's own stacks.
+        "runtime.goexit", "runtime.rt0_go", "runtime.mstart", "runtime.mcall", "runtime.morestack",
+        "runtime.systemstack", "runtime.clone");
     name = str_cut(&name, '@');
     str_eat_suffix(&name, ".abi0");
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (str_is(name, names[i]))
-            return true;
-    return false;
+    return match_any(name, MATCH_WHOLE, names);
 }
 
 // Code without a size is taken to be the entry point's for a few instructions.

@@ -1,5 +1,7 @@
 #include "loaders/binaries/unwind/instructions.h"
 
+#include "core/base/match.h"
+
 #define ARM_SYSTEM_CALL 0xd4000001u // svc #0
 
 enum {
@@ -145,14 +147,10 @@ static uint64_t call_at(const Machine *machine, Binary *binary, uint64_t address
 }
 
 static bool is_exit_function(const Machine *machine, Binary *binary, uint64_t function) {
-    static const char *const names[] = {"exit", "_exit", "_Exit", "pthread_exit", "__pthread_exit", "thrd_exit"};
+    Words names = WORDS("exit", "_exit", "_Exit", "pthread_exit", "__pthread_exit", "thrd_exit");
     Symbol symbol;
-    if (binary_symbol_at(binary, function, &symbol)) {
-        for (size_t i = 0; i < COUNT_OF(names); i++)
-            if (str_is(symbol.name, names[i]))
-                return true;
-        return false;
-    }
+    if (binary_symbol_at(binary, function, &symbol))
+        return match_any(symbol.name, MATCH_WHOLE, names);
     if (exits_within(machine, code_at(binary, function, THREAD_EXIT_SIZE), false))
         return true;
     for (uint64_t at = 0; at < EXIT_SIZE; at += is_x86(machine) ? 1 : 4) {

@@ -1,5 +1,6 @@
 // The format of callgrind and cachegrind, which Xdebug, pyprof2calltree and others write too: `key: value` headers,
 // `key=name` lines that say where we are, and lines of positions and costs.
+#include "core/base/match.h"
 #include "loaders/formats/callgrind/call_graph.h"
 #include "loaders/formats/common/marks.h"
 #include "loaders/input/lines.h"
@@ -246,8 +247,7 @@ static bool read_totals(Callgrind *reader, Str text) {
 }
 
 static bool read_header(Callgrind *reader, Str key, Str value) {
-    static const char *const others[] = {"version", "part",   "desc", "event",  "summary",
-                                         "pid",     "thread", "cmd",  "creator"};
+    Words others = WORDS("version", "part", "desc", "event", "summary", "pid", "thread", "cmd", "creator");
     if (str_is(key, "events"))
         return read_events(reader, value);
     if (str_is(key, "totals"))
@@ -263,10 +263,7 @@ static bool read_header(Callgrind *reader, Str key, Str value) {
         number_parse_id(value, &reader->pid);
     else if (str_is(key, "thread") && number_parse_id(value, &reader->tid))
         reader->threads += tid != reader->tid;
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (str_is(key, others[i]))
-            return true;
-    return str_is(key, "positions");
+    return match_any(key, MATCH_WHOLE, others) || str_is(key, "positions");
 }
 
 // The length of the lower-case word before a ':' or a '=', or 0.

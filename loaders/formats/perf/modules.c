@@ -1,5 +1,6 @@
 #include "loaders/formats/perf/modules.h"
 
+#include "core/base/match.h"
 #include "loaders/binaries/binaries.h"
 #include "loaders/binaries/locate/live_process.h"
 
@@ -81,12 +82,9 @@ static BuildId find_build_id(const Modules *modules, const TaskChange *change, S
 }
 
 bool modules_is_anonymous(Str path) {
-    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "[heap]",      "[stack",
-                                           "[anon",  "/SYSV",     "/memfd:",        "/dev/ashmem/"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (str_starts(path, prefixes[i]))
-            return true;
-    return !path.len || str_contains(path, "/libhugetlbfs.tmp.");
+    Words prefixes =
+        WORDS("//anon", "/dev/zero", "/anon_hugepage", "[heap]", "[stack", "[anon", "/SYSV", "/memfd:", "/dev/ashmem/");
+    return match_any(path, MATCH_START, prefixes) || !path.len || str_contains(path, "/libhugetlbfs.tmp.");
 }
 
 ModuleId modules_jit(Builder *builder, uint32_t pid) {

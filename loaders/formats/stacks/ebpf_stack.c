@@ -1,6 +1,7 @@
 #include "loaders/formats/stacks/ebpf_stack.h"
 
 #include "core/base/bounds.h"
+#include "core/base/match.h"
 #include "loaders/formats/stacks/perf_script_lines.h"
 #include "loaders/input/numbers.h"
 
@@ -61,15 +62,13 @@ static Spelling parse_frame(Str text) {
 }
 
 bool ebpf_frame_shows_kernel(Str text) {
-    static const char *const entries[] = {
-        "entry_SYS",     "do_syscall_64",     "system_call_fastpath", "asm_exc_",     "asm_sysvec_",  "asm_common_",
-        "ret_from_fork", "secondary_startup", "common_startup_64",    "start_kernel", "el0t_64_",     "el0_sync",
-        "el0_svc",       "el0_irq",           "__secondary_switched", "__schedule",   "ret_from_intr"};
+    Words entries =
+        WORDS("entry_SYS", "do_syscall_64", "system_call_fastpath", "asm_exc_", "asm_sysvec_", "asm_common_",
+              "ret_from_fork", "secondary_startup", "common_startup_64", "start_kernel", "el0t_64_", "el0_sync",
+              "el0_svc", "el0_irq", "__secondary_switched", "__schedule", "ret_from_intr");
     Spelling spelling = parse_frame(text);
-    for (size_t i = 0; i < COUNT_OF(entries); i++)
-        if (str_starts(spelling.name, entries[i]))
-            return true;
-    return spelling.flags & FRAME_KERNEL || str_is(text, "[Missed Kernel Stack]");
+    return match_any(spelling.name, MATCH_START, entries) || spelling.flags & FRAME_KERNEL ||
+           str_is(text, "[Missed Kernel Stack]");
 }
 
 void ebpf_stack_add(EbpfStack *stack, Str text) {

@@ -27,18 +27,18 @@ enum {
 };
 
 static const Column columns[] = {
-    [LEVEL] = {"level", COLUMN_COUNT, false},
-    [FUNCTION] = {"functionname", COLUMN_NAME, true},
-    [MODULE] = {"modulename|module", COLUMN_TEXT, false},
-    [CALLS] = {"numberofcalls", COLUMN_COUNT, false},
-    [SAMPLES] = {"inclusivesamples", COLUMN_COUNT, false},
-    [SAMPLES + 1] = {"exclusivesamples", COLUMN_COUNT, false},
-    [TIME] = {"elapsedinclusivetime|totalcpu", COLUMN_NUMBER, false},
-    [TIME + 1] = {"elapsedexclusivetime|selfcpu", COLUMN_NUMBER, false},
-    [TIME_SHARE] = {"elapsedinclusivetime%|totalcpu%", COLUMN_NUMBER, false},
-    [TIME_SHARE + 1] = {"elapsedexclusivetime%|selfcpu%", COLUMN_NUMBER, false},
-    [SAMPLE_SHARE] = {"inclusivesamples%", COLUMN_NUMBER, false},
-    [SAMPLE_SHARE + 1] = {"exclusivesamples%", COLUMN_NUMBER, false},
+    [LEVEL] = {{"level"}, COLUMN_COUNT, false},
+    [FUNCTION] = {{"functionname"}, COLUMN_NAME, true},
+    [MODULE] = {{"modulename", "module"}, COLUMN_TEXT, false},
+    [CALLS] = {{"numberofcalls"}, COLUMN_COUNT, false},
+    [SAMPLES] = {{"inclusivesamples"}, COLUMN_COUNT, false},
+    [SAMPLES + 1] = {{"exclusivesamples"}, COLUMN_COUNT, false},
+    [TIME] = {{"elapsedinclusivetime", "totalcpu"}, COLUMN_NUMBER, false},
+    [TIME + 1] = {{"elapsedexclusivetime", "selfcpu"}, COLUMN_NUMBER, false},
+    [TIME_SHARE] = {{"elapsedinclusivetime%", "totalcpu%"}, COLUMN_NUMBER, false},
+    [TIME_SHARE + 1] = {{"elapsedexclusivetime%", "selfcpu%"}, COLUMN_NUMBER, false},
+    [SAMPLE_SHARE] = {{"inclusivesamples%"}, COLUMN_NUMBER, false},
+    [SAMPLE_SHARE + 1] = {{"exclusivesamples%"}, COLUMN_NUMBER, false},
 };
 
 static const char remedy[] = "export the Call Tree view with its Level, inclusive and exclusive columns";

@@ -11,9 +11,9 @@ enum {
 };
 
 static const Column columns[] = {
-    [FUNCTION] = {"functionstack", COLUMN_NAME, true},
-    [SELF_TIME] = {"cputimeself|cputimeeffectivetimeself", COLUMN_NUMBER, false},
-    [MODULE] = {"module", COLUMN_TEXT, false},
+    [FUNCTION] = {{"functionstack"}, COLUMN_NAME, true},
+    [SELF_TIME] = {{"cputimeself", "cputimeeffectivetimeself"}, COLUMN_NUMBER, false},
+    [MODULE] = {{"module"}, COLUMN_TEXT, false},
 };
 
 static const char remedy[] = "export it with `vtune -report top-down -call-stack-mode all -column=\"CPU Time:Self\","

@@ -3,19 +3,20 @@
 #include <math.h>
 
 static const Column columns[] = {
-    [WPA_STACK] = {"stack|callstack|newthreadstack", COLUMN_NAME, true},
-    [WPA_PROCESS] = {"process|processname|newprocess", COLUMN_TEXT, false},
-    [WPA_THREAD_ID] = {"threadid|tid|newthreadid", COLUMN_TEXT, false},
-    [WPA_THREAD_NAME] = {"threadname", COLUMN_TEXT, false},
-    [WPA_COUNT] = {"count|countsum", COLUMN_COUNT, false},
-    [WPA_WEIGHT] = {"weight|weightsum", COLUMN_NUMBER, false},
-    [WPA_SHARE] = {"%weight|%weightsum|weight%", COLUMN_NUMBER, false},
-    [WPA_TIMESTAMP] = {"timestamp", COLUMN_NUMBER, false},
-    [WPA_LINE] = {"line", COLUMN_TEXT, false},
+    [WPA_STACK] = {{"stack", "callstack", "newthreadstack"}, COLUMN_NAME, true},
+    [WPA_PROCESS] = {{"process", "processname", "newprocess"}, COLUMN_TEXT, false},
+    [WPA_THREAD_ID] = {{"threadid", "tid", "newthreadid"}, COLUMN_TEXT, false},
+    [WPA_THREAD_NAME] = {{"threadname"}, COLUMN_TEXT, false},
+    [WPA_COUNT] = {{"count", "countsum"}, COLUMN_COUNT, false},
+    [WPA_WEIGHT] = {{"weight", "weightsum"}, COLUMN_NUMBER, false},
+    [WPA_SHARE] = {{"%weight", "%weightsum", "weight%"}, COLUMN_NUMBER, false},
+    [WPA_TIMESTAMP] = {{"timestamp"}, COLUMN_NUMBER, false},
+    [WPA_LINE] = {{"line"}, COLUMN_TEXT, false},
 };
 
 static bool has_process_column(const Input *input) {
-    static const Column others[] = {{"process", COLUMN_TEXT, true}, {"threadid|weight|%weight", COLUMN_TEXT, true}};
+    static const Column others[] = {{{"process"}, COLUMN_TEXT, true},
+                                    {{"threadid", "weight", "%weight"}, COLUMN_TEXT, true}};
     Table table;
     bool found = table_open(&table, input, others, COUNT_OF(others), true, NULL);
     table_free(&table);

@@ -1,4 +1,5 @@
 #include "loaders/formats/rustc/cargo/target_dir.h"
+#include "core/base/match.h"
 #include "core/base/process.h"
 #include "core/report/units.h"
 #include "loaders/formats/rustc/units/fields.h"
@@ -239,10 +240,8 @@ static bool parse_fingerprint(const char *path, Fingerprint *place) {
 
 // These hold many files and no fingerprint, unless they are a package's folder in the newer layout.
 static bool is_worth_entering(const char *path, const char *name) {
-    static const char *const BULKY[] = {"deps", "incremental", "examples", "doc", "out"};
-    for (size_t i = 0; i < COUNT_OF(BULKY); i++)
-        if (strcmp(name, BULKY[i]) == 0)
-            return str_ends(str_from(path), "/build");
+    if (match_any(str_from(name), MATCH_WHOLE, WORDS("deps", "incremental", "examples", "doc", "out")))
+        return str_ends(str_from(path), "/build");
     return strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
 }
 

@@ -1,7 +1,7 @@
 // What is known of rustc's passes: the order in which they end, what they run inside, and what they do.
 #pragma once
 
-#include "core/base/str.h"
+#include "core/base/match.h"
 
 enum {
     PASS_PARALLEL = 1 << 0, // Runs on another thread, beside code generation.
@@ -14,8 +14,7 @@ enum {
 
 typedef struct {
     const char *name;
-    // The passes that it can run inside, separated by spaces. One that starts with '?' holds in some releases only.
-    const char *parents;
+    Words parents; // The passes that it can run inside.
     const char *remark;
     unsigned flags;
     unsigned depth; // Below the top level, in current releases.
