@@ -1,9 +1,7 @@
 #include "core/query/analysis.h"
 
 #include "core/base/parallel.h"
-#include "core/query/costly.h"
 #include "core/query/folded_tree.h"
-#include "core/query/sample_sums.h"
 
 #include <math.h>
 
@@ -20,12 +18,8 @@ static bool check_sides(const Recording *recording, const Query *query, Error *e
                      recording_text(recording, after->name), unit_name(after->unit));
 }
 
-TransformedTree *analysis_unfolded_tree(const Analysis *analysis) {
-    return analysis->folds ? analysis->transformed->earlier : analysis->transformed;
-}
-
 bool analysis_matches_nothing(const Analysis *analysis, size_t transform) {
-    const TransformedTree *link = analysis_unfolded_tree(analysis);
+    const TransformedTree *link = transformed_tree_unfolded(analysis->transformed);
     for (size_t i = transform + 1; i < analysis->query.transforms.count; i++)
         link = link->earlier;
     return link->matched_nothing;
@@ -38,7 +32,7 @@ static TransformedTree *shared_reshape(const Analysis *previous, const Query *qu
     while (*count < MIN(old->transforms.count, query->transforms.count) &&
            transform_equal(&old->transforms.items[*count], &query->transforms.items[*count]))
         ++*count;
-    TransformedTree *transformed = analysis_unfolded_tree(previous);
+    TransformedTree *transformed = transformed_tree_unfolded(previous->transformed);
     for (size_t i = *count; i < old->transforms.count; i++)
         transformed = transformed->earlier;
     return transformed_tree_retain(transformed);
@@ -140,7 +134,7 @@ static Cost *sum_costs(const Analysis *analysis, const uint32_t *keys, size_t ke
 
 // Where folding has moved a function's callees up to an outer call, its total is taken from the tree as it was.
 static void restore_totals(Analysis *analysis) {
-    const TransformedTree *unfolded = analysis_unfolded_tree(analysis);
+    const TransformedTree *unfolded = transformed_tree_unfolded(analysis->transformed);
     Analysis before_folding = {.shape = unfolded ? &unfolded->shape : &analysis->full->shape};
     const NodeId *map = unfolded ? unfolded->map : NULL;
     size_t rows = analysis->full->shape.count, count = analysis_symbols(analysis)->functions.count;
@@ -192,7 +186,8 @@ static void weigh_or_charge(void *context, size_t index, size_t thread) {
     if (index == 0)
         weigh(analysis);
     else
-        analysis->lines = costly_lines_find(analysis);
+        analysis->lines = charges_find(analysis_symbols(analysis), analysis->full, analysis->sums,
+                                       analysis->transformed, analysis->owners);
 }
 
 static bool run_steps(Analysis *analysis, const Analysis *previous, Progress *progress, Error *error) {
@@ -214,8 +209,8 @@ static bool run_steps(Analysis *analysis, const Analysis *previous, Progress *pr
     analysis->shape = analysis->transformed ? &analysis->transformed->shape : &analysis->full->shape;
     analysis->name_ranks = analysis->full->name_ranks;
     parallel_for(query->lines ? 2 : 1, weigh_or_charge, analysis);
-    if (query->lines)
-        costly_lines_find_waits(analysis->lines, analysis);
+    if (query->lines && analysis->folds && analysis_traits(analysis)->has_waits)
+        charges_find_waits(analysis->lines, analysis_symbols(analysis), analysis->transformed, &analysis->weights);
     return true;
 }
 
@@ -274,7 +269,7 @@ void analysis_release(Analysis *analysis) {
     weights_free(&analysis->weights);
     weights_free(&analysis->before);
     free(analysis->functions);
-    costly_lines_free(analysis->lines);
+    charges_free(analysis->lines);
     owners_release(analysis->owners);
     transformed_tree_release(analysis->transformed);
     sample_sums_release(analysis->sums);

@@ -2,10 +2,7 @@
 // It never changes, any thread may read it, and it is shared by counting references.
 #pragma once
 
-#include "core/base/error.h"
-#include "core/base/progress.h"
-#include "core/query/query.h"
-#include "core/query/weights.h"
+#include "core/query/charges.h"
 
 typedef struct {
     atomic_uint references;
@@ -17,9 +14,9 @@ typedef struct {
     Weights before;  // NULL columns unless this is a diff.
     Cost *functions; // For each function. A recursive one counts once; a parallel one has no self cost.
 
-    const FoldMark *folds;     // For each node. NULL unless libraries are folded or hidden.
-    struct Owners *owners;     // NULL unless the query asks for lines, or for libraries to be folded or hidden.
-    struct CostlyLines *lines; // NULL unless the query asks for them.
+    const FoldMark *folds; // For each node. NULL unless libraries are folded or hidden.
+    Owners *owners;        // NULL unless the query asks for lines, or for libraries to be folded or hidden.
+    CostlyLines *lines;    // NULL unless the query asks for them.
 
     const uint32_t *name_ranks; // For each function, its place in the order of names, which breaks ties.
 
@@ -32,9 +29,9 @@ typedef struct {
     double grain, grain_before, noise_limit;
 
     // The steps on the way here, which later analyses reuse.
-    struct FullTree *full;
-    struct SampleSums *sums;
-    struct TransformedTree *transformed; // NULL if there are no transforms and no folds.
+    FullTree *full;
+    SampleSums *sums;
+    TransformedTree *transformed; // NULL if there are no transforms and no folds.
 } Analysis;
 
 // `previous` may be NULL; whatever of it still holds is reused. Returns NULL for a bad pattern, a filter that the event
@@ -83,7 +80,7 @@ static inline Cost analysis_cost(const Analysis *analysis, NodeId node) {
 }
 
 static inline FoldRole analysis_role(const Analysis *analysis, NodeId node) {
-    return analysis->folds && node != NO_ID ? analysis->folds[node].role : FOLD_PLAIN;
+    return transformed_tree_role(analysis->transformed, node);
 }
 
 // The cost where calls into libraries stay closed: all that lies inside one is the call's own.
@@ -97,9 +94,6 @@ static inline Cost analysis_closed_cost(const Analysis *analysis, NodeId node) {
 
 // True if no function is what the query's transform of that index is about.
 bool analysis_matches_nothing(const Analysis *analysis, size_t transform);
-
-// The link of the last transform, before any folding; or NULL.
-struct TransformedTree *analysis_unfolded_tree(const Analysis *analysis);
 
 // The node at which a sample of the event ends, or NO_ID if the filter or a transform leaves it out.
 NodeId analysis_sample_node(const Analysis *analysis, size_t sample);

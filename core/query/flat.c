@@ -1,29 +1,9 @@
 #include "core/query/flat.h"
 
-#include "core/model/name_parts.h"
-#include "core/query/owners.h"
-
 #include <math.h>
 
-Str flat_group_name(const Symbols *symbols, FunctionId id, Grouping grouping) {
-    const Function *function = symbols_function(symbols, id);
-    Str name = strpool_str(&symbols->strings, function->name);
-    switch (grouping) {
-    case GROUP_MODULE:
-        return function->module ? strpool_str(&symbols->strings, function->module) : STR("[no module]");
-    case GROUP_FILE:
-        return function->file ? strpool_str(&symbols->strings, function->file) : STR("[no source file]");
-    case GROUP_NAMESPACE:
-        name = function->kind == FUNCTION_CODE ? name_namespace(name) : STR("");
-        return name.len ? name : STR("[no namespace]");
-    case GROUP_FUNCTION:
-        break;
-    }
-    return name;
-}
-
 static FlatRow function_row(const Analysis *analysis, FunctionId function) {
-    return (FlatRow){.name = flat_group_name(analysis_symbols(analysis), function, GROUP_FUNCTION),
+    return (FlatRow){.name = targets_group_name(analysis_symbols(analysis), function, GROUP_FUNCTION),
                      .function = function,
                      .members = 1};
 }
@@ -60,7 +40,7 @@ static FlatRows group_rows(const Analysis *analysis, const FlatRows *members, Gr
     FlatRows rows = {0};
     for (size_t i = 0; i < members->count; i++) {
         const FlatRow *member = &members->items[i];
-        Str name = flat_group_name(symbols, member->function, grouping);
+        Str name = targets_group_name(symbols, member->function, grouping);
         uint32_t key = keys[member->function] = strpool_add(&names, name) - 1;
         if (key >= rows.count)
             vec_push(&rows, (FlatRow){.name = name, .function = member->function});
@@ -166,7 +146,7 @@ void flat_keep_order(const Analysis *was, const FlatRows *earlier, const Analysi
             FunctionId spent = profile_translate(was->profile, earlier->items[i].function, analysis->profile);
             if (spent != NO_ID)
                 vec_push(&sorted, (FlatRow){.function = spent,
-                                            .name = flat_group_name(analysis_symbols(analysis), spent, grouping)});
+                                            .name = targets_group_name(analysis_symbols(analysis), spent, grouping)});
         }
     }
     free(taken);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/query/analysis.h"
+#include "core/query/targets.h"
 
 typedef enum {
     SORT_SELF, // In a diff, by the size of the change; likewise SORT_TOTAL.
@@ -31,9 +32,6 @@ void flat_sort(const Analysis *analysis, FlatRows *rows, FlatSort sort);
 // more stay too, so that no row moves.
 void flat_keep_order(const Analysis *was, const FlatRows *earlier, const Analysis *analysis, Grouping grouping,
                      FlatRows *rows);
-
-// The group that a function belongs to. The text is borrowed from the symbols.
-Str flat_group_name(const Symbols *symbols, FunctionId id, Grouping grouping);
 
 // Direct callers and callees, by falling total. A row's total is the weight of the samples that hold that call.
 FlatRows flat_callers(const Analysis *analysis, FunctionId function);

@@ -40,7 +40,7 @@ typedef struct {
 } SiteTree;
 
 // It borrows from the profile.
-typedef struct FullTree {
+typedef struct {
     atomic_uint references;
     Shape shape;
     FullTreeSide sides[SIDE_COUNT];

@@ -1,7 +1,6 @@
 #include "core/query/hot.h"
 
 #include "core/query/flat.h"
-#include "core/query/owners.h"
 
 #include <math.h>
 

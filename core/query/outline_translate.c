@@ -1,9 +1,6 @@
 // Finds the branches of one outline in another: by their path of functions, or else by a sample that both hold.
 #include "core/query/outline.h"
 
-#include "core/query/sample_sums.h"
-#include "core/query/transformed_tree.h"
-
 #define UNKNOWN (NO_ID - 1)
 #define SCANNED_CHILDREN 256u       // The costliest are the ones that are looked for, so an index is seldom needed.
 #define MOST_WITNESS_STEPS 2000000u // Past these, what is left of a very deep path falls back on its ancestors.

@@ -1,16 +1,15 @@
 #include "core/query/owners.h"
 
-#include "core/query/flat.h"
-#include "core/query/search.h"
+#include "core/query/targets.h"
 
 #define NEXT_TO_NOTHING 0.01 // Of the event's weight.
 
 static bool *rule_targets(const Symbols *symbols, const OwnerRule *rule, Error *error) {
     if (rule->is_search)
-        return search_functions(symbols, rule->text, NULL, error);
+        return targets_search(symbols, rule->text, NULL, error);
     bool *targets = memory_alloc(symbols->functions.count, sizeof *targets);
     for (FunctionId id = 0; id < symbols->functions.count; id++)
-        targets[id] = str_is(flat_group_name(symbols, id, rule->grouping), rule->text);
+        targets[id] = str_is(targets_group_name(symbols, id, rule->grouping), rule->text);
     return targets;
 }
 

@@ -7,7 +7,7 @@
 #include "core/query/full_tree.h"
 
 // It never changes, and is shared by counting references.
-typedef struct Owners {
+typedef struct {
     atomic_uint references;
     uint8_t *of; // A CodeOwner for each function.
 } Owners;

@@ -5,7 +5,7 @@
 #include "core/query/full_tree.h"
 #include "core/query/weights.h"
 
-typedef struct SampleSums {
+typedef struct {
     atomic_uint references;
     bool *thread_passes; // For each thread, after one entry for samples that have none.
     uint64_t from, to;

@@ -1,6 +1,112 @@
 #include "core/query/targets.h"
 
-#include "core/query/search.h"
+#include "core/base/pattern.h"
+#include "core/model/name_parts.h"
+
+Str targets_group_name(const Symbols *symbols, FunctionId id, Grouping grouping) {
+    const Function *function = symbols_function(symbols, id);
+    Str name = strpool_str(&symbols->strings, function->name);
+    switch (grouping) {
+    case GROUP_MODULE:
+        return function->module ? strpool_str(&symbols->strings, function->module) : STR("[no module]");
+    case GROUP_FILE:
+        return function->file ? strpool_str(&symbols->strings, function->file) : STR("[no source file]");
+    case GROUP_NAMESPACE:
+        name = function->kind == FUNCTION_CODE ? name_namespace(name) : STR("");
+        return name.len ? name : STR("[no namespace]");
+    case GROUP_FUNCTION:
+        break;
+    }
+    return name;
+}
+
+typedef struct {
+    Pattern *name, *module, *file; // NULL matches anything.
+    bool only_unresolved;
+} Terms;
+
+static bool set_pattern(Pattern **pattern, Str expression, Error *error) {
+    char *text = str_copy(expression);
+    pattern_free(*pattern);
+    *pattern = pattern_compile(text, error);
+    free(text);
+    return *pattern != NULL;
+}
+
+// "file::open" is a path, not a term.
+static bool eat_term(Str *word, const char *prefix) {
+    return !str_starts(str_skip(*word, strlen(prefix)), ":") && str_eat(word, prefix);
+}
+
+static bool parse_word(Terms *terms, Str word, StrBuf *name, Error *error) {
+    if (eat_term(&word, "module:"))
+        return set_pattern(&terms->module, word, error);
+    if (eat_term(&word, "file:"))
+        return set_pattern(&terms->file, word, error);
+    if (eat_term(&word, "is:")) {
+        // A start of the word is enough, since the search runs while it is being typed.
+        terms->only_unresolved = str_equal(word, str_slice(STR("unresolved"), 0, word.len));
+        return terms->only_unresolved || error_set(error, "use is:unresolved", "unknown term is:%.*s", STR_ARG(word));
+    }
+    strbuf_printf(name, "%s%.*s", name->len ? " " : "", STR_ARG(word));
+    return true;
+}
+
+static bool parse_terms(Terms *terms, Str text, Error *error) {
+    StrBuf name = {0};
+    bool good = true;
+    while (good && text.len)
+        good = parse_word(terms, str_cut(&text, ' '), &name, error);
+    good = good && (name.len == 0 || set_pattern(&terms->name, str_trim(strbuf_str(&name)), error));
+    strbuf_free(&name);
+    return good;
+}
+
+static bool function_matches(const Symbols *symbols, const Function *function, const Terms *terms) {
+    return (!terms->only_unresolved || targets_is_gap(function)) &&
+           (!terms->module ||
+            (function->module && pattern_matches(terms->module, symbols_text(symbols, function->module)))) &&
+           (!terms->file || (function->file && pattern_matches(terms->file, symbols_text(symbols, function->file)))) &&
+           (!terms->name || pattern_matches(terms->name, symbols_text(symbols, function->name)));
+}
+
+static bool match_functions(const Symbols *symbols, const Terms *terms, bool *matched, Progress *progress) {
+    progress_begin(progress, "Searching", symbols->functions.count);
+    for (FunctionId id = FUNCTION_ROOT + 1; id < symbols->functions.count; id++) {
+        if (id % 256 == 0 && !progress_set(progress, id))
+            return false;
+        matched[id] = function_matches(symbols, symbols_function(symbols, id), terms);
+    }
+    return true;
+}
+
+static void terms_free(Terms *terms) {
+    pattern_free(terms->name);
+    pattern_free(terms->module);
+    pattern_free(terms->file);
+}
+
+bool targets_check_search(const char *text, Error *error) {
+    Terms terms = {0};
+    bool good = parse_terms(&terms, str_trim(str_from(text)), error);
+    terms_free(&terms);
+    return good;
+}
+
+bool *targets_search(const Symbols *symbols, const char *text, Progress *progress, Error *error) {
+    bool *matched = memory_zeroed(symbols->functions.count, sizeof *matched);
+    Terms terms = {0};
+    bool good = parse_terms(&terms, str_trim(str_from(text)), error);
+    if (good && (terms.name || terms.module || terms.file || terms.only_unresolved))
+        good = (match_functions(symbols, &terms, matched, progress) || error_set_cancelled(error)) &&
+               pattern_check(terms.name, error) && pattern_check(terms.module, error) &&
+               pattern_check(terms.file, error);
+    terms_free(&terms);
+    if (good)
+        return matched;
+    free(matched);
+    return NULL;
+}
 
 static bool is_target(const Symbols *symbols, FunctionId id, const Transform *transform, const bool *matched) {
     const Function *function = symbols_function(symbols, id);
@@ -28,7 +134,7 @@ static bool is_target(const Symbols *symbols, FunctionId id, const Transform *tr
 bool *targets_find(const Symbols *symbols, const Transform *transform, Error *error) {
     bool *matched = NULL;
     if (transform->kind == TRANSFORM_KEEP_MATCHING || transform->kind == TRANSFORM_HIDE_MATCHING) {
-        matched = search_functions(symbols, transform->name, NULL, error);
+        matched = targets_search(symbols, transform->name, NULL, error);
         if (!matched)
             return NULL;
     }

@@ -1,7 +1,5 @@
 #include "core/query/timeline.h"
 
-#include "core/query/sample_sums.h"
-
 static double bucket_length(const Timeline *timeline) {
     return (double)(timeline->to - timeline->from) / (double)timeline->bucket_count;
 }

@@ -39,6 +39,15 @@ static inline NodeId transformed_tree_image(const TransformedTree *transformed, 
     return node & MAP_MERGED ? NO_ID : node & ~MAP_EMPTIED;
 }
 
+// The link of the last transform, before any folding; or NULL.
+static inline TransformedTree *transformed_tree_unfolded(const TransformedTree *transformed) {
+    return transformed && transformed->marks ? transformed->earlier : (TransformedTree *)transformed;
+}
+
+static inline FoldRole transformed_tree_role(const TransformedTree *transformed, NodeId node) {
+    return transformed && transformed->marks && node != NO_ID ? transformed->marks[node].role : FOLD_PLAIN;
+}
+
 // Both accept NULL.
 TransformedTree *transformed_tree_retain(TransformedTree *transformed);
 void transformed_tree_release(TransformedTree *transformed);

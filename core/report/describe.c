@@ -1,6 +1,5 @@
 #include "core/report/describe.h"
 
-#include "core/query/sample_sums.h"
 #include "core/report/names.h"
 #include "core/report/units.h"
 

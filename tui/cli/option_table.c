@@ -79,17 +79,17 @@ STORE(store_symbol_server) {
 
 STORE(store_focus) {
     query_add_transform(field, TRANSFORM_KEEP_MATCHING, value, NULL);
-    return search_check(value, error);
+    return targets_check_search(value, error);
 }
 
 STORE(store_hide) {
     query_add_transform(field, TRANSFORM_HIDE_MATCHING, value, NULL);
-    return search_check(value, error);
+    return targets_check_search(value, error);
 }
 
 STORE(store_mine) {
     query_add_owner_rule(field, (OwnerRule){.is_search = true, .is_users = true}, value);
-    return search_check(value, error);
+    return targets_check_search(value, error);
 }
 
 STORE(store_top_level) {

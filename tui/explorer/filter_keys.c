@@ -127,7 +127,7 @@ static void filter_keys_by_pattern(Explorer *explorer, TransformKind kind, const
     if (!*text)
         return;
     Error error = {0};
-    if (search_check(text, &error))
+    if (targets_check_search(text, &error))
         filter_keys_toggle(explorer, kind, text, NULL);
     else
         explorer_fail(explorer, &error);

@@ -54,7 +54,7 @@ static void owner_keys_choose(Explorer *explorer, size_t index) {
             continue;
         OwnerRule rule = {.grouping = scopes[i].grouping,
                           .is_users = !owner_is_user(explorer_analysis(explorer)->owners->of[id])};
-        char *name = str_copy(flat_group_name(symbols, id, rule.grouping));
+        char *name = str_copy(targets_group_name(symbols, id, rule.grouping));
         query_add_owner_rule(&explorer->query, rule, name);
         free(name);
         explorer_say(explorer, "That %s now counts as %s; %s changes it back.", scopes[i].label,
@@ -76,7 +76,7 @@ static void owner_keys_offer(Explorer *explorer) {
     for (size_t i = 0; i < COUNT_OF(scopes); i++) {
         if (!has_scope(symbols, id, scopes[i].grouping))
             continue;
-        Str name = flat_group_name(symbols, id, scopes[i].grouping);
+        Str name = targets_group_name(symbols, id, scopes[i].grouping);
         StrBuf fitted = {0};
         if (scopes[i].grouping == GROUP_FUNCTION)
             name_shorten(&fitted, name, NAME_WIDTH, explorer->theme.ascii);

@@ -40,8 +40,8 @@ static bool listing_is_of_groups(const Listing *listing) {
 static bool row_stands_for(const Symbols *symbols, const Listing *listing, const FlatRow *row, FunctionId function) {
     if (function == NO_ID || row->function == NO_ID || !listing_is_of_groups(listing))
         return function != NO_ID && row->function == function;
-    return str_equal(flat_group_name(symbols, row->function, listing->grouping),
-                     flat_group_name(symbols, function, listing->grouping));
+    return str_equal(targets_group_name(symbols, row->function, listing->grouping),
+                     targets_group_name(symbols, function, listing->grouping));
 }
 
 // Totals overlap, so only self costs can be summed.
@@ -334,7 +334,8 @@ static void functions_draw_headings(const Functions *view, const Columns *column
         pen_text(&pen, STYLE_PLAIN, columns->self ? " (self cost)" : " (total cost)");
     if (listed->inside && !view->listing_pending) {
         pen_text(&pen, STYLE_HEADING, " in ");
-        pen_tail(&pen, STYLE_KEY, flat_group_name(analysis_symbols(view->analysis), listed->wanted, listed->grouping));
+        pen_tail(&pen, STYLE_KEY,
+                 targets_group_name(analysis_symbols(view->analysis), listed->wanted, listed->grouping));
     }
 }
 
