@@ -297,7 +297,7 @@ static bool check_size(const Analysis *analysis, const char *format, Error *erro
     uint64_t frames = 0;
     for (NodeId node = 1; node < shape->count; node++) {
         depths[node] = depths[shape->parent[node]] + 1;
-        frames += analysis->weights.self[node] > 0 ? depths[node] : 0;
+        frames += analysis->main.weights.self[node] > 0 ? depths[node] : 0;
     }
     free(depths);
     return frames <= LIMIT_EXPORTED_FRAMES || strcmp(format, "svg") == 0 ||

@@ -95,25 +95,25 @@ static void fold(Analysis *analysis, const Analysis *previous) {
 static double find_noise_limit(const Analysis *analysis) {
     double compared = 1;
     for (FunctionId id = 0; id < analysis_symbols(analysis)->functions.count; id++)
-        compared += analysis->functions[id].total > 0 || analysis->functions[id].total_before > 0;
+        if (costs_have_total(analysis_function_cost(analysis, id)))
+            compared++;
     return MAX(3, sqrt(2 * log(compared)) + 0.75);
 }
 
-// A baseline from a shorter range of time is stretched to the length of the event's.
-static double baseline_scale(const Analysis *analysis) {
-    const Filter *filter = &analysis->query.filter;
-    const double *whole = analysis->sums->whole;
+// A series from a shorter range of time is stretched to the length of the main one.
+static double find_scale(const Analysis *analysis, const Series *series, const SeriesSums *sums) {
+    if (series->role != ROLE_BASELINE)
+        return 1;
     if (analysis->query.normalize)
-        return whole[SIDE_BASELINE] > 0 ? whole[SIDE_EVENT] / whole[SIDE_BASELINE] : 1;
-    return filter->before_from < filter->before_to
-               ? (double)(filter->to - filter->from) / (double)(filter->before_to - filter->before_from)
-               : 1;
+        return sums->whole > 0 ? analysis->main.unfiltered / sums->whole : 1;
+    uint64_t length = series->to - series->from, wanted = analysis->main.to - analysis->main.from;
+    return length == wanted ? 1 : (double)wanted / (double)length;
 }
 
-// A total is taken at the outermost nodes of a key. What runs in parallel is taken for itself alone.
-static Cost *sum_costs(const Analysis *analysis, const uint32_t *keys, size_t key_count,
-                       Cost (*cost_of)(const Analysis *analysis, NodeId node)) {
-    const Shape *shape = analysis->shape;
+// A total is taken at the outermost nodes of a key. What runs in parallel is taken for itself alone. With `folds`,
+// calls into libraries are closed.
+static Cost *sum_costs(const Shape *shape, const Weights *weights, const FoldMark *folds, const uint32_t *keys,
+                       size_t key_count) {
     Cost *sums = memory_zeroed(key_count, sizeof *sums);
     NodeId *covered_until = memory_zeroed(key_count, sizeof *covered_until), parallel_until = 0;
     for (NodeId node = 0; node < shape->count; node++) {
@@ -122,10 +122,10 @@ static Cost *sum_costs(const Analysis *analysis, const uint32_t *keys, size_t ke
         uint32_t key = keys ? keys[shape->function[node]] : shape->function[node];
         if (key == NO_ID)
             continue;
-        Cost cost = cost_of(analysis, node);
-        if (node < parallel_until)
-            cost.self = cost.self_before = 0;
-        cost_add(&sums[key], node < covered_until[key] ? cost_self_only(cost) : cost);
+        Cost cost =
+            cost_closed((Cost){weights->self[node], weights->total[node]}, folds ? folds[node].role : FOLD_PLAIN);
+        sums[key].self += node < parallel_until ? 0 : cost.self;
+        sums[key].total += node < covered_until[key] ? 0 : cost.total;
         covered_until[key] = MAX(covered_until[key], shape->end[node]);
     }
     free(covered_until);
@@ -133,50 +133,38 @@ static Cost *sum_costs(const Analysis *analysis, const uint32_t *keys, size_t ke
 }
 
 // Where folding has moved a function's callees up to an outer call, its total is taken from the tree as it was.
-static void restore_totals(Analysis *analysis) {
+static void restore_totals(const Analysis *analysis, Series *series, const SeriesSums *sums) {
     const TransformedTree *unfolded = transformed_tree_unfolded(analysis->transformed);
-    Analysis before_folding = {.shape = unfolded ? &unfolded->shape : &analysis->full->shape};
-    const NodeId *map = unfolded ? unfolded->map : NULL;
-    size_t rows = analysis->full->shape.count, count = analysis_symbols(analysis)->functions.count;
-    weights_sum(&before_folding.weights, before_folding.shape, &analysis->sums->own[SIDE_EVENT], map, rows, 1);
-    if (analysis_is_diff(analysis))
-        weights_sum(&before_folding.before, before_folding.shape, &analysis->sums->own[SIDE_BASELINE], map, rows,
-                    baseline_scale(analysis));
-    Cost *whole = sum_costs(&before_folding, NULL, count, analysis_cost);
-    for (FunctionId id = 0; id < count; id++) {
-        if (owner_is_user(analysis->owners->of[id])) {
-            analysis->functions[id].total = whole[id].total;
-            analysis->functions[id].total_before = whole[id].total_before;
-        }
-    }
+    const Shape *shape = unfolded ? &unfolded->shape : &analysis->full->shape;
+    size_t count = analysis_symbols(analysis)->functions.count;
+    Weights weights;
+    weights_sum(&weights, shape, &sums->own, unfolded ? unfolded->map : NULL, analysis->full->shape.count,
+                series->scale);
+    Cost *whole = sum_costs(shape, &weights, NULL, NULL, count);
+    for (FunctionId id = 0; id < count; id++)
+        if (owner_is_user(analysis->owners->of[id]))
+            series->functions[id].total = whole[id].total;
     free(whole);
-    weights_free(&before_folding.weights);
-    weights_free(&before_folding.before);
+    weights_free(&weights);
+}
+
+static void weigh_series(const Analysis *analysis, Series *series, const SeriesSums *sums) {
+    const NodeId *map = analysis->transformed ? analysis->transformed->map : NULL;
+    series->scale = find_scale(analysis, series, sums);
+    weights_sum(&series->weights, analysis->shape, &sums->own, map, analysis->full->shape.count, series->scale);
+    series->unfiltered = sums->whole * series->scale;
+    series->whole = analysis->query.relative ? series->weights.total[0] : series->unfiltered;
+    series->grain = sums->grain * series->scale;
+    series->coverage = sums->coverage;
+    series->functions =
+        sum_costs(analysis->shape, &series->weights, NULL, NULL, analysis_symbols(analysis)->functions.count);
+    if (analysis->folds && analysis->transformed->shortens_totals)
+        restore_totals(analysis, series, sums);
 }
 
 static void weigh(Analysis *analysis) {
-    const SampleSums *sums = analysis->sums;
-    const Event *baseline = analysis->full->sides[SIDE_BASELINE].event;
-    const NodeId *map = analysis->transformed ? analysis->transformed->map : NULL;
-    size_t rows = analysis->full->shape.count;
-    analysis->whole = analysis->unfiltered = sums->whole[SIDE_EVENT];
-    analysis->coverage = sums->coverage[SIDE_EVENT];
-    analysis->coverage_before = sums->coverage[SIDE_BASELINE];
-    weights_sum(&analysis->weights, analysis->shape, &sums->own[SIDE_EVENT], map, rows, 1);
-    if (baseline) {
-        double scale = baseline_scale(analysis);
-        weights_sum(&analysis->before, analysis->shape, &sums->own[SIDE_BASELINE], map, rows, scale);
-        analysis->whole_before = sums->whole[SIDE_BASELINE] * scale;
-        analysis->grain = sums->grain[SIDE_EVENT];
-        analysis->grain_before = sums->grain[SIDE_BASELINE] * scale;
-    }
-    if (analysis->query.relative) {
-        analysis->whole = analysis_selected(analysis);
-        analysis->whole_before = analysis_cost(analysis, 0).total_before;
-    }
-    analysis->functions = sum_costs(analysis, NULL, analysis_symbols(analysis)->functions.count, analysis_cost);
-    if (analysis->folds && analysis->transformed->shortens_totals)
-        restore_totals(analysis);
+    for (size_t i = 0; i < analysis->series_count; i++)
+        weigh_series(analysis, &analysis->series[i], &analysis->sums->series[i]);
     analysis->noise_limit = find_noise_limit(analysis);
 }
 
@@ -201,7 +189,7 @@ static bool run_steps(Analysis *analysis, const Analysis *previous, Progress *pr
         analysis->sums = sample_sums_retain(previous->sums);
     else
         analysis->sums =
-            sample_sums_count(analysis_recording(analysis), analysis->full, filter, hide_idle, progress, error);
+            sample_sums_count(analysis_recording(analysis), analysis->full, query, hide_idle, progress, error);
     if (!analysis->sums || !transform(analysis, previous, progress, error) || !find_owners(analysis, previous, error))
         return false;
     if (can_fold(analysis))
@@ -210,7 +198,7 @@ static bool run_steps(Analysis *analysis, const Analysis *previous, Progress *pr
     analysis->name_ranks = analysis->full->name_ranks;
     parallel_for(query->lines ? 2 : 1, weigh_or_charge, analysis);
     if (query->lines && analysis->folds && analysis_traits(analysis)->has_waits)
-        charges_find_waits(analysis->lines, analysis_symbols(analysis), analysis->transformed, &analysis->weights);
+        charges_find_waits(analysis->lines, analysis_symbols(analysis), analysis->transformed, &analysis->main.weights);
     return true;
 }
 
@@ -222,6 +210,11 @@ Analysis *analysis_run(Profile *profile, const Query *query, const Analysis *pre
         previous = NULL;
     Analysis *analysis = memory_alloc(1, sizeof *analysis);
     *analysis = (Analysis){.references = 1, .profile = profile_retain(profile), .query = query_copy(query)};
+    SeriesPlan plans[MOST_SERIES];
+    analysis->series_count = query_plan_series(query, plans);
+    for (size_t i = 0; i < analysis->series_count; i++)
+        analysis->series[i] = (Series){plans[i].role, &profile->recording->events.items[plans[i].event],
+                                       .from = plans[i].from, .to = plans[i].to};
     if (run_steps(analysis, previous, progress, error))
         return analysis;
     analysis_release(analysis);
@@ -229,7 +222,7 @@ Analysis *analysis_run(Profile *profile, const Query *query, const Analysis *pre
 }
 
 NodeId analysis_unfiltered_sample_node(const Analysis *analysis, size_t sample) {
-    return transformed_tree_follow(analysis->transformed, analysis->full->sides[SIDE_EVENT].nodes[sample]);
+    return transformed_tree_follow(analysis->transformed, analysis->full->sides[MAIN_SERIES].nodes[sample]);
 }
 
 NodeId analysis_sample_node(const Analysis *analysis, size_t sample) {
@@ -242,8 +235,8 @@ double analysis_sample_weight(const Analysis *analysis, size_t sample) {
     return MAX(weight, 0);
 }
 
-Cost *analysis_sum_by(const Analysis *analysis, const uint32_t *keys, size_t key_count) {
-    return sum_costs(analysis, keys, key_count, analysis_closed_cost);
+Cost *analysis_sum_by(const Analysis *analysis, size_t series, const uint32_t *keys, size_t key_count) {
+    return sum_costs(analysis->shape, &analysis->series[series].weights, analysis->folds, keys, key_count);
 }
 
 NodeId analysis_heaviest_node(const Analysis *analysis, FunctionId function) {
@@ -252,7 +245,7 @@ NodeId analysis_heaviest_node(const Analysis *analysis, FunctionId function) {
     for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++) {
         NodeId node = shape->by_function[i];
         if (analysis_node_counts(analysis, node) &&
-            (best == NO_ID || analysis->weights.total[node] > analysis->weights.total[best]))
+            (best == NO_ID || analysis->main.weights.total[node] > analysis->main.weights.total[best]))
             best = node;
     }
     return best;
@@ -266,9 +259,10 @@ Analysis *analysis_retain(Analysis *analysis) {
 void analysis_release(Analysis *analysis) {
     if (!analysis || atomic_fetch_sub(&analysis->references, 1) != 1)
         return;
-    weights_free(&analysis->weights);
-    weights_free(&analysis->before);
-    free(analysis->functions);
+    for (size_t i = 0; i < analysis->series_count; i++) {
+        weights_free(&analysis->series[i].weights);
+        free(analysis->series[i].functions);
+    }
     charges_free(analysis->lines);
     owners_release(analysis->owners);
     transformed_tree_release(analysis->transformed);

@@ -1,8 +1,21 @@
-// The answer to a Query: a shape, its weights, and totals for each function. Every view and report reads one of these.
+// The answer to a Query: a shape, and the weights of one or two series on it. Every view and report reads one of these.
 // It never changes, any thread may read it, and it is shared by counting references.
 #pragma once
 
 #include "core/query/charges.h"
+
+typedef struct {
+    SeriesRole role;
+    const Event *event;
+    uint64_t from, to;
+    double scale; // All the weights below have been multiplied by it, except the coverage's.
+    Weights weights;
+    Cost *functions;   // For each function. A recursive one counts once; a parallel one has no self cost.
+    double whole;      // Percentages are of this: `unfiltered`, or in a relative query the selection.
+    double unfiltered; // The event's weight, or that of the time range if the filter makes that the whole.
+    double grain;      // The weight of a typical sample. Only where series are compared.
+    Coverage coverage;
+} Series;
 
 typedef struct {
     atomic_uint references;
@@ -10,23 +23,20 @@ typedef struct {
     Query query;
 
     const Shape *shape;
-    Weights weights;
-    Weights before;  // NULL columns unless this is a diff.
-    Cost *functions; // For each function. A recursive one counts once; a parallel one has no self cost.
+    size_t series_count;
+    union {
+        Series series[MOST_SERIES];
+        struct {
+            Series main, other; // The second is zeroed if there is only one.
+        };
+    };
+    double noise_limit; // How many standard errors the difference between two series can reach by chance.
 
     const FoldMark *folds; // For each node. NULL unless libraries are folded or hidden.
     Owners *owners;        // NULL unless the query asks for lines, or for libraries to be folded or hidden.
     CostlyLines *lines;    // NULL unless the query asks for them.
 
     const uint32_t *name_ranks; // For each function, its place in the order of names, which breaks ties.
-
-    double whole;        // Percentages are of this: `unfiltered`, or in a relative query the selection.
-    double unfiltered;   // The event's weight, or that of the time range if the filter makes that the whole.
-    double whole_before; // The baseline's, scaled like its weights.
-    Coverage coverage, coverage_before; // The second is zero unless this is a diff.
-
-    // For a diff: the weight of a typical sample on each side, and how many standard errors noise can reach.
-    double grain, grain_before, noise_limit;
 
     // The steps on the way here, which later analyses reuse.
     FullTree *full;
@@ -48,35 +58,61 @@ static inline const Symbols *analysis_symbols(const Analysis *analysis) {
 }
 
 static inline const Event *analysis_event(const Analysis *analysis) {
-    return &analysis_recording(analysis)->events.items[analysis->query.event];
+    return analysis->main.event;
 }
 
 static inline const MeasureTraits *analysis_traits(const Analysis *analysis) {
     return event_traits(analysis_event(analysis));
 }
 
-static inline bool analysis_is_diff(const Analysis *analysis) {
-    return analysis->query.baseline != NO_ID;
+static inline const RoleTraits *analysis_comparison(const Analysis *analysis) {
+    return query_role_traits(analysis->other.role);
 }
 
-// Whether the node has anything to show on either side.
-static inline bool analysis_node_counts(const Analysis *analysis, NodeId node) {
-    return analysis->weights.total[node] > 0 || (analysis->before.total && analysis->before.total[node] > 0) ||
-           (analysis->weights.calls && analysis->weights.calls[node]);
+static inline bool analysis_is_diff(const Analysis *analysis) {
+    return analysis->other.role == ROLE_BASELINE;
 }
 
 // The weight that the filter and the transforms leave.
 static inline double analysis_selected(const Analysis *analysis) {
-    return analysis->weights.total[0];
+    return analysis->main.weights.total[0];
 }
 
-static inline Cost analysis_cost(const Analysis *analysis, NodeId node) {
-    Cost cost = {analysis->weights.self[node], analysis->weights.total[node], 0, 0};
-    if (analysis->before.self) {
-        cost.self_before = analysis->before.self[node];
-        cost.total_before = analysis->before.total[node];
-    }
+static inline Costs analysis_cost(const Analysis *analysis, NodeId node) {
+    Costs cost = {.main = {analysis->main.weights.self[node], analysis->main.weights.total[node]}};
+    if (analysis->other.event)
+        cost.other = (Cost){analysis->other.weights.self[node], analysis->other.weights.total[node]};
     return cost;
+}
+
+static inline Costs analysis_function_cost(const Analysis *analysis, FunctionId function) {
+    Costs cost = {.main = analysis->main.functions[function]};
+    if (analysis->other.event)
+        cost.other = analysis->other.functions[function];
+    return cost;
+}
+
+// Whether the node has anything to show in any series.
+static inline bool analysis_node_counts(const Analysis *analysis, NodeId node) {
+    const Weights *weights = &analysis->main.weights, *other = &analysis->other.weights;
+    return weights->total[node] > 0 || (other->total && other->total[node] > 0) ||
+           (weights->calls && weights->calls[node]);
+}
+
+// A row's cost in the baseline, or zero if there is none.
+static inline Cost analysis_before(const Analysis *analysis, Costs cost) {
+    return analysis_is_diff(analysis) ? cost.other : (Cost){0};
+}
+
+// What rows are ordered by, and hot paths follow: the cost in the main series, less that in the baseline.
+static inline Cost analysis_heat(const Analysis *analysis, Costs cost) {
+    Cost before = analysis_before(analysis, cost);
+    return (Cost){cost.main.self - before.self, cost.main.total - before.total};
+}
+
+// Whether a row's total is below a share of the whole in every series.
+static inline bool analysis_is_below(const Analysis *analysis, Costs cost, double share) {
+    return MAX(cost.main.total, cost.other.total) < share * analysis->main.whole;
 }
 
 static inline FoldRole analysis_role(const Analysis *analysis, NodeId node) {
@@ -84,12 +120,16 @@ static inline FoldRole analysis_role(const Analysis *analysis, NodeId node) {
 }
 
 // The cost where calls into libraries stay closed: all that lies inside one is the call's own.
-static inline Cost analysis_closed_cost(const Analysis *analysis, NodeId node) {
-    Cost cost = analysis_cost(analysis, node);
-    FoldRole role = analysis_role(analysis, node);
+static inline Cost cost_closed(Cost cost, FoldRole role) {
     if (role == FOLD_CALL)
-        return (Cost){cost.total, cost.total, cost.total_before, cost.total_before};
+        return (Cost){cost.total, cost.total};
     return role == FOLD_INSIDE ? (Cost){0} : cost;
+}
+
+static inline Costs analysis_closed_cost(const Analysis *analysis, NodeId node) {
+    Costs cost = analysis_cost(analysis, node);
+    FoldRole role = analysis_role(analysis, node);
+    return (Costs){.main = cost_closed(cost.main, role), .other = cost_closed(cost.other, role)};
 }
 
 // True if no function is what the query's transform of that index is about.
@@ -103,7 +143,7 @@ NodeId analysis_unfiltered_sample_node(const Analysis *analysis, size_t sample);
 
 // Sums the costs of the functions by `keys`, which has a key below `key_count`, or NO_ID, for each function. A sample
 // counts once in each key's total, and calls into libraries are closed. Released with free().
-Cost *analysis_sum_by(const Analysis *analysis, const uint32_t *keys, size_t key_count);
+Cost *analysis_sum_by(const Analysis *analysis, size_t series, const uint32_t *keys, size_t key_count);
 
 // The part of a sample's weight that counts: all of it, unless it is a span that the time range cuts.
 double analysis_sample_weight(const Analysis *analysis, size_t sample);

@@ -12,8 +12,13 @@ typedef enum {
     CHANGE_VANISHED
 } Change;
 
-// For a pair of weights from a diff's Cost.
-Change change_classify(const Analysis *analysis, double before, double after);
+// CHANGE_NONE if the analysis has no baseline.
+Change change_of_total(const Analysis *analysis, Costs cost);
+Change change_of_self(const Analysis *analysis, Costs cost);
+
+static inline bool change_is_growth(Change change) {
+    return change == CHANGE_GREW || change == CHANGE_NEW;
+}
 
 // Where the function whose own cost changed most, either way, changed most. NO_ID if all change is noise.
 NodeId change_largest(const Analysis *analysis);

@@ -234,7 +234,7 @@ CostlyLines *charges_find(const Symbols *symbols, const FullTree *full, const Sa
         .transformed = transformed,
         .shape = shape,
         .sites = has_sites ? full->sites : (SiteTree){.count = full->shape.count, .parent = full->shape.parent},
-        .weights = has_sites ? sums->at_sites : sums->own[SIDE_EVENT].self,
+        .weights = has_sites ? sums->at_sites : sums->series[MAIN_SERIES].own.self,
         .owners = owners->of,
         .place_count = MAX(full->places.count, 1),
         .lines = memory_zeroed(1, sizeof(CostlyLines)),

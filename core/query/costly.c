@@ -43,7 +43,7 @@ const CostlyLine *costly_line_for(const Analysis *analysis, FunctionId function,
     for (size_t i = 0; !line && i < MIN(analysis->lines->costly.count, MOST_SEARCHED); i++)
         if (line_is_about(analysis, vec_at(&analysis->lines->costly, i), function, node))
             line = &analysis->lines->costly.items[i];
-    double total = node != NO_ID ? analysis->weights.total[node] : analysis->functions[function].total;
+    double total = node != NO_ID ? analysis->main.weights.total[node] : analysis->main.functions[function].total;
     return line && line->total >= TELLING_SHARE * total ? line : NULL;
 }
 

@@ -4,6 +4,11 @@
 #include "core/base/arena.h"
 #include "core/query/analysis.h"
 
+// Whether the costly lines are the answer to show first.
+static inline bool costly_lines_lead(const Analysis *analysis) {
+    return analysis->lines && analysis->folds && analysis_comparison(analysis)->has_causes;
+}
+
 static inline NodeLines costly_lines_of(const Analysis *analysis, NodeId node) {
     const CostlyLines *lines = analysis->lines;
     return lines && lines->nodes && node != NO_ID ? lines->nodes[node] : (NodeLines){0};

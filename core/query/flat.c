@@ -9,24 +9,37 @@ static FlatRow function_row(const Analysis *analysis, FunctionId function) {
 }
 
 static void add_counts(const Analysis *analysis, NodeId node, FlatRow *row) {
-    row->calls += analysis->weights.calls ? analysis->weights.calls[node] : 0;
-    row->memory = MAX(row->memory, analysis->weights.memory ? analysis->weights.memory[node] : 0);
+    row->calls += analysis->main.weights.calls ? analysis->main.weights.calls[node] : 0;
+    row->memory = MAX(row->memory, analysis->main.weights.memory ? analysis->main.weights.memory[node] : 0);
+}
+
+// As analysis_sum_by, for all series.
+static Costs *sum_series_by(const Analysis *analysis, const uint32_t *keys, size_t key_count) {
+    Costs *sums = memory_zeroed(key_count, sizeof *sums);
+    for (size_t series = 0; series < analysis->series_count; series++) {
+        Cost *costs = analysis_sum_by(analysis, series, keys, key_count);
+        for (size_t key = 0; key < key_count; key++)
+            sums[key].of[series] = costs[key];
+        free(costs);
+    }
+    return sums;
 }
 
 // A heading is listed only if samples end at it, so that the self costs always add up.
 static FlatRows function_rows(const Analysis *analysis) {
     const Symbols *symbols = analysis_symbols(analysis);
     const Shape *shape = analysis->shape;
-    Cost *closed = analysis->folds ? analysis_sum_by(analysis, NULL, symbols->functions.count) : NULL;
+    Costs *closed = analysis->folds ? sum_series_by(analysis, NULL, symbols->functions.count) : NULL;
     FlatRows rows = {0};
     for (FunctionId id = 0; id < symbols->functions.count; id++) {
         FlatRow row = function_row(analysis, id);
-        row.cost = closed && owner_is_library(analysis->owners->of[id]) ? closed[id] : analysis->functions[id];
-        if ((analysis->weights.calls || analysis->weights.memory) && (!closed || row.cost.total > 0))
+        row.cost =
+            closed && owner_is_library(analysis->owners->of[id]) ? closed[id] : analysis_function_cost(analysis, id);
+        if ((analysis->main.weights.calls || analysis->main.weights.memory) && (!closed || row.cost.main.total > 0))
             for (uint32_t i = shape->function_start[id]; i < shape->function_start[id + 1]; i++)
                 add_counts(analysis, shape->by_function[i], &row);
-        bool counts = row.cost.total > 0 || row.cost.total_before > 0 || row.calls;
-        if (function_is_code(symbols_function(symbols, id)) ? counts : row.cost.self > 0 || row.cost.self_before > 0)
+        bool counts = costs_have_total(row.cost) || row.calls;
+        if (function_is_code(symbols_function(symbols, id)) ? counts : costs_have_self(row.cost))
             vec_push(&rows, row);
     }
     free(closed);
@@ -48,12 +61,12 @@ static FlatRows group_rows(const Analysis *analysis, const FlatRows *members, Gr
         row->members++;
         row->calls += member->calls;
         row->memory = MAX(row->memory, member->memory);
-        if (member->cost.self > row->cost.self) {
+        if (member->cost.main.self > row->cost.main.self) {
             row->function = member->function;
             row->cost = member->cost;
         }
     }
-    Cost *costs = analysis_sum_by(analysis, keys, rows.count);
+    Costs *costs = sum_series_by(analysis, keys, rows.count);
     for (size_t i = 0; i < rows.count; i++)
         rows.items[i].cost = costs[i];
     free(costs);
@@ -74,8 +87,8 @@ FlatRows flat_rows(const Analysis *analysis, Grouping grouping) {
 }
 
 typedef struct {
+    const Analysis *analysis;
     const Symbols *symbols;
-    const uint32_t *name_ranks;
     FlatSort sort;
 } Order;
 
@@ -85,7 +98,7 @@ static bool names_a_function(const Order *by, const FlatRow *row) {
 
 static int compare_names(const Order *by, const FlatRow *a, const FlatRow *b) {
     if (names_a_function(by, a) && names_a_function(by, b))
-        return COMPARE(by->name_ranks[a->function], by->name_ranks[b->function]);
+        return COMPARE(by->analysis->name_ranks[a->function], by->analysis->name_ranks[b->function]);
     int order = memcmp(a->name.ptr, b->name.ptr, MIN(a->name.len, b->name.len));
     return order ? order : COMPARE(a->name.len, b->name.len);
 }
@@ -98,9 +111,11 @@ static int compare_changes(double a, double b) {
 static int compare_by(const Order *order, FlatSort sort, const FlatRow *a, const FlatRow *b) {
     switch (sort) {
     case SORT_SELF:
-        return compare_changes(a->cost.self - a->cost.self_before, b->cost.self - b->cost.self_before);
+        return compare_changes(analysis_heat(order->analysis, a->cost).self,
+                               analysis_heat(order->analysis, b->cost).self);
     case SORT_TOTAL:
-        return compare_changes(a->cost.total - a->cost.total_before, b->cost.total - b->cost.total_before);
+        return compare_changes(analysis_heat(order->analysis, a->cost).total,
+                               analysis_heat(order->analysis, b->cost).total);
     case SORT_NAME:
         return compare_names(order, a, b);
     case SORT_MODULE:
@@ -126,7 +141,7 @@ static int compare_rows(const void *left, const void *right, void *context) {
 void flat_sort(const Analysis *analysis, FlatRows *rows, FlatSort sort) {
     if (rows->count > 1)
         qsort_r(rows->items, rows->count, sizeof(FlatRow), compare_rows,
-                &(Order){analysis_symbols(analysis), analysis->name_ranks, sort});
+                &(Order){analysis, analysis_symbols(analysis), sort});
 }
 
 void flat_keep_order(const Analysis *was, const FlatRows *earlier, const Analysis *analysis, Grouping grouping,
@@ -169,8 +184,8 @@ FlatRows flat_sum_nodes(const Analysis *analysis, const IdVec *nodes, bool by_ca
             vec_push(&rows, function_row(analysis, shape->function[named]));
             vec_push(&covered_until, 0);
         }
-        Cost cost = analysis_cost(analysis, node);
-        cost_add(&rows.items[row].cost, node < covered_until.items[row] ? cost_self_only(cost) : cost);
+        Costs cost = analysis_cost(analysis, node);
+        costs_add(&rows.items[row].cost, node < covered_until.items[row] ? costs_self_only(cost) : cost);
         covered_until.items[row] = MAX(covered_until.items[row], shape->end[node]);
         add_counts(analysis, node, &rows.items[row]);
     }

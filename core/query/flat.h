@@ -16,7 +16,7 @@ typedef struct {
     Str name;            // Borrowed from the analysis.
     FunctionId function; // Of a group, its member with the most self cost.
     uint32_t members;
-    Cost cost;
+    Costs cost;
     uint64_t calls, memory;
 } FlatRow;
 

@@ -121,8 +121,6 @@ static uint8_t *find_states(const Recording *recording, const Symbols *symbols) 
 }
 
 static bool draft_side(Drafting *drafting, FullTreeSide *side, EventId id, Progress *progress) {
-    if (id == NO_ID)
-        return true;
     const Event *event = side->event = &drafting->recording->events.items[id];
     side->nodes = memory_alloc(event->count, sizeof *side->nodes);
     side->states = memory_alloc(event->count, 1);
@@ -167,7 +165,7 @@ static void keep_sites(FullTree *full, const Draft *draft, PlaceId *places, Node
     full->sites = (SiteTree){(uint32_t)draft->count, memory_alloc(draft->count, sizeof(uint32_t)), nodes, places};
     for (size_t i = 0; i < draft->count; i++)
         full->sites.parent[i] = draft->items[i].parent;
-    FullTreeSide *side = &full->sides[SIDE_EVENT];
+    FullTreeSide *side = &full->sides[MAIN_SERIES];
     side->sites = memory_alloc(side->event->count, sizeof *side->sites);
     memcpy(side->sites, side->nodes, side->event->count * sizeof *side->sites);
 }
@@ -188,8 +186,11 @@ static bool draft_sides(FullTree *full, Draft *draft, IdVec *places, const Profi
     if (query->baseline != NO_ID)
         drafting.alias = align_functions(profile, query->baseline, query->event);
     add_node(&drafting, NO_ID, FUNCTION_ROOT, 0);
-    bool done = draft_side(&drafting, &full->sides[SIDE_EVENT], query->event, progress) &&
-                draft_side(&drafting, &full->sides[SIDE_BASELINE], query->baseline, progress);
+    SeriesPlan plans[MOST_SERIES];
+    size_t count = query_plan_series(query, plans);
+    bool done = true;
+    for (size_t i = 0; done && i < count; i++)
+        done = draft_side(&drafting, &full->sides[i], plans[i].event, progress);
     *draft = drafting.draft;
     free(drafting.frame_places);
     free(drafting.alias);
@@ -237,7 +238,7 @@ FullTree *full_tree_build(const Profile *profile, const Query *query, Progress *
     if (places.count)
         keep_sites(full, &draft, places.items, map);
     vec_free(&draft);
-    for (FullTreeSide *side = full->sides; side < full->sides + SIDE_COUNT && side->event; side++)
+    for (FullTreeSide *side = full->sides; side < full->sides + MOST_SERIES && side->event; side++)
         for (size_t i = 0; i < side->event->count; i++)
             side->nodes[i] = map[side->nodes[i]];
     if (!places.count)
@@ -265,7 +266,7 @@ void full_tree_release(FullTree *full) {
     free(full->sites.node);
     free(full->sites.place);
     vec_free(&full->places);
-    for (size_t i = 0; i < SIDE_COUNT; i++) {
+    for (size_t i = 0; i < MOST_SERIES; i++) {
         free(full->sides[i].nodes);
         free(full->sides[i].sites);
         free(full->sides[i].states);

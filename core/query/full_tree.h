@@ -1,15 +1,9 @@
-// The first step of an analysis: the tree of all an event's samples, before filters and transforms.
+// The first step of an analysis: the tree of all the samples of its series, before filters and transforms.
 #pragma once
 
 #include "core/base/progress.h"
 #include "core/query/query.h"
 #include "core/query/shape.h"
-
-enum {
-    SIDE_EVENT,
-    SIDE_BASELINE,
-    SIDE_COUNT
-};
 
 // What is true of a sample's stack.
 enum {
@@ -23,9 +17,9 @@ enum {
 };
 
 typedef struct {
-    const Event *event; // NULL for the baseline of what is not a diff.
+    const Event *event; // NULL if the query has no such series.
     NodeId *nodes;      // For each sample.
-    uint32_t *sites;    // For each sample. NULL for the baseline, and if there are no sites.
+    uint32_t *sites;    // For each sample. Only in the main series, and only if there are sites.
     uint8_t *states;    // For each sample.
     bool *idle;         // For each sample: see idle_waits.h. NULL if there are no such waits.
     double idle_weight;
@@ -43,7 +37,7 @@ typedef struct {
 typedef struct {
     atomic_uint references;
     Shape shape;
-    FullTreeSide sides[SIDE_COUNT];
+    FullTreeSide sides[MOST_SERIES];
     uint32_t *name_ranks; // For each function.
 
     // Both are empty unless the query asks for lines and the profile has some.

@@ -10,11 +10,11 @@
 #define SPREAD_SHARE 0.02 // A function below this share of the selection is not hot.
 
 static double heat_of(const Outline *outline, BranchId id) {
-    return outline_heat(outline_branch(outline, id).cost);
+    return analysis_heat(outline_analysis(outline), outline_branch(outline, id).cost).total;
 }
 
-static double own_heat(Cost cost) {
-    return cost.self - cost.self_before;
+static double own_heat_of(const Outline *outline, BranchId id) {
+    return analysis_heat(outline_analysis(outline), outline_branch(outline, id).cost).self;
 }
 
 // What runs in parallel is no part of its caller's cost, so no path leads into it.
@@ -41,7 +41,7 @@ static HotPath follow_heaviest(Outline *outline, BranchId start) {
         if (child == NO_ID)
             return (HotPath){start, at, HOT_STOP_SELF, 0};
         double heat = heat_of(outline, child);
-        if (branch.function != FUNCTION_ROOT && (own_heat(branch.cost) >= heat || heat <= 0))
+        if (branch.function != FUNCTION_ROOT && (own_heat_of(outline, at) >= heat || heat <= 0))
             return (HotPath){start, at, HOT_STOP_SELF, 0};
         if (branch.function != FUNCTION_ROOT && heat < fmax(SCATTER_SHARE * heat_of(outline, at), faded))
             return (HotPath){start, at, HOT_STOP_SCATTER, 0};
@@ -78,10 +78,10 @@ static BranchId take_heaviest(const Outline *outline, IdVec *offers) {
 static HotPath path_to_node(Outline *outline, BranchId root, NodeId node, PlaceId place) {
     const Analysis *analysis = outline_analysis(outline);
     BranchId end = outline_find_node(outline, node), child = next_child(outline, end, 0);
-    Cost cost = analysis_cost(analysis, node);
+
     if (analysis_role(analysis, node) == FOLD_CALL)
         return (HotPath){root, end, HOT_STOP_LIBRARY, place};
-    bool scatters = !place && child != NO_ID && own_heat(cost) < heat_of(outline, child);
+    bool scatters = !place && child != NO_ID && own_heat_of(outline, end) < heat_of(outline, child);
     return (HotPath){root, end, scatters ? HOT_STOP_SCATTER : HOT_STOP_SELF, place};
 }
 
@@ -108,7 +108,7 @@ static HotPaths paths_to_lines(Outline *outline, BranchId root, size_t limit) {
 }
 
 static double closed_heat(const Analysis *analysis, NodeId node) {
-    return own_heat(analysis_closed_cost(analysis, node));
+    return analysis_heat(analysis, analysis_closed_cost(analysis, node)).self;
 }
 
 static bool is_in_users_code(const Analysis *analysis, NodeId node) {
@@ -121,10 +121,10 @@ static bool is_in_users_code(const Analysis *analysis, NodeId node) {
 static HotPaths paths_to_rows(Outline *outline, BranchId root, size_t limit) {
     const Analysis *analysis = outline_analysis(outline);
     Branch top = outline_branch(outline, root);
-    double least = PATH_SHARE * fmax(top.cost.total, top.cost.total_before);
+    double least = PATH_SHARE * fmax(top.cost.main.total, analysis_before(analysis, top.cost).total);
     IdVec nodes = {0};
     for (NodeId node = top.node; node < analysis->shape->end[top.node];) {
-        if (analysis->weights.total[node] < least || analysis_role(analysis, node) == FOLD_INSIDE) {
+        if (analysis->main.weights.total[node] < least || analysis_role(analysis, node) == FOLD_INSIDE) {
             node = analysis->shape->end[node];
             continue;
         }
@@ -178,13 +178,13 @@ static HotPaths paths_to_leads(Outline *outline, size_t limit) {
 static HotPaths paths_to_places(Outline *outline, BranchId root, size_t limit) {
     const Analysis *analysis = outline_analysis(outline);
     if (analysis_recording(analysis)->leads.count && analysis->query.libraries != LIBRARIES_SHOW && root == 0 &&
-        outline_direction(outline) == OUTLINE_TOP_DOWN && !analysis_is_diff(analysis))
+        outline_direction(outline) == OUTLINE_TOP_DOWN && analysis_comparison(analysis)->has_causes)
         return paths_to_leads(outline, limit);
     if (!analysis->folds || outline_direction(outline) != OUTLINE_TOP_DOWN ||
         analysis_role(analysis, outline_branch(outline, root).node) != FOLD_PLAIN)
         return (HotPaths){0};
-    bool holds_all = outline_branch(outline, root).cost.total == analysis_selected(analysis);
-    if (holds_all && analysis->lines && !analysis_is_diff(analysis))
+    bool holds_all = outline_branch(outline, root).cost.main.total == analysis_selected(analysis);
+    if (holds_all && costly_lines_lead(analysis))
         return paths_to_lines(outline, root, limit);
     return paths_to_rows(outline, root, limit);
 }
@@ -207,7 +207,8 @@ HotPaths hot_paths(Outline *outline, BranchId root, size_t limit) {
         vec_push(&paths, follow_heaviest(outline, start));
         offer_passed_over(outline, vec_last(&paths), root, &offers);
         start = take_heaviest(outline, &offers);
-        if (start != NO_ID && (heat_of(outline, start) <= 0 || heat_of(outline, start) < PATH_SHARE * top.cost.total))
+        if (start != NO_ID &&
+            (heat_of(outline, start) <= 0 || heat_of(outline, start) < PATH_SHARE * top.cost.main.total))
             break;
     }
     vec_free(&offers);
@@ -216,9 +217,10 @@ HotPaths hot_paths(Outline *outline, BranchId root, size_t limit) {
 
 void hot_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
     Branch end = outline_branch(outline, path.end);
-    bool is_diff = analysis_is_diff(outline_analysis(outline));
+    const RoleTraits *comparison = analysis_comparison(outline_analysis(outline));
+    const char *noun = comparison->heat_name;
     bool top_down = outline_direction(outline) == OUTLINE_TOP_DOWN;
-    double own = own_heat(end.cost), all = heat_of(outline, path.end);
+    double own = own_heat_of(outline, path.end), all = heat_of(outline, path.end);
     Children children = outline_children(outline, path.end);
     if (path.stop == HOT_STOP_LIBRARY)
         strbuf_add_text(out, "it leaves your code");
@@ -226,60 +228,59 @@ void hot_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
              heat_of(outline, children.first) >= SCATTER_SHARE * all)
         strbuf_printf(out, "no %s holds %.0f%% of the whole", top_down ? "callee" : "caller", 100 * PATH_SHARE);
     else if (path.stop == HOT_STOP_SCATTER)
-        strbuf_printf(out, "the %s scatters over %u %s", is_diff ? "growth" : "cost", children.count,
-                      top_down ? "callees" : "callers");
-    else if (is_diff && own <= 0)
+        strbuf_printf(out, "the %s scatters over %u %s", noun, children.count, top_down ? "callees" : "callers");
+    else if (!comparison->has_causes && own <= 0)
         strbuf_add_text(out, "nothing grew here");
     else if (!top_down)
         strbuf_add_text(out, end.has_children ? "most of these stacks have no further caller" : "it has no caller");
     else if (own >= all)
-        strbuf_printf(out, "all of this call's %s is its own", is_diff ? "growth" : "cost");
+        strbuf_printf(out, "all of this call's %s is its own", noun);
     else
-        strbuf_printf(out, "%.0f%% of this call's %s is its own", fmin(99, round(100 * own / all)),
-                      is_diff ? "growth" : "cost");
+        strbuf_printf(out, "%.0f%% of this call's %s is its own", fmin(99, round(100 * own / all)), noun);
 }
 
 // The outermost call of a recursion holds all of its total, so there only its own cost shows how it is spread.
 static bool is_in_one_place(const Analysis *analysis, FunctionId function) {
     const Shape *shape = analysis->shape;
-    Cost cost = analysis->functions[function];
+    Cost whole = analysis->main.functions[function];
     NodeId heaviest = analysis_heaviest_node(analysis, function);
     if (heaviest == NO_ID) // It only passes a recursion on, and folding has left it no row.
         return true;
-    if (analysis->weights.total[heaviest] <= cost.total / 2)
+    if (analysis->main.weights.total[heaviest] <= whole.total / 2)
         return false;
     double most = 0;
     for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++)
-        most = fmax(most, analysis->weights.self[shape->by_function[i]]);
-    return cost.self < SPREAD_SHARE * analysis_selected(analysis) || most > cost.self / 2;
+        most = fmax(most, analysis->main.weights.self[shape->by_function[i]]);
+    return whole.self < SPREAD_SHARE * analysis_selected(analysis) || most > whole.self / 2;
 }
 
 // No one place may hold half of the function's cost. If one caller holds nearly all, that caller is the finding, unless
 // the function is hot by its own work, as malloc is behind a wrapper.
 static bool is_spread(const Analysis *analysis, FunctionId function, SpreadFunction *spread) {
-    double total = analysis->functions[function].total;
+    double total = analysis->main.functions[function].total;
     if (!function_is_code(symbols_function(analysis_symbols(analysis), function)) || total <= 0 ||
         total < SPREAD_SHARE * analysis_selected(analysis) || is_in_one_place(analysis, function) ||
         analysis_role(analysis, analysis_heaviest_node(analysis, function)) == FOLD_INSIDE)
         return false;
     FlatRows callers = flat_callers(analysis, function);
     *spread = (SpreadFunction){function, (uint32_t)callers.count, 0};
-    bool has_many = callers.count > 1 && callers.items[0].cost.total < 0.9 * total;
+    bool has_many = callers.count > 1 && callers.items[0].cost.main.total < 0.9 * total;
     vec_free(&callers);
     const Shape *shape = analysis->shape;
     // A function that is always inlined and does next to nothing itself is only glue, such as a closure's call.
-    bool is_glue = analysis->functions[function].self < total / 10;
+    bool is_glue = analysis->main.functions[function].self < total / 10;
     for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++) {
-        spread->places += analysis->weights.total[shape->by_function[i]] > 0;
+        spread->places += analysis->main.weights.total[shape->by_function[i]] > 0;
         is_glue = is_glue && (shape->flags[shape->by_function[i]] & FRAME_INLINED);
     }
-    return (has_many && !is_glue) || analysis->functions[function].self >= SPREAD_SHARE * analysis_selected(analysis);
+    return (has_many && !is_glue) ||
+           analysis->main.functions[function].self >= SPREAD_SHARE * analysis_selected(analysis);
 }
 
 // A dispatcher is called from everywhere and holds nearly everything, which says nothing. So where there are too many
 // functions to list, callees' cost counts only as far as the function also does work of its own.
 static double near_cost(const Analysis *analysis, FunctionId function) {
-    const Cost *cost = &analysis->functions[function];
+    const Cost *cost = &analysis->main.functions[function];
     return cost->self + sqrt(cost->self * (cost->total - cost->self));
 }
 
@@ -304,7 +305,7 @@ SpreadFunctions hot_spread_functions(const Analysis *analysis, size_t limit) {
     if (found.count) {
         qsort_r(found.items, found.count, sizeof spread, compare_spread, (void *)analysis);
         found.count = MIN(found.count, limit);
-        qsort_r(found.items, found.count, sizeof spread, compare_totals, analysis->functions);
+        qsort_r(found.items, found.count, sizeof spread, compare_totals, analysis->main.functions);
     }
     return found;
 }

@@ -14,7 +14,7 @@ NodeId idle_node(const Analysis *analysis) {
             continue;
         ThreadFunctions rows = analysis_symbols(analysis)->threads[id];
         NodeId node = analysis_heaviest_node(analysis, query_heading(&analysis->query, rows));
-        if (node != NO_ID && analysis->weights.total[node] >= analysis_selected(analysis) / 10)
+        if (node != NO_ID && analysis->main.weights.total[node] >= analysis_selected(analysis) / 10)
             return node;
     }
     return NO_ID;

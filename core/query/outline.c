@@ -11,7 +11,7 @@
 typedef struct {
     NodeId node;
     uint32_t stays_for; // In a convoy, this many steps.
-    double weight, before;
+    double weights[MOST_SERIES];
 } Walker;
 
 enum {
@@ -58,22 +58,30 @@ static void add_node_row(Outline *outline, BranchId parent, NodeId node) {
     Branch *branch = &add_row(outline, parent, node)->branch;
     branch->cost = analysis_cost(analysis, node);
     branch->has_children = has_callees(analysis, node);
-    branch->calls = analysis->weights.calls ? analysis->weights.calls[node] : 0;
-    branch->memory = analysis->weights.memory ? analysis->weights.memory[node] : 0;
+    branch->calls = analysis->main.weights.calls ? analysis->main.weights.calls[node] : 0;
+    branch->memory = analysis->main.weights.memory ? analysis->main.weights.memory[node] : 0;
+}
+
+// A walker's weight is self cost where its walk ends.
+static void add_walker(Costs *cost, const Walker *walker, bool to_self, bool to_total) {
+    for (size_t i = 0; i < MOST_SERIES; i++) {
+        cost->of[i].self += to_self ? walker->weights[i] : 0;
+        cost->of[i].total += to_total ? walker->weights[i] : 0;
+    }
 }
 
 static void add_walkers_row(Outline *outline, BranchId parent, size_t first, size_t count) {
     const Shape *shape = outline->analysis->shape;
     const Walker *walkers = outline->walkers.items + first, *heaviest = walkers;
-    Cost cost = {0};
+    Costs cost = {0};
     bool has_callers = false;
     unsigned inlined = FRAME_INLINED;
     for (const Walker *walker = walkers; walker < walkers + count; walker++) {
         bool ends = shape->parent[walker->node] == 0;
-        cost_add(&cost, (Cost){ends ? walker->weight : 0, walker->weight, ends ? walker->before : 0, walker->before});
+        add_walker(&cost, walker, ends, true);
         has_callers |= !ends;
         inlined &= shape->flags[walker->node];
-        if (walker->weight > heaviest->weight)
+        if (walker->weights[MAIN_SERIES] > heaviest->weights[MAIN_SERIES])
             heaviest = walker;
     }
     Row *row = add_row(outline, parent, heaviest->node);
@@ -93,13 +101,15 @@ static void add_function_row(Outline *outline, BranchId parent, FunctionId funct
     uint64_t calls = 0, memory = 0;
     for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++) {
         NodeId node = shape->by_function[i];
-        Cost cost = totals ? analysis_cost(analysis, node) : analysis_closed_cost(analysis, node);
-        Walker walker = {node, 0, totals ? cost.total : cost.self, totals ? cost.total_before : cost.self_before};
-        if (node >= covered_until && (walker.weight > 0 || walker.before > 0))
+        Costs cost = totals ? analysis_cost(analysis, node) : analysis_closed_cost(analysis, node);
+        Walker walker = {.node = node};
+        for (size_t series = 0; series < MOST_SERIES; series++)
+            walker.weights[series] = totals ? cost.of[series].total : cost.of[series].self;
+        if (node >= covered_until && (totals ? costs_have_total(cost) : costs_have_self(cost)))
             vec_push(&outline->walkers, walker);
         covered_until = totals ? MAX(covered_until, shape->end[node]) : 0;
-        calls += analysis->weights.calls ? analysis->weights.calls[node] : 0;
-        memory = MAX(memory, analysis->weights.memory ? analysis->weights.memory[node] : 0);
+        calls += analysis->main.weights.calls ? analysis->main.weights.calls[node] : 0;
+        memory = MAX(memory, analysis->main.weights.memory ? analysis->main.weights.memory[node] : 0);
     }
     if (outline->walkers.count == first)
         return;
@@ -119,8 +129,8 @@ static void open_callees(Outline *outline, BranchId id) {
 static void open_leaves(Outline *outline) {
     const Analysis *analysis = outline->analysis;
     for (FunctionId function = 0; function < analysis_symbols(analysis)->functions.count; function++) {
-        Cost cost = analysis->functions[function];
-        if (analysis->folds ? cost.total > 0 || cost.total_before > 0 : cost.self > 0 || cost.self_before > 0)
+        Costs cost = analysis_function_cost(analysis, function);
+        if (analysis->folds ? costs_have_total(cost) : costs_have_self(cost))
             add_function_row(outline, 0, function, false);
     }
 }
@@ -132,7 +142,8 @@ static IdVec step_up(const Shape *shape, Walker *walkers, size_t count) {
     uint32_t *group_of = ids_new(count);
     Walker *moved = memory_alloc(count, sizeof *moved);
     for (size_t i = 0; i < count; i++) {
-        moved[i] = (Walker){shape->parent[walkers[i].node], 0, walkers[i].weight, walkers[i].before};
+        moved[i] = walkers[i];
+        moved[i].node = shape->parent[walkers[i].node];
         group_of[i] = idmap_intern(&groups, shape->function[moved[i].node], (uint32_t)ends.count);
         if (group_of[i] >= ends.count)
             vec_push(&ends, 0);
@@ -173,16 +184,16 @@ static uint32_t advance_convoy(Outline *outline, BranchId id, Row row) {
     Walker *walkers = outline->walkers.items + row.first_walker;
     const Ancestry *places = outline->index.places.items;
     uint32_t count = row.walker_count, lag = row.lag + 1;
-    Cost cost = {.total = row.branch.cost.total, .total_before = row.branch.cost.total_before};
+    Costs cost = {.main.total = row.branch.cost.main.total, .other.total = row.branch.cost.other.total};
     for (; count && walkers[count - 1].stays_for < lag; count--) {
         Walker *leaver = &walkers[count - 1];
         leaver->node = caller_index_up(&outline->index, leaver->node, row.lag);
-        cost.total = MAX(cost.total - leaver->weight, 0);
-        cost.total_before = MAX(cost.total_before - leaver->before, 0);
+        for (size_t i = 0; i < MOST_SERIES; i++)
+            cost.of[i].total = MAX(cost.of[i].total - leaver->weights[i], 0);
     }
     for (uint32_t i = count; i-- > 0 && walkers[i].stays_for == lag;)
         if (places[walkers[i].node].depth == lag + 1)
-            cost_add(&cost, (Cost){.self = walkers[i].weight, .self_before = walkers[i].before});
+            add_walker(&cost, &walkers[i], true, false);
     if (count) {
         Row *next = add_row(outline, id, caller_index_up(&outline->index, walkers->node, lag));
         next->first_walker = row.first_walker;
@@ -210,9 +221,10 @@ static void open_callers(Outline *outline, BranchId id) {
 static int compare_rows(const void *left, const void *right, void *context) {
     const Outline *outline = context;
     const Branch *a = &((const Row *)left)->branch, *b = &((const Row *)right)->branch;
-    int order = COMPARE(outline_heat(b->cost), outline_heat(a->cost));
+    int order =
+        COMPARE(analysis_heat(outline->analysis, b->cost).total, analysis_heat(outline->analysis, a->cost).total);
     if (!order)
-        order = COMPARE(b->cost.total, a->cost.total);
+        order = COMPARE(b->cost.main.total, a->cost.main.total);
     const uint32_t *ranks = outline->analysis->name_ranks;
     return order ? order : COMPARE(ranks[a->function], ranks[b->function]);
 }

@@ -22,7 +22,7 @@ typedef struct {
     uint32_t depth;
     uint8_t flags; // FRAME_ flags.
     bool has_children;
-    Cost cost;
+    Costs cost;
     uint64_t calls, memory;
 } Branch;
 
@@ -54,11 +54,6 @@ Children outline_children(Outline *outline, BranchId id);
 // These return NO_ID if there is no such branch. outline_find_node is for top-down outlines.
 BranchId outline_find_child(Outline *outline, BranchId parent, FunctionId function);
 BranchId outline_find_node(Outline *outline, NodeId node);
-
-// What the outline sorts and the hot path follows: the total, or in a diff its growth.
-static inline double outline_heat(Cost cost) {
-    return cost.total - cost.total_before;
-}
 
 // Replaces each branch of `from` by the one of `to` that stands for it, or by NO_ID. It works across filters,
 // transforms, new symbols and stacks that were unwound again, which is how a view keeps its cursor and expansion.

@@ -55,7 +55,7 @@ static BranchId find_child(Translation *translation, BranchId parent, FunctionId
 
 // Where the samples at one node of a shared stage ended, and where they end now. That spares a walk over the samples.
 static void follow_stage_node(const Translation *translation, NodeId node, NodeId *then, NodeId *now) {
-    bool counts = translation->new->sums->own[SIDE_EVENT].self[node] > 0;
+    bool counts = translation->new->sums->series[MAIN_SERIES].own.self[node] > 0;
     *now = counts ? transformed_tree_follow(translation->new->transformed, node) : NO_ID;
     *then = transformed_tree_follow(translation->old->transformed, node);
 }
@@ -95,7 +95,7 @@ static BranchId find_by_witness(Translation *translation, Branch branch, Functio
         analysis_event(old)->count != analysis_event(new)->count ||
         (translation->witness_steps += branch.depth) > MOST_WITNESS_STEPS)
         return NO_ID;
-    NodeId node = new->functions[function].total > 0 ? find_witness(translation, branch.node) : NO_ID;
+    NodeId node = new->main.functions[function].total > 0 ? find_witness(translation, branch.node) : NO_ID;
     size_t wanted = calls_on_path(old->shape, branch.node, branch.function);
     for (size_t calls = calls_on_path(new->shape, node, function); node != NO_ID; node = new->shape->parent[node])
         if (new->shape->function[node] == function && calls-- <= wanted)

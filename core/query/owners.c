@@ -27,7 +27,7 @@ static bool apply_rule(uint8_t *owners, const Symbols *symbols, const OwnerRule 
 // Whether enough of the event's samples pass through the user's code.
 static bool user_has_enough(const uint8_t *owners, const FullTree *full) {
     const Shape *shape = &full->shape;
-    const FullTreeSide *side = &full->sides[SIDE_EVENT];
+    const FullTreeSide *side = &full->sides[MAIN_SERIES];
     bool *through_user = memory_zeroed(shape->count, sizeof *through_user);
     for (NodeId node = 1; node < shape->count; node++)
         through_user[node] = through_user[shape->parent[node]] || owner_is_user(owners[shape->function[node]]);

@@ -42,10 +42,10 @@ static Problems sum_problems(const Analysis *analysis, const DiagnosisId *listed
     for (FunctionId id = 0; id < symbols->functions.count; id++) {
         DiagnosisId own = symbols_function(symbols, id)->diagnosis;
         keys[id] = own != NO_ID && listed_as ? listed_as[own] : own;
-        if (keys[id] != NO_ID && analysis->functions[id].total > 0)
+        if (keys[id] != NO_ID && analysis->main.functions[id].total > 0)
             affected[keys[id]]++;
     }
-    Cost *costs = analysis_sum_by(analysis, keys, symbols->diagnoses.count);
+    Cost *costs = analysis_sum_by(analysis, MAIN_SERIES, keys, symbols->diagnoses.count);
     Problems problems = {0};
     for (DiagnosisId id = 0; id < symbols->diagnoses.count; id++)
         if (affected[id])
@@ -135,7 +135,7 @@ const char *problems_module_name(const Profile *profile, DiagnosisId diagnosis) 
 
 bool problems_mostly_broken(const Analysis *analysis) {
     return (analysis_event(analysis)->flags & EVENT_KNOWS_ROOTS) &&
-           analysis->coverage.complete < analysis->coverage.weight / 2;
+           analysis->main.coverage.complete < analysis->main.coverage.weight / 2;
 }
 
 void problems_keep_order(const Problems *earlier, Problems *problems) {

@@ -44,6 +44,24 @@ bool query_name_event(Query *query, const Recording *recording, const char *name
            (!diff || find_event(recording, name, 0, split, &query->baseline, error));
 }
 
+const RoleTraits *query_role_traits(SeriesRole role) {
+    static const RoleTraits traits[] = {
+        [ROLE_MAIN] = {"self", "total", "cost", .has_causes = true, .can_switch_event = true},
+        [ROLE_BASELINE] = {"self_before", "total_before", "growth",
+                           "These are the costs after the change, not the difference.", .has_causes = false},
+    };
+    return &traits[role];
+}
+
+size_t query_plan_series(const Query *query, SeriesPlan plans[MOST_SERIES]) {
+    const Filter *filter = &query->filter;
+    plans[MAIN_SERIES] = (SeriesPlan){ROLE_MAIN, query->event, filter->from, filter->to};
+    plans[OTHER_SERIES] = (SeriesPlan){ROLE_BASELINE, query->baseline, filter->from, filter->to};
+    if (filter->before_from < filter->before_to)
+        plans[OTHER_SERIES] = (SeriesPlan){ROLE_BASELINE, query->baseline, filter->before_from, filter->before_to};
+    return plans[OTHER_SERIES].event == NO_ID ? 1 : 2;
+}
+
 FunctionId query_heading(const Query *query, ThreadFunctions thread) {
     return query->by == BY_THREAD ? thread.thread : query->by == BY_THREAD_GROUP ? thread.group : thread.process;
 }

@@ -78,6 +78,38 @@ typedef struct {
     VEC(Transform) transforms; // Applied in order.
 } Query;
 
+// A series is the samples of one event in a range of time. All the series of an analysis share one tree.
+enum {
+    MAIN_SERIES,
+    OTHER_SERIES,
+    MOST_SERIES
+};
+
+typedef enum {
+    ROLE_MAIN,     // It orders the rows, and the costly lines and the timeline are of it.
+    ROLE_BASELINE, // The "before" of a diff. Rows are then ordered by how much they grew.
+} SeriesRole;
+
+// What follows for an analysis from the role of its last series.
+typedef struct {
+    const char *self_key, *total_key; // Of that series, in JSON.
+    const char *heat_name;            // What orders the rows.
+    const char *main_alone;           // A sentence for a page that shows only the main series, or NULL.
+    bool has_causes; // The main series' costly lines, waits and leads explain why rows rank as they do.
+    bool can_switch_event;
+} RoleTraits;
+
+const RoleTraits *query_role_traits(SeriesRole role);
+
+typedef struct {
+    SeriesRole role;
+    EventId event;
+    uint64_t from, to;
+} SeriesPlan;
+
+// Fills in the series that the query asks for, and returns their number.
+size_t query_plan_series(const Query *query, SeriesPlan plans[MOST_SERIES]);
+
 // Everything, by process, with inline frames. The event is NO_ID until query_choose_event.
 Query query_default(void);
 

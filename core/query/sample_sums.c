@@ -42,7 +42,7 @@ bool *sample_sums_choose_threads(const Recording *recording, const Filter *filte
 static bool can_answer(const Recording *recording, const FullTree *full, const Filter *filter, Error *error) {
     if (asks_about_threads(filter) && recording->threads.count == 0)
         return error_set(error, "leave out --comm, --pid and --tid", "this profile knows no processes or threads");
-    for (size_t i = 0; i < SIDE_COUNT; i++) {
+    for (size_t i = 0; i < MOST_SERIES; i++) {
         const Event *event = full->sides[i].event;
         if (event && event->count && !event->time && filter_has_range(filter))
             return error_set(error, "leave out --time", "this profile has no times");
@@ -112,17 +112,19 @@ static double weigh_range(const Event *event, const SampleSums *passing) {
     return weight;
 }
 
-static bool count_side(SampleSums *sums, const FullTree *full, const Filter *filter, size_t which, Progress *progress) {
+static bool count_series(SampleSums *sums, const FullTree *full, SeriesPlan plan, size_t which, bool range_is_whole,
+                         Progress *progress) {
     const FullTreeSide *side = &full->sides[which];
     const Event *event = side->event;
-    bool has_own_range = which == SIDE_BASELINE && filter->before_from < filter->before_to;
+    SeriesSums *series = &sums->series[which];
     SampleSums passing = {.thread_passes = sums->thread_passes,
-                          .from = has_own_range ? filter->before_from : filter->from,
-                          .to = has_own_range ? filter->before_to : filter->to,
+                          .from = plan.from,
+                          .to = plan.to,
                           .hidden = sums->hides_idle ? side->idle : NULL};
-    sums->whole[which] = filter->range_is_whole ? weigh_range(event, &passing)
-                                                : event->weight - (passing.hidden ? side->idle_weight : 0);
-    weights_init(&sums->own[which], full->shape.count, event->calls, event->memory);
+    series->whole = event->weight - (passing.hidden ? side->idle_weight : 0);
+    if (range_is_whole)
+        series->whole = weigh_range(event, &passing);
+    weights_init(&series->own, full->shape.count, event->calls, event->memory);
     if (side->sites)
         sums->at_sites = memory_zeroed(full->sites.count, sizeof(double));
     double by_state[STACK_STATES] = {0};
@@ -133,7 +135,7 @@ static bool count_side(SampleSums *sums, const FullTree *full, const Filter *fil
         if (!progress_set(progress, from))
             return false;
         choose_block(&passing, event, from, &block);
-        add_block(&sums->own[which], side, &block);
+        add_block(&series->own, side, &block);
         for (size_t i = 0; side->sites && i < block.count; i++)
             sums->at_sites[side->sites[block.samples[i]]] += block.weights[i];
         for (size_t i = 0; i < block.count; i++) {
@@ -141,7 +143,7 @@ static bool count_side(SampleSums *sums, const FullTree *full, const Filter *fil
             samples += event_samples_in(event, block.samples[i]);
         }
     }
-    sums->coverage[which] = sum_coverage(by_state, samples);
+    series->coverage = sum_coverage(by_state, samples);
     return true;
 }
 
@@ -153,8 +155,9 @@ static double find_grain(const Event *event) {
     return event->weight > 0 && !(event->flags & EVENT_MEASURED) ? squares / event->weight : 0;
 }
 
-SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, const Filter *filter, bool hide_idle,
+SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, const Query *query, bool hide_idle,
                               Progress *progress, Error *error) {
+    const Filter *filter = &query->filter;
     bool *passes =
         can_answer(recording, full, filter, error) ? sample_sums_choose_threads(recording, filter, error) : NULL;
     if (!passes)
@@ -162,15 +165,17 @@ SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, 
     SampleSums *sums = memory_alloc(1, sizeof *sums);
     *sums = (SampleSums){.references = 1, .thread_passes = passes, .from = filter->from, .to = filter->to};
     sums->hides_idle = hide_idle;
-    sums->hidden = hide_idle ? full->sides[SIDE_EVENT].idle : NULL;
-    for (size_t side = 0; side < SIDE_COUNT && full->sides[side].event; side++) {
-        if (!count_side(sums, full, filter, side, progress)) {
+    sums->hidden = hide_idle ? full->sides[MAIN_SERIES].idle : NULL;
+    SeriesPlan plans[MOST_SERIES];
+    size_t count = query_plan_series(query, plans);
+    for (size_t i = 0; i < count; i++) {
+        if (!count_series(sums, full, plans[i], i, filter->range_is_whole, progress)) {
             sample_sums_release(sums);
             error_set_cancelled(error);
             return NULL;
         }
-        if (full->sides[SIDE_BASELINE].event)
-            sums->grain[side] = find_grain(full->sides[side].event);
+        if (count > 1)
+            sums->series[i].grain = find_grain(full->sides[i].event);
     }
     return sums;
 }
@@ -185,7 +190,7 @@ void sample_sums_release(SampleSums *sums) {
         return;
     free(sums->thread_passes);
     free(sums->at_sites);
-    for (size_t side = 0; side < SIDE_COUNT; side++)
-        weights_free(&sums->own[side]);
+    for (size_t side = 0; side < MOST_SERIES; side++)
+        weights_free(&sums->series[side].own);
     free(sums);
 }

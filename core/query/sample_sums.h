@@ -6,20 +6,24 @@
 #include "core/query/weights.h"
 
 typedef struct {
+    Weights own;
+    double whole; // The event's weight, or that of its time range if the filter makes that the whole.
+    Coverage coverage;
+    double grain; // The weight of a typical sample. Only where series are compared.
+} SeriesSums;
+
+typedef struct {
     atomic_uint references;
     bool *thread_passes; // For each thread, after one entry for samples that have none.
     uint64_t from, to;
     bool hides_idle;
-    const bool *hidden; // The event's idle waits, if they are left out. It belongs to the full tree.
-    Weights own[SIDE_COUNT];
-    double whole[SIDE_COUNT]; // The event's weight, or that of its time range if the filter makes that the whole.
-    double *at_sites;         // The event's weight at each of the full tree's sites, or NULL if it has none.
-    Coverage coverage[SIDE_COUNT];
-    double grain[SIDE_COUNT]; // The weight of a typical sample. Only in a diff.
+    const bool *hidden; // The main series' idle waits, if they are left out. It belongs to the full tree.
+    double *at_sites;   // The main series' weight at each of the full tree's sites, or NULL if it has none.
+    SeriesSums series[MOST_SERIES];
 } SampleSums;
 
 // Returns NULL for a bad pattern, a filter that the event cannot answer, or when cancelled.
-SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, const Filter *filter, bool hide_idle,
+SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, const Query *query, bool hide_idle,
                               Progress *progress, Error *error);
 
 // The column for SampleSums.thread_passes, released with free(); or NULL for a bad pattern.

@@ -39,11 +39,12 @@ static IdVec take_ranked(Ranking *ranking) {
     return ids;
 }
 
-static Ranked rank(const Function *function, Cost cost, uint32_t id, bool self_first) {
-    float total = (float)MAX(cost.total, cost.total_before);
+static Ranked rank(const Analysis *analysis, FunctionId function, Costs cost, uint32_t id, bool self_first) {
+    float total = (float)MAX(cost.main.total, analysis_before(analysis, cost).total);
     if (!self_first)
         return (Ranked){total, 0, id};
-    return (Ranked){function->kind == FUNCTION_BROKEN ? total : (float)cost.self, total, id};
+    bool is_broken = symbols_function(analysis_symbols(analysis), function)->kind == FUNCTION_BROKEN;
+    return (Ranked){is_broken ? total : (float)cost.main.self, total, id};
 }
 
 static void collect(const Analysis *analysis, Matches *matches, bool self_first) {
@@ -56,9 +57,9 @@ static void collect(const Analysis *analysis, Matches *matches, bool self_first)
         if (!matches->matched[id] || node < covered_until[id] || !analysis_node_counts(analysis, node))
             continue;
         if (covered_until[id] == 0)
-            vec_push(&functions, rank(symbols_function(symbols, id), analysis->functions[id], id, self_first));
-        vec_push(&nodes, rank(symbols_function(symbols, id), analysis_cost(analysis, node), node, self_first));
-        matches->weight += node >= counted_until ? analysis->weights.total[node] : 0;
+            vec_push(&functions, rank(analysis, id, analysis_function_cost(analysis, id), id, self_first));
+        vec_push(&nodes, rank(analysis, id, analysis_cost(analysis, node), node, self_first));
+        matches->weight += node >= counted_until ? analysis->main.weights.total[node] : 0;
         covered_until[id] = shape->end[node];
         counted_until = MAX(counted_until, shape->end[node]);
     }

@@ -53,7 +53,7 @@ static Strip *strip_for(Timeline *timeline, uint32_t *strip_of, ThreadId thread)
 // A thread has a strip even if it is idle in the range, so that the rows stay when the range changes.
 static bool fill(Timeline *timeline, const Analysis *analysis, const bool *passes, Progress *progress) {
     const Event *event = analysis_event(analysis);
-    const uint8_t *states = analysis->full->sides[SIDE_EVENT].states;
+    const uint8_t *states = analysis->full->sides[MAIN_SERIES].states;
     uint32_t *strip_of = ids_new(analysis_recording(analysis)->threads.count + 1);
     progress_begin(progress, "Drawing the timeline", event->count);
     double buckets_per_tick = 1 / bucket_length(timeline);

@@ -1,15 +1,22 @@
 // What the nodes of a shape cost.
 #pragma once
 
+#include "core/query/query.h"
 #include "core/query/shape.h"
 
-// `before` is the baseline's side of a diff, already scaled if the query normalizes; otherwise it is zero.
 typedef struct {
     double self, total;
-    double self_before, total_before;
 } Cost;
 
-// One side's columns, for each node of a shape.
+// A row's cost in each series. It is zero in one that the analysis does not have.
+typedef union {
+    Cost of[MOST_SERIES];
+    struct {
+        Cost main, other;
+    };
+} Costs;
+
+// The columns of one series, for each node of a shape.
 typedef struct {
     double *self, *total;
     uint64_t *calls;  // NULL unless the event has them.
@@ -41,15 +48,23 @@ void weights_sum(Weights *sum, const Shape *shape, const Weights *own, const Nod
 
 void weights_free(Weights *weights);
 
-static inline void cost_add(Cost *sum, Cost more) {
-    sum->self += more.self;
-    sum->total += more.total;
-    sum->self_before += more.self_before;
-    sum->total_before += more.total_before;
+static inline void costs_add(Costs *sum, Costs more) {
+    for (size_t i = 0; i < MOST_SERIES; i++) {
+        sum->of[i].self += more.of[i].self;
+        sum->of[i].total += more.of[i].total;
+    }
 }
 
-static inline Cost cost_self_only(Cost cost) {
-    return (Cost){.self = cost.self, .self_before = cost.self_before};
+static inline Costs costs_self_only(Costs cost) {
+    return (Costs){.main.self = cost.main.self, .other.self = cost.other.self};
+}
+
+static inline bool costs_have_self(Costs cost) {
+    return cost.main.self > 0 || cost.other.self > 0;
+}
+
+static inline bool costs_have_total(Costs cost) {
+    return cost.main.total > 0 || cost.other.total > 0;
 }
 
 // A part of the coverage as a share of it. Where there are no samples, none falls short.

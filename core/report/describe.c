@@ -33,12 +33,12 @@ static void add_cpu_time(const Recording *recording, double cpu, double elapsed,
 static void add_totals(const Analysis *analysis, StrBuf *out) {
     const Recording *recording = analysis_recording(analysis);
     const Event *event = analysis_event(analysis);
-    double before = recording->events.items[analysis->query.baseline].weight, after = analysis->unfiltered;
+    double before = analysis->other.event->weight, after = analysis->main.unfiltered;
     if (analysis->query.filter.range_is_whole)
-        before = analysis->query.normalize ? analysis->coverage_before.weight : analysis->whole_before;
+        before = analysis->query.normalize ? analysis->other.coverage.weight : analysis->other.whole;
     if (event_traits(event)->label)
         strbuf_printf(out, "%s ", event_traits(event)->label);
-    strbuf_printf(out, "%s -> %s", units_weight(before, recording->events.items[analysis->query.baseline].unit).text,
+    strbuf_printf(out, "%s -> %s", units_weight(before, analysis->other.event->unit).text,
                   units_weight(after, event->unit).text);
     if (event->unit <= UNIT_EVENTS)
         strbuf_printf(out, " %s", event->unit == UNIT_SAMPLES ? "samples" : recording_text(recording, event->name));
@@ -53,7 +53,7 @@ static void add_amount(const Analysis *analysis, double elapsed, StrBuf *out) {
     const Event *event = analysis_event(analysis);
     const char *name = recording_text(recording, event->name);
     const MeasureTraits *traits = event_traits(event);
-    double weight = analysis->unfiltered;
+    double weight = analysis->main.unfiltered;
     bool is_exact = weight == (double)event->samples;
     Figure amount =
         is_exact && event->unit <= UNIT_EVENTS ? units_count(event->samples) : units_weight(weight, event->unit);
@@ -77,7 +77,7 @@ static double elapsed_of(const Analysis *analysis) {
 }
 
 bool describe_hardly_ran(const Analysis *analysis) {
-    return analysis_traits(analysis)->is_cpu_time && analysis->unfiltered < elapsed_of(analysis) / 10;
+    return analysis_traits(analysis)->is_cpu_time && analysis->main.unfiltered < elapsed_of(analysis) / 10;
 }
 
 void describe_event(const Analysis *analysis, StrBuf *out) {
@@ -90,7 +90,7 @@ void describe_event(const Analysis *analysis, StrBuf *out) {
     bool is_part = analysis->query.filter.range_is_whole;
     double elapsed = elapsed_of(analysis);
     double cpu = is_part ? 0 : (double)recording_cpu_time(recording);
-    uint64_t samples = is_part ? analysis->coverage.samples : event->samples;
+    uint64_t samples = is_part ? analysis->main.coverage.samples : event->samples;
     add_amount(analysis, elapsed, out);
     bool is_cpu = event_traits(event)->is_cpu_time;
     if (!is_cpu && cpu > 0) {
@@ -101,7 +101,7 @@ void describe_event(const Analysis *analysis, StrBuf *out) {
     } else if (!is_cpu && elapsed > 0 && !(event->flags & EVENT_SPANS)) {
         strbuf_printf(out, "  in %s", units_weight(elapsed, UNIT_NANOSECONDS).text);
     }
-    if (event_traits(event)->is_elapsed_time && elapsed > 0 && analysis->unfiltered > elapsed * 1.01)
+    if (event_traits(event)->is_elapsed_time && elapsed > 0 && analysis->main.unfiltered > elapsed * 1.01)
         strbuf_add_text(out, "  summed over threads");
     if (analysis->sums->hidden)
         strbuf_add_text(out, "  without idle waits");
@@ -112,9 +112,13 @@ void describe_event(const Analysis *analysis, StrBuf *out) {
         strbuf_printf(out, "  %s lost", units_count(event->lost_samples).text);
 }
 
+static Coverage baseline_coverage(const Analysis *analysis) {
+    return analysis->other.role == ROLE_BASELINE ? analysis->other.coverage : (Coverage){0};
+}
+
 // Where the sides of a diff differ in this, so does much else for no other reason.
 static void add_coverage(const Analysis *analysis, const char *label, double before, double after, StrBuf *out) {
-    double whole_before = analysis->coverage_before.weight, whole = analysis->coverage.weight;
+    double whole_before = baseline_coverage(analysis).weight, whole = analysis->main.coverage.weight;
     strbuf_printf(out, "%s ", label);
     if (whole_before > 0 && fabs(before / whole_before - after / whole) >= 0.05)
         strbuf_printf(out, "%s->", units_share(before, whole_before).text);
@@ -122,21 +126,21 @@ static void add_coverage(const Analysis *analysis, const char *label, double bef
 }
 
 void describe_coverage(const Analysis *analysis, StrBuf *out) {
-    const Coverage *coverage = &analysis->coverage, *before = &analysis->coverage_before;
+    const Coverage *coverage = &analysis->main.coverage, before = baseline_coverage(analysis);
     if (coverage->weight <= 0) {
         strbuf_add_text(out, "no samples");
         return;
     }
-    add_coverage(analysis, "named", before->named, coverage->named, out);
-    if (coverage->inferred > 0 || before->inferred > 0)
-        add_coverage(analysis, "  inferred", before->inferred, coverage->inferred, out);
+    add_coverage(analysis, "named", before.named, coverage->named, out);
+    if (coverage->inferred > 0 || before.inferred > 0)
+        add_coverage(analysis, "  inferred", before.inferred, coverage->inferred, out);
     if (coverage->suspect >= coverage->weight / 100)
-        add_coverage(analysis, "  suspect", before->suspect, coverage->suspect, out);
+        add_coverage(analysis, "  suspect", before.suspect, coverage->suspect, out);
     if (!(analysis_event(analysis)->flags & EVENT_KNOWS_ROOTS))
         return;
-    const Event *events = analysis_recording(analysis)->events.items;
-    if (analysis_is_diff(analysis) && (events[analysis->query.baseline].flags & EVENT_KNOWS_ROOTS))
-        add_coverage(analysis, "  stacks", before->complete, coverage->complete, out);
+
+    if (before.weight > 0 && (analysis->other.event->flags & EVENT_KNOWS_ROOTS))
+        add_coverage(analysis, "  stacks", before.complete, coverage->complete, out);
     else
         strbuf_printf(out, "  stacks %s", units_share(coverage->complete, coverage->weight).text);
 }
@@ -184,7 +188,7 @@ const char *describe_broken_stacks(const Analysis *analysis) {
     const Symbols *symbols = analysis_symbols(analysis);
     double without = 0;
     for (FunctionId id = 0; id < symbols->functions.count; id++)
-        without += symbols_function(symbols, id)->cause == CAUSE_NO_CALL_GRAPH ? analysis->functions[id].total : 0;
+        without += symbols_function(symbols, id)->cause == CAUSE_NO_CALL_GRAPH ? analysis->main.functions[id].total : 0;
     return without > analysis_selected(analysis) / 2 ? "No stacks were recorded" : "Most stacks are broken";
 }
 
@@ -258,7 +262,8 @@ static void add_neighbours(const Analysis *analysis, DiagnosisId diagnosis, StrB
     };
     FlatRows rows = problems_neighbours(analysis, diagnosis);
     for (size_t i = 0; i < MIN(rows.count, MOST_NEIGHBOURS); i++) {
-        strbuf_printf(out, "%s%s ", i ? "\n" : "", units_percent(rows.items[i].cost.total, analysis->whole).text);
+        strbuf_printf(out, "%s%s ", i ? "\n" : "",
+                      units_percent(rows.items[i].cost.main.total, analysis->main.whole).text);
         name_shorten(out, rows.items[i].name, LONGEST_NAME, true);
     }
     if (rows.count > MOST_NEIGHBOURS)

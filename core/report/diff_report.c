@@ -8,30 +8,30 @@ enum {
 };
 
 // A function is new, or has vanished, only if it did not run at all; otherwise its own cost decides.
-static Change row_change(const Analysis *analysis, Cost cost) {
-    Change total = change_classify(analysis, cost.total_before, cost.total);
-    Change own = change_classify(analysis, cost.self_before, cost.self);
+static Change row_change(const Analysis *analysis, Costs cost) {
+    Change total = change_of_total(analysis, cost);
+    Change own = change_of_self(analysis, cost);
     if (total == CHANGE_NEW || total == CHANGE_VANISHED)
         return total;
     return own == CHANGE_NEW ? CHANGE_GREW : own == CHANGE_VANISHED ? CHANGE_SHRANK : own;
 }
 
 static void write_all(const Printer *printer, const Analysis *analysis, const FlatRows *rows) {
-    Cost all = analysis_cost(analysis, 0);
+    Costs all = analysis_cost(analysis, 0);
     JsonWriter json = parts_begin_json(printer, analysis);
     jsonw_bool(&json, "normalized", analysis->query.normalize);
-    jsonw_number(&json, "total_before", analysis->whole_before);
-    jsonw_number(&json, "total_after", analysis->whole);
-    jsonw_text(&json, "change", change_name(change_classify(analysis, all.total_before, all.total)));
+    jsonw_number(&json, "total_before", analysis->other.whole);
+    jsonw_number(&json, "total_after", analysis->main.whole);
+    jsonw_text(&json, "change", change_name(change_of_total(analysis, all)));
     jsonw_begin_array(&json, "functions");
     for (size_t i = 0; i < rows->count && (!printer->limit || i < printer->limit); i++) {
-        Cost cost = rows->items[i].cost;
+        Costs cost = rows->items[i].cost;
         jsonw_begin_object(&json, NULL);
         parts_write_function(&json, analysis_symbols(analysis), rows->items[i].function, 0);
-        jsonw_number(&json, "self_before", cost.self_before);
-        jsonw_number(&json, "self_after", cost.self);
-        jsonw_number(&json, "total_before", cost.total_before);
-        jsonw_number(&json, "total_after", cost.total);
+        jsonw_number(&json, "self_before", cost.other.self);
+        jsonw_number(&json, "self_after", cost.main.self);
+        jsonw_number(&json, "total_before", cost.other.total);
+        jsonw_number(&json, "total_after", cost.main.total);
         jsonw_text(&json, "change", change_name(row_change(analysis, cost)));
         jsonw_end_object(&json);
     }
@@ -40,43 +40,32 @@ static void write_all(const Printer *printer, const Analysis *analysis, const Fl
 }
 
 static void print_summary(const Printer *printer, const Analysis *analysis) {
-    Cost all = analysis_cost(analysis, 0);
+    Costs all = analysis_cost(analysis, 0);
     Unit unit = analysis_event(analysis)->unit;
-    bool is_noise = change_classify(analysis, all.total_before, all.total) == CHANGE_NOISE;
-    Figure change = units_percent_change(all.total - all.total_before, all.total_before);
+    bool is_noise = change_of_total(analysis, all) == CHANGE_NOISE;
+    Figure change = units_percent_change(all.main.total - all.other.total, all.other.total);
     if (analysis->query.normalize)
         printer_line(printer, "Comparing shares: each side counts as 100%%.");
     else
         printer_line(printer, "Comparing absolute weights: %s before, %s after (%s%s).",
-                     units_weight(all.total_before, unit).text, units_weight(all.total, unit).text,
-                     all.total_before > 0 ? change.text : "new", is_noise ? ", within noise" : "");
+                     units_weight(all.other.total, unit).text, units_weight(all.main.total, unit).text,
+                     all.other.total > 0 ? change.text : "new", is_noise ? ", within noise" : "");
     printer_blank(printer);
-}
-
-static void add_figures(const Analysis *analysis, Cost cost, StrBuf *line) {
-    Unit unit = analysis_event(analysis)->unit;
-    double change = cost.self - cost.self_before;
-    if (analysis->query.normalize)
-        strbuf_printf(line, "%8s %8s %9s", units_percent(cost.self_before, analysis->whole).text,
-                      units_percent(cost.self, analysis->whole).text,
-                      units_percent_change(change, analysis->whole).text);
-    else
-        strbuf_printf(line, "%8s %8s %9s", units_weight(cost.self_before, unit).text,
-                      units_weight(cost.self, unit).text, units_weight_change(change, unit).text);
-    Change kind = row_change(analysis, cost);
-    strbuf_printf(line, " %-8s ", kind == CHANGE_GREW || kind == CHANGE_SHRANK ? "" : change_name(kind));
 }
 
 static void print_functions(const Printer *printer, const Analysis *analysis, const FlatRows *rows) {
     size_t limit = printer->limit ? printer->limit : USUAL_ROWS, changed = 0, real = 0;
     StrBuf line = {0};
     printer_line(printer, "Self cost, largest change first");
-    parts_print_titles(printer, "  Before    After    Change          ");
-    for (; changed < rows->count && rows->items[changed].cost.self != rows->items[changed].cost.self_before;
-         changed++) {
-        real += row_change(analysis, rows->items[changed].cost) > CHANGE_NOISE;
+    CostTable table = {analysis, .self = true, .absolute = !analysis->query.normalize, .sides = true, .figure = 8};
+    parts_print_titles(printer, &table, "        ");
+    for (; changed < rows->count && analysis_heat(analysis, rows->items[changed].cost).self != 0; changed++) {
+        Change change = row_change(analysis, rows->items[changed].cost);
+        if (change > CHANGE_NOISE)
+            real++;
         if (changed < limit) {
-            add_figures(analysis, rows->items[changed].cost, &line);
+            parts_add_cells(cost_table_row(&table, &rows->items[changed]), &line);
+            strbuf_printf(&line, "%-8s ", change == CHANGE_GREW || change == CHANGE_SHRANK ? "" : change_name(change));
             parts_print_function(printer, &line, analysis, rows->items[changed].function, 0);
         }
     }
@@ -90,8 +79,8 @@ static void print_functions(const Printer *printer, const Analysis *analysis, co
 static void print_regression(const Printer *printer, Analysis *analysis) {
     Outline *outline = outline_new(analysis, OUTLINE_TOP_DOWN);
     HotPaths paths = hot_paths(outline, 0, 1);
-    Cost end = paths.count ? outline_branch(outline, paths.items[0].end).cost : (Cost){0};
-    if (end.total > end.total_before && change_classify(analysis, end.total_before, end.total) > CHANGE_NOISE) {
+    Costs end = paths.count ? outline_branch(outline, paths.items[0].end).cost : (Costs){0};
+    if (change_is_growth(change_of_total(analysis, end))) {
         printer_blank(printer);
         report_hot_paths(printer, outline, &paths);
     }

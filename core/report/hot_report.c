@@ -91,8 +91,8 @@ static void write_all(const Printer *printer, Outline *outline, const HotPaths *
         FunctionId function = spread->items[i].function;
         jsonw_begin_object(&json, NULL);
         parts_write_function(&json, analysis_symbols(analysis), function, 0);
-        jsonw_number(&json, "self", analysis->functions[function].self);
-        jsonw_number(&json, "total", analysis->functions[function].total);
+        jsonw_number(&json, "self", analysis->main.functions[function].self);
+        jsonw_number(&json, "total", analysis->main.functions[function].total);
         jsonw_integer(&json, "callers", spread->items[i].callers);
         jsonw_integer(&json, "places", spread->items[i].places);
         jsonw_end_object(&json);
@@ -107,7 +107,8 @@ static size_t foldable_run(const Outline *outline, const IdVec *frames, size_t a
     for (; end + 1 < frames->count; end++) {
         Branch branch = outline_branch(outline, frames->items[end]),
                next = outline_branch(outline, frames->items[end + 1]);
-        if (end + 1 >= shown_before && (next.cost.total < 0.98 * branch.cost.total || next.function == branch.function))
+        if (end + 1 >= shown_before &&
+            (next.cost.main.total < 0.98 * branch.cost.main.total || next.function == branch.function))
             break;
     }
     return end - at > LONGEST_UNFOLDED_RUN && at > 0 ? end - at : 0;
@@ -121,7 +122,7 @@ static size_t recursive_run(const Outline *outline, const IdVec *frames, size_t 
         if (branch.function != outline_branch(outline, frames->items[end - 1]).function ||
             branch.function != outline_branch(outline, frames->items[end + 1]).function)
             break;
-        *self += branch.cost.self;
+        *self += branch.cost.main.self;
     }
     return end - at > LONGEST_UNFOLDED_RUN ? end - at : 0;
 }
@@ -129,6 +130,7 @@ static size_t recursive_run(const Outline *outline, const IdVec *frames, size_t 
 static void print_frames(const Printer *printer, const Outline *outline, HotPath path) {
     const Analysis *analysis = outline_analysis(outline);
     IdVec frames = path_to(outline, path.end);
+    CostTable table = parts_table(analysis, outline_direction(outline));
     size_t shown_before = MAX(outline_branch(outline, path.start).depth, 1) - 1;
     StrBuf line = {0};
     for (size_t at = 0; at < frames.count; at++) {
@@ -141,11 +143,11 @@ static void print_frames(const Printer *printer, const Outline *outline, HotPath
         }
         at += folded;
         Branch branch = outline_branch(outline, frames.items[at]);
-        parts_add_costs(analysis, outline_direction(outline), &branch, &line);
+        parts_add_costs(&table, &branch, &line);
         const char *gap = printer->ascii ? ".." : "…";
-        if (recursive && self > 0 && !analysis_is_diff(analysis))
+        if (recursive && self > 0 && !table.absolute)
             printer_line(printer, "%*s%s %zu recursive calls, with %s self", (int)line.len, "", gap, folded,
-                         units_percent(self, analysis->whole).text);
+                         units_percent(self, analysis->main.whole).text);
         else if (folded)
             printer_line(printer, "%*s%s %zu %s", (int)line.len, "", gap, folded,
                          recursive ? "recursive calls" : "frames");
@@ -161,10 +163,9 @@ void report_hot_paths(const Printer *printer, Outline *outline, const HotPaths *
         if (i)
             printer_blank(printer);
         printer_line(printer, "Hot path %zu", i + 1);
-        parts_add_cost_titles(outline_analysis(outline), outline_direction(outline), &text);
-        parts_print_titles(printer, strbuf_text(&text));
+        CostTable table = parts_table(outline_analysis(outline), outline_direction(outline));
+        parts_print_titles(printer, &table, "");
         print_frames(printer, outline, paths->items[i]);
-        strbuf_truncate(&text, 0);
         hot_describe_stop(outline, paths->items[i], &text);
         if (!outline_analysis(outline)->folds || paths->items[i].stop == HOT_STOP_SCATTER)
             printer_line(printer, "It ends here: %s.", strbuf_text(&text));
@@ -197,7 +198,7 @@ static void print_lines(const Printer *printer, const Analysis *analysis, const 
     StrBuf row = {0}, part = {0};
     for (const CostlyLine *line = lines->costly.items; line < lines->costly.items + count; line++) {
         line_add_place(analysis, line->place, &part);
-        strbuf_printf(&row, "%6s  %-*s%s", units_percent(line->total, analysis->whole).text, place_width,
+        strbuf_printf(&row, "%6s  %-*s%s", units_percent(line->total, analysis->main.whole).text, place_width,
                       strbuf_text(&part), place_width ? "  " : "");
         size_t indent = utf8_width(strbuf_str(&row));
         strbuf_truncate(&part, 0);
@@ -220,16 +221,18 @@ static void print_lines(const Printer *printer, const Analysis *analysis, const 
 }
 
 static void print_spread(const Printer *printer, const Analysis *analysis, const SpreadFunctions *spread) {
-    if (spread->count == 0 || analysis_is_diff(analysis))
+    if (spread->count == 0 || !analysis_comparison(analysis)->has_causes)
         return;
     printer_blank(printer);
     printer_line(printer, "Hot across many callers");
-    parts_print_titles(printer, " Total   Self  Places  ");
+    CostTable table = parts_table(analysis, OUTLINE_TOP_DOWN);
+    table.counts = false;
+    parts_print_titles(printer, &table, " Places ");
     StrBuf line = {0};
     for (size_t i = 0; i < spread->count; i++) {
-        Cost cost = analysis->functions[spread->items[i].function];
-        strbuf_printf(&line, "%6s %6s %7u  ", units_percent(cost.total, analysis->whole).text,
-                      parts_percent(cost.self, analysis->whole).text, spread->items[i].places);
+        FlatRow row = {.cost = analysis_function_cost(analysis, spread->items[i].function)};
+        parts_add_cells(cost_table_row(&table, &row), &line);
+        strbuf_printf(&line, "%7u  ", spread->items[i].places);
         parts_print_function(printer, &line, analysis, spread->items[i].function, 0);
     }
     strbuf_free(&line);
@@ -243,7 +246,7 @@ static void print_doubts(const Printer *printer, const Analysis *analysis) {
                       "\n%s, with %s, is the idle task: it runs when a CPU has nothing else to do. --comm picks other "
                       "processes.\n",
                       symbols_name(analysis_symbols(analysis), analysis->shape->function[idle]),
-                      units_percent(analysis->weights.total[idle], analysis->whole).text);
+                      units_percent(analysis->main.weights.total[idle], analysis->main.whole).text);
     if (!analysis_traits(analysis)->has_waits && idle_waits_command_mostly_waited(analysis->profile))
         strbuf_add_text(
             &text, "\nThis is CPU time, and the command mostly waited. `perfwalk waits` shows where, and for whom.");
@@ -257,7 +260,7 @@ static void print_doubts(const Printer *printer, const Analysis *analysis) {
                       "\n%s, so these paths mislead. `perfwalk top` lists the functions, and `perfwalk symbols` says "
                       "how to get whole stacks.",
                       describe_broken_stacks(analysis));
-    else if (analysis->coverage.named < 0.95 * analysis->coverage.weight)
+    else if (analysis->main.coverage.named < 0.95 * analysis->main.coverage.weight)
         strbuf_add_text(&text, "\nSome code has no name. `perfwalk symbols` says why, and how to fix it.");
     if (text.len)
         printer_paragraph(printer, "", strbuf_text(&text));
@@ -270,7 +273,7 @@ static void print_all(const Printer *printer, Outline *outline, HotPaths paths, 
     const Analysis *analysis = outline_analysis(outline);
     Printer fitted = *printer;
     fitted.width = printer->width ? printer->width : PIPE_WIDTH;
-    bool has_lines = analysis->lines->costly.count > 0 && !analysis_is_diff(analysis) &&
+    bool has_lines = analysis->lines->costly.count > 0 && analysis_comparison(analysis)->has_causes &&
                      outline_direction(outline) == OUTLINE_TOP_DOWN && analysis_traits(analysis)->rows_are_calls;
     bool is_brief = has_lines && analysis->folds && !printer->limit;
     parts_print_header(printer, analysis);

@@ -34,7 +34,7 @@ void parts_print_header(const Printer *printer, const Analysis *analysis) {
     describe_selection(analysis, &line);
     if (line.len)
         printer_line(printer, "Selected: %s of the whole%s (%s)",
-                     units_percent(analysis_selected(analysis), analysis->unfiltered).text,
+                     units_percent(analysis_selected(analysis), analysis->main.unfiltered).text,
                      analysis->query.relative ? ", shown as 100%" : "", strbuf_text(&line));
     printer_blank(printer);
     strbuf_free(&line);
@@ -44,9 +44,10 @@ static size_t module_width(const Printer *printer) {
     return printer->width >= 120 ? 24 : 14;
 }
 
-void parts_print_titles(const Printer *printer, const char *lead) {
+void parts_print_titles(const Printer *printer, const CostTable *table, const char *more) {
     StrBuf line = {0};
-    strbuf_add_text(&line, lead);
+    parts_add_cells(cost_table_headings(table, NULL), &line);
+    strbuf_printf(&line, "%s ", more);
     printer_add_name(printer, &line, STR("Function"), module_width(printer) + 2);
     printer_line(printer, "%s  Module", strbuf_text(&line));
     strbuf_free(&line);
@@ -80,36 +81,21 @@ void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *
     strbuf_free(&marks);
 }
 
-Figure parts_percent(double part, double whole) {
-    return part > 0 ? units_percent(part, whole) : (Figure){"."};
+CostTable parts_table(const Analysis *analysis, Direction direction) {
+    bool absolute = analysis_is_diff(analysis);
+    return (CostTable){analysis,       .total = true,        .self = direction == OUTLINE_TOP_DOWN,
+                       .counts = true, .absolute = absolute, .figure = absolute ? 8 : 6};
 }
 
-static void add_cost(const Analysis *analysis, double before, double after, StrBuf *line) {
-    if (analysis_is_diff(analysis))
-        strbuf_printf(line, "%9s ", units_weight_change(after - before, analysis_event(analysis)->unit).text);
-    else
-        strbuf_printf(line, "%6s ", parts_percent(after, analysis->whole).text);
+void parts_add_cells(TableCells cells, StrBuf *line) {
+    for (size_t i = 0; i < cells.count; i++)
+        strbuf_printf(line, "%*s ", cells.items[i].width, cells.items[i].figure.text);
 }
 
-void parts_add_costs(const Analysis *analysis, Direction direction, const Branch *branch, StrBuf *line) {
-    add_cost(analysis, branch->cost.total_before, branch->cost.total, line);
-    if (direction == OUTLINE_TOP_DOWN)
-        add_cost(analysis, branch->cost.self_before, branch->cost.self, line);
+void parts_add_costs(const CostTable *table, const Branch *branch, StrBuf *line) {
+    FlatRow row = {.cost = branch->cost, .calls = branch->calls, .memory = branch->memory};
+    parts_add_cells(cost_table_row(table, &row), line);
     strbuf_add_char(line, ' ');
-    if (analysis->weights.calls)
-        strbuf_printf(line, "%11s  ", (branch->calls ? units_count(branch->calls) : (Figure){""}).text);
-    if (analysis->weights.memory)
-        strbuf_printf(line, "%8s  ",
-                      (branch->memory ? units_weight((double)branch->memory, UNIT_BYTES) : (Figure){""}).text);
-}
-
-void parts_add_cost_titles(const Analysis *analysis, Direction direction, StrBuf *line) {
-    if (direction == OUTLINE_TOP_DOWN)
-        strbuf_add_text(line, analysis_is_diff(analysis) ? "Total +/-  Self +/-  " : " Total   Self  ");
-    else
-        strbuf_add_text(line, analysis_is_diff(analysis) ? " Cost +/-  " : "  Cost  ");
-    strbuf_add_text(line, analysis->weights.calls ? "      Calls  " : "");
-    strbuf_add_text(line, analysis->weights.memory ? "  Memory  " : "");
 }
 
 void parts_print_paragraph(void *printer, const char *label, const char *text) {
@@ -124,7 +110,7 @@ JsonWriter parts_begin_json(const Printer *printer, const Analysis *analysis) {
     jsonw_begin_object(&json, NULL);
     jsonw_text(&json, "event", recording_text(analysis_recording(analysis), event->name));
     jsonw_text(&json, "unit", unit_name(event->unit));
-    jsonw_number(&json, "total", analysis->whole);
+    jsonw_number(&json, "total", analysis->main.whole);
     jsonw_number(&json, "selected", analysis_selected(analysis));
     return json;
 }
@@ -146,15 +132,14 @@ void parts_write_function(JsonWriter *json, const Symbols *symbols, FunctionId i
             jsonw_bool(json, marks[i].key, true);
 }
 
-void parts_write_costs(JsonWriter *json, const Analysis *analysis, Cost cost, uint64_t calls, uint64_t memory) {
-    jsonw_number(json, "self", cost.self);
-    jsonw_number(json, "total", cost.total);
-    if (analysis_is_diff(analysis)) {
-        jsonw_number(json, "self_before", cost.self_before);
-        jsonw_number(json, "total_before", cost.total_before);
+void parts_write_costs(JsonWriter *json, const Analysis *analysis, Costs cost, uint64_t calls, uint64_t memory) {
+    for (size_t i = 0; i < analysis->series_count; i++) {
+        const RoleTraits *role = query_role_traits(analysis->series[i].role);
+        jsonw_number(json, role->self_key, cost.of[i].self);
+        jsonw_number(json, role->total_key, cost.of[i].total);
     }
-    if (analysis->weights.calls)
+    if (analysis->main.weights.calls)
         jsonw_integer(json, "calls", calls);
-    if (analysis->weights.memory)
+    if (analysis->main.weights.memory)
         jsonw_integer(json, "memory", memory);
 }

@@ -13,7 +13,7 @@ static void write_callers(JsonWriter *json, const Analysis *analysis, DiagnosisI
     for (size_t i = 0; i < MIN(rows.count, MOST_CALLERS); i++) {
         jsonw_begin_object(json, NULL);
         jsonw_str(json, "name", rows.items[i].name);
-        jsonw_number(json, "total", rows.items[i].cost.total);
+        jsonw_number(json, "total", rows.items[i].cost.main.total);
         jsonw_end_object(json);
     }
     jsonw_end_array(json);
@@ -42,7 +42,7 @@ static void write_problem(JsonWriter *json, const Analysis *analysis, const Prob
 }
 
 static void write_all(const Printer *printer, const Analysis *analysis, const Problems *problems) {
-    const Coverage *coverage = &analysis->coverage;
+    const Coverage *coverage = &analysis->main.coverage;
     JsonWriter json = parts_begin_json(printer, analysis);
     jsonw_number(&json, "named", coverage_share(coverage, coverage->named));
     if (analysis_event(analysis)->flags & EVENT_KNOWS_ROOTS)
@@ -60,7 +60,8 @@ static void write_all(const Printer *printer, const Analysis *analysis, const Pr
 static void print_title(const Printer *printer, const Analysis *analysis, const Problem *problem, size_t number) {
     Cause cause = analysis_symbols(analysis)->diagnoses.items[problem->diagnosis].cause;
     const char *module = problems_module_name(analysis->profile, problem->diagnosis);
-    Figure self = units_percent(problem->self, analysis->whole), total = units_percent(problem->total, analysis->whole);
+    Figure self = units_percent(problem->self, analysis->main.whole),
+           total = units_percent(problem->total, analysis->main.whole);
     StrBuf title = {0};
     strbuf_printf(&title, "%zu. %s%s%s: ", number, cause_id(cause), *module ? " in " : "", module);
     if (cause_class(cause) == CAUSE_CLASS_STACK)
@@ -72,7 +73,7 @@ static void print_title(const Printer *printer, const Analysis *analysis, const 
 }
 
 static void print_all(const Printer *printer, const Analysis *analysis, const Problems *problems) {
-    const Coverage *coverage = &analysis->coverage;
+    const Coverage *coverage = &analysis->main.coverage;
     parts_print_header(printer, analysis);
     if (coverage->joined > 0)
         printer_line(printer, "%s of the stacks were cut short, and are joined to callers from other samples.",

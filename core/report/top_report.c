@@ -28,22 +28,20 @@ static void write_rows(const Printer *printer, const Analysis *analysis, const F
 static void print_rest(const Printer *printer, const Analysis *analysis, const FlatRows *rows, size_t shown) {
     double rest = 0;
     for (size_t i = shown; i < rows->count; i++)
-        rest += rows->items[i].cost.self;
+        rest += rows->items[i].cost.main.self;
     if (shown < rows->count)
         printer_line(printer, "%s more functions hold %s; --limit shows more.", units_count(rows->count - shown).text,
-                     units_percent(rest, analysis->whole).text);
+                     units_percent(rest, analysis->main.whole).text);
 }
 
 static void print_rows(const Printer *printer, const Analysis *analysis, const FlatRows *rows) {
     StrBuf line = {0};
     parts_print_header(printer, analysis);
-    parts_add_cost_titles(analysis, OUTLINE_TOP_DOWN, &line);
-    parts_print_titles(printer, strbuf_text(&line));
-    strbuf_truncate(&line, 0);
+    CostTable table = parts_table(analysis, OUTLINE_TOP_DOWN);
+    parts_print_titles(printer, &table, "");
     size_t shown = MIN(rows->count, printer->limit ? printer->limit : USUAL_ROWS);
     for (const FlatRow *row = rows->items; shown && row < rows->items + shown; row++) {
-        parts_add_costs(analysis, OUTLINE_TOP_DOWN,
-                        &(Branch){.cost = row->cost, .calls = row->calls, .memory = row->memory}, &line);
+        parts_add_costs(&table, &(Branch){.cost = row->cost, .calls = row->calls, .memory = row->memory}, &line);
         parts_print_function(printer, &line, analysis, row->function, 0);
     }
     print_rest(printer, analysis, rows, shown);

@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
     const Printer *printer;
     Outline *outline;
-    double least;
+    CostTable table;
+    double threshold;
     VEC(Level) levels;
     IdVec forks; // The level that makes each step of indentation.
     size_t rows;
@@ -28,8 +29,8 @@ static void descend(Walk *walk, BranchId id) {
     BranchId end = children.first + children.count;
     Level level = {.next = children.first, .end = end, .small = end};
     while (level.small > level.next) {
-        Cost cost = outline_branch(walk->outline, level.small - 1).cost;
-        if (MAX(cost.total, cost.total_before) >= walk->least)
+        if (!analysis_is_below(walk->table.analysis, outline_branch(walk->outline, level.small - 1).cost,
+                               walk->threshold))
             break;
         level.small--;
     }
@@ -60,7 +61,7 @@ static void add_indent(const Walk *walk, StrBuf *line) {
 
 static void print_branch(const Walk *walk, const Branch *branch) {
     StrBuf line = {0};
-    parts_add_costs(outline_analysis(walk->outline), outline_direction(walk->outline), branch, &line);
+    parts_add_costs(&walk->table, branch, &line);
     add_indent(walk, &line);
     parts_print_function(walk->printer, &line, outline_analysis(walk->outline), branch->function, branch->flags);
     strbuf_free(&line);
@@ -71,10 +72,10 @@ static void print_small(const Walk *walk, BranchId first, BranchId end) {
     for (BranchId id = first; id < end; id++) {
         Branch branch = outline_branch(walk->outline, id);
         if (!(branch.flags & FRAME_PARALLEL))
-            cost_add(&sum.cost, branch.cost);
+            costs_add(&sum.cost, branch.cost);
     }
     StrBuf line = {0};
-    parts_add_costs(outline_analysis(walk->outline), outline_direction(walk->outline), &sum, &line);
+    parts_add_costs(&walk->table, &sum, &line);
     add_indent(walk, &line);
     printer_line(walk->printer, "%s[%u smaller]", strbuf_text(&line), end - first);
     strbuf_free(&line);
@@ -117,7 +118,7 @@ static void visit_all(Walk *walk, JsonWriter *json) {
 }
 
 void report_tree(const Printer *printer, Analysis *analysis, Direction direction, double threshold) {
-    Walk walk = {.printer = printer, .outline = outline_new(analysis, direction), .least = threshold * analysis->whole};
+    Walk walk = {printer, outline_new(analysis, direction), parts_table(analysis, direction), .threshold = threshold};
     if (printer->json) {
         JsonWriter json = parts_begin_json(printer, analysis);
         jsonw_begin_array(&json, "nodes");
@@ -125,11 +126,8 @@ void report_tree(const Printer *printer, Analysis *analysis, Direction direction
         jsonw_end_array(&json);
         jsonw_end_object(&json);
     } else {
-        StrBuf titles = {0};
         parts_print_header(printer, analysis);
-        parts_add_cost_titles(analysis, direction, &titles);
-        parts_print_titles(printer, strbuf_text(&titles));
-        strbuf_free(&titles);
+        parts_print_titles(printer, &walk.table, "");
         visit_all(&walk, NULL);
     }
     vec_free(&walk.levels);

@@ -58,7 +58,7 @@ char *target_write_file(const char *path, Str bytes) {
 static void check_sums(const Analysis *analysis) {
     double sum = 0;
     for (FunctionId id = 0; id < analysis_symbols(analysis)->functions.count; id++)
-        sum += analysis->functions[id].self;
+        sum += analysis->main.functions[id].self;
     target_require(fabs(sum - analysis_selected(analysis)) <= 1e-6 * sum, "self costs do not add up to the total");
 }
 

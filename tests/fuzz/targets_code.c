@@ -56,7 +56,7 @@ static void annotate(Analysis *analysis, FunctionId function) {
     double lines = 0;
     for (size_t i = 0; i < annotation->lines.count; i++)
         lines += heat_total(annotation->lines.items[i].heat);
-    target_require(lines == analysis->functions[function].total, "the lines do not add up to their function");
+    target_require(lines == analysis->main.functions[function].total, "the lines do not add up to their function");
     word_listing(annotation, SHOW_SOURCE, (Room){60, false});
     word_listing(annotation, SHOW_BOTH, (Room){0, true});
     annotation_free(annotation);

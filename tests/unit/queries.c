@@ -210,16 +210,16 @@ static void check_outline(const World *world, Direction direction) {
         char path[DEEPEST + 3];
         spell_path(world, outline, id, path);
         Branch branch = outline_branch(outline, id);
-        assert_weight(world, branch.cost.total, direction == OUTLINE_TOP_DOWN ? STARTS_WITH : ENDS_WITH, path);
-        assert_weight(world, branch.cost.self, IS, path);
+        assert_weight(world, branch.cost.main.total, direction == OUTLINE_TOP_DOWN ? STARTS_WITH : ENDS_WITH, path);
+        assert_weight(world, branch.cost.main.self, IS, path);
         Children children = outline_children(outline, id);
-        double sum = branch.cost.self, previous = branch.cost.total;
+        double sum = branch.cost.main.self, previous = branch.cost.main.total;
         for (BranchId child = children.first; child < children.first + children.count; child++) {
-            double total = outline_branch(outline, child).cost.total;
+            double total = outline_branch(outline, child).cost.main.total;
             assert_true(total > 0 && total <= previous);
             sum += previous = total;
         }
-        assert_true(sum == branch.cost.total && branch.has_children == (children.count > 0));
+        assert_true(sum == branch.cost.main.total && branch.has_children == (children.count > 0));
     }
     outline_free(outline);
 }
@@ -228,15 +228,15 @@ static void check_neighbours(const World *world, FunctionId function) {
     char letter = letter_of(world, function);
     FlatRows callers = flat_callers(world->analysis, function), callees = flat_callees(world->analysis, function);
     for (size_t i = 0; i < callers.count; i++)
-        assert_weight(world, callers.items[i].cost.total, HOLDS,
+        assert_weight(world, callers.items[i].cost.main.total, HOLDS,
                       (char[]){letter_of(world, callers.items[i].function), letter, 0});
     for (size_t i = 0; i < callees.count; i++)
-        assert_weight(world, callees.items[i].cost.total, HOLDS,
+        assert_weight(world, callees.items[i].cost.main.total, HOLDS,
                       (char[]){letter, letter_of(world, callees.items[i].function), 0});
     vec_free(&callers);
     vec_free(&callees);
     Outline *outline = outline_callers(world->analysis, function);
-    assert_weight(world, outline_branch(outline, 0).cost.total, HOLDS, (char[]){letter, 0});
+    assert_weight(world, outline_branch(outline, 0).cost.main.total, HOLDS, (char[]){letter, 0});
     outline_free(outline);
 }
 
@@ -249,11 +249,11 @@ static void check_flat(const World *world, Grouping grouping) {
         for (size_t at = 0, count = 0; grouping == GROUP_MODULE && letters[at]; at++)
             if (str_is(row->name, modules[at]))
                 members[count++] = letters[at];
-        assert_weight(world, row->cost.total, HOLDS_ANY, members);
-        assert_weight(world, row->cost.self, ENDS_IN_ANY, members);
-        assert_true(i == 0 || row->cost.self <= row[-1].cost.self);
+        assert_weight(world, row->cost.main.total, HOLDS_ANY, members);
+        assert_weight(world, row->cost.main.self, ENDS_IN_ANY, members);
+        assert_true(i == 0 || row->cost.main.self <= row[-1].cost.main.self);
         check_neighbours(world, row->function);
-        sum += row->cost.self;
+        sum += row->cost.main.self;
     }
     assert_weight(world, sum, STARTS_WITH, "");
     vec_free(&rows);
@@ -264,7 +264,7 @@ static void check_search(const World *world, const char *text, const char *membe
     Error error;
     assert_true(search_run(world->analysis, text, &matches, NULL, &error));
     assert_weight(world, matches.weight, HOLDS_ANY, members);
-    const double *total = world->analysis->weights.total;
+    const double *total = world->analysis->main.weights.total;
     for (size_t i = 1; i < matches.nodes.count; i++)
         assert_true(total[matches.nodes.items[i]] <= total[matches.nodes.items[i - 1]]);
     matches_free(&matches);
@@ -295,9 +295,9 @@ static void check_hot_paths(const World *world) {
     Outline *outline = outline_new(world->analysis, OUTLINE_TOP_DOWN);
     HotPaths paths = hot_paths(outline, 0, 20);
     for (size_t i = 0; i < paths.count; i++) {
-        Cost end = outline_branch(outline, paths.items[i].end).cost;
+        Cost end = outline_branch(outline, paths.items[i].end).cost.main;
         Children children = outline_children(outline, paths.items[i].end);
-        double heaviest = children.count ? outline_branch(outline, children.first).cost.total : 0;
+        double heaviest = children.count ? outline_branch(outline, children.first).cost.main.total : 0;
         assert_true(paths.items[i].stop == HOT_STOP_SELF
                         ? end.self >= heaviest
                         : heaviest < MAX(end.total / 5, analysis_selected(world->analysis) / 100));

@@ -65,7 +65,7 @@ static void list_candidates(const Analysis *analysis, const FlatRows *rows, cons
     run_say("%zu functions match \"%s\"; give one of these, or a part that only it has:", rows->count, wanted);
     Printer printer = {.out = stderr};
     for (size_t i = 0; i < MIN(rows->count, MOST_CANDIDATES); i++)
-        printer_line(&printer, "%7s  %s!%.*s", units_percent(rows->items[i].cost.total, analysis->whole).text,
+        printer_line(&printer, "%7s  %s!%.*s", units_percent(rows->items[i].cost.main.total, analysis->main.whole).text,
                      symbols_module(analysis_symbols(analysis), rows->items[i].function), STR_ARG(rows->items[i].name));
     if (rows->count > MOST_CANDIDATES)
         printer_line(&printer, "         and %zu more", rows->count - MOST_CANDIDATES);

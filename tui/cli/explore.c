@@ -48,10 +48,10 @@ static void explore_greet_broken(Explorer *explorer) {
 // The hot path of a diff follows what grew, which would lead away from a larger gain.
 static void explore_greet_diff(Explorer *explorer) {
     NodeId node = change_largest(explorer_analysis(explorer));
-    Cost cost = analysis_cost(explorer_analysis(explorer), node == NO_ID ? 0 : node);
+    Costs cost = analysis_cost(explorer_analysis(explorer), node == NO_ID ? 0 : node);
     if (node == NO_ID) {
         explorer_say(explorer, "No function changed by more than sampling noise.");
-    } else if (cost.self < cost.self_before) {
+    } else if (cost.main.self < cost.other.self) {
         explorer_select(explorer, (Selection){explorer_analysis(explorer)->shape->function[node], node, 0});
         explorer_say(explorer, "This is the largest change, and it is a gain. %s lists them all.", KEY(VIEW_FUNCTIONS));
     }

@@ -11,7 +11,7 @@
 typedef void Report(const Options *options, const Printer *printer, Analysis *analysis);
 
 static int check_named(const Options *options, const Analysis *analysis) {
-    double named = 100 * coverage_share(&analysis->coverage, analysis->coverage.named);
+    double named = 100 * coverage_share(&analysis->main.coverage, analysis->main.coverage.named);
     if (named + 1e-9 >= options->min_named)
         return EXIT_DONE;
     run_say("Only %.2f%% of the profile has names, which is below --min-named %g.", named, options->min_named);
@@ -19,13 +19,13 @@ static int check_named(const Options *options, const Analysis *analysis) {
 }
 
 // Growth is measured against the whole of the first profile, so that a small function's doubling fails nothing.
-static bool has_regressed(const Options *options, const Analysis *analysis, Str what, double before, double after) {
-    if (100 * (after - before) <= options->fail_above * analysis->whole_before)
+static bool has_regressed(const Options *options, const Analysis *analysis, Str what, double growth, Change change) {
+    if (100 * growth <= options->fail_above * analysis->other.whole)
         return false;
-    bool is_real = change_classify(analysis, before, after) > CHANGE_NOISE;
+    bool is_real = change > CHANGE_NOISE;
     if (is_real || options->fail_above > 0)
         run_say("%.*s grew by %s of the first profile, which is above --fail-above %g%s.", STR_ARG(what),
-                units_percent(after - before, analysis->whole_before).text, options->fail_above,
+                units_percent(growth, analysis->other.whole).text, options->fail_above,
                 is_real ? "" : " but within sampling noise; record for longer to be sure");
     return is_real;
 }
@@ -36,11 +36,13 @@ static int check_regression(const Options *options, const Analysis *analysis) {
     FlatRows rows = flat_rows(analysis, GROUP_FUNCTION);
     bool failed = false;
     for (const FlatRow *row = rows.items; row < vec_end(&rows) && !failed; row++)
-        failed = has_regressed(options, analysis, row->name, row->cost.self_before, row->cost.self);
+        failed = has_regressed(options, analysis, row->name, analysis_heat(analysis, row->cost).self,
+                               change_of_self(analysis, row->cost));
     vec_free(&rows);
-    Cost all = analysis_cost(analysis, 0);
-    return failed || has_regressed(options, analysis, STR("The total"), all.total_before, all.total) ? EXIT_FAILED
-                                                                                                     : EXIT_DONE;
+    Costs all = analysis_cost(analysis, 0);
+    failed = failed || has_regressed(options, analysis, STR("The total"), analysis_heat(analysis, all).total,
+                                     change_of_total(analysis, all));
+    return failed ? EXIT_FAILED : EXIT_DONE;
 }
 
 static int run_report(const Options *options, Report *report, bool advice) {

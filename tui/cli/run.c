@@ -113,12 +113,12 @@ static void say_notes(const Options *options, const Analysis *analysis) {
         if (!str_contains(options->said, note))
             run_say("%s", note);
     }
-    if (!options->event && !analysis_is_diff(analysis))
+    if (!options->event && analysis_comparison(analysis)->can_switch_event)
         say_other_events(analysis);
     for (size_t i = 0; i < analysis->query.transforms.count; i++)
         if (analysis_matches_nothing(analysis, i))
             run_say("No function matches '%s'.", analysis->query.transforms.items[i].name);
-    if (analysis->unfiltered > 0 && analysis_selected(analysis) == 0)
+    if (analysis->main.unfiltered > 0 && analysis_selected(analysis) == 0)
         run_say("The filters leave no samples.");
 }
 

@@ -14,7 +14,7 @@ enum {
 };
 
 static Figure share(const TypeProfile *profile, double weight) {
-    return weight > 0 ? units_percent(weight, profile->analysis->whole) : (Figure){""};
+    return weight > 0 ? units_percent(weight, profile->analysis->main.whole) : (Figure){""};
 }
 
 static void add_costs(const TypeProfile *profile, double weight, double writes, StrBuf *line) {

@@ -114,7 +114,7 @@ void active_filters_draw(const Explorer *explorer, Area *area) {
         if (left == actives.count) {
             active_filters_draw_keys(&pen, left);
             pen_printf(&pen, STYLE_STRONG,
-                       " %s%s: ", units_percent(analysis_selected(analysis), analysis->unfiltered).text,
+                       " %s%s: ", units_percent(analysis_selected(analysis), analysis->main.unfiltered).text,
                        analysis->query.relative ? ", shown as 100%" : "");
             margin = pen.column;
         }

@@ -41,7 +41,7 @@ static void survey_functions(const Analysis *analysis, AnalysisFacts *facts) {
         facts->has_code |= function->file || kind != MODULE_LABEL;
         facts->has_types |= HAVE_ZYDIS && function->file && kind == MODULE_ELF;
         facts->has_libraries |= owner_is_library(analysis->owners->of[id]);
-        if (function->module && (analysis->functions[id].total > 0 || analysis->functions[id].total_before > 0)) {
+        if (function->module && costs_have_total(analysis_function_cost(analysis, id))) {
             facts->has_modules |= shown && function->module != shown;
             shown = function->module;
         }
@@ -60,7 +60,7 @@ static void query_job_run(void *data, Progress *progress) {
     job->facts.problems = problems_rank(job->result);
     job->facts.outline = outline_prepare(job->result);
     job->facts.line_texts = line_texts_read(job->result, progress);
-    if (analysis_traits(job->result)->has_waits && !analysis_is_diff(job->result))
+    if (analysis_traits(job->result)->has_waits && analysis_comparison(job->result)->has_causes)
         job->facts.waits = waits_find(job->result, NULL);
     survey_functions(job->result, &job->facts);
 }

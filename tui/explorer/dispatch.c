@@ -84,7 +84,7 @@ static void dispatch_hot_path(Explorer *explorer, Action action) {
 
 static void dispatch_waits(Explorer *explorer) {
     EventId wall_time = recording_wall_time(analysis_recording(explorer_analysis(explorer)));
-    if (wall_time == NO_ID || analysis_is_diff(explorer_analysis(explorer))) {
+    if (wall_time == NO_ID || !analysis_comparison(explorer_analysis(explorer))->has_causes) {
         explorer_say(explorer, "%s",
                      wall_time == NO_ID ? "This profile has no data on waits; perfwalk record takes it."
                                         : "A comparison has no list of waits.");

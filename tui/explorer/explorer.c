@@ -128,7 +128,7 @@ bool explorer_has_use_for(const Explorer *explorer, Action action) {
     case ACTION_VIEW_TIMELINE:
         return analysis_event(explorer->analysis)->flags & EVENT_HAS_TIME;
     case ACTION_COMPARE:
-        return !analysis_is_diff(explorer->analysis);
+        return analysis_comparison(explorer->analysis)->has_causes;
     case ACTION_VIEW_TYPES:
         return explorer->facts.has_types;
     case ACTION_ANNOTATE:
@@ -138,7 +138,8 @@ bool explorer_has_use_for(const Explorer *explorer, Action action) {
     case ACTION_WAITS:
         return explorer->facts.waits.rows.count > 0;
     case ACTION_EVENT:
-        return analysis_recording(explorer->analysis)->events.count > 1 && !analysis_is_diff(explorer->analysis);
+        return analysis_recording(explorer->analysis)->events.count > 1 &&
+               analysis_comparison(explorer->analysis)->can_switch_event;
     default:
         return true;
     }

@@ -118,7 +118,7 @@ static void footer_complete(Explorer *explorer, Footer *footer) {
 
 // The name comes first: the place is shown only in the room that it leaves.
 static void footer_draw_title(const Explorer *explorer, const Footer *footer, Area area) {
-    if (footer->line && !explorer->whole_names && !analysis_is_diff(explorer_analysis(explorer))) {
+    if (footer->line && !explorer->whole_names && analysis_comparison(explorer_analysis(explorer))->has_causes) {
         Pen pen = pen_at(&explorer->theme, area, area.height - 1);
         line_pane_draw_line(explorer, footer->line, 0, &pen);
         return;
@@ -173,7 +173,7 @@ static Style describe_other_events(const Analysis *analysis, StrBuf *out) {
         events += recording->events.items[i].count > 0;
     EventId other = recording_other_time(recording, analysis->query.event);
     bool offers_waits = other != NO_ID && other == recording_wall_time(recording);
-    if (analysis_is_diff(analysis) || (other == NO_ID && events < 2))
+    if (!analysis_comparison(analysis)->can_switch_event || (other == NO_ID && events < 2))
         return STYLE_PLAIN;
     if (offers_waits && describe_hardly_ran(analysis)) {
         strbuf_printf(out, "it hardly used the CPU; press %s to see what it waited for", KEY(EVENT));
@@ -201,7 +201,7 @@ static void footer_draw_rule(const Explorer *explorer, Pen pen) {
     Style style = describe_other_events(analysis, &text);
     rule_add(&pen, width, style, strbuf_text(&text));
     strbuf_truncate(&text, 0);
-    if (analysis->coverage.named < analysis->coverage.weight / 2 && explorer->tab != VIEW_SYMBOLS)
+    if (analysis->main.coverage.named < analysis->main.coverage.weight / 2 && explorer->tab != VIEW_SYMBOLS)
         strbuf_printf(&text, "most names are missing: %s has the fix", KEY(VIEW_SYMBOLS));
     rule_add(&pen, width, STYLE_WARNING, strbuf_text(&text));
     rule_add(&pen, width, STYLE_PLAIN, analysis->sums->hidden ? "idle waits left out" : "");

@@ -15,7 +15,7 @@ enum {
 // A single line is in the footer already.
 static size_t count_lines(const Explorer *explorer, size_t most) {
     const Analysis *analysis = explorer_analysis(explorer);
-    if (!analysis->folds || analysis_is_diff(analysis))
+    if (!costly_lines_lead(analysis))
         return 0;
     size_t count = 0;
     while (count < MIN(most, analysis->lines->costly.count) &&
@@ -61,7 +61,7 @@ void line_pane_draw_line(const Explorer *explorer, const CostlyLine *line, int p
     const Analysis *analysis = explorer_analysis(explorer);
     const Symbols *symbols = analysis_symbols(analysis);
     Figure cost = explorer->absolute_units ? units_weight(line->total, analysis_event(analysis)->unit)
-                                           : units_percent(line->total, analysis->whole);
+                                           : units_percent(line->total, analysis->main.whole);
     pen_figure(pen, STYLE_PLAIN, cost.text, figure_width(explorer));
     pen_skip(pen, 2);
     StrBuf place = {0}, text = {0};

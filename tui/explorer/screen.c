@@ -26,13 +26,13 @@ static void add_file_names(const LoadOptions *load, StrBuf *out) {
 }
 
 static void header_draw_trust(const Analysis *analysis, Pen *pen) {
-    const Coverage *coverage = &analysis->coverage;
+    const Coverage *coverage = &analysis->main.coverage;
     const Event *event = analysis_event(analysis);
     double least = event->flags & EVENT_KNOWS_ROOTS ? MIN(coverage->named, coverage->complete) : coverage->named;
     StrBuf text = {0};
     describe_coverage(analysis, &text);
     bool doubtful = MIN(least, coverage->weight - coverage->suspect) < 0.9 * coverage->weight ||
-                    coverage_share(&analysis->coverage_before, analysis->coverage_before.named) < 0.9;
+                    coverage_share(&analysis->other.coverage, analysis->other.coverage.named) < 0.9;
     pen_flush_right(pen, doubtful ? STYLE_WARNING : STYLE_PLAIN, strbuf_text(&text));
     strbuf_free(&text);
 }

@@ -98,7 +98,7 @@ static void search_keys_announce(Explorer *explorer, size_t count) {
                             : memory_printf("%s next  %s hot path", KEY(NEXT_MATCH), KEY(PATH_THROUGH_MATCH));
     explorer_say(explorer, "%s %zu of %s%s, %s in all.  %s", unresolved ? "Unresolved" : "Match",
                  explorer->search->index + 1, units_count(count).text, strbuf_text(&functions),
-                 units_percent(matches->weight, explorer_analysis(explorer)->whole).text,
+                 units_percent(matches->weight, explorer_analysis(explorer)->main.whole).text,
                  search_keys_is_open(explorer) ? "" : keys);
     free(keys);
     strbuf_free(&functions);

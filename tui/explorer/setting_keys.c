@@ -18,7 +18,7 @@ static void setting_keys_choose_event(Explorer *explorer, size_t index) {
 
 static void setting_keys_offer_events(Explorer *explorer) {
     const Recording *recording = analysis_recording(explorer_analysis(explorer));
-    if (analysis_is_diff(explorer_analysis(explorer)) || recording->events.count == 1) {
+    if (!analysis_comparison(explorer_analysis(explorer))->can_switch_event || recording->events.count == 1) {
         explorer_say(explorer, "%s",
                      recording->events.count == 1 ? "This profile has only one event."
                                                   : "A diff compares one event; --event chooses it.");
@@ -82,7 +82,8 @@ static void setting_keys_toggle_normalize(Explorer *explorer) {
 static void setting_keys_toggle_units(Explorer *explorer) {
     const Analysis *analysis = explorer_analysis(explorer);
     Query *query = &explorer->query;
-    bool is_narrowed = analysis_selected(analysis) < analysis->unfiltered * (1 - 1e-9) && !analysis_is_diff(analysis);
+    bool is_narrowed =
+        analysis_selected(analysis) < analysis->main.unfiltered * (1 - 1e-9) && !analysis_is_diff(analysis);
     if (analysis_is_diff(analysis) && query->normalize) {
         explorer_say(explorer, "Shares have no unit; %s compares absolute weights.", KEY(NORMALIZE));
     } else if (query->relative || (is_narrowed && !explorer->absolute_units)) {

@@ -1,5 +1,6 @@
 #include "tui/views/browser.h"
 
+#include "core/query/change.h"
 #include "tui/views/columns.h"
 
 #define SHOWN_SHARE                                                                                                    \
@@ -102,7 +103,8 @@ void browser_fit(Browser *browser, int height) {
     vec_push(&ends, browser_cursor(browser));
     bool fits = rows_trim(rows, ends.items, 1, height);
     for (size_t i = 1; fits && i < paths->count; i++) {
-        double share = outline_branch(rows->outline, paths->items[i].end).cost.total / selected, least = rows->least;
+        double share = outline_branch(rows->outline, paths->items[i].end).cost.main.total / selected,
+               least = rows->least;
         bool omits_sums = rows->omits_sums;
         if (share < SHOWN_SHARE)
             continue;
@@ -248,7 +250,7 @@ static void browser_describe(Browser *browser, Footer *footer) {
     else if (facts.count > 1)
         strbuf_printf(&footer->remark, "%u %s folded into this row; %s unfolds them.", facts.count - !facts.recursive,
                       facts.recursive ? "recursive calls are" : "frames are", KEY(FOLD));
-    else if (analysis_is_diff(explorer_analysis(browser->rows.explorer)))
+    else if (change_of_total(browser_analysis(browser), facts.branch.cost) != CHANGE_NONE)
         columns_describe_change(browser->rows.explorer, facts.branch.cost, &footer->remark);
     else if (facts.fold.skipped)
         strbuf_printf(&footer->remark, "It is called through a library; %s shows the frames between.", KEY(LIBRARIES));

@@ -10,39 +10,33 @@
 
 enum {
     CALLS_WIDTH = 11,
-    MEMORY_WIDTH = 8,
+
     LEAST_CALL_SITE = 11,
     MEASURED_LINES = 20,
     LEAST_NAME = 12, // Marks give way to this much of a name,
     LEAST_MARK = 7   // but keep the room for " [gone]".
 };
 
-static bool columns_are_absolute(const Explorer *explorer) {
+CostTable columns_table(const Explorer *explorer) {
     const Analysis *analysis = explorer_analysis(explorer);
-    return explorer->absolute_units && !(analysis_is_diff(analysis) && analysis->query.normalize);
-}
-
-// In a diff every percentage is of the total before, so that the columns can be compared.
-static double columns_whole(const Analysis *analysis) {
-    return analysis_is_diff(analysis) ? analysis->whole_before : analysis->whole;
+    bool compares_shares = analysis_is_diff(analysis) && analysis->query.normalize;
+    bool absolute = explorer->absolute_units && !compares_shares;
+    return (CostTable){analysis,      .total = true,     .absolute = absolute,
+                       .sides = true, .on_screen = true, .figure = absolute ? 8 : 6};
 }
 
 Columns columns_plan(const Explorer *explorer, int width) {
-    const Analysis *analysis = explorer_analysis(explorer);
-    bool diff = analysis_is_diff(analysis);
-    Columns columns = {
-        .explorer = explorer,
-        .diff = diff,
-        .calls = analysis->weights.calls && width >= (diff ? 110 : 60),
-        .memory = analysis->weights.memory && width >= (diff ? 110 : 60),
-        .total = true,
-        .self = !diff || width >= 100,
-        .figure = columns_are_absolute(explorer) ? 8 : 6,
-    };
-    int spare = width - (columns.calls ? CALLS_WIDTH : 0) - (diff ? 10 : 0);
+    Columns columns = {explorer, .table = columns_table(explorer)};
+    bool is_crowded = explorer_analysis(explorer)->series_count > 1;
+    columns.is_crowded = is_crowded;
+    columns.table.self = !is_crowded || width >= 100;
+    columns.table.counts = width >= (is_crowded ? 110 : 60);
+    bool has_calls = columns.table.counts && explorer_analysis(explorer)->main.weights.calls;
+    int spare = width - (has_calls ? CALLS_WIDTH : 0) - (is_crowded ? 10 : 0);
     if (explorer->whole_names)
         return columns;
-    columns.bar = diff || spare < 60 ? 0 : spare < 120 ? 4 : 10;
+    if (!is_crowded && spare >= 60)
+        columns.bar = spare < 120 ? 4 : 10;
     if (explorer_facts(explorer)->has_modules && spare >= 70)
         columns.module = MIN(11 + MAX(spare - 80, 0) / 4, 28);
     return columns;
@@ -51,25 +45,20 @@ Columns columns_plan(const Explorer *explorer, int width) {
 void columns_plan_call_sites(Columns *columns, int width) {
     const Explorer *explorer = columns->explorer;
     int wanted = explorer_analysis(explorer)->folds ? line_place_width(explorer_analysis(explorer), MEASURED_LINES) : 0;
-    if (wanted == 0 || width < (columns->diff ? 100 : 70) || explorer->whole_names)
+    if (wanted == 0 || width < (columns->is_crowded ? 100 : 70) || explorer->whole_names)
         return;
     columns->call_site = MIN(MAX(wanted + 1, LEAST_CALL_SITE), width / 4);
     columns->module = width >= 140 ? columns->module : 0;
 }
 
 Figure columns_weight(const Explorer *explorer, double weight) {
-    return columns_are_absolute(explorer) ? units_weight(weight, analysis_event(explorer_analysis(explorer))->unit)
-                                          : units_percent(weight, columns_whole(explorer_analysis(explorer)));
+    CostTable table = columns_table(explorer);
+    return cost_table_weight(&table, weight);
 }
 
-Figure columns_change(const Explorer *explorer, double change) {
-    return columns_are_absolute(explorer)
-               ? units_weight_change(change, analysis_event(explorer_analysis(explorer))->unit)
-               : units_percent_change(change, columns_whole(explorer_analysis(explorer)));
-}
-
-bool columns_too_small(const Explorer *explorer, Cost cost) {
-    return MAX(cost.total, cost.total_before) * 100 < explorer->threshold * explorer_analysis(explorer)->whole;
+Figure columns_change(const Explorer *explorer, Costs cost) {
+    CostTable table = columns_table(explorer);
+    return cost_table_change(&table, analysis_heat(table.analysis, cost).total);
 }
 
 static void heading_draw(Pen *pen, const char *text, int width, bool sorted) {
@@ -79,88 +68,46 @@ static void heading_draw(Pen *pen, const char *text, int width, bool sorted) {
 }
 
 void columns_draw_headings(const Columns *columns, Pen *pen, const FlatSort *sorted) {
-    FlatSort first = columns->total ? SORT_TOTAL : SORT_SELF;
-    if (columns->diff) {
-        heading_draw(pen, "Before", columns->figure, false);
-        heading_draw(pen, "After", columns->figure, false);
-        heading_draw(pen, "Change", columns->figure + 2, sorted && *sorted == first);
-    } else if (columns->total) {
-        heading_draw(pen, columns->self ? "Total" : "Cost", columns->figure, sorted && *sorted == SORT_TOTAL);
-    }
-    if (columns->self && (columns->total || !columns->diff))
-        heading_draw(pen, columns->diff ? "In self" : "Self", columns->figure + (columns->diff ? 2 : 0),
-                     sorted && *sorted == SORT_SELF);
-    if (columns->calls)
-        heading_draw(pen, "Calls", CALLS_WIDTH, sorted && *sorted == SORT_CALLS);
-    if (columns->memory)
-        heading_draw(pen, "Memory", MEMORY_WIDTH, false);
+    TableCells cells = cost_table_headings(&columns->table, sorted);
+    for (size_t i = 0; i < cells.count; i++)
+        heading_draw(pen, cells.items[i].figure.text, cells.items[i].width, cells.items[i].is_sorted);
     pen_skip(pen, columns->bar + 1);
     Pen module = pen_take_right(pen, columns->module);
     heading_draw(&module, "Module", 0, sorted && *sorted == SORT_MODULE);
 }
 
-static void cell_draw(Pen *pen, Style style, bool present, Figure figure, int width) {
-    pen_figure(pen, present ? style : STYLE_PLAIN, present ? figure.text : pen->theme->glyphs->nothing, width);
-    pen_skip(pen, 1);
-}
-
-static void weight_draw(const Columns *columns, Pen *pen, double weight) {
-    cell_draw(pen, STYLE_PLAIN, weight != 0, columns_weight(columns->explorer, weight), columns->figure);
-}
-
-static void change_draw(const Columns *columns, Pen *pen, double before, double after) {
-    Change change = change_classify(explorer_analysis(columns->explorer), before, after);
-    Figure marked;
-    snprintf(marked.text, sizeof marked.text, "%s%.30s", change == CHANGE_NOISE ? "~" : "",
-             columns_change(columns->explorer, after - before).text);
-    Style style = change == CHANGE_NOISE ? STYLE_FAINT : after > before ? STYLE_HOT : STYLE_GOOD;
-    cell_draw(pen, style, change != CHANGE_NONE, marked, columns->figure + 2);
-}
-
-static void columns_draw_diff(const Columns *columns, Pen *pen, Cost cost) {
-    double before = columns->total ? cost.total_before : cost.self_before;
-    double after = columns->total ? cost.total : cost.self;
-    weight_draw(columns, pen, before);
-    weight_draw(columns, pen, after);
-    change_draw(columns, pen, before, after);
-    if (columns->total && columns->self)
-        change_draw(columns, pen, cost.self_before, cost.self);
-}
-
 void columns_draw_figures(const Columns *columns, Pen *pen, const FlatRow *row, const char *module) {
-    if (columns->diff)
-        columns_draw_diff(columns, pen, row->cost);
-    if (!columns->diff && columns->total)
-        weight_draw(columns, pen, row->cost.total);
-    if (!columns->diff && columns->self)
-        weight_draw(columns, pen, row->cost.self);
-    if (columns->calls)
-        cell_draw(pen, STYLE_PLAIN, row->calls != 0,
-                  row->calls < 1000000000 ? units_count(row->calls) : units_weight((double)row->calls, UNIT_EVENTS),
-                  CALLS_WIDTH);
-    if (columns->memory)
-        cell_draw(pen, STYLE_PLAIN, row->memory != 0, units_weight((double)row->memory, UNIT_BYTES), MEMORY_WIDTH);
-    double barred = columns->bar_is_self ? row->cost.self : row->cost.total;
-    pen_bar(pen, STYLE_BAR, barred / explorer_analysis(columns->explorer)->whole, columns->bar);
+    static const Style styles[] = {[TONE_PLAIN] = STYLE_PLAIN,
+                                   [TONE_NOTHING] = STYLE_PLAIN,
+                                   [TONE_NOISE] = STYLE_FAINT,
+                                   [TONE_GREW] = STYLE_HOT,
+                                   [TONE_SHRANK] = STYLE_GOOD};
+    TableCells cells = cost_table_row(&columns->table, row);
+    for (const TableCell *cell = cells.items; cell < cells.items + cells.count; cell++) {
+        pen_figure(pen, styles[cell->tone],
+                   cell->tone == TONE_NOTHING ? pen->theme->glyphs->nothing : cell->figure.text, cell->width);
+        pen_skip(pen, 1);
+    }
+    double barred = columns->bar_is_self ? row->cost.main.self : row->cost.main.total;
+    pen_bar(pen, STYLE_BAR, barred / columns->table.analysis->main.whole, columns->bar);
     pen_skip(pen, 1);
     Pen right = pen_take_right(pen, columns->module);
     pen_clipped(&right, STYLE_PLAIN, name_module_stem(str_from(module), (size_t)pen_room(&right)));
     pen_take_right(pen, columns->module > 0);
 }
 
-static void marks_add(const Explorer *explorer, FunctionId function, uint8_t flags, Cost cost, bool brief,
+static void marks_add(const Explorer *explorer, FunctionId function, uint8_t flags, Costs cost, bool brief,
                       StrBuf *out) {
     strbuf_truncate(out, 0);
     describe_marks(analysis_symbols(explorer_analysis(explorer)), function, flags, brief, out);
-    if (!analysis_is_diff(explorer_analysis(explorer)))
-        return;
-    Change change = change_classify(explorer_analysis(explorer), cost.total_before, cost.total);
+
+    Change change = change_of_total(explorer_analysis(explorer), cost);
     if (change == CHANGE_NEW || change == CHANGE_VANISHED)
         strbuf_printf(out, "%s%s", out->len ? ", " : "",
                       brief && change == CHANGE_VANISHED ? "gone" : change_name(change));
 }
 
-void columns_draw_name(const Explorer *explorer, Pen *pen, FunctionId function, uint8_t flags, Cost cost,
+void columns_draw_name(const Explorer *explorer, Pen *pen, FunctionId function, uint8_t flags, Costs cost,
                        const char *tag) {
     const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     const char *sign = describe_sign(symbols_function(symbols, function));
@@ -194,13 +141,13 @@ void columns_draw_name(const Explorer *explorer, Pen *pen, FunctionId function, 
     strbuf_free(&marks);
 }
 
-void columns_describe_change(const Explorer *explorer, Cost cost, StrBuf *out) {
-    Change change = change_classify(explorer_analysis(explorer), cost.total_before, cost.total);
+void columns_describe_change(const Explorer *explorer, Costs cost, StrBuf *out) {
+    Change change = change_of_total(explorer_analysis(explorer), cost);
     if (change == CHANGE_NOISE)
         strbuf_add_text(out, "~ marks a change that sampling noise alone could give.");
     else if (change == CHANGE_NEW || change == CHANGE_VANISHED)
         strbuf_printf(out, "Found only %s.", change == CHANGE_NEW ? "after" : "before");
-    else if (change != CHANGE_NONE && cost.total_before > 0)
+    else if (change != CHANGE_NONE && cost.other.total > 0)
         strbuf_printf(out, "Its total %s by %s of what it was.", change_name(change),
-                      units_percent(fabs(cost.total - cost.total_before), cost.total_before).text);
+                      units_percent(fabs(cost.main.total - cost.other.total), cost.other.total).text);
 }

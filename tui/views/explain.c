@@ -21,23 +21,19 @@ static const struct {
     {FRAME_HIDDEN, "Hidden", "It stands for frames that the recording tool left out."},
 };
 
-static void explain_add_side(Page *page, const char *label, const char *side, double total, double self, double whole,
-                             Unit unit) {
-    page_printf(page, label, "%stotal %s (%s), self %s (%s)", side, units_percent(total, whole).text,
-                units_weight(total, unit).text, units_percent(self, whole).text, units_weight(self, unit).text);
-}
-
-// Each side of a diff is given as it was recorded, even while shares are compared.
-static void explain_add_cost(Page *page, const Analysis *analysis, const char *label, Cost cost) {
-    bool diff = analysis_is_diff(analysis);
-    if (diff) {
-        const Event *before = &analysis_recording(analysis)->events.items[analysis->query.baseline];
-        double scale = analysis->whole_before > 0 ? before->weight / analysis->whole_before : 0;
-        explain_add_side(page, label, "before: ", cost.total_before * scale, cost.self_before * scale, before->weight,
-                         before->unit);
+// Each series is given as it was recorded, even while shares are compared.
+static void explain_add_cost(Page *page, const Analysis *analysis, const char *label, Costs costs) {
+    for (size_t i = analysis->series_count; i-- > 0; label = "") {
+        const Series *series = &analysis->series[i];
+        Cost cost = costs.of[i];
+        const char *name = "";
+        if (analysis_is_diff(analysis))
+            name = series->role == ROLE_BASELINE ? "before: " : "after:  ";
+        page_printf(page, label, "%stotal %s (%s), self %s (%s)", name, units_percent(cost.total, series->whole).text,
+                    units_weight(cost.total / series->scale, series->event->unit).text,
+                    units_percent(cost.self, series->whole).text,
+                    units_weight(cost.self / series->scale, series->event->unit).text);
     }
-    explain_add_side(page, diff ? "" : label, diff ? "after:  " : "", cost.total, cost.self, analysis->whole,
-                     analysis_event(analysis)->unit);
 }
 
 static void explain_add_place(Page *page, const Analysis *analysis, const Function *function) {
@@ -76,7 +72,7 @@ static void explain_fill(Page *page, const Explorer *explorer, Selection selecti
     explain_add_place(page, analysis, function);
     if (selection.node != NO_ID)
         explain_add_cost(page, analysis, "This call", analysis_cost(analysis, selection.node));
-    explain_add_cost(page, analysis, "All calls", analysis->functions[selection.function]);
+    explain_add_cost(page, analysis, "All calls", analysis_function_cost(analysis, selection.function));
     explain_add_owner(page, explorer, selection);
     if (function->remark)
         page_add(page, "Remark", symbols_text(symbols, function->remark));

@@ -35,7 +35,11 @@ typedef struct {
 // In a diff a box holds both sides, so that what has vanished is still there to see.
 static double flame_weight(const Flame *flame, BranchId id) {
     Branch branch = outline_branch(flame->outline, id);
-    return branch.cost.total + branch.cost.total_before;
+    return branch.cost.main.total + analysis_before(outline_analysis(flame->outline), branch.cost).total;
+}
+
+static bool flame_shows_change(const Explorer *explorer) {
+    return analysis_is_diff(explorer_analysis(explorer));
 }
 
 static int box_first_column(Box box) {
@@ -235,9 +239,9 @@ static bool flame_act(void *state, Explorer *explorer, Action action) {
     } else if (action == ACTION_GROUP) {
         flame->by_kind = !flame->by_kind;
         explorer_say(explorer, "Colours show %s.",
-                     analysis_is_diff(explorer_analysis(explorer)) ? "the change: red grew, green shrank"
-                     : flame->by_kind ? "the kind of frame: ordinary, inlined, kernel or JIT"
-                                      : "the module");
+                     flame_shows_change(explorer) ? "the change: red grew, green shrank"
+                     : flame->by_kind             ? "the kind of frame: ordinary, inlined, kernel or JIT"
+                                                  : "the module");
     } else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH) {
         if (outline_is_held(flame->outline))
             flame_replace(flame, explorer, false);
@@ -270,11 +274,11 @@ static Style box_style(const Flame *flame, const Explorer *explorer, const Branc
     const Function *function = symbols_function(symbols, branch->function);
     if (explorer_matches(explorer, branch->function))
         return STYLE_TILE_MATCH;
-    if (analysis_is_diff(explorer_analysis(explorer))) {
-        Change change = change_classify(explorer_analysis(explorer), branch->cost.total_before, branch->cost.total);
+    if (flame_shows_change(explorer)) {
+        Change change = change_of_total(explorer_analysis(explorer), branch->cost);
         if (change == CHANGE_NONE || change == CHANGE_NOISE)
             return STYLE_TILE_NEUTRAL;
-        return change == CHANGE_GREW || change == CHANGE_NEW ? STYLE_TILE_GREW : STYLE_TILE_SHRANK;
+        return change_is_growth(change) ? STYLE_TILE_GREW : STYLE_TILE_SHRANK;
     }
     if (function->kind != FUNCTION_CODE)
         return function->cause != CAUSE_NONE ? STYLE_TILE_UNRESOLVED : STYLE_TILE_NEUTRAL;
@@ -289,12 +293,11 @@ static Style box_style(const Flame *flame, const Explorer *explorer, const Branc
 
 // What colour says, a sign says too. It is a word only where that leaves the name its room.
 static const char *box_sign(const Explorer *explorer, const Branch *branch, int spare_columns) {
-    if (analysis_is_diff(explorer_analysis(explorer))) {
+    if (flame_shows_change(explorer)) {
         static const char *const signs[] = {
             [CHANGE_NONE] = "",    [CHANGE_NOISE] = "",    [CHANGE_GREW] = "+",
             [CHANGE_SHRANK] = "-", [CHANGE_NEW] = "+new ", [CHANGE_VANISHED] = "-gone "};
-        const char *sign =
-            signs[change_classify(explorer_analysis(explorer), branch->cost.total_before, branch->cost.total)];
+        const char *sign = signs[change_of_total(explorer_analysis(explorer), branch->cost)];
         if (!*sign || (int)strlen(sign) <= spare_columns)
             return sign;
         return *sign == '+' ? "+" : "-";
@@ -333,16 +336,15 @@ static void box_draw(const Flame *flame, const Explorer *explorer, Box box) {
 
 static void flame_describe(Flame *flame, const Explorer *explorer, Footer *footer) {
     Branch branch = outline_branch(flame->outline, flame->cursor);
-    Cost cost = branch.cost;
-    if (analysis_is_diff(explorer_analysis(explorer))) {
-        strbuf_printf(&footer->remark, "%s before, %s after: %s. ", columns_weight(explorer, cost.total_before).text,
-                      columns_weight(explorer, cost.total).text,
-                      columns_change(explorer, cost.total - cost.total_before).text);
+    Costs cost = branch.cost;
+    if (flame_shows_change(explorer)) {
+        strbuf_printf(&footer->remark, "%s before, %s after: %s. ", columns_weight(explorer, cost.other.total).text,
+                      columns_weight(explorer, cost.main.total).text, columns_change(explorer, cost).text);
         columns_describe_change(explorer, cost, &footer->remark);
         return;
     }
-    strbuf_printf(&footer->remark, "Total %s, self %s.  ", columns_weight(explorer, cost.total).text,
-                  cost.self > 0 ? columns_weight(explorer, cost.self).text : "none");
+    strbuf_printf(&footer->remark, "Total %s, self %s.  ", columns_weight(explorer, cost.main.total).text,
+                  cost.main.self > 0 ? columns_weight(explorer, cost.main.self).text : "none");
     if (flame->cursor == trail_end(&flame->trail)) {
         footer->line = costly_lines_at(explorer_analysis(explorer), flame->trail.path.place);
         strbuf_add_text(&footer->remark, "Hot: ");

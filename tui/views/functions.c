@@ -27,7 +27,7 @@ typedef struct {
     Analysis *analysis;
     Listing listing;
     bool for_pane;
-    double least;
+    double threshold;  // A share of the whole.
     Analysis *earlier; // Or NULL. Its rows, which come in `rows`, give the order.
     FlatRows rows;
     Neighbours pane;
@@ -54,14 +54,13 @@ static void functions_job_sift(FunctionsJob *job) {
         FlatRow row = job->rows.items[i];
         if (job->listing.inside && !row_stands_for(symbols, &groups, &row, job->listing.wanted))
             continue;
-        if (MAX(row.cost.total, row.cost.total_before) >= job->least ||
+        if (!analysis_is_below(job->analysis, row.cost, job->threshold) ||
             row_stands_for(symbols, &job->listing, &row, job->listing.wanted)) {
             job->rows.items[kept++] = row;
             continue;
         }
         rest.members++;
-        rest.cost.self += row.cost.self;
-        rest.cost.self_before += row.cost.self_before;
+        costs_add(&rest.cost, costs_self_only(row.cost));
     }
     job->rows.count = kept;
     if (rest.members > 0)
@@ -98,7 +97,7 @@ static void functions_submit(Explorer *explorer, FunctionsJob wanted) {
     FunctionsJob *job = memory_alloc(1, sizeof *job);
     *job = wanted;
     job->analysis = analysis_retain(explorer_analysis(explorer));
-    job->least = explorer->threshold / 100 * explorer_analysis(explorer)->whole;
+    job->threshold = explorer->threshold / 100;
     worker_submit(explorer_view_worker(explorer, VIEW_FUNCTIONS), (Job){functions_job_run, functions_job_free, job});
 }
 
@@ -260,7 +259,7 @@ static void functions_rearrange(Functions *view, Explorer *explorer, Action acti
     Listing *listing = &view->listing;
     if (action == ACTION_SORT) {
         listing->sort =
-            (listing->sort + 1) % (explorer_analysis(explorer)->weights.calls ? SORT_CALLS + 1 : SORT_CALLS);
+            (listing->sort + 1) % (explorer_analysis(explorer)->main.weights.calls ? SORT_CALLS + 1 : SORT_CALLS);
     } else {
         listing->grouping = (listing->grouping + 1) % (GROUP_NAMESPACE + 1);
         listing->inside = false;
@@ -330,8 +329,8 @@ static void functions_draw_headings(const Functions *view, const Columns *column
         pen_flush_right(&pen, STYLE_HEADING, "Functions");
     pen_text(&pen, STYLE_HEADING, listed->inside ? "Function" : titles[listed->grouping]);
     pen_text(&pen, STYLE_KEY, listed->sort == SORT_NAME ? pen.theme->glyphs->sorted : "");
-    if (columns->diff && !(columns->self && columns->total))
-        pen_text(&pen, STYLE_PLAIN, columns->self ? " (self cost)" : " (total cost)");
+    if (!(columns->table.self && columns->table.total))
+        pen_text(&pen, STYLE_PLAIN, columns->table.self ? " (self cost)" : " (total cost)");
     if (listed->inside && !view->listing_pending) {
         pen_text(&pen, STYLE_HEADING, " in ");
         pen_tail(&pen, STYLE_KEY,
@@ -347,7 +346,7 @@ static void functions_describe(const Functions *view, const Explorer *explorer, 
         footer->own = true;
         strbuf_add(&footer->title, row->name);
         strbuf_add_text(&footer->remark, "Enter lists its functions.");
-    } else if (analysis_is_diff(view->analysis)) {
+    } else {
         columns_describe_change(explorer, row->cost, &footer->remark);
     }
 }
@@ -361,9 +360,9 @@ static void functions_draw(void *state, Explorer *explorer, Area area, Footer *f
     }
     Columns columns = columns_plan(explorer, area.width);
     columns.bar_is_self = view->listed.sort != SORT_TOTAL;
-    if (columns.diff && !columns.self) {
-        columns.self = columns.bar_is_self;
-        columns.total = !columns.bar_is_self;
+    if (!columns.table.self) {
+        columns.table.self = columns.bar_is_self;
+        columns.table.total = !columns.bar_is_self;
     }
     if (listing_is_of_groups(&view->listed))
         columns.module = 0;

@@ -19,7 +19,7 @@ enum {
 // A heading has only its text.
 typedef struct {
     Selection selection;
-    Cost cost;
+    Costs cost;
     uint8_t flags;
     char *text;
     double heat;            // Orders its section.
@@ -68,8 +68,8 @@ static void spots_add_section(Spots *spots, const char *heading, Spots *section,
     spots_free(section);
 }
 
-static bool hot_has_grown(const Analysis *analysis, double before, double after) {
-    return !analysis_is_diff(analysis) || (after > before && change_classify(analysis, before, after) > CHANGE_NOISE);
+static bool hot_is_worth_listing(const Analysis *analysis, Change change) {
+    return !analysis_is_diff(analysis) || change_is_growth(change);
 }
 
 static void hot_add_end(Outline *outline, HotPath path, size_t number, Spots *ends) {
@@ -81,7 +81,7 @@ static void hot_add_end(Outline *outline, HotPath path, size_t number, Spots *en
                                 end.cost,
                                 end.flags,
                                 strbuf_take(&text),
-                                outline_heat(end.cost),
+                                analysis_heat(outline_analysis(outline), end.cost).total,
                                 true,
                                 NULL,
                                 0});
@@ -92,9 +92,9 @@ static void hot_add_passed(const Outline *outline, HotPath path, size_t number, 
     for (BranchId id = path.end; id != path.start;) {
         id = outline_branch(outline, id).parent;
         Branch call = outline_branch(outline, id);
-        double own = call.cost.self - call.cost.self_before;
+        double own = analysis_heat(analysis, call.cost).self;
         if (id == 0 || own < PASSED_SHARE * analysis_selected(analysis) ||
-            !hot_has_grown(analysis, call.cost.self_before, call.cost.self))
+            !hot_is_worth_listing(analysis, change_of_self(analysis, call.cost)))
             continue;
         char *text = memory_printf("Hot path %zu goes on through this call, which has much cost of its own.", number);
         section_insert(passed, (Spot){{call.function, call.node, 0}, call.cost, call.flags, text, own, false, NULL, 0});
@@ -119,8 +119,7 @@ static void hot_job_add_paths(HotJob *job) {
 static bool hot_job_add_lines(HotJob *job) {
     const Analysis *analysis = job->analysis;
     Spots section = {0};
-    for (size_t i = 0;
-         analysis->folds && !analysis_is_diff(analysis) && i < MIN(analysis->lines->costly.count, MOST_LINES); i++) {
+    for (size_t i = 0; costly_lines_lead(analysis) && i < MIN(analysis->lines->costly.count, MOST_LINES); i++) {
         const CostlyLine *line = &analysis->lines->costly.items[i];
         if (i > 0 && line->total < LINE_SHARE * analysis_selected(analysis))
             break;
@@ -144,12 +143,15 @@ static void hot_job_run(void *data, Progress *progress) {
     Spots section = {0};
     for (size_t i = 0; i < spread.count; i++) {
         SpreadFunction found = spread.items[i];
-        Cost cost = job->analysis->functions[found.function];
-        if (!hot_has_grown(job->analysis, cost.total_before, cost.total))
+        Costs cost = analysis_function_cost(job->analysis, found.function);
+        if (!hot_is_worth_listing(job->analysis, change_of_total(job->analysis, cost)))
             continue;
         char *text = memory_printf("Summed over %s places in the tree; %s shows who calls it.",
                                    units_count(found.places).text, KEY(ENTER));
-        section_insert(&section, (Spot){{found.function, NO_ID, 0}, cost, 0, text, outline_heat(cost), false, NULL, 0});
+        section_insert(
+            &section,
+            (Spot){
+                {found.function, NO_ID, 0}, cost, 0, text, analysis_heat(job->analysis, cost).total, false, NULL, 0});
     }
     spots_add_section(&job->spots, "Hot across many callers", &section, MOST_SPREAD);
     vec_free(&spread);
@@ -273,7 +275,7 @@ static void spot_draw(const Spot *spot, const Columns *columns, Pen pen) {
         return;
     }
     if (function == NO_ID && spot[1].line) {
-        pen_printf(&pen, STYLE_HEADING, "%*s  %s", columns->figure, "Cost", spot->text);
+        pen_printf(&pen, STYLE_HEADING, "%*s  %s", columns->table.figure, "Cost", spot->text);
         return;
     }
     if (function == NO_ID) {
@@ -300,7 +302,7 @@ static void hot_draw(void *state, Explorer *explorer, Area area, Footer *footer)
         return;
     }
     Columns columns = columns_plan(explorer, area.width);
-    columns.calls = columns.memory = false;
+    columns.table.counts = false;
     columns.module = area.width >= 100 ? columns.module : 0;
     size_t end = list_place(&hot->list, area);
     for (size_t i = hot->list.top; i < end; i++)

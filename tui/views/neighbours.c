@@ -41,15 +41,16 @@ bool neighbours_click(Neighbours *pane, int row, int column) {
 
 static void side_draw(Neighbours *pane, Side side, const Explorer *explorer, Area area) {
     List *list = &pane->lists[side];
-    Columns columns = columns_plan(explorer, area.width);
+    bool shows_change = analysis_is_diff(explorer_analysis(explorer));
+    int width = columns_table(explorer).figure + (shows_change ? 1 : 0);
     size_t end = list_place(list, area);
     for (size_t i = list->top; i < end; i++) {
         const FlatRow *row = &pane->rows[side].items[i];
         Pen pen = pane->side == side ? list_pen(list, &explorer->theme, i)
                                      : pen_at(&explorer->theme, area, (int)(i - list->top));
-        Figure figure = columns.diff ? columns_change(explorer, row->cost.total - row->cost.total_before)
-                                     : columns_weight(explorer, row->cost.total);
-        pen_figure(&pen, STYLE_PLAIN, figure.text, columns.figure + columns.diff);
+        Figure figure =
+            shows_change ? columns_change(explorer, row->cost) : columns_weight(explorer, row->cost.main.total);
+        pen_figure(&pen, STYLE_PLAIN, figure.text, width);
         pen_skip(&pen, 1);
         (explorer->whole_names ? pen_clipped : pen_name)(&pen, STYLE_PLAIN, row->name);
     }

@@ -1,7 +1,5 @@
 #include "tui/views/rows.h"
 
-#include "tui/views/columns.h"
-
 enum {
     MARK_OPEN = 1 << 0,
     MARK_DEEP = 1 << 1,      // Branches below it start open.
@@ -68,7 +66,7 @@ static bool rows_is_open(Rows *rows, BranchId id) {
 
 static bool rows_is_small(Rows *rows, BranchId id) {
     return !(rows_mark(rows, id)->state & MARK_SHOWN) &&
-           outline_branch(rows->outline, id).cost.total <
+           outline_branch(rows->outline, id).cost.main.total <
                rows->least * analysis_selected(outline_analysis(rows->outline));
 }
 
@@ -89,8 +87,10 @@ static bool rows_hides(Rows *rows, BranchId id) {
     RowMark mark = *rows_mark(rows, id);
     if (!rows_may_hide_in(rows, mark.parent) || (mark.state & MARK_SHOWN) || mark.fork != id)
         return false;
-    return rows->explorer->threshold > 0 ? columns_too_small(rows->explorer, outline_branch(rows->outline, id).cost)
-                                         : rows_trims(rows, id, mark.parent);
+    return rows->explorer->threshold > 0
+               ? analysis_is_below(outline_analysis(rows->outline), outline_branch(rows->outline, id).cost,
+                                   rows->explorer->threshold / 100)
+               : rows_trims(rows, id, mark.parent);
 }
 
 typedef enum {
@@ -106,7 +106,7 @@ static Rest rows_rest(Rows *rows, BranchId parent) {
     Rest rest = REST_NONE;
     for (uint32_t i = rows_may_hide_in(rows, parent) ? children.count : 0; i-- > 0 && rest != REST_SUMMED;) {
         if (rows_hides(rows, children.first + i)) {
-            room -= outline_branch(rows->outline, children.first + i).cost.total;
+            room -= outline_branch(rows->outline, children.first + i).cost.main.total;
             rest = room < 0 || i == 0 ? REST_SUMMED : REST_OMITTED;
         }
     }
@@ -138,8 +138,8 @@ static bool rows_can_fold(Rows *rows, BranchId id, bool recursive) {
     Branch branch = outline_branch(rows->outline, id);
     const Function *function = symbols_function(analysis_symbols(outline_analysis(rows->outline)), branch.function);
     BranchId child = rows_only_child(rows, id);
-    return child != NO_ID && branch.cost.self == 0 && branch.cost.self_before == 0 && branch.calls == 0 &&
-           function_is_code(function) && !(branch.flags & (FRAME_JOINED | FRAME_INFERRED | FRAME_PARALLEL)) &&
+    return child != NO_ID && !costs_have_self(branch.cost) && branch.calls == 0 && function_is_code(function) &&
+           !(branch.flags & (FRAME_JOINED | FRAME_INFERRED | FRAME_PARALLEL)) &&
            !(outline_branch(rows->outline, child).flags & FRAME_PARALLEL) && !rows_recurses(rows, child) &&
            !rows_is_library_call(rows, id) && !rows_is_library_call(rows, child);
 }
@@ -255,7 +255,7 @@ static RowFacts rows_rest_facts(Rows *rows, BranchId parent) {
         facts.count++;
         if (child.flags & FRAME_PARALLEL)
             continue;
-        cost_add(&facts.branch.cost, child.cost);
+        costs_add(&facts.branch.cost, child.cost);
         facts.branch.calls += child.calls;
     }
     return facts;
@@ -275,9 +275,8 @@ RowFacts rows_facts(Rows *rows, Row row) {
     for (BranchId id = row.branch, head = rows_head(rows, id); id != head; facts.count++) {
         id = rows_mark(rows, id)->parent;
         Branch above = outline_branch(rows->outline, id);
-        Cost *sum = &facts.branch.cost;
-        *sum = (Cost){sum->self + above.cost.self, above.cost.total, sum->self_before + above.cost.self_before,
-                      above.cost.total_before};
+        facts.branch.cost = costs_self_only(facts.branch.cost);
+        costs_add(&facts.branch.cost, above.cost);
         facts.branch.calls += above.calls;
         facts.recursive = (facts.count == 1 || facts.recursive) && above.function == facts.branch.function;
     }

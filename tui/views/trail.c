@@ -49,8 +49,8 @@ BranchId trail_end(const Trail *trail) {
 
 void trail_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
     const Analysis *analysis = outline_analysis(outline);
-    Cost cost = outline_branch(outline, path.end).cost;
-    if (analysis_is_diff(analysis) && change_classify(analysis, cost.total_before, cost.total) == CHANGE_NOISE)
+    Costs cost = outline_branch(outline, path.end).cost;
+    if (change_of_total(analysis, cost) == CHANGE_NOISE)
         strbuf_add_text(out, "its change is within sampling noise");
     else
         hot_describe_stop(outline, path, out);
@@ -71,15 +71,16 @@ void trail_describe(const Trail *trail, Outline *outline, Footer *footer) {
         trail_describe_stop(outline, trail->path, out);
         return;
     }
+    bool has_causes = analysis_comparison(analysis)->has_causes;
     if (trail->number > 0)
         strbuf_printf(out, "Hot path %zu of %zu%s ", trail->number, trail->paths.count, trail->more ? "+" : "");
     else
         strbuf_add_text(out, "The hot path ");
-    if (trail->path.stop == HOT_STOP_LIBRARY && !analysis_is_diff(analysis)) {
+    if (trail->path.stop == HOT_STOP_LIBRARY && has_causes) {
         strbuf_add_text(out, "leaves your code here.");
         if (end.has_children)
             strbuf_printf(out, " %s opens the library.", KEY(RIGHT));
-    } else if (footer->line && !analysis_is_diff(analysis)) {
+    } else if (footer->line && has_causes) {
         strbuf_printf(out, "ends at this line of yours. %s shows the source around it.", KEY(ANNOTATE));
     } else {
         strbuf_add_text(out, "ends here: ");

@@ -34,7 +34,7 @@ static void tree_lead(Browser *browser, Explorer *explorer) {
     browser_act(browser, explorer, ACTION_NEXT_PATH);
     bool has_leads = analysis_recording(explorer_analysis(explorer))->leads.count;
     if (browser_cursor(browser) == NO_ID || !(explorer_analysis(explorer)->folds || has_leads) ||
-        analysis_is_diff(explorer_analysis(explorer)))
+        !analysis_comparison(explorer_analysis(explorer))->has_causes)
         return;
     int height = explorer->screen.height - CHROME_ROWS - has_leads;
     browser_fit(browser, height - line_pane_height(explorer, height));

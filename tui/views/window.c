@@ -204,7 +204,8 @@ static bool window_draw_way(const Window *window, Rows *rows) {
 void window_draw(Window *window, Rows *rows, Area area, BranchId hot) {
     bool upward = outline_direction(rows->outline) == OUTLINE_BOTTOM_UP;
     Columns columns = columns_plan(rows->explorer, area.width);
-    columns.self &= !upward;
+    if (upward)
+        columns.table.self = false;
     Pen heading = pen_at(&rows->explorer->theme, area_take_top(&area, 1), 0);
     if (!upward)
         columns_plan_call_sites(&columns, area.width);

@@ -112,8 +112,8 @@ Annotation *annotation_make(Analysis *analysis, const Subject *subject, Progress
     note_sources(&annotator);
     if (subject->function == NO_ID && annotation->bodies.count)
         annotation->name = annotation->bodies.items[0].name;
-    if (analysis_is_diff(analysis))
-        annotator_note(&annotator, "These are the costs after the change, not the difference.");
+    if (analysis_comparison(analysis)->main_alone)
+        annotator_note(&annotator, "%s", analysis_comparison(analysis)->main_alone);
     annotator_free(&annotator);
     if (!progress_cancelled(progress))
         return annotation;

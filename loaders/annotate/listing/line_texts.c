@@ -56,7 +56,7 @@ LineTexts line_texts_read(const Analysis *analysis, Progress *progress) {
         read_line(&reader, analysis->lines->costly.items[i].place, analysis->lines->costly.items[i].function);
     const Shape *shape = analysis->shape;
     for (NodeId node = 1; node < shape->count && !progress_cancelled(progress);) {
-        if (analysis->weights.total[node] <= LEAST_SHARE * analysis_selected(analysis)) {
+        if (analysis->main.weights.total[node] <= LEAST_SHARE * analysis_selected(analysis)) {
             node = shape->end[node];
             continue;
         }

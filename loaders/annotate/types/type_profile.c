@@ -328,7 +328,7 @@ size_t type_profile_reasons(const TypeProfile *profile, Untyped reasons[UNTYPED_
 void type_profile_describe(const TypeProfile *profile, StrBuf *out) {
     if (profile->accesses > 0)
         strbuf_printf(out, "Memory accesses take %s of the cost, and %s of that has a type.",
-                      units_share(profile->accesses, profile->analysis->whole).text,
+                      units_share(profile->accesses, profile->analysis->main.whole).text,
                       units_share(profile->typed, profile->accesses).text);
     else
         strbuf_add_text(out, "No sample is known to be on an access to memory.");
@@ -339,8 +339,9 @@ void type_profile_describe(const TypeProfile *profile, StrBuf *out) {
     if (first < count && profile->untyped[reasons[first]].weight >= NOTABLE_SHARE * profile->accesses)
         strbuf_printf(out, " The main reason for none: %s (%s).", untyped_label(reasons[first]),
                       units_share(profile->untyped[reasons[first]].weight, profile->accesses).text);
-    if (analysis_is_diff(profile->analysis))
-        strbuf_add_text(out, " These are the costs after the change, not the difference.");
+    const char *main_alone = analysis_comparison(profile->analysis)->main_alone;
+    if (main_alone)
+        strbuf_printf(out, " %s", main_alone);
 }
 
 void type_profile_free(TypeProfile *profile) {

@@ -148,7 +148,7 @@ static KeptStack add_transformed_stack(PprofTables *tables, const Analysis *anal
         for (uint32_t i = run.count; i > 0; i--) {
             Frame frame = symbols->frames.items[run.first + i - 1];
             if (symbols_function(symbols, frame.function)->wait) // The tree has the kind that the names tell.
-                frame.function = analysis->full->shape.function[analysis->full->sides[SIDE_EVENT].nodes[sample]];
+                frame.function = analysis->full->shape.function[analysis->full->sides[MAIN_SERIES].nodes[sample]];
             bool is_outermost = i == 1 && stacks[stack].parent == NO_ID;
             bool is_shown = analysis->query.inlines || !(frame.flags & FRAME_INLINED) || is_outermost;
             if (!is_shown || frame.function != shape->function[node])

@@ -3,11 +3,11 @@
 #include "core/report/units.h"
 #include "loaders/formats/common/speller.h"
 
-static void write_line(FILE *out, Str stack, Cost cost, bool is_diff) {
+static void write_line(FILE *out, Str stack, Costs cost, size_t series_count) {
     fwrite(stack.ptr, 1, stack.len, out);
-    if (is_diff)
-        fprintf(out, " %s", units_exact(cost.self_before).text);
-    fprintf(out, " %s\n", units_exact(cost.self).text);
+    for (size_t i = series_count; i-- > 0;)
+        fprintf(out, " %s", units_exact(cost.of[i].self).text);
+    fputc('\n', out);
 }
 
 bool folded_write(Analysis *analysis, FILE *out, Progress *progress, Error *error) {
@@ -17,7 +17,7 @@ bool folded_write(Analysis *analysis, FILE *out, Progress *progress, Error *erro
     StrBuf stack = {0};
     progress_begin(progress, "Writing stacks", shape->count);
     for (NodeId node = 0; node < shape->count && progress_set(progress, node); node++) {
-        Cost cost = analysis_cost(analysis, node);
+        Costs cost = analysis_cost(analysis, node);
         if (node) {
             strbuf_truncate(&stack, lengths[shape->parent[node]]);
             if (stack.len)
@@ -25,8 +25,8 @@ bool folded_write(Analysis *analysis, FILE *out, Progress *progress, Error *erro
             speller_add_node(&speller, node, &stack);
             lengths[node] = stack.len;
         }
-        if (cost.self > 0 || cost.self_before > 0)
-            write_line(out, node ? strbuf_str(&stack) : STR("all"), cost, analysis_is_diff(analysis));
+        if (costs_have_self(cost))
+            write_line(out, node ? strbuf_str(&stack) : STR("all"), cost, analysis->series_count);
     }
     strbuf_free(&stack);
     free(lengths);

@@ -32,6 +32,7 @@ typedef struct {
     double scale; // Pixels for each unit of weight.
     uint32_t rows;
     StrBuf text;
+    bool shows_change;
 } Writer;
 
 // XML also forbids the last two characters of the basic plane.
@@ -49,13 +50,13 @@ static void write_text(FILE *out, Str text) {
 }
 
 static bool is_drawn(const Writer *writer, NodeId node) {
-    return writer->analysis->weights.total[node] * writer->scale >= NARROWEST_BOX;
+    return writer->analysis->main.weights.total[node] * writer->scale >= NARROWEST_BOX;
 }
 
 // A parallel subtree is no part of its caller's total, so it stands beside the root.
 static void lay_out(Writer *writer) {
     const Shape *shape = writer->analysis->shape;
-    const double *total = writer->analysis->weights.total;
+    const double *total = writer->analysis->main.weights.total;
     Spot *spots = writer->spots = memory_zeroed(shape->count, sizeof *spots);
     double width = total[0];
     for (NodeId node = 1; node < shape->count; node++) {
@@ -91,29 +92,29 @@ static uint32_t frame_colour(const Symbols *symbols, FunctionId id, unsigned fla
     return colour_of(245, 120 + 2 * shade, flags & FRAME_INLINED ? 130 : 65);
 }
 
-static bool is_noise(const Analysis *analysis, Cost cost) {
-    Change change = change_classify(analysis, cost.total_before, cost.total);
+static bool is_noise(const Analysis *analysis, Costs cost) {
+    Change change = change_of_total(analysis, cost);
     return change == CHANGE_NONE || change == CHANGE_NOISE;
 }
 
-static uint32_t change_colour(const Analysis *analysis, Cost cost) {
+static uint32_t change_colour(const Analysis *analysis, Costs cost) {
     if (is_noise(analysis, cost))
         return colour_of(225, 225, 225);
-    double change = (cost.total - cost.total_before) / MAX(cost.total, cost.total_before);
+    double change = (cost.main.total - cost.other.total) / MAX(cost.main.total, cost.other.total);
     unsigned pale = (unsigned)lround(215 - 125 * fabs(change));
     return change > 0 ? colour_of(255, pale, pale) : colour_of(pale, pale, 255);
 }
 
 // "NAME (1,639 samples, 8.06%)", as other flame graphs have it.
-static void write_title(const Writer *writer, Str name, Cost cost) {
+static void write_title(const Writer *writer, Str name, Costs cost) {
     const Analysis *analysis = writer->analysis;
     Unit unit = analysis_event(analysis)->unit;
     fputs("<title>", writer->out);
     write_text(writer->out, name);
-    fprintf(writer->out, " (%s %s, %.2f%%", units_exact(cost.total).text,
-            unit == UNIT_NANOSECONDS ? "ns" : unit_name(unit), 100 * cost.total / analysis->whole);
-    if (analysis_is_diff(analysis))
-        fprintf(writer->out, "; %+.2f%%", 100 * (cost.total - cost.total_before) / analysis->whole);
+    fprintf(writer->out, " (%s %s, %.2f%%", units_exact(cost.main.total).text,
+            unit == UNIT_NANOSECONDS ? "ns" : unit_name(unit), 100 * cost.main.total / analysis->main.whole);
+    if (writer->shows_change)
+        fprintf(writer->out, "; %+.2f%%", 100 * (cost.main.total - cost.other.total) / analysis->main.whole);
     fputs(")</title>", writer->out);
 }
 
@@ -122,11 +123,11 @@ static void write_box(Writer *writer, NodeId node) {
     const Symbols *symbols = analysis_symbols(analysis);
     FunctionId function = analysis->shape->function[node];
     Str name = str_from(symbols_name(symbols, function));
-    Cost cost = analysis_cost(analysis, node);
-    double x = MARGIN + writer->spots[node].x * writer->scale, width = cost.total * writer->scale;
+    Costs cost = analysis_cost(analysis, node);
+    double x = MARGIN + writer->spots[node].x * writer->scale, width = cost.main.total * writer->scale;
     unsigned y = BAR_HEIGHT + (writer->rows - 1 - writer->spots[node].row) * ROW_HEIGHT;
-    uint32_t colour = analysis_is_diff(analysis) ? change_colour(analysis, cost)
-                                                 : frame_colour(symbols, function, analysis->shape->flags[node]);
+    uint32_t colour = writer->shows_change ? change_colour(analysis, cost)
+                                           : frame_colour(symbols, function, analysis->shape->flags[node]);
     fputs("<g>", writer->out);
     write_title(writer, name, cost);
     fprintf(writer->out, "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>", x, y, width,
@@ -156,7 +157,7 @@ static void write_bar(Writer *writer) {
             BAR_HEIGHT - 4, MARGIN);
     write_text(writer->out, strbuf_str(text));
     fprintf(writer->out, "</text><text id=\"details\" x=\"%d\" y=\"54\">", MARGIN);
-    if (analysis_is_diff(analysis))
+    if (writer->shows_change)
         fprintf(writer->out, "Red grew, blue shrank, grey is unchanged or within noise; %s are compared.",
                 analysis->query.normalize ? "shares" : "absolute weights");
     fputs("</text></g>\n", writer->out);
@@ -181,8 +182,8 @@ static uint32_t *write_frames(Writer *writer) {
     const Shape *shape = writer->analysis->shape;
     uint32_t *frames = ids_new(shape->count);
     for (NodeId node = shape->count - 1; node > 0; node--) {
-        Cost cost = analysis_cost(writer->analysis, node);
-        if (cost.total > 0 || cost.total_before > 0 || frames[node] != NO_ID)
+        Costs cost = analysis_cost(writer->analysis, node);
+        if (costs_have_total(cost) || frames[node] != NO_ID)
             frames[node] = frames[shape->parent[node]] = 0;
     }
     Speller speller = speller_open(writer->analysis);
@@ -211,14 +212,14 @@ static void write_data(Writer *writer) {
     fputs("<pw:nodes event=\"", out);
     write_text(out, strpool_str(&analysis_recording(analysis)->strings, analysis_event(analysis)->name));
     fprintf(out, "\" unit=\"%s\" whole=\"%s\">\n", unit_name(analysis_event(analysis)->unit),
-            units_exact(analysis->whole).text);
+            units_exact(analysis->main.whole).text);
     for (NodeId node = 1; node < analysis->shape->count && progress_add(writer->progress, 1); node++) {
         if (frames[node] == NO_ID)
             continue;
-        Cost cost = analysis_cost(analysis, node);
-        fprintf(out, "%u %u %s", writer->spots[node].depth - 1, frames[node], units_exact(cost.self).text);
-        if (analysis_is_diff(analysis))
-            fprintf(out, " %s %d", units_exact(cost.self_before).text, is_noise(analysis, cost));
+        Costs cost = analysis_cost(analysis, node);
+        fprintf(out, "%u %u %s", writer->spots[node].depth - 1, frames[node], units_exact(cost.main.self).text);
+        if (writer->shows_change)
+            fprintf(out, " %s %d", units_exact(cost.other.self).text, is_noise(analysis, cost));
         fputc('\n', out);
     }
     fputs("</pw:nodes></metadata>\n", out);
@@ -226,7 +227,8 @@ static void write_data(Writer *writer) {
 }
 
 bool svg_write(Analysis *analysis, FILE *out, Progress *progress, Error *error) {
-    Writer writer = {.analysis = analysis, .out = out, .progress = progress};
+    Writer writer = {
+        .analysis = analysis, .out = out, .progress = progress, .shows_change = analysis_is_diff(analysis)};
     progress_begin(progress, "Drawing the flame graph", 3 * (uint64_t)analysis->shape->count);
     lay_out(&writer);
     fprintf(out,

@@ -180,7 +180,7 @@ static void write_frames(Writer *writer) {
 }
 
 bool speedscope_write(Analysis *analysis, FILE *out, Progress *progress, Error *error) {
-    if (analysis_is_diff(analysis))
+    if (analysis->series_count > 1)
         return error_set(error, "export it as pprof or folded, or export each profile by itself",
                          "speedscope's format cannot hold a comparison");
     const Recording *recording = analysis_recording(analysis);

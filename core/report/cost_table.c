@@ -1,0 +1,179 @@
+#include "core/report/cost_table.h"
+
+#include "core/query/change.h"
+
+#include <stdio.h>
+
+// The part of a row that a column shows.
+typedef enum {
+    OF_TOTAL,
+    OF_SELF,
+    OF_LEADING, // The total if that is wanted, and otherwise the self cost.
+    OF_CALLS,
+    OF_MEMORY
+} Quantity;
+
+typedef enum {
+    WIDTH_WEIGHT = -1, // The table's own.
+    WIDTH_CHANGE = -2  // That, and room for the signs.
+} Width;
+
+typedef enum {
+    IN_PLAIN = 1 << 0,
+    IN_SIDES = 1 << 1,   // A diff, with its weights before and after.
+    IN_CHANGES = 1 << 2, // A diff without them.
+    IN_ALL = 0xff
+} Layout;
+
+typedef struct {
+    const char *heading;
+    int width;
+    TableCell (*cell)(const CostTable *table, const FlatRow *row, size_t series, Quantity quantity);
+    size_t series;
+    Quantity quantity;
+    unsigned layouts;
+    bool (*applies)(const CostTable *table); // NULL for always.
+} Column;
+
+static Layout layout_of(const CostTable *table) {
+    if (table->analysis->other.role == ROLE_BASELINE)
+        return table->sides ? IN_SIDES : IN_CHANGES;
+    return IN_PLAIN;
+}
+
+// On screen every percentage of a diff is of the total before, so that the columns can be compared.
+static double whole_of(const CostTable *table) {
+    const Analysis *analysis = table->analysis;
+    return table->on_screen && layout_of(table) == IN_SIDES ? analysis->other.whole : analysis->main.whole;
+}
+
+Figure cost_table_weight(const CostTable *table, double weight) {
+    return table->absolute ? units_weight(weight, table->analysis->main.event->unit)
+                           : units_percent(weight, whole_of(table));
+}
+
+Figure cost_table_change(const CostTable *table, double change) {
+    return table->absolute ? units_weight_change(change, table->analysis->main.event->unit)
+                           : units_percent_change(change, whole_of(table));
+}
+
+static double part_of(Cost cost, Quantity quantity) {
+    return quantity == OF_SELF ? cost.self : cost.total;
+}
+
+static TableCell weight_cell(const CostTable *table, const FlatRow *row, size_t series, Quantity quantity) {
+    double weight = part_of(row->cost.of[series], quantity);
+    if (weight == 0 && (table->on_screen || !table->sides))
+        return (TableCell){.figure = {"."}, .tone = TONE_NOTHING};
+    return (TableCell){.figure = cost_table_weight(table, weight)};
+}
+
+static TableCell change_cell(const CostTable *table, const FlatRow *row, size_t series, Quantity quantity) {
+    (void)series;
+    static const Tone tones[] = {
+        [CHANGE_NONE] = TONE_NOTHING, [CHANGE_NOISE] = TONE_NOISE,   [CHANGE_GREW] = TONE_GREW,
+        [CHANGE_NEW] = TONE_GREW,     [CHANGE_SHRANK] = TONE_SHRANK, [CHANGE_VANISHED] = TONE_SHRANK};
+    const Analysis *analysis = table->analysis;
+    Change change = quantity == OF_SELF ? change_of_self(analysis, row->cost) : change_of_total(analysis, row->cost);
+    Figure size = cost_table_change(table, part_of(analysis_heat(analysis, row->cost), quantity));
+    TableCell cell = {.tone = tones[change]};
+    snprintf(cell.figure.text, sizeof cell.figure.text, "%s%.30s",
+             change == CHANGE_NOISE && table->on_screen ? "~" : "", size.text);
+    return cell;
+}
+
+static TableCell count_cell(const CostTable *table, const FlatRow *row, size_t series, Quantity quantity) {
+    (void)series;
+    uint64_t count = quantity == OF_CALLS ? row->calls : row->memory;
+    if (count == 0)
+        return (TableCell){.tone = TONE_NOTHING};
+    if (quantity == OF_MEMORY)
+        return (TableCell){.figure = units_weight((double)count, UNIT_BYTES)};
+    bool is_too_long = table->on_screen && count >= 1000000000;
+    return (TableCell){.figure = is_too_long ? units_weight((double)count, UNIT_EVENTS) : units_count(count)};
+}
+
+static bool has_self(const CostTable *table) {
+    return table->self;
+}
+
+static bool has_no_self(const CostTable *table) {
+    return !table->self;
+}
+
+static bool has_total_and_self(const CostTable *table) {
+    return table->total && table->self;
+}
+
+static bool has_calls(const CostTable *table) {
+    return table->counts && table->analysis->main.weights.calls;
+}
+
+static bool has_memory(const CostTable *table) {
+    return table->counts && table->analysis->main.weights.memory;
+}
+
+static const Column COLUMNS[] = {
+    {"Total", WIDTH_WEIGHT, weight_cell, MAIN_SERIES, OF_TOTAL, IN_PLAIN, has_total_and_self},
+    {"Cost", WIDTH_WEIGHT, weight_cell, MAIN_SERIES, OF_TOTAL, IN_PLAIN, has_no_self},
+    {"Self", WIDTH_WEIGHT, weight_cell, MAIN_SERIES, OF_SELF, IN_PLAIN, has_self},
+    {"Before", WIDTH_WEIGHT, weight_cell, OTHER_SERIES, OF_LEADING, IN_SIDES, NULL},
+    {"After", WIDTH_WEIGHT, weight_cell, MAIN_SERIES, OF_LEADING, IN_SIDES, NULL},
+    {"Change", WIDTH_CHANGE, change_cell, MAIN_SERIES, OF_LEADING, IN_SIDES, NULL},
+    {"In self", WIDTH_CHANGE, change_cell, MAIN_SERIES, OF_SELF, IN_SIDES, has_total_and_self},
+    {"Total +/-", WIDTH_CHANGE, change_cell, MAIN_SERIES, OF_TOTAL, IN_CHANGES, has_self},
+    {"Self +/-", WIDTH_CHANGE, change_cell, MAIN_SERIES, OF_SELF, IN_CHANGES, has_self},
+    {"Cost +/-", WIDTH_CHANGE, change_cell, MAIN_SERIES, OF_TOTAL, IN_CHANGES, has_no_self},
+    {"Calls", 11, count_cell, MAIN_SERIES, OF_CALLS, IN_ALL, has_calls},
+    {"Memory", 8, count_cell, MAIN_SERIES, OF_MEMORY, IN_ALL, has_memory},
+};
+
+static bool is_shown(const CostTable *table, const Column *column) {
+    return (column->layouts & layout_of(table)) && (!column->applies || column->applies(table));
+}
+
+static Quantity quantity_of(const CostTable *table, const Column *column) {
+    if (column->quantity != OF_LEADING)
+        return column->quantity;
+    return table->total ? OF_TOTAL : OF_SELF;
+}
+
+static int width_of(const CostTable *table, const Column *column) {
+    if (column->width == WIDTH_CHANGE)
+        return table->figure + (table->on_screen ? 2 : 1);
+    if (column->width == WIDTH_WEIGHT)
+        return table->figure;
+    return table->on_screen ? column->width : column->width + 1;
+}
+
+static bool orders_rows(const CostTable *table, const Column *column, FlatSort sort) {
+    static const FlatSort sorts[] = {[OF_TOTAL] = SORT_TOTAL, [OF_SELF] = SORT_SELF, [OF_CALLS] = SORT_CALLS};
+    if (column->quantity == OF_MEMORY || (column->cell == weight_cell && column->layouts == IN_SIDES))
+        return false;
+    return sorts[quantity_of(table, column)] == sort;
+}
+
+TableCells cost_table_headings(const CostTable *table, const FlatSort *sorted) {
+    TableCells cells = {0};
+    for (const Column *column = COLUMNS; column < COLUMNS + COUNT_OF(COLUMNS); column++) {
+        if (!is_shown(table, column))
+            continue;
+        TableCell *cell = &cells.items[cells.count++];
+        snprintf(cell->figure.text, sizeof cell->figure.text, "%s", column->heading);
+        cell->width = width_of(table, column);
+        cell->is_sorted = sorted && orders_rows(table, column, *sorted);
+    }
+    return cells;
+}
+
+TableCells cost_table_row(const CostTable *table, const FlatRow *row) {
+    TableCells cells = {0};
+    for (const Column *column = COLUMNS; column < COLUMNS + COUNT_OF(COLUMNS); column++) {
+        if (!is_shown(table, column))
+            continue;
+        TableCell *cell = &cells.items[cells.count++];
+        *cell = column->cell(table, row, column->series, quantity_of(table, column));
+        cell->width = width_of(table, column);
+    }
+    return cells;
+}
