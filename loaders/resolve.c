@@ -1,6 +1,6 @@
 #include "loaders/resolve.h"
 
-#include "core/base/parallel.h"
+#include "core/base/thread.h"
 #include "loaders/advice/advice.h"
 #include "loaders/binaries/linux/linux_names.h"
 

@@ -1,5 +1,4 @@
-#include "core/base/parallel.h"
-
+// The pool of threads behind parallel_for.
 #include "core/base/str.h"
 #include "core/base/thread.h"
 

@@ -73,27 +73,27 @@ bool utf8_printable(uint32_t character) {
     return character <= 0x10ffff && !reorders && locale_width(character) >= 0;
 }
 
-size_t utf8_char_width(uint32_t character) {
+static size_t char_width(uint32_t character) {
     return utf8_printable(character) ? (size_t)locale_width(character) : 1;
 }
 
 size_t utf8_width(Str text) {
     size_t width = ascii_run(text);
     for (text = str_skip(text, width); text.len;)
-        width += utf8_char_width(utf8_next(&text));
+        width += char_width(utf8_next(&text));
     return width;
 }
 
 Str utf8_head(Str text, size_t width) {
     size_t length = 0, used = 0;
-    for (Str rest = text; rest.len && (used += utf8_char_width(utf8_next(&rest))) <= width;)
+    for (Str rest = text; rest.len && (used += char_width(utf8_next(&rest))) <= width;)
         length = text.len - rest.len;
     return str_slice(text, 0, length);
 }
 
 Str utf8_tail(Str text, size_t width) {
     for (size_t left = utf8_width(text); left > width;)
-        left -= utf8_char_width(utf8_next(&text));
+        left -= char_width(utf8_next(&text));
     return text;
 }
 
@@ -105,7 +105,7 @@ void utf8_add_inert(StrBuf *out, Str text, bool ascii) {
         if (utf8_printable(character) && (character < 0x80 || !ascii))
             continue;
         strbuf_add(out, (Str){run, (size_t)(start - run)});
-        strbuf_repeat(out, '?', utf8_char_width(character));
+        strbuf_repeat(out, '?', char_width(character));
         run = text.ptr;
     }
     strbuf_add(out, (Str){run, (size_t)(text.ptr - run)});

@@ -13,8 +13,7 @@ bool utf8_valid(Str text);
 // False for control characters, direction overrides, line separators and UTF8_INVALID.
 bool utf8_printable(uint32_t character);
 
-// Columns taken: 0, 1 or 2. An unprintable character counts as the one column of its stand-in.
-size_t utf8_char_width(uint32_t character);
+// Columns taken. An unprintable character counts as the one column of its stand-in.
 size_t utf8_width(Str text);
 
 // The longest start, or end, of the text that fits in `width` columns.

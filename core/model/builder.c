@@ -208,10 +208,6 @@ LocationId builder_location(Builder *builder, const Location *location) {
     return (LocationId)recording->locations.count - 1;
 }
 
-LocationId builder_named_location(Builder *builder, ModuleId module, Str name) {
-    return builder_location(builder, &(Location){.module = module, .name = builder_string(builder, name)});
-}
-
 // A first callee is nearly always made right after its caller. It is found there and is left out of the index, which
 // spares the index most stacks and a search most of its cache misses.
 StackId builder_stack(Builder *builder, StackId parent, LocationId location) {

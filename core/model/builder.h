@@ -33,9 +33,6 @@ void builder_set_jit_map(Builder *builder, ModuleId module, Str text);
 
 LocationId builder_location(Builder *builder, const Location *location);
 
-// A location that has only a name and perhaps a module.
-LocationId builder_named_location(Builder *builder, ModuleId module, Str name);
-
 // `parent` is NO_ID for the outermost frame.
 StackId builder_stack(Builder *builder, StackId parent, LocationId location);
 

@@ -1,6 +1,6 @@
 #include "core/query/analysis.h"
 
-#include "core/base/parallel.h"
+#include "core/base/thread.h"
 #include "core/query/folded_tree.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "core/query/shape.h"
 
-#include "core/base/parallel.h"
+#include "core/base/thread.h"
 
 // The draft is walked from the root. At each node, the children that share a function are merged into the first of
 // them by joining their own lists of children. That takes one pass and no hash table.

@@ -1,14 +1,13 @@
 // Advice on code that has no file of its own: the kernel's, the vdso's and a guest's.
 #include "loaders/advice/advice_case.h"
 
-#include "loaders/system/system_file.h"
+#include "loaders/system/procfs.h"
 
 #include <inttypes.h>
 
 static void add_setting_evidence(Case *subject, const char *name) {
     int64_t value;
-    if (!identity_is_other_host(&subject->identity) &&
-        system_file_number(arena_printf(&subject->arena, "/proc/sys/kernel/%s", name), &value))
+    if (!identity_is_other_host(&subject->identity) && procfs_kernel_setting(name, &value))
         strbuf_printf(&subject->evidence, "kernel.%s is %" PRId64 " on this machine\n", name, value);
 }
 

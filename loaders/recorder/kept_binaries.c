@@ -8,6 +8,7 @@
 #include "loaders/recorder/binary_copier.h"
 #include "loaders/recorder/probe.h"
 #include "loaders/system/own_places.h"
+#include "loaders/system/procfs.h"
 #include "loaders/system/safe_path.h"
 
 #include <inttypes.h>
@@ -83,11 +84,9 @@ static ElfFile *open_if_mapped(const char *path, const MapRecord *map) {
     return NULL;
 }
 
-// Only a privileged user may follow map_files, and only that leads to a deleted library.
 static ElfFile *open_through_process(const char *path, const MapRecord *map) {
-    char *places[] = {
-        memory_printf("/proc/%u/root%s", map->pid, path), memory_printf("/proc/%u/exe", map->pid),
-        memory_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, map->pid, map->start, map->start + map->length)};
+    char *places[PROCFS_MAPPED_PLACES];
+    procfs_mapped_places((pid_t)map->pid, path, map->start, map->start + map->length, places);
     ElfFile *file = NULL;
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         if (!file)
@@ -99,7 +98,7 @@ static ElfFile *open_through_process(const char *path, const MapRecord *map) {
 
 // The same inode number can mean another file in a container's file system.
 static bool shares_our_root(uint32_t pid, const char *path) {
-    char *theirs = memory_printf("/proc/%u/root%s", pid, path);
+    char *theirs = procfs_path((pid_t)pid, "root%s", path);
     struct stat here, there;
     bool same = !safe_stat(theirs, &there) ||
                 (stat(path, &here) == 0 && here.st_dev == there.st_dev && here.st_ino == there.st_ino);

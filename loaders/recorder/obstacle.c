@@ -1,7 +1,7 @@
 #include "loaders/recorder/obstacle.h"
 
 #include "loaders/recorder/events.h"
-#include "loaders/system/system_file.h"
+#include "loaders/system/procfs.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,7 +14,7 @@ const char *obstacle_sudo(void) {
 
 static int64_t paranoid_level(void) {
     int64_t level = -1;
-    (void)system_file_number("/proc/sys/kernel/perf_event_paranoid", &level);
+    (void)procfs_kernel_setting("perf_event_paranoid", &level);
     return level;
 }
 

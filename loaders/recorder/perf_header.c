@@ -1,6 +1,7 @@
 #include "loaders/recorder/perf_header.h"
 
 #include "loaders/formats/perf/layout.h"
+#include "loaders/system/procfs.h"
 #include "loaders/system/system_file.h"
 
 #include <stdio.h>
@@ -47,17 +48,11 @@ static void add_build_ids(StrBuf *out) {
     add_build_id(out, PERF_RECORD_MISC_USER, synthesize_vdso_id(), "[vdso]");
 }
 
-// The first processor's entry is enough, and the kernel is slow to print them all.
 static void add_cpu_name(StrBuf *out) {
-    FILE *list = fopen("/proc/cpuinfo", "re");
-    if (!list)
-        return;
-    for (char text[256]; fgets(text, sizeof text, list) && *text != '\n';) {
-        Str line = str_from(text);
-        if (str_is(str_trim(str_cut(&line, ':')), "model name"))
-            perf_header_text(out, str_trim(line));
-    }
-    fclose(list);
+    char *name = procfs_cpu_name();
+    if (name)
+        perf_header_text(out, str_from(name));
+    free(name);
 }
 
 void perf_header_command_line(StrBuf *out) {

@@ -2,7 +2,7 @@
 // processes and their maps, for all.
 #include "loaders/recorder/obstacle.h"
 #include "loaders/recorder/probe.h"
-#include "loaders/system/system_file.h"
+#include "loaders/system/procfs.h"
 
 enum {
     RING_BYTES = 4 << 20
@@ -10,7 +10,7 @@ enum {
 
 static unsigned choose_frequency(Probes *probes) {
     int64_t most = 0;
-    if (!system_file_number("/proc/sys/kernel/perf_event_max_sample_rate", &most) || probes->frequency <= most)
+    if (!procfs_kernel_setting("perf_event_max_sample_rate", &most) || probes->frequency <= most)
         return probes->frequency;
     strbuf_printf(&probes->notes, "sampling at %u Hz, the most that kernel.perf_event_max_sample_rate allows\n",
                   (unsigned)most);

@@ -216,24 +216,6 @@ BuildId synthesize_vdso_id(void) {
     return (BuildId){0};
 }
 
-// The whole list takes the kernel tens of milliseconds to print, and the start of its code comes early.
-static uint64_t find_kernel_start(char symbol[static 8]) {
-    FILE *list = fopen("/proc/kallsyms", "re");
-    if (!list)
-        return 0;
-    uint64_t address = 0;
-    for (char text[1024]; fgets(text, sizeof text, list);) {
-        Str line = str_trim(str_from(text)), number = str_cut(&line, ' '), name = str_skip(line, 2);
-        if (!str_is(name, "_text") && !str_is(name, "_stext"))
-            continue;
-        snprintf(symbol, 8, "%.*s", STR_ARG(name));
-        (void)str_to_u64(number, 16, &address);
-        break;
-    }
-    fclose(list);
-    return address;
-}
-
 static void add_kernel_map(StrBuf *out, MapRecord map, const BuildId *id, char *path) {
     map.header.misc = PERF_RECORD_MISC_KERNEL;
     map.pid = UINT32_MAX;
@@ -257,7 +239,7 @@ static void add_kernel_module(StrBuf *out, Str line) {
 
 void synthesize_kernel(StrBuf *out) {
     char symbol[8];
-    uint64_t start = find_kernel_start(symbol);
+    uint64_t start = procfs_kernel_start(symbol);
     if (!start)
         return;
     BuildId id = synthesize_kernel_id();

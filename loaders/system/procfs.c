@@ -4,6 +4,7 @@
 #include "loaders/system/system_file.h"
 
 #include <dirent.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -23,6 +24,23 @@ bool pid_list_has(const PidList *list, pid_t pid) {
         if (list->items[i] == pid)
             return true;
     return false;
+}
+
+char *procfs_path(pid_t pid, const char *format, ...) {
+    StrBuf path = {0};
+    strbuf_printf(&path, "/proc/%d/", pid);
+    va_list arguments;
+    va_start(arguments, format);
+    strbuf_vprintf(&path, format, arguments);
+    va_end(arguments);
+    return strbuf_take(&path);
+}
+
+void procfs_mapped_places(pid_t pid, const char *path, uint64_t start, uint64_t end,
+                          char *places[PROCFS_MAPPED_PLACES]) {
+    places[0] = procfs_path(pid, "root%s", path);
+    places[1] = procfs_path(pid, "exe");
+    places[2] = procfs_path(pid, "map_files/%" PRIx64 "-%" PRIx64, start, end);
 }
 
 bool procfs_read(pid_t pid, const char *name, StrBuf *text) {
@@ -177,4 +195,47 @@ bool procfs_next_map(Str *text, ProcMap *map) {
     map->inode = number_of(str_cut(&line, ' '), 10);
     map->path = str_trim(line);
     return true;
+}
+
+char *procfs_own_program(void) {
+    return realpath("/proc/self/exe", NULL);
+}
+
+bool procfs_kernel_setting(const char *name, int64_t *value) {
+    char path[PATH_BYTES];
+    snprintf(path, sizeof path, "/proc/sys/kernel/%s", name);
+    return system_file_number(path, value);
+}
+
+// The whole list takes the kernel tens of milliseconds to print, and the start of its code comes early.
+uint64_t procfs_kernel_start(char symbol[static 8]) {
+    FILE *list = fopen("/proc/kallsyms", "re");
+    if (!list)
+        return 0;
+    uint64_t address = 0;
+    for (char text[1024]; fgets(text, sizeof text, list);) {
+        Str line = str_trim(str_from(text)), number = str_cut(&line, ' '), name = str_skip(line, 2);
+        if (!str_is(name, "_text") && !str_is(name, "_stext"))
+            continue;
+        snprintf(symbol, 8, "%.*s", STR_ARG(name));
+        (void)str_to_u64(number, 16, &address);
+        break;
+    }
+    fclose(list);
+    return address;
+}
+
+// The kernel is slow to print the entries of all processors, so reading stops after the first.
+char *procfs_cpu_name(void) {
+    FILE *list = fopen("/proc/cpuinfo", "re");
+    if (!list)
+        return NULL;
+    char *name = NULL;
+    for (char text[256]; !name && fgets(text, sizeof text, list) && *text != '\n';) {
+        Str line = str_from(text);
+        if (str_is(str_trim(str_cut(&line, ':')), "model name"))
+            name = str_copy(str_trim(line));
+    }
+    fclose(list);
+    return name;
 }

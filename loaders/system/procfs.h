@@ -20,6 +20,15 @@ typedef struct {
 
 bool pid_list_has(const PidList *list, pid_t pid);
 
+// The path of something in /proc/PID, such as "root/tmp". Released with free().
+PRINTF_LIKE(2, 3) char *procfs_path(pid_t pid, const char *format, ...);
+
+// Where the file of a mapping may be reached, each to be released with free(). Only a privileged user may follow the
+// last, and only that leads to a deleted library. The caller checks which are the mapped file.
+#define PROCFS_MAPPED_PLACES 3
+void procfs_mapped_places(pid_t pid, const char *path, uint64_t start, uint64_t end,
+                          char *places[PROCFS_MAPPED_PLACES]);
+
 // Replaces the text with the content of /proc/PID/NAME. Sets errno on failure.
 bool procfs_read(pid_t pid, const char *name, StrBuf *text);
 
@@ -55,3 +64,15 @@ void procfs_descendants(pid_t pid, PidList *list);
 
 // Takes the next line from the text of a maps file.
 bool procfs_next_map(Str *text, ProcMap *map);
+
+// Our own executable, to be released with free(); or NULL.
+char *procfs_own_program(void);
+
+// A number in /proc/sys/kernel, such as "perf_event_paranoid".
+bool procfs_kernel_setting(const char *name, int64_t *value);
+
+// Where the kernel's code starts, and the symbol that lies there. 0 if the kernel hides it.
+uint64_t procfs_kernel_start(char symbol[static 8]);
+
+// The model of the first processor, to be released with free(); or NULL.
+char *procfs_cpu_name(void);

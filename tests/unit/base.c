@@ -1,12 +1,12 @@
 #include "core/base/cursor.h"
 #include "core/base/fatal.h"
-#include "core/base/parallel.h"
 #include "core/base/pattern.h"
 #include "core/base/process.h"
 #include "core/base/strpool.h"
 #include "core/base/thread.h"
 #include "core/base/utf8.h"
 #include "core/base/worker.h"
+#include "core/model/runtime.h"
 #include "tests/support/unit.h"
 
 #include <errno.h>
@@ -279,6 +279,38 @@ TEST(the_newest_job_wins) {
     worker_free(worker);
 }
 
+static const MatchRule RULES[] = {
+    {0, MATCH_WHOLE, 1, WORDS("read", "write")},
+    {1, MATCH_END, 2, WORDS(".ko")},
+    {0, MATCH_ANYWHERE, 3, WORDS("::lock")},
+    {0, MATCH_START, 4, WORDS("re", "std::")},
+};
+
+static unsigned verdict_on(const char *name, const char *module) {
+    static MatchTable table = {.rules = RULES, .count = COUNT_OF(RULES)};
+    return match_verdict(&table, (Str[]){str_from(name), str_from(module)}, 2, 9);
+}
+
+TEST(the_first_rule_that_matches_its_field_decides) {
+    assert_int_equal(verdict_on("read", "ext4.ko"), 1);
+    assert_int_equal(verdict_on("readv", "ext4.ko"), 2);
+    assert_int_equal(verdict_on("std::mutex::lock", NULL), 3);
+    assert_int_equal(verdict_on("readv", "ext4.ko.xz"), 4);
+    assert_int_equal(verdict_on("a.ko", "read"), 9);
+    assert_int_equal(verdict_on("r", ""), 9);
+}
+
+TEST(a_runtime_is_known_by_its_whole_name_less_a_version) {
+    for (Words name = WORDS("python", "python3", "python3.13t", "libpython3.12.so.1.0", "python312.dll"); *name; name++)
+        assert_ptr_equal(runtime_of_module(str_from(*name)), &RUNTIMES[RUNTIME_PYTHON]);
+    for (Words name = WORDS("node-20", "libnode.so.108", "node /srv/app.js"); *name; name++)
+        assert_ptr_equal(runtime_of_module(str_from(*name)), &RUNTIMES[RUNTIME_NODE]);
+    for (Words name = WORDS("node_exporter", "node2vec", "node.js", "java.c", "bundle", "", "3"); *name; name++)
+        assert_null(runtime_of_module(str_from(*name)));
+    assert_int_equal(runtime_version(STR("libpython3.9.so.1.0")), 309);
+    assert_int_equal(runtime_version(STR("libpython3.so")), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_failed_read_stays_failed),
@@ -300,6 +332,8 @@ int main(void) {
         cmocka_unit_test(every_piece_of_work_is_done_once),
         cmocka_unit_test(many_short_calls_all_end),
         cmocka_unit_test(the_newest_job_wins),
+        cmocka_unit_test(the_first_rule_that_matches_its_field_decides),
+        cmocka_unit_test(a_runtime_is_known_by_its_whole_name_less_a_version),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

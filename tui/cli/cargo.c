@@ -1,11 +1,12 @@
 // `perfwalk cargo`: runs a build in a scratch target directory, with this program as the compiler's wrapper.
 #include "core/base/clock.h"
-#include "core/base/parallel.h"
 #include "core/base/process.h"
+#include "core/base/thread.h"
 #include "loaders/formats/rustc/cargo/record.h"
 #include "loaders/output.h"
 #include "loaders/recorder/cargo/cargo_call.h"
 #include "loaders/recorder/cargo/cargo_wrapper.h"
+#include "loaders/system/procfs.h"
 #include "tui/cli/crates.h"
 #include "tui/cli/run.h"
 
@@ -57,7 +58,7 @@ static bool fail_to_set_up(Error *error) {
 }
 
 static bool link_wrapper(const Session *session) {
-    char *program = realpath("/proc/self/exe", NULL);
+    char *program = procfs_own_program();
     bool linked = program && symlink(program, session->wrapper) == 0;
     free(program);
     return linked;

@@ -1,6 +1,6 @@
 #include "loaders/binaries/dwarf/debug_unit.h"
 
-#include "core/base/parallel.h"
+#include "core/base/thread.h"
 #include "loaders/binaries/elf/address_range.h"
 
 #include <dwarf.h>
@@ -60,7 +60,8 @@ void debug_file_open(DebugFile *file, const ElfFile *elf) {
     debug_file_index(file);
 }
 
-DebugUnit *debug_file_unit_at(DebugFile *file, uint64_t offset) {
+// The opened unit that holds an offset, or NULL.
+static DebugUnit *unit_at(DebugFile *file, uint64_t offset) {
     size_t rank = file ? address_rank_in(&file->units, offset) : 0;
     if (!rank || offset >= file->units.items[rank - 1].entries.size)
         return NULL;
@@ -277,11 +278,11 @@ DebugUnit *debug_unit_follow(DebugUnit *unit, DebugValue reference, uint64_t *of
         *offset += unit->offset;
         return unit;
     case DW_FORM_ref_addr:
-        return debug_file_unit_at(unit->file, *offset);
+        return unit_at(unit->file, *offset);
     case DW_FORM_ref_sup4:
     case DW_FORM_ref_sup8:
     case DW_FORM_GNU_ref_alt:
-        return debug_file_unit_at(unit->file->shared, *offset);
+        return unit_at(unit->file->shared, *offset);
     default:
         return NULL;
     }

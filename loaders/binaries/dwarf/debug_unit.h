@@ -76,8 +76,6 @@ void debug_file_index(DebugFile *file);
 // Sets the sections from an ELF file, and lists the units.
 void debug_file_open(DebugFile *file, const ElfFile *elf);
 
-// The opened unit that holds an offset, or NULL.
-DebugUnit *debug_file_unit_at(DebugFile *file, uint64_t offset);
 void debug_file_free(DebugFile *file);
 
 // Reads the unit's abbreviations and its root. Everything below needs an opened unit.

@@ -38,7 +38,7 @@ bool live_process_program(uint32_t pid, const Identity *identity, uint64_t addre
     strbuf_free(&text);
     if (!recorded || address < program->code_start || address >= end)
         return false;
-    char *link = memory_printf("/proc/%" PRIu32 "/exe", pid);
+    char *link = procfs_path((pid_t)pid, "exe");
     struct stat status;
     ssize_t length = stat(link, &status) == 0 ? readlink(link, program->path, sizeof program->path - 1) : -1;
     free(link);
@@ -65,7 +65,7 @@ static void add_if_mapped(PathList *out, const ProcMap *mapping, char *path) {
 }
 
 static char *foreign_root(uint32_t pid) {
-    char *root = memory_printf("/proc/%" PRIu32 "/root", pid);
+    char *root = procfs_path((pid_t)pid, "root");
     struct stat its, ours;
     if (stat(root, &its) == 0 && stat("/", &ours) == 0 && (its.st_dev != ours.st_dev || its.st_ino != ours.st_ino))
         return root;
@@ -80,11 +80,10 @@ char *live_process_find_file(uint32_t pid, const Identity *identity, PathList *o
     for (ProcMap mapping; out->count == before && procfs_next_map(&rest, &mapping);) {
         if (!maps_module(&mapping, identity))
             continue;
-        add_if_mapped(out, &mapping, memory_printf("/proc/%" PRIu32 "/root%s", pid, identity->path));
-        add_if_mapped(out, &mapping, memory_printf("/proc/%" PRIu32 "/exe", pid));
-        add_if_mapped(
-            out, &mapping,
-            memory_printf("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, pid, mapping.start, mapping.end));
+        char *places[PROCFS_MAPPED_PLACES];
+        procfs_mapped_places((pid_t)pid, identity->path, mapping.start, mapping.end, places);
+        for (size_t i = 0; i < COUNT_OF(places); i++)
+            add_if_mapped(out, &mapping, places[i]);
     }
     strbuf_free(&maps);
     return out->count > before ? foreign_root(pid) : NULL;
@@ -105,5 +104,5 @@ char *live_process_jit_map(uint32_t pid, const Identity *identity, const uint64_
         return NULL;
     *owner = (uid_t)user;
     int64_t inner_pid = procfs_status((pid_t)pid, "NSpid");
-    return memory_printf("/proc/%" PRIu32 "/root/tmp/perf-%" PRId64 ".map", pid, inner_pid > 0 ? inner_pid : pid);
+    return procfs_path((pid_t)pid, "root/tmp/perf-%" PRId64 ".map", inner_pid > 0 ? inner_pid : pid);
 }

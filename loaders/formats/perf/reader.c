@@ -4,7 +4,7 @@
 // share holds still while they run.
 #include "loaders/formats/perf/reader.h"
 
-#include "core/base/parallel.h"
+#include "core/base/thread.h"
 #include "core/model/thinning.h"
 #include "loaders/formats/perf/features.h"
 #include "loaders/formats/perf/samples.h"

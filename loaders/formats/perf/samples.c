@@ -1,6 +1,6 @@
 #include "loaders/formats/perf/samples.h"
 
-#include "core/base/parallel.h"
+#include "core/base/thread.h"
 #include "loaders/formats/perf/features.h"
 #include "loaders/formats/perf/stack_copies.h"
 

@@ -1,8 +1,8 @@
-#include "loaders/formats/pprof/gzip_write.h"
+#include "loaders/formats/pprof/pprof_write.h"
 
 #include "core/base/fatal.h"
 #include "core/base/memory.h"
-#include "core/base/parallel.h"
+#include "core/base/thread.h"
 
 #include <libdeflate.h>
 #include <stdlib.h>

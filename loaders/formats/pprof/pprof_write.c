@@ -1,9 +1,7 @@
 #include "loaders/formats/pprof/pprof_write.h"
 
-#include "loaders/formats/pprof/gzip_write.h"
 #include "loaders/formats/pprof/pprof_schema.h"
 #include "loaders/formats/pprof/protobuf.h"
-#include "loaders/formats/pprof/snapshot_write.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "loaders/formats/pprof/snapshot_write.h"
+#include "loaders/formats/pprof/pprof_write.h"
 
 #include "core/base/fatal.h"
 #include "loaders/formats/common/marks.h"

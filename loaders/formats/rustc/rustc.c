@@ -7,7 +7,6 @@
 #include "loaders/formats/rustc/log/log.h"
 #include "loaders/formats/rustc/self_profile/self_profile.h"
 #include "loaders/formats/rustc/units/findings.h"
-#include "loaders/formats/rustc/units/nest.h"
 #include "loaders/formats/rustc/units/tree.h"
 #include "loaders/input/lines.h"
 

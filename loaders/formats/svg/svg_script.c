@@ -1,4 +1,4 @@
-#include "loaders/formats/svg/svg_script.h"
+#include "loaders/formats/svg/svg_write.h"
 
 // clang-format off
 const char svg_script[] =

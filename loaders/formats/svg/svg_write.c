@@ -6,7 +6,6 @@
 #include "core/report/names.h"
 #include "core/report/units.h"
 #include "loaders/formats/common/speller.h"
-#include "loaders/formats/svg/svg_script.h"
 
 #include <math.h>
 

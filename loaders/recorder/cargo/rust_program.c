@@ -1,6 +1,7 @@
 #include "loaders/recorder/cargo/rust_program.h"
 
 #include "loaders/recorder/launch.h"
+#include "loaders/system/procfs.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -40,7 +41,9 @@ static void close_memory_file(FILE *file) {
 }
 
 static const char *memory_file_path(CargoCall *call, FILE *file) {
-    return arena_printf(&call->texts, "/proc/%d/fd/%d", getpid(), fileno(file));
+    char *path = procfs_descriptor_path(fileno(file)), *kept = arena_copy(&call->texts, str_from(path));
+    free(path);
+    return kept;
 }
 
 static void keep_debug_info(CargoBuild *build, const char *table) {
@@ -315,7 +318,7 @@ static const char *choose_mode(const CargoCall *call) {
 
 static bool plan_with_helper(RustProgram *program, Error *error) {
     program->runs_file = open_memory_file();
-    char *self = realpath("/proc/self/exe", NULL);
+    char *self = procfs_own_program();
     bool ready = self && program->runs_file && cargo_runs_write(&program->runs, fileno(program->runs_file));
     if (ready) {
         program->helper_words[0] = arena_copy(&program->call.texts, str_from(self));

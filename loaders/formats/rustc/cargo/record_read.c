@@ -1,7 +1,7 @@
 #include "core/report/units.h"
 #include "loaders/formats/rustc/cargo/record.h"
 #include "loaders/formats/rustc/units/fields.h"
-#include "loaders/formats/rustc/units/nest.h"
+#include "loaders/formats/rustc/units/tree.h"
 #include "loaders/input/lines.h"
 
 typedef struct {

@@ -1,12 +1,9 @@
 #include "loaders/formats/rustc/log/attribute.h"
 
 #include "loaders/formats/rustc/cargo/timings.h"
-#include "loaders/formats/rustc/log/guess.h"
 #include "loaders/formats/rustc/log/log.h"
-#include "loaders/formats/rustc/log/target_match.h"
-#include "loaders/formats/rustc/log/timings_match.h"
-#include "loaders/formats/rustc/log/untangle.h"
-#include "loaders/formats/rustc/units/nest.h"
+#include "loaders/formats/rustc/log/matching.h"
+#include "loaders/formats/rustc/units/tree.h"
 
 static bool use_target_dir(RustBuild *build, BuildLog *log, const char *path, Progress *progress, Error *error) {
     TargetDir target = {0};

@@ -1,4 +1,4 @@
-#include "loaders/formats/rustc/log/guess.h"
+#include "loaders/formats/rustc/log/matching.h"
 
 #include "core/base/sorted.h"
 #include "loaders/formats/rustc/log/pairing.h"

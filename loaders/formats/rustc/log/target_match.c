@@ -1,4 +1,4 @@
-#include "loaders/formats/rustc/log/target_match.h"
+#include "loaders/formats/rustc/log/matching.h"
 
 #include "core/base/sorted.h"
 

@@ -1,4 +1,4 @@
-#include "loaders/formats/rustc/log/untangle.h"
+#include "loaders/formats/rustc/log/matching.h"
 
 #include "loaders/formats/rustc/log/odds.h"
 

@@ -1,4 +1,4 @@
-#include "loaders/formats/rustc/units/nest.h"
+#include "loaders/formats/rustc/units/tree.h"
 
 // How many doubtful lines are looked past for a certain child, which makes them children too.
 #define UNKNOWN_RUN_LIMIT 64
