@@ -165,6 +165,8 @@ static void weigh_series(const Analysis *analysis, Series *series, const SeriesS
 static void weigh(Analysis *analysis) {
     for (size_t i = 0; i < analysis->series_count; i++)
         weigh_series(analysis, &analysis->series[i], &analysis->sums->series[i]);
+    if (analysis->other.role == ROLE_PART)
+        analysis->other.whole = analysis->main.whole;
     analysis->noise_limit = find_noise_limit(analysis);
 }
 
@@ -211,7 +213,7 @@ Analysis *analysis_run(Profile *profile, const Query *query, const Analysis *pre
     Analysis *analysis = memory_alloc(1, sizeof *analysis);
     *analysis = (Analysis){.references = 1, .profile = profile_retain(profile), .query = query_copy(query)};
     SeriesPlan plans[MOST_SERIES];
-    analysis->series_count = query_plan_series(query, plans);
+    analysis->series_count = query_plan_series(query, profile->recording, plans);
     for (size_t i = 0; i < analysis->series_count; i++)
         analysis->series[i] = (Series){plans[i].role, &profile->recording->events.items[plans[i].event],
                                        .from = plans[i].from, .to = plans[i].to};

@@ -10,8 +10,9 @@ typedef struct {
     uint64_t from, to;
     double scale; // All the weights below have been multiplied by it, except the coverage's.
     Weights weights;
-    Cost *functions;   // For each function. A recursive one counts once; a parallel one has no self cost.
-    double whole;      // Percentages are of this: `unfiltered`, or in a relative query the selection.
+    Cost *functions; // For each function. A recursive one counts once; a parallel one has no self cost.
+    double whole;    // Percentages are of this: `unfiltered`, or in a relative query the selection. A part has the main
+                     // series'.
     double unfiltered; // The event's weight, or that of the time range if the filter makes that the whole.
     double grain;      // The weight of a typical sample. Only where series are compared.
     Coverage coverage;
@@ -112,7 +113,10 @@ static inline Cost analysis_heat(const Analysis *analysis, Costs cost) {
 
 // Whether a row's total is below a share of the whole in every series.
 static inline bool analysis_is_below(const Analysis *analysis, Costs cost, double share) {
-    return MAX(cost.main.total, cost.other.total) < share * analysis->main.whole;
+    double other_whole = analysis->other.role == ROLE_DIVISOR ? analysis->other.whole : analysis->main.whole;
+    bool other_is_below = cost.other.total == 0 || cost.other.total < share * other_whole;
+    bool main_is_below = cost.main.total < share * analysis->main.whole;
+    return main_is_below && other_is_below;
 }
 
 static inline FoldRole analysis_role(const Analysis *analysis, NodeId node) {

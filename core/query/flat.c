@@ -108,6 +108,10 @@ static int compare_changes(double a, double b) {
     return fabs(a) != fabs(b) ? COMPARE(fabs(b), fabs(a)) : COMPARE(b, a);
 }
 
+static int compare_second(const Analysis *analysis, const FlatRow *a, const FlatRow *b) {
+    return analysis->other.role == ROLE_DIVISOR ? COMPARE(b->cost.other.self, a->cost.other.self) : 0;
+}
+
 static int compare_by(const Order *order, FlatSort sort, const FlatRow *a, const FlatRow *b) {
     switch (sort) {
     case SORT_SELF:
@@ -116,6 +120,8 @@ static int compare_by(const Order *order, FlatSort sort, const FlatRow *a, const
     case SORT_TOTAL:
         return compare_changes(analysis_heat(order->analysis, a->cost).total,
                                analysis_heat(order->analysis, b->cost).total);
+    case SORT_SECOND:
+        return compare_second(order->analysis, a, b);
     case SORT_NAME:
         return compare_names(order, a, b);
     case SORT_MODULE:
@@ -129,7 +135,7 @@ static int compare_by(const Order *order, FlatSort sort, const FlatRow *a, const
 static int compare_rows(const void *left, const void *right, void *context) {
     const Order *order = context;
     const FlatRow *a = left, *b = right;
-    const FlatSort keys[] = {order->sort, SORT_SELF, SORT_TOTAL, SORT_NAME, SORT_MODULE};
+    const FlatSort keys[] = {order->sort, SORT_SELF, SORT_TOTAL, SORT_SECOND, SORT_NAME, SORT_MODULE};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         int result = compare_by(order, keys[i], a, b);
         if (result)

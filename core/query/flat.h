@@ -9,7 +9,8 @@ typedef enum {
     SORT_TOTAL,
     SORT_NAME,
     SORT_MODULE,
-    SORT_CALLS
+    SORT_CALLS,
+    SORT_SECOND // By the self cost in an event that is shown beside the main one. It only breaks ties.
 } FlatSort;
 
 typedef struct {

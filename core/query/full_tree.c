@@ -187,7 +187,7 @@ static bool draft_sides(FullTree *full, Draft *draft, IdVec *places, const Profi
         drafting.alias = align_functions(profile, query->baseline, query->event);
     add_node(&drafting, NO_ID, FUNCTION_ROOT, 0);
     SeriesPlan plans[MOST_SERIES];
-    size_t count = query_plan_series(query, plans);
+    size_t count = query_plan_series(query, recording, plans);
     bool done = true;
     for (size_t i = 0; done && i < count; i++)
         done = draft_side(&drafting, &full->sides[i], plans[i].event, progress);
@@ -248,7 +248,8 @@ FullTree *full_tree_build(const Profile *profile, const Query *query, Progress *
 }
 
 bool full_tree_is_shared(const Query *a, const Query *b) {
-    return a->event == b->event && a->baseline == b->baseline && a->by == b->by && a->inlines == b->inlines &&
+    return a->event == b->event && a->baseline == b->baseline && a->beside == b->beside &&
+           a->adds_cpu_time == b->adds_cpu_time && a->by == b->by && a->inlines == b->inlines &&
            a->group_unnamed == b->group_unnamed && a->lines == b->lines;
 }
 

@@ -225,6 +225,8 @@ static int compare_rows(const void *left, const void *right, void *context) {
         COMPARE(analysis_heat(outline->analysis, b->cost).total, analysis_heat(outline->analysis, a->cost).total);
     if (!order)
         order = COMPARE(b->cost.main.total, a->cost.main.total);
+    if (!order)
+        order = COMPARE(b->cost.other.total, a->cost.other.total);
     const uint32_t *ranks = outline->analysis->name_ranks;
     return order ? order : COMPARE(ranks[a->function], ranks[b->function]);
 }

@@ -7,14 +7,47 @@ static bool texts_equal(const char *a, const char *b) {
 Query query_default(void) {
     return (Query){.event = NO_ID,
                    .baseline = NO_ID,
+                   .beside = NO_ID,
                    .by = BY_PROCESS,
                    .inlines = true,
                    .filter = {.pid = NO_ID, .tid = NO_ID, .to = UINT64_MAX}};
 }
 
+static void choose_pair(Query *query, const Recording *recording) {
+    IdVec sampled = {0};
+    for (EventId id = 0; id < recording->events.count; id++)
+        if (recording->events.items[id].count && !event_traits(&recording->events.items[id])->is_derived)
+            vec_push(&sampled, id);
+    if (sampled.count == 2) {
+        query->event = sampled.items[0];
+        query->beside = sampled.items[1];
+    }
+    vec_free(&sampled);
+}
+
 void query_choose_event(Query *query, const Recording *recording) {
     query->baseline = recording->before;
+    query->beside = NO_ID;
     query->event = recording->after != NO_ID ? recording->after : recording_busiest_event(recording);
+    if (query->opens_on_pair)
+        choose_pair(query, recording);
+}
+
+// A name may hold commas itself, as "cpu/event=0x3c,umask=0/" does, so the text is tried at each of them.
+static bool find_pair(Query *query, const Recording *recording, const char *names) {
+    EventId count = (EventId)recording->events.count;
+    for (const char *comma = strchr(names, ','); comma && comma[1]; comma = strchr(comma + 1, ',')) {
+        char *name = str_copy((Str){names, (size_t)(comma - names)});
+        EventId first = *name ? recording_find_event(recording, name, 0, count) : NO_ID;
+        EventId second = recording_find_event(recording, comma + 1, 0, count);
+        free(name);
+        if (first != NO_ID && second != NO_ID && first != second) {
+            query->event = first;
+            query->beside = second;
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool find_event(const Recording *recording, const char *name, EventId from, EventId to, EventId *event,
@@ -29,6 +62,8 @@ static bool find_event(const Recording *recording, const char *name, EventId fro
     for (EventId id = from; id < to; id++)
         strbuf_printf(&remedy, "%s%s", id == from ? "use one of: " : ", ",
                       recording_text(recording, recording->events.items[id].name));
+    if (strchr(name, ','))
+        strbuf_add_text(&remedy, "; outside a diff, A,B shows two different ones side by side");
     error_set(error, strbuf_text(&remedy), "no one event is called '%s'", name);
     strbuf_free(&remedy);
     return false;
@@ -39,7 +74,10 @@ bool query_name_event(Query *query, const Recording *recording, const char *name
     if (!name)
         return true;
     EventId count = (EventId)recording->events.count, split = diff ? recording->first_after : 0;
-    query->baseline = NO_ID;
+    query->baseline = query->beside = NO_ID;
+    bool may_be_pair = !diff && recording_find_event(recording, name, 0, count) == NO_ID;
+    if (may_be_pair && find_pair(query, recording, name))
+        return true;
     return find_event(recording, name, split, count, &query->event, error) &&
            (!diff || find_event(recording, name, 0, split, &query->baseline, error));
 }
@@ -49,16 +87,37 @@ const RoleTraits *query_role_traits(SeriesRole role) {
         [ROLE_MAIN] = {"self", "total", "cost", .has_causes = true, .can_switch_event = true},
         [ROLE_BASELINE] = {"self_before", "total_before", "growth",
                            "These are the costs after the change, not the difference.", .has_causes = false},
+        [ROLE_PART] = {"self_second", "total_second", "cost", .has_causes = true, .can_switch_event = true},
+        [ROLE_DIVISOR] = {"self_second", "total_second", "cost", "These are the costs of the first event alone.",
+                          .has_causes = true, .can_switch_event = true},
     };
     return &traits[role];
 }
 
-size_t query_plan_series(const Query *query, SeriesPlan plans[MOST_SERIES]) {
+static EventId find_cpu_time(const Recording *recording, EventId wall_time) {
+    if (recording->first_after != NO_ID || !event_traits(&recording->events.items[wall_time])->has_waits)
+        return NO_ID;
+    for (EventId id = 0; id < recording->events.count; id++)
+        if (recording->events.items[id].count && event_traits(&recording->events.items[id])->is_cpu_time)
+            return id;
+    return NO_ID;
+}
+
+static SeriesPlan plan_other_series(const Query *query, const Recording *recording) {
     const Filter *filter = &query->filter;
-    plans[MAIN_SERIES] = (SeriesPlan){ROLE_MAIN, query->event, filter->from, filter->to};
-    plans[OTHER_SERIES] = (SeriesPlan){ROLE_BASELINE, query->baseline, filter->from, filter->to};
-    if (filter->before_from < filter->before_to)
-        plans[OTHER_SERIES] = (SeriesPlan){ROLE_BASELINE, query->baseline, filter->before_from, filter->before_to};
+    if (query->baseline != NO_ID && filter->before_from < filter->before_to)
+        return (SeriesPlan){ROLE_BASELINE, query->baseline, filter->before_from, filter->before_to};
+    if (query->baseline != NO_ID)
+        return (SeriesPlan){ROLE_BASELINE, query->baseline, filter->from, filter->to};
+    if (query->beside != NO_ID)
+        return (SeriesPlan){ROLE_DIVISOR, query->beside, filter->from, filter->to};
+    EventId cpu_time = query->adds_cpu_time ? find_cpu_time(recording, query->event) : NO_ID;
+    return (SeriesPlan){ROLE_PART, cpu_time, filter->from, filter->to};
+}
+
+size_t query_plan_series(const Query *query, const Recording *recording, SeriesPlan plans[MOST_SERIES]) {
+    plans[MAIN_SERIES] = (SeriesPlan){ROLE_MAIN, query->event, query->filter.from, query->filter.to};
+    plans[OTHER_SERIES] = plan_other_series(query, recording);
     return plans[OTHER_SERIES].event == NO_ID ? 1 : 2;
 }
 

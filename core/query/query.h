@@ -64,9 +64,12 @@ typedef struct {
 
 typedef struct {
     EventId event;
-    EventId baseline; // The "before" of a diff, or NO_ID.
-    bool normalize;   // Scale the baseline to the event's total, which compares shares.
-    bool relative;    // Percentages are of what the filter and the transforms leave.
+    EventId baseline;   // The "before" of a diff, or NO_ID.
+    EventId beside;     // An event to show beside the first, with their ratio; or NO_ID. A baseline takes its place.
+    bool adds_cpu_time; // Wall time gets CPU time beside it, if nothing else is there.
+    bool opens_on_pair; // query_choose_event sets `beside` too, where just two events were sampled.
+    bool normalize;     // Scale the baseline to the event's total, which compares shares.
+    bool relative;      // Percentages are of what the filter and the transforms leave.
     TopLevel by;
     bool inlines;
     bool group_unnamed; // The bare addresses in a Windows module are one function.
@@ -88,6 +91,8 @@ enum {
 typedef enum {
     ROLE_MAIN,     // It orders the rows, and the costly lines and the timeline are of it.
     ROLE_BASELINE, // The "before" of a diff. Rows are then ordered by how much they grew.
+    ROLE_PART,     // CPU time beside wall time: a part of the main series.
+    ROLE_DIVISOR,  // Any other event. Rows give the ratio of the main series to it.
 } SeriesRole;
 
 // What follows for an analysis from the role of its last series.
@@ -108,7 +113,7 @@ typedef struct {
 } SeriesPlan;
 
 // Fills in the series that the query asks for, and returns their number.
-size_t query_plan_series(const Query *query, SeriesPlan plans[MOST_SERIES]);
+size_t query_plan_series(const Query *query, const Recording *recording, SeriesPlan plans[MOST_SERIES]);
 
 // Everything, by process, with inline frames. The event is NO_ID until query_choose_event.
 Query query_default(void);
@@ -116,7 +121,8 @@ Query query_default(void);
 // Sets the event to the busiest, or both sides if the recording is a diff.
 void query_choose_event(Query *query, const Recording *recording);
 
-// The same for the event called `name`, unless that is NULL; with `diff`, on both sides. Fails if there is none.
+// The same for the event called `name`, unless that is NULL; with `diff`, on both sides. Outside a diff, "A,B" names an
+// event and one to show beside it. Fails if there is none.
 bool query_name_event(Query *query, const Recording *recording, const char *name, bool diff, Error *error);
 
 // The row under which a thread's samples go. The top level must not be BY_NONE.

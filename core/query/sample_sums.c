@@ -167,14 +167,14 @@ SampleSums *sample_sums_count(const Recording *recording, const FullTree *full, 
     sums->hides_idle = hide_idle;
     sums->hidden = hide_idle ? full->sides[MAIN_SERIES].idle : NULL;
     SeriesPlan plans[MOST_SERIES];
-    size_t count = query_plan_series(query, plans);
+    size_t count = query_plan_series(query, recording, plans);
     for (size_t i = 0; i < count; i++) {
         if (!count_series(sums, full, plans[i], i, filter->range_is_whole, progress)) {
             sample_sums_release(sums);
             error_set_cancelled(error);
             return NULL;
         }
-        if (count > 1)
+        if (count > 1 && plans[OTHER_SERIES].role != ROLE_PART)
             sums->series[i].grain = find_grain(full->sides[i].event);
     }
     return sums;

@@ -4,6 +4,11 @@
 
 #include <stdio.h>
 
+enum {
+    ENOUGH_SAMPLES = 25, // With fewer of either event, chance alone moves a ratio by a fifth or more.
+    LONGEST_HEADING = 12
+};
+
 // The part of a row that a column shows.
 typedef enum {
     OF_TOTAL,
@@ -22,11 +27,13 @@ typedef enum {
     IN_PLAIN = 1 << 0,
     IN_SIDES = 1 << 1,   // A diff, with its weights before and after.
     IN_CHANGES = 1 << 2, // A diff without them.
+    IN_PART = 1 << 3,    // CPU time beside wall time.
+    IN_RATIO = 1 << 4,   // Two events and their ratio.
     IN_ALL = 0xff
 } Layout;
 
 typedef struct {
-    const char *heading;
+    const char *heading; // NULL for the name of the series' event.
     int width;
     TableCell (*cell)(const CostTable *table, const FlatRow *row, size_t series, Quantity quantity);
     size_t series;
@@ -38,7 +45,19 @@ typedef struct {
 static Layout layout_of(const CostTable *table) {
     if (table->analysis->other.role == ROLE_BASELINE)
         return table->sides ? IN_SIDES : IN_CHANGES;
-    return IN_PLAIN;
+    if (table->analysis->other.role == ROLE_DIVISOR)
+        return IN_RATIO;
+    // A column with nothing in it gives way.
+    bool has_part = table->analysis->other.role == ROLE_PART && table->analysis->other.weights.total[0] > 0;
+    return has_part ? IN_PART : IN_PLAIN;
+}
+
+bool cost_table_is_plain(const CostTable *table) {
+    return layout_of(table) == IN_PLAIN;
+}
+
+bool cost_table_is_wide(const CostTable *table) {
+    return layout_of(table) & (IN_SIDES | IN_RATIO);
 }
 
 // On screen every percentage of a diff is of the total before, so that the columns can be compared.
@@ -65,7 +84,24 @@ static TableCell weight_cell(const CostTable *table, const FlatRow *row, size_t 
     double weight = part_of(row->cost.of[series], quantity);
     if (weight == 0 && (table->on_screen || !table->sides))
         return (TableCell){.figure = {"."}, .tone = TONE_NOTHING};
-    return (TableCell){.figure = cost_table_weight(table, weight)};
+    const Series *own = &table->analysis->series[series];
+    if (own->role != ROLE_DIVISOR)
+        return (TableCell){.figure = cost_table_weight(table, weight)};
+    return (TableCell){.figure = table->absolute ? units_weight(weight, own->event->unit)
+                                                 : units_percent(weight, own->whole)};
+}
+
+static TableCell ratio_cell(const CostTable *table, const FlatRow *row, size_t series, Quantity quantity) {
+    (void)series;
+    const Analysis *analysis = table->analysis;
+    double weight = part_of(row->cost.main, quantity), divisor = part_of(row->cost.other, quantity);
+    if (divisor == 0)
+        return (TableCell){.figure = {"."}, .tone = TONE_NOTHING};
+    bool is_rough = weight < ENOUGH_SAMPLES * analysis->main.grain || divisor < ENOUGH_SAMPLES * analysis->other.grain;
+    TableCell cell = {.tone = is_rough ? TONE_NOISE : TONE_PLAIN};
+    snprintf(cell.figure.text, sizeof cell.figure.text, "%s%.30s", is_rough ? "~" : "",
+             units_ratio(weight / divisor).text);
+    return cell;
 }
 
 static TableCell change_cell(const CostTable *table, const FlatRow *row, size_t series, Quantity quantity) {
@@ -116,7 +152,14 @@ static bool has_memory(const CostTable *table) {
 static const Column COLUMNS[] = {
     {"Total", WIDTH_WEIGHT, weight_cell, MAIN_SERIES, OF_TOTAL, IN_PLAIN, has_total_and_self},
     {"Cost", WIDTH_WEIGHT, weight_cell, MAIN_SERIES, OF_TOTAL, IN_PLAIN, has_no_self},
-    {"Self", WIDTH_WEIGHT, weight_cell, MAIN_SERIES, OF_SELF, IN_PLAIN, has_self},
+    {"Wall", WIDTH_WEIGHT, weight_cell, MAIN_SERIES, OF_TOTAL, IN_PART, NULL},
+    {"CPU", WIDTH_WEIGHT, weight_cell, OTHER_SERIES, OF_TOTAL, IN_PART, NULL},
+    {"Self", WIDTH_WEIGHT, weight_cell, MAIN_SERIES, OF_SELF, IN_PLAIN | IN_PART, has_self},
+    {NULL, WIDTH_WEIGHT, weight_cell, MAIN_SERIES, OF_LEADING, IN_RATIO, NULL},
+    {NULL, WIDTH_WEIGHT, weight_cell, OTHER_SERIES, OF_LEADING, IN_RATIO, NULL},
+    {"Ratio", 7, ratio_cell, MAIN_SERIES, OF_LEADING, IN_RATIO, NULL},
+    {"Self", WIDTH_WEIGHT, weight_cell, MAIN_SERIES, OF_SELF, IN_RATIO, has_total_and_self},
+    {"In self", 7, ratio_cell, MAIN_SERIES, OF_SELF, IN_RATIO, has_total_and_self},
     {"Before", WIDTH_WEIGHT, weight_cell, OTHER_SERIES, OF_LEADING, IN_SIDES, NULL},
     {"After", WIDTH_WEIGHT, weight_cell, MAIN_SERIES, OF_LEADING, IN_SIDES, NULL},
     {"Change", WIDTH_CHANGE, change_cell, MAIN_SERIES, OF_LEADING, IN_SIDES, NULL},
@@ -138,7 +181,35 @@ static Quantity quantity_of(const CostTable *table, const Column *column) {
     return table->total ? OF_TOTAL : OF_SELF;
 }
 
+// A long name loses what stands before its last colon or, if only modifiers such as ":u" follow that, those.
+static Figure event_heading(const Analysis *analysis, size_t series) {
+    const char *text = recording_text(analysis_recording(analysis), analysis->series[series].event->name);
+    const char *colon = strrchr(text, ':');
+    Str name = str_from(text);
+    if (name.len > LONGEST_HEADING && colon)
+        name = strlen(colon) <= 4 ? str_slice(name, 0, (size_t)(colon - text)) : str_from(colon + 1);
+    Figure heading = {0};
+    for (size_t i = 0; i < MIN(name.len, LONGEST_HEADING); i++)
+        heading.text[i] = (char)(name.ptr[i] >= ' ' && name.ptr[i] <= '~' ? name.ptr[i] : '?');
+    if (name.len > LONGEST_HEADING)
+        memset(heading.text + LONGEST_HEADING - 2, '.', 2);
+    return heading;
+}
+
+static Figure heading_of(const CostTable *table, const Column *column) {
+    Figure heading = {0};
+    if (column->heading) {
+        snprintf(heading.text, sizeof heading.text, "%s", column->heading);
+        return heading;
+    }
+    Figure names[] = {event_heading(table->analysis, MAIN_SERIES), event_heading(table->analysis, OTHER_SERIES)};
+    static const Figure places[] = {{"First"}, {"Second"}};
+    return strcmp(names[0].text, names[1].text) != 0 ? names[column->series] : places[column->series];
+}
+
 static int width_of(const CostTable *table, const Column *column) {
+    if (!column->heading)
+        return MAX(table->figure, (int)strlen(heading_of(table, column).text));
     if (column->width == WIDTH_CHANGE)
         return table->figure + (table->on_screen ? 2 : 1);
     if (column->width == WIDTH_WEIGHT)
@@ -148,7 +219,8 @@ static int width_of(const CostTable *table, const Column *column) {
 
 static bool orders_rows(const CostTable *table, const Column *column, FlatSort sort) {
     static const FlatSort sorts[] = {[OF_TOTAL] = SORT_TOTAL, [OF_SELF] = SORT_SELF, [OF_CALLS] = SORT_CALLS};
-    if (column->quantity == OF_MEMORY || (column->cell == weight_cell && column->layouts == IN_SIDES))
+    bool is_side = column->cell == weight_cell && column->layouts == IN_SIDES;
+    if (is_side || column->quantity == OF_MEMORY || column->series != MAIN_SERIES || column->cell == ratio_cell)
         return false;
     return sorts[quantity_of(table, column)] == sort;
 }
@@ -159,7 +231,7 @@ TableCells cost_table_headings(const CostTable *table, const FlatSort *sorted) {
         if (!is_shown(table, column))
             continue;
         TableCell *cell = &cells.items[cells.count++];
-        snprintf(cell->figure.text, sizeof cell->figure.text, "%s", column->heading);
+        cell->figure = heading_of(table, column);
         cell->width = width_of(table, column);
         cell->is_sorted = sorted && orders_rows(table, column, *sorted);
     }

@@ -36,6 +36,10 @@ typedef struct {
     size_t count;
 } TableCells;
 
+// Whether it shows one series alone; and whether it needs three columns for each cost.
+bool cost_table_is_plain(const CostTable *table);
+bool cost_table_is_wide(const CostTable *table);
+
 // `sorted` may be NULL.
 TableCells cost_table_headings(const CostTable *table, const FlatSort *sorted);
 TableCells cost_table_row(const CostTable *table, const FlatRow *row);

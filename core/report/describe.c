@@ -80,11 +80,31 @@ bool describe_hardly_ran(const Analysis *analysis) {
     return analysis_traits(analysis)->is_cpu_time && analysis->main.unfiltered < elapsed_of(analysis) / 10;
 }
 
+static void add_ratio(const Analysis *analysis, StrBuf *out) {
+    const Recording *recording = analysis_recording(analysis);
+    const Series *first = &analysis->main, *second = &analysis->other;
+    strbuf_printf(out, "%s / %s", recording_text(recording, first->event->name),
+                  recording_text(recording, second->event->name));
+    if (second->unfiltered > 0)
+        strbuf_printf(out, " = %s", units_ratio(first->unfiltered / second->unfiltered).text);
+    strbuf_printf(out, "  %s / %s", units_weight(first->unfiltered, first->event->unit).text,
+                  units_weight(second->unfiltered, second->event->unit).text);
+    if (analysis->sums->hides_idle && (analysis->sums->hidden || analysis->full->sides[OTHER_SERIES].idle))
+        strbuf_add_text(out, "  without idle waits");
+    uint64_t lost = first->event->lost_samples + second->event->lost_samples;
+    if (lost)
+        strbuf_printf(out, "  %s lost", units_count(lost).text);
+}
+
 void describe_event(const Analysis *analysis, StrBuf *out) {
     const Recording *recording = analysis_recording(analysis);
     const Event *event = analysis_event(analysis);
-    if (analysis_is_diff(analysis)) {
+    if (analysis->other.role == ROLE_BASELINE) {
         add_totals(analysis, out);
+        return;
+    }
+    if (analysis->other.role == ROLE_DIVISOR) {
+        add_ratio(analysis, out);
         return;
     }
     bool is_part = analysis->query.filter.range_is_whole;

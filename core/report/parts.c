@@ -48,7 +48,9 @@ void parts_print_titles(const Printer *printer, const CostTable *table, const ch
     StrBuf line = {0};
     parts_add_cells(cost_table_headings(table, NULL), &line);
     strbuf_printf(&line, "%s ", more);
-    printer_add_name(printer, &line, STR("Function"), module_width(printer) + 2);
+    bool is_of_self = !table->total && !table->sides;
+    printer_add_name(printer, &line, is_of_self ? STR("Function (self cost)") : STR("Function"),
+                     module_width(printer) + 2);
     printer_line(printer, "%s  Module", strbuf_text(&line));
     strbuf_free(&line);
 }
@@ -82,9 +84,10 @@ void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *
 }
 
 CostTable parts_table(const Analysis *analysis, Direction direction) {
-    bool absolute = analysis_is_diff(analysis);
-    return (CostTable){analysis,       .total = true,        .self = direction == OUTLINE_TOP_DOWN,
-                       .counts = true, .absolute = absolute, .figure = absolute ? 8 : 6};
+    CostTable table = {analysis, .total = true, .counts = true, .absolute = analysis_is_diff(analysis)};
+    table.self = direction == OUTLINE_TOP_DOWN && !cost_table_is_wide(&table);
+    table.figure = table.absolute ? 8 : 6;
+    return table;
 }
 
 void parts_add_cells(TableCells cells, StrBuf *line) {
@@ -112,6 +115,14 @@ JsonWriter parts_begin_json(const Printer *printer, const Analysis *analysis) {
     jsonw_text(&json, "unit", unit_name(event->unit));
     jsonw_number(&json, "total", analysis->main.whole);
     jsonw_number(&json, "selected", analysis_selected(analysis));
+    if (analysis->other.role == ROLE_DIVISOR) {
+        jsonw_begin_object(&json, "second");
+        jsonw_text(&json, "event", recording_text(analysis_recording(analysis), analysis->other.event->name));
+        jsonw_text(&json, "unit", unit_name(analysis->other.event->unit));
+        jsonw_number(&json, "total", analysis->other.whole);
+        jsonw_number(&json, "selected", analysis->other.weights.total[0]);
+        jsonw_end_object(&json);
+    }
     return json;
 }
 
@@ -132,11 +143,22 @@ void parts_write_function(JsonWriter *json, const Symbols *symbols, FunctionId i
             jsonw_bool(json, marks[i].key, true);
 }
 
+static void write_ratio(JsonWriter *json, const char *key, double weight, double divisor) {
+    if (divisor > 0)
+        jsonw_number(json, key, weight / divisor);
+    else
+        jsonw_null(json, key);
+}
+
 void parts_write_costs(JsonWriter *json, const Analysis *analysis, Costs cost, uint64_t calls, uint64_t memory) {
     for (size_t i = 0; i < analysis->series_count; i++) {
         const RoleTraits *role = query_role_traits(analysis->series[i].role);
         jsonw_number(json, role->self_key, cost.of[i].self);
         jsonw_number(json, role->total_key, cost.of[i].total);
+    }
+    if (analysis->other.role == ROLE_DIVISOR) {
+        write_ratio(json, "self_ratio", cost.main.self, cost.other.self);
+        write_ratio(json, "total_ratio", cost.main.total, cost.other.total);
     }
     if (analysis->main.weights.calls)
         jsonw_integer(json, "calls", calls);

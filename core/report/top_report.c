@@ -5,6 +5,8 @@ enum {
     USUAL_ROWS = 30
 };
 
+#define NOTABLE_SHARE 0.01
+
 static void write_rows(const Printer *printer, const Analysis *analysis, const FlatRows *rows) {
     const Symbols *symbols = analysis_symbols(analysis);
     JsonWriter json = parts_begin_json(printer, analysis);
@@ -25,26 +27,46 @@ static void write_rows(const Printer *printer, const Analysis *analysis, const F
     jsonw_end_object(&json);
 }
 
-static void print_rest(const Printer *printer, const Analysis *analysis, const FlatRows *rows, size_t shown) {
-    double rest = 0;
-    for (size_t i = shown; i < rows->count; i++)
-        rest += rows->items[i].cost.main.self;
-    if (shown < rows->count)
-        printer_line(printer, "%s more functions hold %s; --limit shows more.", units_count(rows->count - shown).text,
-                     units_percent(rest, analysis->main.whole).text);
+static void print_rest(const Printer *printer, const Analysis *analysis, size_t count, Costs rest) {
+    StrBuf shares = {0};
+    strbuf_add_text(&shares, units_percent(rest.main.self, analysis->main.whole).text);
+    if (analysis->other.role == ROLE_DIVISOR)
+        strbuf_printf(&shares, " and %s", units_percent(rest.other.self, analysis->other.whole).text);
+    printer_line(printer, "%s more functions hold %s; --limit shows more.", units_count(count).text,
+                 strbuf_text(&shares));
+    strbuf_free(&shares);
+}
+
+// Rows are in the order of the first event, so one that is costly only in the second would be past the usual number.
+static bool is_listed(const Printer *printer, const Analysis *analysis, const FlatRow *row, size_t rank) {
+    if (printer->limit)
+        return rank < printer->limit;
+    bool is_costly_beside =
+        analysis->other.role == ROLE_DIVISOR && row->cost.other.self > NOTABLE_SHARE * analysis->other.whole;
+    return rank < USUAL_ROWS || is_costly_beside;
 }
 
 static void print_rows(const Printer *printer, const Analysis *analysis, const FlatRows *rows) {
-    StrBuf line = {0};
-    parts_print_header(printer, analysis);
     CostTable table = parts_table(analysis, OUTLINE_TOP_DOWN);
+    table.total = table.self; // Where there is room for only one cost, it is the one that orders the rows.
+    table.self = true;
+    parts_print_header(printer, analysis);
     parts_print_titles(printer, &table, "");
-    size_t shown = MIN(rows->count, printer->limit ? printer->limit : USUAL_ROWS);
-    for (const FlatRow *row = rows->items; shown && row < rows->items + shown; row++) {
-        parts_add_costs(&table, &(Branch){.cost = row->cost, .calls = row->calls, .memory = row->memory}, &line);
-        parts_print_function(printer, &line, analysis, row->function, 0);
+    StrBuf line = {0};
+    Costs rest = {0};
+    size_t left_out = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        const FlatRow *row = &rows->items[i];
+        if (is_listed(printer, analysis, row, i)) {
+            parts_add_costs(&table, &(Branch){.cost = row->cost, .calls = row->calls, .memory = row->memory}, &line);
+            parts_print_function(printer, &line, analysis, row->function, 0);
+        } else {
+            costs_add(&rest, row->cost);
+            left_out++;
+        }
     }
-    print_rest(printer, analysis, rows, shown);
+    if (left_out)
+        print_rest(printer, analysis, left_out, rest);
     strbuf_free(&line);
 }
 

@@ -8,10 +8,11 @@ enum {
 
 // The children of a branch that are still to be visited.
 typedef struct {
-    BranchId next, end;
-    BranchId small; // From here to `end` they are below the threshold.
-    bool forks;     // There are several rows, so they are indented. An only child is marked, and not indented.
-    size_t depth;   // Of indentation.
+    BranchId first, next, end;
+    uint32_t large,
+        small;    // Those still to be printed one by one, and those below the threshold, which are summed last.
+    bool forks;   // There are several rows, so they are indented. An only child is marked, and not indented.
+    size_t depth; // Of indentation.
 } Level;
 
 typedef struct {
@@ -24,17 +25,18 @@ typedef struct {
     size_t rows;
 } Walk;
 
+static bool is_small(const Walk *walk, BranchId id) {
+    return analysis_is_below(walk->table.analysis, outline_branch(walk->outline, id).cost, walk->threshold);
+}
+
 static void descend(Walk *walk, BranchId id) {
     Children children = outline_children(walk->outline, id);
-    BranchId end = children.first + children.count;
-    Level level = {.next = children.first, .end = end, .small = end};
-    while (level.small > level.next) {
-        if (!analysis_is_below(walk->table.analysis, outline_branch(walk->outline, level.small - 1).cost,
-                               walk->threshold))
-            break;
-        level.small--;
-    }
-    level.forks = children.count > 1 && level.small > level.next;
+    Level level = {.first = children.first, .next = children.first, .end = children.first + children.count};
+    for (BranchId child = level.first; child < level.end; child++)
+        if (is_small(walk, child))
+            level.small++;
+    level.large = children.count - level.small;
+    level.forks = children.count > 1 && level.large > 0;
     level.depth = walk->levels.count ? vec_last(&walk->levels).depth + level.forks : 0;
     if (level.forks && walk->levels.count) {
         walk->forks.count = level.depth - 1;
@@ -44,7 +46,10 @@ static void descend(Walk *walk, BranchId id) {
 }
 
 static void add_indent(const Walk *walk, StrBuf *line) {
-    static const char *const glyphs[2][4] = {{"│ ", "  ", "├ ", "└ "}, {"| ", "  ", "+ ", "` "}};
+    typedef struct {
+        const char *trunk, *fork, *last_fork, *below;
+    } Glyphs;
+    Glyphs glyphs = walk->printer->ascii ? (Glyphs){"| ", "+ ", "` ", "\\ "} : (Glyphs){"│ ", "├ ", "└ ", "↳ "};
     size_t depth = vec_last(&walk->levels).depth;
     size_t left_out = depth ? (depth - 1) / MOST_LEVELS_DRAWN * MOST_LEVELS_DRAWN : 0;
     if (left_out)
@@ -52,11 +57,14 @@ static void add_indent(const Walk *walk, StrBuf *line) {
     for (size_t step = left_out; step < depth; step++) {
         size_t i = walk->forks.items[step];
         const Level *level = &walk->levels.items[i];
-        strbuf_add_text(line,
-                        glyphs[walk->printer->ascii][2 * (i + 1 == walk->levels.count) + (level->next == level->end)]);
+        bool has_more = level->large > 0 || level->small > 0;
+        if (i + 1 == walk->levels.count)
+            strbuf_add_text(line, has_more ? glyphs.fork : glyphs.last_fork);
+        else
+            strbuf_add_text(line, has_more ? glyphs.trunk : "  ");
     }
     if (walk->levels.count > 1 && !vec_last(&walk->levels).forks)
-        strbuf_add_text(line, walk->printer->ascii ? "\\ " : "↳ ");
+        strbuf_add_text(line, glyphs.below);
 }
 
 static void print_branch(const Walk *walk, const Branch *branch) {
@@ -67,17 +75,19 @@ static void print_branch(const Walk *walk, const Branch *branch) {
     strbuf_free(&line);
 }
 
-static void print_small(const Walk *walk, BranchId first, BranchId end) {
+static void print_small(const Walk *walk, Level *level) {
+    uint32_t count = level->small;
+    level->small = 0;
     Branch sum = {0};
-    for (BranchId id = first; id < end; id++) {
+    for (BranchId id = level->first; id < level->end; id++) {
         Branch branch = outline_branch(walk->outline, id);
-        if (!(branch.flags & FRAME_PARALLEL))
+        if (is_small(walk, id) && !(branch.flags & FRAME_PARALLEL))
             costs_add(&sum.cost, branch.cost);
     }
     StrBuf line = {0};
     parts_add_costs(&walk->table, &sum, &line);
     add_indent(walk, &line);
-    printer_line(walk->printer, "%s[%u smaller]", strbuf_text(&line), end - first);
+    printer_line(walk->printer, "%s[%u smaller]", strbuf_text(&line), count);
     strbuf_free(&line);
 }
 
@@ -94,10 +104,9 @@ static void visit_all(Walk *walk, JsonWriter *json) {
     descend(walk, 0);
     while (walk->levels.count) {
         Level *level = &vec_last(&walk->levels);
-        if (level->next >= level->small) {
-            level->next = level->end;
-            if (!json && level->small < level->end)
-                print_small(walk, level->small, level->end);
+        if (level->large == 0) {
+            if (!json && level->small > 0)
+                print_small(walk, level);
             walk->levels.count--;
             continue;
         }
@@ -106,6 +115,9 @@ static void visit_all(Walk *walk, JsonWriter *json) {
                 printer_line(walk->printer, "The tree goes on; --limit shows more.");
             return;
         }
+        while (is_small(walk, level->next))
+            level->next++;
+        level->large--;
         BranchId id = level->next++;
         Branch branch = outline_branch(walk->outline, id);
         if (json)

@@ -64,6 +64,13 @@ Figure units_share(double part, double whole) {
     return percent < 1 ? figure("<1%%") : figure("%.0f%%", fmin(percent, 99));
 }
 
+Figure units_ratio(double ratio) {
+    static const char *const counts[] = {"", " k", " M", " G", " T", " P"};
+    if (ratio > 0 && ratio < 0.0995)
+        return ratio < 0.001 ? figure("%.0e", ratio) : figure("%.2g", ratio);
+    return ratio < 9.995 ? figure("%.2f", ratio) : scaled(ratio, counts, COUNT_OF(counts));
+}
+
 static const char *sign_of(double change) {
     return change > 0 ? "+" : change < 0 ? "-" : "";
 }

@@ -19,6 +19,9 @@ Figure units_percent(double part, double whole);
 // "88%". Only all is "100%", and only none is "0%".
 Figure units_share(double part, double whole);
 
+// "1.43", "0.027", "4e-05" or "12.5 k". At most 6 columns.
+Figure units_ratio(double ratio);
+
 // The same as units_weight and units_percent, with a sign.
 Figure units_weight_change(double change, Unit unit);
 Figure units_percent_change(double change, double whole);

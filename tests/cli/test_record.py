@@ -1,5 +1,6 @@
 """`perfwalk record`, with the real perf and with stand-ins that refuse."""
 import os
+import re
 import shutil
 
 import pytest
@@ -63,3 +64,9 @@ def test_ctrl_c_during_the_trial_is_not_taken_for_a_refusal(tmp_path):
     stand_in(tmp_path, "echo tried >>trials; kill -INT $PPID; exit 1")
     result = perfwalk("record", "--perf", "--", "true", status=1, cwd=tmp_path, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert (tmp_path / "trials").read_text() == "tried\n" and not result.stderr
+
+
+def test_two_events_open_side_by_side(tmp_path):
+    need_perf()
+    text = perfwalk("record", "--event", "task-clock,cpu-clock", "--", build(tmp_path / "spin", "-g"), cwd=tmp_path).stdout
+    assert re.search(r"task-clock\S* / cpu-clock\S* = ", text) and "Ratio" in text

@@ -278,3 +278,16 @@ def test_no_thread_of_a_real_recording_outlives_it(name):
     nodes = report("tree", *WALL, "--by", "thread", "--threshold", 0, corpus(name))["nodes"]
     lives = [node["total"] for node in nodes if re.search(r"\(\d+\)$", node["name"]) and node["depth"] <= 1]
     assert lives and max(lives) <= report("info", corpus(name))["elapsed"]
+
+
+def test_cpu_time_stands_beside_wall_time(waited):
+    """Each figure is what the report of that event alone gives, as a share of the wall time."""
+    wall, cpu, whole = functions(*WALL, waited), functions(waited), report("top", *WALL, waited)["total"]
+    lines = [line.split() for line in perfwalk("top", *WALL, "-n", 0, waited).stdout.splitlines()]
+    assert lines[2][:4] == ["Wall", "CPU", "Self", "Function"]
+    shares = [f"{100 * rows['compute']['total'] / whole:.1f}%" for rows in (wall, cpu)]
+    assert next(words[:2] for words in lines if words[3:4] == ["compute"]) == shares
+    assert "total_second" not in wall["compute"]
+    with explorer(*WALL, waited) as screen:
+        for key in "123":
+            assert any(row.startswith("Wall CPU") for row in screen.press(key).body), key

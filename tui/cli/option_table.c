@@ -185,7 +185,7 @@ STORE(store_window) {
 static const Option options[] = {
     {"Input", "format", 0, "NAME", "Read as this format, whatever the content suggests", NULL, store_copy,
      AT(load.format)},
-    {NULL, "event", 'e', "NAME", "Show this event, by name or index; default: the busiest", NULL, store_text,
+    {NULL, "event", 'e', "NAME", "Show this event, or A,B side by side; default: the busiest", NULL, store_text,
      AT(event)},
     {NULL, "target-dir", 0, "DIR", "The cargo target directory of a time-passes log", NULL, store_copy,
      AT(load.target_dir)},

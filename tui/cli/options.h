@@ -34,6 +34,7 @@ typedef struct {
     Str said;               // Notes of the recording that the recorder has printed already.
     PathList symbol_servers;
     bool json, ascii, debuginfod, tag, no_mouse, bottom_up;
+    bool takes_two_events; // The command can show --event A,B.
     bool help, version, keys;
     bool default_file; // No file was named, so it is ./perf.data.
 } Options;

@@ -399,10 +399,12 @@ static bool prepare_command(RecordRun *run, Error *error) {
     return true;
 }
 
-// The events were for perf to record. A list of them names no one event to show.
+// The events were for perf to record. It may name them otherwise in the file, so two of them are found there by their
+// order.
 static int open_recording(const RecordRun *run) {
     Options shown = *run->options;
     shown.said = strbuf_str(&run->gaps);
+    shown.query.opens_on_pair = shown.event && strchr(shown.event, ',') && !shown.json;
     shown.event = NULL;
     shown.query.group_unnamed = !shown.json;
     return run_open(&shown, run->path);

@@ -104,9 +104,18 @@ static void print_overview(const Options *options, const Printer *printer, Analy
 
 static int run_with_lines(const Options *options, Report *report) {
     Options with_lines = *options;
+    with_lines.takes_two_events = true;
     with_lines.query.hide_idle = with_lines.query.lines = true;
     with_lines.query.libraries = options_libraries(options, options->json ? LIBRARIES_SHOW : LIBRARIES_FOLD);
     return run_report(&with_lines, report, !options->json);
+}
+
+// The JSON of wall time holds no CPU time, unless both events are asked for.
+static int run_table(const Options *options, Report *report) {
+    Options side_by_side = *options;
+    side_by_side.takes_two_events = true;
+    side_by_side.query.adds_cpu_time = !options->json;
+    return run_report(&side_by_side, report, false);
 }
 
 int run_hot(const Options *options) {
@@ -114,11 +123,11 @@ int run_hot(const Options *options) {
 }
 
 int run_tree(const Options *options) {
-    return run_report(options, print_tree, false);
+    return run_table(options, print_tree);
 }
 
 int run_top(const Options *options) {
-    return run_report(options, print_top, false);
+    return run_table(options, print_top);
 }
 
 int run_waits(const Options *options) {

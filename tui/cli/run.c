@@ -50,6 +50,9 @@ bool run_is_interactive(void) {
 static Analysis *analyse(const Options *options, Profile *profile, Error *error) {
     Query query = query_copy(&options->query);
     bool found = query_name_event(&query, profile->recording, options->event, options->load.diff, error);
+    if (found && query.beside != NO_ID && !options->takes_two_events)
+        found =
+            error_set(error, "tree, top, hot and the explorer show two side by side", "this command takes one event");
     Analysis *analysis = found ? analysis_run(profile, &query, NULL, NULL, error) : NULL;
     query_free(&query);
     return analysis;
@@ -96,7 +99,7 @@ static void say_other_events(const Analysis *analysis) {
     StrBuf others = {0};
     for (size_t id = 0, count = 0; id < recording->events.count && count <= MOST_NAMED; id++) {
         const Event *event = &recording->events.items[id];
-        if (id != analysis->query.event && event->count)
+        if (id != analysis->query.event && id != analysis->query.beside && event->count)
             strbuf_printf(&others, "%s%s", others.len ? ", " : "",
                           count++ < MOST_NAMED ? recording_text(recording, event->name) : "and more");
     }

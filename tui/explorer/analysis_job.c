@@ -91,7 +91,7 @@ static void analysis_job_submit(Explorer *explorer, bool is_update) {
     job->query = query_copy(&explorer->query);
     job->is_update = explorer->refreshing = is_update;
     job->chooses_event = !explorer->options.event && !explorer->steered && explorer->query.baseline == NO_ID &&
-                         !(explorer->greeted && job->profile->recording->partial);
+                         explorer->query.beside == NO_ID && !(explorer->greeted && job->profile->recording->partial);
     explorer->comparing &= job->query.filter.from > 0 && job->query.filter.to != UINT64_MAX;
     live_narrow(explorer, &job->query.filter);
     if (explorer->comparing)

@@ -93,8 +93,10 @@ static void dispatch_waits(Explorer *explorer) {
     bool is_shown = explorer_analysis(explorer)->query.event == wall_time;
     explorer_show(explorer, VIEW_WAITS, is_shown ? explorer_selection(explorer) : NO_SELECTION);
     explorer->query.event = wall_time;
-    if (!is_shown)
+    if (!is_shown) {
+        explorer->query.beside = NO_ID;
         analysis_job_start(explorer);
+    }
 }
 
 static bool dispatch_navigation(Explorer *explorer, Action action) {

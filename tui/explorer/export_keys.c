@@ -25,18 +25,21 @@ typedef struct {
 } ExportJob;
 
 // The file gets the frames that folding leaves out. It also gets each unnamed address, so that a PDB can still name it,
-// unless a transform may be about their group.
-static void export_job_unfold(ExportJob *job, Progress *progress) {
+// unless a transform may be about their group. An event that is shown beside the main one is left out.
+static bool export_job_unfold(ExportJob *job, Progress *progress) {
     const Analysis *shown = job->analysis;
     Query query = query_copy(&shown->query);
+    query.beside = NO_ID;
+    query.adds_cpu_time = false;
     query.group_unnamed &= query.transforms.count > 0;
     query.libraries = query.libraries == LIBRARIES_FOLD ? LIBRARIES_SHOW : query.libraries;
     Analysis *apart = analysis_run(shown->profile, &query, shown, progress, &job->error);
-    if (apart) {
-        analysis_release(job->analysis);
-        job->analysis = apart;
-    }
     query_free(&query);
+    if (!apart)
+        return false;
+    analysis_release(job->analysis);
+    job->analysis = apart;
+    return true;
 }
 
 static void export_job_run(void *data, Progress *progress) {
@@ -46,8 +49,7 @@ static void export_job_run(void *data, Progress *progress) {
     if (job->exists && !S_ISREG(status.st_mode)) {
         error_set(&job->error, "name a file", "%s is not a regular file", job->path);
         job->exists = false;
-    } else if (!job->exists || job->may_replace) {
-        export_job_unfold(job, progress);
+    } else if ((!job->exists || job->may_replace) && export_job_unfold(job, progress)) {
         OutputRules rules = {.format = job->format->name, .inputs = &job->inputs, .confirmed = job->may_replace};
         job->written = output_export(&job->output, job->analysis, job->path, &rules, progress, &job->error);
     }

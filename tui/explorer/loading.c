@@ -139,7 +139,7 @@ static bool loading_choose_event(Explorer *explorer, const Recording *recording)
         explorer_warn(explorer, "No event is called %s so far; %s.", options->event, error.remedy);
         query_choose_event(query, recording);
     }
-    query->lines = query->hide_idle = true;
+    query->lines = query->hide_idle = query->adds_cpu_time = true;
     explorer->absolute_units = query->baseline != NO_ID;
     return true;
 }

@@ -32,7 +32,8 @@ static void header_draw_trust(const Analysis *analysis, Pen *pen) {
     StrBuf text = {0};
     describe_coverage(analysis, &text);
     bool doubtful = MIN(least, coverage->weight - coverage->suspect) < 0.9 * coverage->weight ||
-                    coverage_share(&analysis->other.coverage, analysis->other.coverage.named) < 0.9;
+                    (analysis->other.role == ROLE_BASELINE &&
+                     coverage_share(&analysis->other.coverage, analysis->other.coverage.named) < 0.9);
     pen_flush_right(pen, doubtful ? STYLE_WARNING : STYLE_PLAIN, strbuf_text(&text));
     strbuf_free(&text);
 }

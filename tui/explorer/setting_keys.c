@@ -4,13 +4,24 @@
 #include "tui/explorer/analysis_job.h"
 #include "tui/explorer/terminal.h"
 
+// The menu lists each event, and then each of the others beside the one that is shown.
 static void setting_keys_choose_event(Explorer *explorer, size_t index) {
     const Recording *recording = analysis_recording(explorer_analysis(explorer));
-    if (recording->events.items[index].count == 0) {
+    EventId event = (EventId)index, beside = NO_ID;
+    if (index >= recording->events.count) {
+        event = explorer->query.event;
+        beside = (EventId)(index - recording->events.count);
+        if (beside >= event)
+            beside++;
+    }
+    if (beside != NO_ID && beside >= recording->events.count)
+        return;
+    if (recording->events.items[beside == NO_ID ? event : beside].count == 0) {
         explorer_warn(explorer, "That event has no samples.");
         return;
     }
-    explorer->query.event = (EventId)index;
+    explorer->query.event = event;
+    explorer->query.beside = beside;
     explorer->pages.count = 0;
     explorer->touched = false; // The costliest place of one event says nothing of another's.
     analysis_job_start(explorer);
@@ -35,6 +46,11 @@ static void setting_keys_offer_events(Explorer *explorer) {
         menu_add(&explorer->menu, "%s (%s samples)", recording_text(recording, event->name),
                  units_count(event->samples).text);
     }
+    const char *shown = recording_text(recording, recording->events.items[explorer->query.event].name);
+    for (EventId id = 0; id < recording->events.count; id++)
+        if (id != explorer->query.event)
+            menu_add(&explorer->menu, "%s beside %s, with their ratio", shown,
+                     recording_text(recording, recording->events.items[id].name));
     explorer->menu.list.cursor = explorer->query.event;
 }
 

@@ -27,9 +27,9 @@ CostTable columns_table(const Explorer *explorer) {
 
 Columns columns_plan(const Explorer *explorer, int width) {
     Columns columns = {explorer, .table = columns_table(explorer)};
-    bool is_crowded = explorer_analysis(explorer)->series_count > 1;
+    bool is_crowded = cost_table_is_wide(&columns.table);
     columns.is_crowded = is_crowded;
-    columns.table.self = !is_crowded || width >= 100;
+    columns.table.self = cost_table_is_plain(&columns.table) || width >= 100;
     columns.table.counts = width >= (is_crowded ? 110 : 60);
     bool has_calls = columns.table.counts && explorer_analysis(explorer)->main.weights.calls;
     int spare = width - (has_calls ? CALLS_WIDTH : 0) - (is_crowded ? 10 : 0);

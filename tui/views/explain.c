@@ -22,17 +22,24 @@ static const struct {
 };
 
 // Each series is given as it was recorded, even while shares are compared.
+static void explain_add_series(Page *page, const char *label, const char *name, const Series *series, Cost cost) {
+    Unit unit = series->event->unit;
+    page_printf(page, label, "%stotal %s (%s), self %s (%s)", name, units_percent(cost.total, series->whole).text,
+                units_weight(cost.total / series->scale, unit).text, units_percent(cost.self, series->whole).text,
+                units_weight(cost.self / series->scale, unit).text);
+}
+
 static void explain_add_cost(Page *page, const Analysis *analysis, const char *label, Costs costs) {
-    for (size_t i = analysis->series_count; i-- > 0; label = "") {
+    if (analysis->other.role == ROLE_BASELINE) {
+        explain_add_series(page, label, "before: ", &analysis->other, costs.other);
+        explain_add_series(page, "", "after:  ", &analysis->main, costs.main);
+        return;
+    }
+    for (size_t i = 0; i < analysis->series_count; i++) {
         const Series *series = &analysis->series[i];
-        Cost cost = costs.of[i];
-        const char *name = "";
-        if (analysis_is_diff(analysis))
-            name = series->role == ROLE_BASELINE ? "before: " : "after:  ";
-        page_printf(page, label, "%stotal %s (%s), self %s (%s)", name, units_percent(cost.total, series->whole).text,
-                    units_weight(cost.total / series->scale, series->event->unit).text,
-                    units_percent(cost.self, series->whole).text,
-                    units_weight(cost.self / series->scale, series->event->unit).text);
+        char *name = memory_printf("%s: ", recording_text(analysis_recording(analysis), series->event->name));
+        explain_add_series(page, i == 0 ? label : "", analysis->series_count > 1 ? name : "", series, costs.of[i]);
+        free(name);
     }
 }
 

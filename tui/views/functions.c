@@ -360,7 +360,9 @@ static void functions_draw(void *state, Explorer *explorer, Area area, Footer *f
     }
     Columns columns = columns_plan(explorer, area.width);
     columns.bar_is_self = view->listed.sort != SORT_TOTAL;
-    if (!columns.table.self) {
+    if (!columns.is_crowded) {
+        columns.table.self = true;
+    } else if (!columns.table.self) {
         columns.table.self = columns.bar_is_self;
         columns.table.total = !columns.bar_is_self;
     }

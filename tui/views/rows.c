@@ -65,9 +65,11 @@ static bool rows_is_open(Rows *rows, BranchId id) {
 }
 
 static bool rows_is_small(Rows *rows, BranchId id) {
-    return !(rows_mark(rows, id)->state & MARK_SHOWN) &&
-           outline_branch(rows->outline, id).cost.main.total <
-               rows->least * analysis_selected(outline_analysis(rows->outline));
+    const Analysis *analysis = outline_analysis(rows->outline);
+    if ((rows_mark(rows, id)->state & MARK_SHOWN) || analysis->main.whole <= 0)
+        return false;
+    double share = rows->least * analysis_selected(analysis) / analysis->main.whole;
+    return analysis_is_below(analysis, outline_branch(rows->outline, id).cost, share);
 }
 
 // A sum of one row would save nothing.
