@@ -4,32 +4,33 @@
 #include "loaders/binaries/binaries.h"
 #include "loaders/formats/formats.h"
 #include "loaders/formats/perf/reader.h"
-#include "loaders/live.h"
-#include "loaders/recorder/events.h"
+#include "loaders/input/remote.h"
 
 #include <errno.h>
 #include <unistd.h>
+
+enum {
+    SPARE_BINARIES = 4000 // That an endless stream may keep, beyond those of its recording's modules.
+};
+
+typedef struct {
+    Input *input; // It has a name, and no bytes.
+    Load load;
+    PerfReader *reader; // NULL if there is no stream.
+    Profile *last;      // The newest snapshot, whose names the next extends; or NULL.
+    bool has_ended;
+} RecordStream;
 
 struct Loader {
     LoadOptions options;
     VEC(Input *) inputs;
     Binaries *binaries;
+    RecordStream stream;
+    bool pipe_has_begun;
+    const Builder *growing; // Of the file that is being read, while the watcher is called.
     LoaderWatcher *watcher; // Or NULL.
     void *watcher_context;
 };
-
-#define FIRST_PREVIEW (200 * MILLISECOND)
-#define PIPE_PREVIEWS (1000 * MILLISECOND) // Apart.
-
-// What a watcher is shown while an input is read.
-typedef struct {
-    Loader *loader;
-    Progress *progress;
-    uint64_t began, due;
-    const char *name;
-    LiveLoader *stream; // For a pipe of perf records.
-    bool has_begun, has_news, has_shown;
-} Preview;
 
 LoadOptions load_options_copy(const LoadOptions *options) {
     LoadOptions copy = *options;
@@ -56,8 +57,85 @@ Loader *loader_new(const LoadOptions *options) {
     return loader;
 }
 
-LoadOptions *loader_options(Loader *loader) {
-    return &loader->options;
+bool loader_add_debug_path(Loader *loader, const char *path, Error *error) {
+    if (access(path, R_OK) != 0) {
+        error_set(error, "check the path", "%s", strerror(errno));
+        return error_in_file(error, path);
+    }
+    path_list_add(&loader->options.paths.debug, path);
+    return true;
+}
+
+// Trouble with an archive is noted in `builder`, unless that is NULL.
+static void renew_binaries(Loader *loader, Builder *builder, Progress *progress) {
+    loader->options.paths.detaches = loader_has_stream(loader);
+    binaries_free(loader->binaries);
+    loader->binaries = loader->stream.load.binaries = binaries_new(&loader->options.paths);
+    StrBuf trouble = {0};
+    binaries_unpack_archives(loader->binaries, progress, &trouble);
+    if (builder && trouble.len)
+        builder_note(builder, "%s", strbuf_text(&trouble));
+    strbuf_free(&trouble);
+}
+
+static void open_stream(Loader *loader, const char *name, bool is_endless) {
+    RecordStream *stream = &loader->stream;
+    stream->input = input_from_memory(name, "", 0);
+    stream->load = (Load){stream->input, &loader->options, .builder = builder_new()};
+    stream->reader = perf_reader_new(&stream->load, is_endless);
+    renew_binaries(loader, stream->load.builder, NULL);
+    builder_begin_source(stream->load.builder, name, "perf");
+}
+
+static void close_stream(RecordStream *stream) {
+    perf_reader_free(stream->reader);
+    profile_release(stream->last);
+    if (stream->load.builder)
+        builder_abandon(stream->load.builder);
+    input_close(stream->input);
+    *stream = (RecordStream){0};
+}
+
+void loader_open_stream(Loader *loader, const char *name) {
+    open_stream(loader, name, true);
+}
+
+bool loader_has_stream(const Loader *loader) {
+    return loader->stream.reader != NULL;
+}
+
+void loader_rescan_stream(Loader *loader) {
+    renew_binaries(loader, NULL, NULL);
+    perf_reader_renew(loader->stream.reader);
+}
+
+bool loader_add_to_stream(Loader *loader, Str bytes, Error *error) {
+    RecordStream *stream = &loader->stream;
+    if (binaries_count(loader->binaries) > builder_recording(stream->load.builder)->modules.count + SPARE_BINARIES)
+        loader_rescan_stream(loader);
+    return perf_reader_add(stream->reader, bytes.ptr, bytes.len, error) || error_in_file(error, stream->input->name);
+}
+
+void loader_end_stream(Loader *loader) {
+    loader->stream.has_ended = true;
+    perf_reader_close_stream(loader->stream.reader);
+}
+
+Profile *loader_snapshot(Loader *loader, Detail detail, Progress *progress) {
+    RecordStream *stream = &loader->stream;
+    Recording *recording = stream->reader ? perf_reader_snapshot(stream->reader)
+                                          : builder_finish(builder_fork(loader->growing), &(Error){0});
+    if (!recording)
+        return NULL;
+    recording->partial = !stream->has_ended;
+    Symbols *symbols = resolve_growth(stream->last, recording, loader->binaries, detail, progress);
+    Profile *profile = symbols ? profile_new(recording, symbols) : NULL;
+    recording_release(recording);
+    if (profile && stream->reader) {
+        profile_release(stream->last);
+        stream->last = profile_retain(profile);
+    }
+    return profile;
 }
 
 void loader_watch(Loader *loader, LoaderWatcher *watcher, void *context) {
@@ -65,58 +143,62 @@ void loader_watch(Loader *loader, LoaderWatcher *watcher, void *context) {
     loader->watcher_context = context;
 }
 
-// The first goes without debug info, which can take seconds to read.
-static void preview_pipe(void *context, Str bytes) {
-    Preview *preview = context;
-    if (bytes.len && !preview->has_begun && perf_reader_accepts(bytes))
-        preview->stream = live_loader_new(&preview->loader->options, preview->name);
-    preview->has_begun |= bytes.len > 0;
-    preview->has_news |= bytes.len > 0;
-    if (preview->stream && !live_loader_add(preview->stream, bytes.ptr, bytes.len, &(Error){0})) {
-        live_loader_free(preview->stream);
-        preview->stream = NULL;
+// An InputTap. A stream that fails is given up quietly, as reading the whole input will give the same error.
+static void tap_pipe(void *context, const char *name, Str bytes) {
+    Loader *loader = context;
+    if (bytes.len && !loader->pipe_has_begun) {
+        loader->pipe_has_begun = true;
+        if (perf_reader_accepts(bytes))
+            open_stream(loader, name, false);
     }
-    uint64_t start = clock_now();
-    if (!preview->stream || !preview->has_news || start < preview->due)
+    if (!loader_has_stream(loader))
         return;
-    Profile *partial = live_loader_snapshot(preview->stream, (Detail){preview->has_shown, preview->has_shown}, NULL);
-    preview->has_news = partial && !preview->has_shown;
-    preview->due = start + (preview->has_shown ? MAX(PIPE_PREVIEWS, 4 * (clock_now() - start)) : FIRST_PREVIEW);
-    preview->has_shown |= partial != NULL;
-    if (partial)
-        preview->loader->watcher(preview->loader->watcher_context, partial);
+    if (perf_reader_add(loader->stream.reader, bytes.ptr, bytes.len, &(Error){0}))
+        loader->watcher(loader->watcher_context, bytes.len > 0);
+    else
+        close_stream(&loader->stream);
 }
 
 static bool open_inputs(Loader *loader, Progress *progress, Error *error) {
-    while (loader->inputs.count < loader->options.files.count) {
-        const char *path = loader->options.files.items[loader->inputs.count];
-        Preview preview = {loader, .due = clock_now() + FIRST_PREVIEW,
-                           .name = strcmp(path, "-") ? path : "standard input"};
-        bool is_watched = loader->watcher && loader->options.files.count == 1 && !loader->options.diff;
-        Input *input = input_open_tapped(path, is_watched ? preview_pipe : NULL, &preview, progress, error);
-        live_loader_free(preview.stream);
-        if (preview.has_shown)
-            loader->watcher = NULL; // What the file gives at first would be a step back.
-        if (!input)
+    const LoadOptions *options = &loader->options;
+    bool may_be_perf = !options->format || strcmp(options->format, "perf") == 0;
+    bool is_tapped = loader->watcher && options->files.count == 1 && !options->diff && may_be_perf;
+    while (loader->inputs.count < options->files.count) {
+        const char *path = options->files.items[loader->inputs.count];
+        Input *input = remote_open_anywhere(path, is_tapped ? tap_pipe : NULL, loader, progress, error);
+        if (!input) {
+            close_stream(&loader->stream);
             return false;
+        }
         vec_push(&loader->inputs, input);
     }
     return true;
 }
 
-// Each costs as much as all that came before it, so they come ever more rarely, and not when the end is near.
-static void preview_file(void *context, const Builder *builder) {
-    Preview *preview = context;
-    uint64_t now = clock_now(), total = atomic_load(&preview->progress->total);
-    if (now < preview->due || !total || atomic_load(&preview->progress->done) > total / (preview->has_shown ? 2 : 4))
-        return;
-    Recording *recording = builder_finish(builder_fork(builder), &(Error){0});
-    Symbols *symbols = recording ? resolve_symbols(recording, preview->loader->binaries, (Detail){0}, NULL) : NULL;
-    if (symbols)
-        preview->loader->watcher(preview->loader->watcher_context, profile_new(recording, symbols));
-    recording_release(recording);
-    preview->has_shown = true;
-    preview->due = clock_now() + 3 * (now - preview->began);
+// Returns the builder of a pipe that was read as it arrived, or NULL if the pipe's copy must be read as a file.
+static Builder *finish_pipe(Loader *loader) {
+    RecordStream *stream = &loader->stream;
+    if (!stream->reader)
+        return NULL;
+    const Input *input = loader->inputs.items[0];
+    Builder *builder = stream->load.builder;
+    stream->load.input = input;
+    if (input->note)
+        builder_note(builder, "%s", input->note);
+    bool is_exact = perf_reader_finish(stream->reader) && builder_recording(builder)->events.count > 0;
+    if (is_exact)
+        stream->load.builder = NULL;
+    if (stream->last)
+        loader->watcher = NULL; // The first snapshots of the file would be a step back.
+    close_stream(stream);
+    return is_exact ? builder : NULL;
+}
+
+// A BuilderWatcher.
+static void watch_file(void *context, const Builder *builder) {
+    Loader *loader = context;
+    loader->growing = builder;
+    loader->watcher(loader->watcher_context, true);
 }
 
 static bool load_input(Loader *loader, const Input *input, Builder *builder, Progress *progress, Error *error) {
@@ -127,9 +209,8 @@ static bool load_input(Loader *loader, const Input *input, Builder *builder, Pro
     if (input->note)
         builder_note(builder, "%s", input->note);
     Load load = {input, &loader->options, loader->binaries, builder, progress};
-    Preview preview = {loader, progress, clock_now(), .due = clock_now() + FIRST_PREVIEW};
-    if (loader->watcher && progress && format->grows && !loader->options.diff)
-        builder_watch(builder, preview_file, &preview);
+    if (loader->watcher && format->grows && !loader->options.diff)
+        builder_watch(builder, watch_file, loader);
     bool loaded = format->load(&load, error);
     builder_watch(builder, NULL, NULL);
     input_release(input, 0, input->size);
@@ -202,18 +283,16 @@ static void note_absent_paths(Builder *builder, const SearchPaths *paths) {
 Recording *loader_read_recording(Loader *loader, Progress *progress, Error *error) {
     if (!open_inputs(loader, progress, error))
         return NULL;
-    if (loader->binaries)
-        binaries_free(loader->binaries);
-    loader->binaries = binaries_new(&loader->options.paths);
-    StrBuf trouble = {0};
-    binaries_unpack_archives(loader->binaries, progress, &trouble);
-    Builder *builder = builder_new();
-    if (trouble.len)
-        builder_note(builder, "%s", strbuf_text(&trouble));
-    strbuf_free(&trouble);
-    if (!load_inputs(loader, builder, progress, error)) {
-        builder_abandon(builder);
-        return NULL;
+    Builder *builder = finish_pipe(loader);
+    if (builder) {
+        renew_binaries(loader, NULL, progress); // Files such as JIT maps have changed since the stream first saw them.
+    } else {
+        builder = builder_new();
+        renew_binaries(loader, builder, progress);
+        if (!load_inputs(loader, builder, progress, error)) {
+            builder_abandon(builder);
+            return NULL;
+        }
     }
     note_absent_paths(builder, &loader->options.paths);
     return builder_finish(builder, error);
@@ -241,8 +320,8 @@ void loader_free(Loader *loader) {
     while (loader->inputs.count)
         input_close(vec_pop(&loader->inputs));
     vec_free(&loader->inputs);
-    if (loader->binaries)
-        binaries_free(loader->binaries);
+    close_stream(&loader->stream);
+    binaries_free(loader->binaries);
     load_options_free(&loader->options);
     free(loader);
 }

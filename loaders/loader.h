@@ -1,5 +1,5 @@
-// From the files that the user named to a Profile. These calls block, so the explorer makes them on a worker. One
-// thread uses a Loader at a time.
+// From the files that the user named, or from a stream of perf records, to a Profile. These calls block. One thread
+// uses a Loader at a time.
 #pragma once
 
 #include "loaders/formats/common/format.h"
@@ -9,11 +9,6 @@ typedef struct Loader Loader;
 
 // Copies the options. Nothing is opened yet.
 Loader *loader_new(const LoadOptions *options);
-
-// While the first loader_read takes long, `watcher` gets partial profiles, each to be released: of perf records that
-// come through a pipe about once a second, and of a large file a few times. Any thread may call it.
-typedef void LoaderWatcher(void *context, Profile *partial);
-void loader_watch(Loader *loader, LoaderWatcher *watcher, void *context);
 
 // Reads every file and names its frames. Called again, it looks for binaries and debug files afresh and unwinds again,
 // which is how names and stacks are repaired; inputs are kept open, so this works for standard input too.
@@ -25,8 +20,31 @@ Recording *loader_read_recording(Loader *loader, Progress *progress, Error *erro
 // The profile's recording with new symbols, from the binaries that were found for it. Returns NULL when cancelled.
 Profile *loader_refine(Loader *loader, const Profile *profile, Detail detail, Progress *progress);
 
-// The loader's own copy. A change to it takes effect with the next loader_read.
-LoadOptions *loader_options(Loader *loader);
+// One more place to look in, from the next loader_read or loader_rescan_stream on. Fails if it cannot be read.
+bool loader_add_debug_path(Loader *loader, const char *path, Error *error);
+
+// During the first loader_read, `watcher` is called often, on any thread, at moments when it may call loader_snapshot.
+// A pipe of perf records is then read as a stream, while it arrives.
+typedef void LoaderWatcher(void *context, bool has_grown);
+void loader_watch(Loader *loader, LoaderWatcher *watcher, void *context);
+bool loader_has_stream(const Loader *loader);
+
+// A partial profile of what has been read. Returns NULL before the first sample, and when cancelled. Times count from
+// the first sample, and events keep their ids. Other ids hold for as long as the recording's lineage does.
+Profile *loader_snapshot(Loader *loader, Detail detail, Progress *progress);
+
+// In place of loader_read: a stream in perf's pipe format that may never end, and whose old samples are therefore
+// forgotten. `name` stands where a file's path would.
+void loader_open_stream(Loader *loader, const char *name);
+
+// The bytes may be cut anywhere. The records of a round are shown once the next round has ended.
+bool loader_add_to_stream(Loader *loader, Str bytes, Error *error);
+
+// Looks for binaries and debug files afresh. All samples are named again, and those to come are unwound with them.
+void loader_rescan_stream(Loader *loader);
+
+// Snapshots now hold every round, and are no longer partial.
+void loader_end_stream(Loader *loader);
 
 void loader_free(Loader *loader);
 

@@ -417,6 +417,16 @@ Builder *builder_fork(const Builder *builder) {
     return fork;
 }
 
+Builder *builder_branch(const Builder *builder) {
+    Builder *branch = builder_fork(builder);
+    branch->recording->lineage = new_lineage();
+    branch->modules = hashindex_copy(&builder->modules, NO_ID);
+    branch->locations = hashindex_copy(&builder->locations, NO_ID);
+    branch->threads = hashindex_copy(&builder->threads, NO_ID);
+    branch->stacks = idmap_copy(&builder->stacks, NO_ID);
+    return branch;
+}
+
 Recording *builder_restart(Builder *builder) {
     Builder *old = builder_new(), fresh = *old;
     *old = *builder;

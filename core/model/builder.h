@@ -91,6 +91,9 @@ void builder_rewind(Builder *builder, const BuilderMark *mark);
 // samples, facts and notes to it.
 Builder *builder_fork(const Builder *builder);
 
+// The same, but anything may be added to it. It therefore has a lineage of its own.
+Builder *builder_branch(const Builder *builder);
+
 // Empties the builder, which begins one source, and returns what it held, unfinished: times are as they were given.
 Recording *builder_restart(Builder *builder);
 

@@ -5,7 +5,6 @@
 #include "core/base/utf8.h"
 #include "loaders/input/decode.h"
 #include "loaders/input/mapping.h"
-#include "loaders/input/remote.h"
 #include "loaders/system/own_places.h"
 #include "loaders/system/safe_path.h"
 
@@ -191,6 +190,7 @@ typedef struct {
     Progress *progress;
     InputTap *tap; // Or NULL.
     void *context;
+    const char *name;
     bool has_begun;
     unsigned polls_after_interrupt;
 } Pipe;
@@ -209,7 +209,7 @@ static int64_t read_pipe(void *context, void *buffer, size_t capacity, Error *er
         if (length > 0 && !pipe->has_begun)
             fatal_spare_interrupt(pipe->has_begun = true);
         if (pipe->tap)
-            pipe->tap(pipe->context, (Str){buffer, (size_t)MAX(length, 0)});
+            pipe->tap(pipe->context, pipe->name, (Str){buffer, (size_t)MAX(length, 0)});
         if (length >= 0)
             return length;
     }
@@ -218,6 +218,7 @@ static int64_t read_pipe(void *context, void *buffer, size_t capacity, Error *er
 }
 
 static bool spool_pipe(Input *input, Pipe pipe, Error *error) {
+    pipe.name = input->name;
     bool good = spool(input, (Stream){read_pipe, &pipe, UINT64_MAX}, pipe.progress, error);
     if (good && fatal_was_interrupted())
         input->note = memory_strdup("Ctrl-C ended the input; this is what had arrived.");
@@ -266,10 +267,6 @@ Input *input_open_tapped(const char *path, InputTap *tap, void *context, Progres
         return finish(input, read_descriptor(input, (Pipe){STDIN_FILENO, progress, tap, .context = context}, error),
                       error);
     }
-    const char *path_there;
-    Remote *remote = remote_find(path, &path_there);
-    if (remote)
-        return remote_open_input(remote, path, path_there, progress, error);
     Input *input = new_input(path, path);
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)

@@ -23,13 +23,12 @@ typedef struct {
     int copy_fd;
 } Input;
 
-// "-" is standard input, and HOST:PATH is read from there once remote_connect has been called. An empty or missing file
-// is an error. Waiting on a pipe can be cancelled. Once something has come through one, the first Ctrl-C, which ends
-// the program at its other end too, only ends the reading.
+// "-" is standard input. An empty or missing file is an error. Waiting on a pipe can be cancelled. Once something has
+// come through one, the first Ctrl-C, which ends the program at its other end too, only ends the reading.
 Input *input_open(const char *path, Progress *progress, Error *error);
 
 // The same, but `tap` sees what comes through a pipe as it arrives, and no bytes a few times a second while none do.
-typedef void InputTap(void *context, Str bytes);
+typedef void InputTap(void *context, const char *name, Str bytes);
 Input *input_open_tapped(const char *path, InputTap *tap, void *context, Progress *progress, Error *error);
 
 // Like input_open, for a file that is open already. The descriptor stays the caller's.

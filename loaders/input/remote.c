@@ -255,6 +255,14 @@ Input *remote_open_input(Remote *remote, const char *name, const char *path, Pro
     return input;
 }
 
+Input *remote_open_anywhere(const char *name, InputTap *tap, void *context, Progress *progress, Error *error) {
+    const char *path;
+    Remote *remote = remote_find(name, &path);
+    if (remote)
+        return remote_open_input(remote, name, path, progress, error);
+    return input_open_tapped(name, tap, context, progress, error);
+}
+
 // The options undo those of the user's settings that are meant for a login.
 static bool start_ssh(Remote *remote, Error *error) {
     StrBuf host = {0};

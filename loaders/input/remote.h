@@ -40,5 +40,8 @@ RemoteResult remote_copy(Remote *remote, const char *path, FILE *out, Progress *
 // As input_open. A file that does not arrive whole is an error.
 Input *remote_open_input(Remote *remote, const char *name, const char *path, Progress *progress, Error *error);
 
+// As input_open_tapped, for a name that the user gave: from its host if remote_connect took it for HOST:PATH.
+Input *remote_open_anywhere(const char *name, InputTap *tap, void *context, Progress *progress, Error *error);
+
 // For how long any download may be silent: PERFWALK_FETCH_TIMEOUT seconds, or 30. 0 is for ever.
 uint64_t remote_patience_seconds(void);

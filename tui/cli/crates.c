@@ -8,6 +8,7 @@
 #include "loaders/formats/rustc/units/labels.h"
 #include "loaders/formats/rustc/units/time_line.h"
 #include "loaders/input/lines.h"
+#include "loaders/input/remote.h"
 #include "tui/cli/crates_findings.h"
 #include "tui/cli/run.h"
 
@@ -379,7 +380,7 @@ static bool report_input(const Options *options, const Input *input, Error *erro
 
 int crates_report(const Options *options, const char *path) {
     Error error = {0};
-    Input *input = input_open(path, NULL, &error);
+    Input *input = remote_open_anywhere(path, NULL, NULL, NULL, &error);
     if (!input)
         return run_fail(&error);
     bool done = report_input(options, input, &error) || error_in_file(&error, input->name);

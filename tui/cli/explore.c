@@ -1,19 +1,16 @@
 // The explorer's life: its parts are started, its loop takes keys and finished jobs and draws, and it ends at once.
 #include "core/base/clock.h"
 #include "core/base/fatal.h"
+#include "core/base/process.h"
 #include "core/query/change.h"
 #include "core/query/idle.h"
 #include "core/report/describe.h"
-#include "loaders/live_feed.h"
 #include "tui/cli/ending.h"
 #include "tui/cli/run.h"
-#include "tui/explorer/analysis_job.h"
 #include "tui/explorer/dispatch.h"
 #include "tui/explorer/export_keys.h"
 #include "tui/explorer/fetching.h"
 #include "tui/explorer/filter_keys.h"
-#include "tui/explorer/live.h"
-#include "tui/explorer/loading.h"
 #include "tui/explorer/screen.h"
 #include "tui/explorer/search_keys.h"
 #include "tui/explorer/terminal.h"
@@ -21,19 +18,22 @@
 
 #include <malloc.h>
 #include <pthread.h>
-#include <unistd.h>
 
 enum {
     PROGRESS_MILLISECONDS = 100, // Between frames, while a job runs.
     RETRY_MILLISECONDS = 10,     // Between looks at a link that is behind.
     SETTLE_MILLISECONDS = 100,   // The longest that keys typed ahead wait for the job that an earlier key began.
     FLICKER_MILLISECONDS = 8,    // The longest that a frame waits for it.
-    ENOUGH_SAMPLES = 200,        // To choose the opening view by, while more are coming.
     FAREWELL_MILLISECONDS = 20   // The longest that quitting waits for the workers.
 };
 
 #define MAPPED_BYTES 12000000
-#define ENOUGH_NANOSECONDS 3000000000u // Likewise, where few samples come.
+
+typedef struct {
+    Explorer *explorer;
+    Keyboard keyboard;
+    bool has_news; // A job has changed what is to be shown. Its frame waits while the controller is refreshing.
+} Loop;
 
 static void explore_greet_broken(Explorer *explorer) {
     explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
@@ -58,10 +58,8 @@ static void explore_greet_diff(Explorer *explorer) {
 }
 
 static void explore_greet(Explorer *explorer) {
-    const Recording *recording = analysis_recording(explorer_analysis(explorer));
-    explorer->greeted = !recording->partial || recording_elapsed(recording) >= ENOUGH_NANOSECONDS ||
-                        recording->events.items[recording_busiest_event(recording)].samples >= ENOUGH_SAMPLES;
-    if (explorer->greeted && problems_mostly_broken(explorer_analysis(explorer))) {
+    bool has_enough = controller_steering(explorer->controller) != STEERING_OPENING;
+    if (has_enough && problems_mostly_broken(explorer_analysis(explorer))) {
         explore_greet_broken(explorer);
     } else {
         explorer_show(explorer, explorer->options.bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
@@ -70,27 +68,44 @@ static void explore_greet(Explorer *explorer) {
     }
 }
 
-// The jobs whose result the next key may be meant for.
-static bool explore_is_unsettled(const Explorer *explorer) {
-    WorkerId busy = explorer_busy_worker(explorer);
-    return explorer_analysis(explorer) &&
-           (busy == WORKER_QUERY || busy == WORKER_SEARCH || (busy >= WORKER_VIEWS && busy < WORKER_COUNT));
+// The largest change of a diff may be another in each analysis, so a diff opens afresh until the user moves.
+static void explore_adopt(Explorer *explorer, const ControllerNews *news, bool was_opening) {
+    const Analysis *analysis = explorer_analysis(explorer);
+    if (news->replaced)
+        explorer_leave_analysis(explorer, news->replaced);
+    else
+        explorer->absolute_units = analysis_is_diff(analysis) || analysis_traits(analysis)->shows_amounts;
+    analysis_release(news->replaced);
+    bool follows_diff = analysis_is_diff(analysis) && !explorer_user_has_cursor(explorer) && !explorer->pages.count;
+    if (was_opening || follows_diff)
+        explore_greet(explorer);
+    search_keys_refresh(explorer);
+    if (news->reason == REASON_RESCAN)
+        fetching_report_rescan(explorer);
 }
 
-static void explore_collect(Explorer *explorer) {
-    loading_collect(explorer);
-    live_collect(explorer);
-    bool was_settled = live_is_settled(explorer);
+static void explore_announce(Explorer *explorer, const ControllerNews *news) {
+    if (news->failed)
+        explorer_fail(explorer, &news->error);
+    else if (news->absent_event)
+        explorer_warn(explorer, "No event is called %s so far; %s.", news->absent_event, news->error.remedy);
+    else if (news->ended && news->status)
+        explorer_warn(explorer, "The program ended with status %d. Its profile stays open.",
+                      process_exit_status(news->status));
+    else if (news->ended && explorer_analysis(explorer))
+        explorer_say(explorer, "The program has ended. Its profile stays open.");
+}
+
+static void explore_collect(Loop *loop) {
+    Explorer *explorer = loop->explorer;
+    bool was_opening = controller_steering(explorer->controller) == STEERING_OPENING;
     search_keys_collect(explorer);
-    explorer->held = search_keys_is_open(explorer) || explorer_is_busy(explorer, WORKER_SEARCH);
-    if (!explorer->held && analysis_job_collect(explorer)) {
-        // Until the user moves, the tree starts afresh with each analysis, as when inline frames arrive.
-        bool greets_again = !explorer->greeted || analysis_is_diff(explorer_analysis(explorer));
-        if (explorer->generation == 1 || (greets_again && !explorer->touched && !explorer->pages.count))
-            explore_greet(explorer);
-        search_keys_refresh(explorer);
-        loading_report(explorer);
-    }
+    ControllerNews news = controller_collect(explorer->controller, search_keys_is_open(explorer));
+    explore_announce(explorer, &news);
+    if (news.reason != REASON_NONE)
+        explore_adopt(explorer, &news, was_opening);
+    if (news.reason != REASON_NONE || news.failed)
+        loop->has_news = true;
     if (!explorer_analysis(explorer))
         return;
     fetching_collect(explorer);
@@ -98,34 +113,35 @@ static void explore_collect(Explorer *explorer) {
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
     if (slot->view->collect)
         slot->view->collect(slot->state, explorer);
-    explorer->refreshing &= explore_is_unsettled(explorer);
-    // An update that was kept waiting has spent its wake-up, and no other comes until it is taken.
-    if (!was_settled && live_is_settled(explorer))
-        (void)!write(terminal_wake_fd(), "", 1);
+    controller_settle(explorer->controller, explorer_current(explorer));
 }
 
-static void explore_settle(Explorer *explorer, int64_t deadline) {
-    explore_collect(explorer);
-    for (int64_t left; explore_is_unsettled(explorer) && (left = deadline - clock_milliseconds()) > 0;) {
+static void explore_settle(Loop *loop, int64_t deadline) {
+    explore_collect(loop);
+    while (controller_is_unsettled(loop->explorer->controller, explorer_current(loop->explorer))) {
+        int64_t left = deadline - clock_milliseconds();
+        if (left <= 0)
+            return;
         terminal_wait((int)left, false);
-        explore_collect(explorer);
+        explore_collect(loop);
     }
 }
 
 // Takes every key that has arrived, so that a held key costs one frame however far the link is behind.
-static bool explore_take_keys(Explorer *explorer, Keyboard *keyboard) {
+static bool explore_take_keys(Loop *loop) {
+    Explorer *explorer = loop->explorer;
     int64_t start = clock_milliseconds();
     bool any = false;
     for (size_t i = 0; explorer_analysis(explorer) && i < explorer->typed_ahead.count && !explorer->done;
          i++, any = true) {
-        explore_settle(explorer, clock_milliseconds() + (search_keys_is_open(explorer) ? 0 : SETTLE_MILLISECONDS));
+        explore_settle(loop, clock_milliseconds() + (search_keys_is_open(explorer) ? 0 : SETTLE_MILLISECONDS));
         dispatch_key(explorer, &explorer->typed_ahead.items[i]);
     }
     if (any)
         explorer->typed_ahead.count = 0;
-    for (Key key; !explorer->done && keyboard_next(keyboard, &key); any = true) {
+    for (Key key; !explorer->done && keyboard_next(&loop->keyboard, &key); any = true) {
         if (any && !search_keys_is_open(explorer))
-            explore_settle(explorer, start + SETTLE_MILLISECONDS);
+            explore_settle(loop, start + SETTLE_MILLISECONDS);
         dispatch_key(explorer, &key);
     }
     return any;
@@ -133,32 +149,34 @@ static bool explore_take_keys(Explorer *explorer, Keyboard *keyboard) {
 
 // Only a key, a job or the terminal can change the screen, so without them nothing is sent.
 static void explore_loop(Explorer *explorer) {
-    Keyboard keyboard = {.fd = terminal_key_fd()};
+    Controller *controller = explorer->controller;
+    Loop loop = {explorer, .keyboard = {.fd = terminal_key_fd()}};
     bool changed = true;
     ending_set_wake_fd(terminal_wake_fd());
-    while (!explorer->done && !keyboard.lost && !ending_signal()) {
-        int timeout = explorer_analysis(explorer) && explorer->typed_ahead.count ? 0 : keyboard_patience(&keyboard);
-        if (timeout < 0 && (changed || terminal_is_stale() || (explorer->stale && !explorer->refreshing))) {
+    while (!explorer->done && !loop.keyboard.lost && !ending_signal()) {
+        int timeout =
+            explorer_analysis(explorer) && explorer->typed_ahead.count ? 0 : keyboard_patience(&loop.keyboard);
+        bool shows_news = loop.has_news && !controller_is_refreshing(controller);
+        if (timeout < 0 && (changed || shows_news || terminal_is_stale())) {
             timeout = RETRY_MILLISECONDS;
             if (terminal_is_ready()) {
                 screen_draw(explorer);
-                explorer->stale = explorer->refreshing;
-                changed = explorer_shown_worker(explorer) != WORKER_COUNT;
+                loop.has_news = controller_is_refreshing(controller);
+                changed = controller_shown_worker(controller, explorer_current(explorer)) != WORKER_COUNT;
                 timeout = changed ? PROGRESS_MILLISECONDS : -1;
             }
         }
         terminal_wait(timeout, true);
-        changed |= explore_take_keys(explorer, &keyboard);
+        changed |= explore_take_keys(&loop);
         if (!explorer->done)
-            explore_settle(explorer, clock_milliseconds() + (explorer->refreshing ? 0 : FLICKER_MILLISECONDS));
+            explore_settle(&loop,
+                           clock_milliseconds() + (controller_is_refreshing(controller) ? 0 : FLICKER_MILLISECONDS));
     }
 }
 
 static void *explore_dispose(void *data) {
     Explorer *explorer = data;
-    explorer_stop_workers(explorer);
-    loading_free(explorer);
-    live_free(explorer);
+    controller_free(explorer->controller);
     fetching_free(explorer);
     search_keys_free(explorer);
     filter_keys_free(explorer);
@@ -181,39 +199,31 @@ static void explore_end(Explorer *explorer) {
     }
 }
 
-int run_explore_live(const Options *options, LiveFeed *feed, const char *notes) {
+int run_explore_source(const Options *options, ProfileSource *source, const char *notes) {
     if (!terminal_open(!options->no_mouse)) {
-        if (feed) {
-            live_feed_stop(feed);
-            live_feed_free(feed);
-        }
+        profile_source_stop(source);
+        profile_source_free(source);
         run_say("this terminal cannot show the explorer; set TERM, or pipe the output to get a report");
         return EXIT_FAILED;
     }
     Explorer *explorer = memory_alloc(1, sizeof *explorer);
     Query query = options->query;
     query.libraries = options_libraries(options, LIBRARIES_FOLD);
+    ControllerOptions wanted = {source, &query, options->event, options->load.diff, options->window};
     ExplorerOptions opening = {.load = &options->load,
-                               .query = &query,
-                               .event = options->event,
                                .ascii = options->ascii,
                                .bottom_up = options->bottom_up,
                                .symbol_servers = &options->symbol_servers,
                                .debuginfod = options->debuginfod,
-                               .feed = feed,
-                               .window = options->window,
                                .notes = notes};
-    explorer_init(explorer, &opening, view_table);
+    explorer_init(explorer, &opening, controller_new(&wanted), view_table);
     fetching_start(explorer);
     search_keys_start(explorer);
     filter_keys_start(explorer);
     export_keys_start(explorer);
-    live_start(explorer);
-    loading_start(explorer);
     explore_loop(explorer);
     terminal_close();
-    if (feed)
-        live_feed_stop(feed);
+    controller_stop(explorer->controller);
     int status = explorer->failed ? run_fail(&explorer->failure) : EXIT_DONE;
     explore_end(explorer);
     return status;
@@ -222,5 +232,5 @@ int run_explore_live(const Options *options, LiveFeed *feed, const char *notes) 
 int run_explore(const Options *options) {
     // Each key makes an analysis and frees the last. Left to itself, the heap keeps the largest tables' room for good.
     mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
-    return run_explore_live(options, NULL, NULL);
+    return run_explore_source(options, profile_source_new(&options->load), NULL);
 }

@@ -2,7 +2,7 @@
 #include "tui/cli/run.h"
 
 #include "core/base/fatal.h"
-#include "loaders/live_feed.h"
+#include "loaders/profile_source.h"
 #include "tui/cli/ending.h"
 
 #include <errno.h>
@@ -81,7 +81,7 @@ static int explore_feed(const Options *options, const char *name, Recorder *reco
     Options named = *options;
     named.load.files = (PathList){0};
     path_list_add(&named.load.files, name);
-    int status = run_explore_live(&named, live_feed_new(&options->load, name, recorder, command), notes);
+    int status = run_explore_source(&named, profile_source_new_live(&options->load, name, recorder, command), notes);
     path_list_free(&named.load.files);
     return status;
 }

@@ -21,9 +21,9 @@ int run_live(const Options *options);
 int run_record(const Options *options);
 int run_cargo(const Options *options);
 
-// The explorer on a feed, which it takes over. The options' one file is the name to show.
-struct LiveFeed;
-int run_explore_live(const Options *options, struct LiveFeed *feed, const char *notes);
+// The explorer on a source, which it takes over. For a live one, the options' one file is the name to show.
+struct ProfileSource;
+int run_explore_source(const Options *options, struct ProfileSource *source, const char *notes);
 
 // Loads the options' files, fetches debug files if --debuginfod asks, and runs their query. Load notes go to standard
 // error. On failure it prints the reason and returns NULL.

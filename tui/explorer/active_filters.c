@@ -16,7 +16,8 @@ IdVec active_filters_list(const Explorer *explorer, const Query *query) {
         [NARROWED_PID] = filter->pid != NO_ID,
         [NARROWED_TID] = filter->tid != NO_ID,
         [NARROWED_THREADS] = filter->threads.count > 0,
-        [NARROWED_TIME] = filter_has_range(filter) && filter_has_range(&explorer->query.filter), // Not a live window.
+        [NARROWED_TIME] =
+            filter_has_range(filter) && filter_has_range(&explorer_query(explorer)->filter), // Not a live window.
         [NARROWED_THRESHOLD] = explorer->threshold > 0,
     };
     IdVec actives = {0};

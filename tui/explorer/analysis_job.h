@@ -1,13 +1,35 @@
-// Keeps the analysis in step with the explorer's profile and query. The old one stays on screen until the new is ready.
+// The job that makes an analysis, and with it all else that the screen needs and that grows with the profile.
 #pragma once
 
-#include "tui/explorer/explorer.h"
+#include "core/base/worker.h"
+#include "core/query/costly.h"
+#include "core/query/outline.h"
+#include "core/query/problems.h"
+#include "core/query/waits.h"
 
-// To be called after a change to the profile or the query.
-void analysis_job_start(Explorer *explorer);
+typedef struct {
+    Problems problems;
+    LineTexts line_texts;
+    Outline *outline;                // From outline_prepare.
+    Waits waits;                     // Empty unless the event is wall-time.
+    bool has_modules, has_libraries; // Its rows are of more than one module, and some are of a library.
+    bool has_code, has_types;        // The profile can be annotated, and data types can be found in it.
+} AnalysisFacts;
 
-// The same after the profile has only grown.
-void analysis_job_refresh(Explorer *explorer);
+void analysis_facts_free(AnalysisFacts *facts);
 
-// Returns true if a new analysis came on screen. A query that fails is reported, and replaced by the one on screen.
-bool analysis_job_collect(Explorer *explorer);
+// Allocated, and owns all that it holds.
+typedef struct {
+    Profile *profile;
+    Query query;
+    bool chooses_event; // The job sets the query's event to the one that is best to open on.
+    Analysis *previous; // Whose parts may be used again, or NULL.
+
+    Analysis *result; // NULL if it failed.
+    AnalysisFacts facts;
+    Error error;
+} AnalysisJob;
+
+// The two functions of a Job.
+void analysis_job_run(void *data, Progress *progress);
+void analysis_job_free(void *data);

@@ -1,11 +1,8 @@
 #include "tui/explorer/dispatch.h"
 
-#include "tui/explorer/analysis_job.h"
 #include "tui/explorer/export_keys.h"
 #include "tui/explorer/fetching.h"
 #include "tui/explorer/filter_keys.h"
-#include "tui/explorer/live.h"
-#include "tui/explorer/loading.h"
 #include "tui/explorer/owner_keys.h"
 #include "tui/explorer/screen.h"
 #include "tui/explorer/search_keys.h"
@@ -92,11 +89,12 @@ static void dispatch_waits(Explorer *explorer) {
     }
     bool is_shown = explorer_analysis(explorer)->query.event == wall_time;
     explorer_show(explorer, VIEW_WAITS, is_shown ? explorer_selection(explorer) : NO_SELECTION);
-    explorer->query.event = wall_time;
-    if (!is_shown) {
-        explorer->query.beside = NO_ID;
-        analysis_job_start(explorer);
-    }
+    if (is_shown)
+        return;
+    Query query = query_copy(explorer_query(explorer));
+    query.event = wall_time;
+    query.beside = NO_ID;
+    controller_set_query(explorer->controller, query);
 }
 
 static bool dispatch_navigation(Explorer *explorer, Action action) {
@@ -117,12 +115,22 @@ static bool dispatch_navigation(Explorer *explorer, Action action) {
     return true;
 }
 
+// With nothing else to go back from, the view of a growing profile follows the hot path again.
+static bool dispatch_follow(Explorer *explorer, Action action) {
+    if (action != ACTION_BACK || !controller_growth(explorer->controller).is_growing)
+        return false;
+    explorer_say(explorer, "Following the costliest rows again.");
+    controller_take_back_cursor(explorer->controller);
+    controller_set_query(explorer->controller, query_copy(explorer_query(explorer)));
+    return true;
+}
+
 // The order is that in which ACTION_BACK undoes things.
 static bool dispatch_action(Explorer *explorer, Action action) {
     return dispatch_navigation(explorer, action) || search_keys_act(explorer, action) ||
            filter_keys_act(explorer, action) || setting_keys_act(explorer, action) ||
-           owner_keys_act(explorer, action) || loading_act(explorer, action) || fetching_act(explorer, action) ||
-           export_keys_act(explorer, action) || live_follow(explorer, action);
+           owner_keys_act(explorer, action) || fetching_act(explorer, action) || export_keys_act(explorer, action) ||
+           dispatch_follow(explorer, action);
 }
 
 static bool dispatch_bindings(Explorer *explorer, const Key *key, bool (*serve)(Explorer *explorer, Action action)) {
@@ -183,6 +191,17 @@ static bool is_reading_page(const Explorer *explorer) {
     return explorer_current(explorer) == VIEW_HELP || explorer_current(explorer) == VIEW_INFO;
 }
 
+static void dispatch_with_cursor(Explorer *explorer, const Key *key) {
+    bool was_following = !explorer_user_has_cursor(explorer);
+    bool was_reading = is_reading_page(explorer);
+    controller_hand_over_cursor(explorer->controller);
+    explorer->keys_here++;
+    dispatch_to_view(explorer, key);
+    bool only_read = was_reading || is_reading_page(explorer);
+    if (was_following && only_read)
+        controller_take_back_cursor(explorer->controller);
+}
+
 void dispatch_key(Explorer *explorer, const Key *key) {
     if (!explorer_analysis(explorer)) {
         dispatch_later(explorer, key);
@@ -193,13 +212,8 @@ void dispatch_key(Explorer *explorer, const Key *key) {
         prompt_press(&explorer->prompt, explorer, key);
     } else if (!dispatch_bindings(explorer, key, dispatch_always)) {
         strbuf_truncate(&explorer->message, 0);
-        explorer->steered = true;
-        if (dispatch_bindings(explorer, key, live_act))
-            return;
-        bool was_touched = explorer->touched, was_reading = is_reading_page(explorer);
-        explorer->touched = true;
-        explorer->keys_here++;
-        dispatch_to_view(explorer, key);
-        explorer->touched &= was_touched || !(was_reading || is_reading_page(explorer));
+        controller_note_key(explorer->controller);
+        if (!dispatch_bindings(explorer, key, setting_keys_act_on_growth))
+            dispatch_with_cursor(explorer, key);
     }
 }

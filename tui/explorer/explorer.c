@@ -2,32 +2,16 @@
 
 #include "tui/explorer/terminal.h"
 
-void analysis_facts_free(AnalysisFacts *facts) {
-    vec_free(&facts->problems);
-    line_texts_free(&facts->line_texts);
-    waits_free(&facts->waits);
-    outline_free(facts->outline);
-}
-
-void explorer_init(Explorer *explorer, const ExplorerOptions *options, const View *const *views) {
+void explorer_init(Explorer *explorer, const ExplorerOptions *options, Controller *controller,
+                   const View *const *views) {
     *explorer = (Explorer){
         .options = *options,
+        .controller = controller,
         .theme = theme_make(options->ascii || !terminal_is_unicode()),
-        .paths = search_paths_copy(&options->load->paths),
-        .query = query_default(),
         .carried = NO_SELECTION,
     };
     for (size_t id = 0; id < VIEW_COUNT; id++)
         explorer->views[id].view = views[id];
-}
-
-void explorer_stop_workers(Explorer *explorer) {
-    for (size_t id = 0; id < WORKER_COUNT; id++)
-        if (explorer->workers[id])
-            worker_cancel(explorer->workers[id]);
-    for (size_t id = 0; id < WORKER_COUNT; id++)
-        if (explorer->workers[id])
-            worker_free(explorer->workers[id]);
 }
 
 void explorer_release(Explorer *explorer) {
@@ -36,14 +20,6 @@ void explorer_release(Explorer *explorer) {
             slot->view->close(slot->state);
         free(slot->state);
     }
-    if (explorer->analysis)
-        analysis_release(explorer->analysis);
-    if (explorer->profile)
-        profile_release(explorer->profile);
-    search_paths_free(&explorer->paths);
-    query_free(&explorer->query);
-    query_free(&explorer->shown_query);
-    analysis_facts_free(&explorer->facts);
     matches_free(&explorer->matches);
     vec_free(&explorer->pages);
     vec_free(&explorer->typed_ahead);
@@ -52,24 +28,13 @@ void explorer_release(Explorer *explorer) {
     strbuf_free(&explorer->message);
 }
 
-Analysis *explorer_analysis(const Explorer *explorer) {
-    return explorer->analysis;
-}
-
-const AnalysisFacts *explorer_facts(const Explorer *explorer) {
-    return &explorer->facts;
-}
-
-const Query *explorer_query(const Explorer *explorer) {
-    return &explorer->query;
-}
-
 bool explorer_user_has_cursor(const Explorer *explorer) {
-    return explorer->touched;
+    return controller_steering(explorer->controller) == STEERING_USER;
 }
 
 bool explorer_keeps_order(const Explorer *explorer) {
-    return explorer->keeps_order;
+    return explorer_user_has_cursor(explorer) && controller_reason(explorer->controller) == REASON_SAMPLES &&
+           explorer->views[explorer_current(explorer)].saw_previous;
 }
 
 PRINTF_LIKE(3, 0) static void explorer_tell(Explorer *explorer, bool warns, const char *format, va_list arguments) {
@@ -96,24 +61,14 @@ void explorer_fail(Explorer *explorer, const Error *error) {
     strbuf_truncate(&explorer->message, 0);
     error_describe(error, &explorer->message);
     explorer->message_warns = true;
-    if (!explorer->analysis) {
+    if (!explorer_analysis(explorer)) {
         explorer->failure = *error;
         explorer->failed = explorer->done = true;
     }
 }
 
-Worker *explorer_worker(Explorer *explorer, WorkerId id) {
-    if (!explorer->workers[id])
-        explorer->workers[id] = worker_new(terminal_wake_fd());
-    return explorer->workers[id];
-}
-
 Worker *explorer_view_worker(Explorer *explorer, ViewId id) {
-    return explorer_worker(explorer, (WorkerId)(WORKER_VIEWS + id));
-}
-
-bool explorer_is_busy(const Explorer *explorer, WorkerId id) {
-    return explorer->workers[id] && worker_busy(explorer->workers[id]);
+    return controller_worker(explorer->controller, (WorkerId)(WORKER_VIEWS + id));
 }
 
 bool explorer_has_use_for(const Explorer *explorer, Action action) {
@@ -122,24 +77,24 @@ bool explorer_has_use_for(const Explorer *explorer, Action action) {
     case ACTION_NEXT_UNRESOLVED:
     case ACTION_ADD_SYMBOLS:
     case ACTION_RESCAN:
-        return explorer->facts.problems.count > 0;
+        return explorer_facts(explorer)->problems.count > 0;
     case ACTION_FETCH:
         return explorer->can_fetch;
     case ACTION_VIEW_TIMELINE:
-        return analysis_event(explorer->analysis)->flags & EVENT_HAS_TIME;
+        return analysis_event(explorer_analysis(explorer))->flags & EVENT_HAS_TIME;
     case ACTION_COMPARE:
-        return analysis_comparison(explorer->analysis)->has_causes;
+        return analysis_comparison(explorer_analysis(explorer))->has_causes;
     case ACTION_VIEW_TYPES:
-        return explorer->facts.has_types;
+        return explorer_facts(explorer)->has_types;
     case ACTION_ANNOTATE:
-        return explorer->facts.has_code;
+        return explorer_facts(explorer)->has_code;
     case ACTION_LIBRARIES:
-        return explorer->facts.has_libraries;
+        return explorer_facts(explorer)->has_libraries;
     case ACTION_WAITS:
-        return explorer->facts.waits.rows.count > 0;
+        return explorer_facts(explorer)->waits.rows.count > 0;
     case ACTION_EVENT:
-        return analysis_recording(explorer->analysis)->events.count > 1 &&
-               analysis_comparison(explorer->analysis)->can_switch_event;
+        return analysis_recording(explorer_analysis(explorer))->events.count > 1 &&
+               analysis_comparison(explorer_analysis(explorer))->can_switch_event;
     default:
         return true;
     }
@@ -153,34 +108,14 @@ ViewId explorer_current(const Explorer *explorer) {
     return explorer->pages.count ? vec_last(&explorer->pages) : explorer->tab;
 }
 
-WorkerId explorer_busy_worker(const Explorer *explorer) {
-    WorkerId own = (WorkerId)(WORKER_VIEWS + explorer_current(explorer));
-    if (explorer_is_busy(explorer, own))
-        return own;
-    for (WorkerId id = 0; id < WORKER_VIEWS; id++)
-        if (explorer_is_busy(explorer, id) && !(id == WORKER_QUERY && explorer->held))
-            return id;
-    return WORKER_COUNT;
-}
-
-WorkerId explorer_shown_worker(const Explorer *explorer) {
-    WorkerId id = explorer_busy_worker(explorer);
-    if (!explorer->analysis || id == WORKER_EXPORT || id == WORKER_FETCH || id == WORKER_COUNT)
-        return id;
-    if (id != WORKER_LOAD)
-        return explorer->refreshing ? WORKER_COUNT : id;
-    const Progress *progress = worker_progress(explorer->workers[id]);
-    return explorer->profile->recording->partial && progress && !atomic_load(&progress->total) ? WORKER_COUNT : id;
-}
-
 ViewSlot *explorer_view(Explorer *explorer, ViewId id) {
     ViewSlot *slot = &explorer->views[id];
     if (!slot->state)
         slot->state = memory_zeroed(1, slot->view->size);
-    if (slot->generation != explorer->generation) {
-        explorer->keeps_order =
-            explorer->touched && explorer->is_update && slot->generation + 1 == explorer->generation;
-        slot->generation = explorer->generation;
+    uint64_t generation = controller_generation(explorer->controller);
+    if (slot->generation != generation) {
+        slot->saw_previous = slot->generation + 1 == generation;
+        slot->generation = generation;
         if (slot->view->update)
             slot->view->update(slot->state, explorer);
     }
@@ -224,23 +159,20 @@ bool explorer_offer(Explorer *explorer, Action action) {
     return slot->view->act && slot->view->act(slot->state, explorer, action);
 }
 
-void explorer_adopt(Explorer *explorer, Analysis *analysis, AnalysisFacts facts) {
-    Analysis *old = explorer->analysis;
+void explorer_leave_analysis(Explorer *explorer, const Analysis *replaced) {
     FunctionId carried = explorer->carried.function;
-    if (carried != NO_ID)
-        explorer->carried = (Selection){profile_translate(old->profile, carried, analysis->profile), NO_ID, 0};
-    if (old)
-        analysis_release(old);
-    analysis_facts_free(&explorer->facts);
+    if (carried != NO_ID) {
+        carried = profile_translate(replaced->profile, carried, explorer_analysis(explorer)->profile);
+        explorer->carried = (Selection){carried, NO_ID, 0};
+    }
     matches_free(&explorer->matches);
     explorer->matches = (Matches){0};
-    explorer->analysis = analysis;
-    explorer->facts = facts;
-    explorer->generation++;
 }
 
 // Only an outline that has not been opened can be given an older order.
 Outline *explorer_outline(const Explorer *explorer) {
-    return explorer->facts.outline && !explorer->keeps_order ? outline_copy(explorer->facts.outline)
-                                                             : outline_new(explorer->analysis, OUTLINE_TOP_DOWN);
+    const Outline *prepared = explorer_facts(explorer)->outline;
+    if (prepared && !explorer_keeps_order(explorer))
+        return outline_copy(prepared);
+    return outline_new(explorer_analysis(explorer), OUTLINE_TOP_DOWN);
 }

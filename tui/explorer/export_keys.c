@@ -1,6 +1,7 @@
 #include "tui/explorer/export_keys.h"
 
 #include "core/base/utf8.h"
+#include "loaders/binaries/binaries.h"
 #include "loaders/formats/formats.h"
 #include "loaders/output.h"
 #include "tui/explorer/terminal.h"
@@ -69,10 +70,10 @@ static void export_keys_submit(Explorer *explorer, bool may_replace) {
     job->format = explorer->exporting->format;
     job->path = memory_strdup(explorer->exporting->path);
     LoadOptions inputs = *explorer->options.load;
-    inputs.paths = explorer->paths;
+    inputs.paths = *binaries_paths(analysis_symbols(job->analysis)->binaries); // With those that the user has added.
     job->inputs = load_options_copy(&inputs);
     job->may_replace = may_replace;
-    worker_submit(explorer_worker(explorer, WORKER_EXPORT), (Job){export_job_run, export_job_free, job});
+    worker_submit(controller_worker(explorer->controller, WORKER_EXPORT), (Job){export_job_run, export_job_free, job});
 }
 
 static void export_keys_confirm(Explorer *explorer, size_t index) {
@@ -86,7 +87,7 @@ static void export_keys_choose_quitting(Explorer *explorer, size_t index) {
 }
 
 bool export_keys_question_quitting(Explorer *explorer) {
-    if (!explorer_is_busy(explorer, WORKER_EXPORT))
+    if (!controller_is_busy(explorer->controller, WORKER_EXPORT))
         return false;
     menu_open(&explorer->menu, "The export is still being written", export_keys_choose_quitting);
     menu_add(&explorer->menu, "Quit when %s is whole", explorer->exporting->path);
@@ -95,7 +96,7 @@ bool export_keys_question_quitting(Explorer *explorer) {
 }
 
 void export_keys_collect(Explorer *explorer) {
-    ExportJob *job = worker_collect(explorer_worker(explorer, WORKER_EXPORT));
+    ExportJob *job = worker_collect(controller_worker(explorer->controller, WORKER_EXPORT));
     if (!job)
         return;
     if (explorer->menu.choose == export_keys_choose_quitting)
@@ -150,7 +151,7 @@ static void export_keys_choose_format(Explorer *explorer, size_t index) {
 }
 
 static void export_keys_offer_formats(Explorer *explorer) {
-    if (explorer_is_busy(explorer, WORKER_EXPORT)) {
+    if (controller_is_busy(explorer->controller, WORKER_EXPORT)) {
         explorer_warn(explorer, "The last export is still being written.");
         return;
     }

@@ -1,7 +1,7 @@
 #include "tui/explorer/fetching.h"
 
+#include "core/report/describe.h"
 #include "loaders/binaries/fetch/fetch.h"
-#include "tui/explorer/loading.h"
 
 typedef struct Fetching {
     Fetcher *waiting; // For the profile to be read, with what has arrived. A job owns it while it runs.
@@ -29,14 +29,41 @@ static void fetch_job_free(void *data) {
     free(job);
 }
 
+static void fetching_rescan(Explorer *explorer, const char *debug_path) {
+    Growth growth = controller_growth(explorer->controller);
+    if (growth.is_growing && !growth.is_live)
+        explorer_say(explorer, "Symbols will be looked for again once the whole recording is read.");
+    controller_rescan(explorer->controller, debug_path);
+}
+
+void fetching_report_rescan(Explorer *explorer) {
+    if (explorer->message_warns && explorer->message.len > 0)
+        return;
+    StrBuf coverage = {0};
+    describe_coverage(explorer_analysis(explorer), &coverage);
+    size_t left = explorer_facts(explorer)->problems.count;
+    explorer_say(explorer, "Looked for symbols again: %s, %zu problem%s left.", strbuf_text(&coverage), left,
+                 left == 1 ? "" : "s");
+    strbuf_free(&coverage);
+}
+
+static void fetching_add_path(Explorer *explorer, const char *text) {
+    if (!*text)
+        return;
+    char *path = prompt_path(text);
+    fetching_rescan(explorer, path);
+    free(path);
+}
+
 static void fetching_resume(Explorer *explorer) {
     Fetching *fetching = explorer->fetching;
-    if (!fetching->waiting || explorer_is_busy(explorer, WORKER_LOAD) || explorer_is_busy(explorer, WORKER_QUERY))
+    if (!fetching->waiting || controller_is_busy(explorer->controller, WORKER_SOURCE) ||
+        controller_is_busy(explorer->controller, WORKER_QUERY))
         return;
     FetchJob *job = memory_zeroed(1, sizeof *job);
     *job = (FetchJob){fetching->waiting, analysis_retain(explorer_analysis(explorer)), false};
     fetching->waiting = NULL;
-    worker_submit(explorer_worker(explorer, WORKER_FETCH), (Job){fetch_job_run, fetch_job_free, job});
+    worker_submit(controller_worker(explorer->controller, WORKER_FETCH), (Job){fetch_job_run, fetch_job_free, job});
 }
 
 static void fetching_report(Explorer *explorer, const Fetcher *fetcher) {
@@ -62,20 +89,20 @@ static Servers servers_for(const Explorer *explorer, const Problem *problems, si
 }
 
 void fetching_collect(Explorer *explorer) {
-    if (explorer->fetching->generation != explorer->generation) {
-        explorer->fetching->generation = explorer->generation;
+    if (explorer->fetching->generation != controller_generation(explorer->controller)) {
+        explorer->fetching->generation = controller_generation(explorer->controller);
         Servers servers = servers_for(explorer, explorer_facts(explorer)->problems.items,
                                       explorer_facts(explorer)->problems.count, NO_ID);
         explorer->can_fetch = servers.count;
         servers_free(&servers);
     }
-    FetchJob *job = worker_collect(explorer_worker(explorer, WORKER_FETCH));
+    FetchJob *job = worker_collect(controller_worker(explorer->controller, WORKER_FETCH));
     if (job) {
         fetching_report(explorer, job->fetcher);
         if (job->arrived) {
             explorer->fetching->waiting = job->fetcher;
             job->fetcher = NULL;
-            loading_rescan(explorer);
+            fetching_rescan(explorer, NULL);
         }
         fetch_job_free(job);
     }
@@ -140,20 +167,34 @@ const char *fetching_hint(const Explorer *explorer, DiagnosisId diagnosis) {
     return offered ? strbuf_text(hint) : NULL;
 }
 
-bool fetching_act(Explorer *explorer, Action action) {
+static void fetching_toggle(Explorer *explorer) {
     Fetching *fetching = explorer->fetching;
-    if (action != ACTION_FETCH)
-        return false;
-    if (!fetching->waiting && !explorer_is_busy(explorer, WORKER_FETCH)) {
+    if (!fetching->waiting && !controller_is_busy(explorer->controller, WORKER_FETCH)) {
         fetching_offer(explorer);
-        return true;
+        return;
     }
-    worker_cancel(explorer_worker(explorer, WORKER_FETCH));
+    worker_cancel(controller_worker(explorer->controller, WORKER_FETCH));
     fetcher_free(fetching->waiting);
     fetching->waiting = NULL;
     // Some files may have arrived since the profile was last read.
-    loading_rescan(explorer);
+    fetching_rescan(explorer, NULL);
     explorer_warn(explorer, "Cancelled the download.");
+}
+
+bool fetching_act(Explorer *explorer, Action action) {
+    static const Question question = {
+        .label = "Symbols in: ",
+        .advice = "A directory or a file: binaries, debug files or PDBs.",
+        .accept = fetching_add_path,
+    };
+    if (action == ACTION_ADD_SYMBOLS)
+        prompt_open(&explorer->prompt, &question, "");
+    else if (action == ACTION_RESCAN)
+        fetching_rescan(explorer, NULL);
+    else if (action == ACTION_FETCH)
+        fetching_toggle(explorer);
+    else
+        return false;
     return true;
 }
 

@@ -1,5 +1,5 @@
-// Fetches missing symbols in the background, and reads the profile again as they arrive. Nothing is fetched unless the
-// user asks: on the command line, or by the key.
+// Gets missing symbols, from a place that the user names or from servers, and has the profile read again with them.
+// Nothing is downloaded unless the user asks: on the command line, or by the key.
 #pragma once
 
 #include "tui/explorer/explorer.h"
@@ -11,7 +11,11 @@ void fetching_collect(Explorer *explorer);
 // next call.
 const char *fetching_hint(const Explorer *explorer, DiagnosisId diagnosis);
 
-// Serves ACTION_FETCH: fetches all that is missing, the selected function's module first, or cancels.
+// Tells what a rescan achieved, once its analysis is on screen.
+void fetching_report_rescan(Explorer *explorer);
+
+// Serves ACTION_ADD_SYMBOLS, ACTION_RESCAN and ACTION_FETCH. The last fetches all that is missing, the selected
+// function's module first, or cancels.
 bool fetching_act(Explorer *explorer, Action action);
 
 // The workers must have ended.

@@ -1,16 +1,15 @@
 #include "tui/explorer/filter_keys.h"
 
-#include "tui/explorer/analysis_job.h"
-
 typedef struct FilterState {
     Narrowed newest;
 } FilterState;
 
 static void active_remove(Explorer *explorer, Active item) {
-    char *text = active_describe(explorer, &explorer->query, item, 40);
+    Query query = query_copy(explorer_query(explorer));
+    char *text = active_describe(explorer, &query, item, 40);
     explorer_say(explorer, "Undid: %s.", text);
     free(text);
-    Filter *filter = &explorer->query.filter;
+    Filter *filter = &query.filter;
     if (item == NARROWED_COMM) {
         free(filter->comm);
         filter->comm = NULL;
@@ -23,37 +22,34 @@ static void active_remove(Explorer *explorer, Active item) {
     } else if (item == NARROWED_TIME) {
         filter->from = 0;
         filter->to = UINT64_MAX;
-        explorer->absolute_units &= !explorer->comparing;
+        if (controller_is_comparing(explorer->controller))
+            explorer->absolute_units = false;
     } else if (item == NARROWED_THRESHOLD) {
         explorer->threshold = 0;
     } else {
-        query_remove_transform(&explorer->query, item - NARROWED_TRANSFORM);
+        query_remove_transform(&query, item - NARROWED_TRANSFORM);
     }
-    analysis_job_start(explorer);
-}
-
-static void filter_keys_changed(Explorer *explorer, Narrowed part) {
-    explorer->filters->newest = part;
-    analysis_job_start(explorer);
+    controller_set_query(explorer->controller, query);
 }
 
 void filter_keys_apply(Explorer *explorer, Query query, Narrowed part) {
-    query_free(&explorer->query);
-    explorer->query = query;
-    filter_keys_changed(explorer, part);
+    explorer->filters->newest = part;
+    controller_set_query(explorer->controller, query);
 }
 
 void filter_keys_compare(Explorer *explorer, uint64_t from, uint64_t to) {
-    explorer->query.filter.from = from;
-    explorer->query.filter.to = to;
-    explorer->comparing = explorer->absolute_units = true;
-    filter_keys_changed(explorer, NARROWED_TIME);
+    Query query = query_copy(explorer_query(explorer));
+    query.filter.from = from;
+    query.filter.to = to;
+    explorer->filters->newest = NARROWED_TIME;
+    explorer->absolute_units = true;
+    controller_compare_with_past(explorer->controller, query);
     explorer_jump(explorer, VIEW_TREE, NO_SELECTION);
-    explorer->touched = false; // So that the tree opens on what grew.
+    controller_take_back_cursor(explorer->controller); // So that the tree opens on what grew.
 }
 
 static bool filter_keys_undo(Explorer *explorer) {
-    IdVec actives = active_filters_list(explorer, &explorer->query);
+    IdVec actives = active_filters_list(explorer, explorer_query(explorer));
     Active chosen = actives.count ? vec_last(&actives) : NO_ID;
     for (size_t i = 0; i < actives.count; i++)
         if (MIN(actives.items[i], NARROWED_TRANSFORM) == explorer->filters->newest)
@@ -65,19 +61,19 @@ static bool filter_keys_undo(Explorer *explorer) {
 }
 
 static void filter_keys_undo_chosen(Explorer *explorer, size_t index) {
-    IdVec actives = active_filters_list(explorer, &explorer->query);
+    IdVec actives = active_filters_list(explorer, explorer_query(explorer));
     if (index < actives.count)
         active_remove(explorer, actives.items[index]);
     vec_free(&actives);
 }
 
 static bool filter_keys_offer_undo(Explorer *explorer) {
-    IdVec actives = active_filters_list(explorer, &explorer->query);
+    IdVec actives = active_filters_list(explorer, explorer_query(explorer));
     bool any = actives.count > 0;
     if (any)
         menu_open(&explorer->menu, "Undo which?", filter_keys_undo_chosen);
     for (size_t i = 0; i < actives.count; i++) {
-        char *text = active_describe(explorer, &explorer->query, actives.items[i], 56);
+        char *text = active_describe(explorer, explorer_query(explorer), actives.items[i], 56);
         menu_add(&explorer->menu, "%s", text);
         free(text);
     }
@@ -87,16 +83,16 @@ static bool filter_keys_offer_undo(Explorer *explorer) {
 
 // Asking for a transform that is already active undoes it.
 static void filter_keys_toggle(Explorer *explorer, TransformKind kind, const char *name, const char *module) {
-    Query *query = &explorer->query;
-    query_add_transform(query, kind, name, module);
-    for (uint32_t i = 0; i + 1 < query->transforms.count; i++) {
-        if (transform_equal(&query->transforms.items[i], &vec_last(&query->transforms))) {
-            query_remove_transform(query, query->transforms.count - 1);
+    Query query = query_copy(explorer_query(explorer));
+    query_add_transform(&query, kind, name, module);
+    for (uint32_t i = 0; i + 1 < query.transforms.count; i++) {
+        if (transform_equal(&query.transforms.items[i], &vec_last(&query.transforms))) {
+            query_free(&query);
             active_remove(explorer, NARROWED_TRANSFORM + i);
             return;
         }
     }
-    filter_keys_changed(explorer, NARROWED_TRANSFORM);
+    filter_keys_apply(explorer, query, NARROWED_TRANSFORM);
 }
 
 static void filter_keys_by_function(Explorer *explorer, TransformKind kind) {
@@ -150,7 +146,7 @@ static void filter_keys_set_threshold(Explorer *explorer, const char *text) {
         return;
     }
     explorer->threshold = percent;
-    filter_keys_changed(explorer, NARROWED_THRESHOLD);
+    filter_keys_apply(explorer, query_copy(explorer_query(explorer)), NARROWED_THRESHOLD);
 }
 
 // The process or thread row above the selected one, or NO_ID.
@@ -177,18 +173,22 @@ static void filter_keys_by_thread(Explorer *explorer) {
         return;
     }
     const ThreadFunctions *functions = analysis_symbols(explorer_analysis(explorer))->threads;
-    IdVec *chosen = &explorer->query.filter.threads, under = {0};
+    const IdVec *chosen = &explorer_query(explorer)->filter.threads;
+    IdVec under = {0};
     for (ThreadId thread = 0; thread < analysis_recording(explorer_analysis(explorer))->threads.count; thread++)
         if (query_heading(&explorer_analysis(explorer)->query, functions[thread]) == heading)
             vec_push(&under, thread);
     bool same = under.count > 0 && under.count == chosen->count &&
                 memcmp(under.items, chosen->items, under.count * sizeof *under.items) == 0;
-    vec_free(chosen);
-    *chosen = under;
-    if (same)
+    if (same) {
+        vec_free(&under);
         active_remove(explorer, NARROWED_THREADS);
-    else
-        filter_keys_changed(explorer, NARROWED_THREADS);
+        return;
+    }
+    Query query = query_copy(explorer_query(explorer));
+    vec_free(&query.filter.threads);
+    query.filter.threads = under;
+    filter_keys_apply(explorer, query, NARROWED_THREADS);
 }
 
 static bool filter_keys_transform(Explorer *explorer, Action action) {

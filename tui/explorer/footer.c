@@ -8,7 +8,6 @@
 #include "core/report/units.h"
 #include "core/report/waits_report.h"
 #include "tui/explorer/line_pane.h"
-#include "tui/explorer/live.h"
 
 enum {
     ROOMY_HEIGHT = 16 // From here on there is room for a rule and a title.
@@ -194,8 +193,9 @@ static void footer_draw_rule(const Explorer *explorer, Pen pen) {
     describe_damage(analysis, &text);
     rule_add(&pen, width, STYLE_WARNING, strbuf_text(&text));
     strbuf_truncate(&text, 0);
-    if (live_divisor(explorer) > 1)
-        strbuf_printf(&text, "at 1/%u rate", live_divisor(explorer));
+    uint32_t divisor = controller_growth(explorer->controller).divisor;
+    if (divisor > 1)
+        strbuf_printf(&text, "at 1/%u rate", divisor);
     rule_add(&pen, width, STYLE_WARNING, strbuf_text(&text));
     strbuf_truncate(&text, 0);
     Style style = describe_other_events(analysis, &text);
@@ -229,10 +229,10 @@ void footer_draw(Explorer *explorer, Footer *footer, Area area) {
 }
 
 static void footer_draw_work(Explorer *explorer, Pen *pen) {
-    WorkerId id = explorer_shown_worker(explorer);
+    WorkerId id = controller_shown_worker(explorer->controller, explorer_current(explorer));
     if (id == WORKER_COUNT)
         return;
-    const Progress *progress = worker_progress(explorer->workers[id]);
+    const Progress *progress = controller_progress(explorer->controller, id);
     const char *phase = progress && explorer_analysis(explorer) ? atomic_load(&progress->phase) : NULL;
     double done = phase ? (double)atomic_load(&progress->done) : 0;
     double total = phase ? (double)atomic_load(&progress->total) : 0;
@@ -269,9 +269,10 @@ void footer_draw_keys(Explorer *explorer, Pen pen) {
     bool in_menu = explorer->menu.choose != NULL;
     const Hint *hint = in_menu ? menu_hints : explorer->views[explorer_current(explorer)].view->hints;
     int reserved = in_menu ? 0 : hint_width(help) + hint_width(quit) - 2;
-    for (const Hint *first = live_hints(explorer); !in_menu && first->action; first++)
-        if (hint_width(*first) + reserved <= pen_room(&pen))
-            hint_draw(*first, &pen);
+    Growth growth = controller_growth(explorer->controller);
+    Hint pause = {ACTION_PAUSE, growth.is_paused ? "resume" : "pause"};
+    if (growth.is_growing && !in_menu && hint_width(pause) + reserved <= pen_room(&pen))
+        hint_draw(pause, &pen);
     for (; explorer_analysis(explorer) && hint && hint->action; hint++) {
         if (!in_menu && !footer_has_use_for(explorer, hint->action))
             continue;

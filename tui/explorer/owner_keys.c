@@ -3,7 +3,6 @@
 #include "core/model/name_parts.h"
 #include "core/query/owners.h"
 #include "core/report/names.h"
-#include "tui/explorer/analysis_job.h"
 
 enum {
     NAME_WIDTH = 44
@@ -27,9 +26,10 @@ static void owner_keys_cycle(Explorer *explorer) {
         explorer_say(explorer, "A build's tree has no libraries to fold.");
         return;
     }
-    explorer->query.libraries = next[explorer->query.libraries];
-    explorer_say(explorer, "%s", phrases[explorer->query.libraries]);
-    analysis_job_start(explorer);
+    Query query = query_copy(explorer_query(explorer));
+    query.libraries = next[query.libraries];
+    explorer_say(explorer, "%s", phrases[query.libraries]);
+    controller_set_query(explorer->controller, query);
 }
 
 static bool has_scope(const Symbols *symbols, FunctionId id, Grouping grouping) {
@@ -55,11 +55,12 @@ static void owner_keys_choose(Explorer *explorer, size_t index) {
         OwnerRule rule = {.grouping = scopes[i].grouping,
                           .is_users = !owner_is_user(explorer_analysis(explorer)->owners->of[id])};
         char *name = str_copy(targets_group_name(symbols, id, rule.grouping));
-        query_add_owner_rule(&explorer->query, rule, name);
+        Query query = query_copy(explorer_query(explorer));
+        query_add_owner_rule(&query, rule, name);
         free(name);
         explorer_say(explorer, "That %s now counts as %s; %s changes it back.", scopes[i].label,
                      rule.is_users ? "your code" : "a library's", KEY(CHANGE_OWNER));
-        analysis_job_start(explorer);
+        controller_set_query(explorer->controller, query);
         return;
     }
 }

@@ -5,7 +5,6 @@
 #include "core/report/units.h"
 #include "tui/explorer/active_filters.h"
 #include "tui/explorer/footer.h"
-#include "tui/explorer/live.h"
 #include "tui/explorer/terminal.h"
 
 enum {
@@ -38,13 +37,42 @@ static void header_draw_trust(const Analysis *analysis, Pen *pen) {
     strbuf_free(&text);
 }
 
+// Of a file, the share that has been read is known.
+static void describe_reading(const Progress *progress, StrBuf *out) {
+    uint64_t done = atomic_load(&progress->done), total = atomic_load(&progress->total);
+    strbuf_add_text(out, "partial");
+    if (total)
+        strbuf_printf(out, " %d%%", (int)(99 * (double)MIN(done, total) / (double)total));
+}
+
+// As in "LIVE, last 10 s: ", and nothing for a finished file.
+static void describe_growth(const Explorer *explorer, StrBuf *out) {
+    const Analysis *analysis = explorer_analysis(explorer);
+    Growth growth = controller_growth(explorer->controller);
+    if (!growth.is_live && !analysis_recording(analysis)->partial)
+        return;
+    if (growth.is_paused)
+        strbuf_add_text(out, "PAUSED");
+    else if (growth.is_live)
+        strbuf_add_text(out, growth.is_growing ? "LIVE" : "ENDED");
+    else
+        describe_reading(controller_progress(explorer->controller, WORKER_SOURCE), out);
+    if (growth.is_live && !filter_has_range(&explorer_query(explorer)->filter)) {
+        if (analysis->query.filter.from > 0 && growth.window)
+            strbuf_printf(out, ", last %g s", (double)growth.window / 1e9);
+        else
+            strbuf_add_text(out, ", from the start");
+    }
+    strbuf_add_text(out, ": ");
+}
+
 // Of the event's figures, those that do not fit are left out rather than cut.
 static void header_draw(const Explorer *explorer, Pen pen) {
     StrBuf files = {0}, event = {0};
     add_file_names(explorer->options.load, &files);
     if (explorer_analysis(explorer)) {
         header_draw_trust(explorer_analysis(explorer), &pen);
-        live_describe(explorer, &event);
+        describe_growth(explorer, &event);
         describe_event(explorer_analysis(explorer), &event);
     }
     int spare =
@@ -140,8 +168,8 @@ static void screen_draw_waiting(const Explorer *explorer, Area area) {
 }
 
 static void screen_draw_progress(Explorer *explorer, Area area) {
-    const Progress *progress =
-        worker_progress(explorer_worker(explorer, explorer->profile ? WORKER_QUERY : WORKER_LOAD));
+    WorkerId id = controller_has_profile(explorer->controller) ? WORKER_QUERY : WORKER_SOURCE;
+    const Progress *progress = controller_progress(explorer->controller, id);
     const char *phase = progress ? atomic_load(&progress->phase) : NULL;
     uint64_t done = progress ? atomic_load(&progress->done) : 0, total = progress ? atomic_load(&progress->total) : 0;
     int width = MIN(area.width - 2, 50);
@@ -169,7 +197,7 @@ void screen_draw(Explorer *explorer) {
         pen_take_right(&last, 1); // Not every terminal can write in its last cell.
         if (explorer_analysis(explorer))
             screen_draw_view(explorer, area);
-        else if (explorer->options.feed && !explorer->profile)
+        else if (controller_growth(explorer->controller).is_live && !controller_has_profile(explorer->controller))
             screen_draw_waiting(explorer, area);
         else
             screen_draw_progress(explorer, area);

@@ -59,11 +59,11 @@ static void search_keys_submit(Explorer *explorer, const char *pattern, Then the
     job->then = then;
     job->view = explorer_current(explorer);
     explorer->search->sought = pattern ? SOUGHT_PATTERN : SOUGHT_UNRESOLVED;
-    worker_submit(explorer_worker(explorer, WORKER_SEARCH), (Job){search_job_run, search_job_free, job});
+    worker_submit(controller_worker(explorer->controller, WORKER_SEARCH), (Job){search_job_run, search_job_free, job});
 }
 
 static void search_keys_forget(Explorer *explorer) {
-    worker_cancel(explorer_worker(explorer, WORKER_SEARCH));
+    worker_cancel(controller_worker(explorer->controller, WORKER_SEARCH));
     matches_free(&explorer->matches);
     explorer->matches = (Matches){0};
     explorer->search->sought = SOUGHT_NOTHING;
@@ -147,7 +147,7 @@ static void search_keys_adopt(Explorer *explorer, SearchJob *job) {
 }
 
 void search_keys_collect(Explorer *explorer) {
-    SearchJob *job = worker_collect(explorer_worker(explorer, WORKER_SEARCH));
+    SearchJob *job = worker_collect(controller_worker(explorer->controller, WORKER_SEARCH));
     if (!job)
         return;
     // The user has not waited, and is not to be pulled back.
@@ -163,7 +163,8 @@ void search_keys_refresh(Explorer *explorer) {
     SearchState *search = explorer->search;
     if (search->sought == SOUGHT_PATTERN && search->pattern)
         search_keys_submit(explorer, search->pattern, THEN_STAY);
-    else if (search->sought == SOUGHT_UNRESOLVED && search->diagnosis == NO_ID && explorer->is_update)
+    else if (search->sought == SOUGHT_UNRESOLVED && search->diagnosis == NO_ID &&
+             controller_reason(explorer->controller) == REASON_SAMPLES)
         search_keys_submit(explorer, NULL, THEN_STAY);
     else
         search_keys_forget(explorer);

@@ -1,7 +1,6 @@
 #include "tui/explorer/setting_keys.h"
 
 #include "core/report/units.h"
-#include "tui/explorer/analysis_job.h"
 #include "tui/explorer/terminal.h"
 
 // The menu lists each event, and then each of the others beside the one that is shown.
@@ -9,7 +8,7 @@ static void setting_keys_choose_event(Explorer *explorer, size_t index) {
     const Recording *recording = analysis_recording(explorer_analysis(explorer));
     EventId event = (EventId)index, beside = NO_ID;
     if (index >= recording->events.count) {
-        event = explorer->query.event;
+        event = explorer_query(explorer)->event;
         beside = (EventId)(index - recording->events.count);
         if (beside >= event)
             beside++;
@@ -20,11 +19,12 @@ static void setting_keys_choose_event(Explorer *explorer, size_t index) {
         explorer_warn(explorer, "That event has no samples.");
         return;
     }
-    explorer->query.event = event;
-    explorer->query.beside = beside;
+    Query query = query_copy(explorer_query(explorer));
+    query.event = event;
+    query.beside = beside;
     explorer->pages.count = 0;
-    explorer->touched = false; // The costliest place of one event says nothing of another's.
-    analysis_job_start(explorer);
+    controller_take_back_cursor(explorer->controller); // The costliest place of one event says nothing of another's.
+    controller_set_query(explorer->controller, query);
 }
 
 static void setting_keys_offer_events(Explorer *explorer) {
@@ -35,7 +35,7 @@ static void setting_keys_offer_events(Explorer *explorer) {
                                                   : "A diff compares one event; --event chooses it.");
         return;
     }
-    EventId other = recording_other_time(recording, explorer->query.event);
+    EventId other = recording_other_time(recording, explorer_query(explorer)->event);
     if (other != NO_ID) {
         setting_keys_choose_event(explorer, other);
         return;
@@ -46,12 +46,12 @@ static void setting_keys_offer_events(Explorer *explorer) {
         menu_add(&explorer->menu, "%s (%s samples)", recording_text(recording, event->name),
                  units_count(event->samples).text);
     }
-    const char *shown = recording_text(recording, recording->events.items[explorer->query.event].name);
+    const char *shown = recording_text(recording, recording->events.items[explorer_query(explorer)->event].name);
     for (EventId id = 0; id < recording->events.count; id++)
-        if (id != explorer->query.event)
+        if (id != explorer_query(explorer)->event)
             menu_add(&explorer->menu, "%s beside %s, with their ratio", shown,
                      recording_text(recording, recording->events.items[id].name));
-    explorer->menu.list.cursor = explorer->query.event;
+    explorer->menu.list.cursor = explorer_query(explorer)->event;
 }
 
 static bool has_thread_groups(const Analysis *analysis) {
@@ -72,17 +72,19 @@ static void setting_keys_cycle_top_level(Explorer *explorer) {
         explorer_say(explorer, "This profile has no processes or threads to split by.");
         return;
     }
-    explorer->query.by = (TopLevel)((explorer->query.by + 1) % COUNT_OF(phrases));
-    if (explorer->query.by == BY_THREAD_GROUP && !has_thread_groups(explorer_analysis(explorer)))
-        explorer->query.by = BY_THREAD;
-    explorer_say(explorer, "The tree is %s.", phrases[explorer->query.by]);
-    analysis_job_start(explorer);
+    Query query = query_copy(explorer_query(explorer));
+    query.by = (TopLevel)((query.by + 1) % COUNT_OF(phrases));
+    if (query.by == BY_THREAD_GROUP && !has_thread_groups(explorer_analysis(explorer)))
+        query.by = BY_THREAD;
+    explorer_say(explorer, "The tree is %s.", phrases[query.by]);
+    controller_set_query(explorer->controller, query);
 }
 
 static void setting_keys_toggle_inlines(Explorer *explorer) {
-    explorer->query.inlines = !explorer->query.inlines;
-    explorer_say(explorer, "Inlined functions are %s.", explorer->query.inlines ? "shown" : "part of their callers");
-    analysis_job_start(explorer);
+    Query query = query_copy(explorer_query(explorer));
+    query.inlines = !query.inlines;
+    explorer_say(explorer, "Inlined functions are %s.", query.inlines ? "shown" : "part of their callers");
+    controller_set_query(explorer->controller, query);
 }
 
 static void setting_keys_toggle_normalize(Explorer *explorer) {
@@ -90,27 +92,62 @@ static void setting_keys_toggle_normalize(Explorer *explorer) {
         explorer_say(explorer, "This is not a diff; `perfwalk diff BEFORE AFTER` opens one.");
         return;
     }
-    explorer->query.normalize = !explorer->query.normalize;
-    analysis_job_start(explorer);
+    Query query = query_copy(explorer_query(explorer));
+    query.normalize = !query.normalize;
+    controller_set_query(explorer->controller, query);
 }
 
 // Under a filter, percentages of the whole are followed by percentages of what it leaves, and then by the unit.
 static void setting_keys_toggle_units(Explorer *explorer) {
     const Analysis *analysis = explorer_analysis(explorer);
-    Query *query = &explorer->query;
+    const Query *wanted = explorer_query(explorer);
     bool is_narrowed =
         analysis_selected(analysis) < analysis->main.unfiltered * (1 - 1e-9) && !analysis_is_diff(analysis);
-    if (analysis_is_diff(analysis) && query->normalize) {
+    if (analysis_is_diff(analysis) && wanted->normalize) {
         explorer_say(explorer, "Shares have no unit; %s compares absolute weights.", KEY(NORMALIZE));
-    } else if (query->relative || (is_narrowed && !explorer->absolute_units)) {
-        explorer->absolute_units = query->relative;
-        query->relative = !query->relative;
-        if (query->relative)
+    } else if (wanted->relative || (is_narrowed && !explorer->absolute_units)) {
+        Query query = query_copy(wanted);
+        explorer->absolute_units = query.relative;
+        query.relative = !query.relative;
+        if (query.relative)
             explorer_say(explorer, "Percentages are of what the filters leave.");
-        analysis_job_start(explorer);
+        controller_set_query(explorer->controller, query);
     } else {
         explorer->absolute_units = !explorer->absolute_units;
     }
+}
+
+static void setting_keys_toggle_pause(Explorer *explorer) {
+    Growth growth = controller_growth(explorer->controller);
+    if (!growth.is_growing && !growth.is_paused) {
+        explorer_say(explorer, "This profile is complete, so there is nothing to pause.");
+        return;
+    }
+    controller_toggle_pause(explorer->controller);
+    if (!growth.is_paused)
+        explorer_say(explorer, "The picture is paused, and the recording goes on.");
+}
+
+static void setting_keys_toggle_window(Explorer *explorer) {
+    if (!controller_growth(explorer->controller).is_live) {
+        explorer_say(explorer, "Only perfwalk live has a window; %s selects a time in any profile.",
+                     KEY(VIEW_TIMELINE));
+        return;
+    }
+    controller_toggle_window(explorer->controller);
+    uint64_t window = controller_growth(explorer->controller).window;
+    if (window)
+        explorer_say(explorer, "Showing the last %g s.", (double)window / 1e9);
+    else
+        explorer_say(explorer, "Showing everything since the start.");
+}
+
+bool setting_keys_act_on_growth(Explorer *explorer, Action action) {
+    if (action == ACTION_PAUSE)
+        setting_keys_toggle_pause(explorer);
+    else if (action == ACTION_WINDOW)
+        setting_keys_toggle_window(explorer);
+    return action == ACTION_PAUSE || action == ACTION_WINDOW;
 }
 
 bool setting_keys_act(Explorer *explorer, Action action) {

@@ -453,6 +453,13 @@ void lives_note_absence(Builder *builder) {
                  source->sampling.recorder == RECORDER_PERFWALK ? ", without --no-waits" : "");
 }
 
+Lives *lives_branch(const Lives *lives, Builder *branch) {
+    Lives *copy = memory_alloc(1, sizeof *copy);
+    *copy = *lives;
+    copy->builder = branch;
+    return copy;
+}
+
 void lives_free(Lives *lives) {
     if (!lives)
         return;

@@ -45,6 +45,9 @@ typedef struct Lives Lives;
 // Adds the event to the builder. The recording began at `start`.
 Lives *lives_new(Builder *builder, const LivesSetup *setup, uint64_t start);
 
+// A copy that adds to a branch of the builder. The original must not have been given an event yet.
+Lives *lives_branch(const Lives *lives, Builder *branch);
+
 // Events come in order of time. One that is earlier than its thread's last counts as simultaneous with it.
 void lives_add(Lives *lives, const LifeEvent *event);
 

@@ -30,6 +30,8 @@ struct PerfReader {
     PerfWaits *waits; // NULL if there is no wall-time.
     uint64_t reached; // The latest time of a record that has been handed on, plus one.
     bool is_exact;
+    bool has_late_samples; // Some were older than those of the step before.
+    bool is_endless;
     Thinning thinning;
     uint8_t header[PIPE_HEADER_SIZE];
     size_t header_size;
@@ -123,8 +125,11 @@ static void apply_others(PerfReader *reader) {
         return;
     if (!tasks_advance(&reader->tasks, reader->due_to))
         reader->is_exact = false;
-    if (reader->due.count)
-        reader->reached = MAX(reader->reached, vec_last(&reader->due).time + 1);
+    if (!reader->due.count)
+        return;
+    if (reader->due.items[0].time + 1 < reader->reached)
+        reader->has_late_samples = true;
+    reader->reached = MAX(reader->reached, vec_last(&reader->due).time + 1);
 }
 
 static void run_part(void *context, size_t index, size_t thread) {
@@ -158,17 +163,21 @@ static void catch_up(PerfReader *reader) {
         step(reader);
 }
 
+static void add_moments(PerfWaits *waits, Moments *moments) {
+    moments_sort(moments);
+    for (size_t i = 0; i < moments->list.count; i++)
+        perf_waits_add(waits, &moments->list.items[i]);
+    moments_free(moments);
+}
+
 // Makes the stacks final, and hands on the moments.
 static void settle(PerfReader *reader) {
     perf_samples_join(reader->samples);
-    moments_sort(&reader->moments);
-    for (size_t i = 0; i < reader->moments.list.count; i++)
-        perf_waits_add(reader->waits, &reader->moments.list.items[i]);
-    moments_free(&reader->moments);
+    add_moments(reader->waits, &reader->moments);
 }
 
-// For the builder at the end, or for a fork of it.
-static void report(const PerfReader *reader, Builder *builder) {
+// For the builder at the end, or for a copy of it.
+static void report(const PerfReader *reader, const PerfWaits *waits, Builder *builder) {
     const PerfFile *file = &reader->file;
     date_source(reader, builder);
     sideband_report(&reader->sideband, file, strbuf_str(&reader->records.damage), builder);
@@ -176,19 +185,38 @@ static void report(const PerfReader *reader, Builder *builder) {
     perf_samples_report(reader->samples, builder);
     uint64_t now = MIN(reader->order.latest, reader->due_to);
     builder_source(builder)->elapsed = file->timed ? now - MIN(reader->earliest, now) : 0;
-    perf_waits_report(reader->waits, file, builder, now);
+    perf_waits_report(waits, file, builder, now);
+}
+
+// Later samples can contradict the callers that a cut stack would get now. So a stream that is to end as its file would
+// is settled only in a copy.
+static Builder *copy_and_report(const PerfReader *reader) {
+    bool is_settled = !reader->moments.list.count && !perf_samples_await_joining(reader->samples);
+    if (reader->is_endless || is_settled) {
+        Builder *fork = builder_fork(reader->load->builder);
+        report(reader, reader->waits, fork);
+        return fork;
+    }
+    Builder *branch = builder_branch(reader->load->builder);
+    PerfWaits *waits = reader->waits ? perf_waits_branch(reader->waits, branch) : NULL;
+    Moments moments = {.list = reader->moments.list};
+    vec_unshare(&moments.list);
+    perf_samples_join_branch(reader->samples, branch, &moments);
+    add_moments(waits, &moments);
+    report(reader, waits, branch);
+    perf_waits_free(waits);
+    return branch;
 }
 
 static Recording *take_snapshot(const PerfReader *reader) {
     const Recording *recording = builder_recording(reader->load->builder);
     if (!reader->samples || !recording->events.count)
         return NULL;
-    Builder *fork = builder_fork(reader->load->builder);
-    report(reader, fork);
+    Builder *copy = copy_and_report(reader);
     if (reader->thinning.is_sampled)
-        builder_note(fork,
+        builder_note(copy,
                      "To save memory, rare stacks that are more than a minute old were thinned out. Totals are exact.");
-    Recording *snapshot = builder_finish(fork, &(Error){0});
+    Recording *snapshot = builder_finish(copy, &(Error){0});
     if (snapshot && !snapshot->events.items[recording_busiest_event(snapshot)].count) {
         recording_release(snapshot);
         return NULL;
@@ -201,8 +229,10 @@ static Recording *take_snapshot(const PerfReader *reader) {
 
 static void forget_if_crowded(PerfReader *reader) {
     Builder *builder = reader->load->builder;
-    if (!reader->samples || !(thinning_is_due(builder_recording(builder)) || tasks_are_crowded(&reader->tasks) ||
-                              perf_samples_are_crowded(reader->samples) || reader->moments.list.count > MOST_MOMENTS))
+    if (!reader->is_endless || !reader->samples)
+        return;
+    if (!(thinning_is_due(builder_recording(builder)) || tasks_are_crowded(&reader->tasks) ||
+          perf_samples_are_crowded(reader->samples) || reader->moments.list.count > MOST_MOMENTS))
         return;
     catch_up(reader);
     settle(reader);
@@ -219,7 +249,7 @@ Recording *perf_reader_snapshot(PerfReader *reader) {
     if (!reader->file.piped)
         return NULL;
     catch_up(reader);
-    if (reader->samples)
+    if (reader->samples && reader->is_endless)
         settle(reader);
     forget_if_crowded(reader);
     return take_snapshot(reader);
@@ -253,11 +283,18 @@ static bool finish(PerfReader *reader, Error *error) {
         return error_set(error, "if perf did run, convert the stream with `perf script` of the perf that wrote it",
                          "no event is described: the stream is cut short, or uses private record types");
     settle(reader);
-    report(reader, reader->load->builder);
+    report(reader, reader->waits, reader->load->builder);
     for (size_t i = 0; i < reader->file.members.count; i++)
         if (!input_intact(reader->file.members.items[i], error))
             return false;
     return check(reader, error);
+}
+
+// A JIT dump is read when it is announced, and has grown since.
+bool perf_reader_finish(PerfReader *reader) {
+    if (!finish(reader, &(Error){0}))
+        return false;
+    return reader->is_exact && !reader->has_late_samples && !reader->tasks.dump_processes.count;
 }
 
 bool perf_reader_accepts(Str start) {
@@ -265,16 +302,11 @@ bool perf_reader_accepts(Str start) {
     return file_open_pipe(&file, start, &(Error){0});
 }
 
-static PerfReader *new_reader(const Load *load) {
+PerfReader *perf_reader_new(const Load *load, bool is_endless) {
     PerfReader *reader = memory_zeroed(1, sizeof *reader);
     reader->load = load;
     reader->is_exact = true;
-    return reader;
-}
-
-PerfReader *perf_reader_new(const Load *load) {
-    PerfReader *reader = new_reader(load);
-    reader->sideband.keeps_exits = true;
+    reader->is_endless = reader->sideband.keeps_exits = is_endless;
     return reader;
 }
 
@@ -337,7 +369,7 @@ bool perf_read_file(const Load *load, Error *error) {
     for (int pass = 0; read && !is_exact && pass < 2; pass++) {
         if (pass)
             builder_rewind(load->builder, &mark);
-        PerfReader *reader = new_reader(load);
+        PerfReader *reader = perf_reader_new(load, false);
         read = read_file(reader, pass > 0, error);
         is_exact = reader->is_exact;
         perf_reader_free(reader);

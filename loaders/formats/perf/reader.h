@@ -15,9 +15,9 @@ bool perf_read_file(const Load *load, Error *error);
 // Whether bytes that start like this are a stream for perf_reader_add. It takes PIPE_HEADER_SIZE bytes to tell.
 bool perf_reader_accepts(Str start);
 
-// For a stream in perf's pipe format that may never end: old samples are thinned, and what has ended is forgotten, so
-// its memory is bounded. The load must outlive the reader; of its input, only the path is used.
-PerfReader *perf_reader_new(const Load *load);
+// For a stream in perf's pipe format. Of an endless one, old samples are thinned and what has ended is forgotten, so
+// its memory is bounded. The load must outlive the reader; the bytes of its input are not used.
+PerfReader *perf_reader_new(const Load *load, bool is_endless);
 
 // The bytes may be cut anywhere, and are copied.
 bool perf_reader_add(PerfReader *reader, const void *bytes, size_t size, Error *error);
@@ -27,6 +27,9 @@ Recording *perf_reader_snapshot(PerfReader *reader);
 
 // There are no more bytes, so all rounds are final.
 void perf_reader_close_stream(PerfReader *reader);
+
+// Ends a stream that is not endless. Returns true if the builder now holds what perf_read_file would make of its bytes.
+bool perf_reader_finish(PerfReader *reader);
 
 // To be called after the load was given other binaries: the samples to come are unwound with those.
 void perf_reader_renew(PerfReader *reader);

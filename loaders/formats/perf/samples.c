@@ -339,6 +339,12 @@ void perf_samples_add_previous(PerfSamples *samples) {
     batch->oldest = UINT64_MAX;
 }
 
+static bool join_row(PerfSamples *samples, CutRow cut, Builder *builder, Moments *moments) {
+    StackId *stack = cut.event == NO_ID ? &moments->list.items[cut.row].stack
+                                        : &builder_event_row(builder, cut.event)->stack[cut.row];
+    return stack_copies_join(&samples->copied, builder, cut.outermost, stack);
+}
+
 // A row that stays cut is tried again the next time, as later samples may show its callers.
 void perf_samples_join(PerfSamples *samples) {
     Builder *builder = samples->load->builder;
@@ -349,13 +355,21 @@ void perf_samples_join(PerfSamples *samples) {
     joiner_reopen(&samples->copied.joiner);
     for (size_t i = 0; i < count && !progress_cancelled(samples->load->progress); i++) {
         CutRow cut = samples->cut.items[i];
-        StackId *stack = cut.event == NO_ID ? &samples->moments->list.items[cut.row].stack
-                                            : &builder_event_row(builder, cut.event)->stack[cut.row];
-        if (stack_copies_join(&samples->copied, cut.outermost, stack))
+        if (join_row(samples, cut, builder, samples->moments))
             samples->joined += cut.is_first;
         else if (cut.event != NO_ID)
             samples->cut.items[samples->cut.count++] = cut;
     }
+}
+
+bool perf_samples_await_joining(const PerfSamples *samples) {
+    return samples->cut.count > 0;
+}
+
+void perf_samples_join_branch(PerfSamples *samples, Builder *branch, Moments *moments) {
+    joiner_reopen(&samples->copied.joiner);
+    for (size_t i = 0; i < samples->cut.count && builder_check(branch, &(Error){0}); i++)
+        join_row(samples, samples->cut.items[i], branch, moments);
 }
 
 // An event can claim to know which stacks are complete only if it knows that of nearly all.

@@ -30,6 +30,10 @@ uint64_t perf_samples_oldest(const PerfSamples *samples);
 // Gives the samples whose copied stacks were cut off their callers, as far as the samples so far show them. The
 // moments that have been kept are final after this, and may be taken away.
 void perf_samples_join(PerfSamples *samples);
+bool perf_samples_await_joining(const PerfSamples *samples);
+
+// The same in a branch of the builder and a copy of the moments. The originals stay cut.
+void perf_samples_join_branch(PerfSamples *samples, Builder *branch, Moments *moments);
 
 // Between batches: drops all that is remembered of the builder's ids, the tasks' spaces and the load's binaries.
 void perf_samples_forget(PerfSamples *samples);

@@ -160,8 +160,7 @@ StackId stack_copies_add(StackCopies *copied, const UnwoundCopy *copy, const Unw
     return stack;
 }
 
-bool stack_copies_join(StackCopies *copied, JoinId cut_at, StackId *stack) {
-    Builder *builder = copied->walked->locator->builder;
+bool stack_copies_join(StackCopies *copied, Builder *builder, JoinId cut_at, StackId *stack) {
     StackId joined = joiner_callers(&copied->joiner, cut_at, builder);
     if (joined == NO_ID)
         return false;

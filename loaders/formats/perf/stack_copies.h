@@ -52,6 +52,6 @@ StackId stack_copies_add(StackCopies *copied, const UnwoundCopy *copy, const Unw
                          TaskView view, JoinId *cut_at);
 
 // Puts the callers in the place of the stack's broken root. Returns false if they are not known.
-bool stack_copies_join(StackCopies *copied, JoinId cut_at, StackId *stack);
+bool stack_copies_join(StackCopies *copied, Builder *builder, JoinId cut_at, StackId *stack);
 
 void stack_copies_free(StackCopies *copied);

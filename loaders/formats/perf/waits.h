@@ -12,6 +12,9 @@ typedef struct PerfWaits PerfWaits;
 // the time of the first record.
 PerfWaits *perf_waits_new(const PerfFile *file, Builder *builder, uint64_t start);
 
+// A copy that adds to a branch of the builder. The original must not have been given a moment yet.
+PerfWaits *perf_waits_branch(const PerfWaits *waits, Builder *branch);
+
 // Moments come in order of time.
 void perf_waits_add(PerfWaits *waits, const PerfMoment *moment);
 
