@@ -95,7 +95,8 @@ void fatal_exit(const char *message) {
         pause();
     fatal_clean_up();
     const char *parts[] = {"perfwalk: ", message, "\n"};
-    for (size_t i = 0; i < 3 && write(STDERR_FILENO, parts[i], strlen(parts[i])) >= 0; i++)
-        continue;
+    for (size_t i = 0; i < 3; i++)
+        if (write(STDERR_FILENO, parts[i], strlen(parts[i])) < 0)
+            break;
     _exit(1);
 }

@@ -41,7 +41,7 @@ void idmap_free(IdMap *map);
 // An index over the rows of the caller's table, for keys of any shape: it stores only hashes and row ids.
 //
 //     HashProbe probe = hashindex_probe(&index, hash);
-//     for (uint32_t id; (id = hashindex_next(&index, &probe)) != NO_ID;)
+//     for (uint32_t id; hashindex_next(&index, &probe, &id);)
 //         if (row_equal(&rows[id], wanted))
 //             return id;
 //     hashindex_add(&index, hash, new_id);
@@ -63,15 +63,16 @@ static inline HashProbe hashindex_probe(const HashIndex *index, uint64_t hash) {
     return (HashProbe){(uint32_t)hash, (uint32_t)hash & (index->capacity - 1)};
 }
 
-// The next row with the probe's hash, or NO_ID.
-static inline uint32_t hashindex_next(const HashIndex *index, HashProbe *probe) {
+// Gives the next row with the probe's hash. False if there is no more.
+static inline bool hashindex_next(const HashIndex *index, HashProbe *probe, uint32_t *id) {
     if (!index->slots)
-        return NO_ID;
+        return false;
     for (;;) {
         HashSlot slot = index->slots[probe->position];
         probe->position = (probe->position + 1) & (index->capacity - 1);
+        *id = slot.id;
         if (slot.id == NO_ID || slot.hash == probe->hash)
-            return slot.id;
+            return slot.id != NO_ID;
     }
 }
 

@@ -39,16 +39,23 @@ static bool has_capital(const char *expression) {
     return false;
 }
 
-// In brackets a backslash is itself, unless it starts a class such as \d. Returns the last character taken.
+// In brackets a backslash is itself, unless it starts a class such as \d.
+static bool needs_escape_in_brackets(const char *at) {
+    if (*at == '\\')
+        return !at[1] || !strchr("dDsSwW", at[1]);
+    return strchr(":.=", *at) != NULL;
+}
+
+// Returns the last character taken.
 static const char *add_brackets(const char *at, StrBuf *out) {
-    const char *first = at + 1 + (at[1] == '^');
+    const char *first = at[1] == '^' ? at + 2 : at + 1;
     strbuf_add(out, (Str){at, (size_t)(first - at)});
     for (at = first; *at && (*at != ']' || at == first); at++) {
         const char *class_end = str_starts(str_from(at), "[:") ? strstr(at, ":]") : NULL;
         if (class_end) {
             strbuf_add(out, (Str){at, (size_t)(class_end + 1 - at)});
             at = class_end + 1;
-        } else if (*at == '\\' ? !at[1] || !strchr("dDsSwW", at[1]) : strchr(":.=", *at) != NULL) {
+        } else if (needs_escape_in_brackets(at)) {
             strbuf_add_char(out, '\\');
         }
         strbuf_add_char(out, *at);
@@ -84,9 +91,13 @@ static void respell_posix(const char *expression, StrBuf *out) {
             strbuf_add_text(out, strspn(at, same) == repeats ? same : "*");
             at += repeats - 1;
         } else {
-            bool literal = *at == ')' ? !open_groups : *at == '{' && !isdigit((unsigned char)at[1]);
-            open_groups += *at == '(';
-            open_groups -= *at == ')' && !literal;
+            bool closes_nothing = *at == ')' && !open_groups;
+            bool starts_no_count = *at == '{' && !isdigit((unsigned char)at[1]);
+            bool literal = closes_nothing || starts_no_count;
+            if (*at == '(')
+                open_groups++;
+            else if (*at == ')' && open_groups)
+                open_groups--;
             strbuf_printf(out, "%s%c", literal ? "\\" : "", *at);
         }
     }
@@ -135,13 +146,14 @@ static int match_by(MatchEngine engine, const Pattern *pattern, PCRE2_SPTR text,
 
 // A name that was copied from the screen, such as f(char*), finds itself although it is full of operators.
 bool pattern_matches(const Pattern *pattern, const char *text) {
-    if ((pattern->ignore_case ? strcasestr(text, pattern->literal) : strstr(text, pattern->literal)) != NULL)
+    const char *itself = pattern->ignore_case ? strcasestr(text, pattern->literal) : strstr(text, pattern->literal);
+    if (itself)
         return true;
     if (!pattern->code)
         return false;
     pcre2_match_data *data = pcre2_match_data_create(1, NULL);
     int status = PCRE2_ERROR_NOMATCH;
-    for (MatchEngine engine; (engine = atomic_load(pattern->engine)) != ENGINE_GAVE_UP;) {
+    for (MatchEngine engine = *pattern->engine; engine != ENGINE_GAVE_UP; engine = *pattern->engine) {
         status = match_by(engine, pattern, (PCRE2_SPTR)text, data);
         if (status >= PCRE2_ERROR_NOMATCH)
             break;
@@ -152,8 +164,9 @@ bool pattern_matches(const Pattern *pattern, const char *text) {
 }
 
 bool pattern_check(const Pattern *pattern, Error *error) {
-    return !pattern || atomic_load(pattern->engine) != ENGINE_GAVE_UP ||
-           error_set(error, "write it without back references or repeats of repeats",
+    if (!pattern || atomic_load(pattern->engine) != ENGINE_GAVE_UP)
+        return true;
+    return error_set(error, "write it without back references or repeats of repeats",
                      "the pattern '%s' takes too much time or memory to match", pattern->literal);
 }
 

@@ -53,8 +53,9 @@ static bool open_stream(ProcessStream stream, int number, int *ours, int *theirs
     if (stream.kind == STREAM_NULL) {
         opened = open("/dev/null", O_RDWR | O_CLOEXEC);
     } else if (stream.kind == STREAM_PIPE && pipe2(ends, O_CLOEXEC) == 0) {
-        *ours = ends[number == STDIN_FILENO];
-        opened = ends[number != STDIN_FILENO];
+        bool child_reads = number == STDIN_FILENO;
+        *ours = child_reads ? ends[1] : ends[0];
+        opened = child_reads ? ends[0] : ends[1];
     }
     if (stream.kind != STREAM_FD && opened < 0)
         return false;
@@ -84,7 +85,7 @@ static void reset_signals(void) {
 }
 
 // Other threads may have held locks at the fork, so only async-signal-safe functions are called here.
-static _Noreturn void become(const ProcessPlan *plan, const char **environment, const int *streams, int gate) {
+static _Noreturn void exec_child(const ProcessPlan *plan, const char **environment, const int *streams, int gate) {
     if (plan->own_session)
         setsid();
     if (plan->death_signal)
@@ -110,7 +111,7 @@ static pid_t fork_child(const ProcessPlan *plan, const int *streams, const int *
     pid_t pid = fork();
     if (pid == 0) {
         close(gate[0]);
-        become(plan, environment, streams, gate[1]);
+        exec_child(plan, environment, streams, gate[1]);
     }
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     free(environment);
@@ -151,7 +152,9 @@ bool process_release(Process *process) {
     send(process->gate, "", 1, MSG_NOSIGNAL);
     ssize_t length = TEMP_FAILURE_RETRY(read(process->gate, &failure, sizeof failure));
     close_fd(&process->gate);
-    return length != sizeof failure || fail_with(process, failure);
+    if (length == sizeof failure)
+        return fail_with(process, failure);
+    return true;
 }
 
 int process_wait(Process *process) {

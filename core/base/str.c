@@ -102,8 +102,8 @@ Str str_basename(Str path) {
     return str_skip(path, start);
 }
 
-// Over 15 for what is no digit. Hexadecimal mixes digits and letters at random, so a branch would often be
-// mispredicted.
+// More than 15 for a byte that is no digit. It is a table because hexadecimal mixes digits and letters at random, so
+// that a branch would often be mispredicted.
 static unsigned digit_value(char byte) {
     static const uint8_t ONE_MORE[UINT8_MAX + 1] = {['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
                                                     12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};

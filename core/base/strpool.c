@@ -2,10 +2,10 @@
 
 static StrId find(const StrPool *pool, Str text, uint64_t hash) {
     HashProbe probe = hashindex_probe(&pool->index, hash);
-    StrId id;
-    while ((id = hashindex_next(&pool->index, &probe)) != NO_ID && !str_equal(strpool_str(pool, id), text))
-        continue;
-    return id;
+    for (StrId id; hashindex_next(&pool->index, &probe, &id);)
+        if (str_equal(strpool_str(pool, id), text))
+            return id;
+    return NO_ID;
 }
 
 StrId strpool_add(StrPool *pool, Str text) {

@@ -3,12 +3,19 @@
 #include <stdlib.h>
 #include <wchar.h>
 
+// The first character that needs a sequence of each length.
+static const uint32_t SMALLEST[] = {0, 0, 0x80, 0x800, 0x10000};
+
 static size_t sequence_length(uint8_t lead) {
-    return lead < 0xc2 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf5 ? 4 : 0;
+    if (lead < 0xc2 || lead >= 0xf5)
+        return 0;
+    if (lead < 0xe0)
+        return 2;
+    return lead < 0xf0 ? 3 : 4;
 }
 
 static uint32_t decode(const uint8_t *bytes, size_t length) {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+
     uint32_t character = bytes[0] & (0xffu >> (length + 1));
     for (size_t i = 1; i < length; i++) {
         if ((bytes[i] & 0xc0) != 0x80)
@@ -16,7 +23,7 @@ static uint32_t decode(const uint8_t *bytes, size_t length) {
         character = character << 6 | (bytes[i] & 0x3fu);
     }
     bool surrogate = character >= 0xd800 && character <= 0xdfff;
-    return character < smallest[length] || character > 0x10ffff || surrogate ? UTF8_INVALID : character;
+    return character < SMALLEST[length] || character > 0x10ffff || surrogate ? UTF8_INVALID : character;
 }
 
 uint32_t utf8_next(Str *text) {
@@ -36,13 +43,15 @@ void utf8_add(StrBuf *out, uint32_t character) {
     if (character > 0x10ffff || (character >= 0xd800 && character <= 0xdfff))
         character = 0xfffd;
     static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned more = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+    unsigned more = 0; // Bytes after the first.
+    while (more < 3 && character >= SMALLEST[more + 2])
+        more++;
     strbuf_add_char(out, (char)(leads[more] | character >> (6 * more)));
     while (more--)
         strbuf_add_char(out, (char)(0x80 | (character >> (6 * more) & 0x3f)));
 }
 
-// The length of the start of the text that is ASCII, to the nearest eight bytes.
+// How many bytes at the start are ASCII, rounded down to a multiple of eight.
 static size_t ascii_run(Str text) {
     size_t at = 0;
     for (uint64_t word; at + 8 <= text.len; at += 8) {
@@ -54,9 +63,11 @@ static size_t ascii_run(Str text) {
 }
 
 bool utf8_valid(Str text) {
-    while ((text = str_skip(text, ascii_run(text))).len)
-        if (utf8_next(&text) == UTF8_INVALID)
+    while (text.len) {
+        text = str_skip(text, ascii_run(text));
+        if (text.len && utf8_next(&text) == UTF8_INVALID)
             return false;
+    }
     return true;
 }
 
@@ -86,8 +97,12 @@ size_t utf8_width(Str text) {
 
 Str utf8_head(Str text, size_t width) {
     size_t length = 0, used = 0;
-    for (Str rest = text; rest.len && (used += char_width(utf8_next(&rest))) <= width;)
+    for (Str rest = text; rest.len;) {
+        used += char_width(utf8_next(&rest));
+        if (used > width)
+            break;
         length = text.len - rest.len;
+    }
     return str_slice(text, 0, length);
 }
 
@@ -126,6 +141,6 @@ Str utf8_wrap(Str *text, size_t width) {
             end = STR_NOT_FOUND;
     }
     line = str_slice(line, 0, end);
-    *text = str_skip(*text, line.len + (end != STR_NOT_FOUND));
+    *text = str_skip(*text, end == STR_NOT_FOUND ? line.len : line.len + 1);
     return line;
 }

@@ -169,7 +169,7 @@ ModuleId builder_module(Builder *builder, const Module *module) {
 
     uint64_t hash = module_hash(&row);
     HashProbe probe = hashindex_probe(&builder->modules, hash);
-    for (ModuleId id; (id = hashindex_next(&builder->modules, &probe)) != NO_ID;)
+    for (ModuleId id; hashindex_next(&builder->modules, &probe, &id);)
         if (modules_equal(&recording->modules.items[id], &row))
             return id;
     hashindex_add(&builder->modules, hash, (ModuleId)recording->modules.count);
@@ -197,7 +197,7 @@ LocationId builder_location(Builder *builder, const Location *location) {
                              hash_u64(hash_pair(location->module, location->name)) +
                                  hash_pair(location->line, (uint32_t)location->flags << 8 | location->cause));
     HashProbe probe = hashindex_probe(&builder->locations, hash);
-    for (LocationId id; (id = hashindex_next(&builder->locations, &probe)) != NO_ID;)
+    for (LocationId id; hashindex_next(&builder->locations, &probe, &id);)
         if (locations_equal(&recording->locations.items[id], location))
             return id;
     if (!has_room(builder, recording->locations.count))
@@ -208,16 +208,17 @@ LocationId builder_location(Builder *builder, const Location *location) {
     return (LocationId)recording->locations.count - 1;
 }
 
-// A first callee is nearly always made right after its caller. It is found there and is left out of the index, which
-// spares the index most stacks and a search most of its cache misses.
+// A caller's first callee is nearly always the next row. That row is tried first and is not indexed, which keeps most
+// stacks out of the index and avoids most cache misses.
 StackId builder_stack(Builder *builder, StackId parent, LocationId location) {
     Recording *recording = builder->recording;
     StackId fresh = (StackId)recording->stacks.count;
     if (!has_room(builder, fresh))
         return 0;
     StackId id = parent + 1;
-    if (id < fresh &&
-        (recording->stacks.items[id].parent != parent || recording->stacks.items[id].location != location))
+    const Stack *stacks = recording->stacks.items;
+    bool is_another = id < fresh && (stacks[id].parent != parent || stacks[id].location != location);
+    if (is_another)
         id = idmap_intern(&builder->stacks, hash_pair(parent, location), fresh);
     if (id == fresh) {
         uint32_t depth = parent == NO_ID ? 1 : builder->depths.items[parent] + 1;
@@ -240,7 +241,7 @@ ThreadId builder_thread(Builder *builder, uint32_t pid, uint32_t tid, Str proces
     row.name = builder_string(builder, name);
     uint64_t hash = hash_bytes(&row, sizeof row);
     HashProbe probe = hashindex_probe(&builder->threads, hash);
-    for (ThreadId id; (id = hashindex_next(&builder->threads, &probe)) != NO_ID;)
+    for (ThreadId id; hashindex_next(&builder->threads, &probe, &id);)
         if (memcmp(&recording->threads.items[id], &row, sizeof row) == 0)
             return id;
     hashindex_add(&builder->threads, hash, (ThreadId)recording->threads.count);
@@ -428,7 +429,8 @@ Builder *builder_branch(const Builder *builder) {
 }
 
 Recording *builder_restart(Builder *builder) {
-    Builder *old = builder_new(), fresh = *old;
+    Builder *old = builder_new();
+    Builder fresh = *old;
     *old = *builder;
     *builder = fresh;
     vec_push(&builder->recording->sources, (Source){0});

@@ -172,8 +172,12 @@ bool library_is_system_path(Str path) {
 // In lower case, with forward slashes, and starting with one. Released with free().
 static char *plain_path(Str path) {
     char *plain = memory_printf("%s%.*s", str_starts(path, "/") || str_starts(path, "\\") ? "" : "/", STR_ARG(path));
-    for (char *at = plain; *at; at++)
-        *at = (char)(*at == '\\' ? '/' : *at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
+    for (char *at = plain; *at; at++) {
+        if (*at == '\\')
+            *at = '/';
+        else if (*at >= 'A' && *at <= 'Z')
+            *at = (char)(*at - 'A' + 'a');
+    }
     return plain;
 }
 

@@ -23,7 +23,7 @@ static size_t operator_symbol_length(Str text) {
     for (size_t i = 0; i < COUNT_OF(symbols); i++)
         if (str_starts(text, symbols[i]))
             return strlen(symbols[i]);
-    return is_one_of(text.ptr[0], "<>=!+-*/%&|^~,");
+    return is_one_of(text.ptr[0], "<>=!+-*/%&|^~,") ? 1 : 0;
 }
 
 size_t name_operator_at(Str name, size_t at) {
@@ -36,9 +36,9 @@ size_t name_operator_at(Str name, size_t at) {
     // MSVC writes operator< <T> as operator<<T>.
     if (length == 2 && str_starts(rest, "<<") && rest.len > 2 && name_is_word_byte(rest.ptr[2]))
         length = 1;
-    if (length)
-        length += str_starts(str_skip(rest, length), " <");
-    else if (rest.ptr[0] == ' ')
+    if (length && str_starts(str_skip(rest, length), " <"))
+        length++;
+    else if (!length && rest.ptr[0] == ' ')
         while (length < rest.len && !is_one_of(rest.ptr[length], "(<"))
             length++;
     return length ? strlen("operator") + length : 0;
@@ -170,14 +170,23 @@ static bool is_file_name(Str name) {
     return str_contains(name, ".so.") || runtime_of_source(name);
 }
 
+// Whether the first dot joins two names, and is not that of a sentence, a file, a number or a compiler's suffix.
+static bool is_member_path(Str path, size_t dot) {
+    if (dot == 0 || dot + 1 >= path.len || is_one_of(path.ptr[dot + 1], "0123456789"))
+        return false;
+    bool is_one_word = find_outside(path, " ") == path.len;
+    return is_one_word && !is_file_name(path) && name_without_build_suffix(path).len == path.len;
+}
+
 static NameSyntax syntax_of(Str path) {
     size_t dot = find_outside(path, "."), scope = find_outside(path, "::");
     if (dot < scope && scope < path.len)
         return find_outside(path, " ") < scope ? NAME_PLAIN : NAME_DOTTED;
-    if (scope < path.len)
-        return path.ptr[0] == 'L' && scope && path.ptr[scope - 1] == ';' ? NAME_DOTTED : NAME_NATIVE;
-    if (dot + 1 < path.len && dot && find_outside(path, " ") == path.len && !is_file_name(path) &&
-        !is_one_of(path.ptr[dot + 1], "0123456789") && name_without_build_suffix(path).len == path.len)
+    if (scope < path.len) {
+        bool is_jvm_class = path.ptr[0] == 'L' && scope && path.ptr[scope - 1] == ';';
+        return is_jvm_class ? NAME_DOTTED : NAME_NATIVE;
+    }
+    if (is_member_path(path, dot))
         return NAME_DOTTED;
     size_t open = MIN(find_outside(path, "("), find_outside(path, "<"));
     bool has_brackets = open && open < path.len && (path.ptr[open - 1] != ' ' || name_operator_at(path, 0));
@@ -186,7 +195,8 @@ static NameSyntax syntax_of(Str path) {
 
 ParsedName name_parse_script(Str name) {
     ParsedName parsed = {0};
-    (void)(parse_javascript(name, &parsed) || parse_python(name, &parsed));
+    if (!parse_javascript(name, &parsed))
+        (void)parse_python(name, &parsed);
     return parsed;
 }
 
@@ -209,7 +219,7 @@ static size_t separator_at(Str path, size_t at, NameSyntax syntax) {
         return 0;
     if (str_starts(rest, ";::") || str_starts(rest, ";."))
         return rest.ptr[1] == ':' ? 3 : 2;
-    return is_one_of(rest.ptr[0], "./");
+    return is_one_of(rest.ptr[0], "./") ? 1 : 0;
 }
 
 Str name_next_part(Str *path, NameSyntax syntax) {
@@ -257,8 +267,10 @@ void name_add_bare(StrBuf *out, Str name) {
     for (size_t at = 0, next; at < path.len; at = next) {
         next = step_over(path, at);
         bool follows_name = at && path.ptr[at - 1] != '.' && (path.ptr[at - 1] != ':' || path.ptr[at] == '<');
-        if (parsed.syntax == NAME_PLAIN || !follows_name || !is_one_of(path.ptr[at], "(<["))
-            strbuf_add(out, str_slice(path, at, next - (next > at + 1 && path.ptr[next - 1] == ' ')));
+        bool is_arguments = parsed.syntax != NAME_PLAIN && follows_name && is_one_of(path.ptr[at], "(<[");
+        bool ends_in_space = next > at + 1 && path.ptr[next - 1] == ' ';
+        if (!is_arguments)
+            strbuf_add(out, str_slice(path, at, ends_in_space ? next - 1 : next));
         else if (str_ends(strbuf_str(out), "::"))
             strbuf_truncate(out, out->len - 2);
     }
@@ -269,7 +281,8 @@ Str name_without_build_suffix(Str name) {
                                            ".llvm.",   ".lto_priv.",  ".__uniq.", ".specialized."};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
         name = str_slice(name, 0, str_find(name, suffixes[i]));
-    (void)(str_eat_suffix(&name, ".cold") || str_eat_suffix(&name, ".warm"));
+    if (!str_eat_suffix(&name, ".cold"))
+        (void)str_eat_suffix(&name, ".warm");
 
     enum {
         HASH_DIGITS = 16
@@ -288,8 +301,10 @@ bool name_add_without_tier(StrBuf *out, Str name) {
 }
 
 bool name_is_async(Str name) {
+    if (!str_contains(name, "{async_"))
+        return false;
     Str own = {0};
-    for (name = str_contains(name, "{async_") ? name : own; name.len;)
+    while (name.len)
         own = name_next_part(&name, NAME_NATIVE);
     return str_starts(own, "{async_");
 }

@@ -154,8 +154,8 @@ static CodeOwner judge_function(const Classifier *classifier, FunctionId id) {
     return of_name != OWNER_REMAINS ? of_name : of_module;
 }
 
-// The user's functions vouch for their files, as for a specialisation of std::hash or a strlen of their own. And where
-// they have lines, code in their module that has none was linked in from a library.
+// A function with a library's name is the user's if its file holds other functions of theirs, as with a specialisation
+// of std::hash. And if the user's functions have lines, code in their module that has none came from a library.
 static void judge_by_neighbours(Classifier *classifier) {
     const Symbols *symbols = classifier->symbols;
     for (FunctionId id = 0; id < symbols->functions.count; id++) {
@@ -164,19 +164,23 @@ static void judge_by_neighbours(Classifier *classifier) {
         StrId source = classifier->source_of[id];
         Str name = text_of(classifier, symbols_function(symbols, id)->name);
         classifier->files[source].has_user_function = source != 0;
-        module_of(classifier, id)->has_user_lines |= source != 0;
-        module_of(classifier, id)->has_bare_main |= !source && (str_is(name, "main") || str_ends(name, "::main"));
+        if (source)
+            module_of(classifier, id)->has_user_lines = true;
+        else if (str_is(name, "main") || str_ends(name, "::main"))
+            module_of(classifier, id)->has_bare_main = true;
     }
     for (FunctionId id = 0; id < symbols->functions.count; id++) {
         const Function *function = symbols_function(symbols, id);
         const ModuleClues *module = module_of(classifier, id);
         StrId source = classifier->source_of[id];
         uint8_t *owner = &classifier->owners[id];
-        if ((*owner == OWNER_STANDARD_NAME || *owner == OWNER_DEPENDENCY_NAME || *owner == OWNER_START_UP) &&
-            classifier->files[source].has_user_function && !(module->is_rust && *owner == OWNER_START_UP))
+        bool by_name = *owner == OWNER_STANDARD_NAME || *owner == OWNER_DEPENDENCY_NAME ||
+                       (*owner == OWNER_START_UP && !module->is_rust);
+        bool lacks_lines = !source && function->module && function->cause != CAUSE_DEBUG_INFO_INCOMPLETE;
+        bool user_code_has_lines = module->has_user_lines && !module->has_bare_main;
+        if (by_name && classifier->files[source].has_user_function)
             *owner = OWNER_USER_FILE;
-        else if (*owner == OWNER_REMAINS && !source && function->module && module->has_user_lines &&
-                 !module->has_bare_main && function->cause != CAUSE_DEBUG_INFO_INCOMPLETE)
+        else if (*owner == OWNER_REMAINS && lacks_lines && user_code_has_lines)
             *owner = OWNER_NO_LINES;
     }
 }

@@ -115,11 +115,15 @@ bool build_id_from_hex(Str hex, BuildId *id) {
     return true;
 }
 
+static uint8_t padded_byte(const BuildId *id, size_t index) {
+    return index < id->length ? id->bytes[index] : 0;
+}
+
 // perf keeps at most 20 bytes of an id.
 bool build_id_equal(const BuildId *a, const BuildId *b) {
     size_t length = a->length == 20 || b->length == 20 ? 20 : sizeof a->bytes;
     for (size_t i = 0; i < length; i++)
-        if ((i < a->length ? a->bytes[i] : 0) != (i < b->length ? b->bytes[i] : 0))
+        if (padded_byte(a, i) != padded_byte(b, i))
             return false;
     return a->length && b->length;
 }

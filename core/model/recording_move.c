@@ -46,24 +46,30 @@ RecordingMove recording_move_begin(Builder *builder) {
 }
 
 ModuleId recording_move_module(RecordingMove *move, ModuleId id) {
-    if (id == NO_ID || move->modules[id] != NO_ID)
-        return id == NO_ID ? NO_ID : move->modules[id];
+    if (id == NO_ID)
+        return NO_ID;
+    if (move->modules[id] != NO_ID)
+        return move->modules[id];
     Module module = move->old->modules.items[id];
     StrId *texts[] = {&module.path, &module.name, &module.pdb.name, &module.base_symbol};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = recording_move_string(move, *texts[i]);
-    return move->modules[id] = builder_module(move->builder, &module);
+    move->modules[id] = builder_module(move->builder, &module);
+    return move->modules[id];
 }
 
 LocationId recording_move_location(RecordingMove *move, LocationId id) {
-    if (id == NO_ID || move->locations[id] != NO_ID)
-        return id == NO_ID ? NO_ID : move->locations[id];
+    if (id == NO_ID)
+        return NO_ID;
+    if (move->locations[id] != NO_ID)
+        return move->locations[id];
     Location location = move->old->locations.items[id];
     location.module = recording_move_module(move, location.module);
     location.name = recording_move_string(move, location.name);
     location.file = recording_move_string(move, location.file);
     location.remark = recording_move_string(move, location.remark);
-    return move->locations[id] = builder_location(move->builder, &location);
+    move->locations[id] = builder_location(move->builder, &location);
+    return move->locations[id];
 }
 
 StackId recording_move_stack(RecordingMove *move, StackId id) {
@@ -79,11 +85,14 @@ StackId recording_move_stack(RecordingMove *move, StackId id) {
 }
 
 ThreadId recording_move_thread(RecordingMove *move, ThreadId id) {
-    if (id == NO_ID || move->threads[id] != NO_ID)
-        return id == NO_ID ? NO_ID : move->threads[id];
+    if (id == NO_ID)
+        return NO_ID;
+    if (move->threads[id] != NO_ID)
+        return move->threads[id];
     const Thread *thread = &move->old->threads.items[id];
-    return move->threads[id] = builder_thread(move->builder, thread->pid, thread->tid, old_text(move, thread->process),
-                                              old_text(move, thread->name));
+    move->threads[id] = builder_thread(move->builder, thread->pid, thread->tid, old_text(move, thread->process),
+                                       old_text(move, thread->name));
+    return move->threads[id];
 }
 
 Waker recording_move_waker(RecordingMove *move, Waker waker) {

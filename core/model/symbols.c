@@ -15,7 +15,7 @@ static uint64_t function_hash(const Function *function) {
 
 static FunctionId find_function(const Symbols *symbols, const Function *wanted) {
     HashProbe probe = hashindex_probe(&symbols->function_index, function_hash(wanted));
-    for (FunctionId id; (id = hashindex_next(&symbols->function_index, &probe)) != NO_ID;) {
+    for (FunctionId id; hashindex_next(&symbols->function_index, &probe, &id);) {
         const Function *function = symbols_function(symbols, id);
         if (function->key == wanted->key && function->module == wanted->module && function->kind == wanted->kind &&
             function->cause == wanted->cause)
@@ -119,8 +119,9 @@ static Function function_template(Symbols *symbols, const Recording *recording, 
     const Location *location = &recording->locations.items[id];
     uint16_t flags = location_flags(recording, location);
     Function function = {.kind = kind_for(cause, flags), .flags = flags & FUNCTION_FLAGS, .example = id};
-    // Of a heading it is the name that is inferred; of code, only the place in one stack.
-    function.flags |= flags & FRAME_LABEL ? flags & FRAME_INFERRED : 0;
+    // On a heading the flag says that its name is a guess. On code it is only about its place in one stack.
+    if (flags & FRAME_LABEL)
+        function.flags |= flags & FRAME_INFERRED;
     if (location->module != NO_ID)
         function.module = copy_text(symbols, recording, recording->modules.items[location->module].name);
     function.remark = copy_text(symbols, recording, location->remark);
@@ -194,9 +195,10 @@ static bool is_bare_windows_address(const Recording *recording, const Location *
 void symbols_set(Symbols *symbols, const Recording *recording, LocationId id, const NamedFrame *frames, size_t count,
                  Cause cause) {
     const Location *location = &recording->locations.items[id];
-    if (count == 0 && cause_class(cause) != CAUSE_CLASS_UNNAMED && cause_class(cause) != CAUSE_CLASS_STACK)
-        cause = location->module == NO_ID && (location->flags & LOCATION_HAS_ADDRESS) ? CAUSE_NO_MAPPING
-                                                                                      : CAUSE_UNNAMED_IN_INPUT;
+    bool explains_gap = cause_class(cause) == CAUSE_CLASS_UNNAMED || cause_class(cause) == CAUSE_CLASS_STACK;
+    bool is_unmapped = location->module == NO_ID && (location->flags & LOCATION_HAS_ADDRESS);
+    if (count == 0 && !explains_gap)
+        cause = is_unmapped ? CAUSE_NO_MAPPING : CAUSE_UNNAMED_IN_INPUT;
     Function function = function_template(symbols, recording, id, cause);
     unsigned flags = location_flags(recording, location);
     symbols->runs[id] = (FrameRun){(uint32_t)symbols->frames.count, (uint32_t)MAX(count, 1)};
@@ -267,8 +269,10 @@ static void group_threads(Symbols *symbols, const Recording *recording) {
     for (ThreadId id = 0; id < recording->threads.count; id++) {
         Str whole = thread_name(recording, id), stem = name_thread_stem(whole);
         strbuf_truncate(&name, 0);
-        strbuf_printf(&name, "%.*s%s", STR_ARG(stem.len ? stem : STR("thread ")),
-                      stem.len && stem.len == whole.len ? " (*)" : "*");
+        if (!stem.len)
+            strbuf_add_text(&name, "thread *");
+        else
+            strbuf_printf(&name, "%.*s%s", STR_ARG(stem), stem.len == whole.len ? " (*)" : "*");
         ThreadId first = idmap_intern(&firsts, strpool_add(&symbols->strings, strbuf_str(&name)), id);
         if (symbols->threads[first].thread != symbols->threads[id].thread)
             symbols->threads[first].group = symbols->threads[id].group =

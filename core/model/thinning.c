@@ -60,10 +60,12 @@ bool thinning_is_due(const Recording *recording) {
 
 static RowAge age_of(const ThinningPlan *plan, const Event *event, size_t row) {
     uint64_t end = event->time ? event_end_of(event, row) : 0;
-    return end >= plan->whole_from ? AGE_WHOLE : end >= plan->kept_from ? AGE_SUMMED : AGE_OLD;
+    if (end >= plan->whole_from)
+        return AGE_WHOLE;
+    return end >= plan->kept_from ? AGE_SUMMED : AGE_OLD;
 }
 
-// Rows are nearly in time order, so the whole ones start about where only `rows` are left.
+// Rows are nearly in time order, so an event's last rows are its newest. As many stay whole as their share of `rows`.
 static void choose_times(ThinningPlan *plan, size_t rows) {
     uint64_t now = 0, crowded_to = 0;
     plan->origin = UINT64_MAX;
@@ -72,9 +74,8 @@ static void choose_times(ThinningPlan *plan, size_t rows) {
         for (size_t row = 0; event->time && row < event->count; row++) {
             now = MAX(now, event_end_of(event, row));
             plan->origin = MIN(plan->origin, event->time[row]);
-            crowded_to = row + rows * SHARES[AGE_WHOLE] / 100 < event->count
-                             ? MAX(crowded_to, event_end_of(event, row) + 1)
-                             : crowded_to;
+            if (row + rows * SHARES[AGE_WHOLE] / 100 < event->count)
+                crowded_to = MAX(crowded_to, event_end_of(event, row) + 1);
         }
     }
     plan->origin = MIN(plan->origin, now);
@@ -118,14 +119,16 @@ static void sample_rows(KeptRows *rows, size_t most) {
         KeptRow row = rows->items[i];
         if (row.weight > least || !group) {
             rows->items[count++] = row;
-            group = row.weight > least ? group : &rows->items[count - 1];
+            if (row.weight <= least)
+                group = &rows->items[count - 1];
             continue;
         }
         double weight = group->weight + row.weight;
         if ((double)hash_mix(rows->count, i) * 0x1p-64 * weight < row.weight)
             *group = row;
         group->weight = weight;
-        group = weight > least ? NULL : group;
+        if (weight > least)
+            group = NULL;
     }
     rows->count = count;
 }
@@ -140,61 +143,62 @@ static void make_plan(ThinningPlan *plan, size_t rows) {
         sum_rows(plan, &plan->old->events.items[i], kept);
         for (RowAge age = 0; age < AGE_WHOLE; age++) {
             size_t most = 1 + rows * SHARES[age] / 100;
-            plan->is_sampled |= kept->rows[age].count > most;
-            if (kept->rows[age].count > most)
+            if (kept->rows[age].count > most) {
+                plan->is_sampled = true;
                 sample_rows(&kept->rows[age], most);
+            }
         }
     }
 }
 
-// Counts the ids that are marked for the first time.
 typedef struct {
     bool *marked;
     size_t count;
-} IdCensus;
+} IdSet;
 
-static bool census_add(IdCensus *census, uint32_t id) {
-    if (id == NO_ID || census->marked[id])
+static bool id_set_add(IdSet *set, uint32_t id) {
+    if (id == NO_ID || set->marked[id])
         return false;
-    census->count++;
-    return census->marked[id] = true;
+    set->count++;
+    set->marked[id] = true;
+    return true;
 }
 
 typedef struct {
-    IdCensus stacks, locations, modules, threads;
-} TableCensus;
+    IdSet stacks, locations, modules, threads;
+} UsedRows;
 
-static void census_add_place(TableCensus *census, const Recording *old, ThreadId thread, StackId stack) {
-    census_add(&census->threads, thread);
-    for (; census_add(&census->stacks, stack); stack = old->stacks.items[stack].parent)
-        if (census_add(&census->locations, old->stacks.items[stack].location))
-            census_add(&census->modules, old->locations.items[old->stacks.items[stack].location].module);
+static void mark_place(UsedRows *used, const Recording *old, ThreadId thread, StackId stack) {
+    id_set_add(&used->threads, thread);
+    for (; id_set_add(&used->stacks, stack); stack = old->stacks.items[stack].parent)
+        if (id_set_add(&used->locations, old->stacks.items[stack].location))
+            id_set_add(&used->modules, old->locations.items[old->stacks.items[stack].location].module);
 }
 
 static bool plan_fits(const ThinningPlan *plan) {
     const Recording *old = plan->old;
-    TableCensus census = {{memory_zeroed(old->stacks.count, 1), 0},
-                          {memory_zeroed(old->locations.count, 1), 0},
-                          {memory_zeroed(old->modules.count, 1), 0},
-                          {memory_zeroed(old->threads.count, 1), 0}};
+    UsedRows used = {{memory_zeroed(old->stacks.count, 1), 0},
+                     {memory_zeroed(old->locations.count, 1), 0},
+                     {memory_zeroed(old->modules.count, 1), 0},
+                     {memory_zeroed(old->threads.count, 1), 0}};
     size_t rows = 0;
     for (size_t i = 0; i < old->events.count * AGE_COUNT; i++) {
         const Event *event = &old->events.items[i / AGE_COUNT];
         const KeptRows *kept = &plan->events[i / AGE_COUNT].rows[i % AGE_COUNT];
         for (size_t k = 0; k < kept->count; k++, rows++) {
             uint32_t row = kept->items[k].row;
-            census_add_place(&census, old, event->thread[row], event->stack[row]);
+            mark_place(&used, old, event->thread[row], event->stack[row]);
             if (event->wakers && waker_is_thread(event->wakers[row]))
-                census_add_place(&census, old, event->wakers[row].thread, event->wakers[row].stack);
+                mark_place(&used, old, event->wakers[row].thread, event->wakers[row].stack);
         }
     }
-    free(census.stacks.marked);
-    free(census.locations.marked);
-    free(census.modules.marked);
-    free(census.threads.marked);
-    return rows <= KEPT_ROWS + AGE_COUNT * old->events.count && census.stacks.count <= KEPT_STACKS &&
-           census.locations.count <= KEPT_LOCATIONS && census.modules.count <= KEPT_MODULES &&
-           census.threads.count <= KEPT_THREADS;
+    free(used.stacks.marked);
+    free(used.locations.marked);
+    free(used.modules.marked);
+    free(used.threads.marked);
+    return rows <= KEPT_ROWS + AGE_COUNT * old->events.count && used.stacks.count <= KEPT_STACKS &&
+           used.locations.count <= KEPT_LOCATIONS && used.modules.count <= KEPT_MODULES &&
+           used.threads.count <= KEPT_THREADS;
 }
 
 static void add_rows(const ThinningPlan *plan, EventId id, RecordingMove *move) {
@@ -217,8 +221,11 @@ static void add_rows(const ThinningPlan *plan, EventId id, RecordingMove *move) 
 void thinning_apply(Thinning *thinning, RecordingMove *move) {
     ThinningPlan plan = {move->old, .events = memory_zeroed(move->old->events.count, sizeof(KeptEvent))};
     size_t rows = KEPT_ROWS;
-    for (make_plan(&plan, rows); rows > 1 && !plan_fits(&plan); make_plan(&plan, rows))
+    make_plan(&plan, rows);
+    while (rows > 1 && !plan_fits(&plan)) {
         rows = MIN(rows, count_rows(move->old)) * 2 / 3;
+        make_plan(&plan, rows);
+    }
     for (EventId id = 0; id < move->old->events.count; id++) {
         add_rows(&plan, id, move);
         for (RowAge age = 0; age < AGE_COUNT; age++)

@@ -164,7 +164,8 @@ static void read_frame(WaitNamer *namer, Reading *reading, FunctionId function, 
     Rank rank = CLUES[namer->clues[function]].rank;
     WaitKind kind = CLUES[namer->clues[function]].kind;
     if (rank == RANK_SCHEDULER) {
-        reading->end.caller = reading->user_locations ? reading->end.caller : parent;
+        if (!reading->user_locations)
+            reading->end.caller = parent;
         rank = RANK_SYSTEM_CALL;
     }
     bool too_far = rank == RANK_SYSTEM_CALL && reading->user_locations > MOST_WRAPPERS;
@@ -180,7 +181,8 @@ static WaitEnd read_stack(WaitNamer *namer, StackId stack, WaitKind kind) {
     Reading reading = {.end = {stack, kind}};
     for (unsigned depth = 0; stack != NO_ID && depth < MOST_FRAMES; stack = stacks[stack].parent, depth++) {
         FrameRun run = symbols->runs[stacks[stack].location];
-        reading.user_locations += !(symbols->frames.items[run.first].flags & FRAME_KERNEL);
+        if (!(symbols->frames.items[run.first].flags & FRAME_KERNEL))
+            reading.user_locations++;
         for (uint32_t i = run.count; i-- > 0;)
             read_frame(namer, &reading, symbols->frames.items[run.first + i].function, stacks[stack].parent);
     }

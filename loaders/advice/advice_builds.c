@@ -31,8 +31,12 @@ static const char *cargo_option(Case *subject) {
 // Cargo strips the debug info that RUSTFLAGS alone asks for, so the profile must ask.
 static void cargo_with_debug(Case *subject, const char *level) {
     char *profile = arena_copy(&subject->arena, str_from(cargo_profile(subject)));
-    for (char *at = profile; *at; at++)
-        *at = *at >= 'a' && *at <= 'z' ? (char)(*at - 'a' + 'A') : *at == '-' ? '_' : *at;
+    for (char *at = profile; *at; at++) {
+        if (*at == '-')
+            *at = '_';
+        else if (*at >= 'a' && *at <= 'z')
+            *at = (char)(*at - 'a' + 'A');
+    }
     case_command(subject, "CARGO_PROFILE_%s_STRIP=false CARGO_PROFILE_%s_DEBUG=%s cargo build %s", profile, profile,
                  level, cargo_option(subject));
 }

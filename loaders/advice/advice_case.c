@@ -153,38 +153,38 @@ static void add_rate(const SamplingSetup *sampling, unsigned slower, StrBuf *com
         strbuf_printf(command, " -F %" PRIu64, hertz);
 }
 
-static void add_stacks(const Case *subject, Retake retake, StrBuf *command) {
+static void add_stacks(const Case *subject, RecordingChange change, StrBuf *command) {
     const SamplingSetup *sampling = &subject->source->sampling;
-    if (!retake.stacks) {
-        retake.stacks = sampling->stacks;
-        retake.stack_copy = sampling->stack_copy;
+    if (!change.stacks) {
+        change.stacks = sampling->stacks;
+        change.stack_copy = sampling->stack_copy;
     }
-    if (retake.stacks == STACKS_BRANCH_RECORD)
+    if (change.stacks == STACKS_BRANCH_RECORD)
         command_add(command, " --call-graph lbr");
-    else if (retake.stacks == STACKS_FRAME_POINTERS || !case_can_unwind_copies(subject))
+    else if (change.stacks == STACKS_FRAME_POINTERS || !case_can_unwind_copies(subject))
         command_add(command, " -g");
-    else if (retake.stack_copy)
-        strbuf_printf(command, " --call-graph dwarf,%" PRIu32, retake.stack_copy);
+    else if (change.stack_copy)
+        strbuf_printf(command, " --call-graph dwarf,%" PRIu32, change.stack_copy);
     else
         command_add(command, " --call-graph dwarf");
 }
 
 // Our own recorder takes both kinds of stack, and has no option for either.
-void case_record(Case *subject, Retake retake) {
+void case_record(Case *subject, RecordingChange change) {
     const SamplingSetup *sampling = &subject->source->sampling;
     StrBuf command = {0};
-    if (sampling->recorder == RECORDER_PERFWALK && !retake.options && !retake.stack_copy) {
+    if (sampling->recorder == RECORDER_PERFWALK && !change.options && !change.stack_copy) {
         command_add(&command, "perfwalk record");
-        if (retake.slower)
-            add_rate(&(SamplingSetup){.hertz = sampling->hertz}, retake.slower, &command);
+        if (change.slower)
+            add_rate(&(SamplingSetup){.hertz = sampling->hertz}, change.slower, &command);
     } else {
         command_add(&command, "perf record");
         if (chosen_event(subject))
             command_add(&command, " -e %s", chosen_event(subject));
-        add_rate(sampling, MAX(retake.slower, 1), &command);
-        add_stacks(subject, retake, &command);
-        if (retake.options)
-            strbuf_printf(&command, " %s", retake.options);
+        add_rate(sampling, MAX(change.slower, 1), &command);
+        add_stacks(subject, change, &command);
+        if (change.options)
+            strbuf_printf(&command, " %s", change.options);
         // Newer kernels refuse call stacks to a user who may not sample the kernel, unless its frames are left out.
         if (sampling->user_only)
             command_add(&command, " --user-callchains");
@@ -198,7 +198,7 @@ void case_record_without_loss(Case *subject) {
     bool by_perf = subject->source->sampling.recorder != RECORDER_PERFWALK;
     case_fix(subject, "Record again at a lower rate%s:",
              by_perf ? ". If you run perf yourself, as root, -m 16M gives it larger buffers" : "");
-    case_record(subject, (Retake){.slower = 4});
+    case_record(subject, (RecordingChange){.slower = 4});
 }
 
 // The server of the elfutils project passes requests on to those of many distributions.

@@ -47,10 +47,10 @@ typedef struct {
     uint32_t stack_copy; // In bytes.
     const char *options; // Further ones of perf's, as a pattern without arguments.
     unsigned slower;     // Divides the rate.
-} Retake;
+} RecordingChange;
 
 // The command that records again, with the tool that recorded if that can. It marks the fix as needing a new recording.
-void case_record(Case *subject, Retake retake);
+void case_record(Case *subject, RecordingChange change);
 
 // The same, with its sentence, for a recording of which perf lost records.
 void case_record_without_loss(Case *subject);

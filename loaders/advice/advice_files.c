@@ -96,7 +96,7 @@ static void advise_other_build(Case *subject) {
     case_fix(subject,
              "Record again. Without -N, perf keeps a copy of each binary in ~/.debug, which outlasts the next %s:",
              distributed ? "upgrade" : "build");
-    case_record(subject, (Retake){0});
+    case_record(subject, (RecordingChange){0});
     case_fix(subject,
              "If you still have the old file, or the container's root for --sysroot, no new recording is needed:");
     case_reopen(subject, "--debug-dir", "DIR");
@@ -167,7 +167,7 @@ static void advise_shadowed(Case *subject) {
     case_reopen(subject, "--debug-dir", "DIR");
     fix_with_container(subject);
     case_fix(subject, "A new recording can have the kernel give each file's build id, which leaves no doubt:");
-    case_record(subject, (Retake){.options = "--buildid-mmap"});
+    case_record(subject, (RecordingChange){.options = "--buildid-mmap"});
     subject->rerecord = false;
 }
 
@@ -182,7 +182,7 @@ void advise_unverified_binary(Case *subject) {
                 "has changed since, these names are wrong.",
                 subject->name);
     case_fix(subject, "Record again, with a build id for every file:");
-    case_record(subject, (Retake){.options = "--buildid-mmap"});
+    case_record(subject, (RecordingChange){.options = "--buildid-mmap"});
     if (!binary_build_id(subject->binary).length && !subject->provenance.distributed) {
         case_fix(subject, "This file has no build id at all, so first link it with one:");
         case_rebuild(subject, REBUILD_WITH_BUILD_ID);

@@ -55,9 +55,11 @@ static void install_with_apt(Case *subject, const char *package, Str version, bo
 void case_install_debug_package(Case *subject) {
     Distribution distribution = packages_distribution(subject->packages);
     const char *path = subject->identity.path;
-    const char *where = subject->paths->sysroot             ? " inside the sysroot"
-                        : *packages_root(subject->packages) ? " inside the container"
-                                                            : "";
+    const char *where = "";
+    if (subject->paths->sysroot)
+        where = " inside the sysroot";
+    else if (*packages_root(subject->packages))
+        where = " inside the container";
     Package package = subject->provenance.package;
     if (package.name.len) {
         bool in_main_archive;
@@ -76,9 +78,11 @@ void case_install_debug_package(Case *subject) {
         case_command(subject, "sudo zypper --plus-content debug install \"$(rpm -qf --qf '%%{NAME}' %s)-debuginfo\"",
                      path);
     } else {
-        const char *ending = distribution == DISTRIBUTION_ARCH     ? " (NAME-debug)"
-                             : distribution == DISTRIBUTION_ALPINE ? " (NAME-dbg)"
-                                                                   : "";
+        const char *ending = "";
+        if (distribution == DISTRIBUTION_ARCH)
+            ending = " (NAME-debug)";
+        else if (distribution == DISTRIBUTION_ALPINE)
+            ending = " (NAME-dbg)";
         case_fix(subject,
                  "Install the debug package%s for this version of it, or unpack that package and say where:", ending);
         case_reopen(subject, "--debug-dir", "DIR");

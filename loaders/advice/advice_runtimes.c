@@ -54,7 +54,7 @@ static void advise_reused_addresses(Case *subject, const Runtime *runtime) {
     if (runtime && runtime->jitdump)
         case_fixed_command(subject, runtime->jitdump);
     bool has_that_clock = subject->source->sampling.recorder == RECORDER_PERFWALK;
-    case_record(subject, (Retake){.options = has_that_clock ? NULL : "-k mono"});
+    case_record(subject, (RecordingChange){.options = has_that_clock ? NULL : "-k mono"});
 }
 
 void advise_jit(Case *subject) {
@@ -79,11 +79,10 @@ void advise_jit(Case *subject) {
             case_command(subject, "jcmd PID Compiler.perfmap");
         }
     } else {
-        case_reason(subject, "This code was generated at run time%s%s, and no map of its names was found.",
-                    known     ? " by "
-                    : runtime ? ", perhaps by "
-                              : "",
-                    runtime ? runtime->name : "");
+        const char *by = "";
+        if (runtime)
+            by = arena_printf(&subject->arena, "%s by %s", known ? "" : ", perhaps", runtime->name);
+        case_reason(subject, "This code was generated at run time%s, and no map of its names was found.", by);
         fix_with_map(subject, runtime);
     }
 }

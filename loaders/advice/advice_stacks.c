@@ -18,7 +18,7 @@ static void advise_no_call_graph(Case *subject) {
     subject->likely = false;
     case_reason(subject, "The samples were recorded without their callers, so there is no call tree.");
     case_fix(subject, "Record again with call stacks:");
-    case_record(subject, (Retake){.stacks = STACKS_COPIED});
+    case_record(subject, (RecordingChange){.stacks = STACKS_COPIED});
 }
 
 static void advise_no_frame_pointers(Case *subject) {
@@ -33,7 +33,7 @@ static void advise_no_frame_pointers(Case *subject) {
         return;
     }
     case_fix(subject, "Record with copies of the stack, which needs no rebuild:");
-    case_record(subject, (Retake){.stacks = STACKS_COPIED});
+    case_record(subject, (RecordingChange){.stacks = STACKS_COPIED});
     if (can_be_rebuilt(subject)) {
         case_fix(subject, "Or keep the smaller recordings of -g, and rebuild %s and its libraries with frame pointers:",
                  subject->name);
@@ -53,20 +53,20 @@ static void advise_stack_copy(Case *subject) {
                  "perfwalk goes on by frame pointers where the copy ends. Rebuild with them, and record again:");
         case_rebuild(subject, REBUILD_WITH_FRAME_POINTERS);
         case_fix(subject, "Or let perf take a larger copy:");
-        case_record(subject, (Retake){STACKS_COPIED, LARGEST_STACK_COPY, .slower = 4});
+        case_record(subject, (RecordingChange){STACKS_COPIED, LARGEST_STACK_COPY, .slower = 4});
         return;
     }
     if (copied < LARGEST_STACK_COPY) {
         case_fix(subject, "Record with a larger copy, and at a lower rate so that perf keeps up:");
-        case_record(subject, (Retake){STACKS_COPIED, copied < 16384 ? 32768 : LARGEST_STACK_COPY,
-                                      .slower = copied < 32768 ? 4 : 2});
+        case_record(subject, (RecordingChange){STACKS_COPIED, copied < 16384 ? 32768 : LARGEST_STACK_COPY,
+                                               .slower = copied < 32768 ? 4 : 2});
         return;
     }
     case_fix(
         subject,
         "That is the most that perf can copy. Rebuild with frame pointers, which need no copy, and record with them:");
     case_rebuild(subject, REBUILD_WITH_FRAME_POINTERS);
-    case_record(subject, (Retake){.stacks = STACKS_FRAME_POINTERS});
+    case_record(subject, (RecordingChange){.stacks = STACKS_FRAME_POINTERS});
 }
 
 static void advise_depth_limit(Case *subject) {
@@ -74,7 +74,7 @@ static void advise_depth_limit(Case *subject) {
         case_reason(subject,
                     "The processor's branch record holds only the innermost calls, and these stacks are deeper.");
         case_fix(subject, "Record with copies of the stack:");
-        case_record(subject, (Retake){.stacks = STACKS_COPIED});
+        case_record(subject, (RecordingChange){.stacks = STACKS_COPIED});
         return;
     }
     uint64_t limit = subject->source->sampling.depth_limit;
@@ -87,11 +87,11 @@ static void advise_depth_limit(Case *subject) {
     case_fix(subject, "Raise the limit, and record again:");
     case_command(subject, "sudo sysctl kernel.perf_event_max_stack=%s",
                  arena_printf(&subject->arena, "%" PRIu64, MIN(MAX(4 * limit, 1024), 8000)));
-    case_record(subject, (Retake){.stacks = has_copies ? STACKS_UNKNOWN : STACKS_FRAME_POINTERS});
+    case_record(subject, (RecordingChange){.stacks = has_copies ? STACKS_UNKNOWN : STACKS_FRAME_POINTERS});
     if (has_copies || !case_can_unwind_copies(subject))
         return;
     case_fix(subject, "Without root, copies of the stack have no such limit:");
-    case_record(subject, (Retake){STACKS_COPIED, LARGEST_STACK_COPY, .slower = 4});
+    case_record(subject, (RecordingChange){STACKS_COPIED, LARGEST_STACK_COPY, .slower = 4});
 }
 
 // The frame pointer has been tried already, so -g gets further only where the chain leaves the stack that was copied.
@@ -108,7 +108,7 @@ static void advise_no_unwind_info(Case *subject) {
         subject->likely = true;
         case_reason(subject, "Go switches stacks, and perf copies only the one in use.");
         case_fix(subject, "Go keeps frame pointers, which lead from one stack to the next. Record with those:");
-        case_record(subject, (Retake){.stacks = STACKS_FRAME_POINTERS});
+        case_record(subject, (RecordingChange){.stacks = STACKS_FRAME_POINTERS});
     } else if (can_be_rebuilt(subject)) {
         case_reason(subject, "%s has no unwind tables for this code, or wrong ones.", subject->name);
         case_fix(subject, "A few samples in start-up code, such as _init, are normal. For other code, rebuild with "
@@ -137,7 +137,7 @@ static void advise_untouched_page(Case *subject) {
     } else {
         case_fix(subject, "Frame pointers lead past it, if the code was built with them (-fno-omit-frame-pointer):");
     }
-    case_record(subject, (Retake){.stacks = STACKS_FRAME_POINTERS});
+    case_record(subject, (RecordingChange){.stacks = STACKS_FRAME_POINTERS});
     if (can_be_rebuilt(subject) && subject->provenance.language != LANGUAGE_RUST)
         case_fix(subject, "Or build with -fstack-clash-protection, which touches each page of a large frame.");
 }
@@ -151,7 +151,7 @@ static void advise_broken_copy(Case *subject) {
                     foreign);
         case_fix(subject, "Rebuild that with frame pointers, and record with them:");
         case_rebuild(subject, REBUILD_WITH_FRAME_POINTERS);
-        case_record(subject, (Retake){.stacks = STACKS_FRAME_POINTERS});
+        case_record(subject, (RecordingChange){.stacks = STACKS_FRAME_POINTERS});
         return;
     }
     case_reason(subject, "The kernel could not copy these stacks, or they lead to no known code. That happens while a "
@@ -159,7 +159,7 @@ static void advise_broken_copy(Case *subject) {
     case_fix(subject,
              "Self costs are right. If more than a few stacks are lost, frame pointers need no copy: build with "
              "them (-fno-omit-frame-pointer), and record again:");
-    case_record(subject, (Retake){.stacks = STACKS_FRAME_POINTERS});
+    case_record(subject, (RecordingChange){.stacks = STACKS_FRAME_POINTERS});
     if (subject->source->lost_records) {
         case_fix(subject, "A large share may come from the records that perf lost.");
         case_record_without_loss(subject);
@@ -178,7 +178,7 @@ static void advise_broken_stack(Case *subject) {
         case_fix(subject, "Self costs are right.");
         if (case_can_unwind_copies(subject)) {
             case_fix(subject, "If more than a few stacks are lost, record with copies of the stack:");
-            case_record(subject, (Retake){.stacks = STACKS_COPIED});
+            case_record(subject, (RecordingChange){.stacks = STACKS_COPIED});
         }
     } else {
         case_reason(
@@ -186,7 +186,7 @@ static void advise_broken_stack(Case *subject) {
             "The recorder could not follow these stacks to the start of their thread, and the file does not say "
             "why. The usual cause is code without frame pointers.");
         case_fix(subject, "Record with copies of the stack, and open perf.data itself:");
-        case_record(subject, (Retake){.stacks = STACKS_COPIED});
+        case_record(subject, (RecordingChange){.stacks = STACKS_COPIED});
     }
 }
 

@@ -94,7 +94,7 @@ void advise_vdso(Case *subject) {
 void advise_guest(Case *subject) {
     case_reason(subject, "These samples fell while a virtual machine ran, and the host knows nothing of its programs.");
     case_fix(subject, "Record inside the guest:");
-    case_record(subject, (Retake){0});
+    case_record(subject, (RecordingChange){0});
 }
 
 void advise_no_mapping(Case *subject) {
@@ -112,6 +112,6 @@ void advise_no_mapping(Case *subject) {
                     "are data that was taken for a return address, or were mapped before perf could list them.");
         case_fix(subject,
                  "If they matter, start the program under perf, or give perf longer to read a running one's maps:");
-        case_record(subject, (Retake){.options = "--proc-map-timeout 5000"});
+        case_record(subject, (RecordingChange){.options = "--proc-map-timeout 5000"});
     }
 }

@@ -34,7 +34,9 @@ static bool holds(Str directory, const char *name, Arena *arena) {
 static const char *cargo_profile_in(Str directory, Arena *arena) {
     const char *name = arena_copy(arena, str_basename(directory));
     bool plain = *name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")];
-    return !plain ? "release" : strcmp(name, "debug") == 0 ? "dev" : name;
+    if (!plain)
+        return "release";
+    return strcmp(name, "debug") == 0 ? "dev" : name;
 }
 
 // Each tool leaves a file of its own in the directory that it builds in. A Makefile counts only beside the binary.
@@ -58,9 +60,12 @@ static void find_build_tool(Provenance *provenance, const char *path, Arena *are
     if (provenance->tool || is_rust)
         return;
     provenance->build_directory = arena_copy(arena, own_directory);
-    provenance->tool = strstr(path, "/bazel-out/")                                    ? BUILD_BAZEL
-                       : own_directory.len && holds(own_directory, "Makefile", arena) ? BUILD_MAKE
-                                                                                      : BUILD_UNKNOWN;
+    if (strstr(path, "/bazel-out/"))
+        provenance->tool = BUILD_BAZEL;
+    else if (own_directory.len && holds(own_directory, "Makefile", arena))
+        provenance->tool = BUILD_MAKE;
+    else
+        provenance->tool = BUILD_UNKNOWN;
 }
 
 static bool is_prebuilt_path(Str path) {

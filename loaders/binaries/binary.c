@@ -158,7 +158,9 @@ bool binary_is_shadowed(Binary *binary) {
 
 const char *binary_path(Binary *binary) {
     const char *path = windows_of(binary) ? windows_image_status(binary->windows).binary_path : NULL;
-    return path ? path : binary_file(binary) ? binary_file(binary)->input->name : "";
+    if (path)
+        return path;
+    return binary_file(binary) ? binary_file(binary)->input->name : "";
 }
 
 Cause binary_cause(Binary *binary) {

@@ -46,16 +46,17 @@ const Format *formats_at(size_t index) {
 }
 
 const Format *formats_find(const char *name) {
-    const Format *format;
-    for (size_t i = 0; (format = formats_at(i)) && strcmp(format->name, name) != 0; i++)
-        continue;
-    return format;
+    for (size_t i = 0; formats_at(i); i++)
+        if (strcmp(formats_at(i)->name, name) == 0)
+            return formats_at(i);
+    return NULL;
 }
 
 const Format *formats_recognise(const Input *input) {
-    const Format *format, *best = NULL;
+    const Format *best = NULL;
     Sniff surest = SNIFF_NO;
-    for (size_t i = 0; surest != SNIFF_SURE && (format = formats_at(i)); i++) {
+    for (size_t i = 0; surest != SNIFF_SURE && formats_at(i); i++) {
+        const Format *format = formats_at(i);
         Sniff sniff = format->sniff ? format->sniff(input) : SNIFF_NO;
         if (sniff > surest) {
             surest = sniff;

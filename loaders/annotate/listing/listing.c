@@ -22,7 +22,9 @@ typedef struct {
 } Lister;
 
 const char *show_name(Show show) {
-    return show == SHOW_SOURCE ? "source" : show == SHOW_BOTH ? "both" : "asm";
+    if (show == SHOW_SOURCE)
+        return "source";
+    return show == SHOW_BOTH ? "both" : "asm";
 }
 
 static ListingRow row_at_line(const Annotation *annotation, ListingKind kind, uint32_t index, uint32_t line) {

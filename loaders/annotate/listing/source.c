@@ -163,5 +163,7 @@ void source_add_line(const SourceFile *file, uint32_t number, StrBuf *out) {
 }
 
 const char *source_state_name(SourceState state) {
-    return state == SOURCE_MISSING ? "missing" : state == SOURCE_FOUND ? "found" : "newer";
+    if (state == SOURCE_MISSING)
+        return "missing";
+    return state == SOURCE_FOUND ? "found" : "newer";
 }

@@ -149,7 +149,10 @@ static void word_instruction(const Annotation *annotation, const CodeInstruction
     if (instruction->jumps_to != NO_ID) {
         bool back = instruction->target <= instruction->address;
         uint32_t number = annotation->lines.items[annotation->instructions.items[instruction->jumps_to].line].number;
-        strbuf_add_text(&words->remark, room.ascii ? (back ? "^" : "v") : (back ? "↑" : "↓"));
+        if (room.ascii)
+            strbuf_add_text(&words->remark, back ? "^" : "v");
+        else
+            strbuf_add_text(&words->remark, back ? "↑" : "↓");
         if (number)
             strbuf_printf(&words->remark, " line %u", number);
         return;

@@ -24,15 +24,20 @@ static uint64_t unnamed_target(const ElfFile *file, uint64_t address, uint64_t t
         Cursor next = elf_file_read_at(file, address + sizeof(uint64_t));
         return THREAD_DATA + cursor_u64(&next);
     }
-    return type == R_X86_64_TPOFF64 ? THREAD_DATA + addend : type == R_X86_64_RELATIVE ? addend : 0;
+    if (type == R_X86_64_TPOFF64)
+        return THREAD_DATA + addend;
+    return type == R_X86_64_RELATIVE ? addend : 0;
 }
 
 static LinkSlot relocated_slot(const SymbolSource *source, uint64_t address, uint64_t info, uint64_t addend) {
     uint64_t type = ELF64_R_TYPE(info);
     LinkSlot slot = {.address = address};
-    slot.kind = type == R_X86_64_TPOFF64    ? SLOT_THREAD_DISTANCE
-                : type == R_X86_64_DTPMOD64 ? SLOT_THREAD_INDEX
-                                            : SLOT_ADDRESS;
+    if (type == R_X86_64_TPOFF64)
+        slot.kind = SLOT_THREAD_DISTANCE;
+    else if (type == R_X86_64_DTPMOD64)
+        slot.kind = SLOT_THREAD_INDEX;
+    else
+        slot.kind = SLOT_ADDRESS;
     if (!ELF64_R_SYM(info)) {
         slot.target = unnamed_target(source->file, address, type, addend);
         return slot;

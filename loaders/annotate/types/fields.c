@@ -67,7 +67,8 @@ static bool is_wrapper(Types *types, TypeId id) {
     Members members = types_members(types, id);
     size_t filled = 0;
     for (size_t i = 0; i < members.count; i++)
-        filled += !field_is_empty(types, &members.items[i]);
+        if (!field_is_empty(types, &members.items[i]))
+            filled++;
     return filled == 1;
 }
 

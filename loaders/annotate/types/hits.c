@@ -17,49 +17,49 @@ typedef struct {
     IdMap of_stack;    // By the stack and the calls to skip.
     IdMap above_stack; // Likewise, for a walk that has passed the stack.
     VEC(uint64_t) passed;
-} Gathering;
+} HitCollector;
 
-static uint32_t intern_hit(Gathering *gathering, Hit hit) {
+static uint32_t intern_hit(HitCollector *collector, Hit hit) {
     uint64_t hash = hash_mix(hash_mix(hash_u64(hash_pair(hit.location, hit.level)), hit.callee), (uintptr_t)hit.owner);
-    HashProbe probe = hashindex_probe(&gathering->index, hash);
-    for (uint32_t id; (id = hashindex_next(&gathering->index, &probe)) < gathering->hits.count;) {
-        const Hit *known = &gathering->hits.items[id];
+    HashProbe probe = hashindex_probe(&collector->index, hash);
+    for (uint32_t id; hashindex_next(&collector->index, &probe, &id);) {
+        const Hit *known = &collector->hits.items[id];
         if (known->location == hit.location && known->level == hit.level && known->callee == hit.callee &&
             known->owner == hit.owner)
             return id;
     }
-    hashindex_add(&gathering->index, hash, (uint32_t)gathering->hits.count);
-    vec_push(&gathering->hits, hit);
-    return (uint32_t)gathering->hits.count - 1;
+    hashindex_add(&collector->index, hash, (uint32_t)collector->hits.count);
+    vec_push(&collector->hits, hit);
+    return (uint32_t)collector->hits.count - 1;
 }
 
 // Walks outwards to the function's frame, past `skipped` inner calls of it. Far out in a deep stack, it
 // ends where an earlier walk did that came the same way.
-static uint32_t walk_to_hit(Gathering *gathering, StackId stack, uint32_t skipped) {
-    const Recording *recording = analysis_recording(gathering->analysis);
-    const Symbols *symbols = analysis_symbols(gathering->analysis);
+static uint32_t walk_to_hit(HitCollector *collector, StackId stack, uint32_t skipped) {
+    const Recording *recording = analysis_recording(collector->analysis);
+    const Symbols *symbols = analysis_symbols(collector->analysis);
     uint32_t steps = 0;
     for (FunctionId callee = NO_ID; stack != NO_ID; stack = recording->stacks.items[stack].parent) {
         LocationId location = recording->stacks.items[stack].location;
         FrameRun run = symbols->runs[location];
-        for (uint32_t level = gathering->analysis->query.inlines ? run.count : MIN(run.count, 1); level-- > 0;)
-            if (symbols->frames.items[run.first + level].function == gathering->function && skipped-- == 0)
-                return intern_hit(gathering, (Hit){.location = location, .level = level, .callee = callee});
+        for (uint32_t level = collector->analysis->query.inlines ? run.count : MIN(run.count, 1); level-- > 0;)
+            if (symbols->frames.items[run.first + level].function == collector->function && skipped-- == 0)
+                return intern_hit(collector, (Hit){.location = location, .level = level, .callee = callee});
         callee = run.count ? symbols->frames.items[run.first].function : callee;
         if (++steps < SHALLOW_STEPS || stack % SHALLOW_STEPS)
             continue;
-        uint32_t known = idmap_get(&gathering->above_stack, hash_pair(stack, skipped));
+        uint32_t known = idmap_get(&collector->above_stack, hash_pair(stack, skipped));
         if (known != NO_ID)
             return known;
-        vec_push(&gathering->passed, hash_pair(stack, skipped));
+        vec_push(&collector->passed, hash_pair(stack, skipped));
     }
     return NO_HIT;
 }
 
-static uint32_t find_hit(Gathering *gathering, StackId stack, uint32_t skipped) {
-    uint32_t hit = walk_to_hit(gathering, stack, skipped);
-    while (gathering->passed.count)
-        idmap_set(&gathering->above_stack, vec_pop(&gathering->passed), hit);
+static uint32_t find_hit(HitCollector *collector, StackId stack, uint32_t skipped) {
+    uint32_t hit = walk_to_hit(collector, stack, skipped);
+    while (collector->passed.count)
+        idmap_set(&collector->above_stack, vec_pop(&collector->passed), hit);
     return hit;
 }
 
@@ -92,7 +92,7 @@ static bool goes_on(Progress *progress, size_t sample) {
 
 Hits hits_of_function(const Analysis *analysis, FunctionId function, const IdVec *nodes, Progress *progress) {
     const Event *event = analysis_event(analysis);
-    Gathering gathering = {.analysis = analysis, .function = function};
+    HitCollector collector = {.analysis = analysis, .function = function};
     uint32_t *calls = calls_below_chosen(analysis->shape, function, nodes);
     progress_begin(progress, "Finding samples", event->count);
     for (size_t sample = 0; sample < event->count && goes_on(progress, sample); sample++) {
@@ -100,26 +100,26 @@ Hits hits_of_function(const Analysis *analysis, FunctionId function, const IdVec
         if (node == NO_ID || calls[node] == NO_ID)
             continue;
         uint64_t key = hash_pair(event->stack[sample], calls[node]);
-        uint32_t id = idmap_get(&gathering.of_stack, key);
+        uint32_t id = idmap_get(&collector.of_stack, key);
         if (id == NO_ID) {
-            id = find_hit(&gathering, event->stack[sample], calls[node]);
-            idmap_set(&gathering.of_stack, key, id);
+            id = find_hit(&collector, event->stack[sample], calls[node]);
+            idmap_set(&collector.of_stack, key, id);
         }
-        if (id < gathering.hits.count)
-            add_sample(analysis, sample, &gathering.hits.items[id]);
+        if (id < collector.hits.count)
+            add_sample(analysis, sample, &collector.hits.items[id]);
     }
     free(calls);
-    hashindex_free(&gathering.index);
-    idmap_free(&gathering.of_stack);
-    idmap_free(&gathering.above_stack);
-    vec_free(&gathering.passed);
-    return gathering.hits;
+    hashindex_free(&collector.index);
+    idmap_free(&collector.of_stack);
+    idmap_free(&collector.above_stack);
+    vec_free(&collector.passed);
+    return collector.hits;
 }
 
 Hits hits_of_all(const Analysis *analysis, Progress *progress) {
     const Recording *recording = analysis_recording(analysis);
     const Event *event = analysis_event(analysis);
-    Gathering gathering = {.analysis = analysis};
+    HitCollector collector = {.analysis = analysis};
     progress_begin(progress, "Finding samples", event->count);
     for (size_t sample = 0; sample < event->count && goes_on(progress, sample); sample++) {
         if (analysis_sample_node(analysis, sample) == NO_ID)
@@ -128,9 +128,9 @@ Hits hits_of_all(const Analysis *analysis, Progress *progress) {
         if (analysis->folds)
             hit.owner = owners_innermost_frame(analysis->owners, analysis->profile, event->stack[sample],
                                                analysis->query.inlines);
-        uint32_t id = intern_hit(&gathering, hit);
-        add_sample(analysis, sample, &gathering.hits.items[id]);
+        uint32_t id = intern_hit(&collector, hit);
+        add_sample(analysis, sample, &collector.hits.items[id]);
     }
-    hashindex_free(&gathering.index);
-    return gathering.hits;
+    hashindex_free(&collector.index);
+    return collector.hits;
 }

@@ -50,8 +50,8 @@ static Pointee bound_pointee(Types *types, const VariableBinding *binding) {
     return kind == TYPE_SCALAR || binding->size < WORD ? (Pointee){0} : field_find(types, variable, WORD, NULL).pointee;
 }
 
-static void bind_register(const Objects *objects, MachineState *machine, const VariableBinding *binding, Lesson *learn,
-                          void *context) {
+static void bind_register(const Objects *objects, MachineState *machine, const VariableBinding *binding,
+                          PointeeCallback *on_pointee, void *context) {
     Value *value = &machine->registers[binding->base];
     // One place on the stack serves many objects in turn, so what is said of it holds only while it is said.
     if ((value_is_on_stack(*value) && !value->stride) || (binding->in_memory && value->pointee.type != NO_TYPE))
@@ -66,10 +66,11 @@ static void bind_register(const Objects *objects, MachineState *machine, const V
     stated.presumed = binding->presumed;
     stated.offset = wrapping_subtract(stated.offset, binding->offset);
     value_learn(objects->types, &value->pointee, stated);
-    learn(context, *value, stated);
+    on_pointee(context, *value, stated);
 }
 
-void objects_bind(const Objects *objects, MachineState *machine, uint32_t at, bool all, Lesson *learn, void *context) {
+void objects_bind(const Objects *objects, MachineState *machine, uint32_t at, bool all, PointeeCallback *on_pointee,
+                  void *context) {
     const Instruction *instruction = &objects->routine->instructions.items[at];
     const IdVec *listed = &objects->of_block[objects->routine->graph.block_of[at]];
     for (size_t i = 0; i < listed->count; i++) {
@@ -79,7 +80,7 @@ void objects_bind(const Objects *objects, MachineState *machine, uint32_t at, bo
             continue;
         if (all || binding->range.start > instruction[-1].address || instruction[-1].written >> binding->base & 1 ||
             instruction[-1].flow == FLOW_CALL)
-            bind_register(objects, machine, binding, learn, context);
+            bind_register(objects, machine, binding, on_pointee, context);
     }
 }
 
@@ -133,7 +134,8 @@ static void claim_locals(const Objects *objects, const MachineState *machine, ui
         uint64_t into = (uint64_t)wrapping_subtract(address.offset, start.offset);
         if (into >= size || !stays_within(objects->types, place.type, address))
             continue;
-        claims += binding->depth != 0;
+        if (binding->depth != 0)
+            claims++;
         if (is_lent(objects, listed, code, binding))
             continue;
         place.offset = wrapping_add(place.offset, (int64_t)into);

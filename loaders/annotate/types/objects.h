@@ -24,9 +24,10 @@ typedef struct {
 Objects objects_read(const Routine *routine, Types *types, Dwarf_Die *function);
 
 // Tells the machine where its registers point before the instruction `at`. Unless `all`, it considers only variables
-// that begin there and registers that the instruction before has written. `learn` hears of each.
-typedef void Lesson(void *context, Value value, Pointee stated);
-void objects_bind(const Objects *objects, MachineState *machine, uint32_t at, bool all, Lesson *learn, void *context);
+// that begin there and registers that the instruction before has written. `on_pointee` is called for each.
+typedef void PointeeCallback(void *context, Value value, Pointee stated);
+void objects_bind(const Objects *objects, MachineState *machine, uint32_t at, bool all, PointeeCallback *on_pointee,
+                  void *context);
 
 // What an access of `size` bytes by the instruction `at` touches. `path` is as for field_find.
 Target objects_find(const Objects *objects, const MachineState *machine, uint32_t at, Value address, uint32_t size,

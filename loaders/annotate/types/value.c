@@ -144,9 +144,12 @@ Value value_join(Types *types, Value a, Value b) {
         either = value_at(a.base, a.offset);
         either.stride = (int64_t)common_stride(common_stride(magnitude(a.stride), magnitude(b.stride)), apart);
     }
-    either.pointee = is_placeholder(a)   ? b.pointee
-                     : is_placeholder(b) ? a.pointee
-                                         : join_pointees(types, a.pointee, b.pointee);
+    if (is_placeholder(a))
+        either.pointee = b.pointee;
+    else if (is_placeholder(b))
+        either.pointee = a.pointee;
+    else
+        either.pointee = join_pointees(types, a.pointee, b.pointee);
     either.type = a.type == b.type && a.half == b.half ? a.type : NO_TYPE;
     either.half = a.half;
     either.is_count = a.is_count && b.is_count;

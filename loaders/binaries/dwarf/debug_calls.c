@@ -59,7 +59,8 @@ DebugCalls debug_calls_find(const DebugUnit *unit, AddressRange code, const uint
         uint64_t offset = cursor.position;
         const Abbreviation *abbreviation = debug_unit_next(unit, &cursor);
         if (!abbreviation) {
-            callers.count -= callers.count > 0;
+            if (callers.count > 0)
+                callers.count--;
             continue;
         }
         uint32_t call = visit(&walk, &cursor, abbreviation, offset, callers.count ? vec_last(&callers) : NO_ID);

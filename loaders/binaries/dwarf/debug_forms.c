@@ -108,9 +108,13 @@ static uint64_t read_varying(Cursor *cursor, uint64_t form, DebugSizes sizes) {
         cursor_skip(cursor, cursor_uleb(cursor));
         return position;
     case DW_FORM_block1:
+        cursor_skip(cursor, debug_read_number(cursor, 1));
+        return position;
     case DW_FORM_block2:
+        cursor_skip(cursor, debug_read_number(cursor, 2));
+        return position;
     case DW_FORM_block4:
-        cursor_skip(cursor, debug_read_number(cursor, form == DW_FORM_block1 ? 1 : form == DW_FORM_block2 ? 2 : 4));
+        cursor_skip(cursor, debug_read_number(cursor, 4));
         return position;
     default:
         cursor_fail(cursor);
@@ -124,7 +128,10 @@ DebugValue debug_read_value(Cursor *cursor, uint64_t form, DebugSizes sizes) {
     size_t size = form_size(form);
     if (size == SIZE_VARIES)
         return (DebugValue){read_varying(cursor, form, sizes), (uint16_t)form};
-    size = size == SIZE_OF_ADDRESS ? sizes.address_size : size == SIZE_OF_OFFSET ? sizes.offset_size : size;
+    if (size == SIZE_OF_ADDRESS)
+        size = sizes.address_size;
+    else if (size == SIZE_OF_OFFSET)
+        size = sizes.offset_size;
     return (DebugValue){debug_read_number(cursor, size), (uint16_t)form};
 }
 

@@ -86,11 +86,15 @@ static bool find_in_package(SplitUnit *split, const SplitSearch *search, const D
     for (uint32_t column = 0; column < index.columns; column++) {
         uint32_t kind = cursor_u32(&index.sections), offset = cursor_u32(&index.offsets),
                  size = cursor_u32(&index.sizes);
-        Cursor *section = kind == DW_SECT_INFO          ? &file.info
-                          : kind == DW_SECT_ABBREV      ? &file.abbreviations
-                          : kind == DW_SECT_STR_OFFSETS ? &file.string_offsets
-                          : kind == DW_SECT_RNGLISTS    ? &file.range_lists
-                                                        : NULL;
+        Cursor *section = NULL;
+        if (kind == DW_SECT_INFO)
+            section = &file.info;
+        else if (kind == DW_SECT_ABBREV)
+            section = &file.abbreviations;
+        else if (kind == DW_SECT_STR_OFFSETS)
+            section = &file.string_offsets;
+        else if (kind == DW_SECT_RNGLISTS)
+            section = &file.range_lists;
         if (section)
             *section = cursor_at(section, offset, size);
     }

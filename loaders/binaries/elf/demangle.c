@@ -46,7 +46,9 @@ static bool eat_clone_suffix(Str *name, bool bare) {
 // Other demanglers write a suffix as " [clone .cold]" or " (.cold)".
 static bool eat_printed_suffix(Str *name) {
     bool square = str_ends(*name, "]");
-    size_t open = square || str_ends(*name, ")") ? str_find_last_char(*name, square ? '[' : '(') : STR_NOT_FOUND;
+    if (!square && !str_ends(*name, ")"))
+        return false;
+    size_t open = str_find_last_char(*name, square ? '[' : '(');
     if (open == STR_NOT_FOUND || open < 2 || !str_starts(str_skip(*name, open - 1), square ? " [clone ." : " (."))
         return false;
     if (str_starts(str_skip(*name, open), "(.."))

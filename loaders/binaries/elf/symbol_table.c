@@ -120,7 +120,11 @@ static bool is_outdated(const SymbolTable *table, const SymbolRow *row) {
 static size_t alias_penalty(const SymbolTable *table, const SymbolRow *row) {
     uint8_t binding = row_symbol(table, row).binding;
     size_t underscores = MIN(leading_underscores(row_name(table, row)), 3);
-    size_t binding_penalty = binding == STB_GLOBAL ? 0 : binding == STB_WEAK ? 2 : 1;
+    size_t binding_penalty = 1;
+    if (binding == STB_GLOBAL)
+        binding_penalty = 0;
+    else if (binding == STB_WEAK)
+        binding_penalty = 2;
     return (size_t)is_outdated(table, row) << 4 | underscores << 2 | binding_penalty;
 }
 

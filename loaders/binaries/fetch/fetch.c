@@ -72,47 +72,47 @@ typedef struct {
     ModuleId module;
     bool lacks_binary;
     double weight; // Of the samples that it would name or unwind.
-} Wish;
+} Download;
 
-typedef VEC(Wish) Wishes;
+typedef VEC(Download) Downloads;
 
-static int compare_wishes(const void *a, const void *b) {
-    const Wish *left = a, *right = b;
+static int compare_downloads(const void *a, const void *b) {
+    const Download *left = a, *right = b;
     return left->weight != right->weight ? COMPARE(right->weight, left->weight) : COMPARE(left->module, right->module);
 }
 
-static void add_wish(Wishes *wishes, const Server *server, const Recording *recording, const Diagnosis *diagnosis,
-                     double weight) {
+static void add_download(Downloads *downloads, const Server *server, const Recording *recording,
+                         const Diagnosis *diagnosis, double weight) {
     if (diagnosis->module >= recording->modules.count)
         return;
     Identity module = identity_of(recording, &recording->modules.items[diagnosis->module]);
     if (!kinds[server->kind].can_cure(server, &module, diagnosis))
         return;
     size_t at = 0;
-    while (at < wishes->count && wishes->items[at].module != diagnosis->module)
+    while (at < downloads->count && downloads->items[at].module != diagnosis->module)
         at++;
-    if (at == wishes->count)
-        vec_push(wishes, (Wish){diagnosis->module, false, 0});
-    wishes->items[at].lacks_binary |= lacks_binary(diagnosis);
-    wishes->items[at].weight += weight;
+    if (at == downloads->count)
+        vec_push(downloads, (Download){diagnosis->module, false, 0});
+    downloads->items[at].lacks_binary |= lacks_binary(diagnosis);
+    downloads->items[at].weight += weight;
 }
 
 // A missing file also costs the stacks that pass through it, and the names of the frames that call others.
-static Wishes list_wishes(const Server *server, const Analysis *analysis, const Problems *problems) {
-    Wishes wishes = {0};
+static Downloads list_downloads(const Server *server, const Analysis *analysis, const Problems *problems) {
+    Downloads downloads = {0};
     for (size_t i = 0; i < problems->count; i++) {
         const Problem *problem = &problems->items[i];
         const Diagnosis *diagnosis = &analysis_symbols(analysis)->diagnoses.items[problem->diagnosis];
         double weight = lacks_binary(diagnosis) ? problem->total : problem->recovers + problem->total / 1000;
-        add_wish(&wishes, server, analysis_recording(analysis), diagnosis, weight);
+        add_download(&downloads, server, analysis_recording(analysis), diagnosis, weight);
     }
-    vec_sort(&wishes, compare_wishes);
-    return wishes;
+    vec_sort(&downloads, compare_downloads);
+    return downloads;
 }
 
-static void add_preferred(Wishes *wishes, const Server *server, const Recording *recording, ModuleId module) {
-    add_wish(wishes, server, recording, &(Diagnosis){.cause = CAUSE_STRIPPED, .module = module}, HUGE_VAL);
-    vec_sort(wishes, compare_wishes);
+static void add_preferred(Downloads *downloads, const Server *server, const Recording *recording, ModuleId module) {
+    add_download(downloads, server, recording, &(Diagnosis){.cause = CAUSE_STRIPPED, .module = module}, HUGE_VAL);
+    vec_sort(downloads, compare_downloads);
 }
 
 // Servers
@@ -182,16 +182,16 @@ void servers_keep_useful(Servers *servers, const Analysis *analysis, const Probl
                          ModuleId preferred) {
     size_t kept = 0;
     for (size_t i = 0; i < servers->count; i++) {
-        Wishes wishes = {0};
-        add_preferred(&wishes, &servers->items[i], analysis_recording(analysis), preferred);
-        for (size_t p = 0; p < count && !wishes.count; p++)
-            add_wish(&wishes, &servers->items[i], analysis_recording(analysis),
-                     &analysis_symbols(analysis)->diagnoses.items[problems[p].diagnosis], 0);
-        if (wishes.count)
+        Downloads downloads = {0};
+        add_preferred(&downloads, &servers->items[i], analysis_recording(analysis), preferred);
+        for (size_t p = 0; p < count && !downloads.count; p++)
+            add_download(&downloads, &servers->items[i], analysis_recording(analysis),
+                         &analysis_symbols(analysis)->diagnoses.items[problems[p].diagnosis], 0);
+        if (downloads.count)
             servers->items[kept++] = servers->items[i];
         else
             free(servers->items[i].address);
-        vec_free(&wishes);
+        vec_free(&downloads);
     }
     servers->count = kept;
 }
@@ -208,12 +208,11 @@ static Str server_name(const Server *server) {
 }
 
 void servers_describe(const Servers *servers, StrBuf *out) {
-    for (size_t i = 0; i < servers->count; i++)
-        strbuf_printf(out, "%s%.*s",
-                      !i                       ? ""
-                      : i + 1 < servers->count ? ", "
-                                               : " and ",
-                      STR_ARG(server_name(&servers->items[i])));
+    for (size_t i = 0; i < servers->count; i++) {
+        if (i)
+            strbuf_add_text(out, i + 1 < servers->count ? ", " : " and ");
+        strbuf_add(out, server_name(&servers->items[i]));
+    }
 }
 
 void servers_free(Servers *servers) {
@@ -238,7 +237,7 @@ struct Fetcher {
     StrPool modules;
     VEC(FetchOutcome) outcomes; // For each of `modules`, after the empty one.
     bool *given_up;             // For each server.
-    StrBuf farewells;           // A line for each of those.
+    StrBuf reasons;             // A line for each of those.
 };
 
 Fetcher *fetcher_new(Servers *servers, ModuleId preferred) {
@@ -254,7 +253,7 @@ static void note_outcome(Fetcher *fetcher, size_t server, const Transfer *transf
     Str name = server_name(&fetcher->servers.items[server]);
     if (transfer->failure == FETCH_GIVE_UP) {
         fetcher->given_up[server] = true;
-        strbuf_printf(&fetcher->farewells, "Gave up on %.*s, which %s.\n", STR_ARG(name),
+        strbuf_printf(&fetcher->reasons, "Gave up on %.*s, which %s.\n", STR_ARG(name),
                       strbuf_text(&transfer->trouble));
     }
     if (transfer->failure >= FETCH_GIVE_UP && !transfer->arrived)
@@ -269,19 +268,19 @@ static void note_outcome(Fetcher *fetcher, size_t server, const Transfer *transf
 }
 
 // Returns whether a file arrived.
-static bool ask(Fetcher *fetcher, size_t index, const Recording *recording, Wish wish, Progress *progress) {
+static bool ask(Fetcher *fetcher, size_t index, const Recording *recording, Download download, Progress *progress) {
     const Server *server = &fetcher->servers.items[index];
-    const Module *row = &recording->modules.items[wish.module];
+    const Module *row = &recording->modules.items[download.module];
     Identity module = identity_of(recording, row);
     StrBuf key = {0};
-    strbuf_printf(&key, "%zu %d %u ", index, wish.lacks_binary, row->pid);
+    strbuf_printf(&key, "%zu %d %u ", index, download.lacks_binary, row->pid);
     identity_key(&module, &key);
     size_t known = strpool_size(&fetcher->asked);
     bool is_new = strpool_add(&fetcher->asked, strbuf_str(&key)) >= known;
     strbuf_free(&key);
     if (!is_new || fetcher->given_up[index] || progress_cancelled(progress))
         return false;
-    Transfer transfer = {server->address, &module, row->pid, wish.lacks_binary, .progress = progress};
+    Transfer transfer = {server->address, &module, row->pid, download.lacks_binary, .progress = progress};
     kinds[server->kind].fetch(&transfer);
     note_outcome(fetcher, index, &transfer);
     strbuf_free(&transfer.trouble);
@@ -295,11 +294,11 @@ bool fetcher_run(Fetcher *fetcher, const Analysis *analysis, bool hurry, Progres
     time_t start = time(NULL);
     bool arrived = false;
     for (size_t index = 0; index < fetcher->servers.count && !arrived; index++) {
-        Wishes wishes = list_wishes(&fetcher->servers.items[index], analysis, &problems);
-        add_preferred(&wishes, &fetcher->servers.items[index], recording, fetcher->preferred);
-        for (size_t i = 0; i < wishes.count && !(arrived && hurry && time(NULL) - start >= HURRY_SECONDS); i++)
-            arrived |= ask(fetcher, index, recording, wishes.items[i], progress);
-        vec_free(&wishes);
+        Downloads downloads = list_downloads(&fetcher->servers.items[index], analysis, &problems);
+        add_preferred(&downloads, &fetcher->servers.items[index], recording, fetcher->preferred);
+        for (size_t i = 0; i < downloads.count && !(arrived && hurry && time(NULL) - start >= HURRY_SECONDS); i++)
+            arrived |= ask(fetcher, index, recording, downloads.items[i], progress);
+        vec_free(&downloads);
     }
     // Ids do not outlive the recording.
     fetcher->preferred = arrived ? NO_ID : fetcher->preferred;
@@ -338,11 +337,11 @@ static size_t describe_misses(const Fetcher *fetcher, bool troubled, size_t most
 
 bool fetcher_describe(const Fetcher *fetcher, bool brief, StrBuf *out) {
     size_t most = brief ? 1 : MOST_NAMED;
-    strbuf_add(out, strbuf_str(&fetcher->farewells));
+    strbuf_add(out, strbuf_str(&fetcher->reasons));
     size_t troubled = describe_misses(fetcher, true, most, out);
     describe_arrivals(fetcher, most, out);
     describe_misses(fetcher, false, most, out);
-    return troubled || fetcher->farewells.len;
+    return troubled || fetcher->reasons.len;
 }
 
 void fetcher_free(Fetcher *fetcher) {
@@ -355,7 +354,7 @@ void fetcher_free(Fetcher *fetcher) {
     vec_free(&fetcher->outcomes);
     strpool_free(&fetcher->asked);
     strpool_free(&fetcher->modules);
-    strbuf_free(&fetcher->farewells);
+    strbuf_free(&fetcher->reasons);
     free(fetcher->given_up);
     servers_free(&fetcher->servers);
     free(fetcher);

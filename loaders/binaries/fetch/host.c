@@ -130,7 +130,8 @@ static void fetch_debug_files(const HostSearch *search, const ElfFile *binary) {
     places_of_debug_file_on_host(&paths, search->module->path, &id, cursor_string(&link));
     ElfFile *debug = binary && elf_file_has_dwarf(binary) ? NULL : fetch_build(search, &paths, &id, "debug");
     path_list_free(&paths);
-    link = debug || binary ? elf_file_read_named(debug ? debug : binary, ".gnu_debugaltlink") : (Cursor){0};
+    const ElfFile *with_dwarf = debug ? debug : binary;
+    link = with_dwarf ? elf_file_read_named(with_dwarf, ".gnu_debugaltlink") : (Cursor){0};
     BuildId shared = file_search_shared_id(link);
     places_of_debug_file_on_host(&paths, "", &shared, cursor_string(&link));
     elf_file_close(fetch_build(search, &paths, &shared, "debug"));
@@ -206,7 +207,12 @@ void host_fetch(Transfer *transfer) {
     if (staging) {
         search.staged = memory_printf("%s/file", staging);
         ModuleKind kind = transfer->module->kind;
-        (kind == MODULE_JIT ? fetch_jit_map : kind == MODULE_KERNEL ? fetch_kernel : fetch_elf)(&search);
+        if (kind == MODULE_JIT)
+            fetch_jit_map(&search);
+        else if (kind == MODULE_KERNEL)
+            fetch_kernel(&search);
+        else
+            fetch_elf(&search);
     }
     transfer_unstage();
     free(search.staged);

@@ -112,8 +112,10 @@ static bool verify_and_keep(const StoreFile *file) {
     char *unpacked = store_is_cabinet(sent) ? memory_printf("%s-unpacked", file->staged) : NULL;
     Input *input = unpacked ? store_unpack_cabinet(sent, unpacked, file->transfer->progress, &error) : NULL;
     bool good = (input || !unpacked) && module_file_fits(file->build, input ? input : sent, file->is_pdb, &error);
-    good = good ? transfer_keep(file->transfer, unpacked ? unpacked : file->staged, file->cached)
-                : transfer_fail(file->transfer, FETCH_FAILED, "sent the wrong file: %s", error.what);
+    if (good)
+        good = transfer_keep(file->transfer, unpacked ? unpacked : file->staged, file->cached);
+    else
+        good = transfer_fail(file->transfer, FETCH_FAILED, "sent the wrong file: %s", error.what);
     input_close(input);
     input_close(sent);
     free(unpacked);

@@ -228,7 +228,8 @@ static ElfFile *search_processes(FileSearch *search, const Identity *identity, c
     for (size_t i = 0; i < processes->count && !file; i++) {
         PathList places = {0};
         char *root = live_process_find_file(processes->items[i], identity, &places);
-        if ((file = first_binary(search, &places, &wanted)))
+        file = first_binary(search, &places, &wanted);
+        if (file)
             search->process_root = root;
         else
             free(root);

@@ -39,9 +39,9 @@ Identity identity_of(const Recording *recording, const Module *module) {
 }
 
 Str identity_file_name(const Identity *identity) {
-    return identity->kind == MODULE_KERNEL ? STR("vmlinux")
-           : identity->kind == MODULE_VDSO ? STR("vdso")
-                                           : str_basename(str_from(identity->path));
+    if (identity->kind == MODULE_KERNEL)
+        return STR("vmlinux");
+    return identity->kind == MODULE_VDSO ? STR("vdso") : str_basename(str_from(identity->path));
 }
 
 void identity_key(const Identity *identity, StrBuf *out) {

@@ -104,9 +104,11 @@ static bool make_directory(Error *error) {
 static char *unpacked_path(Str member) {
     static const char *const kinds[] = {"elf", "vdso", "kallsyms", "debug"};
     Str last = str_basename(member), id_text = last;
-    const char *kind = str_contains(member, "[kernel.kallsyms]") ? "kallsyms"
-                       : str_contains(member, "[vdso]")          ? "vdso"
-                                                                 : "elf";
+    const char *kind = "elf";
+    if (str_contains(member, "[kernel.kallsyms]"))
+        kind = "kallsyms";
+    else if (str_contains(member, "[vdso]"))
+        kind = "vdso";
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         if (str_is(last, kinds[i]) && member.len > last.len) {
             kind = kinds[i];
@@ -146,11 +148,13 @@ static bool unpack_members(const Input *input, Input **inner, Progress *progress
     size_t count = 0;
     for (const char *name; ok && (name = archive_next(archive));) {
         char *path = archive_link(archive, &is_symbolic) ? NULL : unpacked_path(str_from(name));
-        if (path)
+        if (path) {
             ok = extract(archive, path, progress, error);
-        else if (inner && !*inner && perf_cache_is_archive(name))
-            ok = (*inner = archive_unpack(archive, progress, error));
-        count += path != NULL;
+            count++;
+        } else if (inner && !*inner && perf_cache_is_archive(name)) {
+            *inner = archive_unpack(archive, progress, error);
+            ok = *inner != NULL;
+        }
         free(path);
     }
     if (ok && archive_list_damaged(archive))

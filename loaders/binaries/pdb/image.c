@@ -19,7 +19,12 @@ WindowsImage *windows_image_open(const Identity *identity, const SearchPaths *pa
 }
 
 static uint16_t machine_of(const ModuleFiles *files) {
-    switch (files->pe ? files->pe->machine : files->pdb ? pdb_machine(files->pdb) : 0) {
+    unsigned machine = 0;
+    if (files->pe)
+        machine = files->pe->machine;
+    else if (files->pdb)
+        machine = pdb_machine(files->pdb);
+    switch (machine) {
     case PE_MACHINE_X86:
         return EM_386;
     case PE_MACHINE_X64:

@@ -124,7 +124,11 @@ static void read_publics(Pdb *pdb) {
             continue;
         const Contribution *contribution = spans_find(&pdb->dbi.contributions, start);
         const Section *section = spans_find(&pdb->dbi.sections, start);
-        Span bounds = contribution ? contribution->span : section ? section->span : (Span){0};
+        Span bounds = (Span){0};
+        if (contribution)
+            bounds = contribution->span;
+        else if (section)
+            bounds = section->span;
         Public public = {{start, bounds.end}, cursor_string(&record.body)};
         if (is_ngen(pdb)) {
             str_eat(&public.name, "[COLD] ");

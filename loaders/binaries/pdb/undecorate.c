@@ -57,7 +57,11 @@ bool undecorate_cpp(Str symbol, StrBuf *out) {
     if (!str_eat(&symbol, "?"))
         return false;
     QualifiedName name = {0};
-    const char *structor = str_eat(&symbol, "?0") ? "::" : str_eat(&symbol, "?1") ? "::~" : NULL;
+    const char *structor = NULL;
+    if (str_eat(&symbol, "?0"))
+        structor = "::";
+    else if (str_eat(&symbol, "?1"))
+        structor = "::~";
     if (!structor)
         take_operator(&symbol, &name);
     while (!str_eat(&symbol, "@"))

@@ -253,7 +253,9 @@ Answer code_is_called_from(Code *code, ModuleId id, uint64_t address, ModuleId c
         !find_place(code->modules.items[id], caller, true, &call))
         return ANSWER_UNKNOWN;
     uint64_t target = instructions_call_target(call.binary, call.address);
-    return !target ? ANSWER_UNKNOWN : target == function.start ? ANSWER_YES : ANSWER_NO;
+    if (!target)
+        return ANSWER_UNKNOWN;
+    return target == function.start ? ANSWER_YES : ANSWER_NO;
 }
 
 bool code_is_planted(Code *code, ModuleId id, uint64_t address) {

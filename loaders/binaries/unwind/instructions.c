@@ -56,7 +56,10 @@ static size_t x86_call_length(Str code) {
     bool indexed = base == 4;
     if (indexed && code.len > 2)
         base = (uint8_t)code.ptr[2] & 7;
-    return 2u + indexed + (mode == 1 ? 1u : mode == 2 || base == 5 ? 4u : 0u);
+    unsigned before_displacement = indexed ? 3 : 2;
+    if (mode == 1)
+        return before_displacement + 1;
+    return mode == 2 || base == 5 ? before_displacement + 4 : before_displacement;
 }
 
 bool instructions_follow_call(const Machine *machine, Binary *binary, uint64_t address) {
@@ -121,7 +124,11 @@ static bool exits_here(const Machine *machine, Str code, bool whole_process) {
     // mov $number to any 32-bit register, or to %al; syscall
     Cursor bytes = cursor_make(code.ptr, code.len);
     uint8_t opcode = cursor_u8(&bytes);
-    uint32_t number = (opcode & 0xf8) == 0xb8 ? cursor_u32(&bytes) : opcode == 0xb0 ? cursor_u8(&bytes) : 0;
+    uint32_t number = 0;
+    if ((opcode & 0xf8) == 0xb8)
+        number = cursor_u32(&bytes);
+    else if (opcode == 0xb0)
+        number = cursor_u8(&bytes);
     return number == (whole_process ? X86_EXIT_GROUP : X86_EXIT) && str_contains(code, "\x0f\x05");
 }
 
@@ -166,9 +173,9 @@ static size_t result_move_length(const Machine *machine, Str code) {
     if (!is_x86(machine))
         return arm_word(code, 0) == 0x93407c00u ? 4 : 0; // sxtw x0, w0
     // mov %eax, %edi; mov %rax, %rdi; movslq %eax, %rdi
-    return str_starts(code, "\x89\xc7")                                           ? 2
-           : str_starts(code, "\x48\x89\xc7") || str_starts(code, "\x48\x63\xf8") ? 3
-                                                                                  : 0;
+    if (str_starts(code, "\x89\xc7"))
+        return 2;
+    return str_starts(code, "\x48\x89\xc7") || str_starts(code, "\x48\x63\xf8") ? 3 : 0;
 }
 
 bool instructions_end_on_return(const Machine *machine, Binary *binary, uint64_t address) {

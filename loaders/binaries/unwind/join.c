@@ -12,7 +12,7 @@ typedef struct JoinNode {
 static JoinId intern(Joiner *joiner, uint32_t thread, JoinFrame frame) {
     uint64_t hash = hash_mix(frame.stack_pointer, hash_pair(thread, frame.location));
     HashProbe probe = hashindex_probe(&joiner->index, hash);
-    for (JoinId id; (id = hashindex_next(&joiner->index, &probe)) != NO_ID;) {
+    for (JoinId id; hashindex_next(&joiner->index, &probe, &id);) {
         const JoinNode *node = &joiner->nodes.items[id];
         if (node->stack_pointer == frame.stack_pointer && node->location == frame.location && node->thread == thread)
             return id;

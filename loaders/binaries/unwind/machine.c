@@ -28,7 +28,9 @@ static const Machine AARCH64 = {
 };
 
 const Machine *machine_for_elf(uint16_t elf_machine) {
-    return elf_machine == EM_X86_64 ? &X86_64 : elf_machine == EM_AARCH64 ? &AARCH64 : NULL;
+    if (elf_machine == EM_X86_64)
+        return &X86_64;
+    return elf_machine == EM_AARCH64 ? &AARCH64 : NULL;
 }
 
 const Machine *machine_for_recording(Str architecture, uint64_t sampled_registers) {

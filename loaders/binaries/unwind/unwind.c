@@ -130,7 +130,9 @@ static RecordEvidence judge_record(Unwinder *unwinder, const Walk *walk, const M
     Answer called =
         code_is_called_from(unwinder->code, mapping->module, walk->registers->value[X86_RIP] + mapping->bias,
                             caller->module, address + caller->bias);
-    return called == ANSWER_YES ? RECORD_OF_THIS_CALL : called == ANSWER_NO ? RECORD_OF_OTHER_CALL : RECORD_POSSIBLE;
+    if (called == ANSWER_YES)
+        return RECORD_OF_THIS_CALL;
+    return called == ANSWER_NO ? RECORD_OF_OTHER_CALL : RECORD_POSSIBLE;
 }
 
 // Of a thread that was read from outside, only the stack pointer and the program counter are known. The prologue says

@@ -49,7 +49,7 @@ typedef struct {
 uint32_t call_graph_row(CostGraph *graph, uint32_t function, uint32_t callee, GraphPlace place) {
     uint64_t hash = hash_mix(hash_u64(hash_pair(function, callee)), hash_pair(place.file, place.line));
     HashProbe probe = hashindex_probe(&graph->row_index, hash);
-    for (uint32_t id; (id = hashindex_next(&graph->row_index, &probe)) != NO_ID;) {
+    for (uint32_t id; hashindex_next(&graph->row_index, &probe, &id);) {
         const GraphRow *row = &graph->rows.items[id];
         if (row->function == function && row->callee == callee && row->place.file == place.file &&
             row->place.line == place.line)
@@ -272,8 +272,11 @@ static void add_own_costs(Unfolding *unfolding, uint32_t function) {
     }
     for (size_t i = 0, l = 0; i < node->paths.count; i++) {
         GraphPath *path = &node->paths.items[i];
-        for (; path->unplaced > 0 && l < unfolding->lines.count; l += lines[l].cost <= 0)
+        while (path->unplaced > 0 && l < unfolding->lines.count) {
             add_line_cost(unfolding, path, &lines[l], MIN(lines[l].cost, path->unplaced));
+            if (lines[l].cost <= 0)
+                l++;
+        }
         add_sample(unfolding, function, path, NULL, 0);
     }
 }

@@ -88,8 +88,10 @@ static Str without_context(Str name) {
     for (size_t i = 1; i < name.len; i++) {
         if (name.ptr[i] == '\'' && (!depth || number_digits(str_skip(name, i + 1)) == name.len - i - 1))
             return str_slice(name, 0, i);
-        depth += name.ptr[i] == '<' && !str_ends(str_slice(name, 0, i), "operator") && name.ptr[i - 1] != '<';
-        depth -= depth && name.ptr[i] == '>';
+        if (name.ptr[i] == '<' && !str_ends(str_slice(name, 0, i), "operator") && name.ptr[i - 1] != '<')
+            depth++;
+        if (depth && name.ptr[i] == '>')
+            depth--;
     }
     return name;
 }
@@ -167,7 +169,12 @@ static bool read_position(Str word, uint64_t *position) {
     uint64_t number;
     if (!parse_whole(word, &number))
         return str_is(word, "*");
-    *position = rises ? *position + number : falls ? *position - number : number;
+    if (rises)
+        *position = *position + number;
+    else if (falls)
+        *position = *position - number;
+    else
+        *position = number;
     return true;
 }
 
@@ -200,7 +207,8 @@ static bool read_costs(Callgrind *reader, Str text) {
     reader->graph.rows.items[row].calls += is_call ? reader->calls : 0;
     for (size_t i = 0; i < reader->columns.count; i++) {
         CostColumn *event = &reader->events.items[reader->columns.items[i]];
-        reader->negative_costs += costs[i] < 0 && !is_call;
+        if (costs[i] < 0 && !is_call)
+            reader->negative_costs++;
         if (costs[i] <= 0)
             continue;
         while (event->costs.count <= row)
@@ -262,7 +270,8 @@ static bool read_header(Callgrind *reader, Str key, Str value) {
     else if (str_is(key, "pid"))
         number_parse_id(value, &reader->pid);
     else if (str_is(key, "thread") && number_parse_id(value, &reader->tid))
-        reader->threads += tid != reader->tid;
+        if (tid != reader->tid)
+            reader->threads++;
     return match_any(key, MATCH_WHOLE, others) || str_is(key, "positions");
 }
 

@@ -70,7 +70,7 @@ static KnownFrame *intern_frame(Frames *frames, Str text) {
     prefix_hash_begin(&frames->hasher, text);
     WideHash hash = prefix_hash(&frames->hasher, text.len);
     HashProbe probe = hashindex_probe(&frames->index, hash.low);
-    for (uint32_t id; (id = hashindex_next(&frames->index, &probe)) != NO_ID;)
+    for (uint32_t id; hashindex_next(&frames->index, &probe, &id);)
         if (wide_hash_equal(frames->known.items[id].hash, hash))
             return &frames->known.items[id];
     hashindex_add(&frames->index, hash.low, (uint32_t)frames->known.count);

@@ -401,7 +401,8 @@ void lives_report(const Lives *lives, Builder *out, uint64_t now) {
             never_closed += open;
         } else if (is_waiting(life)) {
             add_row(lives, out, life, life->row, life->since, now, life->waker);
-            open_waits += open > 0;
+            if (open > 0)
+                open_waits++;
         } else if (life->state == STATE_RUNNING) {
             add_row(lives, out, life, lives->bare_running, life->since, now, (Waker){0});
             running += open;

@@ -89,8 +89,10 @@ static bool has_foreign_ends(const Sweep *sweep, const TrackMarks *edges) {
     size_t ends = 0, repeated = 0;
     for (size_t i = 0; i < edges->count; i++) {
         const TrackMark *mark = &edges->items[i];
-        ends += mark->is_end;
-        repeated += mark->is_end && mark->location != NO_ID && sweep->ever_begun[mark->location];
+        if (mark->is_end)
+            ends++;
+        if (mark->is_end && mark->location != NO_ID && sweep->ever_begun[mark->location])
+            repeated++;
     }
     return 2 * ends != edges->count && repeated;
 }
@@ -175,7 +177,8 @@ static void close_finished_calls(Sweep *sweep, const TrackMark *call, bool paire
         if ((paired && depth_outside < call->depth && outer->paired_depth <= call->depth) ||
             encloses(outer, call, paired))
             return;
-        sweep->overlapping += outer->end - call->start > ROUNDING_SLACK;
+        if (outer->end - call->start > ROUNDING_SLACK)
+            sweep->overlapping++;
         close_call(sweep, call->start);
     }
 }
@@ -184,7 +187,8 @@ static void open_call(Sweep *sweep, const TrackMark *call, bool paired) {
     close_finished_calls(sweep, call, paired);
     advance(sweep, call->start);
     OpenCall outer = sweep->open.count ? vec_last(&sweep->open) : (OpenCall){.stack = NO_ID, .end = call->end};
-    sweep->overlapping += call->end - outer.end > ROUNDING_SLACK;
+    if (call->end - outer.end > ROUNDING_SLACK)
+        sweep->overlapping++;
     OpenCall inner = {.stack = builder_stack(sweep->load->builder, outer.stack, call->location),
                       .end = MIN(call->end, outer.end),
                       .paired_depth = paired ? call->depth + 1 : outer.paired_depth,

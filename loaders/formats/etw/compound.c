@@ -89,7 +89,7 @@ static SectorChain follow_chain(const Compound *compound, uint32_t sector, uint6
     SectorChain chain = {.sector_size = is_small ? SMALL_SECTOR_SIZE : compound->sector_size};
     size = MIN(size, compound->file.size);
     for (; sector < next->count && chain.size < size; sector = next->items[sector]) {
-        uint64_t offset = ((uint64_t)sector + !is_small) * chain.sector_size;
+        uint64_t offset = (is_small ? sector : (uint64_t)sector + 1) * chain.sector_size;
         if (is_small && offset >= compound->small_sectors.size)
             break;
         if (is_small)
@@ -233,7 +233,9 @@ static int64_t read_stream(void *context, void *buffer, size_t capacity, __attri
     SectorChain *stream = &compound->stream;
     bool is_first = stream->position == 0;
     size_t size = (is_first || compound->is_chunked) && capacity >= LARGEST_CHUNK ? read_chunk(compound, buffer) : 0;
-    if (is_first && !(compound->is_chunked = size > 0))
+    if (is_first)
+        compound->is_chunked = size > 0;
+    if (is_first && !compound->is_chunked)
         stream->position = 0;
     if (!compound->is_chunked)
         return (int64_t)read_chain(compound, stream, buffer, capacity);

@@ -56,7 +56,7 @@ static FragmentId intern_fragment(Samples *samples, size_t start) {
     const uint64_t *addresses = samples->addresses.items + start;
     uint64_t hash = hash_bytes(addresses, count * sizeof *addresses);
     HashProbe probe = hashindex_probe(&samples->fragment_index, hash);
-    for (FragmentId id; (id = hashindex_next(&samples->fragment_index, &probe)) != NO_ID;) {
+    for (FragmentId id; hashindex_next(&samples->fragment_index, &probe, &id);) {
         Fragment known = samples_fragment(samples, id);
         if (known.count == count && memcmp(known.addresses, addresses, count * sizeof *addresses) == 0) {
             samples->addresses.count = start;
@@ -90,7 +90,8 @@ static void note_sample(Samples *samples, EtlEvent *event) {
     bool is_busy = (cursor_u8(&event->payload) & IN_DPC_OR_ISR) || sample.moment.tid;
     if (event->payload.failed)
         return;
-    samples->cpu_samples += is_busy;
+    if (is_busy)
+        samples->cpu_samples++;
     if (is_busy)
         vec_push(&samples->samples, sample);
     else

@@ -101,7 +101,8 @@ static bool diagsession_load(const Load *load, Error *error) {
             read_member(load, trace, stream, &failure, &counts);
             continue;
         }
-        others += name[0] == 'E';
+        if (name[0] == 'E')
+            others++;
         input_close(stream);
     }
     if (others)

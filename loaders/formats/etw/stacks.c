@@ -94,9 +94,12 @@ static LocationId make_location(StackMaker *maker, RawFrame frame) {
     } else {
         bool could_be_generated = !(frame.flags & FRAME_KERNEL) && image_map_know_process(images, maker->pid);
         bool has_methods = image_map_know_process(&maker->methods->code, maker->pid);
-        location.cause = !could_be_generated ? CAUSE_NO_MAPPING
-                         : has_methods       ? CAUSE_JIT_MAP_INCOMPLETE
-                                             : CAUSE_GENERATED_CODE;
+        if (!could_be_generated)
+            location.cause = CAUSE_NO_MAPPING;
+        else if (has_methods)
+            location.cause = CAUSE_JIT_MAP_INCOMPLETE;
+        else
+            location.cause = CAUSE_GENERATED_CODE;
     }
     return builder_location(maker->builder, &location);
 }
@@ -154,7 +157,7 @@ StackId stack_maker_add(StackMaker *maker, const EtlSample *sample, uint32_t pid
                     maker->epoch,    sample->borrows_user, kernel_only};
     uint64_t hash = hash_bytes(&key, sizeof key);
     HashProbe probe = hashindex_probe(&maker->known_index, hash);
-    for (uint32_t id; (id = hashindex_next(&maker->known_index, &probe)) != NO_ID;)
+    for (uint32_t id; hashindex_next(&maker->known_index, &probe, &id);)
         if (memcmp(&maker->known.items[id].key, &key, sizeof key) == 0)
             return maker->known.items[id].stack;
     StackId stack = make_stack(maker, sample, kernel_only);

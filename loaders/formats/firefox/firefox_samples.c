@@ -94,7 +94,8 @@ static void add_sample(FirefoxSamples *samples, ThreadReader *reader, FirefoxSta
         return;
     }
     sample.stack = firefox_stacks_get(stacks, firefox_index(&reader->columns[SAMPLE_STACK], row));
-    samples->unusable += sample.stack == NO_ID && !isnan(firefox_cell(&reader->columns[SAMPLE_STACK], row));
+    if (sample.stack == NO_ID && !isnan(firefox_cell(&reader->columns[SAMPLE_STACK], row)))
+        samples->unusable++;
     builder_sample(samples->load->builder, reader->event, &sample);
     tally_processor_time(samples, reader, row, sample);
 }

@@ -139,7 +139,9 @@ static uint32_t prefix_of(const FirefoxStacks *stacks, uint32_t row) {
         return prefix == NO_ID || prefix < row ? prefix : UNUSABLE_STACK;
     }
     uint32_t offset = index_at(stacks, STACK_PREFIX_OFFSET, row);
-    return offset == 0 ? NO_ID : offset <= row ? row - offset : UNUSABLE_STACK;
+    if (offset == 0)
+        return NO_ID;
+    return offset <= row ? row - offset : UNUSABLE_STACK;
 }
 
 static StackId extend(FirefoxStacks *stacks, StackId parent, uint32_t row, bool is_caller) {

@@ -22,11 +22,22 @@ static uint16_t leaf_flags(const PerfSample *sample) {
     return sample->misc & MISC_EXACT_IP ? LOCATION_EXACT_IP : 0;
 }
 
+static uint16_t entry_flags(const PerfSample *sample, ChainEntry entry, bool is_leaf) {
+    if (entry.returns)
+        return LOCATION_RETURN;
+    return is_leaf ? leaf_flags(sample) : 0;
+}
+
+// A return address is moved back into its call.
+static uint64_t entry_address(ChainEntry entry) {
+    return entry.returns ? entry.address - 1 : entry.address;
+}
+
 static void locate_system(Callchains *walked, const PerfSample *sample, const TaskView *view, IdVec *locations) {
     for (size_t i = 0; i < walked->chain.system.count; i++) {
         ChainEntry entry = walked->chain.system.items[i];
-        uint16_t flags = entry.returns ? LOCATION_RETURN : i ? 0 : leaf_flags(sample);
-        vec_push(locations, locator_find(walked->locator, view, entry.mode, entry.address - entry.returns, flags));
+        uint16_t flags = entry_flags(sample, entry, i == 0);
+        vec_push(locations, locator_find(walked->locator, view, entry.mode, entry_address(entry), flags));
     }
 }
 
@@ -77,8 +88,8 @@ static void locate_user(Callchains *walked, const PerfSample *sample, const Task
                 return;
             entry.returns = !code_is_planted(walked->code, mapping->module, entry.address + mapping->bias);
         }
-        uint16_t flags = entry.returns ? LOCATION_RETURN : walked->locations.count ? 0 : leaf_flags(sample);
-        LocationId location = locator_find(walked->locator, view, MODE_USER, entry.address - entry.returns, flags);
+        uint16_t flags = entry_flags(sample, entry, walked->locations.count == 0);
+        LocationId location = locator_find(walked->locator, view, MODE_USER, entry_address(entry), flags);
         vec_push(&walked->locations, location);
     }
 }

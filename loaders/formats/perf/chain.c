@@ -16,7 +16,7 @@ typedef struct {
 // Returns NULL, and a count of 0, if the chain has not come.
 static const uint64_t *deferred_find(const Deferred *deferred, uint32_t tid, uint64_t cookie, size_t *count) {
     HashProbe probe = hashindex_probe(&deferred->index, hash_mix(cookie, tid));
-    for (uint32_t id; (id = hashindex_next(&deferred->index, &probe)) != NO_ID;) {
+    for (uint32_t id; hashindex_next(&deferred->index, &probe, &id);) {
         const DeferredChain *chain = &deferred->chains.items[id];
         if (chain->cookie == cookie && chain->tid == tid) {
             *count = chain->count;

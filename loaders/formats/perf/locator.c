@@ -64,9 +64,11 @@ static Location user_location(const Locator *locator, const TaskView *view, uint
 }
 
 static Location foreign_location(const Locator *locator, CpuMode mode, uint64_t address) {
-    const char *name = mode == MODE_HYPERVISOR     ? "[hypervisor]"
-                       : mode == MODE_GUEST_KERNEL ? "[guest kernel]"
-                                                   : "[guest]";
+    const char *name = "[guest]";
+    if (mode == MODE_HYPERVISOR)
+        name = "[hypervisor]";
+    else if (mode == MODE_GUEST_KERNEL)
+        name = "[guest kernel]";
     Module module = {.kind = MODULE_LABEL, .path = builder_string(locator->builder, str_from(name))};
     return (Location){address, builder_module(locator->builder, &module), .cause = CAUSE_GUEST_CODE};
 }
@@ -88,9 +90,13 @@ LocationId locator_find(Locator *locator, const TaskView *view, CpuMode mode, ui
     if (slot->address == address && slot->space == space && slot->jit == jit && slot->kind == kind)
         return slot->location;
     locator->misses++;
-    Location location = mode == MODE_KERNEL ? kernel_location(locator, view, address)
-                        : mode <= MODE_USER ? user_location(locator, view, address)
-                                            : foreign_location(locator, mode, address);
+    Location location;
+    if (mode == MODE_KERNEL)
+        location = kernel_location(locator, view, address);
+    else if (mode <= MODE_USER)
+        location = user_location(locator, view, address);
+    else
+        location = foreign_location(locator, mode, address);
     location.flags |= flags;
     *slot = (LocatorSlot){address, space, jit, kind, builder_location(locator->builder, &location)};
     return slot->location;

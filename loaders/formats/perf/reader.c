@@ -58,9 +58,13 @@ static bool has_true_time(const PerfRecord *record) {
 static bool scan_record(PerfReader *reader, const PerfRecord *record) {
     const PerfFile *file = &reader->file;
     bool is_sample = record->type == RECORD_SAMPLE;
-    uint64_t time = !file->timed ? record->sequence
-                    : is_sample  ? sample_peek_time(file, record)
-                                 : sample_trailer_time(file, record);
+    uint64_t time;
+    if (!file->timed)
+        time = record->sequence;
+    else if (is_sample)
+        time = sample_peek_time(file, record);
+    else
+        time = sample_trailer_time(file, record);
     if (is_sample || moments_include(record->type))
         order_hold(&reader->order, record, time);
     order_pass(&reader->order, record, time);
@@ -315,7 +319,8 @@ bool perf_reader_add(PerfReader *reader, const void *bytes, size_t size, Error *
     if (!reader->file.piped) {
         size_t part = MIN(size, PIPE_HEADER_SIZE - reader->header_size);
         cursor_copy(&rest, reader->header + reader->header_size, part);
-        if ((reader->header_size += part) < PIPE_HEADER_SIZE)
+        reader->header_size += part;
+        if (reader->header_size < PIPE_HEADER_SIZE)
             return true;
         if (!file_open_pipe(&reader->file, (Str){(const char *)reader->header, PIPE_HEADER_SIZE}, error))
             return false;

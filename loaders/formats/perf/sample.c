@@ -144,7 +144,12 @@ bool sample_parse(const PerfFile *file, const PerfRecord *record, PerfSample *sa
     sample->access = (MemoryAccess){.address = optional_word(&body, type & SAMPLE_ADDR)};
     cursor_skip(&body, words_size(type, SAMPLE_ID | SAMPLE_STREAM_ID));
     sample->cpu = read_cpu(&body, type);
-    sample->period = type & SAMPLE_PERIOD ? cursor_u64(&body) : attr->by_frequency ? 1 : attr->period;
+    if (type & SAMPLE_PERIOD)
+        sample->period = cursor_u64(&body);
+    else if (attr->by_frequency)
+        sample->period = 1;
+    else
+        sample->period = attr->period;
     read_variable_fields(&body, attr, sample);
     if (type & SAMPLE_RAW && attr_is_off_cpu(attr) && !read_off_cpu(sample))
         return false;

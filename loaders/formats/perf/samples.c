@@ -253,7 +253,8 @@ static void make_stack(PerfSamples *samples, Addition *addition) {
     if (prepared->copy.has_system_frames)
         addition->stack = callchains_add_system_frames(&samples->walked, addition->attr, parse_again(samples, addition),
                                                        view, addition->stack);
-    samples->foreign += prepared->copy.is_foreign;
+    if (prepared->copy.is_foreign)
+        samples->foreign++;
 }
 
 static void add_row(PerfSamples *samples, Addition *addition, uint32_t attr, uint64_t weight) {

@@ -62,7 +62,10 @@ uint64_t sideband_growth(Sideband *sideband, const PerfAttr *attr, const PerfSam
 
 static bool read_change(Sideband *sideband, const PerfFile *file, const PerfRecord *record, uint64_t time) {
     size_t count = sideband->changes.list.count;
-    time = !file->timed ? record->sequence : time == UINT64_MAX ? 0 : time;
+    if (!file->timed)
+        time = record->sequence;
+    else if (time == UINT64_MAX)
+        time = 0;
     bool is_sound = changes_add(&sideband->changes, record, time);
     // The kernel's own map holds for all times.
     if (sideband->changes.list.count > count)
@@ -160,14 +163,17 @@ static bool read_tool_record(Sideband *sideband, PerfFile *file, const PerfRecor
 }
 
 void sideband_add(Sideband *sideband, PerfFile *file, PerfRecord *record) {
+    bool is_sound = true;
     if (record->type == RECORD_SAMPLE)
         read_counters(sideband, file, record);
     else if (record->type >= RECORD_MMAP && record->type <= RECORD_LAST_OF_KERNEL)
-        sideband->malformed_records += !read_kernel_record(sideband, file, record);
+        is_sound = read_kernel_record(sideband, file, record);
     else if (record->type >= RECORD_ATTR && record->type <= RECORD_LAST_OF_TOOL)
-        sideband->malformed_records += !read_tool_record(sideband, file, record);
+        is_sound = read_tool_record(sideband, file, record);
     else if (!sideband->unknown_records++)
         sideband->first_unknown_type = record->type;
+    if (!is_sound)
+        sideband->malformed_records++;
 }
 
 bool sideband_read(Sideband *sideband, PerfFile *file, Progress *progress, Error *error) {

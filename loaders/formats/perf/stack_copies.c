@@ -114,7 +114,11 @@ static size_t count_shared_levels(const StackCopies *copied, const UnwoundFrame 
 }
 
 static void add_level(StackCopies *copied, const UnwoundFrame *frame, bool is_innermost, bool is_exact) {
-    uint16_t flags = frame->is_caller ? LOCATION_RETURN : is_innermost && is_exact ? LOCATION_EXACT_IP : 0;
+    uint16_t flags = 0;
+    if (frame->is_caller)
+        flags = LOCATION_RETURN;
+    else if (is_innermost && is_exact)
+        flags = LOCATION_EXACT_IP;
     CopyLevel level = {*frame, locator_find(copied->walked->locator, &copied->view, MODE_USER, frame->address, flags),
                        JOIN_UNSEEN, NO_ID};
     if (copied->joins && !is_innermost && frame->stack_pointer) {

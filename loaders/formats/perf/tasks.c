@@ -173,47 +173,46 @@ bool tasks_are_crowded(const Tasks *tasks) {
     return tasks_size(tasks) > tasks->kept_size + FORGOTTEN_SIZE;
 }
 
-// What a forgetting copies. Processes that were forked share spaces.
+// What is copied when the recording is thinned. Processes that were forked share spaces.
 typedef struct {
     Tasks *tasks;
     const Tasks *old;
     RecordingMove *move;
     IdMap moved_spaces;
-} Forgetting;
+} TaskMove;
 
-static void keep_space(Forgetting *forgetting, History *history, const History *old, uint32_t key) {
-    SpaceId space = history_latest(old, key), moved = idmap_get(&forgetting->moved_spaces, space);
+static void keep_space(TaskMove *copy, History *history, const History *old, uint32_t key) {
+    SpaceId space = history_latest(old, key), moved = idmap_get(&copy->moved_spaces, space);
     if (moved == NO_ID) {
-        moved = spaces_move(&forgetting->tasks->spaces, &forgetting->old->spaces, space, forgetting->move);
-        idmap_set(&forgetting->moved_spaces, space, moved);
+        moved = spaces_move(&copy->tasks->spaces, &copy->old->spaces, space, copy->move);
+        idmap_set(&copy->moved_spaces, space, moved);
     }
     history_set(history, key, 0, moved);
 }
 
-static void keep_name(const Forgetting *forgetting, uint32_t tid) {
-    history_set(&forgetting->tasks->names, tid, 0,
-                recording_move_string(forgetting->move, history_latest(&forgetting->old->names, tid)));
+static void keep_name(const TaskMove *copy, uint32_t tid) {
+    history_set(&copy->tasks->names, tid, 0, recording_move_string(copy->move, history_latest(&copy->old->names, tid)));
 }
 
 void tasks_forget(Tasks *tasks, RecordingMove *move) {
     Tasks old = *tasks;
     tasks_open(tasks, old.load, old.file, old.sideband);
-    Forgetting forgetting = {tasks, &old, .move = move};
+    TaskMove copy = {tasks, &old, .move = move};
     tasks->time = old.time;
     tasks->kernel_module = recording_move_module(move, old.kernel_module);
-    keep_space(&forgetting, &tasks->kernel, &old.kernel, KERNEL_KEY);
+    keep_space(&copy, &tasks->kernel, &old.kernel, KERNEL_KEY);
     for (size_t i = 0; i < old.threads.count; i++) {
         KnownThread thread = old.threads.items[i];
         if (thread.has_ended)
             continue;
         note_thread(tasks, thread);
-        keep_name(&forgetting, thread.tid);
-        keep_name(&forgetting, thread.pid);
-        keep_space(&forgetting, &tasks->user, &old.user, thread.pid);
-        keep_space(&forgetting, &tasks->jit, &old.jit, thread.pid);
+        keep_name(&copy, thread.tid);
+        keep_name(&copy, thread.pid);
+        keep_space(&copy, &tasks->user, &old.user, thread.pid);
+        keep_space(&copy, &tasks->jit, &old.jit, thread.pid);
     }
     tasks->kept_size = tasks_size(tasks);
-    idmap_free(&forgetting.moved_spaces);
+    idmap_free(&copy.moved_spaces);
     tasks_free(&old);
 }
 

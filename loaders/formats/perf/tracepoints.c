@@ -68,10 +68,11 @@ TracepointField tracepoints_field(Str format, const char *name) {
 
 uint64_t tracepoints_read(TracepointField field, Cursor raw) {
     cursor_skip(&raw, field.offset);
-    return field.size == 8   ? cursor_u64(&raw)
-           : field.size == 4 ? cursor_u32(&raw)
-           : field.size == 2 ? cursor_u16(&raw)
-                             : cursor_u8(&raw);
+    if (field.size == 8)
+        return cursor_u64(&raw);
+    if (field.size == 4)
+        return cursor_u32(&raw);
+    return field.size == 2 ? cursor_u16(&raw) : cursor_u8(&raw);
 }
 
 // Its feature lists the events as lines of name, type and configuration.

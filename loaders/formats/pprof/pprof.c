@@ -185,7 +185,8 @@ static void add_foreign_sample(Reader *reader, Sample sample) {
     reader->any_untimed |= !has_label(reader, LABEL_TIME);
     for (size_t i = 0; i < reader->types.count; i++) {
         sample.weight = (double)(int64_t)values[i] * reader->types.items[i].scale;
-        reader->negative += sample.weight < 0;
+        if (sample.weight < 0)
+            reader->negative++;
         reader->cpu_time += reader->types.items[i].is_cpu_time ? MAX(sample.weight, 0) : 0;
         if (sample.weight > 0)
             builder_sample(reader->load->builder, reader->types.items[i].event, &sample);

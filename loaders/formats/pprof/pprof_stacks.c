@@ -18,7 +18,8 @@ static StrId keep_string(PprofStacks *stacks, uint64_t index) {
 static uint32_t read_row(PprofStacks *stacks, const PprofTable *table, uint64_t id, uint64_t *fields, size_t count) {
     uint32_t row = idmap_get(&table->by_id, id);
     proto_read_numbers(row == NO_ID ? (Cursor){0} : table->rows.items[row], fields, count);
-    stacks->missing += row == NO_ID && id != 0;
+    if (row == NO_ID && id != 0)
+        stacks->missing++;
     return row;
 }
 
@@ -48,8 +49,11 @@ static Location read_place(PprofStacks *stacks, const uint64_t *fields) {
     }
     place.flags = place.address ? LOCATION_HAS_ADDRESS : 0;
     place.module = row == NO_ID ? NO_ID : idmap_get(&stacks->modules, row);
-    if (row != NO_ID && place.module == NO_ID && (place.module = foreign_module(stacks, mapping)) != NO_ID)
-        idmap_set(&stacks->modules, row, place.module);
+    if (row != NO_ID && place.module == NO_ID) {
+        place.module = foreign_module(stacks, mapping);
+        if (place.module != NO_ID)
+            idmap_set(&stacks->modules, row, place.module);
+    }
     if (place.address && place.module != NO_ID && builder_module_row(stacks->builder, place.module)->kind == MODULE_ELF)
         place.address += mapping[PPROF_MAPPING_OFFSET] - mapping[PPROF_MAPPING_START];
     return place;
@@ -85,7 +89,8 @@ static LocationId read_line(PprofStacks *stacks, Location location, uint32_t row
 static uint32_t count_lines(Cursor message) {
     uint32_t count = 0;
     for (ProtoField field; proto_next(&message, &field) && count <= LIMIT_STACK_DEPTH;)
-        count += field.number == PPROF_LOCATION_LINE;
+        if (field.number == PPROF_LOCATION_LINE)
+            count++;
     return count;
 }
 

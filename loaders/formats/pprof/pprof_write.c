@@ -130,7 +130,8 @@ static void prefetch_stacks(const Writer *writer, const Event *event, size_t fir
             Stack stack = stacks[walks[i]];
             __builtin_prefetch(&writer->tables.whole_locations[stack.location]);
             walks[going] = stack.parent;
-            going += stack.parent != NO_ID;
+            if (stack.parent != NO_ID)
+                going++;
         }
         count = going;
     }

@@ -50,8 +50,10 @@ static bool load_target_dir(RustBuild *build, const Input *input, Progress *prog
 static void note_doubts(RustBuild *build) {
     size_t inferred = 0, unfinished = 0, replayed = 0, count = build->units.count;
     for (size_t i = 0; i < count; i++) {
-        inferred += !build->units.items[i].exact;
-        unfinished += !build->units.items[i].finished;
+        if (!build->units.items[i].exact)
+            inferred++;
+        if (!build->units.items[i].finished)
+            unfinished++;
         replayed += build->units.items[i].replayed;
     }
     if (inferred && inferred < count)

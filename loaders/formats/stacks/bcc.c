@@ -110,7 +110,8 @@ static void finish_stack(BccReader *reader, double count) {
         stack_sums_add(sums, (StackSum){stack, reader->thread, count * NANOSECONDS_PER_MICROSECOND, 1, 0});
     else
         tally_add_count(sums, stack, reader->thread, count);
-    reader->unexplained += !reader->has_banner;
+    if (!reader->has_banner)
+        reader->unexplained++;
     forget_stack(reader);
 }
 

@@ -51,7 +51,8 @@ static Str read_keys(BpfReader *reader, BpfMap *map, uint64_t wanted) {
         uint64_t bit = (uint64_t)1 << MIN(key, MAX_KEYS - 1);
         if (is_first || str_starts(line, ",")) {
             for (size_t i = 0; i < line.len; i++)
-                key += line.ptr[i] == ',';
+                if (line.ptr[i] == ',')
+                    key++;
             while (line.len) {
                 Str text = str_trim(str_cut(&line, ','));
                 if (!word.len && !number_like(text))
@@ -74,7 +75,8 @@ static void add_entry(BpfReader *reader, double value) {
     reader->state = ENTRY_NONE;
     Str process = read_keys(reader, map, map->kernel_keys);
     if (reader->is_surveying || !map->stack_keys) {
-        map->entries += reader->is_surveying;
+        if (reader->is_surveying)
+            map->entries++;
         return;
     }
     size_t kernel_frames = reader->stack.pending.count;
@@ -98,8 +100,8 @@ static void begin_entry(BpfReader *reader, Str map) {
 static void drop_entry(BpfReader *reader, const char *why) {
     if (reader->maps.items[reader->map].stack_keys)
         lines_skip(&reader->lines, "the entry that ends here %s", why);
-    else
-        reader->maps.items[reader->map].entries += reader->is_surveying;
+    else if (reader->is_surveying)
+        reader->maps.items[reader->map].entries++;
     reader->state = ENTRY_NONE;
 }
 
@@ -281,7 +283,8 @@ static bool emit_maps(const BpfReader *reader) {
         const BpfMap *map = &reader->maps.items[id];
         if (map->sums.rows.count)
             emit_map(reader->builder, map, strpool_str(&reader->names, id));
-        emitted += map->sums.rows.count > 0;
+        if (map->sums.rows.count > 0)
+            emitted++;
         skipped += map->stack_keys ? 0 : map->entries;
     }
     if (skipped)

@@ -31,13 +31,16 @@ static Survey survey_head(const Input *input) {
     bool has_frame = false;
     for (Str line; lines_next(&lines, &line);) {
         Str text = str_trim(line);
-        survey.lines += text.len > 0;
+        if (text.len > 0)
+            survey.lines++;
         if (text.len && number_digits(text) == text.len) {
-            survey.stacks += has_frame;
+            if (has_frame)
+                survey.stacks++;
             has_frame = false;
         } else if (looks_like_frame(text)) {
             survey.frames++;
-            survey.indented_frames += is_indented(line);
+            if (is_indented(line))
+                survey.indented_frames++;
             has_frame = true;
         }
     }

@@ -60,12 +60,15 @@ static void survey_stack(Survey *survey, Str stack) {
             survey->nested++;
             return;
         }
-        depth += byte == '(' || byte == '<' || byte == '[';
-        depth -= depth && (byte == ')' || byte == '>' || byte == ']');
+        if (byte == '(' || byte == '<' || byte == '[')
+            depth++;
+        if (depth && (byte == ')' || byte == '>' || byte == ']'))
+            depth--;
         spaced |= (byte == ' ' || byte == '\t' || byte == ',' || byte == '"' || byte == '=') && !depth;
     }
     bool is_name = !spaced && !number_like(stack) && !str_ends(stack, ":");
-    survey->one_name += is_name || spelling_is_verbatim(stack);
+    if (is_name || spelling_is_verbatim(stack))
+        survey->one_name++;
 }
 
 static void survey_line(Survey *survey, Str line) {
@@ -88,9 +91,11 @@ static void survey_line(Survey *survey, Str line) {
 // Releases the lines.
 static Survey survey_lines(Lines lines) {
     Survey survey = {.style.usual = '.'};
-    for (Str line; lines_next(&lines, &line);)
-        if (!is_comment(line = clean_line(line)))
+    for (Str line; lines_next(&lines, &line);) {
+        line = clean_line(line);
+        if (!is_comment(line))
             survey_line(&survey, line);
+    }
     lines_free(&lines);
     return survey;
 }
@@ -135,8 +140,11 @@ static bool take_plain_count(Str *line, double *count) {
 }
 
 static bool take_counts(Reader *reader, Str *line, double *before, double *after) {
-    if (!take_plain_count(line, after) && (is_comment(*line = clean_line(*line)) || !take_count(reader, line, after)))
-        return false;
+    if (!take_plain_count(line, after)) {
+        *line = clean_line(*line);
+        if (is_comment(*line) || !take_count(reader, line, after))
+            return false;
+    }
     if (reader->is_diff && !take_plain_count(line, before) && !take_count(reader, line, before))
         return false;
     if (!line->len)

@@ -42,7 +42,7 @@ static size_t frame_end(Str text, size_t start) {
 
 static FoldedStack *find_known(const FoldedStacks *stacks, WideHash hash) {
     HashProbe probe = hashindex_probe(&stacks->index, hash.low);
-    for (uint32_t id; (id = hashindex_next(&stacks->index, &probe)) != NO_ID;)
+    for (uint32_t id; hashindex_next(&stacks->index, &probe, &id);)
         if (wide_hash_equal(stacks->known.items[id].hash, hash))
             return &stacks->known.items[id];
     return NULL;
@@ -70,7 +70,8 @@ static Start read_roots(Builder *builder, Str text, size_t first_end) {
     size_t second_end = frame_end(text, first_end + 1);
     Owner owner;
     size_t count = roots_recognise(str_slice(text, 0, first_end), str_slice(text, first_end + 1, second_end), &owner);
-    return (Start){count == 2 ? second_end + 1 : count ? first_end + 1 : 0, NO_ID, roots_thread(builder, &owner)};
+    size_t end = count == 2 ? second_end : first_end;
+    return (Start){count ? end + 1 : 0, NO_ID, roots_thread(builder, &owner)};
 }
 
 // A start that may be known: the text up to and with a semicolon.

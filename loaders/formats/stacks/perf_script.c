@@ -51,7 +51,11 @@ static EventId find_event(Reader *reader, const ScriptHeader *header) {
     uint64_t key = hash_pair(builder_string(reader->builder, name), has_period);
     EventId event = idmap_get(&reader->events, key);
     if (event == NO_ID) {
-        Unit unit = !has_period ? UNIT_SAMPLES : is_clock(name) ? UNIT_NANOSECONDS : UNIT_EVENTS;
+        Unit unit = UNIT_EVENTS;
+        if (!has_period)
+            unit = UNIT_SAMPLES;
+        else if (is_clock(name))
+            unit = UNIT_NANOSECONDS;
         uint32_t flags = (header->fields & SCRIPT_TIME ? EVENT_HAS_TIME : 0u) | (is_clock(name) ? EVENT_TIMER : 0u);
         event = builder_event(reader->builder, name, unit, flags);
         idmap_set(&reader->events, key, event);

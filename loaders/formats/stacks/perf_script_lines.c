@@ -69,7 +69,8 @@ static Str take_file(Str *text) {
         return (Str){0};
     size_t depth = 0;
     for (size_t i = text->len; i-- > 0;) {
-        depth += text->ptr[i] == ')';
+        if (text->ptr[i] == ')')
+            depth++;
         if (text->ptr[i] == '(' && --depth == 0) {
             if (i && !is_blank(text->ptr[i - 1]))
                 break;
@@ -386,10 +387,15 @@ static bool looks_padded(Str line, const ScriptHeader *header) {
 }
 
 static void count_header(ScriptSurvey *survey, const ScriptHeader *header) {
-    HeaderKind *kind = &survey->kinds[header->fields & SCRIPT_TIME ? 0 : header->fields & SCRIPT_EVENT ? 1 : 2];
+    HeaderKind *kind = &survey->kinds[2];
+    if (header->fields & SCRIPT_TIME)
+        kind = &survey->kinds[0];
+    else if (header->fields & SCRIPT_EVENT)
+        kind = &survey->kinds[1];
     kind->in_all = kind->count++ ? kind->in_all & header->fields : header->fields;
     kind->in_any |= header->fields;
-    survey->layout.known_lines += !header->frame.len;
+    if (!header->frame.len)
+        survey->layout.known_lines++;
 }
 
 // Other text can start with a word of hexadecimal digits too, so a frame is evidence only with a file or padding.
@@ -398,8 +404,10 @@ static void count_frame(ScriptSurvey *survey, Str text, bool is_padded) {
     if (!perf_script_parse_frame(text, &frame) || !frame.has_address)
         return;
     bool is_known = frame.file.len || is_padded;
-    survey->layout.frames += is_known;
-    survey->layout.known_lines += is_known;
+    if (is_known) {
+        survey->layout.frames++;
+        survey->layout.known_lines++;
+    }
 }
 
 static void survey_frame(ScriptSurvey *survey, Str line) {
@@ -410,7 +418,8 @@ static void survey_frame(ScriptSurvey *survey, Str line) {
         count_header(survey, &survey->waiting);
     survey->layout.has_tabs |= has_tab;
     survey->layout.has_chains |= has_tab || survey->state == SURVEY_AFTER_HEADER;
-    survey->breaks += survey->state == SURVEY_AFTER_BREAK;
+    if (survey->state == SURVEY_AFTER_BREAK)
+        survey->breaks++;
     survey->state = SURVEY_AFTER_FRAME;
 }
 
@@ -418,7 +427,8 @@ static void survey_header(ScriptSurvey *survey, Str line, const ScriptHeader *he
     bool has_time = header->fields & SCRIPT_TIME;
     survey->headers++;
     survey->padded_headers += looks_padded(line, header);
-    survey->layout.timed_headers += has_time && header->fields & (SCRIPT_IDS | SCRIPT_EVENT);
+    if (has_time && header->fields & (SCRIPT_IDS | SCRIPT_EVENT))
+        survey->layout.timed_headers++;
     if (has_time || header->frame.len)
         count_header(survey, header);
     if (header->frame.len)

@@ -68,10 +68,14 @@ static void read_event(SvgData *data, const XML_Char **attributes) {
 static void XMLCALL on_start(void *context, const XML_Char *name, const XML_Char **attributes) {
     Reader *reader = context;
     Str tag = str_from(name);
-    reader->element = str_is(tag, "title")       ? IN_TITLE
-                      : str_is(tag, "pw:frames") ? IN_FRAMES
-                      : str_is(tag, "pw:nodes")  ? IN_NODES
-                                                 : IN_OTHER;
+    if (str_is(tag, "title"))
+        reader->element = IN_TITLE;
+    else if (str_is(tag, "pw:frames"))
+        reader->element = IN_FRAMES;
+    else if (str_is(tag, "pw:nodes"))
+        reader->element = IN_NODES;
+    else
+        reader->element = IN_OTHER;
     if (reader->element != IN_OTHER)
         strbuf_truncate(&reader->text, 0);
     if (reader->element == IN_NODES)
@@ -128,7 +132,9 @@ static bool parse_lines(XML_Parser parser, Lines *lines, size_t *blank_lines) {
     StrBuf batch = {0};
     bool ok = true, started = false;
     for (Str line; ok && lines_next(lines, &line);) {
-        if (!started && !(line = str_trim(line)).len) {
+        if (!started)
+            line = str_trim(line);
+        if (!started && !line.len) {
             ++*blank_lines;
             continue;
         }

@@ -126,7 +126,8 @@ static size_t tally_boxes(const SvgBoxes *boxes, Frames *frames, ScaledUnit unit
     for (size_t i = 0; i < boxes->boxes.count; i++) {
         place_stack(boxes, frames, places, i);
         double self = places[i].self;
-        overfull += self < -ROUNDING * boxes->boxes.items[i].total;
+        if (self < -ROUNDING * boxes->boxes.items[i].total)
+            overfull++;
         StackId stack = places[i].stack == NO_ID && self > 0 ? frames_left_out(frames, NO_ID) : places[i].stack;
         uint64_t samples = unit.unit == UNIT_SAMPLES ? MAX(tally_round(self), 1) : 1;
         stack_sums_add(tally, (StackSum){stack, places[i].thread, self * unit.scale, samples, 0});

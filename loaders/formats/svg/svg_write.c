@@ -36,13 +36,14 @@ typedef struct {
 
 // XML also forbids the last two characters of the basic plane.
 static void write_text(FILE *out, Str text) {
+    static const char *const entities[] = {['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;", ['"'] = "&quot;"};
     while (text.len) {
         const char *start = text.ptr;
         uint32_t character = utf8_next(&text);
         if (!utf8_printable(character) || character == 0xfffe || character == 0xffff)
             fputc('?', out);
-        else if (character < 0x80 && strchr("<>&\"", (int)character))
-            fputs(character == '<' ? "&lt;" : character == '>' ? "&gt;" : character == '&' ? "&amp;" : "&quot;", out);
+        else if (character < COUNT_OF(entities) && entities[character])
+            fputs(entities[character], out);
         else
             fwrite(start, 1, (size_t)(text.ptr - start), out);
     }

@@ -12,7 +12,8 @@ static void account_for_rest(TreeRows *tree, const OpenRow *open) {
                    row->total.time - row->self.time - open->children.time};
     double size = tree->has_counts ? rest.count : rest.time;
     double tolerance = tree->has_counts ? 0.5 : tree->rounding * (double)(open->child_count + 2);
-    tree->overfull += size < -tolerance;
+    if (size < -tolerance)
+        tree->overfull++;
     if (size <= tolerance)
         return;
     tree->incomplete++;

@@ -21,7 +21,9 @@ typedef struct {
 
 static Sniff wpa_csv_sniff(const Input *input) {
     WpaLayout layout = wpa_table_layout(input);
-    return layout == WPA_FLAT ? SNIFF_LIKELY : layout == WPA_WITHOUT_STACKS ? SNIFF_MAYBE : SNIFF_NO;
+    if (layout == WPA_FLAT)
+        return SNIFF_LIKELY;
+    return layout == WPA_WITHOUT_STACKS ? SNIFF_MAYBE : SNIFF_NO;
 }
 
 // Does a frame with a module start here?
@@ -37,8 +39,10 @@ static Str take_frame(Str *stack) {
     size_t depth = 0, end = 0;
     for (; end < stack->len; end++) {
         char byte = stack->ptr[end];
-        depth += byte == '<' || byte == '(';
-        depth -= depth && (byte == '>' || byte == ')');
+        if (byte == '<' || byte == '(')
+            depth++;
+        if (depth && (byte == '>' || byte == ')'))
+            depth--;
         if (byte != '/')
             continue;
         Str name = str_slice(*stack, 0, end), rest = str_skip(*stack, end + 1);

@@ -46,7 +46,7 @@ static Sniff xperf_sniff(const Input *input) {
 
 static Pending *find_sample(const Reader *reader, uint64_t time, uint32_t tid) {
     HashProbe probe = hashindex_probe(&reader->sample_index, hash_mix(time, tid));
-    for (uint32_t id; (id = hashindex_next(&reader->sample_index, &probe)) != NO_ID;)
+    for (uint32_t id; hashindex_next(&reader->sample_index, &probe, &id);)
         if (reader->samples.items[id].time == time && reader->samples.items[id].tid == tid)
             return &reader->samples.items[id];
     return NULL;
@@ -143,9 +143,9 @@ static void add_frame(Reader *reader, Pending *sample, const XperfEvent *event) 
 // A row without a number goes on from the row before it, if that is of the same stack.
 static void add_frames(Reader *reader, XperfEvent *row, bool follows_stack_row) {
     Pending *sample = find_sample(reader, row->time, row->tid);
-    uint64_t number = row->number                                          ? row->number
-                      : follows_stack_row && sample == reader->last_sample ? reader->last_number + 1
-                                                                           : 1;
+    uint64_t number = row->number;
+    if (!number)
+        number = follows_stack_row && sample == reader->last_sample ? reader->last_number + 1 : 1;
     do {
         XperfEvent frame = *row;
         reader->last_number = frame.number = number++;
@@ -153,7 +153,8 @@ static void add_frames(Reader *reader, XperfEvent *row, bool follows_stack_row) 
             frame.address = stand_in_address(reader, sample, frame.frame);
         if (sample)
             add_frame(reader, sample, &frame);
-        reader->other_frames += !sample;
+        if (!sample)
+            reader->other_frames++;
     } while (xperf_rows_next_frame(&reader->cells, row));
     reader->last_sample = sample;
 }

@@ -32,6 +32,12 @@ static XperfRow row_type(Str name) {
     return str_starts(name, "OS Version:") ? XPERF_SUMMARY : XPERF_OTHER;
 }
 
+static const char *delimiter_for(char byte) {
+    if (byte == ',')
+        return ",";
+    return byte == ';' ? ";" : "\t";
+}
+
 // The type's name holds no delimiter, so whichever follows it is the row's.
 static XperfRow split_any(Cells *cells, Str line) {
     size_t end = 0;
@@ -43,7 +49,7 @@ static XperfRow split_any(Cells *cells, Str line) {
         name = str_cut(&name, '"');
     XperfRow type = end < line.len ? row_type(str_trim(name)) : XPERF_OTHER;
     if (type != XPERF_OTHER)
-        cells_split(cells, line, line.ptr[end] == ',' ? "," : line.ptr[end] == ';' ? ";" : "\t");
+        cells_split(cells, line, delimiter_for(line.ptr[end]));
     return type;
 }
 
@@ -127,7 +133,8 @@ bool xperf_rows_next_frame(Cells *cells, XperfEvent *event) {
     size_t count = cells_filled(cells), first = event->next_cell, end;
     uint64_t address;
     event->has_address = event->number && number_parse_address(cells_text(cells, first), &event->address);
-    first += event->has_address;
+    if (event->has_address)
+        first++;
     if (first >= count)
         return false;
     for (end = first + 1; end < count; end++)

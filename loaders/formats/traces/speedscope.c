@@ -206,7 +206,8 @@ static LocationId read_frame_index(Reader *reader, JsonScan *scan) {
     uint32_t index = scan_index(scan);
     if (index < reader->frames.count)
         return reader->frames.items[index];
-    reader->bad_frames += !scan->failed;
+    if (!scan->failed)
+        reader->bad_frames++;
     return builder_location(reader->builder, &(Location){.module = NO_ID, .cause = CAUSE_UNNAMED_IN_INPUT});
 }
 

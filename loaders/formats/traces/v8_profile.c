@@ -322,7 +322,8 @@ static void add_listed_samples(V8Samples *samples, V8Profile *profile, ThreadId 
     for (size_t i = 0; i < profile->samples.count; i++) {
         const V8Sample *from = &profile->samples.items[i];
         V8Node *node = &profile->nodes.items[from->node];
-        samples->undefined += !node->is_defined;
+        if (!node->is_defined)
+            samples->undefined++;
         uint32_t line = from->line ? from->line : take_line(profile, node);
         Sample sample = {.stack = add_frame(profile, find_callers(profile, from->node, chain), node, line),
                          .thread = from->thread != NO_ID ? from->thread : thread,
@@ -391,7 +392,9 @@ const char *v8_samples_finish(V8Samples *samples, Builder *builder, uint32_t fla
     const char *allocated = add_event(&samples->allocated, builder, "live-bytes", UNIT_BYTES, 0);
     if (samples->undefined)
         builder_note(builder, "Samples whose function the file does not define have no name: %zu.", samples->undefined);
-    return first ? first : counted ? counted : allocated;
+    if (first)
+        return first;
+    return counted ? counted : allocated;
 }
 
 // A file of its own
@@ -406,7 +409,8 @@ static bool cpuprofile_load(const Load *load, Error *error) {
     // The nodes' own counts are better than a part of the samples, or samples without their times.
     size_t hits = 0;
     for (size_t i = 0; i < profile.nodes.count; i++)
-        hits += profile.nodes.items[i].hits > 0;
+        if (profile.nodes.items[i].hits > 0)
+            hits++;
     if (scan.failed && hits && MAX(profile.deltas.count, profile.times.count) < profile.samples.count)
         profile.samples.count = 0;
     v8_profile_order(&profile);

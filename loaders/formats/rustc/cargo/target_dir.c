@@ -83,7 +83,8 @@ static void read_passes(Scan *scan, Str text, CompileUnit *unit) {
         TimeLineResult result = time_line_parse(line, &parsed);
         if (result == TIME_LINE_READ)
             vec_push(&unit->passes, time_line_pass(&parsed, scan->build));
-        scan->damaged += result == TIME_LINE_DAMAGED;
+        if (result == TIME_LINE_DAMAGED)
+            scan->damaged++;
     }
 }
 
@@ -192,7 +193,8 @@ static void read_unit(Scan *scan, const Fingerprint *place, const char *file) {
         return;
     if (!is_run) {
         Input *output = open_file(memory_printf("%s/%s", place->path, file));
-        scan->unreadable += !output;
+        if (!output)
+            scan->unreadable++;
         read_passes(scan, text_of(output), &stored.unit);
         input_close(output);
         if (!stored.unit.passes.count)
@@ -266,7 +268,8 @@ static bool scan_folder(Scan *scan, const char *path, unsigned depth) {
             read_unit(scan, &place, name);
         else if (going && depth < DEPTH_LIMIT && is_worth_entering(path, name) && lstat(inner, &status) == 0 &&
                  S_ISDIR(status.st_mode))
-            scan->unreadable += !scan_folder(scan, inner, depth + 1);
+            if (!scan_folder(scan, inner, depth + 1))
+                scan->unreadable++;
         free(inner);
         free(entries[i]);
     }
@@ -280,8 +283,10 @@ static bool times_hold(const TargetDir *target) {
         const StoredUnit *stored = &target->units.items[i];
         const Pass *total = unit_find_pass(&stored->unit, "total");
         int64_t span = stored->ended - stored->began;
-        finished += total != NULL;
-        agreeing += total && span >= total->duration * 3 / 4 && span <= total->duration * 2 + 5 * SECOND;
+        if (total != NULL)
+            finished++;
+        if (total && span >= total->duration * 3 / 4 && span <= total->duration * 2 + 5 * SECOND)
+            agreeing++;
     }
     return finished && 10 * agreeing >= 9 * finished;
 }
@@ -457,7 +462,8 @@ static bool continues_run(const TargetDir *target, const RunVec *runs, const IdM
         return false;
     size_t repeated = 0;
     for (size_t i = stretch.from; i < stretch.to; i++)
-        repeated += units[i].unit.passes.count && idmap_get(runs_of, identity_of(&units[i])) == runs->count - 1;
+        if (units[i].unit.passes.count && idmap_get(runs_of, identity_of(&units[i])) == runs->count - 1)
+            repeated++;
     return stretch.began <= vec_last(runs).ended + PAUSE && 2 * repeated <= stretch.to - stretch.from;
 }
 

@@ -23,7 +23,10 @@ static void describe_target(RustBuild *build, Str description, UnitName *name) {
         target = kind;
     }
     name->tests_bin = is_test && name->kind == KIND_BIN;
-    name->kind = is_test ? KIND_TEST : name->kind == KIND_UNKNOWN ? KIND_LIB : name->kind;
+    if (is_test)
+        name->kind = KIND_TEST;
+    else if (name->kind == KIND_UNKNOWN)
+        name->kind = KIND_LIB;
     name->target = build_string(build, target);
 }
 

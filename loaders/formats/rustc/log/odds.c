@@ -79,7 +79,11 @@ static Observation observe(const Steps *steps, const CompilerTrack *track, uint3
     const Step *line = &steps->steps[step];
     Siblings children;
     bool is_parent = track_children(track, steps, step, &children);
-    Situation situation = track->after_parallel ? AFTER_PARALLEL : is_parent ? AFTER_CHILDREN : AFTER_SIBLING;
+    Situation situation = AFTER_SIBLING;
+    if (track->after_parallel)
+        situation = AFTER_PARALLEL;
+    else if (is_parent)
+        situation = AFTER_CHILDREN;
     int32_t previous = track->started ? track->rss : steps->least_rss;
     int32_t start = is_parent ? line->rss_start - children.rss_start
                               : nearer_zero(line->rss_start - previous, line->rss_start - track->main_rss);

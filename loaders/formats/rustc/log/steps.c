@@ -72,6 +72,12 @@ static size_t estimate_invocations(const NameVec *names) {
     return most ? most : names->items[0].count;
 }
 
+static uint8_t mark_of(const Pass *pass) {
+    if (pass->parallel)
+        return 1;
+    return pass_has(pass, PASS_LIBRARY) ? 2 : 0;
+}
+
 static void make_stages(Steps *steps, const NameVec *names, IdMap *stage_of_name) {
     size_t invocations = estimate_invocations(names);
     for (uint32_t i = 0; i < names->count; i++) {
@@ -79,9 +85,7 @@ static void make_stages(Steps *steps, const NameVec *names, IdMap *stage_of_name
         bool repeats = name->repeats || name->count > invocations;
         steps->stages[i] = (PassStage){.share = (float)MIN(name->count, invocations) / (float)invocations,
                                        .ordered = name->ordered && (name->first->info || !repeats),
-                                       .mark = name->first->parallel                 ? 1
-                                               : pass_has(name->first, PASS_LIBRARY) ? 2
-                                                                                     : 0,
+                                       .mark = mark_of(name->first),
                                        .repeats = repeats,
                                        .parallel = name->first->parallel,
                                        .is_total = pass_has(name->first, PASS_TOTAL)};
@@ -175,7 +179,11 @@ bool track_admits(const CompilerTrack *track, const Steps *steps, uint32_t step)
 bool track_children(const CompilerTrack *track, const Steps *steps, uint32_t step, Siblings *children) {
     const Step *line = &steps->steps[step];
     const PassStage *stage = &steps->stages[line->stage];
-    unsigned depth = stage->parallel ? STAGE_DEPTHS : stage->is_total ? 0 : line->depth + 1u;
+    unsigned depth = line->depth + 1u;
+    if (stage->parallel)
+        depth = STAGE_DEPTHS;
+    else if (stage->is_total)
+        depth = 0;
     *children = (Siblings){0};
     // Of the lines that wait, the shallowest came first.
     for (unsigned level = STAGE_DEPTHS; level-- > depth;) {

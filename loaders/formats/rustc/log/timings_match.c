@@ -171,8 +171,9 @@ static bool is_convincing(const Matcher *matcher, const uint32_t *pairs) {
         if (pairs[i] == NO_ID)
             continue;
         const TimedUnit *timed = &matcher->timed.items[pairs[i]];
-        good += timed->duration + 10 * MILLISECOND >= matcher->invoked.items[i].unit->total &&
-                (!matcher->announcements.count || idmap_get(&matcher->announcements, timed->name.package) != NO_ID);
+        if (timed->duration + 10 * MILLISECOND >= matcher->invoked.items[i].unit->total &&
+            (!matcher->announcements.count || idmap_get(&matcher->announcements, timed->name.package) != NO_ID))
+            good++;
     }
     return 10 * good >= 8 * matcher->invoked.count;
 }

@@ -198,9 +198,11 @@ static bool find_owners(const Steps *steps, bool complete, uint32_t *owners, Pro
     size_t sample = MIN(steps->count, LEARNING_LINES);
     progress_begin(progress, "Untangling compilers", LEARNING_ROUNDS * sample + steps->count);
     bool going = true;
-    for (size_t round = 0; going && round < LEARNING_ROUNDS; round++)
-        if ((going = search_run(&search, sample, complete && sample == steps->count, progress)))
+    for (size_t round = 0; going && round < LEARNING_ROUNDS; round++) {
+        going = search_run(&search, sample, complete && sample == steps->count, progress);
+        if (going)
             odds_learn(odds, owners, sample);
+    }
     going = going && search_run(&search, steps->count, complete, progress);
     free(search.readings);
     free(search.successors);

@@ -29,7 +29,8 @@ static bool is_word_byte(char byte) {
 static Str advance(SourceScanner *scanner, size_t length) {
     Str taken = str_slice(scanner->rest, 0, length);
     for (size_t i = 0; i < taken.len; i++)
-        scanner->line += taken.ptr[i] == '\n';
+        if (taken.ptr[i] == '\n')
+            scanner->line++;
     scanner->rest = str_skip(scanner->rest, taken.len);
     return taken;
 }
@@ -90,7 +91,11 @@ static Str next_token(SourceScanner *scanner) {
 }
 
 static int bracket_step(Str token) {
-    return token.len != 1 || !token.ptr[0] ? 0 : strchr("([{", token.ptr[0]) ? 1 : strchr(")]}", token.ptr[0]) ? -1 : 0;
+    if (token.len != 1 || !token.ptr[0])
+        return 0;
+    if (strchr("([{", token.ptr[0]))
+        return 1;
+    return strchr(")]}", token.ptr[0]) ? -1 : 0;
 }
 
 // Skips to a semicolon outside brackets, or with `block_ends` to the end of a block if that comes first.

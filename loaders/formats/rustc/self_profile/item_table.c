@@ -514,10 +514,14 @@ uint32_t *item_table_resolve(ItemTable *table, ItemVec *items) {
     for (size_t i = 0; i < table->spellings.count; i++) {
         const Spelling *spelling = &table->spellings.items[i];
         Str text = text_of(table, spelling->text);
-        places[i] = spelling->by == SPELT_PATH       ? item_of_path(table, text)
-                    : spelling->by == SPELT_INSTANCE ? item_of_instance(table, text)
-                                                     : item_of_expansion(table, spelling);
-        items->items[places[i]].instances += spelling->is_instance;
+        if (spelling->by == SPELT_PATH)
+            places[i] = item_of_path(table, text);
+        else if (spelling->by == SPELT_INSTANCE)
+            places[i] = item_of_instance(table, text);
+        else
+            places[i] = item_of_expansion(table, spelling);
+        if (spelling->is_instance)
+            items->items[places[i]].instances++;
     }
     table_free(table);
     return places;

@@ -169,9 +169,9 @@ static bool describe_event(ProfileWalk *walk, const MeasuremeEvent *event, Count
 
 static void charge(ProfileWalk *walk, const OpenEvent *open, int64_t time) {
     walk->counts->self_time += (uint64_t)time;
-    int64_t *sum = open->in_profiler     ? &walk->profiler
-                   : open->cost == NO_ID ? &walk->passes.items[open->pass].duration
-                                         : &walk->costs.items[open->cost].time;
+    int64_t *sum = &walk->profiler;
+    if (!open->in_profiler)
+        sum = open->cost == NO_ID ? &walk->passes.items[open->pass].duration : &walk->costs.items[open->cost].time;
     *sum = MAX(MIN(*sum + time, TIME_LIMIT), 0);
 }
 
@@ -189,8 +189,10 @@ static void visit(ProfileWalk *walk, const MeasuremeEvent *event, CountedKind ki
         stack->count--;
     Str arguments = measureme_string(walk->file, event->label, &walk->label);
     Str name = str_cut(&arguments, MEASUREME_ARGUMENT);
-    walk->nameless += !name.len;
-    walk->arguments += arguments.len && kind == COUNTED_QUERY;
+    if (!name.len)
+        walk->nameless++;
+    if (arguments.len && kind == COUNTED_QUERY)
+        walk->arguments++;
     OpenEvent open = stack->count ? vec_last(stack) : thread_context(walk, event, name);
     open.start = event->start;
     open.end = event->end;
@@ -218,8 +220,8 @@ static bool walk_events(ProfileWalk *walk, Progress *progress) {
         walk->counts->events[kind]++;
         if (event.is_interval && event.start <= event.end)
             visit(walk, &event, kind);
-        else
-            walk->counts->backwards += event.is_interval;
+        else if (event.is_interval)
+            walk->counts->backwards++;
     }
     return true;
 }
@@ -364,8 +366,10 @@ static bool walk_file(ProfileWalk *walk, CompileUnit *unit, CompilerFiles files,
     unit->items.recorded = true;
     walk->counts->files++;
     walk->counts->cut += walk->file->cut;
-    walk->counts->nameless += walk->nameless > walk->file->event_count / 10;
-    walk->counts->without_arguments += !walk->arguments && walk->nameless <= walk->file->event_count / 10;
+    if (walk->nameless > walk->file->event_count / 10)
+        walk->counts->nameless++;
+    if (!walk->arguments && walk->nameless <= walk->file->event_count / 10)
+        walk->counts->without_arguments++;
     for (size_t i = 0; i < walk->stacks.count; i++)
         vec_free(&walk->stacks.items[i]);
     vec_free(&walk->stacks);

@@ -80,8 +80,12 @@ bool spelling_is_instance(Str argument) {
 // Steps over `<...>`, in which `->` closes nothing.
 static void skip_generics(Str *rest) {
     size_t at = 0;
-    for (size_t depth = 0; at < rest->len && (depth || !at); at++)
-        depth = depth + (rest->ptr[at] == '<') - (rest->ptr[at] == '>' && at && rest->ptr[at - 1] != '-');
+    for (size_t depth = 0; at < rest->len && (depth || !at); at++) {
+        if (rest->ptr[at] == '<')
+            depth++;
+        else if (rest->ptr[at] == '>' && at && rest->ptr[at - 1] != '-')
+            depth--;
+    }
     *rest = str_skip(*rest, at);
 }
 

@@ -33,7 +33,13 @@ static void add_kind(const RustBuild *build, const UnitName *name, StrBuf *out) 
 // `uses` counts the units that have had each label.
 static StrId label_unit(RustBuild *build, const CompileUnit *unit, StrBuf *label, IdMap *uses) {
     strbuf_add_text(label, " (");
-    const char *state = unit->replayed ? "replayed" : unit->failed ? "failed" : unit->finished ? "" : "unfinished";
+    const char *state = "unfinished";
+    if (unit->replayed)
+        state = "replayed";
+    else if (unit->failed)
+        state = "failed";
+    else if (unit->finished)
+        state = "";
     bool shows_kind = unit->name.kind != KIND_UNKNOWN || !*state;
     if (shows_kind)
         add_kind(build, &unit->name, label);

@@ -40,7 +40,8 @@ static void vote(Relation *relation, const Pass *child, const Pass *parent, int6
                parent->rss_start < MIN(child->rss_start, child->rss_end);
     }
     relation->fits += fits;
-    relation->misfits += !fits;
+    if (!fits)
+        relation->misfits++;
 }
 
 static bool catalogue_adopts(Nester *nester, const Pass *child, const Pass *parent, int64_t room) {
@@ -90,7 +91,8 @@ static bool is_indented(const CompileUnit *unit) {
         const Pass *pass = &unit->passes.items[i];
         if (pass->rss_start || !pass->rounded)
             return false;
-        changes += pass->indent != pass[-1].indent && (i > 1 || pass->indent < pass[-1].indent);
+        if (pass->indent != pass[-1].indent && (i > 1 || pass->indent < pass[-1].indent))
+            changes++;
     }
     return changes > 0;
 }

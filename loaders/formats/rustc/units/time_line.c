@@ -115,7 +115,11 @@ static bool take_memory(Str *rest, TimeLine *parsed) {
 // Old releases print "NAME [CRATE.HASH-cgu.0]" and "NAME(CRATE.HASH-cgu.0)" for each codegen unit, and put other
 // details in parentheses too.
 static void set_name(Str name, TimeLine *parsed) {
-    size_t open = str_ends(name, "]") ? str_find(name, " [") : str_ends(name, ")") ? str_find(name, "(") : 0;
+    size_t open = 0;
+    if (str_ends(name, "]"))
+        open = str_find(name, " [");
+    else if (str_ends(name, ")"))
+        open = str_find(name, "(");
     if (open && open != STR_NOT_FOUND) {
         Str detail = str_skip(name, open + (name.ptr[open] == ' ' ? 2 : 1));
         if (str_contains(detail, "-cgu."))

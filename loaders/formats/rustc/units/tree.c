@@ -71,7 +71,10 @@ static StackId push_heading(const Tree *tree, StackId parent, const char *name, 
 // A pass's remark is what it does, and then what makes it slow. Where items would tell, their command replaces that.
 static StackId push_pass(const Tree *tree, StackId parent, const Pass *pass, bool measured) {
     StrBuf remark = {0};
-    strbuf_add_text(&remark, pass->info ? pass->info->remark : measured ? QUERY_REMARK : UNKNOWN_REMARK);
+    if (pass->info)
+        strbuf_add_text(&remark, pass->info->remark);
+    else
+        strbuf_add_text(&remark, measured ? QUERY_REMARK : UNKNOWN_REMARK);
     if (idmap_get(&tree->lacking_items, pass->name) != NO_ID) {
         strbuf_truncate(&remark, str_find(strbuf_str(&remark), ". "));
         strbuf_add_text(&remark, ". By function: ");
