@@ -40,3 +40,7 @@ typedef VEC(SpreadFunction) SpreadFunctions;
 
 // Up to `limit`, costliest first. Released with vec_free.
 SpreadFunctions hot_spread_functions(const Analysis *analysis, size_t limit);
+
+// A recording of a whole machine samples the idle task like any process, so that often leads the tree. This is its row
+// at the top, if that holds a tenth of the selection or more; otherwise NO_ID.
+NodeId hot_idle_node(const Analysis *analysis);

@@ -1,6 +1,5 @@
 #include "core/base/utf8.h"
 #include "core/query/hot.h"
-#include "core/query/idle.h"
 #include "core/query/idle_waits.h"
 #include "core/report/describe.h"
 #include "core/report/line_words.h"
@@ -239,7 +238,7 @@ static void print_spread(const Printer *printer, const Analysis *analysis, const
 }
 
 static void print_doubts(const Printer *printer, const Analysis *analysis) {
-    NodeId idle = idle_node(analysis);
+    NodeId idle = hot_idle_node(analysis);
     StrBuf text = {0};
     if (idle != NO_ID)
         strbuf_printf(&text,

@@ -3,7 +3,7 @@
 #include "core/base/fatal.h"
 #include "core/base/process.h"
 #include "core/query/change.h"
-#include "core/query/idle.h"
+#include "core/query/hot.h"
 #include "core/report/describe.h"
 #include "tui/cli/ending.h"
 #include "tui/cli/run.h"
@@ -39,7 +39,7 @@ static void explore_greet_broken(Explorer *explorer) {
     explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
     explorer_warn(explorer, "%s, so this is the function list; %s has the fix.",
                   describe_broken_stacks(explorer_analysis(explorer)), KEY(VIEW_SYMBOLS));
-    if (idle_node(explorer_analysis(explorer)) != NO_ID)
+    if (hot_idle_node(explorer_analysis(explorer)) != NO_ID)
         strbuf_printf(&explorer->message,
                       " It includes the time that CPUs were idle; %s on the idle task in the tree drops it.",
                       KEY(DROP));

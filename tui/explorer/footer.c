@@ -1,7 +1,7 @@
 #include "tui/explorer/footer.h"
 
 #include "core/base/utf8.h"
-#include "core/query/idle.h"
+#include "core/query/hot.h"
 #include "core/query/sample_sums.h"
 #include "core/report/describe.h"
 #include "core/report/line_words.h"
@@ -57,7 +57,7 @@ static void footer_add_remark(const Explorer *explorer, Selection selection, Str
     if (function->cause != CAUSE_NONE)
         strbuf_printf(out, "%s explains: %s", KEY(EXPLAIN), cause_meaning(function->cause));
     else if (selection.node != NO_ID && !function_is_code(function) &&
-             selection.node == idle_node(explorer_analysis(explorer)))
+             selection.node == hot_idle_node(explorer_analysis(explorer)))
         strbuf_printf(out, "The idle task, which runs when a CPU has nothing else to do; %s drops it.", KEY(DROP));
     else if (function->remark)
         strbuf_add_text(out, symbols_text(symbols, function->remark));

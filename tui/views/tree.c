@@ -1,5 +1,5 @@
 // The Tree view: from callers down to callees. It opens on the hot path.
-#include "core/query/idle.h"
+#include "core/query/hot.h"
 #include "tui/explorer/line_pane.h"
 #include "tui/views/browser.h"
 
@@ -28,7 +28,7 @@ static size_t query_focus_count(const Query *query) {
 
 // A path through the idle task tells nothing, so where that leads, the tree opens on the list of processes.
 static void tree_lead(Browser *browser, Explorer *explorer) {
-    NodeId idle = idle_node(explorer_analysis(explorer));
+    NodeId idle = hot_idle_node(explorer_analysis(explorer));
     if (idle != NO_ID && browser_selection(browser).node == idle)
         return;
     browser_act(browser, explorer, ACTION_NEXT_PATH);
