@@ -2,12 +2,13 @@
 import os
 import re
 import signal
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
 from support.binaries import LOADED_AT, build, function, map_with_build_id
-from support.cli import PERFWALK, functions, need_perf, perfwalk
+from support.cli import PERFWALK, functions, need_perf, perfwalk, report, tool
 from support.perf_data import BASIC, Event, PerfData
 from support.screen import Screen, explorer
 from support.users import program, running
@@ -132,6 +133,40 @@ def test_a_pipe_grows_on_screen_without_live(replay):
         screen.wait(lambda: "descend" in screen.cursor)
         replay.end()
         screen.wait(lambda: "CPU 4.00 s" in screen.line(0) and "partial" not in screen.line(0))
+
+
+def export_all(screen, path):
+    screen.wait(lambda: "partial" not in screen.line(0) and "wall" in screen.line(0)).settle()
+    screen.press("o", "Enter", f"\x15{path.name}\r").wait_for(f"Wrote {path.name}")
+    return report("tree", path)
+
+
+def test_a_pipe_that_was_shown_while_it_grew_ends_as_its_file(tmp_path):
+    """Stacks that a short copy cuts off are joined, and waits worked out, in every snapshot."""
+    whole = tmp_path / "whole.data"
+    line = f"{' '.join(need_perf())} -q -N -e cpu-clock --call-graph dwarf,256 --switch-events -m 16 -o - -- "
+    tool("sh", "-c", f"{line} sh -c '{program(tmp_path, 'server')} 0 0.5 >/dev/null' >{whole}")
+    stream = whole.read_bytes()
+    with explorer("--no-inline", "-e", "wall-time", "-", stdin=subprocess.PIPE, cwd=tmp_path) as screen:
+        screen.process.stdin.write(stream[:len(stream) // 2])
+        screen.process.stdin.flush()
+        screen.wait_for("partial")
+        screen.process.stdin.write(stream[len(stream) // 2:])
+        screen.process.stdin.close()
+        of_pipe = export_all(screen, tmp_path / "pipe.pb.gz")
+    with explorer("--no-inline", "-e", "wall-time", whole, cwd=tmp_path) as screen:
+        assert of_pipe == export_all(screen, tmp_path / "file.pb.gz")
+
+
+def test_a_pipe_is_read_again_with_the_symbols_that_the_user_names(replay, tmp_path):
+    (tmp_path / "moved").mkdir()
+    with explorer("--no-inline", "-", stdin=replay.reader) as screen:
+        replay.binary = replay.binary.rename(tmp_path / "moved" / "spin")
+        replay.run("descend")
+        screen.wait_for("partial").send("S").wait_for("Symbols in:").send(f"{tmp_path}/moved\r").wait_for("once the whole")
+        assert "descend" not in screen.text
+        replay.end()
+        screen.wait_for("Looked for symbols again").wait_for("descend")
 
 
 def test_ctrl_c_on_a_pipe_from_perf_opens_what_has_arrived(tmp_path):
