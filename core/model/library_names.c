@@ -4,6 +4,8 @@
 #include "core/model/name_parts.h"
 #include "core/model/runtime.h"
 
+#include <stdlib.h>
+
 // Paths and modules are in lower case, with forward slashes, and paths start with one.
 typedef enum {
     FIELD_SOURCE,

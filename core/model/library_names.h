@@ -1,7 +1,8 @@
 // What one path or name tells of whose code it is. Each test returns OWNER_REMAINS where it tells nothing.
 #pragma once
 
-#include "core/model/owner.h"
+#include "core/base/str.h"
+#include "core/model/code_owner.h"
 
 // A source file.
 CodeOwner library_by_source(Str path);

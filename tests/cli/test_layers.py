@@ -39,8 +39,9 @@ def test_the_core_needs_only_the_c_library_and_pcre2_and_only_the_front_end_know
     assert {path.parts[0] for path, name in system if TERMINAL.search(name)} == {"tui"}
 
 
-def test_headers_have_no_cycle():
-    assert_no_cycle(lambda path: path)
+def test_files_have_no_cycle():
+    """A source and its header count as one file."""
+    assert_no_cycle(lambda path: path.with_suffix(""))
 
 
 def test_folders_have_no_cycle():

@@ -4,6 +4,7 @@
 #include "loaders/output.h"
 #include "loaders/recorder/cargo/cargo_runs.h"
 #include "loaders/recorder/cargo/cargo_wrapper.h"
+#include "tui/cli/command_line.h"
 #include "tui/cli/command_table.h"
 #include "tui/cli/run.h"
 #include "tui/cli/usage.h"

@@ -39,10 +39,11 @@ typedef struct {
     bool default_file; // No file was named, so it is ./perf.data.
 } Options;
 
-// Fails for wrong usage. The options are to be released either way.
-bool options_parse(Options *options, int argc, char **argv, Error *error);
-
 // The way to show libraries: what was asked for, or else `usual`.
-LibraryMode options_libraries(const Options *options, LibraryMode usual);
-
-void options_free(Options *options);
+static inline LibraryMode options_libraries(const Options *options, LibraryMode usual) {
+    if (!options->libraries)
+        return usual;
+    if (strcmp(options->libraries, "fold") == 0)
+        return LIBRARIES_FOLD;
+    return strcmp(options->libraries, "hide") == 0 ? LIBRARIES_HIDE : LIBRARIES_SHOW;
+}

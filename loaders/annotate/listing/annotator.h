@@ -1,7 +1,7 @@
 // The state that the steps of annotation_make share. For this folder only.
 #pragma once
 
-#include "loaders/annotate/listing/annotation.h"
+#include "loaders/annotate/listing/annotated_code.h"
 #include "loaders/annotate/machine/image.h"
 #include "loaders/annotate/types/hits.h"
 #include "loaders/annotate/types/types.h"

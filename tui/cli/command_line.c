@@ -1,8 +1,8 @@
-#include "tui/cli/options.h"
+#include "tui/cli/command_line.h"
 
 #include "tui/cli/command_table.h"
 #include "tui/cli/option_table.h"
-#include "tui/explorer/explorer.h"
+#include "tui/explorer/controller.h"
 
 #define SEE_HELP "see perfwalk --help"
 
@@ -150,14 +150,6 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
     if (options->default_file)
         path_list_add(&options->load.files, "perf.data");
     return good;
-}
-
-LibraryMode options_libraries(const Options *options, LibraryMode usual) {
-    if (!options->libraries)
-        return usual;
-    return strcmp(options->libraries, "fold") == 0   ? LIBRARIES_FOLD
-           : strcmp(options->libraries, "hide") == 0 ? LIBRARIES_HIDE
-                                                     : LIBRARIES_SHOW;
 }
 
 void options_free(Options *options) {
