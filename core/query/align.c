@@ -59,19 +59,19 @@ static void merge_clones(Alignment *alignment) {
     idmap_free(&leaders);
 }
 
-static bool is_lone(const Alignment *alignment, FunctionId id, uint8_t side) {
+static bool is_unpaired(const Alignment *alignment, FunctionId id, uint8_t side) {
     return alignment->alias[id] == id && alignment->sides[id] == side;
 }
 
 // A function that only one side has is paired with one of the same name that only the other has, in another module.
 // An address is no name, so unresolved code is never paired.
-static void pair_namesakes(Alignment *alignment) {
+static void pair_by_name(Alignment *alignment) {
     const Symbols *symbols = alignment->symbols;
     IdMap heads = {0};
     FunctionId none = (FunctionId)symbols->functions.count, *next = ids_new(none);
     for (FunctionId id = none; id-- > 0;) {
         FunctionKind kind = symbols_function(symbols, id)->kind;
-        if (is_lone(alignment, id, IN_AFTER) && kind != FUNCTION_UNRESOLVED) {
+        if (is_unpaired(alignment, id, IN_AFTER) && kind != FUNCTION_UNRESOLVED) {
             next[id] = idmap_get(&heads, hash_pair(alignment->stems[id], kind));
             idmap_set(&heads, hash_pair(alignment->stems[id], kind), id);
         }
@@ -79,7 +79,7 @@ static void pair_namesakes(Alignment *alignment) {
     for (FunctionId id = 0; id < none; id++) {
         uint64_t key = hash_pair(alignment->stems[id], symbols_function(symbols, id)->kind);
         FunctionId partner = idmap_get(&heads, key);
-        if (is_lone(alignment, id, IN_BEFORE) && partner < none) {
+        if (is_unpaired(alignment, id, IN_BEFORE) && partner < none) {
             join(alignment, id, partner);
             idmap_set(&heads, key, MIN(next[partner], none));
         }
@@ -88,10 +88,10 @@ static void pair_namesakes(Alignment *alignment) {
     idmap_free(&heads);
 }
 
-static FunctionId only_lone(const Alignment *alignment, FunctionKind kind, uint8_t side) {
+static FunctionId only_unpaired(const Alignment *alignment, FunctionKind kind, uint8_t side) {
     FunctionId found = NO_ID;
     for (FunctionId id = 0; id < alignment->symbols->functions.count; id++) {
-        if (symbols_function(alignment->symbols, id)->kind != kind || !is_lone(alignment, id, side))
+        if (symbols_function(alignment->symbols, id)->kind != kind || !is_unpaired(alignment, id, side))
             continue;
         if (found != NO_ID)
             return NO_ID;
@@ -102,7 +102,7 @@ static FunctionId only_lone(const Alignment *alignment, FunctionKind kind, uint8
 
 // Two builds of a program often have two names, such as app-old and app-new.
 static void pair_renamed(Alignment *alignment, FunctionKind kind) {
-    FunctionId before = only_lone(alignment, kind, IN_BEFORE), after = only_lone(alignment, kind, IN_AFTER);
+    FunctionId before = only_unpaired(alignment, kind, IN_BEFORE), after = only_unpaired(alignment, kind, IN_AFTER);
     if (before != NO_ID && after != NO_ID)
         join(alignment, before, after);
 }
@@ -119,7 +119,7 @@ FunctionId *align_functions(const Profile *profile, EventId before, EventId afte
         alignment.stems[id] = strpool_add(&alignment.pool, stem_of(symbols, symbols_function(symbols, id)));
     }
     merge_clones(&alignment);
-    pair_namesakes(&alignment);
+    pair_by_name(&alignment);
     pair_renamed(&alignment, FUNCTION_PROCESS);
     pair_renamed(&alignment, FUNCTION_THREAD);
     for (FunctionId id = 0; id < count; id++)

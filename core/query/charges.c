@@ -218,7 +218,8 @@ static void find_calling_lines(Charging *charging) {
         PairSum pair = calls.pairs.items[row], heaviest = pair_heaviest(&calls, pair.key);
         NodeLines *node = &charging->lines->nodes[pair.key];
         node->called_at = heaviest.id;
-        node->called_elsewhere_too |= pair.id != heaviest.id && pair.weight >= heaviest.weight / 20;
+        if (pair.id != heaviest.id && pair.weight >= heaviest.weight / 20)
+            node->called_elsewhere_too = true;
     }
     pair_free(&calls);
     free(totals);

@@ -26,11 +26,13 @@ const CostlyLine *costly_lines_at(const Analysis *analysis, PlaceId place) {
 
 // A function without lines is charged as a whole, which explains only the call that takes most of it.
 static bool line_is_about(const Analysis *analysis, const CostlyLine *line, FunctionId function, NodeId node) {
+    if (line->place)
+        return node == NO_ID && (line->calls == function || line->function == function);
+    if (line->calls != function || !costly_line_is_call(line))
+        return false;
     if (node == NO_ID)
-        return line->place ? line->calls == function || line->function == function
-                           : line->calls == function && costly_line_is_call(line);
-    return !line->place && line->calls == function && costly_line_is_call(line) &&
-           analysis_role(analysis, node) == FOLD_CALL &&
+        return true;
+    return analysis_role(analysis, node) == FOLD_CALL &&
            line->function == analysis->shape->function[analysis->shape->parent[node]];
 }
 

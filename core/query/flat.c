@@ -157,19 +157,21 @@ void flat_keep_order(const Analysis *was, const FlatRows *earlier, const Analysi
         idmap_intern(&places, hash_bytes(rows->items[i].name.ptr, rows->items[i].name.len), i);
     FlatRows sorted = {0};
     bool *taken = memory_zeroed(rows->count, sizeof *taken);
-    for (size_t i = 0; i < earlier->count + rows->count; i++) {
-        Str name = i < earlier->count ? earlier->items[i].name : STR("");
-        size_t place = i < earlier->count ? idmap_get(&places, hash_bytes(name.ptr, name.len)) : i - earlier->count;
-        if (place < rows->count && !taken[place]) {
+    for (const FlatRow *old = earlier->items; old < vec_end(earlier); old++) {
+        uint32_t place = idmap_get(&places, hash_bytes(old->name.ptr, old->name.len));
+        if (place != NO_ID && !taken[place]) {
             vec_push(&sorted, rows->items[place]);
             taken[place] = true;
-        } else if (place == NO_ID && earlier->items[i].function != NO_ID) {
-            FunctionId spent = profile_translate(was->profile, earlier->items[i].function, analysis->profile);
-            if (spent != NO_ID)
-                vec_push(&sorted, (FlatRow){.function = spent,
-                                            .name = targets_group_name(analysis_symbols(analysis), spent, grouping)});
+        } else if (place == NO_ID && old->function != NO_ID) {
+            FunctionId empty = profile_translate(was->profile, old->function, analysis->profile);
+            if (empty != NO_ID)
+                vec_push(&sorted, (FlatRow){.function = empty,
+                                            .name = targets_group_name(analysis_symbols(analysis), empty, grouping)});
         }
     }
+    for (size_t i = 0; i < rows->count; i++)
+        if (!taken[i])
+            vec_push(&sorted, rows->items[i]);
     free(taken);
     idmap_free(&places);
     vec_free(rows);

@@ -7,7 +7,7 @@ typedef struct {
     NodeId anchor; // The nearest of the user's functions, or the heading.
     NodeId call;   // The call into a library that it lies in, or NO_ID.
     uint16_t skipped;
-} Standing;
+} Position;
 
 typedef struct {
     const Shape *old;
@@ -16,7 +16,7 @@ typedef struct {
     NodeId sole_process; // An old node that is left out, or NO_ID.
     Draft draft;
     VEC(FoldMark) marks;
-    Standing *standings;
+    Position *positions;
     NodeId *lands; // For each old node, as transformed_tree_finish takes it.
     Recursion recursion;
     bool merged_mutual_recursion;
@@ -30,23 +30,25 @@ static NodeId add_node(Folding *folding, DraftNode node, FoldMark mark) {
 
 static NodeId keep(Folding *folding, NodeId node, NodeId parent, FoldMark mark) {
     DraftNode kept = {parent, folding->old->function[node], folding->old->flags[node]};
-    return folding->lands[node] = add_node(folding, kept, mark);
+    folding->lands[node] = add_node(folding, kept, mark);
+    return folding->lands[node];
 }
 
 static bool is_users(const Folding *folding, NodeId drafted) {
     return owner_is_user(folding->owners[folding->draft.items[drafted].function]);
 }
 
-static Standing visit_user(Folding *folding, NodeId node, Standing above) {
+static Position visit_user(Folding *folding, NodeId node, Position above) {
     NodeId outer = recursion_outer_call(&folding->recursion, &folding->draft, folding->lands, node, above.anchor);
     if (outer == NO_ID) {
         FoldMark mark = {.skipped = is_users(folding, above.anchor) ? above.skipped : 0};
-        return (Standing){keep(folding, node, above.anchor, mark), NO_ID, 0};
+        return (Position){keep(folding, node, above.anchor, mark), NO_ID, 0};
     }
-    folding->merged_mutual_recursion |= outer != above.anchor;
+    if (outer != above.anchor)
+        folding->merged_mutual_recursion = true;
     folding->marks.items[outer].recursive = true;
     folding->lands[node] = outer;
-    return (Standing){outer, NO_ID, 0};
+    return (Position){outer, NO_ID, 0};
 }
 
 static void merge_into_anchor(Folding *folding, NodeId node, NodeId anchor) {
@@ -56,9 +58,10 @@ static void merge_into_anchor(Folding *folding, NodeId node, NodeId anchor) {
 }
 
 // A call is named by its first frame that is not glue.
-static Standing visit_library(Folding *folding, NodeId node, Standing above) {
+static Position visit_library(Folding *folding, NodeId node, Position above) {
     bool is_glue = owner_is_glue(folding->owners[folding->old->function[node]]);
-    above.skipped = (uint16_t)MIN(above.skipped + !is_glue, UINT16_MAX);
+    if (!is_glue && above.skipped < UINT16_MAX)
+        above.skipped++;
     if (above.call != NO_ID)
         keep(folding, node, folding->lands[folding->old->parent[node]], (FoldMark){.role = FOLD_INSIDE});
     else if (folding->libraries == LIBRARIES_HIDE || (is_glue && is_users(folding, above.anchor)))
@@ -70,17 +73,17 @@ static Standing visit_library(Folding *folding, NodeId node, Standing above) {
     return above;
 }
 
-static Standing visit(Folding *folding, NodeId node) {
+static Position visit(Folding *folding, NodeId node) {
     const Shape *old = folding->old;
-    Standing above = folding->standings[old->parent[node]];
+    Position above = folding->positions[old->parent[node]];
     CodeOwner owner = folding->owners[old->function[node]];
     if (node == folding->sole_process) {
         folding->lands[node] = MAP_MERGED;
         return above;
     }
     // What runs in parallel is no part of its caller's cost, so it cannot be merged into that.
-    if (owner == OWNER_HEADING || (old->flags[node] & ~old->flags[old->parent[node]] & FRAME_PARALLEL))
-        return (Standing){keep(folding, node, above.anchor, (FoldMark){0}), NO_ID, 0};
+    if (owner == OWNER_HEADING || starts_parallel(old->flags[node], old->flags[old->parent[node]]))
+        return (Position){keep(folding, node, above.anchor, (FoldMark){0}), NO_ID, 0};
     return owner_is_user(owner) ? visit_user(folding, node, above) : visit_library(folding, node, above);
 }
 
@@ -108,15 +111,15 @@ TransformedTree *folded_tree_make(const Symbols *symbols, const FullTree *full, 
                        .owners = owners->of,
                        .libraries = libraries,
                        .sole_process = find_sole_process(symbols, old),
-                       .standings = memory_alloc(old->count, sizeof(Standing)),
+                       .positions = memory_alloc(old->count, sizeof(Position)),
                        .lands = memory_alloc(old->count, sizeof(NodeId)),
                        .recursion = recursion_new(old, symbols->functions.count)};
     vec_reserve(&folding.draft, old->count);
     vec_reserve(&folding.marks, old->count);
-    folding.standings[0] = (Standing){keep(&folding, 0, NO_ID, (FoldMark){0}), NO_ID, 0};
+    folding.positions[0] = (Position){keep(&folding, 0, NO_ID, (FoldMark){0}), NO_ID, 0};
     for (NodeId node = 1; node < old->count; node++)
-        folding.standings[node] = visit(&folding, node);
-    free(folding.standings);
+        folding.positions[node] = visit(&folding, node);
+    free(folding.positions);
     recursion_free(&folding.recursion);
 
     NodeId *merged;

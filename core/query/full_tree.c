@@ -4,11 +4,11 @@
 #include "core/query/align.h"
 #include "core/query/idle_waits.h"
 
-// A stack gets draft nodes under each heading (process or thread) that it occurs in. Most occur in one, which `homes`
-// holds; `elsewhere` has the rest.
+// A stack gets draft nodes under each heading (process or thread) that it occurs in. Most occur in one, which
+// `placements` holds; `elsewhere` has the rest.
 typedef struct {
     NodeId heading, node;
-} Home;
+} Placement;
 
 typedef struct {
     const Recording *recording;
@@ -19,7 +19,7 @@ typedef struct {
     PlaceId *frame_places; // For each frame. NULL unless sites are wanted.
     IdVec *places;         // For each draft node, likewise.
     NodeId *headings;      // For each function.
-    Home *homes;           // For each stack.
+    Placement *placements; // For each stack.
     IdMap elsewhere;
     uint8_t *states; // For each stack.
     IdVec unplaced;
@@ -44,15 +44,15 @@ static NodeId heading_of(Drafting *drafting, ThreadId thread) {
 }
 
 static NodeId find_placed(const Drafting *drafting, NodeId heading, StackId stack) {
-    Home home = drafting->homes[stack];
-    if (home.heading == heading || home.heading == NO_ID)
-        return home.node;
+    Placement placement = drafting->placements[stack];
+    if (placement.heading == heading || placement.heading == NO_ID)
+        return placement.node;
     return idmap_get(&drafting->elsewhere, hash_pair(heading, stack));
 }
 
 static NodeId remember_placed(Drafting *drafting, NodeId heading, StackId stack, NodeId node) {
-    if (drafting->homes[stack].heading == NO_ID)
-        drafting->homes[stack] = (Home){heading, node};
+    if (drafting->placements[stack].heading == NO_ID)
+        drafting->placements[stack] = (Placement){heading, node};
     else
         idmap_set(&drafting->elsewhere, hash_pair(heading, stack), node);
     return node;
@@ -77,9 +77,12 @@ static NodeId add_frames(Drafting *drafting, NodeId heading, NodeId parent, Stac
 
 static NodeId place_stack(Drafting *drafting, NodeId heading, StackId stack) {
     NodeId node = NO_ID;
-    for (; stack != NO_ID && (node = find_placed(drafting, heading, stack)) == NO_ID;
-         stack = drafting->recording->stacks.items[stack].parent)
+    for (; stack != NO_ID; stack = drafting->recording->stacks.items[stack].parent) {
+        node = find_placed(drafting, heading, stack);
+        if (node != NO_ID)
+            break;
         vec_push(&drafting->unplaced, stack);
+    }
     if (stack == NO_ID)
         node = heading;
     while (drafting->unplaced.count)
@@ -180,9 +183,9 @@ static bool draft_sides(FullTree *full, Draft *draft, IdVec *places, const Profi
                          .places = places,
                          .waits.profile = profile,
                          .headings = ids_new(profile->symbols->functions.count),
-                         .homes = memory_alloc(recording->stacks.count, sizeof(Home)),
+                         .placements = memory_alloc(recording->stacks.count, sizeof(Placement)),
                          .states = find_states(recording, profile->symbols)};
-    memset(drafting.homes, 0xff, recording->stacks.count * sizeof(Home));
+    memset(drafting.placements, 0xff, recording->stacks.count * sizeof(Placement));
     if (query->baseline != NO_ID)
         drafting.alias = align_functions(profile, query->baseline, query->event);
     add_node(&drafting, NO_ID, FUNCTION_ROOT, 0);
@@ -195,7 +198,7 @@ static bool draft_sides(FullTree *full, Draft *draft, IdVec *places, const Profi
     free(drafting.frame_places);
     free(drafting.alias);
     free(drafting.headings);
-    free(drafting.homes);
+    free(drafting.placements);
     free(drafting.states);
     idmap_free(&drafting.elsewhere);
     vec_free(&drafting.unplaced);

@@ -20,7 +20,7 @@ static double own_heat_of(const Outline *outline, BranchId id) {
 // What runs in parallel is no part of its caller's cost, so no path leads into it.
 static bool is_on_the_way(const Outline *outline, BranchId id) {
     Branch branch = outline_branch(outline, id);
-    return !(branch.flags & ~outline_branch(outline, branch.parent).flags & FRAME_PARALLEL);
+    return !starts_parallel(branch.flags, outline_branch(outline, branch.parent).flags);
 }
 
 // The first of the children from `from` on that a path can take, or NO_ID.
@@ -99,7 +99,11 @@ static HotPaths paths_to_lines(Outline *outline, BranchId root, size_t limit) {
     HotPaths paths = {0};
     size_t leading = leading_line(lines);
     for (size_t i = 0; i < MIN(lines->costly.count, limit); i++) {
-        const CostlyLine *line = &lines->costly.items[i == 0 ? leading : i - (i <= leading)];
+        // The leading line moves to the front, and those that it passes move back by one.
+        size_t rank = i;
+        if (i <= leading)
+            rank = i == 0 ? leading : i - 1;
+        const CostlyLine *line = &lines->costly.items[rank];
         if (i > 0 && line->total < PATH_SHARE * heat_of(outline, 0))
             break;
         vec_push(&paths, path_to_node(outline, root, line->node, line->place));
@@ -168,7 +172,8 @@ static HotPaths paths_to_leads(Outline *outline, size_t limit) {
         if (lead != NO_ID && (!paths.count || heat_of(outline, lead) >= PATH_SHARE * heat_of(outline, 0))) {
             HotPath path = follow_heaviest(outline, lead);
             bool is_closed = recording->leads.items[i].is_closed;
-            vec_push(&paths, (HotPath){0, is_closed ? lead : path.end, is_closed ? HOT_STOP_LIBRARY : path.stop, 0});
+            vec_push(&paths,
+                     is_closed ? (HotPath){0, lead, HOT_STOP_LIBRARY, 0} : (HotPath){0, path.end, path.stop, 0});
         }
     }
     return paths;
@@ -270,7 +275,8 @@ static bool is_spread(const Analysis *analysis, FunctionId function, SpreadFunct
     // A function that is always inlined and does next to nothing itself is only glue, such as a closure's call.
     bool is_glue = analysis->main.functions[function].self < total / 10;
     for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++) {
-        spread->places += analysis->main.weights.total[shape->by_function[i]] > 0;
+        if (analysis->main.weights.total[shape->by_function[i]] > 0)
+            spread->places++;
         is_glue = is_glue && (shape->flags[shape->by_function[i]] & FRAME_INLINED);
     }
     return (has_many && !is_glue) ||

@@ -18,7 +18,7 @@ typedef struct {
     bool is_idle;
     double total, longest;
     uint64_t last_end;
-} Habit;
+} WaitSite;
 
 typedef struct {
     double life, blocked;
@@ -30,163 +30,177 @@ typedef struct {
     const Event *event;
     uint8_t *owners;
     WaitNamer namer;
-    VEC(Habit) habits;
-    IdMap habit_of_stack, habit_of_function;
+    VEC(WaitSite) sites;
+    IdMap site_of_stack, site_of_function;
     IdMap threads_at;      // For a function and a kind, how many threads wait there.
     IdMap main_of_pid;     // The row of the process's first thread that ended last.
     ThreadTotals *threads; // After one entry for rows without a thread.
-    uint32_t *habit_of_row;
-} Study;
+    uint32_t *site_of_row;
+} IdleAnalysis;
 
-static ThreadTotals *totals_of(const Study *study, ThreadId thread) {
-    return &study->threads[(ThreadId)(thread + 1)];
+static ThreadTotals *totals_of(const IdleAnalysis *analysis, ThreadId thread) {
+    return &analysis->threads[(ThreadId)(thread + 1)];
 }
 
-static void read_callers(const Study *study, StackId stack, Habit *habit) {
-    const Stack *stacks = study->profile->recording->stacks.items;
-    const Symbols *symbols = study->profile->symbols;
+static void read_callers(const IdleAnalysis *analysis, StackId stack, WaitSite *site) {
+    const Stack *stacks = analysis->profile->recording->stacks.items;
+    const Symbols *symbols = analysis->profile->symbols;
     for (; stack != NO_ID; stack = stacks[stack].parent) {
         FrameRun run = symbols->runs[stacks[stack].location];
         for (uint32_t i = run.count; i-- > 0;) {
             FunctionId function = symbols->frames.items[run.first + i].function;
-            habit->has_stack |= function_is_code(symbols_function(symbols, function));
-            if (!owner_is_user(study->owners[function]))
+            site->has_stack |= function_is_code(symbols_function(symbols, function));
+            if (!owner_is_user(analysis->owners[function]))
                 continue;
-            habit->is_thread_function = habit->function == NO_ID;
-            if (!habit->is_thread_function)
+            site->is_thread_function = site->function == NO_ID;
+            if (!site->is_thread_function)
                 return;
-            habit->function = function;
+            site->function = function;
         }
     }
 }
 
-static uint32_t find_habit(Study *study, ThreadId thread, StackId stack) {
-    uint32_t id = idmap_get(&study->habit_of_stack, hash_pair(thread, stack));
+// The same for all the threads that wait in one way in one function.
+static uint64_t place_key(const WaitSite *site) {
+    return hash_pair(site->function, 2 * (uint32_t)site->kind + (site->has_stack ? 1 : 0));
+}
+
+static uint32_t find_site(IdleAnalysis *analysis, ThreadId thread, StackId stack) {
+    uint32_t id = idmap_get(&analysis->site_of_stack, hash_pair(thread, stack));
     if (id != NO_ID)
         return id;
-    WaitEnd end = wait_namer_end(&study->namer, stack);
-    Habit habit = {thread, end.kind, .function = NO_ID};
+    WaitEnd end = wait_namer_end(&analysis->namer, stack);
+    WaitSite site = {thread, end.kind, .function = NO_ID};
     if (wait_is_blocked(end.kind))
-        read_callers(study, end.caller, &habit);
-    uint64_t place = hash_pair(habit.function, (uint32_t)end.kind << 1 | habit.has_stack);
-    id = idmap_intern(&study->habit_of_function, hash_mix(hash_u64(place), thread), (uint32_t)study->habits.count);
-    if (id == study->habits.count) {
-        vec_push(&study->habits, habit);
-        idmap_set(&study->threads_at, place, idmap_intern(&study->threads_at, place, 0) + 1);
+        read_callers(analysis, end.caller, &site);
+    uint64_t place = place_key(&site);
+    id = idmap_intern(&analysis->site_of_function, hash_mix(hash_u64(place), thread), (uint32_t)analysis->sites.count);
+    if (id == analysis->sites.count) {
+        vec_push(&analysis->sites, site);
+        idmap_set(&analysis->threads_at, place, idmap_intern(&analysis->threads_at, place, 0) + 1);
     }
-    idmap_set(&study->habit_of_stack, hash_pair(thread, stack), id);
+    idmap_set(&analysis->site_of_stack, hash_pair(thread, stack), id);
     return id;
 }
 
-static void sum_rows(Study *study) {
-    const Event *event = study->event;
+static void sum_rows(IdleAnalysis *analysis) {
+    const Event *event = analysis->event;
     for (size_t row = 0; row < event->count; row++) {
-        uint32_t id = study->habit_of_row[row] = find_habit(study, event->thread[row], event->stack[row]);
-        Habit *habit = vec_at(&study->habits, id);
-        ThreadTotals *thread = totals_of(study, habit->thread);
+        uint32_t id = analysis->site_of_row[row] = find_site(analysis, event->thread[row], event->stack[row]);
+        WaitSite *site = vec_at(&analysis->sites, id);
+        ThreadTotals *thread = totals_of(analysis, site->thread);
         uint64_t end = event->time ? event_end_of(event, row) : 0;
-        habit->total += event->weights[row];
-        habit->longest = MAX(habit->longest, event->weights[row]);
-        habit->last_end = MAX(habit->last_end, end);
+        site->total += event->weights[row];
+        site->longest = MAX(site->longest, event->weights[row]);
+        site->last_end = MAX(site->last_end, end);
         thread->life += event->weights[row];
-        thread->blocked += wait_is_blocked(habit->kind) ? event->weights[row] : 0;
         thread->end = MAX(thread->end, end);
-        thread->last_woken = MAX(thread->last_woken, wait_is_blocked(habit->kind) ? end : 0);
+        if (wait_is_blocked(site->kind)) {
+            thread->blocked += event->weights[row];
+            thread->last_woken = MAX(thread->last_woken, end);
+        }
     }
-    const Recording *recording = study->profile->recording;
+    const Recording *recording = analysis->profile->recording;
     for (ThreadId id = 0; id < recording->threads.count; id++) {
         const Thread *thread = &recording->threads.items[id];
-        ThreadId known = idmap_get(&study->main_of_pid, thread->pid);
-        if (thread->pid == thread->tid && (known == NO_ID || totals_of(study, id)->end > totals_of(study, known)->end))
-            idmap_set(&study->main_of_pid, thread->pid, id);
+        ThreadId known = idmap_get(&analysis->main_of_pid, thread->pid);
+        if (thread->pid == thread->tid &&
+            (known == NO_ID || totals_of(analysis, id)->end > totals_of(analysis, known)->end))
+            idmap_set(&analysis->main_of_pid, thread->pid, id);
     }
 }
 
 // A ticker or a watchdog: it does little but wait, and is still waiting when its process ends without it.
-static bool is_background(const Study *study, const Habit *habit) {
-    if (habit->thread == NO_ID || habit->total < WHOLE_LIFE * totals_of(study, habit->thread)->life)
+static bool is_background(const IdleAnalysis *analysis, const WaitSite *site) {
+    if (site->thread == NO_ID || site->total < WHOLE_LIFE * totals_of(analysis, site->thread)->life)
         return false;
-    ThreadId first = idmap_get(&study->main_of_pid, study->profile->recording->threads.items[habit->thread].pid);
-    if (first == NO_ID || first == habit->thread)
+    ThreadId first = idmap_get(&analysis->main_of_pid, analysis->profile->recording->threads.items[site->thread].pid);
+    if (first == NO_ID || first == site->thread)
         return false;
-    const ThreadTotals *totals = totals_of(study, first);
-    return habit->last_end > totals->last_woken && (double)habit->last_end > (double)totals->end - totals->life / 50;
+    const ThreadTotals *totals = totals_of(analysis, first);
+    return site->last_end > totals->last_woken && (double)site->last_end > (double)totals->end - totals->life / 50;
 }
 
 static bool is_for_work(WaitKind kind) {
     return kind == WAIT_FUTEX || kind == WAIT_CONDITION || kind == WAIT_POLL;
 }
 
-static bool is_surely_idle(const Study *study, const Habit *habit) {
-    if (!wait_is_blocked(habit->kind) || habit->kind == WAIT_LOCK)
+static bool is_surely_idle(const IdleAnalysis *analysis, const WaitSite *site) {
+    if (!wait_is_blocked(site->kind) || site->kind == WAIT_LOCK)
         return false;
-    double life = totals_of(study, habit->thread)->life;
+    double life = totals_of(analysis, site->thread)->life;
     bool never_ended =
-        study->event->time && habit->longest >= NEARLY_ALL * life && habit->last_end == study->event->last_time;
-    if (habit->kind == WAIT_JOIN || never_ended || is_background(study, habit))
+        analysis->event->time && site->longest >= NEARLY_ALL * life && site->last_end == analysis->event->last_time;
+    if (site->kind == WAIT_JOIN || never_ended || is_background(analysis, site))
         return true;
-    return habit->has_stack && habit->function == NO_ID && (is_for_work(habit->kind) || habit->kind == WAIT_SLEEP);
+    return site->has_stack && site->function == NO_ID && (is_for_work(site->kind) || site->kind == WAIT_SLEEP);
 }
 
-static bool is_likely_idle(const Study *study, const Habit *habit) {
-    double life = totals_of(study, habit->thread)->life;
-    if (!habit->has_stack)
-        return habit->kind == WAIT_POLL || (wait_is_blocked(habit->kind) && habit->kind != WAIT_LOCK &&
-                                            totals_of(study, habit->thread)->blocked >= NEARLY_ALL * life);
-    uint32_t threads = idmap_get(&study->threads_at, hash_pair(habit->function, (uint32_t)habit->kind << 1 | true));
-    return is_for_work(habit->kind) && (habit->total >= MOSTLY * life || habit->is_thread_function || threads > 1);
+static bool is_likely_idle(const IdleAnalysis *analysis, const WaitSite *site) {
+    double life = totals_of(analysis, site->thread)->life;
+    if (!site->has_stack) {
+        bool is_nearly_always_blocked = totals_of(analysis, site->thread)->blocked >= NEARLY_ALL * life;
+        bool may_be_for_work = wait_is_blocked(site->kind) && site->kind != WAIT_LOCK;
+        return site->kind == WAIT_POLL || (may_be_for_work && is_nearly_always_blocked);
+    }
+    uint32_t threads = idmap_get(&analysis->threads_at, place_key(site));
+    return is_for_work(site->kind) && (site->total >= MOSTLY * life || site->is_thread_function || threads > 1);
 }
 
 static bool is_launched(const Recording *recording) {
     return vec_last(&recording->sources).launched;
 }
 
-// A command takes as long as it does for a reason. If the rest does not explain that, the doubtful waits are it.
-static void judge_habits(Study *study) {
+// Something must account for a command's elapsed time. If the work and the other waits do not, the waits that were only
+// likely to be idle count after all.
+static void classify_sites(IdleAnalysis *analysis) {
     double explained = 0;
-    for (size_t i = 0; i < study->habits.count; i++) {
-        Habit *habit = &study->habits.items[i];
-        habit->is_idle = is_surely_idle(study, habit) || is_likely_idle(study, habit);
-        explained += habit->is_idle ? 0 : habit->total;
+    for (size_t i = 0; i < analysis->sites.count; i++) {
+        WaitSite *site = &analysis->sites.items[i];
+        site->is_idle = is_surely_idle(analysis, site) || is_likely_idle(analysis, site);
+        explained += site->is_idle ? 0 : site->total;
     }
-    const Recording *recording = study->profile->recording;
+    const Recording *recording = analysis->profile->recording;
     if (!is_launched(recording) || explained >= (double)recording_elapsed(recording) / 2)
         return;
-    for (size_t i = 0; i < study->habits.count; i++)
-        study->habits.items[i].is_idle = is_surely_idle(study, &study->habits.items[i]);
+    for (size_t i = 0; i < analysis->sites.count; i++)
+        analysis->sites.items[i].is_idle = is_surely_idle(analysis, &analysis->sites.items[i]);
 }
 
-static Study study_make(const Profile *profile, const Event *event) {
-    Study study = {profile,
-                   event,
-                   owner_classify(profile->recording, profile->symbols),
-                   {.profile = profile},
-                   .threads = memory_zeroed(profile->recording->threads.count + 1, sizeof(ThreadTotals)),
-                   .habit_of_row = memory_alloc(event->count, sizeof(uint32_t))};
-    sum_rows(&study);
-    judge_habits(&study);
-    return study;
+static IdleAnalysis analyse_waits(const Profile *profile, const Event *event) {
+    IdleAnalysis analysis = {profile,
+                             event,
+                             owner_classify(profile->recording, profile->symbols),
+                             {.profile = profile},
+                             .threads = memory_zeroed(profile->recording->threads.count + 1, sizeof(ThreadTotals)),
+                             .site_of_row = memory_alloc(event->count, sizeof(uint32_t))};
+    sum_rows(&analysis);
+    classify_sites(&analysis);
+    return analysis;
 }
 
-static void study_free(Study *study) {
-    free(study->owners);
-    wait_namer_free(&study->namer);
-    vec_free(&study->habits);
-    idmap_free(&study->habit_of_stack);
-    idmap_free(&study->habit_of_function);
-    idmap_free(&study->threads_at);
-    idmap_free(&study->main_of_pid);
-    free(study->threads);
-    free(study->habit_of_row);
+static void idle_analysis_free(IdleAnalysis *analysis) {
+    free(analysis->owners);
+    wait_namer_free(&analysis->namer);
+    vec_free(&analysis->sites);
+    idmap_free(&analysis->site_of_stack);
+    idmap_free(&analysis->site_of_function);
+    idmap_free(&analysis->threads_at);
+    idmap_free(&analysis->main_of_pid);
+    free(analysis->threads);
+    free(analysis->site_of_row);
 }
 
 bool *idle_waits_find(const Profile *profile, const Event *event) {
-    Study study = study_make(profile, event);
+    IdleAnalysis analysis = analyse_waits(profile, event);
     bool *idle = memory_alloc(event->count, sizeof *idle);
     size_t count = 0;
-    for (size_t row = 0; row < event->count; row++)
-        count += idle[row] = vec_at(&study.habits, study.habit_of_row[row])->is_idle;
-    study_free(&study);
+    for (size_t row = 0; row < event->count; row++) {
+        idle[row] = vec_at(&analysis.sites, analysis.site_of_row[row])->is_idle;
+        if (idle[row])
+            count++;
+    }
+    idle_analysis_free(&analysis);
     if (count > 0 && count < event->count)
         return idle;
     free(idle);
@@ -194,10 +208,10 @@ bool *idle_waits_find(const Profile *profile, const Event *event) {
 }
 
 // Python runs one thread at a time. The others stop wherever they happen to be, which tells nothing.
-static bool may_await_interpreter(const Symbols *symbols, const Habit *habit) {
-    return (habit->kind == WAIT_FUTEX || habit->kind == WAIT_CONDITION || habit->kind == WAIT_LOCK) &&
-           habit->function != NO_ID &&
-           name_parse_script(str_from(symbols_name(symbols, habit->function))).syntax == NAME_PYTHON;
+static bool may_await_interpreter(const Symbols *symbols, const WaitSite *site) {
+    return (site->kind == WAIT_FUTEX || site->kind == WAIT_CONDITION || site->kind == WAIT_LOCK) &&
+           site->function != NO_ID &&
+           name_parse_script(str_from(symbols_name(symbols, site->function))).syntax == NAME_PYTHON;
 }
 
 // In a pipeline, one process waits for as long as the other works. That is still a matter of CPU time.
@@ -206,16 +220,15 @@ bool idle_waits_command_mostly_waited(const Profile *profile) {
     EventId event = recording_wall_time(recording);
     if (event == NO_ID || !is_launched(recording))
         return false;
-    Study study = study_make(profile, &recording->events.items[event]);
+    IdleAnalysis analysis = analyse_waits(profile, &recording->events.items[event]);
     double working = 0, held_up = 0;
-    for (size_t i = 0; i < study.habits.count; i++) {
-        const Habit *habit = &study.habits.items[i];
-        working += wait_is_blocked(habit->kind) ? 0 : habit->total;
-        held_up += wait_is_blocked(habit->kind) && !habit->is_idle && habit->has_stack &&
-                           !may_await_interpreter(profile->symbols, habit)
-                       ? habit->total
-                       : 0;
+    for (size_t i = 0; i < analysis.sites.count; i++) {
+        const WaitSite *site = &analysis.sites.items[i];
+        if (!wait_is_blocked(site->kind))
+            working += site->total;
+        else if (!site->is_idle && site->has_stack && !may_await_interpreter(profile->symbols, site))
+            held_up += site->total;
     }
-    study_free(&study);
+    idle_analysis_free(&analysis);
     return working < (double)recording_elapsed(recording) / 2 || held_up > 1.25 * working;
 }

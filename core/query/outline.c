@@ -5,18 +5,18 @@
 // Bottom-up, a branch is a set of walks from sampled nodes towards the root. Opening it moves each one step up and
 // sorts them by the function that they arrive at, in place, so that every child owns a part of its parent's range.
 //
-// Deep in a recursion, many walkers would each be moved at every step. They then form a convoy behind the deepest, and
-// are moved only when they leave it. Those that leave soonest come last, so the convoy is a shrinking part of the
+// Deep in a recursion, many walkers would each be moved at every step. They then form a batch behind the deepest, and
+// are moved only when they leave it. Those that leave soonest come last, so the batch is a shrinking part of the
 // range.
 typedef struct {
     NodeId node;
-    uint32_t stays_for; // In a convoy, this many steps.
+    uint32_t stays_for; // In a batch, this many steps.
     double weights[MOST_SERIES];
 } Walker;
 
 enum {
-    CONVOY_DEPTH = 256,
-    CONVOY_SIZE = 256,
+    BATCH_DEPTH = 256,
+    BATCH_SIZE = 256,
     VERY_MANY_CHILDREN = 30000
 };
 
@@ -24,7 +24,7 @@ typedef struct {
     Branch branch;
     Children children; // `first` is NO_ID until the branch is opened.
     uint32_t first_walker, walker_count;
-    uint32_t lag; // The steps that a convoy is ahead of its walkers' nodes; 0 if it is none.
+    uint32_t lag; // The steps that a batch is ahead of its walkers' nodes; 0 if it is none.
 } Row;
 
 struct Outline {
@@ -33,7 +33,7 @@ struct Outline {
     bool is_held;
     VEC(Row) rows;
     VEC(Walker) walkers;
-    CallerIndex index; // Made for the first convoy.
+    CallerIndex index; // Made for the first batch.
 };
 
 static bool has_callees(const Analysis *analysis, NodeId node) {
@@ -79,7 +79,8 @@ static void add_walkers_row(Outline *outline, BranchId parent, size_t first, siz
     for (const Walker *walker = walkers; walker < walkers + count; walker++) {
         bool ends = shape->parent[walker->node] == 0;
         add_walker(&cost, walker, ends, true);
-        has_callers |= !ends;
+        if (!ends)
+            has_callers = true;
         inlined &= shape->flags[walker->node];
         if (walker->weights[MAIN_SERIES] > heaviest->weights[MAIN_SERIES])
             heaviest = walker;
@@ -167,7 +168,7 @@ static int compare_stays(const void *left, const void *right) {
     return a->stays_for != b->stays_for ? COMPARE(b->stays_for, a->stays_for) : COMPARE(b->node, a->node);
 }
 
-static void form_convoy(Outline *outline, Walker *walkers, size_t count) {
+static void form_batch(Outline *outline, Walker *walkers, size_t count) {
     if (!outline->index.hashes)
         outline->index = caller_index_new(outline->analysis->shape);
     NodeId deepest = walkers->node;
@@ -180,7 +181,7 @@ static void form_convoy(Outline *outline, Walker *walkers, size_t count) {
 }
 
 // Adds the row of the walkers that stay for another step, and returns their number.
-static uint32_t advance_convoy(Outline *outline, BranchId id, Row row) {
+static uint32_t advance_batch(Outline *outline, BranchId id, Row row) {
     Walker *walkers = outline->walkers.items + row.first_walker;
     const Ancestry *places = outline->index.places.items;
     uint32_t count = row.walker_count, lag = row.lag + 1;
@@ -207,14 +208,16 @@ static uint32_t advance_convoy(Outline *outline, BranchId id, Row row) {
 
 static void open_callers(Outline *outline, BranchId id) {
     Row row = outline->rows.items[id];
-    bool forms = !row.lag && row.branch.depth >= CONVOY_DEPTH && row.walker_count >= CONVOY_SIZE;
+    bool forms = !row.lag && row.branch.depth >= BATCH_DEPTH && row.walker_count >= BATCH_SIZE;
     if (forms)
-        form_convoy(outline, outline->walkers.items + row.first_walker, row.walker_count);
-    uint32_t staying = forms || row.lag ? advance_convoy(outline, id, row) : 0, first = row.first_walker + staying;
+        form_batch(outline, outline->walkers.items + row.first_walker, row.walker_count);
+    uint32_t staying = forms || row.lag ? advance_batch(outline, id, row) : 0, first = row.first_walker + staying;
     IdVec ends = step_up(outline->analysis->shape, outline->walkers.items + first, row.walker_count - staying);
-    for (uint32_t group = 0, start = 0; group < ends.count; start = ends.items[group++])
+    for (uint32_t group = 0, start = 0; group < ends.count; group++) {
         if (outline->walkers.items[first + start].node != 0)
             add_walkers_row(outline, id, first + start, ends.items[group] - start);
+        start = ends.items[group];
+    }
     vec_free(&ends);
 }
 
@@ -310,11 +313,12 @@ Children outline_children(Outline *outline, BranchId id) {
         open_callers(outline, id);
     Children children = {first, (uint32_t)outline->rows.count - first};
     qsort_r(outline->rows.items + first, children.count, sizeof(Row), compare_rows, outline);
-    return outline->rows.items[id].children = children;
+    outline->rows.items[id].children = children;
+    return children;
 }
 
 // A row for a branch that has no cost any more. Returns false if the new tree has no place for it at all.
-static bool add_spent_row(Outline *outline, BranchId parent, FunctionId function) {
+static bool add_empty_row(Outline *outline, BranchId parent, FunctionId function) {
     const Shape *shape = outline->analysis->shape;
     NodeId above = outline->rows.items[parent].branch.node;
     for (uint32_t i = shape->function_start[function]; i < shape->function_start[function + 1]; i++) {
@@ -328,7 +332,7 @@ static bool add_spent_row(Outline *outline, BranchId parent, FunctionId function
 }
 
 // Opens a branch with its children in the order that they had in `from`, and notes in `images` what became of those.
-static void open_in_order(const Outline *from, Children old, Outline *to, BranchId id, bool keeps_spent,
+static void open_in_order(const Outline *from, Children old, Outline *to, BranchId id, bool keeps_empty,
                           BranchId *images) {
     Children fresh = outline_children(to, id);
     Row *sorted = memory_alloc(fresh.count, sizeof *sorted);
@@ -345,7 +349,7 @@ static void open_in_order(const Outline *from, Children old, Outline *to, Branch
         if (place < fresh.count) {
             vec_push(&to->rows, sorted[place]);
             sorted[place].branch.function = NO_ID;
-        } else if (!keeps_spent || function == NO_ID || place != NO_ID || !add_spent_row(to, id, function)) {
+        } else if (!keeps_empty || function == NO_ID || place != NO_ID || !add_empty_row(to, id, function)) {
             continue;
         }
         idmap_set(&places, function, fresh.count);
@@ -356,19 +360,20 @@ static void open_in_order(const Outline *from, Children old, Outline *to, Branch
             vec_push(&to->rows, sorted[i]);
     Row *row = &to->rows.items[id];
     row->children.count = (uint32_t)to->rows.count - fresh.first;
-    row->branch.has_children |= row->children.count > 0;
+    if (row->children.count > 0)
+        row->branch.has_children = true;
     idmap_free(&places);
     free(sorted);
 }
 
-void outline_keep_order(const Outline *from, Outline *to, bool keeps_spent) {
+void outline_keep_order(const Outline *from, Outline *to, bool keeps_empty) {
     BranchId *images = ids_new(from->rows.count);
     images[0] = 0;
     for (BranchId id = 0; id < from->rows.count; id++) {
         Children old = from->rows.items[id].children;
         if (images[id] != NO_ID && old.first != NO_ID &&
             (id == 0 || to->rows.items[images[id]].children.first == NO_ID))
-            open_in_order(from, old, to, images[id], keeps_spent, images);
+            open_in_order(from, old, to, images[id], keeps_empty, images);
     }
     free(images);
     to->is_held = true;

@@ -61,10 +61,10 @@ BranchId outline_find_node(Outline *outline, NodeId node);
 void outline_translate(const Outline *from, Outline *to, BranchId *branches, size_t count);
 
 // Gives a new outline, of which at most the root has been opened, the order of an older one, as far as that was opened,
-// so that rows stay put while their figures change. New branches come after the old. With `keeps_spent`, those that
+// so that rows stay put while their figures change. New branches come after the old. With `keeps_empty`, those that
 // have no cost any more stay too. The outline is then held: its children are no longer costliest first, so it is not
 // for finding hot paths.
-void outline_keep_order(const Outline *from, Outline *to, bool keeps_spent);
+void outline_keep_order(const Outline *from, Outline *to, bool keeps_empty);
 bool outline_is_held(const Outline *outline);
 
 // A new outline of the same thing, which is not held.

@@ -1,4 +1,5 @@
-// Finds the branches of one outline in another: by their path of functions, or else by a sample that both hold.
+// Finds the branches of one outline in another: by their path of functions, or else by a witness, which is a sample
+// that passes through the old branch and is still in the new tree.
 #include "core/query/outline.h"
 
 #define UNKNOWN (NO_ID - 1)
@@ -84,16 +85,20 @@ static NodeId find_witness(Translation *translation, NodeId wanted) {
 static size_t calls_on_path(const Shape *shape, NodeId node, FunctionId function) {
     size_t calls = 0;
     for (; node != NO_ID; node = shape->parent[node])
-        calls += shape->function[node] == function;
+        if (shape->function[node] == function)
+            calls++;
     return calls;
 }
 
 // On the witness's new stack, the call of the function that is as deep in recursion as the old one was.
 static BranchId find_by_witness(Translation *translation, Branch branch, FunctionId function) {
     const Analysis *old = translation->old, *new = translation->new;
-    if (function == NO_ID || old->shape == new->shape || old->query.event != new->query.event ||
-        analysis_event(old)->count != analysis_event(new)->count ||
-        (translation->witness_steps += branch.depth) > MOST_WITNESS_STEPS)
+    bool has_same_samples =
+        old->query.event == new->query.event &&analysis_event(old)->count == analysis_event(new)->count;
+    if (function == NO_ID || old->shape == new->shape || !has_same_samples)
+        return NO_ID;
+    translation->witness_steps += branch.depth;
+    if (translation->witness_steps > MOST_WITNESS_STEPS)
         return NO_ID;
     NodeId node = new->main.functions[function].total > 0 ? find_witness(translation, branch.node) : NO_ID;
     size_t wanted = calls_on_path(old->shape, branch.node, branch.function);
@@ -121,7 +126,9 @@ static BranchId translate_branch(Translation *translation, BranchId id, IdVec *p
     for (; recall(&translation->branches, at) == UNKNOWN; at = outline_branch(translation->from, at).parent)
         vec_push(path, at);
     BranchId base = recall(&translation->branches, at);
-    for (base = base == NO_ID ? recall(&translation->bases, at) : base; path->count;) {
+    if (base == NO_ID)
+        base = recall(&translation->bases, at);
+    while (path->count) {
         at = vec_pop(path);
         BranchId found = translate_step(translation, at, base);
         base = found == NO_ID ? remember(&translation->bases, at, base) : found;

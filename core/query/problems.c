@@ -21,7 +21,7 @@ static double recoverable(Cause cause, Cost cost) {
 }
 
 // For each diagnosis, the first of the same cause and module name. Released with free().
-static DiagnosisId *find_namesakes(const Profile *profile) {
+static DiagnosisId *find_duplicates(const Profile *profile) {
     const Symbols *symbols = profile->symbols;
     DiagnosisId *first = ids_new(symbols->diagnoses.count);
     IdMap seen = {0};
@@ -81,14 +81,15 @@ static void put_own_first(const Analysis *analysis, Problems *problems) {
 
 Problems problems_rank(const Analysis *analysis) {
     size_t count = analysis_symbols(analysis)->diagnoses.count;
-    DiagnosisId *listed_as = find_namesakes(analysis->profile), *costliest = ids_new(count);
+    DiagnosisId *listed_as = find_duplicates(analysis->profile), *costliest = ids_new(count);
     Problems problems = problems_rank_files(analysis);
     bool merges = false;
     for (size_t i = 0; i < problems.count; i++) {
         DiagnosisId *slot = &costliest[listed_as[problems.items[i].diagnosis]];
-        merges |= *slot != NO_ID;
         if (*slot == NO_ID)
             *slot = problems.items[i].diagnosis;
+        else
+            merges = true;
     }
     if (merges) {
         for (DiagnosisId id = 0; id < count; id++)
@@ -118,9 +119,9 @@ FlatRows problems_neighbours(const Analysis *analysis, DiagnosisId diagnosis) {
         const Function *callee = symbols_function(symbols, shape->function[node]);
         const Function *caller = symbols_function(symbols, shape->function[shape->parent[node]]);
         bool is_within = problems_same(analysis->profile, caller->diagnosis, diagnosis);
-        if (is_stack ? is_within
-                     : !is_within && caller->kind == FUNCTION_CODE &&
-                           problems_same(analysis->profile, callee->diagnosis, diagnosis))
+        bool enters_gap = !is_within && caller->kind == FUNCTION_CODE &&
+                          problems_same(analysis->profile, callee->diagnosis, diagnosis);
+        if (is_stack ? is_within : enters_gap)
             vec_push(&nodes, node);
     }
     FlatRows rows = flat_sum_nodes(analysis, &nodes, !is_stack);

@@ -122,7 +122,9 @@ size_t query_plan_series(const Query *query, const Recording *recording, SeriesP
 }
 
 FunctionId query_heading(const Query *query, ThreadFunctions thread) {
-    return query->by == BY_THREAD ? thread.thread : query->by == BY_THREAD_GROUP ? thread.group : thread.process;
+    if (query->by == BY_THREAD)
+        return thread.thread;
+    return query->by == BY_THREAD_GROUP ? thread.group : thread.process;
 }
 
 void query_add_transform(Query *query, TransformKind kind, const char *name, const char *module) {

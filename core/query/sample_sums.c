@@ -80,7 +80,7 @@ static void choose_block(const SampleSums *passing, const Event *event, size_t f
     for (size_t i = from; i < MIN(from + BLOCK_SAMPLES, columns.count); i++) {
         block->samples[count] = (uint32_t)i;
         block->weights[count] = sample_sums_weight(&filter, &columns, i);
-        count += block->weights[count] >= 0;
+        count += block->weights[count] >= 0 ? 1 : 0; // Without a branch, as a filter's verdicts cannot be predicted.
     }
     block->count = count;
 }

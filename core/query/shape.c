@@ -11,7 +11,7 @@ typedef struct {
 typedef struct {
     NodeId under; // The shape node whose children were last searched for the function.
     NodeId leader;
-} Sighting;
+} LastSeen;
 
 typedef struct {
     NodeId leader, parent; // In the draft, and in the shape.
@@ -19,17 +19,17 @@ typedef struct {
 
 typedef struct {
     NodeId node, leader; // The sibling that stands for it.
-} Follower;
+} Duplicate;
 
 typedef struct {
     const DraftNode *draft;
     Links *links;
-    Sighting *sightings; // For each function.
+    LastSeen *last_seen; // For each function.
     uint8_t *flags;      // For each leader.
     VEC(Pending) pending;
     Shape *shape;
     NodeId *map; // For each draft node, its node in the shape; until the end, only for leaders.
-    VEC(Follower) followers;
+    VEC(Duplicate) duplicates;
     size_t function_count;
 } Merge;
 
@@ -46,9 +46,10 @@ static Links *link_children(const Draft *draft) {
     return links;
 }
 
-static void absorb(Merge *merge, NodeId leader, NodeId node) {
+static void merge_sibling(Merge *merge, NodeId leader, NodeId node) {
     Links *into = &merge->links[leader], *from = &merge->links[node];
     unsigned a = merge->flags[leader], b = merge->draft[node].flags;
+    // Any call can give the node a flag, but it is inlined only if all are.
     merge->flags[leader] = (uint8_t)(((a | b) & ~(unsigned)FRAME_INLINED) | (a & b));
     if (from->first_child == NO_ID)
         return;
@@ -61,12 +62,12 @@ static void absorb(Merge *merge, NodeId leader, NodeId node) {
 
 static void merge_children(Merge *merge, NodeId leader, NodeId id) {
     for (NodeId child = merge->links[leader].first_child; child != NO_ID; child = merge->links[child].next_sibling) {
-        Sighting *sighting = &merge->sightings[merge->draft[child].function];
-        if (sighting->under == id) {
-            absorb(merge, sighting->leader, child);
-            vec_push(&merge->followers, (Follower){child, sighting->leader});
+        LastSeen *seen = &merge->last_seen[merge->draft[child].function];
+        if (seen->under == id) {
+            merge_sibling(merge, seen->leader, child);
+            vec_push(&merge->duplicates, (Duplicate){child, seen->leader});
         } else {
-            *sighting = (Sighting){id, child};
+            *seen = (LastSeen){id, child};
             merge->flags[child] = merge->draft[child].flags;
             vec_push(&merge->pending, (Pending){child, id});
         }
@@ -126,8 +127,8 @@ static void finish_part(void *context, size_t index, size_t thread) {
         index_functions(merge->shape, merge->function_count);
         return;
     }
-    for (size_t i = 0; i < merge->followers.count; i++)
-        merge->map[merge->followers.items[i].node] = merge->map[merge->followers.items[i].leader];
+    for (size_t i = 0; i < merge->duplicates.count; i++)
+        merge->map[merge->duplicates.items[i].node] = merge->map[merge->duplicates.items[i].leader];
     find_ends(merge->shape);
 }
 
@@ -138,19 +139,19 @@ NodeId *shape_from_draft(Shape *shape, const Draft *draft, size_t function_count
                      .flags = memory_alloc(most, 1)};
     Merge merge = {.draft = draft->items,
                    .links = link_children(draft),
-                   .sightings = memory_alloc(function_count, sizeof(Sighting)),
+                   .last_seen = memory_alloc(function_count, sizeof(LastSeen)),
                    .flags = memory_alloc(most, 1),
                    .shape = shape,
                    .map = memory_alloc(most, sizeof(NodeId)),
                    .function_count = function_count};
-    memset(merge.sightings, 0xff, function_count * sizeof(Sighting));
+    memset(merge.last_seen, 0xff, function_count * sizeof(LastSeen));
     number_nodes(&merge);
     free(merge.links);
     shape->parent = memory_resize(shape->parent, shape->count, sizeof(NodeId));
     shape->function = memory_resize(shape->function, shape->count, sizeof(FunctionId));
     parallel_for(2, finish_part, &merge);
-    vec_free(&merge.followers);
-    free(merge.sightings);
+    vec_free(&merge.duplicates);
+    free(merge.last_seen);
     free(merge.flags);
     vec_free(&merge.pending);
     return merge.map;

@@ -25,6 +25,11 @@ typedef struct {
     NodeId *by_function;
 } Shape;
 
+// Whether a frame runs beside a caller that does not. Its weight is then no part of that caller's.
+static inline bool starts_parallel(unsigned flags, unsigned caller_flags) {
+    return (flags & FRAME_PARALLEL) && !(caller_flags & FRAME_PARALLEL);
+}
+
 // What a node is in a tree whose libraries are folded.
 typedef enum {
     FOLD_PLAIN,  // The user's code, or a heading.

@@ -62,12 +62,17 @@ static bool parse_terms(Terms *terms, Str text, Error *error) {
     return good;
 }
 
+// A function that has no module or file matches no pattern for that.
+static bool term_matches(const Symbols *symbols, const Pattern *pattern, StrId text) {
+    return !pattern || (text && pattern_matches(pattern, symbols_text(symbols, text)));
+}
+
 static bool function_matches(const Symbols *symbols, const Function *function, const Terms *terms) {
-    return (!terms->only_unresolved || targets_is_gap(function)) &&
-           (!terms->module ||
-            (function->module && pattern_matches(terms->module, symbols_text(symbols, function->module)))) &&
-           (!terms->file || (function->file && pattern_matches(terms->file, symbols_text(symbols, function->file)))) &&
-           (!terms->name || pattern_matches(terms->name, symbols_text(symbols, function->name)));
+    if (terms->only_unresolved && !targets_is_gap(function))
+        return false;
+    if (!term_matches(symbols, terms->module, function->module) || !term_matches(symbols, terms->file, function->file))
+        return false;
+    return !terms->name || pattern_matches(terms->name, symbols_text(symbols, function->name));
 }
 
 static bool match_functions(const Symbols *symbols, const Terms *terms, bool *matched, Progress *progress) {
@@ -97,10 +102,11 @@ bool *targets_search(const Symbols *symbols, const char *text, Progress *progres
     bool *matched = memory_zeroed(symbols->functions.count, sizeof *matched);
     Terms terms = {0};
     bool good = parse_terms(&terms, str_trim(str_from(text)), error);
-    if (good && (terms.name || terms.module || terms.file || terms.only_unresolved))
-        good = (match_functions(symbols, &terms, matched, progress) || error_set_cancelled(error)) &&
-               pattern_check(terms.name, error) && pattern_check(terms.module, error) &&
-               pattern_check(terms.file, error);
+    bool has_terms = terms.name || terms.module || terms.file || terms.only_unresolved;
+    if (good && has_terms && !match_functions(symbols, &terms, matched, progress))
+        good = error_set_cancelled(error);
+    good = good && pattern_check(terms.name, error) && pattern_check(terms.module, error) &&
+           pattern_check(terms.file, error);
     terms_free(&terms);
     if (good)
         return matched;

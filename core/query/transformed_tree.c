@@ -21,7 +21,7 @@ static void keep(Walk *walk, NodeId node, NodeId parent) {
 
 // Weight that ran in parallel is no part of its caller's, so it cannot be given to it.
 static void merge(Walk *walk, NodeId node, NodeId into) {
-    if (walk->old->flags[node] & ~walk->draft.items[into].flags & FRAME_PARALLEL)
+    if (starts_parallel(walk->old->flags[node], walk->draft.items[into].flags))
         return;
     walk->under[node] = into;
     if (!function_is_code(symbols_function(walk->symbols, walk->draft.items[into].function))) {

@@ -11,7 +11,7 @@ static void sum_upwards(const Shape *shape, Weights *weights) {
     memcpy(weights->total, weights->self, shape->count * sizeof(double));
     for (NodeId node = shape->count; node-- > 1;) {
         NodeId parent = shape->parent[node];
-        if (!(shape->flags[node] & ~shape->flags[parent] & FRAME_PARALLEL))
+        if (!starts_parallel(shape->flags[node], shape->flags[parent]))
             weights->total[parent] += weights->total[node];
         if (weights->memory)
             weights->memory[parent] = MAX(weights->memory[parent], weights->memory[node]);

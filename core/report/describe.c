@@ -48,6 +48,12 @@ static void add_totals(const Analysis *analysis, StrBuf *out) {
         strbuf_printf(out, " (%s)", units_percent_change(after - before, before).text);
 }
 
+static void add_sample_count(const char *event_name, Figure count, bool is_one, StrBuf *out) {
+    if (*event_name && strcmp(event_name, "samples") != 0)
+        strbuf_printf(out, "%s  ", event_name);
+    strbuf_printf(out, "%s sample%s (a count)", count.text, is_one ? "" : "s");
+}
+
 static void add_amount(const Analysis *analysis, double elapsed, StrBuf *out) {
     const Recording *recording = analysis_recording(analysis);
     const Event *event = analysis_event(analysis);
@@ -64,8 +70,7 @@ static void add_amount(const Analysis *analysis, double elapsed, StrBuf *out) {
     else if (event->unit == UNIT_EVENTS)
         strbuf_printf(out, "%s %s (a count)", amount.text, name);
     else if (event->unit == UNIT_SAMPLES)
-        strbuf_printf(out, "%s%s%s sample%s (a count)", strcmp(name, "samples") ? name : "",
-                      *name && strcmp(name, "samples") ? "  " : "", amount.text, weight == 1 ? "" : "s");
+        add_sample_count(name, amount, weight == 1, out);
     else
         strbuf_printf(out, "%s %s", name, amount.text);
 }
@@ -201,7 +206,9 @@ void describe_selection(const Analysis *analysis, StrBuf *out) {
 }
 
 const char *describe_sign(const Function *function) {
-    return function->kind == FUNCTION_UNRESOLVED ? "?" : function->kind == FUNCTION_BROKEN ? "!" : "";
+    if (function->kind == FUNCTION_UNRESOLVED)
+        return "?";
+    return function->kind == FUNCTION_BROKEN ? "!" : "";
 }
 
 const char *describe_broken_stacks(const Analysis *analysis) {
@@ -263,7 +270,8 @@ void describe_recording(const Recording *recording, ParagraphSink *sink, void *c
         const Event *event = &recording->events.items[i];
         strbuf_printf(&text, "%s: ", recording_text(recording, event->name));
         add_event_size(event, &text);
-        send(sink, context, i ? "" : recording->events.count > 1 ? "Events" : "Event", &text);
+        const char *label = recording->events.count > 1 ? "Events" : "Event";
+        send(sink, context, i == 0 ? label : "", &text);
     }
     if (duration)
         sink(context, "Duration", units_weight((double)duration, UNIT_NANOSECONDS).text);

@@ -13,7 +13,9 @@ static Change row_change(const Analysis *analysis, Costs cost) {
     Change own = change_of_self(analysis, cost);
     if (total == CHANGE_NEW || total == CHANGE_VANISHED)
         return total;
-    return own == CHANGE_NEW ? CHANGE_GREW : own == CHANGE_VANISHED ? CHANGE_SHRANK : own;
+    if (own == CHANGE_NEW)
+        return CHANGE_GREW;
+    return own == CHANGE_VANISHED ? CHANGE_SHRANK : own;
 }
 
 static void write_all(const Printer *printer, const Analysis *analysis, const FlatRows *rows) {

@@ -42,10 +42,9 @@ static void write_path(JsonWriter *json, Outline *outline, HotPath path) {
     jsonw_end_array(json);
     StrBuf reason = {0};
     hot_describe_stop(outline, path, &reason);
-    jsonw_text(json, "stop",
-               path.stop == HOT_STOP_SELF      ? "self"
-               : path.stop == HOT_STOP_SCATTER ? "scatter"
-                                               : "library");
+    static const char *const stops[] = {
+        [HOT_STOP_SELF] = "self", [HOT_STOP_SCATTER] = "scatter", [HOT_STOP_LIBRARY] = "library"};
+    jsonw_text(json, "stop", stops[path.stop]);
     jsonw_text(json, "reason", strbuf_text(&reason));
     jsonw_end_object(json);
     strbuf_free(&reason);

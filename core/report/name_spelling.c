@@ -57,9 +57,13 @@ static bool add_special_word(StrBuf *out, Str *name, OpenBrackets *open) {
             return true;
         }
     }
-    const char *word = str_eat(name, "str$") ? "str" : str_eat(name, "never$") ? "!" : NULL;
-    strbuf_add_text(out, word);
-    return word || add_numbered(out, name);
+    if (str_eat(name, "str$"))
+        strbuf_add_text(out, "str");
+    else if (str_eat(name, "never$"))
+        strbuf_add_text(out, "!");
+    else
+        return add_numbered(out, name);
+    return true;
 }
 
 static void add_byte(StrBuf *out, char byte, OpenBrackets *open) {

@@ -11,14 +11,14 @@ typedef struct {
     bool generics;    // Without them, <T as Trait>::f is T::f too.
     size_t depth;     // Generics nested deeper than this become <…>.
     bool inner_paths; // Without them, alloc::string::String is String inside brackets.
-} Brevity;
+} NameDetail;
 
 // From the shortest form to the longest.
-static const Brevity brevities[] = {{false, 0, false}, {true, 0, false},  {true, 1, false}, {true, 2, false},
-                                    {true, 3, false},  {true, 32, false}, {true, 32, true}};
+static const NameDetail details[] = {{false, 0, false}, {true, 0, false},  {true, 1, false}, {true, 2, false},
+                                     {true, 3, false},  {true, 32, false}, {true, 32, true}};
 
 typedef struct {
-    Brevity brevity;
+    NameDetail detail;
     bool arguments;
     const char *ellipsis;
     StrBuf *out;
@@ -51,7 +51,7 @@ static bool is_type_parameter(Str type) {
 // Rust's <T as Trait> and <impl Trait for T> are part of the path, not generics.
 static void render_qualifier(const Render *how, Str inside, size_t depth, size_t level) {
     NameQualifier qualifier = name_qualifier(inside);
-    if (!how->brevity.generics) {
+    if (!how->detail.generics) {
         render(how, qualifier.trait.len && is_type_parameter(qualifier.type) ? qualifier.trait : qualifier.type, depth,
                level);
         return;
@@ -60,7 +60,7 @@ static void render_qualifier(const Render *how, Str inside, size_t depth, size_t
     render(how, qualifier.type, depth, level);
     if (qualifier.trait.len) {
         Render trait_how = *how;
-        trait_how.brevity.depth++;
+        trait_how.detail.depth++;
         strbuf_add_text(how->out, " as ");
         render(&trait_how, qualifier.trait, depth + 1, level);
     }
@@ -70,12 +70,13 @@ static void render_qualifier(const Render *how, Str inside, size_t depth, size_t
 static void render_generics(const Render *how, Str bracket, size_t depth, size_t level) {
     if (str_ends(strbuf_str(how->out), "::"))
         strbuf_truncate(how->out, how->out->len - 2);
-    if (!how->brevity.generics) {
-        strbuf_truncate(how->out, how->out->len - str_ends(strbuf_str(how->out), " "));
+    if (!how->detail.generics) {
+        if (str_ends(strbuf_str(how->out), " "))
+            strbuf_truncate(how->out, how->out->len - 1);
         return;
     }
     strbuf_add_char(how->out, bracket.ptr[0]);
-    if (depth < how->brevity.depth)
+    if (depth < how->detail.depth)
         render(how, str_trim(str_slice(bracket, 1, bracket.len - 1)), depth + 1, level);
     else
         strbuf_add_text(how->out, how->ellipsis);
@@ -133,7 +134,7 @@ static void render(const Render *how, Str text, size_t depth, size_t level) {
             at = name_closing_bracket(text, at);
         } else if (byte == '<' || byte == '(' || is_go_generics) {
             at = render_bracket(how, text, at, depth, level + 1);
-        } else if (byte == ':' && depth && !how->brevity.inner_paths && str_starts(rest, "::") &&
+        } else if (byte == ':' && depth && !how->detail.inner_paths && str_starts(rest, "::") &&
                    !str_starts(rest, "::{") && drop_path_part(how->out)) {
             at++;
         } else if (byte != ';' || depth || !(str_starts(rest, ";.") || str_starts(rest, ";:"))) {
@@ -147,8 +148,8 @@ static bool render_longest(Render how, Str path, size_t width, StrBuf *best) {
     StrBuf form = {0};
     how.out = &form;
     size_t tried = 0;
-    for (bool fitted = true; fitted && tried < COUNT_OF(brevities); tried++) {
-        how.brevity = brevities[tried];
+    for (bool fitted = true; fitted && tried < COUNT_OF(details); tried++) {
+        how.detail = details[tried];
         strbuf_truncate(&form, 0);
         render(&how, path, 0, 0);
         fitted = fits(strbuf_str(&form), width);
@@ -170,7 +171,7 @@ static bool is_nameless(Str part) {
 }
 
 // Methods that so many types have that only the type tells them apart.
-static bool is_commonplace(Str part) {
+static bool is_common_method(Str part) {
     static const char *const words[] = {
         "run",  "runImpl", "call",  "call_mut", "call_once", "invoke",   "apply",    "execute",   "exec", "process",
         "new",  "init",    "drop",  "clone",    "default",   "from",     "into",     "fmt",       "eq",   "cmp",
@@ -196,7 +197,7 @@ static Ending find_ending(Str path, NameSyntax syntax) {
         Str part = name_next_part(&rest, syntax);
         if (start && is_nameless(part))
             continue;
-        ending = (Ending){ending.own, own_end, start, start && is_commonplace(part)};
+        ending = (Ending){ending.own, own_end, start, start && is_common_method(part)};
         own_end = start + part.len;
     }
     return ending;

@@ -37,7 +37,8 @@ static void descend(Walk *walk, BranchId id) {
             level.small++;
     level.large = children.count - level.small;
     level.forks = children.count > 1 && level.large > 0;
-    level.depth = walk->levels.count ? vec_last(&walk->levels).depth + level.forks : 0;
+    if (walk->levels.count)
+        level.depth = vec_last(&walk->levels).depth + (level.forks ? 1 : 0);
     if (level.forks && walk->levels.count) {
         walk->forks.count = level.depth - 1;
         vec_push(&walk->forks, (uint32_t)walk->levels.count);

@@ -31,7 +31,10 @@ static Figure scaled(double value, const char *const *suffixes, size_t count) {
         value /= 1000;
     if (value >= 999999.5)
         return figure("%.0e%s", value, suffixes[step]);
-    int decimals = value >= 99.95 || (step == 0 && value == floor(value)) ? 0 : value >= 9.995 ? 1 : 2;
+    bool is_whole = step == 0 && value == floor(value);
+    int decimals = value >= 9.995 ? 1 : 2;
+    if (value >= 99.95 || is_whole)
+        decimals = 0;
     return figure("%.*f%s", decimals, value, suffixes[step]);
 }
 
@@ -72,7 +75,9 @@ Figure units_ratio(double ratio) {
 }
 
 static const char *sign_of(double change) {
-    return change > 0 ? "+" : change < 0 ? "-" : "";
+    if (change > 0)
+        return "+";
+    return change < 0 ? "-" : "";
 }
 
 Figure units_weight_change(double change, Unit unit) {

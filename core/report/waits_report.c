@@ -207,9 +207,12 @@ static void print_chain(const Printer *printer, const Analysis *analysis, const 
     for (unsigned hop = 0; hop < MOST_HOPS && scope.count; hop++) {
         Waits waits = waits_find(analysis, &scope);
         WaitScope next = {0};
-        if (waits.rows.count)
+        ender = NULL;
+        if (waits.rows.count) {
             print_meanwhile(printer, analysis, waits.rows.items);
-        if (waits.rows.count && (ender = waits_next_hop(waits.rows.items))) {
+            ender = waits_next_hop(waits.rows.items);
+        }
+        if (ender) {
             print_ender(printer, analysis, ender);
             next = waits_follow(analysis, &waits, &scope, ender);
         }
@@ -234,7 +237,8 @@ static void print_enders(const Printer *printer, const Analysis *analysis, const
 
 // Returns the costliest row of the section, or NULL.
 static const WaitRow *print_section(const Printer *printer, const Analysis *analysis, const Waits *waits, bool idle) {
-    size_t most = printer->limit ? printer->limit : idle ? MOST_IDLE_ROWS : USUAL_ROWS, shown = 0, left = 0;
+    size_t usual = idle ? MOST_IDLE_ROWS : USUAL_ROWS;
+    size_t most = printer->limit ? printer->limit : usual, shown = 0, left = 0;
     const WaitRow *first = NULL;
     double left_total = 0;
     for (size_t i = 0; i < waits->rows.count; i++) {

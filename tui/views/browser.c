@@ -3,8 +3,8 @@
 #include "core/query/change.h"
 #include "tui/views/columns.h"
 
-#define SHOWN_SHARE                                                                                                    \
-    0.08 // Of the selection: a hot path that holds this much is opened with the first, if there is room.
+// Of the selection: a hot path that holds this much is opened with the first, if there is room.
+#define SHOWN_SHARE 0.08
 
 const Hint browser_hints[] = {
     {ACTION_ENTER, "drill in"},
@@ -139,8 +139,8 @@ void browser_open(Browser *browser) {
 static void browser_set_all_open(Browser *browser, bool open) {
     Rows *rows = &browser->rows;
     Row top = browser->window.cursor;
-    for (Row above; !open && (above = rows_parent(rows, top)).branch != NO_ID;)
-        top = above;
+    while (!open && rows_parent(rows, top).branch != NO_ID)
+        top = rows_parent(rows, top);
     rows_set_open(rows, (Row){rows->root, false}, open, true);
     if (!open)
         browser_go(browser, top.branch);
@@ -248,7 +248,8 @@ static void browser_describe(Browser *browser, Footer *footer) {
     else if (facts.omits)
         strbuf_printf(&footer->remark, "Its smallest callees are left out; %s shows them.", KEY(RIGHT));
     else if (facts.count > 1)
-        strbuf_printf(&footer->remark, "%u %s folded into this row; %s unfolds them.", facts.count - !facts.recursive,
+        strbuf_printf(&footer->remark, "%u %s folded into this row; %s unfolds them.",
+                      facts.recursive ? facts.count : facts.count - 1,
                       facts.recursive ? "recursive calls are" : "frames are", KEY(FOLD));
     else if (change_of_total(browser_analysis(browser), facts.branch.cost) != CHANGE_NONE)
         columns_describe_change(browser->rows.explorer, facts.branch.cost, &footer->remark);

@@ -32,7 +32,9 @@ Columns columns_plan(const Explorer *explorer, int width) {
     columns.table.self = cost_table_is_plain(&columns.table) || width >= 100;
     columns.table.counts = width >= (is_crowded ? 110 : 60);
     bool has_calls = columns.table.counts && explorer_analysis(explorer)->main.weights.calls;
-    int spare = width - (has_calls ? CALLS_WIDTH : 0) - (is_crowded ? 10 : 0);
+    int spare = has_calls ? width - CALLS_WIDTH : width;
+    if (is_crowded)
+        spare -= 10;
     if (explorer->whole_names)
         return columns;
     if (!is_crowded && spare >= 60)
@@ -93,7 +95,7 @@ void columns_draw_figures(const Columns *columns, Pen *pen, const FlatRow *row, 
     pen_skip(pen, 1);
     Pen right = pen_take_right(pen, columns->module);
     pen_clipped(&right, STYLE_PLAIN, name_module_stem(str_from(module), (size_t)pen_room(&right)));
-    pen_take_right(pen, columns->module > 0);
+    pen_take_right(pen, MIN(columns->module, 1));
 }
 
 static void marks_add(const Explorer *explorer, FunctionId function, uint8_t flags, Costs cost, bool brief,
@@ -125,7 +127,9 @@ void columns_draw_name(const Explorer *explorer, Pen *pen, FunctionId function, 
 
     Pen words = *pen;
     words.end = pen->column + MAX(room - mark_width, 0);
-    Style style = explorer_matches(explorer, function) ? STYLE_MATCH : *sign ? STYLE_WARNING : STYLE_PLAIN;
+    Style style = *sign ? STYLE_WARNING : STYLE_PLAIN;
+    if (explorer_matches(explorer, function))
+        style = STYLE_MATCH;
     (explorer->whole_names ? pen_clipped : pen_name)(&words, style, name);
     words.end = MIN(words.column + mark_width - 1, pen->end);
     if (mark.len) {

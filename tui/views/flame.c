@@ -54,9 +54,11 @@ static int box_columns(Box box) {
 static void flame_add_children(Flame *flame, Box parent, double scale) {
     Children children = outline_children(flame->outline, parent.branch);
     double left = parent.left, end = parent.left + parent.width, rest = 0;
-    for (int parallel = 0; parallel < 2; parallel++) {
+    for (int pass = 0; pass < 2; pass++) {
+        bool wants_parallel = pass == 1;
         for (BranchId id = children.first; id < children.first + children.count && end - left >= 0.999; id++) {
-            if (!!(outline_branch(flame->outline, id).flags & FRAME_PARALLEL) != parallel)
+            bool is_parallel = outline_branch(flame->outline, id).flags & FRAME_PARALLEL;
+            if (is_parallel != wants_parallel)
                 continue;
             Box box = {id, parent.depth + 1, left, MIN(flame_weight(flame, id) * scale, end - left)};
             if (box.width < 0.999) {
@@ -117,9 +119,12 @@ static void flame_go(Flame *flame, BranchId id, int least_width) {
     flame->cursor = flame->deepest = id;
     double widest = flame_weight(flame, id) * flame_width(flame) / least_width;
     BranchId root = id;
-    for (BranchId above;
-         root != flame->root && flame_weight(flame, above = outline_branch(flame->outline, root).parent) <= widest;)
+    while (root != flame->root) {
+        BranchId above = outline_branch(flame->outline, root).parent;
+        if (flame_weight(flame, above) > widest)
+            break;
         root = above;
+    }
     flame_zoom(flame, root);
 }
 
@@ -212,9 +217,8 @@ static bool flame_move(Flame *flame, Explorer *explorer, Action action) {
     } else if (action == ACTION_FIRST) {
         flame->cursor = flame->root;
     } else if (action == ACTION_LAST) {
-        for (Children below; !flame_is_closed(flame, flame->cursor) &&
-                             (below = outline_children(flame->outline, flame->cursor)).count > 0;)
-            flame->cursor = below.first;
+        while (!flame_is_closed(flame, flame->cursor) && outline_children(flame->outline, flame->cursor).count > 0)
+            flame->cursor = outline_children(flame->outline, flame->cursor).first;
         flame_go(flame, flame->cursor, LEAST_WIDTH);
     } else {
         return false;
@@ -238,10 +242,9 @@ static bool flame_act(void *state, Explorer *explorer, Action action) {
         flame_zoom(flame, flame->cursor);
     } else if (action == ACTION_GROUP) {
         flame->by_kind = !flame->by_kind;
+        const char *meaning = flame->by_kind ? "the kind of frame: ordinary, inlined, kernel or JIT" : "the module";
         explorer_say(explorer, "Colours show %s.",
-                     flame_shows_change(explorer) ? "the change: red grew, green shrank"
-                     : flame->by_kind             ? "the kind of frame: ordinary, inlined, kernel or JIT"
-                                                  : "the module");
+                     flame_shows_change(explorer) ? "the change: red grew, green shrank" : meaning);
     } else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH) {
         if (outline_is_held(flame->outline))
             flame_replace(flame, explorer, false);
@@ -269,6 +272,14 @@ static void flame_click(void *state, Explorer *explorer, int row, int column) {
     }
 }
 
+static Style kind_style(uint8_t flags) {
+    if (flags & FRAME_KERNEL)
+        return STYLE_TILE + 3;
+    if (flags & FRAME_JIT)
+        return STYLE_TILE + 1;
+    return flags & FRAME_INLINED ? STYLE_TILE + 2 : STYLE_TILE;
+}
+
 static Style box_style(const Flame *flame, const Explorer *explorer, const Branch *branch) {
     const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     const Function *function = symbols_function(symbols, branch->function);
@@ -283,10 +294,7 @@ static Style box_style(const Flame *flame, const Explorer *explorer, const Branc
     if (function->kind != FUNCTION_CODE)
         return function->cause != CAUSE_NONE ? STYLE_TILE_UNRESOLVED : STYLE_TILE_NEUTRAL;
     if (flame->by_kind)
-        return STYLE_TILE + (branch->flags & FRAME_KERNEL    ? 3
-                             : branch->flags & FRAME_JIT     ? 1
-                             : branch->flags & FRAME_INLINED ? 2
-                                                             : 0);
+        return kind_style(branch->flags);
     Str module = strpool_str(&symbols->strings, function->module);
     return STYLE_TILE + (module.len ? hash_bytes(module.ptr, module.len) % STYLE_TILE_COUNT : 0);
 }

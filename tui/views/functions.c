@@ -103,7 +103,8 @@ static void functions_submit(Explorer *explorer, FunctionsJob wanted) {
 
 static void functions_relist_after(Functions *view, Explorer *explorer, FunctionId wanted, FunctionsJob job) {
     view->listing.wanted = wanted;
-    view->listing.inside &= wanted != NO_ID;
+    if (wanted == NO_ID)
+        view->listing.inside = false;
     view->listing_pending = true;
     view->pane.side = SIDE_NONE;
     job.listing = view->listing;

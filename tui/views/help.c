@@ -21,12 +21,16 @@ static const Hint first_keys[] = {
     {ACTION_QUIT, "Quit"},
 };
 
-static void help_add(Help *help, const char *label, const char *text) {
+// A single letter means the key, as it would be in nearly every text.
+static bool help_matches(const Help *help, const char *label, const char *text) {
     const char *sought = help->sought;
-    bool is_letter = sought && strlen(sought) == 1; // It means the key, and would be in nearly every text.
-    if (is_letter
-            ? !keys_binds(&(Binding){.keys = label}, sought)
-            : sought && !strcasestr(label, sought) && !strcasestr(text, sought) && !strcasestr(help->section, sought))
+    if (strlen(sought) == 1)
+        return keys_binds(&(Binding){.keys = label}, sought);
+    return strcasestr(label, sought) || strcasestr(text, sought) || strcasestr(help->section, sought);
+}
+
+static void help_add(Help *help, const char *label, const char *text) {
+    if (help->sought && !help_matches(help, label, text))
         return;
     if (!help->headed || strcmp(help->headed, help->section) != 0) {
         if (help->headed)
@@ -47,7 +51,7 @@ static void help_add_legend(Help *help, const Glyphs *glyphs) {
     help_add(help, "stacks", "The share of samples whose stack reaches the start of its thread");
     help_add(help, "? !", "Code without a name, and stacks that are broken");
     help_add(help, "[i]", "Inlined into its caller");
-    help_add(help, "~", "In a diff, a change that sampling noise alone could give");
+    help_add(help, "~", "A change that sampling noise alone could give, or a ratio of few samples");
     help_add(help, "+12", "Twelve levels of indentation are left out");
     help_add(help, glyphs->below, "The only row below the one above, so it is not indented");
 }

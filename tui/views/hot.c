@@ -253,8 +253,8 @@ static void hot_click(void *state, Explorer *explorer, int row, int column) {
 static void hot_draw_callers(const Analysis *analysis, NodeId node, Pen *pen) {
     const Shape *shape = analysis->shape;
     const Symbols *symbols = analysis_symbols(analysis);
-    for (FunctionId last = shape->function[node];
-         (node = shape->parent[node]) != NO_ID && node != 0 && pen_room(pen) >= 16;) {
+    FunctionId last = shape->function[node];
+    for (node = shape->parent[node]; node != NO_ID && node != 0 && pen_room(pen) >= 16; node = shape->parent[node]) {
         if ((shape->flags[node] & FRAME_INLINED) || shape->function[node] == last ||
             symbols_function(symbols, shape->function[node])->kind == FUNCTION_BROKEN)
             continue;

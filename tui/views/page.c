@@ -49,24 +49,42 @@ static size_t word_length(Str command) {
     return MIN(at, command.len);
 }
 
+static bool ends_in_quote(Str text) {
+    bool is_open = false;
+    for (size_t i = 0; i < text.len; i++) {
+        bool is_escaped = !is_open && i > 0 && text.ptr[i - 1] == '\\';
+        if (text.ptr[i] == '\'' && !is_escaped)
+            is_open = !is_open;
+    }
+    return is_open;
+}
+
 // Takes one line off a command, and ends it with a backslash if more follows, so that the lines run as they are pasted.
 // Only a word that is wider than the screen is cut. A single quote that is open there is closed, and `reopens` set.
 static void command_wrap(Str *rest, size_t width, bool *reopens, StrBuf *line) {
     StrBuf whole = {0};
     strbuf_printf(&whole, "%s%.*s", *reopens ? "'" : "", STR_ARG(*rest));
     Str text = strbuf_str(&whole), fitting = utf8_head(text, MAX(width, 8) - 2);
-    size_t end = utf8_width(text) <= width ? text.len : 0, added = *reopens;
-    for (size_t next; end < text.len && (next = end + word_length(str_skip(text, end))) <= fitting.len;)
+    size_t end = utf8_width(text) <= width ? text.len : 0;
+    size_t added = *reopens ? 1 : 0;
+    while (end < text.len) {
+        size_t next = end + word_length(str_skip(text, end));
+        if (next > fitting.len)
+            break;
         end = next;
+    }
     bool cuts_word = end == 0;
-    end = cuts_word ? fitting.len : end;
-    *reopens = false;
-    for (size_t i = 0; cuts_word && i < end; i++)
-        *reopens ^= text.ptr[i] == '\'' && (*reopens || !i || text.ptr[i - 1] != '\\');
+    if (cuts_word)
+        end = fitting.len;
     strbuf_add(line, str_slice(text, 0, end));
-    if (end < text.len)
-        strbuf_add_text(line, !cuts_word ? " \\" : *reopens ? "'\\" : "\\");
-    *rest = str_skip(*rest, end - added + (!cuts_word && end < text.len));
+    *reopens = cuts_word && ends_in_quote(str_slice(text, 0, end));
+    if (end < text.len && cuts_word) {
+        strbuf_add_text(line, *reopens ? "'\\" : "\\");
+    } else if (end < text.len) {
+        strbuf_add_text(line, " \\");
+        end++; // The space between the words.
+    }
+    *rest = str_skip(*rest, end - added);
     strbuf_free(&whole);
 }
 

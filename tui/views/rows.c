@@ -47,7 +47,7 @@ static void rows_catch_up(Rows *rows) {
             RowMark above = rows->marks.items[mark.parent];
             bool forks = outline_children(rows->outline, mark.parent).count > 1;
             mark.fork = forks ? id : above.fork;
-            mark.level = above.level + forks;
+            mark.level = above.level + (forks ? 1 : 0);
         }
         mark.state = state_inherited(rows, id, mark.parent);
         vec_push(&rows->marks, mark);
@@ -242,7 +242,8 @@ Row rows_previous(Rows *rows, Row row) {
 // The children of a root that is no row stand at the margin, as a root does.
 static uint32_t rows_level(Rows *rows, uint32_t absolute) {
     uint32_t margin = rows_mark(rows, rows->root)->level;
-    margin += rows_is_headless(rows, rows->root) && outline_children(rows->outline, 0).count > 1;
+    if (rows_is_headless(rows, rows->root) && outline_children(rows->outline, 0).count > 1)
+        margin++;
     return absolute - margin;
 }
 
@@ -333,16 +334,17 @@ void rows_set_open(Rows *rows, Row row, bool open, bool deep) {
         return;
     }
     mark->state = (uint8_t)(open ? mark->state | MARK_OPEN : mark->state & ~MARK_OPEN);
-    for (BranchId id = row.branch;
-         open && (id = rows_only_child(rows, id)) != NO_ID && !rows_is_library_call(rows, id);)
-        rows_mark(rows, id)->state |= MARK_OPEN;
+    BranchId only = open ? rows_only_child(rows, row.branch) : NO_ID;
+    for (; only != NO_ID && !rows_is_library_call(rows, only); only = rows_only_child(rows, only))
+        rows_mark(rows, only)->state |= MARK_OPEN;
     if (!deep)
         return;
     rows_catch_up(rows);
     bool *below = memory_zeroed(rows->marks.count, sizeof *below);
     for (BranchId id = row.branch; id < rows->marks.count; id++) {
         mark = &rows->marks.items[id];
-        below[id] = id == row.branch || (below[mark->parent] && !(open && rows_is_library_call(rows, id)));
+        bool stays_closed = open && rows_is_library_call(rows, id);
+        below[id] = id == row.branch || (below[mark->parent] && !stays_closed);
         uint8_t kept = id == row.branch ? mark->state & (MARK_UNFOLDED | MARK_SHOWN) : 0;
         if (below[id])
             mark->state = (uint8_t)(open ? (mark->state | MARK_OPEN | MARK_DEEP) & ~MARK_TRIMMED : kept);
@@ -392,9 +394,11 @@ Row rows_toggle_fold(Rows *rows, Row row) {
         rows_unfold(rows, row.branch);
         return (Row){head, false};
     }
-    for (BranchId above; (above = rows_mark(rows, top)->parent) != rows->root; top = above)
+    for (BranchId above = rows_mark(rows, top)->parent; above != rows->root; above = rows_mark(rows, top)->parent) {
         if (!(rows_mark(rows, above)->state & MARK_UNFOLDED))
             break;
+        top = above;
+    }
     if (!(rows_mark(rows, top)->state & MARK_UNFOLDED))
         return NO_ROW;
     BranchId end = top;

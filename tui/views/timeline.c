@@ -105,7 +105,10 @@ static void strips_collect(void *state, Explorer *explorer) {
         if (!job->to)
             strips_whole_span(explorer, buckets, &job->from, &job->to);
         worker_submit(worker, (Job){timeline_job_run, timeline_job_free, job});
-    } else if ((job = worker_collect(worker))) {
+        return;
+    }
+    job = worker_collect(worker);
+    if (job) {
         strips_adopt(strips, job);
         timeline_job_free(job);
     }
@@ -182,7 +185,7 @@ static void strips_pick(const Strips *strips, Explorer *explorer) {
 static void strips_set_range(const Strips *strips, Explorer *explorer, bool start) {
     Query query = query_copy(explorer_query(explorer));
     Filter *filter = &query.filter;
-    uint64_t edge = timeline_bucket_start(&strips->timeline, strips_bucket(strips) + !start);
+    uint64_t edge = timeline_bucket_start(&strips->timeline, strips_bucket(strips) + (start ? 0 : 1));
     if (start) {
         filter->from = edge;
         filter->to = filter->to > edge ? filter->to : UINT64_MAX;
@@ -293,11 +296,12 @@ static void strips_draw_axis(const Strips *strips, const Explorer *explorer, Are
             Pen label = pen_take(&times, TICK_COLUMNS);
             pen_text(&label, STYLE_PLAIN, time_figure(timeline, timeline_bucket_start(timeline, bucket)).text);
         }
-        pen_text(&ruler, bucket == cursor || chosen ? STYLE_KEY : STYLE_FAINT,
-                 bucket == cursor ? glyphs->pointer
-                 : chosen         ? "="
-                 : tick           ? "|"
-                                  : glyphs->rule);
+        if (bucket == cursor)
+            pen_text(&ruler, STYLE_KEY, glyphs->pointer);
+        else if (chosen)
+            pen_text(&ruler, STYLE_KEY, "=");
+        else
+            pen_text(&ruler, STYLE_FAINT, tick ? "|" : glyphs->rule);
     }
 }
 
@@ -352,11 +356,10 @@ static void strip_draw(const Strips *strips, const Explorer *explorer, size_t in
         const char *glyph = bucket_glyph(timeline, strip, bucket, pen.theme->glyphs);
         bool chosen = (picked || filter->threads.count == 0) && bucket_is_chosen(timeline, filter, bucket);
         bool pointed = current && bucket == cursor, waits = glyph == pen.theme->glyphs->rule;
-        pen_text(&pen,
-                 pointed            ? STYLE_KEY
-                 : chosen && !waits ? STYLE_BAR
-                                    : STYLE_FAINT,
-                 pointed && (waits || *glyph == ' ') ? pen.theme->glyphs->trunk : glyph);
+        if (pointed)
+            pen_text(&pen, STYLE_KEY, waits || *glyph == ' ' ? pen.theme->glyphs->trunk : glyph);
+        else
+            pen_text(&pen, chosen && !waits ? STYLE_BAR : STYLE_FAINT, glyph);
     }
 }
 

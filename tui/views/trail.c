@@ -25,11 +25,12 @@ static void trail_step(Trail *trail, Outline *outline, BranchId root, bool forwa
         vec_free(&trail->paths);
         trail->paths = hot_paths(outline, root, TRAIL_MOST_PATHS + 1);
         trail->more = trail->paths.count > TRAIL_MOST_PATHS;
-        trail->paths.count -= trail->more;
+        trail->paths.count = MIN(trail->paths.count, TRAIL_MOST_PATHS);
         trail->root = root;
     }
     size_t count = trail->paths.count, number = trail_number(trail, root);
-    number = forward ? number + 1 : number > 1 ? number - 1 : count;
+    size_t previous = number > 1 ? number - 1 : count;
+    number = forward ? number + 1 : previous;
     trail->path = count > 0 ? trail->paths.items[(number - 1) % count] : hot_path_from(outline, root);
 }
 

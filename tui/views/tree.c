@@ -36,7 +36,7 @@ static void tree_lead(Browser *browser, Explorer *explorer) {
     if (browser_cursor(browser) == NO_ID || !(explorer_analysis(explorer)->folds || has_leads) ||
         !analysis_comparison(explorer_analysis(explorer))->has_causes)
         return;
-    int height = explorer->screen.height - CHROME_ROWS - has_leads;
+    int height = explorer->screen.height - CHROME_ROWS - (has_leads ? 1 : 0);
     browser_fit(browser, height - line_pane_height(explorer, height));
 }
 

@@ -23,8 +23,12 @@ void window_jump(Window *window, Row row) {
 // Returns how many rows it went.
 static int window_walk(Rows *rows, Row *row, int count, Row (*step)(Rows *rows, Row row)) {
     int gone = 0;
-    for (Row next; gone < count && (next = step(rows, *row)).branch != NO_ID; gone++)
+    for (; gone < count; gone++) {
+        Row next = step(rows, *row);
+        if (next.branch == NO_ID)
+            break;
         *row = next;
+    }
     return gone;
 }
 
@@ -33,8 +37,9 @@ bool window_act(Window *window, Rows *rows, Action action) {
     if (action == ACTION_UP || action == ACTION_DOWN) {
         int gone = window_walk(rows, &window->cursor, 1, action == ACTION_UP ? rows_previous : rows_next);
         window->line = MAX(0, MIN(window->line + (action == ACTION_UP ? -gone : gone), page));
-        // A step that meets the end has nothing else to send.
-        window->indent.fitted &= gone > 0;
+        // Fitting the indentation repaints every row, so it waits for a step that moves nothing.
+        if (gone == 0)
+            window->indent.fitted = false;
     } else if (action == ACTION_PAGE_UP || action == ACTION_PAGE_DOWN) {
         window_walk(rows, &window->cursor, page, action == ACTION_PAGE_UP ? rows_previous : rows_next);
         window->indent.fitted = false;
@@ -122,7 +127,9 @@ static void indent_draw(const Indent *indent, Rows *rows, Row row, const RowFact
 static const char *window_handle(const Glyphs *glyphs, const RowFacts *facts) {
     if (facts->branch.has_children && !facts->open)
         return glyphs->closed;
-    return facts->only_child ? glyphs->below : facts->branch.has_children ? glyphs->open : " ";
+    if (facts->only_child)
+        return glyphs->below;
+    return facts->branch.has_children ? glyphs->open : " ";
 }
 
 static void window_draw_name(const Explorer *explorer, Pen *pen, const RowFacts *facts, bool hot) {
@@ -139,13 +146,11 @@ static void window_draw_name(const Explorer *explorer, Pen *pen, const RowFacts 
         return;
     }
     uint32_t between = facts->count - 1 + facts->fold.skipped;
+    const char *noun = between > 1 ? " frames" : " frame";
     if (facts->recursive)
         pen_printf(pen, STYLE_FAINT, "%u%s ", facts->count, glyphs->times);
     else if (between > 0)
-        pen_printf(pen, STYLE_FAINT, "%s %u%s %s ", glyphs->ellipsis, between,
-                   pen_room(pen) < 36 ? ""
-                   : between > 1      ? " frames"
-                                      : " frame",
+        pen_printf(pen, STYLE_FAINT, "%s %u%s %s ", glyphs->ellipsis, between, pen_room(pen) < 36 ? "" : noun,
                    glyphs->path);
     // How a call into a library was compiled is nothing to its caller.
     uint8_t flags = (uint8_t)(facts->fold.role == FOLD_CALL ? branch->flags & ~FRAME_INLINED : branch->flags);
@@ -215,12 +220,14 @@ void window_draw(Window *window, Rows *rows, Area area, BranchId hot) {
     int indent_columns = MIN(pen_room(&heading) / 3, MOST_INDENT);
     pen_clipped(&heading, STYLE_HEADING, upward ? STR("Function, and below it its callers") : STR("Function"));
 
-    window->indent.fitted &= area.width == window->area.width;
+    if (area.width != window->area.width)
+        window->indent.fitted = false;
     window->area = area;
     window_fill(window, rows);
     if (!window->indent.fitted)
         indent_fit(window, rows, indent_columns);
-    for (int line = window_draw_way(window, rows); line < (int)window->shown.count; line++)
+    int first = window_draw_way(window, rows) ? 1 : 0;
+    for (int line = first; line < (int)window->shown.count; line++)
         window_draw_row(window, rows, &columns, line, hot);
 }
 

@@ -64,8 +64,8 @@ static void annotate_collect(void *state, Explorer *explorer) {
     Visit *visit = annotate_top(annotate);
     if (job->annotation) {
         Show natural = visit->wanted || !listing_has_source(job->annotation) ? SHOW_BOTH : SHOW_SOURCE;
-        Show show = annotate->has_choice ? annotate->choice : visit->annotation ? visit->show : natural;
-        visit_adopt(visit, job->annotation, show);
+        Show kept = visit->annotation ? visit->show : natural;
+        visit_adopt(visit, job->annotation, annotate->has_choice ? annotate->choice : kept);
         job->annotation = NULL;
     }
     annotate_job_free(job);
@@ -142,7 +142,8 @@ static void annotate_step_hot(Visit *visit, Explorer *explorer, bool onward) {
     }
     while (rank < count && visit->hottest.items[rank] != visit->list.cursor)
         rank++;
-    rank = rank == count ? 0 : (rank + (onward ? 1 : count - 1)) % count;
+    size_t step = onward ? 1 : count - 1;
+    rank = rank == count ? 0 : (rank + step) % count;
     visit_go(visit, visit->hottest.items[rank]);
     explorer_say(explorer, "Hot line %zu of %zu.", rank + 1, count);
 }
