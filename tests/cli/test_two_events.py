@@ -100,6 +100,15 @@ def test_the_event_menu_offers_pairs(pair, tmp_path):
         assert "Ratio" not in screen.press("v", "Enter").text
 
 
+def test_an_export_holds_the_first_event(pair, tmp_path):
+    with explorer(*PAIR, pair, cwd=tmp_path) as screen:
+        screen.press("o")
+        screen.press(screen.lines[screen.find("  folded ")[0]].split()[0], "Ctrl-U", "out.folded", "Enter")
+        screen.wait((tmp_path / "out.folded").exists)
+    assert sorted((tmp_path / "out.folded").read_text().splitlines()) == sorted(
+        f"{stack} {first}" for stack, (first, _) in WEIGHTS.items() if first)
+
+
 def test_every_view_takes_a_selection_that_only_the_second_event_has(pair):
     with explorer(*PAIR, "--focus", "stall", pair) as screen:
         for key in "3214":
