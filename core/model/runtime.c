@@ -3,7 +3,7 @@
 // node's jitdump has lines, but its end is lost if node is killed; its map is always whole. So it is with Python's
 // jitdump, and its map is enough.
 const Runtime RUNTIMES[RUNTIME_COUNT] = {
-    [RUNTIME_NODE] = {"Node.js", "JavaScript", WORDS("node", "nodejs", "libnode"),
+    [RUNTIME_NODE] = {"Node.js", "JavaScript", .modules = WORDS("node", "nodejs", "libnode"),
                       .launchers = WORDS("npm", "npx", "yarn", "pnpm"),
                       .extensions = WORDS(".js", ".mjs", ".cjs", ".ts"), .comes_prebuilt = true,
                       .perf_map = "node --perf-basic-prof --interpreted-frames-native-stack ...",
@@ -11,7 +11,7 @@ const Runtime RUNTIMES[RUNTIME_COUNT] = {
                       .setting = {"NODE_OPTIONS", "--perf-prof --perf-basic-prof --interpreted-frames-native-stack",
                                   "--perf-", .is_list = true,
                                   .restart = "node --perf-basic-prof --interpreted-frames-native-stack"}},
-    [RUNTIME_JAVA] = {"Java", "Java", WORDS("java", "libjvm", "libjli", "libjava", "jvm"),
+    [RUNTIME_JAVA] = {"Java", "Java", .modules = WORDS("java", "libjvm", "libjli", "libjava", "jvm"),
                       .launchers = WORDS("mvn", "mvnw", "gradle", "gradlew"), .comes_prebuilt = true,
                       .perf_map =
                           "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer ...",
@@ -20,36 +20,38 @@ const Runtime RUNTIMES[RUNTIME_COUNT] = {
                                   "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions "
                                   "-XX:+PreserveFramePointer -XX:+DumpPerfMapAtExit",
                                   "DumpPerfMapAtExit", .is_list = true, .restart = "java -XX:+PreserveFramePointer"}},
-    [RUNTIME_DOTNET] = {".NET", ".NET", WORDS("dotnet", "coreclr", "libcoreclr", "clr", "clrjit", "libclrjit"),
+    [RUNTIME_DOTNET] = {".NET", ".NET",
+                        .modules = WORDS("dotnet", "coreclr", "libcoreclr", "clr", "clrjit", "libclrjit"),
                         .comes_prebuilt = true, .perf_map = "DOTNET_PerfMapEnabled=3 dotnet ...",
                         .jitdump = "DOTNET_PerfMapEnabled=2 dotnet ...",
                         .setting = {"DOTNET_PerfMapEnabled", "1", .restart = "DOTNET_PerfMapEnabled=1"}},
-    [RUNTIME_PYTHON] = {"Python", "Python", WORDS("python", "libpython"), .launchers = WORDS("uv"),
+    [RUNTIME_PYTHON] = {"Python", "Python", .modules = WORDS("python", "libpython"), .launchers = WORDS("uv"),
                         .extensions = WORDS(".py"), .comes_prebuilt = true,
                         .loops = WORDS("_PyEval_EvalFrameDefault", "PyEval_EvalFrameEx"), .function_prefix = "py::",
                         .profiler = "py-spy record --format speedscope -o profile.json -p PID",
                         .perf_map = "python3 -X perf ...", .first_with_names = 312,
                         .setting = {"PYTHONPERFSUPPORT", "1", "-X perf", .restart = "python -X perf"}},
-    [RUNTIME_RUBY] = {"Ruby", "Ruby", WORDS("ruby", "libruby"), .extensions = WORDS(".rb"), .comes_prebuilt = true,
-                      .loops = WORDS("rb_vm_exec", "vm_exec_core"), .function_prefix = "[JIT]",
+    [RUNTIME_RUBY] = {"Ruby", "Ruby", .modules = WORDS("ruby", "libruby"), .extensions = WORDS(".rb"),
+                      .comes_prebuilt = true, .loops = WORDS("rb_vm_exec", "vm_exec_core"), .function_prefix = "[JIT]",
                       .profiler = "rbspy record --format speedscope --file profile.json --pid PID",
                       .perf_map = "ruby --yjit-perf ...", .frame_pointers = "ruby --yjit-perf ..."},
-    [RUNTIME_PHP] = {"PHP", "PHP", WORDS("php", "php-fpm", "libphp"), .extensions = WORDS(".php"),
+    [RUNTIME_PHP] = {"PHP", "PHP", .modules = WORDS("php", "php-fpm", "libphp"), .extensions = WORDS(".php"),
                      .comes_prebuilt = true, .loops = WORDS("execute_ex"), .function_prefix = "JIT$"},
-    [RUNTIME_PERL] = {"Perl", "Perl", WORDS("perl", "libperl"), .extensions = WORDS(".pl"),
+    [RUNTIME_PERL] = {"Perl", "Perl", .modules = WORDS("perl", "libperl"), .extensions = WORDS(".pl"),
                       .loops = WORDS("Perl_runops_standard")},
-    [RUNTIME_LUA] = {"Lua", "Lua", WORDS("lua", "liblua", "luajit", "libluajit"), .extensions = WORDS(".lua"),
-                     .loops = WORDS("luaV_execute")},
-    [RUNTIME_ERLANG] = {"Erlang", "Erlang", WORDS("beam"), .comes_prebuilt = true, .perf_map = "erl +JPperf map ...",
-                        .jitdump = "erl +JPperf dump ...", .frame_pointers = "erl +JPperf true ..."},
-    [RUNTIME_WASMTIME] = {"Wasmtime", "WebAssembly", WORDS("wasmtime"), .perf_map = "wasmtime --profile=perfmap ...",
-                          .jitdump = "wasmtime --profile=jitdump ..."},
-    [RUNTIME_DENO] = {"Deno", "JavaScript", WORDS("deno"), .comes_prebuilt = true},
-    [RUNTIME_BUN] = {"Bun", "JavaScript", WORDS("bun"), .comes_prebuilt = true},
-    [RUNTIME_V8] = {"V8", "JavaScript", WORDS("libv8")},
-    [RUNTIME_PYPY] = {"PyPy", "Python", WORDS("pypy", "libpypy")},
-    [RUNTIME_MONO] = {"Mono", ".NET", WORDS("mono")},
-    [RUNTIME_JULIA] = {"Julia", "Julia", WORDS("julia", "libjulia")},
+    [RUNTIME_LUA] = {"Lua", "Lua", .modules = WORDS("lua", "liblua", "luajit", "libluajit"),
+                     .extensions = WORDS(".lua"), .loops = WORDS("luaV_execute")},
+    [RUNTIME_ERLANG] = {"Erlang", "Erlang", .modules = WORDS("beam"), .comes_prebuilt = true,
+                        .perf_map = "erl +JPperf map ...", .jitdump = "erl +JPperf dump ...",
+                        .frame_pointers = "erl +JPperf true ..."},
+    [RUNTIME_WASMTIME] = {"Wasmtime", "WebAssembly", .modules = WORDS("wasmtime"),
+                          .perf_map = "wasmtime --profile=perfmap ...", .jitdump = "wasmtime --profile=jitdump ..."},
+    [RUNTIME_DENO] = {"Deno", "JavaScript", .modules = WORDS("deno"), .comes_prebuilt = true},
+    [RUNTIME_BUN] = {"Bun", "JavaScript", .modules = WORDS("bun"), .comes_prebuilt = true},
+    [RUNTIME_V8] = {"V8", "JavaScript", .modules = WORDS("libv8")},
+    [RUNTIME_PYPY] = {"PyPy", "Python", .modules = WORDS("pypy", "libpypy")},
+    [RUNTIME_MONO] = {"Mono", ".NET", .modules = WORDS("mono")},
+    [RUNTIME_JULIA] = {"Julia", "Julia", .modules = WORDS("julia", "libjulia")},
 };
 
 static bool starts_with_digit(Str text) {
@@ -86,14 +88,14 @@ const Runtime *runtime_of_launcher(Str name) {
 
 const Runtime *runtime_of_source(Str path) {
     for (RuntimeId id = 0; path.len && id < RUNTIME_COUNT; id++)
-        if (match_any(path, MATCH_END, RUNTIMES[id].extensions))
+        if (RUNTIMES[id].extensions && match_any(path, MATCH_END, RUNTIMES[id].extensions))
             return &RUNTIMES[id];
     return NULL;
 }
 
 const Runtime *runtime_of_loop(Str function) {
     for (RuntimeId id = 0; id < RUNTIME_COUNT; id++)
-        if (match_any(function, MATCH_WHOLE, RUNTIMES[id].loops))
+        if (RUNTIMES[id].loops && match_any(function, MATCH_WHOLE, RUNTIMES[id].loops))
             return &RUNTIMES[id];
     return NULL;
 }

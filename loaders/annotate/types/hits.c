@@ -23,7 +23,7 @@ static uint32_t intern_hit(HitCollector *collector, Hit hit) {
     uint64_t hash = hash_mix(hash_mix(hash_u64(hash_pair(hit.location, hit.level)), hit.callee), (uintptr_t)hit.owner);
     HashProbe probe = hashindex_probe(&collector->index, hash);
     for (uint32_t id; hashindex_next(&collector->index, &probe, &id);) {
-        const Hit *known = &collector->hits.items[id];
+        const Hit *known = vec_at(&collector->hits, id);
         if (known->location == hit.location && known->level == hit.level && known->callee == hit.callee &&
             known->owner == hit.owner)
             return id;
