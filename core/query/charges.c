@@ -158,7 +158,6 @@ static void list_lines(Charging *charging, size_t key_count) {
         }
         lines->costly.items[row_of[pair.key]].total += pair.weight;
         lines->costly.items[row_of[pair.key]].contexts++;
-        lines->charged += pair.weight;
     }
     for (size_t i = 0; i < charging->by_callee.pairs.count; i++) {
         PairSum pair = charging->by_callee.pairs.items[i];

@@ -27,7 +27,6 @@ typedef struct {
 
 typedef struct {
     VEC(CostlyLine) costly; // By falling total.
-    double charged;         // Their sum. The rest of the selection has no frame of the user's.
     NodeLines *nodes;       // NULL if the profile has no lines.
     uint8_t *wait_of;       // For each call into a library, the WaitKind of most of its time. NULL but for wall-time.
     uint32_t *rank_of;      // For each place, its index in `costly`, or NO_ID.

@@ -114,7 +114,8 @@ void pen_tail(Pen *pen, Style style, Str text) {
 }
 
 // A name of templates can run to kilobytes, and the next frame shows nearly the same names at the same widths.
-Str pen_shorten(const Theme *theme, Str name, size_t width) {
+// So recent results are remembered. This one lasts until the next call.
+static Str shorten_name(const Theme *theme, Str name, size_t width) {
     enum {
         SLOTS = 1024
     };
@@ -134,7 +135,7 @@ Str pen_shorten(const Theme *theme, Str name, size_t width) {
 
 void pen_name(Pen *pen, Style style, Str name) {
     if (pen_room(pen) > 0)
-        pen_str(pen, style, pen_shorten(pen->theme, name, (size_t)pen_room(pen)));
+        pen_str(pen, style, shorten_name(pen->theme, name, (size_t)pen_room(pen)));
 }
 
 void pen_fill(Pen *pen, Style style, const char *glyph) {

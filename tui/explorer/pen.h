@@ -51,9 +51,6 @@ void pen_clipped(Pen *pen, Style style, Str text);
 // Text that starts with one, as suits a path.
 void pen_tail(Pen *pen, Style style, Str text);
 
-// What name_shorten makes of a name. Recent results are remembered; this one lasts until the next call.
-Str pen_shorten(const Theme *theme, Str name, size_t width);
-
 // A function's name, shortened to fit.
 void pen_name(Pen *pen, Style style, Str name);
 
