@@ -45,10 +45,15 @@ typedef struct {
 
 static void compare_with_input(Existing *file, const char *input) {
     struct stat status;
-    if (!input || (strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(input, &status)) != 0)
+    if (!input)
         return;
-    file->is_input |= same_file(&file->status, &status);
-    file->in_input_folder |= S_ISDIR(status.st_mode) && lies_within(file->path, input);
+    int result = strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(input, &status);
+    if (result != 0)
+        return;
+    if (same_file(&file->status, &status))
+        file->is_input = true;
+    if (S_ISDIR(status.st_mode) && lies_within(file->path, input))
+        file->in_input_folder = true;
 }
 
 static void compare_with_inputs(Existing *file, const LoadOptions *inputs) {
@@ -91,7 +96,8 @@ static Input *open_existing(const Output *output, const Existing *file) {
 }
 
 // An earlier output of the same kind is replaced: any export by an export, a recording by one of its format. A file of
-// unknown content is kept as .old if its name could be a profile's. Anything else was not meant.
+// unknown content is kept as .old if its name could be a profile's. Anything else is refused, as the name was likely a
+// mistake.
 static bool check_content(Output *output, const Existing *file, const OutputRules *rules, Error *error) {
     Input *input = open_existing(output, file);
     const Format *found = input ? formats_recognise(input) : NULL, *wanted = formats_find(rules->format);
@@ -103,7 +109,8 @@ static bool check_content(Output *output, const Existing *file, const OutputRule
     if (file->in_input_folder)
         return refuse_input(error);
     output->keep_old = true;
-    if (rules->confirmed || (!found && !is_program && !is_folder && has_profile_name(file->path)))
+    bool is_unknown = !found && !is_program && !is_folder;
+    if (rules->confirmed || (is_unknown && has_profile_name(file->path)))
         return true;
     const char *remedy = RENAME_IT ", or remove the file first";
     if (found)
@@ -115,7 +122,9 @@ static bool check_replacing(Output *output, const Existing *file, const OutputRu
     if (file->is_input)
         return refuse_input(error);
     // The mode is asked too, as root may write anything.
-    if (!(file->status.st_mode & 0222) || (!rules->keep_old && faccessat(AT_FDCWD, file->path, W_OK, AT_EACCESS) != 0))
+    bool is_read_only = !(file->status.st_mode & 0222);
+    bool is_denied = !rules->keep_old && faccessat(AT_FDCWD, file->path, W_OK, AT_EACCESS) != 0;
+    if (is_read_only || is_denied)
         return error_set(error, RENAME_IT ", or make the file writable", "it is read-only, so it is not replaced");
     return (S_ISREG(file->status.st_mode) && file->status.st_size == 0) || check_content(output, file, rules, error);
 }

@@ -112,7 +112,8 @@ static size_t enqueue(ProfileSource *source, StrBuf *records, uint64_t until) {
 static void adjust_rate(ProfileSource *source, size_t backlog) {
     uint64_t clock = clock_now();
     uint32_t divisor = source->divisor;
-    source->last_busy = backlog > CALM_BYTES ? clock : source->last_busy;
+    if (backlog > CALM_BYTES)
+        source->last_busy = clock;
     if (backlog > BEHIND_BYTES && clock - source->rate_changed > SECOND && divisor < LARGEST_DIVISOR)
         divisor *= 2;
     else if (divisor > 1 && clock - MAX(source->last_busy, source->rate_changed) > CALM_SECONDS * SECOND)

@@ -11,7 +11,7 @@
 typedef struct {
     uint64_t address;
     LocationId location;
-} Wanted;
+} LocatedAddress;
 
 typedef struct {
     Naming naming;
@@ -44,20 +44,21 @@ static bool needs_name(const Recording *recording, const Location *location) {
 }
 
 // Generated code may be named in its map only after it was first sampled.
-static bool is_settled(const Resolver *resolver, LocationId id, const bool *grown_modules) {
+static bool keeps_earlier_name(const Resolver *resolver, LocationId id, const bool *grown_modules) {
     if (!resolver->earlier || id >= resolver->earlier->recording->locations.count)
         return false;
     const Symbols *symbols = resolver->earlier->symbols;
     const Frame *frame = &symbols->frames.items[symbols->runs[id].first];
-    return !(frame->flags & FRAME_JIT) || !symbols_function(symbols, frame->function)->cause ||
-           !grown_modules[resolver->recording->locations.items[id].module];
+    bool is_unnamed_jit = (frame->flags & FRAME_JIT) && symbols_function(symbols, frame->function)->cause;
+    return !is_unnamed_jit || !grown_modules[resolver->recording->locations.items[id].module];
 }
 
 static bool *find_grown_modules(const Resolver *resolver) {
     const Recording *recording = resolver->recording;
     bool *grown = memory_zeroed(recording->modules.count, sizeof *grown);
-    for (size_t id = resolver->earlier ? resolver->earlier->recording->locations.count : SIZE_MAX;
-         id < recording->locations.count; id++)
+    if (!resolver->earlier)
+        return grown;
+    for (size_t id = resolver->earlier->recording->locations.count; id < recording->locations.count; id++)
         if (recording->locations.items[id].module != NO_ID)
             grown[recording->locations.items[id].module] = true;
     return grown;
@@ -65,13 +66,13 @@ static bool *find_grown_modules(const Resolver *resolver) {
 
 static void collect_locations(Resolver *resolver) {
     const Recording *recording = resolver->recording;
-    VEC(Wanted) wanted = {0};
+    VEC(LocatedAddress) wanted = {0};
     size_t *next = memory_zeroed(recording->modules.count + 2, sizeof *next);
     bool *grown_modules = find_grown_modules(resolver);
     for (LocationId id = 0; id < recording->locations.count; id++) {
         const Location *location = &recording->locations.items[id];
-        if (needs_name(recording, location) && !is_settled(resolver, id, grown_modules)) {
-            vec_push(&wanted, (Wanted){location->address, id});
+        if (needs_name(recording, location) && !keeps_earlier_name(resolver, id, grown_modules)) {
+            vec_push(&wanted, (LocatedAddress){location->address, id});
             next[location->module + 2]++;
         }
     }
@@ -217,7 +218,8 @@ static bool can_extend(const Profile *earlier, const Recording *recording, const
 
 Symbols *resolve_growth(const Profile *earlier, const Recording *recording, Binaries *binaries, Detail detail,
                         Progress *progress) {
-    earlier = can_extend(earlier, recording, binaries, detail) ? earlier : NULL;
+    if (!can_extend(earlier, recording, binaries, detail))
+        earlier = NULL;
     Resolver resolver = {recording, binaries, detail, progress, .earlier = earlier};
     plan(&resolver);
     progress_begin(progress, detail.inlines ? "Reading debug info" : "Naming functions",

@@ -82,7 +82,7 @@ const char *archive_next(Archive *archive) {
 
 const char *archive_link(const Archive *archive, bool *is_symbolic) {
     const char *symbolic = archive_entry_symlink(archive->member);
-    *is_symbolic = symbolic;
+    *is_symbolic = symbolic != NULL;
     return symbolic ? symbolic : archive_entry_hardlink(archive->member);
 }
 
@@ -122,8 +122,12 @@ Input *archive_unpack(Archive *archive, Progress *progress, Error *error) {
 bool archive_extract(Archive *archive, FILE *out, Progress *progress, Error *error) {
     char *buffer = memory_alloc(EXTRACT_BYTES, 1);
     int64_t size = 0;
-    while (!progress_cancelled(progress) && (size = read_member(archive, buffer, EXTRACT_BYTES, error)) > 0)
+    while (!progress_cancelled(progress)) {
+        size = read_member(archive, buffer, EXTRACT_BYTES, error);
+        if (size <= 0)
+            break;
         fwrite(buffer, 1, (size_t)size, out);
+    }
     free(buffer);
     return progress_cancelled(progress) ? error_set_cancelled(error) : size == 0;
 }

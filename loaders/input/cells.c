@@ -10,10 +10,14 @@ static size_t skip_spaces(Str line, size_t at) {
 
 // Where the next delimiter is, or the line's length.
 static size_t find_delimiter(Str line, size_t from, const char *delimiter) {
-    for (; from < line.len; from++)
-        if (line.ptr[from] == delimiter[0] &&
-            (!delimiter[1] || from + 1 == line.len || line.ptr[from + 1] == delimiter[1] || line.ptr[from + 1] == '"'))
+    for (; from < line.len; from++) {
+        if (line.ptr[from] != delimiter[0])
+            continue;
+        if (!delimiter[1] || from + 1 == line.len)
             break;
+        if (line.ptr[from + 1] == delimiter[1] || line.ptr[from + 1] == '"')
+            break;
+    }
     return from;
 }
 
@@ -23,8 +27,10 @@ static size_t read_quoted(Cells *cells, size_t open, Cell *cell) {
     char *text = cells->unquoted.items + open;
     size_t length = 0;
     for (size_t at = open + 1; at < line.len; at++) {
-        if (line.ptr[at] == '"' && (++at == line.len || line.ptr[at] != '"')) {
-            size_t end = skip_spaces(line, at);
+        if (line.ptr[at] == '"' && at + 1 < line.len && line.ptr[at + 1] == '"') {
+            at++; // Two quotes stand for one.
+        } else if (line.ptr[at] == '"') {
+            size_t end = skip_spaces(line, at + 1);
             if (end < line.len && line.ptr[end] != cells->delimiter[0])
                 return STR_NOT_FOUND;
             cell->indent += skip_spaces((Str){text, length}, 0);
@@ -44,7 +50,8 @@ static size_t read_markdown(Cells *cells, size_t first, Cell *cell) {
     char *text = cells->unquoted.items + first;
     size_t length = 0, at = first;
     for (; at < line.len && line.ptr[at] != '|'; at++) {
-        at += line.ptr[at] == '\\' && at + 1 < line.len && ispunct((unsigned char)line.ptr[at + 1]);
+        if (line.ptr[at] == '\\' && at + 1 < line.len && ispunct((unsigned char)line.ptr[at + 1]))
+            at++;
         text[length++] = line.ptr[at];
     }
     cell->text = str_trim((Str){text, length});
@@ -69,7 +76,9 @@ void cells_split(Cells *cells, Str line, const char *delimiter) {
             cell.text = str_trim(str_slice(line, first, end));
         }
         vec_push(&cells->cells, cell);
-        start = end + 1 + (delimiter[1] && end + 1 < line.len && line.ptr[end + 1] == delimiter[1]);
+        start = end + 1;
+        if (delimiter[1] && start < line.len && line.ptr[start] == delimiter[1])
+            start++;
     }
 }
 

@@ -100,7 +100,8 @@ static bool looks_like_utf16(Cursor input, bool big_endian) {
         uint16_t unit = cursor_u16(&input);
         if (unit < 0x20 && unit != '\t' && unit != '\n' && unit != '\r' && unit != 0x1b)
             return false;
-        plain += unit < 0x7f;
+        if (unit < 0x7f)
+            plain++;
     }
     return units >= 2 && plain * 10 >= units * 8;
 }

@@ -22,7 +22,7 @@ enum {
     COPY_BYTES = 256 << 10,
     MAX_LAYERS = 3,
     POLL_MILLISECONDS = 50,
-    LAST_WORDS_POLLS = 40 // After Ctrl-C, the writer may take this long to write what it holds.
+    INTERRUPTED_POLLS = 40 // After Ctrl-C, the writer may take this long to write what it holds.
 };
 
 static Input *new_input(const char *name, const char *path) {
@@ -35,10 +35,13 @@ static Input *new_input(const char *name, const char *path) {
 
 static bool fail_with_errno(Error *error, const char *action) {
     int code = errno;
-    const char *remedy = code == ENOENT   ? "check the path"
-                         : code == EACCES ? "make it readable to this user, with chown or chmod"
-                         : code == ENOMEM ? "raise the limit on memory (ulimit -v)"
-                                          : NULL;
+    const char *remedy = NULL;
+    if (code == ENOENT)
+        remedy = "check the path";
+    else if (code == EACCES)
+        remedy = "make it readable to this user, with chown or chmod";
+    else if (code == ENOMEM)
+        remedy = "raise the limit on memory (ulimit -v)";
     error_set(error, remedy, "cannot %s: %s", action, strerror(code));
     errno = code;
     return false;
@@ -97,7 +100,10 @@ static uint64_t unpacking_limit(uint64_t packed_size) {
 static bool copy_stream(Stream stream, int fd, uint64_t *size, Progress *progress, Error *error) {
     uint8_t *buffer = memory_alloc(COPY_BYTES, 1);
     bool good = true;
-    for (int64_t length; good && (length = stream.read(stream.context, buffer, COPY_BYTES, error)) != 0;) {
+    while (good) {
+        int64_t length = stream.read(stream.context, buffer, COPY_BYTES, error);
+        if (length == 0)
+            break;
         *size += (uint64_t)MAX(length, 0);
         if (length < 0)
             good = false;
@@ -168,8 +174,10 @@ static bool check_packing(const Input *input, Error *error) {
 }
 
 static bool unwrap(Input *input, uint64_t packed_size, Progress *progress, Error *error) {
-    Decoder *decoder;
-    for (int layers = 0; (decoder = decoder_new(input->bytes, input->size)); layers++) {
+    for (int layers = 0;; layers++) {
+        Decoder *decoder = decoder_new(input->bytes, input->size);
+        if (!decoder)
+            break;
         bool good = layers < MAX_LAYERS ? unpack(input, decoder, unpacking_limit(packed_size), progress, error)
                                         : error_set(error, "unpack it first", "it is packed too many times over");
         decoder_free(decoder);
@@ -199,15 +207,19 @@ static int64_t read_pipe(void *context, void *buffer, size_t capacity, Error *er
     Pipe *pipe = context;
     while (!progress_cancelled(pipe->progress)) {
         bool is_ready = poll(&(struct pollfd){.fd = pipe->fd, .events = POLLIN}, 1, POLL_MILLISECONDS) > 0;
-        if (!is_ready && fatal_was_interrupted() && ++pipe->polls_after_interrupt > LAST_WORDS_POLLS)
+        if (!is_ready && fatal_was_interrupted())
+            pipe->polls_after_interrupt++;
+        if (pipe->polls_after_interrupt > INTERRUPTED_POLLS)
             return 0;
         ssize_t length = is_ready ? read(pipe->fd, buffer, capacity) : -1;
         if (length < 0 && is_ready && errno != EINTR && errno != EAGAIN) {
             fail_with_errno(error, "read it");
             return -1;
         }
-        if (length > 0 && !pipe->has_begun)
-            fatal_spare_interrupt(pipe->has_begun = true);
+        if (length > 0 && !pipe->has_begun) {
+            pipe->has_begun = true;
+            fatal_spare_interrupt(true);
+        }
         if (pipe->tap)
             pipe->tap(pipe->context, pipe->name, (Str){buffer, (size_t)MAX(length, 0)});
         if (length >= 0)

@@ -39,7 +39,8 @@ static void skip_string(JsonScan *scan) {
             scan->position = i + 1;
             return;
         }
-        i += scan->text.ptr[i] == '\\';
+        if (scan->text.ptr[i] == '\\')
+            i++;
     }
     scan->position = scan->text.len;
     scan->failed = true;
@@ -50,7 +51,8 @@ static void skip_word(JsonScan *scan) {
     size_t start = scan->position;
     while (scan->position < scan->text.len && is_word(scan->text.ptr[scan->position]))
         scan->position++;
-    scan->failed |= scan->position == start || scan->position == scan->text.len;
+    if (scan->position == start || scan->position == scan->text.len)
+        scan->failed = true;
 }
 
 // Only counts brackets, so any depth of nesting is safe.
@@ -65,7 +67,9 @@ static void skip_container(JsonScan *scan) {
         scan->position++;
         if (byte == '{' || byte == '[')
             depth++;
-        else if ((byte == '}' || byte == ']') && --depth == 0)
+        else if (byte == '}' || byte == ']')
+            depth--;
+        if (depth == 0)
             return;
     }
     scan->failed = true;
@@ -101,7 +105,8 @@ static bool next_item(JsonScan *scan, char closer) {
     eat(scan, ',');
     if (eat(scan, closer))
         return false;
-    scan->failed |= scan_peek(scan) == 0 || !pace_keep(&scan->pace, scan->position);
+    if (scan_peek(scan) == 0 || !pace_keep(&scan->pace, scan->position))
+        scan->failed = true;
     return !scan->failed;
 }
 
@@ -116,9 +121,11 @@ static Str unquote(Str spelling) {
 bool scan_member(JsonScan *scan, Str *key) {
     if (!next_item(scan, '}'))
         return false;
-    scan->failed |= scan_peek(scan) != '"';
+    if (scan_peek(scan) != '"')
+        scan->failed = true;
     *key = unquote(scan_value(scan));
-    scan->failed |= !eat(scan, ':');
+    if (!eat(scan, ':'))
+        scan->failed = true;
     return !scan->failed;
 }
 

@@ -72,7 +72,8 @@ static Str as_utf8(Lines *lines, Str line, size_t start) {
     strbuf_truncate(&lines->recoded, 0);
     while (line.len) {
         uint32_t character = is_utf8 ? utf8_next(&line) : windows_character((uint8_t)line.ptr[0]);
-        line = str_skip(line, !is_utf8);
+        if (!is_utf8)
+            line = str_skip(line, 1);
         utf8_add(&lines->recoded, character == NO_BREAK_SPACE && lines->plain_spaces ? ' ' : character);
     }
     return strbuf_str(&lines->recoded);
@@ -94,7 +95,7 @@ bool lines_next(Lines *lines, Str *line) {
         lines->too_long = true;
         return false;
     }
-    lines->position = start + length + (stop != NULL);
+    lines->position = stop ? start + length + 1 : start + length;
     while (length && text[length - 1] == '\r')
         length--;
     *line = (Str){text, length};
@@ -104,7 +105,8 @@ bool lines_next(Lines *lines, Str *line) {
 }
 
 void lines_skip(Lines *lines, const char *why, ...) {
-    if (++lines->skipped > REPORTED_LINES)
+    lines->skipped++;
+    if (lines->skipped > REPORTED_LINES)
         return;
     StrBuf reason = {0};
     va_list arguments;

@@ -79,13 +79,16 @@ static Readings read_both(Str text) {
 
 void number_observe(NumberStyle *style, Str text, bool whole) {
     Readings readings = read_both(text);
-    if (readings.has_point != readings.has_comma) {
-        style->points += readings.has_point;
-        style->commas += readings.has_comma;
-    } else if (whole) {
-        style->points += readings.point > readings.comma;
-        style->commas += readings.comma > readings.point;
+    bool shows_point = readings.has_point && !readings.has_comma;
+    bool shows_comma = readings.has_comma && !readings.has_point;
+    if (whole && !shows_point && !shows_comma) {
+        shows_point = readings.point > readings.comma;
+        shows_comma = readings.comma > readings.point;
     }
+    if (shows_point)
+        style->points++;
+    if (shows_comma)
+        style->commas++;
 }
 
 NumberStatus number_parse(const NumberStyle *style, Str text, bool whole, double *value) {

@@ -36,8 +36,8 @@ enum {
 struct Remote {
     char *host, *host_name;
     Process ssh;
-    int link;       // Its standard input and output.
-    int complaints; // Its standard error.
+    int link;   // Its standard input and output.
+    int errors; // Its standard error.
     char mark[MARK_BYTES + 1];
 
     pthread_mutex_t lock; // For the rest, and held from a request to the end of its reply.
@@ -58,7 +58,8 @@ uint64_t remote_patience_seconds(void) {
 // As scp reads it: the host ends at a colon that no slash precedes, outside brackets. A drive letter is no host.
 static Str host_part(const char *name) {
     size_t end = strcspn(name, "[:/");
-    end += name[end] == '[' ? strcspn(name + end, "]/") : 0;
+    if (name[end] == '[')
+        end += strcspn(name + end, "]/");
     end += strcspn(name + end, ":/");
     bool is_drive = end == 1 && name[1] == ':' && name[2] == '\\';
     return (Str){name, name[end] == ':' && !is_drive && *name != '-' ? end : 0};
@@ -91,16 +92,19 @@ const char *remote_host_name(const Remote *remote) {
     return remote->host_name;
 }
 
-static RemoteResult lose(Remote *remote, const char *how, Error *error) {
+static RemoteResult disconnect(Remote *remote, const char *how, Error *error) {
     remote->lost = true;
     process_kill(&remote->ssh);
     char said[400];
-    off_t size = lseek(remote->complaints, 0, SEEK_END);
-    ssize_t length = pread(remote->complaints, said, sizeof said, MAX(size - (off_t)sizeof said, 0));
+    off_t size = lseek(remote->errors, 0, SEEK_END);
+    ssize_t length = pread(remote->errors, said, sizeof said, MAX(size - (off_t)sizeof said, 0));
     Str last = str_trim((Str){said, (size_t)MAX(length, 0)});
     last = str_skip(last, str_find_last_char(last, '\n') + 1);
-    error_set(error, "check the link and try again", "the connection to %s %s%s%.*s%s", remote->host, how,
-              last.len ? " (" : "", STR_ARG(last), last.len ? ")" : "");
+    const char *remedy = "check the link and try again";
+    if (last.len)
+        error_set(error, remedy, "the connection to %s %s (%.*s)", remote->host, how, STR_ARG(last));
+    else
+        error_set(error, remedy, "the connection to %s %s", remote->host, how);
     return REMOTE_LOST;
 }
 
@@ -121,14 +125,14 @@ static RemoteResult receive(Remote *remote, uint64_t patience, Progress *progres
         char block[BLOCK_BYTES];
         ssize_t length = TEMP_FAILURE_RETRY(read(remote->link, block, sizeof block));
         if (length <= 0)
-            return lose(remote, remote->host_name ? "was cut" : "failed", error);
+            return disconnect(remote, remote->host_name ? "was cut" : "failed", error);
         strbuf_add(&remote->pending, (Str){block, (size_t)length});
         return REMOTE_DONE;
     }
-    return lose(remote, "timed out", error);
+    return disconnect(remote, "timed out", error);
 }
 
-static RemoteResult judge_trailer(Remote *remote, Error *error) {
+static RemoteResult read_trailer(Remote *remote, Error *error) {
     char digit = remote->pending.ptr[MARK_BYTES];
     RemoteResult result = digit >= '0' && digit < '0' + REMOTE_FAILED ? (RemoteResult)(digit - '0') : REMOTE_FAILED;
     remote->replying = false;
@@ -160,7 +164,7 @@ static int64_t reply_read(void *context, void *buffer, size_t capacity, Error *e
     Remote *remote = reply->remote;
     StrBuf *pending = &remote->pending;
     while (reply->result == REMOTE_DONE && remote->replying && pending->len <= TRAILER_BYTES)
-        reply->result = trailer_has_come(remote) ? judge_trailer(remote, error)
+        reply->result = trailer_has_come(remote) ? read_trailer(remote, error)
                                                  : receive(remote, reply->patience, reply->progress, error);
     if (reply->result != REMOTE_DONE || !remote->replying)
         return reply->result == REMOTE_DONE ? 0 : -1;
@@ -175,10 +179,14 @@ static int64_t reply_read(void *context, void *buffer, size_t capacity, Error *e
 static RemoteResult reply_copy(Reply *reply, FILE *out, Error *error) {
     char block[BLOCK_BYTES];
     uint64_t total = 0;
-    for (int64_t length; (length = reply_read(reply, block, sizeof block, error)) > 0;) {
+    for (;;) {
+        int64_t length = reply_read(reply, block, sizeof block, error);
+        if (length <= 0)
+            break;
         total += (uint64_t)length;
         if (total > LIMIT_DOWNLOAD_BYTES)
-            return reply->result = lose(reply->remote, "was closed, as a file passed the limit on downloads", error);
+            return reply->result =
+                       disconnect(reply->remote, "was closed, as a file passed the limit on downloads", error);
         if (out)
             fwrite(block, 1, (size_t)length, out);
         progress_set(reply->progress, total);
@@ -207,7 +215,7 @@ static Reply request(Remote *remote, const char *operation, const char *path, Pr
     pthread_mutex_lock(&remote->lock);
     Reply reply = {remote, remote_patience_seconds(), progress, REMOTE_DONE};
     if (remote->lost) {
-        reply.result = lose(remote, "was cut", error);
+        reply.result = disconnect(remote, "was cut", error);
     } else if (strchr(path, '\n') || strlen(path) >= PATH_MAX) {
         error_set(error, "rename it", "a path on another host cannot hold a line break, or be that long");
         reply.result = REMOTE_ABSENT;
@@ -267,16 +275,17 @@ Input *remote_open_anywhere(const char *name, InputTap *tap, void *context, Prog
 static bool start_ssh(Remote *remote, Error *error) {
     StrBuf host = {0};
     for (const char *at = remote->host; *at; at++)
-        strbuf_add(&host, (Str){at, *at != '[' && *at != ']'});
+        if (*at != '[' && *at != ']')
+            strbuf_add_char(&host, *at);
     const char *arguments[] = {"ssh", "-T", "-oRemoteCommand=none", "-oClearAllForwardings=yes", strbuf_text(&host),
                                "sh",  NULL};
     int ends[2] = {-1, -1};
-    remote->complaints = memfd_create("ssh", MFD_CLOEXEC);
+    remote->errors = memfd_create("ssh", MFD_CLOEXEC);
     bool started = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 &&
                    process_start(&remote->ssh, &(ProcessPlan){.arguments = arguments,
                                                               .input = PROCESS_FD(ends[1]),
                                                               .output = PROCESS_FD(ends[1]),
-                                                              .errors = PROCESS_FD(remote->complaints),
+                                                              .errors = PROCESS_FD(remote->errors),
                                                               .death_signal = SIGTERM});
     if (!started)
         error_set(error, "install OpenSSH's client, or copy the file here", "cannot run ssh: %s", strerror(errno));
@@ -287,7 +296,7 @@ static bool start_ssh(Remote *remote, Error *error) {
 }
 
 // It waits without a limit, as the user may be typing a password.
-static bool greet(Remote *remote, Error *error) {
+static bool handshake(Remote *remote, Error *error) {
     uint64_t random[2] = {0};
     (void)!getrandom(random, sizeof random, 0);
     snprintf(remote->mark, sizeof remote->mark, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
@@ -301,7 +310,7 @@ static bool greet(Remote *remote, Error *error) {
                  "check that `ssh %s` works. There is no local file of this name either", remote->host);
     }
     free(text);
-    return remote->host_name;
+    return remote->host_name != NULL;
 }
 
 bool remote_connect(const char *name, Error *error) {
@@ -315,5 +324,5 @@ bool remote_connect(const char *name, Error *error) {
     remote->host = str_copy(host_part(name));
     pthread_mutex_init(&remote->lock, NULL);
     vec_push(&remotes, remote);
-    return (start_ssh(remote, error) && greet(remote, error)) || error_in_file(error, name);
+    return (start_ssh(remote, error) && handshake(remote, error)) || error_in_file(error, name);
 }

@@ -17,10 +17,13 @@ static void reduce_heading(Str heading, StrBuf *out) {
     size_t depth = 0;
     for (size_t i = 0; i < heading.len; i++) {
         char byte = (char)(heading.ptr[i] >= 'A' && heading.ptr[i] <= 'Z' ? heading.ptr[i] | 0x20 : heading.ptr[i]);
-        depth += byte == '(' || byte == '[';
-        depth -= depth && (byte == ')' || byte == ']');
+        if (byte == '(' || byte == '[')
+            depth++;
+        else if (depth && (byte == ')' || byte == ']'))
+            depth--;
         bool is_plain = (byte >= 'a' && byte <= 'z') || (byte >= '0' && byte <= '9') || byte == '%';
-        if (is_plain && (!depth || (byte == '%' && strchr("([", heading.ptr[i - 1]))))
+        bool is_percent_unit = depth && byte == '%' && strchr("([", heading.ptr[i - 1]);
+        if ((is_plain && !depth) || is_percent_unit)
             strbuf_add_char(out, byte);
     }
 }
@@ -56,7 +59,8 @@ static size_t match_header(Table *table) {
             size_t rank = heading_rank(&table->columns[column], strbuf_str(&reduced));
             if (rank >= ranks[column])
                 continue;
-            found += !table_has(table, column);
+            if (!table_has(table, column))
+                found++;
             ranks[column] = rank;
             table->places[column] = place;
             table->nanoseconds[column] = heading_nanoseconds(cells_text(&table->row, place));
@@ -145,7 +149,8 @@ static bool fit_row(Table *table) {
     size_t last = name + count - table->width;
     if (str_starts(cells_text(row, name), "\"") && str_ends(cells_text(row, last), "\"")) {
         cells_mend(row, name, last - name + 1);
-        table->mended_line = table->mended_line ? table->mended_line : table->lines.number;
+        if (!table->mended_line)
+            table->mended_line = table->lines.number;
         return true;
     }
     if (row->cells.items[name].quoted || row->cells.items[last].quoted || !cells_text(row, last).len ||
@@ -164,14 +169,15 @@ static bool lacks_padding(const Table *table) {
     for (size_t i = 0; i < count; i++) {
         const Cell *cell = &table->row.cells.items[i];
         for (size_t at = 0; at < cell->text.len && !cell->quoted; at++)
-            commas += cell->text.ptr[at] == ',';
+            if (cell->text.ptr[at] == ',')
+                commas++;
         if (!cell->quoted && str_contains(cell->text, ",") && number_like(cell->text))
             return count == 1;
     }
     return count == 1 || count + commas == table->width;
 }
 
-// A row may span lines, and reading those ends the life of `line`: its text is the row's from then on.
+// A row may span several lines, and reading those makes `line` invalid. Use the row's own text afterwards.
 static void split_row(Table *table, Str line) {
     size_t more = split_lines(table, line, table->delimiter, LIMIT_LINE_BYTES);
     if (lacks_padding(table))

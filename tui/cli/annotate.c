@@ -29,7 +29,9 @@ static Fit fit_of_tier(Str name, const char *wanted) {
     bool fits = name_add_without_tier(&start, strbuf_str(&typed)) && str_eat(&name, strbuf_text(&start));
     strbuf_free(&typed);
     strbuf_free(&start);
-    return !fits ? FIT_NONE : !name.len || name.ptr[0] == ' ' ? FIT_TAIL : FIT_PART;
+    if (!fits)
+        return FIT_NONE;
+    return !name.len || name.ptr[0] == ' ' ? FIT_TAIL : FIT_PART;
 }
 
 static Fit fit_of(Str name, const char *wanted) {
@@ -40,7 +42,9 @@ static Fit fit_of(Str name, const char *wanted) {
     Str rest = strbuf_str(&bare);
     bool is_tail = str_eat_suffix(&rest, wanted) && (!rest.len || str_ends(rest, "::") || str_ends(rest, "."));
     strbuf_free(&bare);
-    return is_tail ? FIT_TAIL : str_contains(name, wanted) ? FIT_PART : fit_of_tier(name, wanted);
+    if (is_tail)
+        return FIT_TAIL;
+    return str_contains(name, wanted) ? FIT_PART : fit_of_tier(name, wanted);
 }
 
 // A name may be given as MODULE!NAME. Keeps the rows that fit best, and returns how well.
@@ -52,8 +56,10 @@ static Fit keep_fitting(const Symbols *symbols, FlatRows *rows, const char *want
         Str qualified = str_from(wanted);
         bool in_module = str_eat(&qualified, symbols_module(symbols, row.function)) && str_eat(&qualified, "!");
         Fit fit = fit_of(row.name, in_module ? qualified.ptr : wanted);
-        kept = fit > best ? 0 : kept;
-        best = MAX(best, fit);
+        if (fit > best) {
+            best = fit;
+            kept = 0;
+        }
         if (fit == best)
             rows->items[kept++] = row;
     }
@@ -76,7 +82,8 @@ static FunctionId choose_function(const Analysis *analysis, const char *wanted) 
     FlatRows rows = flat_rows(analysis, GROUP_FUNCTION);
     flat_sort(analysis, &rows, SORT_TOTAL);
     Fit fit = keep_fitting(analysis_symbols(analysis), &rows, wanted);
-    FunctionId chosen = rows.count == 1 || (rows.count && fit == FIT_WHOLE) ? rows.items[0].function : NO_ID;
+    bool is_clear = rows.count == 1 || fit == FIT_WHOLE;
+    FunctionId chosen = is_clear ? rows.items[0].function : NO_ID;
     if (!rows.count)
         run_say("no function with samples matches \"%s\"; perfwalk top lists them", wanted);
     else if (chosen == NO_ID)
@@ -101,8 +108,12 @@ static bool *choose_rows(const Listing *listing, size_t limit) {
     bool wanted_below = false;
     for (size_t i = listing->count; i-- > 0;) {
         bool is_heading = listing->items[i].kind == LISTING_FILE || listing->items[i].kind == LISTING_BODY;
-        chosen[i] = chosen[i] || whole || !hottest.count || (is_heading && wanted_below);
-        wanted_below = !is_heading && (wanted_below || chosen[i]);
+        if (whole || !hottest.count || (is_heading && wanted_below))
+            chosen[i] = true;
+        if (is_heading)
+            wanted_below = false;
+        else if (chosen[i])
+            wanted_below = true;
     }
     vec_free(&hottest);
     return chosen;

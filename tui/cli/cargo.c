@@ -7,7 +7,6 @@
 #include "loaders/recorder/cargo/cargo_call.h"
 #include "loaders/recorder/cargo/cargo_wrapper.h"
 #include "loaders/system/procfs.h"
-#include "tui/cli/crates.h"
 #include "tui/cli/run.h"
 
 #include <errno.h>

@@ -16,11 +16,13 @@ typedef struct {
 
 // A command's own option hides a general one of the same name.
 static const Option *find_option(const Command *command, Str name, char letter) {
-    const Option *option, *found = NULL;
-    for (size_t i = 0; (option = option_at(i)); i++)
-        if ((letter ? option->letter == letter : str_is(name, option->name)) &&
-            (!found || option_suits(option, command->name)))
+    const Option *found = NULL;
+    for (size_t i = 0; option_at(i); i++) {
+        const Option *option = option_at(i);
+        bool is_named = letter ? option->letter == letter : str_is(name, option->name);
+        if (is_named && (!found || option_suits(option, command->name)))
             found = option;
+    }
     return found;
 }
 
@@ -32,7 +34,11 @@ static bool takes_program(const Command *command) {
 static bool parse_option(Parser *parser, const char *argument, Error *error) {
     bool is_long = argument[1] == '-';
     const char *equals = is_long ? strchr(argument, '=') : NULL;
-    const char *value = equals ? equals + 1 : !is_long && argument[2] ? argument + 2 : NULL;
+    const char *value = NULL;
+    if (equals)
+        value = equals + 1;
+    else if (!is_long && argument[2])
+        value = argument + 2;
     Str name = str_from(argument + 2);
     const Option *option = find_option(parser->options->command, str_cut(&name, '='), is_long ? '\0' : argument[1]);
     if (!option)
@@ -119,11 +125,14 @@ static bool check_usage(const Parser *parser, Error *error) {
         if (!option_suits(parser->given.items[i], command->name))
             return error_set(error, SEE_HELP, "--%s goes only with: %s", parser->given.items[i]->name,
                              parser->given.items[i]->commands);
-    if (options->record.whole_machine + !!options->record.pids.count + options->with_cargo > 1)
+    bool has_pids = options->record.pids.count > 0, whole_machine = options->record.whole_machine;
+    bool has_two_targets = options->with_cargo ? has_pids || whole_machine : has_pids && whole_machine;
+    if (has_two_targets)
         return error_set(error, "give one of them", "-p, -a and --cargo each say what to record");
     size_t from_standard_input = 0;
     for (size_t i = 0; i < options->load.files.count; i++)
-        from_standard_input += strcmp(options->load.files.items[i], "-") == 0;
+        if (strcmp(options->load.files.items[i], "-") == 0)
+            from_standard_input++;
     if (from_standard_input > 1)
         return error_set(error, "give - only once", "standard input cannot be read twice");
     return has_its_operands(options) ||
@@ -137,12 +146,12 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
                          .min_named = -1,
                          .fail_above = -1,
                          .threshold = -1};
-    Parser parser = {.options = options, .rest = argv + (argc > 0)};
+    Parser parser = {.options = options, .rest = argv + MIN(argc, 1)};
     bool good = parse_arguments(&parser, error);
     if (good && !options->help && !options->version && !options->keys && !options->completion)
         good = check_usage(&parser, error);
     vec_free(&parser.given);
-    // Other programs get each address, so that a PDB can still name it.
+    // Output that is for other programs keeps each unnamed address, so that a PDB can still name it.
     options->query.group_unnamed = !options->json && !options->to && !options->output && !options->function;
     options->query.libraries = options_libraries(options, LIBRARIES_SHOW);
     options->load.diff = options->command->operands == OPERANDS_PAIR;

@@ -1,5 +1,4 @@
-#include "tui/cli/crates.h"
-
+// perfwalk crates: a Rust build's units, slowest first.
 #include "core/base/utf8.h"
 #include "core/report/json.h"
 #include "core/report/units.h"
@@ -52,7 +51,8 @@ static Table table_make(RustBuild *build, uint32_t run) {
             continue;
         vec_push(&table.rows, row);
         table.has_rivals |= labels_count_rivals(row.unit) > 0;
-        table.has_cpu |= row.job != NO_ID && build->jobs.items[row.job].cpu != TIME_UNKNOWN;
+        if (row.job != NO_ID && build->jobs.items[row.job].cpu != TIME_UNKNOWN)
+            table.has_cpu = true;
         table.has_guesses |= row.is_guess;
         table.total += (double)row.unit->total;
         table.label_width = MAX(table.label_width, utf8_width(str_from(row.label)) + (row.is_guess ? 2 : 0));
@@ -99,9 +99,12 @@ static void add_label(StrBuf *line, Row row, size_t width, bool cut) {
 
 static void add_rivals(const Table *table, const CompileUnit *unit, size_t width, StrBuf *line) {
     StrBuf rivals = {0};
-    for (size_t limit = labels_count_rivals(unit) + 1; limit-- > 0 && (!rivals.len || rivals.len > width);) {
+    for (size_t limit = labels_count_rivals(unit);; limit--) {
         strbuf_truncate(&rivals, 0);
         labels_add_rivals(table->build, unit, limit, &rivals);
+        bool fits = rivals.len > 0 && rivals.len <= width;
+        if (fits || limit == 0)
+            break;
     }
     strbuf_add(line, strbuf_str(&rivals));
     strbuf_free(&rivals);
@@ -113,9 +116,18 @@ static Figure time_or_dash(int64_t time) {
 
 // Adds the columns before the label: a row's, or without one their headings.
 static void add_figures(const Table *table, const Printer *printer, const Row *row, StrBuf *line) {
-    bool roomy = !printer->width || printer->width >= WIDE, has_slack = table->path.steps.count;
-    const JobStanding *standing = row && row->job != NO_ID ? &table->path.jobs[row->job] : NULL;
-    int64_t total = row ? row->unit->total : 0, memory = row ? unit_peak_memory(row->unit) : 0;
+    bool roomy = !printer->width || printer->width >= WIDE, has_slack = table->path.steps.count > 0;
+    int64_t total = 0, memory = 0;
+    Figure cpu = {"-"}, slack = {"-"};
+    if (row) {
+        total = row->unit->total;
+        memory = unit_peak_memory(row->unit);
+    }
+    if (row && row->job != NO_ID) {
+        const JobStanding *standing = &table->path.jobs[row->job];
+        cpu = time_or_dash(table->build->jobs.items[row->job].cpu);
+        slack = standing->step != NO_ID ? (Figure){"critical"} : time_or_dash(standing->slack);
+    }
     const struct {
         const char *heading;
         int width;
@@ -124,10 +136,8 @@ static void add_figures(const Table *table, const Printer *printer, const Row *r
     } columns[] = {
         {"Total", 8, true, time_or_dash(total)},
         {"Share", 6, roomy || !table->has_cpu, units_percent((double)total, table->total)},
-        {"CPU", 8, table->has_cpu, time_or_dash(standing ? table->build->jobs.items[row->job].cpu : TIME_UNKNOWN)},
-        {table->build->needs_complete ? "Slack" : "Slack <=", 8, has_slack,
-         standing && standing->step != NO_ID ? (Figure){"critical"}
-                                             : time_or_dash(standing ? standing->slack : TIME_UNKNOWN)},
+        {"CPU", 8, table->has_cpu, cpu},
+        {table->build->needs_complete ? "Slack" : "Slack <=", 8, has_slack, slack},
         {"Memory", 8, roomy || !has_slack, memory ? units_weight((double)memory, UNIT_BYTES) : (Figure){"-"}}};
     for (size_t i = 0; i < COUNT_OF(columns); i++)
         if (columns[i].shown)
@@ -138,7 +148,7 @@ static void print_row(const Table *table, const Printer *printer, Row row, size_
     StrBuf line = {0};
     add_figures(table, printer, &row, &line);
     size_t rest = printer->width ? MAX(printer->width, NARROWEST) - line.len - label_width - 2 : SIZE_MAX;
-    add_label(&line, row, label_width, printer->width);
+    add_label(&line, row, label_width, printer->width > 0);
     strbuf_add_text(&line, "  ");
     if (table->has_rivals)
         add_rivals(table, row.unit, rest, &line);
@@ -156,11 +166,13 @@ static void print_text(const Table *table, const Printer *printer) {
     add_figures(table, printer, NULL, &headings);
     size_t room = printer->width ? MAX(printer->width, NARROWEST) - headings.len - LAST_COLUMN_WIDTH : WIDEST_LABEL;
     size_t label_width = MIN(table->label_width, room);
-    int64_t elapsed = table->build->elapsed;
-    printer_line(printer, "%s unit%s, %s in all%s%s%s%s", units_count(count).text, count == 1 ? "" : "s",
-                 units_weight(table->total, UNIT_NANOSECONDS).text, elapsed ? ", " : "",
-                 elapsed ? time_or_dash(elapsed).text : "", elapsed ? " elapsed" : "",
-                 table->has_guesses ? "; ? marks an inferred name" : "");
+    StrBuf title = {0};
+    strbuf_printf(&title, "%s unit%s, %s in all", units_count(count).text, count == 1 ? "" : "s",
+                  units_weight(table->total, UNIT_NANOSECONDS).text);
+    if (table->build->elapsed)
+        strbuf_printf(&title, ", %s elapsed", time_or_dash(table->build->elapsed).text);
+    printer_line(printer, "%s%s", strbuf_text(&title), table->has_guesses ? "; ? marks an inferred name" : "");
+    strbuf_free(&title);
     printer_blank(printer);
     printer_line(printer, "%s%-*s  %s", strbuf_text(&headings), (int)label_width, "Unit",
                  table->has_rivals ? "Could also be" : "Slowest pass");
@@ -226,7 +238,7 @@ static void write_unit(JsonWriter *json, const Table *table, Row row) {
     jsonw_end_array(json);
     write_figure(json, "start", unit->start, unit->start != TIME_UNKNOWN);
     jsonw_integer(json, "total", (uint64_t)unit->total);
-    write_figure(json, "memory", unit_peak_memory(unit), unit_peak_memory(unit));
+    write_figure(json, "memory", unit_peak_memory(unit), unit_peak_memory(unit) != 0);
     write_job(json, table, row.job);
     jsonw_bool(json, "member", unit->member);
     jsonw_bool(json, "finished", unit->finished);
@@ -242,7 +254,7 @@ static void print_json(const Table *table, const Printer *printer) {
     jsonw_begin_object(&json, NULL);
     jsonw_text(&json, "unit", unit_name(UNIT_NANOSECONDS));
     jsonw_number(&json, "total", table->total);
-    write_figure(&json, "elapsed", table->build->elapsed, table->build->elapsed);
+    write_figure(&json, "elapsed", table->build->elapsed, table->build->elapsed != 0);
     jsonw_begin_array(&json, "units");
     for (size_t i = 0; i < table->rows.count && (!printer->limit || i < printer->limit); i++)
         write_unit(&json, table, table->rows.items[i]);
@@ -282,7 +294,8 @@ static Tags tags_make(const Table *table) {
         for (size_t j = 0; j < row.unit->passes.count; j++) {
             const Pass *pass = &row.unit->passes.items[j];
             row.is_guess = !owner_is_certain(row.unit, pass);
-            tags.twins += pass->has_twin;
+            if (pass->has_twin)
+                tags.twins++;
             tags.width = MIN(MAX(tags.width, width + (row.is_guess ? 2 : 0)), WIDEST_LABEL);
             idmap_set(&tags.row_of_line, pass->line, (uint32_t)tags.rows.count);
             vec_push(&tags.rows, row);
@@ -356,7 +369,7 @@ static bool print_build(const Options *options, RustBuild *build, const Input *i
     return printed;
 }
 
-// A log whose time lines come late may pass for collapsed stacks, so a mere maybe does not count.
+// A log whose time lines come late may pass for collapsed stacks, so a format that only may fit does not count.
 static bool is_other_profile(const Format *format, const Input *input) {
     bool is_build = format == &time_passes_format || format == &cargo_target_format ||
                     format == &cargo_timings_format || format == &cargo_record_format || format == &self_profile_format;
@@ -368,8 +381,9 @@ static bool report_input(const Options *options, const Input *input, Error *erro
     if (is_other_profile(format, input))
         return error_set(error, "open it without `crates`, or add --format time-passes",
                          "this is a profile in the format %s, not a Rust build", format->name);
-    if (options->tag && (input->is_directory || format == &cargo_timings_format || format == &cargo_record_format ||
-                         format == &self_profile_format))
+    bool is_record =
+        format == &cargo_timings_format || format == &cargo_record_format || format == &self_profile_format;
+    if (options->tag && (input->is_directory || is_record))
         return error_set(error, "name the build's log, and any directory with --target-dir", "--tag needs a log");
     RustBuild build = {0};
     bool done = rustc_read(&build, format, input, &options->load, NULL, error) && input_intact(input, error) &&

@@ -76,7 +76,7 @@ static void print_items(const Printer *printer, const RustBuild *build, const It
 }
 
 typedef struct {
-    int64_t stake; // The time that it is about.
+    int64_t time; // That it is about.
     char *text;
 } BuildAdvice;
 
@@ -84,13 +84,13 @@ typedef VEC(BuildAdvice) BuildAdviceVec;
 
 static int compare_advice(const void *left, const void *right) {
     const BuildAdvice *a = left, *b = right;
-    return a->stake != b->stake ? COMPARE(b->stake, a->stake) : strcmp(a->text, b->text);
+    return a->time != b->time ? COMPARE(b->time, a->time) : strcmp(a->text, b->text);
 }
 
 // Takes the text if `given`, and empties it.
-static void offer(BuildAdviceVec *advice, int64_t stake, bool given, StrBuf *text) {
+static void offer(BuildAdviceVec *advice, int64_t time, bool given, StrBuf *text) {
     if (given)
-        vec_push(advice, (BuildAdvice){stake, strbuf_take(text)});
+        vec_push(advice, (BuildAdvice){time, strbuf_take(text)});
     strbuf_free(text);
 }
 

@@ -24,7 +24,7 @@ enum {
     RETRY_MILLISECONDS = 10,     // Between looks at a link that is behind.
     SETTLE_MILLISECONDS = 100,   // The longest that keys typed ahead wait for the job that an earlier key began.
     FLICKER_MILLISECONDS = 8,    // The longest that a frame waits for it.
-    FAREWELL_MILLISECONDS = 20   // The longest that quitting waits for the workers.
+    QUIT_MILLISECONDS = 20       // The longest that quitting waits for the workers.
 };
 
 #define MAPPED_BYTES 12000000
@@ -32,10 +32,11 @@ enum {
 typedef struct {
     Explorer *explorer;
     Keyboard keyboard;
-    bool has_news; // A job has changed what is to be shown. Its frame waits while the controller is refreshing.
+    bool needs_frame; // A key has come, or the progress of a job is on screen.
+    bool has_news;    // A job has changed what is to be shown. Its frame waits while the controller is refreshing.
 } Loop;
 
-static void explore_greet_broken(Explorer *explorer) {
+static void open_on_functions(Explorer *explorer) {
     explorer_show(explorer, VIEW_FUNCTIONS, NO_SELECTION);
     explorer_warn(explorer, "%s, so this is the function list; %s has the fix.",
                   describe_broken_stacks(explorer_analysis(explorer)), KEY(VIEW_SYMBOLS));
@@ -46,7 +47,7 @@ static void explore_greet_broken(Explorer *explorer) {
 }
 
 // The hot path of a diff follows what grew, which would lead away from a larger gain.
-static void explore_greet_diff(Explorer *explorer) {
+static void open_on_largest_change(Explorer *explorer) {
     NodeId node = change_largest(explorer_analysis(explorer));
     Costs cost = analysis_cost(explorer_analysis(explorer), node == NO_ID ? 0 : node);
     if (node == NO_ID) {
@@ -57,14 +58,14 @@ static void explore_greet_diff(Explorer *explorer) {
     }
 }
 
-static void explore_greet(Explorer *explorer) {
+static void choose_opening_view(Explorer *explorer) {
     bool has_enough = controller_steering(explorer->controller) != STEERING_OPENING;
     if (has_enough && problems_mostly_broken(explorer_analysis(explorer))) {
-        explore_greet_broken(explorer);
+        open_on_functions(explorer);
     } else {
         explorer_show(explorer, explorer->options.bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
         if (analysis_is_diff(explorer_analysis(explorer)))
-            explore_greet_diff(explorer);
+            open_on_largest_change(explorer);
     }
 }
 
@@ -78,7 +79,7 @@ static void explore_adopt(Explorer *explorer, const ControllerNews *news, bool w
     analysis_release(news->replaced);
     bool follows_diff = analysis_is_diff(analysis) && !explorer_user_has_cursor(explorer) && !explorer->pages.count;
     if (was_opening || follows_diff)
-        explore_greet(explorer);
+        choose_opening_view(explorer);
     search_keys_refresh(explorer);
     if (news->reason == REASON_RESCAN)
         fetching_report_rescan(explorer);
@@ -127,50 +128,62 @@ static void explore_settle(Loop *loop, int64_t deadline) {
     }
 }
 
-// Takes every key that has arrived, so that a held key costs one frame however far the link is behind.
-static bool explore_take_keys(Loop *loop) {
+static bool has_keys_typed_ahead(const Explorer *explorer) {
+    return explorer_analysis(explorer) && explorer->typed_ahead.count > 0;
+}
+
+static void explore_replay_keys(Loop *loop) {
     Explorer *explorer = loop->explorer;
-    int64_t start = clock_milliseconds();
-    bool any = false;
-    for (size_t i = 0; explorer_analysis(explorer) && i < explorer->typed_ahead.count && !explorer->done;
-         i++, any = true) {
+    for (size_t i = 0; i < explorer->typed_ahead.count && !explorer->done; i++) {
         explore_settle(loop, clock_milliseconds() + (search_keys_is_open(explorer) ? 0 : SETTLE_MILLISECONDS));
         dispatch_key(explorer, &explorer->typed_ahead.items[i]);
     }
+    explorer->typed_ahead.count = 0;
+}
+
+// Takes every key that has arrived, so that a held key costs one frame however far the link is behind.
+static void explore_take_keys(Loop *loop) {
+    Explorer *explorer = loop->explorer;
+    int64_t start = clock_milliseconds();
+    bool any = has_keys_typed_ahead(explorer);
     if (any)
-        explorer->typed_ahead.count = 0;
+        explore_replay_keys(loop);
     for (Key key; !explorer->done && keyboard_next(&loop->keyboard, &key); any = true) {
         if (any && !search_keys_is_open(explorer))
             explore_settle(loop, start + SETTLE_MILLISECONDS);
         dispatch_key(explorer, &key);
     }
-    return any;
+    if (any)
+        loop->needs_frame = true;
 }
 
-// Only a key, a job or the terminal can change the screen, so without them nothing is sent.
+// Only a key, a job or the terminal can change the screen, so without them nothing is sent. Returns how many
+// milliseconds may pass before the next call, or -1 for any number.
+static int explore_draw_if_needed(Loop *loop) {
+    Controller *controller = loop->explorer->controller;
+    bool shows_news = loop->has_news && !controller_is_refreshing(controller);
+    if (!loop->needs_frame && !shows_news && !terminal_is_stale())
+        return -1;
+    if (!terminal_is_ready())
+        return RETRY_MILLISECONDS;
+    screen_draw(loop->explorer);
+    loop->has_news = controller_is_refreshing(controller);
+    loop->needs_frame = controller_shown_worker(controller, explorer_current(loop->explorer)) != WORKER_COUNT;
+    return loop->needs_frame ? PROGRESS_MILLISECONDS : -1;
+}
+
 static void explore_loop(Explorer *explorer) {
-    Controller *controller = explorer->controller;
-    Loop loop = {explorer, .keyboard = {.fd = terminal_key_fd()}};
-    bool changed = true;
+    Loop loop = {explorer, .keyboard = {.fd = terminal_key_fd()}, .needs_frame = true};
     ending_set_wake_fd(terminal_wake_fd());
     while (!explorer->done && !loop.keyboard.lost && !ending_signal()) {
-        int timeout =
-            explorer_analysis(explorer) && explorer->typed_ahead.count ? 0 : keyboard_patience(&loop.keyboard);
-        bool shows_news = loop.has_news && !controller_is_refreshing(controller);
-        if (timeout < 0 && (changed || shows_news || terminal_is_stale())) {
-            timeout = RETRY_MILLISECONDS;
-            if (terminal_is_ready()) {
-                screen_draw(explorer);
-                loop.has_news = controller_is_refreshing(controller);
-                changed = controller_shown_worker(controller, explorer_current(explorer)) != WORKER_COUNT;
-                timeout = changed ? PROGRESS_MILLISECONDS : -1;
-            }
-        }
+        int timeout = has_keys_typed_ahead(explorer) ? 0 : keyboard_timeout(&loop.keyboard);
+        if (timeout < 0)
+            timeout = explore_draw_if_needed(&loop);
         terminal_wait(timeout, true);
-        changed |= explore_take_keys(&loop);
+        explore_take_keys(&loop);
+        int grace = controller_is_refreshing(explorer->controller) ? 0 : FLICKER_MILLISECONDS;
         if (!explorer->done)
-            explore_settle(&loop,
-                           clock_milliseconds() + (controller_is_refreshing(controller) ? 0 : FLICKER_MILLISECONDS));
+            explore_settle(&loop, clock_milliseconds() + grace);
     }
 }
 
@@ -192,7 +205,7 @@ static void explore_end(Explorer *explorer) {
     pthread_t thread;
     if (pthread_create(&thread, NULL, explore_dispose, explorer) != 0)
         return;
-    struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + FAREWELL_MILLISECONDS * MILLISECOND);
+    struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + QUIT_MILLISECONDS * MILLISECOND);
     if (pthread_timedjoin_np(thread, NULL, &deadline) != 0) {
         pthread_detach(thread);
         fatal_clean_up();

@@ -11,10 +11,9 @@ static const struct {
 } ENDINGS[] = {{".pprof", "pprof"}, {".prof", "pprof"}, {".json", "speedscope"}, {".collapsed", "folded"}};
 
 static const Format *format_for_path(const char *path) {
-    const Format *format;
-    for (size_t i = 0; (format = formats_at(i)); i++)
-        if (format->write && str_ends_nocase(str_from(path), format->extension))
-            return format;
+    for (size_t i = 0; formats_at(i); i++)
+        if (formats_at(i)->write && str_ends_nocase(str_from(path), formats_at(i)->extension))
+            return formats_at(i);
     for (size_t i = 0; i < COUNT_OF(ENDINGS); i++)
         if (str_ends_nocase(str_from(path), ENDINGS[i].ending))
             return formats_find(ENDINGS[i].format);

@@ -126,7 +126,11 @@ STORE(store_percent) {
 
 // An empty text leaves the time as it is.
 static bool parse_time(Str text, uint64_t *time) {
-    double scale = str_eat_suffix(&text, "ms") ? 1e6 : str_eat_suffix(&text, "us") ? 1e3 : 1e9, count = 0;
+    double scale = 1e9, count = 0;
+    if (str_eat_suffix(&text, "ms"))
+        scale = 1e6;
+    else if (str_eat_suffix(&text, "us"))
+        scale = 1e3;
     if (text.len == 0)
         return scale == 1e9;
     str_eat_suffix(&text, "s");

@@ -10,12 +10,12 @@
 
 typedef void Report(const Options *options, const Printer *printer, Analysis *analysis);
 
-static int check_named(const Options *options, const Analysis *analysis) {
+static bool check_named(const Options *options, const Analysis *analysis) {
     double named = 100 * coverage_share(&analysis->main.coverage, analysis->main.coverage.named);
     if (named + 1e-9 >= options->min_named)
-        return EXIT_DONE;
+        return true;
     run_say("Only %.2f%% of the profile has names, which is below --min-named %g.", named, options->min_named);
-    return EXIT_FAILED;
+    return false;
 }
 
 // Growth is measured against the whole of the first profile, so that a small function's doubling fails nothing.
@@ -30,9 +30,9 @@ static bool has_regressed(const Options *options, const Analysis *analysis, Str 
     return is_real;
 }
 
-static int check_regression(const Options *options, const Analysis *analysis) {
+static bool check_regression(const Options *options, const Analysis *analysis) {
     if (options->fail_above < 0)
-        return EXIT_DONE;
+        return true;
     FlatRows rows = flat_rows(analysis, GROUP_FUNCTION);
     bool failed = false;
     for (const FlatRow *row = rows.items; row < vec_end(&rows) && !failed; row++)
@@ -42,7 +42,7 @@ static int check_regression(const Options *options, const Analysis *analysis) {
     Costs all = analysis_cost(analysis, 0);
     failed = failed || has_regressed(options, analysis, STR("The total"), analysis_heat(analysis, all).total,
                                      change_of_total(analysis, all));
-    return failed ? EXIT_FAILED : EXIT_DONE;
+    return !failed;
 }
 
 static int run_report(const Options *options, Report *report, bool advice) {
@@ -52,9 +52,9 @@ static int run_report(const Options *options, Report *report, bool advice) {
     Printer printer = run_printer(options);
     report(options, &printer, analysis);
     fflush(printer.out);
-    int status = check_named(options, analysis) | check_regression(options, analysis);
+    bool is_named = check_named(options, analysis), is_steady = check_regression(options, analysis);
     analysis_release(analysis);
-    return status;
+    return is_named && is_steady ? EXIT_DONE : EXIT_FAILED;
 }
 
 static Direction direction_of(const Options *options) {

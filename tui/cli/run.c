@@ -99,9 +99,11 @@ static void say_other_events(const Analysis *analysis) {
     StrBuf others = {0};
     for (size_t id = 0, count = 0; id < recording->events.count && count <= MOST_NAMED; id++) {
         const Event *event = &recording->events.items[id];
-        if (id != analysis->query.event && id != analysis->query.beside && event->count)
-            strbuf_printf(&others, "%s%s", others.len ? ", " : "",
-                          count++ < MOST_NAMED ? recording_text(recording, event->name) : "and more");
+        if (id == analysis->query.event || id == analysis->query.beside || !event->count)
+            continue;
+        strbuf_add_text(&others, count ? ", " : "");
+        strbuf_add_text(&others, count < MOST_NAMED ? recording_text(recording, event->name) : "and more");
+        count++;
     }
     if (others.len)
         run_say("This is the event %s; --event shows the others: %s.",

@@ -35,6 +35,9 @@ Printer run_printer(const Options *options);
 // True if standard output is a terminal and keys can be read from one.
 bool run_is_interactive(void);
 
+// Prints the `crates` report for `path`, whatever files the options name.
+int crates_report(const Options *options, const char *path);
+
 // Opens `path` as `perfwalk PATH` would, with the other options as they are.
 int run_open(const Options *options, const char *path);
 

@@ -15,8 +15,12 @@
 static volatile sig_atomic_t taken_row;
 
 static void send_text(Str text) {
-    for (ssize_t length; text.len && (length = write(STDERR_FILENO, text.ptr, text.len)) > 0;)
+    while (text.len) {
+        ssize_t length = write(STDERR_FILENO, text.ptr, text.len);
+        if (length <= 0)
+            return;
         text = str_skip(text, (size_t)length);
+    }
 }
 
 static void give_row_back(void) {
@@ -34,8 +38,10 @@ static void suspend(int number) {
 void status_line_show(const char *text) {
     struct winsize size;
     Str kind = str_from(getenv("TERM"));
-    if (!kind.len || str_is(kind, "dumb") || tcgetpgrp(STDERR_FILENO) != getpgrp() ||
-        ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row < 3 || size.ws_col < 2)
+    bool is_capable = kind.len > 0 && !str_is(kind, "dumb");
+    bool is_in_foreground = tcgetpgrp(STDERR_FILENO) == getpgrp();
+    bool has_room = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row >= 3 && size.ws_col >= 2;
+    if (!is_capable || !is_in_foreground || !has_room)
         return;
     StrBuf codes = {0};
     if (taken_row != size.ws_row) {

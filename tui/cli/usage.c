@@ -91,8 +91,10 @@ typedef enum {
 static Takes classify(const Option *option, StrBuf *choices) {
     strbuf_truncate(choices, 0);
     option_add_choices(option, choices);
-    if (!option->value || choices->len)
-        return option->value ? TAKES_CHOICE : TAKES_NOTHING;
+    if (!option->value)
+        return TAKES_NOTHING;
+    if (choices->len)
+        return TAKES_CHOICE;
     return strcmp(option->value, "DIR") == 0 || strcmp(option->value, "FILE") == 0 ? TAKES_FILE : TAKES_TEXT;
 }
 

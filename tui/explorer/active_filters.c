@@ -29,15 +29,16 @@ IdVec active_filters_list(const Explorer *explorer, const Query *query) {
 
 static void describe_threads(const Explorer *explorer, const IdVec *threads, StrBuf *out) {
     const Recording *recording = analysis_recording(explorer_analysis(explorer));
-    // A file that was read again may have fewer threads.
-    const Thread *all = recording->threads.items,
-                 *first = threads->items[0] < recording->threads.count ? &all[threads->items[0]] : NULL;
-    bool one_process = first != NULL;
-    for (size_t i = 1; one_process && i < threads->count; i++)
-        one_process = threads->items[i] < recording->threads.count && all[threads->items[i]].process == first->process;
-    if (one_process && threads->count == 1)
+    const Thread *all = recording->threads.items;
+    bool one_process = true;
+    for (size_t i = 0; one_process && i < threads->count; i++) {
+        bool exists = threads->items[i] < recording->threads.count; // A file that was read again may have fewer.
+        one_process = exists && all[threads->items[i]].process == all[threads->items[0]].process;
+    }
+    const Thread *first = one_process ? &all[threads->items[0]] : NULL;
+    if (first && threads->count == 1)
         strbuf_printf(out, "thread %s", recording_text(recording, first->name ? first->name : first->process));
-    else if (one_process && first->process)
+    else if (first && first->process)
         strbuf_printf(out, "%zu threads of %s", threads->count, recording_text(recording, first->process));
     else
         strbuf_printf(out, "%zu threads", threads->count);
@@ -85,7 +86,8 @@ static size_t active_filters_draw_line(const Explorer *explorer, const IdVec *ac
     for (bool first = true; left > 0; left--, first = false) {
         char *text =
             active_describe(explorer, &explorer_analysis(explorer)->query, actives->items[left - 1], name_width);
-        int width = (int)utf8_width(str_from(text)), reserved = left > 1 ? (int)strlen(last ? ", 99 more" : ",") : 0;
+        const char *longest_ending = last ? ", 99 more" : ",";
+        int width = (int)utf8_width(str_from(text)), reserved = left > 1 ? (int)strlen(longest_ending) : 0;
         bool fits = first || width + 2 + reserved <= pen_room(&pen);
         pen_text(&pen, STYLE_PLAIN, first ? "" : ", ");
         Pen item = pen_take(&pen, fits ? MIN(width, pen_room(&pen) - reserved) : 0);
@@ -110,7 +112,7 @@ void active_filters_draw(const Explorer *explorer, Area *area) {
     const Analysis *analysis = explorer_analysis(explorer);
     IdVec actives = active_filters_list(explorer, &analysis->query);
     int lines = area->height >= ROOMY_HEIGHT ? 2 : 1, margin = 0;
-    for (size_t left = actives.count; left > 0 && lines-- > 0;) {
+    for (size_t left = actives.count; left > 0 && lines > 0; lines--) {
         Pen pen = pen_at(&explorer->theme, area_take_top(area, 1), 0);
         if (left == actives.count) {
             active_filters_draw_keys(&pen, left);
@@ -120,7 +122,7 @@ void active_filters_draw(const Explorer *explorer, Area *area) {
             margin = pen.column;
         }
         pen_skip(&pen, margin - pen.column);
-        left = active_filters_draw_line(explorer, &actives, left, lines == 0, pen);
+        left = active_filters_draw_line(explorer, &actives, left, lines == 1, pen);
     }
     vec_free(&actives);
 }

@@ -30,21 +30,25 @@ static EventId opening_event(const Profile *profile, EventId usual) {
 static void survey_functions(const Analysis *analysis, AnalysisFacts *facts) {
     const Recording *recording = analysis_recording(analysis);
     const Symbols *symbols = analysis_symbols(analysis);
+    bool may_have_types = HAVE_ZYDIS && !analysis_traits(analysis)->has_waits;
+    bool may_have_libraries = analysis_traits(analysis)->rows_are_calls;
     StrId shown = 0;
     for (FunctionId id = 0; id < symbols->functions.count; id++) {
         const Function *function = symbols_function(symbols, id);
         ModuleId module = function->example == NO_ID ? NO_ID : recording->locations.items[function->example].module;
         ModuleKind kind = module == NO_ID ? MODULE_LABEL : recording->modules.items[module].kind;
-        facts->has_code |= function->file || kind != MODULE_LABEL;
-        facts->has_types |= HAVE_ZYDIS && function->file && kind == MODULE_ELF;
-        facts->has_libraries |= owner_is_library(analysis->owners->of[id]);
-        if (function->module && costs_have_total(analysis_function_cost(analysis, id))) {
-            facts->has_modules |= shown && function->module != shown;
-            shown = function->module;
-        }
+        if (function->file || kind != MODULE_LABEL)
+            facts->has_code = true;
+        if (may_have_types && function->file && kind == MODULE_ELF)
+            facts->has_types = true;
+        if (may_have_libraries && owner_is_library(analysis->owners->of[id]))
+            facts->has_libraries = true;
+        if (!function->module || !costs_have_total(analysis_function_cost(analysis, id)))
+            continue;
+        if (shown && function->module != shown)
+            facts->has_modules = true;
+        shown = function->module;
     }
-    facts->has_libraries &= analysis_traits(analysis)->rows_are_calls;
-    facts->has_types &= !analysis_traits(analysis)->has_waits;
 }
 
 void analysis_job_run(void *data, Progress *progress) {

@@ -62,7 +62,7 @@ bool controller_is_busy(const Controller *controller, WorkerId id) {
 const Progress *controller_progress(const Controller *controller, WorkerId id) {
     if (id == WORKER_SOURCE)
         return profile_source_progress(controller->source);
-    return controller->workers[id] ? worker_progress(controller->workers[id]) : NULL;
+    return worker_progress(controller->workers[id]);
 }
 
 static bool is_held_by_search(const Controller *controller) {
@@ -110,8 +110,8 @@ static void confine_to_window(const Controller *controller, Filter *filter) {
 // The baseline is as long as the range, or as much of that as there is.
 static void compare_with_past(Query *query, const Recording *recording) {
     Filter *filter = &query->filter;
-    filter->before_from =
-        filter->from - MIN(filter->from - MIN(filter->from - 1, recording->kept_from), filter->to - filter->from);
+    uint64_t available = filter->from - MIN(filter->from - 1, recording->kept_from);
+    filter->before_from = filter->from - MIN(available, filter->to - filter->from);
     filter->before_to = filter->from;
     filter->range_is_whole = true;
     query->baseline = query->event;

@@ -102,7 +102,7 @@ void controller_toggle_window(Controller *controller);
 // As profile_source_rescan.
 void controller_rescan(Controller *controller, const char *debug_path);
 
-// A worker is made when it is first asked for. The progress may be NULL.
+// A worker is made when it is first asked for. Only one that has been given a job has a progress.
 Worker *controller_worker(Controller *controller, WorkerId id);
 bool controller_is_busy(const Controller *controller, WorkerId id);
 const Progress *controller_progress(const Controller *controller, WorkerId id);

@@ -16,8 +16,12 @@ void prompt_close(Prompt *prompt) {
 
 static size_t prompt_previous(const Prompt *prompt) {
     size_t at = prompt->caret;
-    while (at > 0 && (prompt->text.ptr[--at] & 0xc0) == 0x80)
-        continue;
+    while (at > 0) {
+        at--;
+        bool continues_character = (prompt->text.ptr[at] & 0xc0) == 0x80;
+        if (!continues_character)
+            break;
+    }
     return at;
 }
 

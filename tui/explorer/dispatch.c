@@ -50,8 +50,10 @@ static void dispatch_page(Explorer *explorer, ViewId id) {
 static void dispatch_on_function(Explorer *explorer, Action action) {
     Selection selection = explorer_selection(explorer);
     const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
-    if (selection.function == NO_ID ||
-        (action != ACTION_EXPLAIN && !function_is_code(symbols_function(symbols, selection.function)))) {
+    bool has_row = selection.function != NO_ID;
+    bool is_code = has_row && function_is_code(symbols_function(symbols, selection.function));
+    bool is_possible = action == ACTION_EXPLAIN ? has_row : is_code;
+    if (!is_possible) {
         explorer_warn(explorer, "Move the cursor to a function first.");
     } else if (action == ACTION_CALLERS_OF) {
         explorer_jump(explorer, VIEW_CALLERS, selection);
@@ -173,16 +175,24 @@ static bool opens_prompt(__attribute__((unused)) Explorer *explorer, Action acti
            action == ACTION_ADD_SYMBOLS;
 }
 
-// Quitting does not wait for the profile, unless its key is a letter of an answer, as in "/sqrt".
-static void dispatch_later(Explorer *explorer, const Key *key) {
-    bool answering = false;
+// Whether the keys that were typed ahead leave a prompt open.
+static bool is_typing_answer(Explorer *explorer) {
+    bool is_open = false;
     for (size_t i = 0; i < explorer->typed_ahead.count; i++) {
         const Key *typed = &explorer->typed_ahead.items[i];
-        answering = answering ? !key_is(typed, "Enter") && !key_is(typed, "Esc")
-                              : dispatch_bindings(explorer, typed, opens_prompt);
+        if (!is_open)
+            is_open = dispatch_bindings(explorer, typed, opens_prompt);
+        else if (key_is(typed, "Enter") || key_is(typed, "Esc"))
+            is_open = false;
     }
-    if ((answering || !dispatch_bindings(explorer, key, dispatch_always)) && !key_is(key, "Click") &&
-        explorer->typed_ahead.count < MOST_TYPED_AHEAD)
+    return is_open;
+}
+
+// Quitting does not wait for the profile, unless its key is a letter of an answer, as in "/sqrt".
+static void dispatch_later(Explorer *explorer, const Key *key) {
+    if (!is_typing_answer(explorer) && dispatch_bindings(explorer, key, dispatch_always))
+        return;
+    if (!key_is(key, "Click") && explorer->typed_ahead.count < MOST_TYPED_AHEAD)
         vec_push(&explorer->typed_ahead, *key);
 }
 

@@ -32,8 +32,10 @@ static bool export_job_unfold(ExportJob *job, Progress *progress) {
     Query query = query_copy(&shown->query);
     query.beside = NO_ID;
     query.adds_cpu_time = false;
-    query.group_unnamed &= query.transforms.count > 0;
-    query.libraries = query.libraries == LIBRARIES_FOLD ? LIBRARIES_SHOW : query.libraries;
+    if (query.transforms.count == 0)
+        query.group_unnamed = false;
+    if (query.libraries == LIBRARIES_FOLD)
+        query.libraries = LIBRARIES_SHOW;
     Analysis *apart = analysis_run(shown->profile, &query, shown, progress, &job->error);
     query_free(&query);
     if (!apart)
@@ -101,7 +103,8 @@ void export_keys_collect(Explorer *explorer) {
         return;
     if (explorer->menu.choose == export_keys_choose_quitting)
         menu_close(&explorer->menu);
-    explorer->done |= explorer->exporting->then_quit && job->written;
+    if (explorer->exporting->then_quit && job->written)
+        explorer->done = true;
     explorer->exporting->then_quit = false;
     if (job->written && *job->output.kept) {
         explorer_say(explorer, "Wrote %s, and kept the earlier file as %s", job->path, job->output.kept);
@@ -129,11 +132,15 @@ static void export_keys_accept_path(Explorer *explorer, const char *text) {
 
 // Returns NULL past the last.
 static const Format *writable_format(size_t index) {
-    const Format *format;
-    for (size_t i = 0; (format = formats_at(i)); i++)
-        if (format->write && index-- == 0)
-            break;
-    return format;
+    size_t writable = 0;
+    for (size_t i = 0; formats_at(i); i++) {
+        if (!formats_at(i)->write)
+            continue;
+        if (writable == index)
+            return formats_at(i);
+        writable++;
+    }
+    return NULL;
 }
 
 static void export_keys_choose_format(Explorer *explorer, size_t index) {
@@ -156,9 +163,8 @@ static void export_keys_offer_formats(Explorer *explorer) {
         return;
     }
     menu_open(&explorer->menu, "Export as", export_keys_choose_format);
-    const Format *format;
-    for (size_t i = 0; (format = writable_format(i)); i++)
-        menu_add(&explorer->menu, "%-12s %s", format->name, format->summary);
+    for (size_t i = 0; writable_format(i); i++)
+        menu_add(&explorer->menu, "%-12s %s", writable_format(i)->name, writable_format(i)->summary);
 }
 
 // From the outermost caller, as in collapsed stacks.

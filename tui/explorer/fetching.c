@@ -70,9 +70,12 @@ static void fetching_report(Explorer *explorer, const Fetcher *fetcher) {
     StrBuf report = {0};
     bool troubled = fetcher_describe(fetcher, true, &report);
     for (size_t i = 0; i < report.len; i++)
-        report.ptr[i] = report.ptr[i] == '\n' ? ' ' : report.ptr[i];
-    if (report.len)
-        (troubled ? explorer_warn : explorer_say)(explorer, "%s", strbuf_text(&report));
+        if (report.ptr[i] == '\n')
+            report.ptr[i] = ' ';
+    if (report.len && troubled)
+        explorer_warn(explorer, "%s", strbuf_text(&report));
+    else if (report.len)
+        explorer_say(explorer, "%s", strbuf_text(&report));
     strbuf_free(&report);
 }
 
@@ -93,7 +96,7 @@ void fetching_collect(Explorer *explorer) {
         explorer->fetching->generation = controller_generation(explorer->controller);
         Servers servers = servers_for(explorer, explorer_facts(explorer)->problems.items,
                                       explorer_facts(explorer)->problems.count, NO_ID);
-        explorer->can_fetch = servers.count;
+        explorer->can_fetch = servers.count > 0;
         servers_free(&servers);
     }
     FetchJob *job = worker_collect(controller_worker(explorer->controller, WORKER_FETCH));
@@ -109,10 +112,8 @@ void fetching_collect(Explorer *explorer) {
     fetching_resume(explorer);
 }
 
-static void fetching_begin(Explorer *explorer, size_t refused) {
+static void fetching_begin(Explorer *explorer) {
     Fetching *fetching = explorer->fetching;
-    if (refused)
-        return;
     StrBuf names = {0};
     servers_describe(&fetching->offered, &names);
     explorer_say(explorer, "Fetching symbols from %s; %s cancels.", strbuf_text(&names), KEY(FETCH));
@@ -121,12 +122,20 @@ static void fetching_begin(Explorer *explorer, size_t refused) {
     fetching_resume(explorer);
 }
 
-// A request tells a server what runs here. DEBUGINFOD_URLS is set for that, and sends only build ids.
+static void fetching_confirm(Explorer *explorer, size_t index) {
+    if (index == 0)
+        fetching_begin(explorer);
+}
+
+// A request tells a server what runs here, so the user is asked first. Setting DEBUGINFOD_URLS or giving
+// --symbol-server counts as consent.
 static bool needs_consent(const Explorer *explorer, const Servers *servers) {
-    for (size_t i = 0; i < servers->count; i++)
-        if (servers->items[i].is_public ||
-            (servers->items[i].kind == SERVER_SYMBOLS && !explorer->options.symbol_servers->count))
+    for (size_t i = 0; i < servers->count; i++) {
+        const Server *server = &servers->items[i];
+        bool is_unasked = server->kind == SERVER_SYMBOLS && !explorer->options.symbol_servers->count;
+        if (server->is_public || is_unasked)
             return true;
+    }
     return false;
 }
 
@@ -143,13 +152,13 @@ static void fetching_offer(Explorer *explorer) {
     if (!fetching->offered.count) {
         explorer_warn(explorer, "Nothing is missing that a known server could have.");
     } else if (!needs_consent(explorer, &fetching->offered)) {
-        fetching_begin(explorer, false);
+        fetching_begin(explorer);
     } else {
         strbuf_truncate(&fetching->question, 0);
         strbuf_add_text(&fetching->question, "Download the missing symbols from ");
         servers_describe(&fetching->offered, &fetching->question);
         strbuf_add_char(&fetching->question, '?');
-        menu_open(&explorer->menu, strbuf_text(&fetching->question), fetching_begin);
+        menu_open(&explorer->menu, strbuf_text(&fetching->question), fetching_confirm);
         menu_add(&explorer->menu, "Yes; the server learns which modules ran");
         menu_add(&explorer->menu, "No");
     }
@@ -162,7 +171,7 @@ const char *fetching_hint(const Explorer *explorer, DiagnosisId diagnosis) {
     strbuf_printf(hint, "%s fetches all missing symbols from ", KEY(FETCH));
     servers_describe(&servers, hint);
     strbuf_add_char(hint, '.');
-    bool offered = servers.count;
+    bool offered = servers.count > 0;
     servers_free(&servers);
     return offered ? strbuf_text(hint) : NULL;
 }

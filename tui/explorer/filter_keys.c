@@ -252,10 +252,12 @@ bool filter_keys_act(Explorer *explorer, Action action) {
     case ACTION_BACK:
         return filter_keys_undo(explorer);
     case ACTION_UNDO:
-    case ACTION_ACTIVE:
-        if (!(action == ACTION_UNDO ? filter_keys_undo(explorer) : filter_keys_offer_undo(explorer)))
+    case ACTION_ACTIVE: {
+        bool any = action == ACTION_UNDO ? filter_keys_undo(explorer) : filter_keys_offer_undo(explorer);
+        if (!any)
             explorer_say(explorer, "No filter or transform is active.");
         return true;
+    }
     default:
         return filter_keys_transform(explorer, action);
     }

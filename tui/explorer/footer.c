@@ -169,7 +169,8 @@ static Style describe_other_events(const Analysis *analysis, StrBuf *out) {
     const Recording *recording = analysis_recording(analysis);
     size_t events = 0;
     for (size_t i = 0; i < recording->events.count; i++)
-        events += recording->events.items[i].count > 0;
+        if (recording->events.items[i].count > 0)
+            events++;
     EventId other = recording_other_time(recording, analysis->query.event);
     bool offers_waits = other != NO_ID && other == recording_wall_time(recording);
     if (!analysis_comparison(analysis)->can_switch_event || (other == NO_ID && events < 2))
@@ -214,7 +215,9 @@ void footer_draw(Explorer *explorer, Footer *footer, Area area) {
     footer_complete(explorer, footer);
     Str notice = footer_notice(explorer);
     if (notice.len > 0) {
-        Style style = explorer->message.len == 0 ? STYLE_PLAIN : explorer->message_warns ? STYLE_WARNING : STYLE_STRONG;
+        Style style = STYLE_PLAIN;
+        if (explorer->message.len > 0)
+            style = explorer->message_warns ? STYLE_WARNING : STYLE_STRONG;
         footer_draw_wrapped(theme, style, notice, area_take_bottom(&area, lines_needed(notice, area.width, 3)));
     } else {
         footer_draw_wrapped(theme, STYLE_PLAIN, strbuf_str(&footer->remark),
@@ -233,12 +236,15 @@ static void footer_draw_work(Explorer *explorer, Pen *pen) {
     if (id == WORKER_COUNT)
         return;
     const Progress *progress = controller_progress(explorer->controller, id);
-    const char *phase = progress && explorer_analysis(explorer) ? atomic_load(&progress->phase) : NULL;
-    double done = phase ? (double)atomic_load(&progress->done) : 0;
-    double total = phase ? (double)atomic_load(&progress->total) : 0;
+    const char *phase = explorer_analysis(explorer) ? atomic_load(&progress->phase) : NULL;
+    double done = (double)atomic_load(&progress->done), total = (double)atomic_load(&progress->total);
     Figure amount = total > 0 ? units_share(MIN(done, total), total) : units_weight(done, UNIT_BYTES);
-    char *text = memory_printf("[%.*s%s%s]", pen_room(pen) / 2, phase ? phase : "Working", done > 0 ? " " : "",
-                               done > 0 ? amount.text : "");
+    int room = pen_room(pen) / 2;
+    char *text;
+    if (phase && done > 0)
+        text = memory_printf("[%.*s %s]", room, phase, amount.text);
+    else
+        text = memory_printf("[%.*s]", room, phase ? phase : "Working");
     pen_flush_right(pen, STYLE_STRONG, text);
     free(text);
 }

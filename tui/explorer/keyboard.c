@@ -24,7 +24,12 @@ static void key_name(Key *key, const char *name) {
 static void key_from_mouse(Key *key, unsigned button, unsigned column, unsigned row) {
     const unsigned modifiers = 4 | 8 | 16;
     button &= ~modifiers;
-    key_name(key, button == 0 ? "Click" : button == 64 ? "WheelUp" : button == 65 ? "WheelDown" : "");
+    if (button == 0)
+        key_name(key, "Click");
+    else if (button == 64)
+        key_name(key, "WheelUp");
+    else if (button == 65)
+        key_name(key, "WheelDown");
     key->column = (int)MIN(column, 0xffffu) - 1;
     key->row = (int)MIN(row, 0xffffu) - 1;
 }
@@ -46,7 +51,9 @@ static void key_from_sequence(Key *key, Str parameters, char final) {
         return;
     }
     unsigned number = parameter_next(&parameters);
-    const char *name = final != '~' ? by_letter[final & 127] : number < COUNT_OF(by_number) ? by_number[number] : NULL;
+    const char *name = by_letter[final & 127];
+    if (final == '~' && number < COUNT_OF(by_number))
+        name = by_number[number];
     key_name(key, name ? name : "");
 }
 
@@ -70,9 +77,17 @@ static size_t decode_sequence(Str bytes, Key *key) {
     return 0;
 }
 
+static size_t character_length(uint8_t lead) {
+    if (lead >= 0xf0)
+        return 4;
+    if (lead >= 0xe0)
+        return 3;
+    return lead >= 0xc2 ? 2 : 1;
+}
+
 static size_t decode_character(Str bytes, Key *key) {
     uint8_t lead = (uint8_t)bytes.ptr[0];
-    if (bytes.len < (lead >= 0xf0 ? 4u : lead >= 0xe0 ? 3u : lead >= 0xc2 ? 2u : 1u))
+    if (bytes.len < character_length(lead))
         return 0;
     Str rest = bytes;
     uint32_t character = utf8_next(&rest);
@@ -123,7 +138,7 @@ static Str keyboard_pending(const Keyboard *keyboard) {
     return (Str){keyboard->bytes + keyboard->start, keyboard->end - keyboard->start};
 }
 
-int keyboard_patience(const Keyboard *keyboard) {
+int keyboard_timeout(const Keyboard *keyboard) {
     Str pending = keyboard_pending(keyboard);
     if (pending.len == 0)
         return -1;
@@ -140,7 +155,7 @@ bool keyboard_next(Keyboard *keyboard, Key *key) {
         if (length == 0) {
             if (keyboard_fill(keyboard))
                 continue;
-            if (keyboard_patience(keyboard) != 0)
+            if (keyboard_timeout(keyboard) != 0)
                 return false;
             pending = keyboard_pending(keyboard);
             length = pending.len;

@@ -23,7 +23,7 @@ typedef struct {
 bool keyboard_next(Keyboard *keyboard, Key *key);
 
 // How many milliseconds to wait for the rest of a sequence before asking again; -1 if none has begun.
-int keyboard_patience(const Keyboard *keyboard);
+int keyboard_timeout(const Keyboard *keyboard);
 
 static inline bool key_is(const Key *key, const char *name) {
     return strcmp(key->name, name) == 0;

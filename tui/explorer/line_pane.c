@@ -27,10 +27,11 @@ static size_t count_lines(const Explorer *explorer, size_t most) {
 // Returns the rows that it needs.
 static int find_notice(const Explorer *explorer, int height, StrBuf *notice) {
     int count = 0;
-    if (height >= LEAST_HEIGHT &&
-        line_add_notice(explorer_analysis(explorer), &explorer_facts(explorer)->problems, notice))
-        for (Str rest = strbuf_str(notice); rest.len && count < NOTICE_LINES; count++)
-            utf8_wrap(&rest, (size_t)explorer->screen.width);
+    if (height < LEAST_HEIGHT ||
+        !line_add_notice(explorer_analysis(explorer), &explorer_facts(explorer)->problems, notice))
+        return 0;
+    for (Str rest = strbuf_str(notice); rest.len && count < NOTICE_LINES; count++)
+        utf8_wrap(&rest, (size_t)explorer->screen.width);
     return count;
 }
 

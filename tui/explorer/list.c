@@ -9,7 +9,7 @@ bool list_act(List *list, Action action) {
     size_t page = (size_t)MAX(list->area.height - 1, 1);
     switch (action) {
     case ACTION_UP:
-        list->cursor -= list->cursor > 0;
+        list->cursor -= MIN(1, list->cursor);
         break;
     case ACTION_DOWN:
         list->cursor++;

@@ -36,7 +36,9 @@ static bool has_scope(const Symbols *symbols, FunctionId id, Grouping grouping) 
     const Function *function = symbols_function(symbols, id);
     if (grouping == GROUP_NAMESPACE)
         return function->kind == FUNCTION_CODE && name_namespace(str_from(symbols_name(symbols, id))).len;
-    return grouping == GROUP_FUNCTION || (grouping == GROUP_FILE ? function->file : function->module);
+    if (grouping == GROUP_FILE)
+        return function->file != 0;
+    return grouping == GROUP_FUNCTION || function->module != 0;
 }
 
 // The function under the cursor, or NO_ID for a row that is nobody's code.
@@ -49,8 +51,11 @@ static FunctionId selected_code(Explorer *explorer) {
 static void owner_keys_choose(Explorer *explorer, size_t index) {
     const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     FunctionId id = selected_code(explorer);
-    for (size_t i = 0; id != NO_ID && i < COUNT_OF(scopes); i++) {
-        if (!has_scope(symbols, id, scopes[i].grouping) || index-- > 0)
+    for (size_t i = 0, offered = 0; id != NO_ID && i < COUNT_OF(scopes); i++) {
+        if (!has_scope(symbols, id, scopes[i].grouping))
+            continue;
+        offered++;
+        if (offered <= index)
             continue;
         OwnerRule rule = {.grouping = scopes[i].grouping,
                           .is_users = !owner_is_user(explorer_analysis(explorer)->owners->of[id])};

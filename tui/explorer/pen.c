@@ -123,7 +123,7 @@ static Str shorten_name(const Theme *theme, Str name, size_t width) {
         uint64_t key;
         StrBuf text;
     } recent[SLOTS];
-    uint64_t key = hash_mix(hash_bytes(name.ptr, name.len), width * 2 + theme->ascii);
+    uint64_t key = hash_mix(hash_bytes(name.ptr, name.len), theme->ascii ? ~width : width);
     StrBuf *text = &recent[key % SLOTS].text;
     if (recent[key % SLOTS].key != key) {
         recent[key % SLOTS].key = key;

@@ -170,8 +170,8 @@ static void screen_draw_waiting(const Explorer *explorer, Area area) {
 static void screen_draw_progress(Explorer *explorer, Area area) {
     WorkerId id = controller_has_profile(explorer->controller) ? WORKER_QUERY : WORKER_SOURCE;
     const Progress *progress = controller_progress(explorer->controller, id);
-    const char *phase = progress ? atomic_load(&progress->phase) : NULL;
-    uint64_t done = progress ? atomic_load(&progress->done) : 0, total = progress ? atomic_load(&progress->total) : 0;
+    const char *phase = atomic_load(&progress->phase);
+    uint64_t done = atomic_load(&progress->done), total = atomic_load(&progress->total);
     int width = MIN(area.width - 2, 50);
     Area box = {area.top + area.height / 2 - 1, (area.width - width) / 2, 2, width};
     Pen pen = pen_at(&explorer->theme, box, 0);

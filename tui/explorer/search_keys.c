@@ -3,10 +3,10 @@
 #include "core/report/units.h"
 
 typedef enum {
-    SOUGHT_NOTHING,
-    SOUGHT_PATTERN,
-    SOUGHT_UNRESOLVED
-} Sought;
+    SEARCHING_NOTHING,
+    SEARCHING_PATTERN,
+    SEARCHING_UNRESOLVED
+} SearchKind;
 
 // What to do once the matches are in.
 typedef enum {
@@ -14,10 +14,10 @@ typedef enum {
     THEN_FIRST,
     THEN_FIRST_AFRESH, // From the view as it was when the prompt opened.
     THEN_LAST
-} Then;
+} AfterSearch;
 
 typedef struct SearchState {
-    Sought sought;
+    SearchKind kind;
     char *pattern; // The last that matched, or NULL.
     DiagnosisId diagnosis;
     size_t index; // Of the match that the cursor was last led to.
@@ -27,7 +27,7 @@ typedef struct {
     Analysis *analysis;
     char *pattern; // NULL for the unresolved frames of `diagnosis`.
     DiagnosisId diagnosis;
-    Then then;
+    AfterSearch then;
     ViewId view; // Where it was asked for.
     bool succeeded;
     Matches matches;
@@ -51,14 +51,14 @@ static void search_job_free(void *data) {
     free(job);
 }
 
-static void search_keys_submit(Explorer *explorer, const char *pattern, Then then) {
+static void search_keys_submit(Explorer *explorer, const char *pattern, AfterSearch then) {
     SearchJob *job = memory_zeroed(1, sizeof *job);
     job->analysis = analysis_retain(explorer_analysis(explorer));
     job->pattern = pattern ? memory_strdup(pattern) : NULL;
     job->diagnosis = explorer->search->diagnosis;
     job->then = then;
     job->view = explorer_current(explorer);
-    explorer->search->sought = pattern ? SOUGHT_PATTERN : SOUGHT_UNRESOLVED;
+    explorer->search->kind = pattern ? SEARCHING_PATTERN : SEARCHING_UNRESOLVED;
     worker_submit(controller_worker(explorer->controller, WORKER_SEARCH), (Job){search_job_run, search_job_free, job});
 }
 
@@ -66,7 +66,7 @@ static void search_keys_forget(Explorer *explorer) {
     worker_cancel(controller_worker(explorer->controller, WORKER_SEARCH));
     matches_free(&explorer->matches);
     explorer->matches = (Matches){0};
-    explorer->search->sought = SOUGHT_NOTHING;
+    explorer->search->kind = SEARCHING_NOTHING;
 }
 
 static SearchSteps search_keys_steps(const Explorer *explorer) {
@@ -93,7 +93,7 @@ static void search_keys_announce(Explorer *explorer, size_t count) {
     if (count != matches->functions.count)
         strbuf_printf(&functions, " in %s function%s", units_count(matches->functions.count).text,
                       matches->functions.count == 1 ? "" : "s");
-    bool unresolved = explorer->search->sought == SOUGHT_UNRESOLVED;
+    bool unresolved = explorer->search->kind == SEARCHING_UNRESOLVED;
     char *keys = unresolved ? memory_printf("%s next  %s why", KEY(NEXT_UNRESOLVED), KEY(EXPLAIN))
                             : memory_printf("%s next  %s hot path", KEY(NEXT_MATCH), KEY(PATH_THROUGH_MATCH));
     explorer_say(explorer, "%s %zu of %s%s, %s in all.  %s", unresolved ? "Unresolved" : "Match",
@@ -110,8 +110,12 @@ static void search_keys_go(Explorer *explorer, size_t index) {
     const IdVec *stops = search_keys_stops(explorer);
     if (stops->count == 0)
         return;
-    explorer->search->index = index == SIZE_MAX ? stops->count - 1 : index < stops->count ? index : 0;
-    uint32_t stop = stops->items[explorer->search->index];
+    if (index == SIZE_MAX)
+        index = stops->count - 1;
+    else if (index >= stops->count)
+        index = 0;
+    explorer->search->index = index;
+    uint32_t stop = stops->items[index];
     bool is_node = stops == &explorer->matches.nodes;
     search_keys_announce(explorer, stops->count);
     explorer_select(explorer, is_node ? (Selection){explorer_analysis(explorer)->shape->function[stop], stop, 0}
@@ -150,7 +154,7 @@ void search_keys_collect(Explorer *explorer) {
     SearchJob *job = worker_collect(controller_worker(explorer->controller, WORKER_SEARCH));
     if (!job)
         return;
-    // The user has not waited, and is not to be pulled back.
+    // A user who has moved on to another view is not taken back to the match.
     if (job->view != explorer_current(explorer))
         job->then = THEN_STAY;
     if (job->then == THEN_FIRST_AFRESH)
@@ -161,9 +165,9 @@ void search_keys_collect(Explorer *explorer) {
 
 void search_keys_refresh(Explorer *explorer) {
     SearchState *search = explorer->search;
-    if (search->sought == SOUGHT_PATTERN && search->pattern)
+    if (search->kind == SEARCHING_PATTERN && search->pattern)
         search_keys_submit(explorer, search->pattern, THEN_STAY);
-    else if (search->sought == SOUGHT_UNRESOLVED && search->diagnosis == NO_ID &&
+    else if (search->kind == SEARCHING_UNRESOLVED && search->diagnosis == NO_ID &&
              controller_reason(explorer->controller) == REASON_SAMPLES)
         search_keys_submit(explorer, NULL, THEN_STAY);
     else
@@ -210,12 +214,12 @@ static void search_keys_open(Explorer *explorer) {
     prompt_open(&explorer->prompt, &search_question, "");
 }
 
-static void search_keys_step(Explorer *explorer, Sought sought, bool forward) {
+static void search_keys_step(Explorer *explorer, SearchKind kind, bool forward) {
     SearchState *search = explorer->search;
-    Then then = forward ? THEN_FIRST : THEN_LAST;
-    if (explorer->matches.matched && (sought == SOUGHT_PATTERN || search->sought == sought)) {
+    AfterSearch then = forward ? THEN_FIRST : THEN_LAST;
+    if (explorer->matches.matched && (kind == SEARCHING_PATTERN || search->kind == kind)) {
         search_keys_go(explorer, forward ? search->index + 1 : search->index - 1);
-    } else if (sought == SOUGHT_UNRESOLVED) {
+    } else if (kind == SEARCHING_UNRESOLVED) {
         search->diagnosis = NO_ID;
         search_keys_submit(explorer, NULL, then);
     } else if (search->pattern) {
@@ -244,12 +248,12 @@ bool search_keys_act(Explorer *explorer, Action action) {
     if (action == ACTION_SEARCH)
         search_keys_open(explorer);
     else if (action == ACTION_NEXT_MATCH || action == ACTION_PREVIOUS_MATCH)
-        search_keys_step(explorer, SOUGHT_PATTERN, action == ACTION_NEXT_MATCH);
+        search_keys_step(explorer, SEARCHING_PATTERN, action == ACTION_NEXT_MATCH);
     else if (action == ACTION_NEXT_UNRESOLVED || action == ACTION_PREVIOUS_UNRESOLVED)
-        search_keys_step(explorer, SOUGHT_UNRESOLVED, action == ACTION_NEXT_UNRESOLVED);
+        search_keys_step(explorer, SEARCHING_UNRESOLVED, action == ACTION_NEXT_UNRESOLVED);
     else if (action == ACTION_PATH_THROUGH_MATCH)
         search_keys_open_path(explorer);
-    else if (action == ACTION_BACK && explorer->search->sought != SOUGHT_NOTHING)
+    else if (action == ACTION_BACK && explorer->search->kind != SEARCHING_NOTHING)
         search_keys_forget(explorer);
     else
         return false;

@@ -31,7 +31,7 @@ static struct {
     bool emulator; // It ignores the private modes that it does not know.
     int key_fd, wake[2];
     struct termios shell_modes;
-    char farewell[256]; // Undoes all that curses and we have switched on.
+    char reset_sequence[256]; // Undoes all that curses and we have switched on.
     atomic_bool taken, resized, continued, stop_asked;
 } terminal;
 
@@ -47,22 +47,24 @@ static void terminal_send(const char *text) {
     }
 }
 
-static void terminal_rescue(void) {
+static void terminal_restore_at_exit(void) {
     if (!atomic_exchange(&terminal.taken, false))
         return;
     tcsetattr(terminal.key_fd, TCSANOW, &terminal.shell_modes);
     // A link that has stalled must not keep the process from ending.
     struct pollfd out = {STDOUT_FILENO, POLLOUT, 0};
     if (poll(&out, 1, 200) > 0)
-        terminal_send(terminal.farewell);
+        terminal_send(terminal.reset_sequence);
 }
 
 static void terminal_on_signal(int number) {
     int saved = errno;
-    atomic_store(number == SIGWINCH  ? &terminal.resized
-                 : number == SIGCONT ? &terminal.continued
-                                     : &terminal.stop_asked,
-                 true);
+    if (number == SIGWINCH)
+        atomic_store(&terminal.resized, true);
+    else if (number == SIGCONT)
+        atomic_store(&terminal.continued, true);
+    else
+        atomic_store(&terminal.stop_asked, true);
     (void)!write(terminal.wake[1], "", 1);
     errno = saved;
 }
@@ -80,7 +82,7 @@ static bool terminal_choose_locale(void) {
     return false;
 }
 
-static void terminal_prepare_farewell(void) {
+static void terminal_prepare_reset(void) {
     // CAN ends a sequence that was cut short; the scrolling region is reset in case a scroll was.
     StrBuf text = {0};
     if (terminal.emulator)
@@ -90,11 +92,11 @@ static void terminal_prepare_farewell(void) {
         Str sequence = str_from(tigetstr(capabilities[i]));
         strbuf_add(&text, str_slice(sequence, 0, str_find(sequence, "$<")));
     }
-    snprintf(terminal.farewell, sizeof terminal.farewell, "%s", strbuf_text(&text));
+    snprintf(terminal.reset_sequence, sizeof terminal.reset_sequence, "%s", strbuf_text(&text));
     strbuf_free(&text);
 }
 
-static void terminal_fit(void) {
+void terminal_repaint(void) {
     struct winsize size;
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0)
         resize_term(size.ws_row, size.ws_col);
@@ -115,7 +117,7 @@ static void terminal_take(void) {
     def_prog_mode();
     if (terminal.mouse)
         terminal_send(MOUSE_ON);
-    terminal_fit();
+    terminal_repaint();
 }
 
 static void terminal_give_back(void) {
@@ -141,7 +143,7 @@ static bool terminal_connect(void) {
 bool terminal_open(bool mouse) {
     if (!terminal_connect())
         return false;
-    fatal_on_exit(terminal_rescue);
+    fatal_on_exit(terminal_restore_at_exit);
     // curses leaves alone the signals that already have a handler.
     terminal_handle(SIGWINCH, terminal_on_signal, NULL);
     terminal_handle(SIGCONT, terminal_on_signal, NULL);
@@ -155,7 +157,7 @@ bool terminal_open(bool mouse) {
     }
     terminal.emulator = tigetstr("kmous") != NULL;
     terminal.mouse = mouse && terminal.emulator;
-    terminal_prepare_farewell();
+    terminal_prepare_reset();
     terminal_take();
     typeahead(-1);
     leaveok(stdscr, TRUE);
@@ -207,7 +209,7 @@ void terminal_wait(int milliseconds, bool for_keys) {
     if (atomic_exchange(&terminal.continued, false))
         terminal_take();
     if (atomic_exchange(&terminal.resized, false))
-        terminal_fit();
+        terminal_repaint();
 }
 
 bool terminal_is_stale(void) {
@@ -232,10 +234,6 @@ void terminal_end_frame(void) {
     refresh();
     if (terminal.emulator)
         terminal_send(FRAME_END);
-}
-
-void terminal_repaint(void) {
-    terminal_fit();
 }
 
 bool terminal_toggle_mouse(void) {
@@ -268,7 +266,7 @@ void terminal_copy(Str text) {
 }
 
 // Unlike SIG_IGN, a handler is not inherited by the program.
-static void terminal_overlook_signal(int number) {
+static void terminal_ignore_signal(int number) {
     (void)number;
 }
 
@@ -283,8 +281,8 @@ static bool terminal_spawn_and_wait(char *const *arguments, Error *error) {
 bool terminal_run(char *const *arguments, Error *error) {
     terminal_give_back();
     struct sigaction interrupt, quit, stop;
-    terminal_handle(SIGINT, terminal_overlook_signal, &interrupt);
-    terminal_handle(SIGQUIT, terminal_overlook_signal, &quit);
+    terminal_handle(SIGINT, terminal_ignore_signal, &interrupt);
+    terminal_handle(SIGQUIT, terminal_ignore_signal, &quit);
     terminal_handle(SIGTSTP, SIG_DFL, &stop);
     bool done = terminal_spawn_and_wait(arguments, error);
     sigaction(SIGINT, &interrupt, NULL);

@@ -29,7 +29,7 @@ bool terminal_is_ready(void);
 void terminal_begin_frame(int *height, int *width);
 void terminal_end_frame(void);
 
-// Makes the next frame be sent whole.
+// Reads the size again, and has the next frame sent whole.
 void terminal_repaint(void);
 
 // Turns mouse reports on or off, and returns the new state.
