@@ -10,6 +10,7 @@
 
 struct Controller {
     ProfileSource *source;
+    bool source_is_busy; // As last asked, so that a frame and the decision to draw another agree on it.
     Worker *workers[WORKER_COUNT];
     const char *event;
     bool is_diff;
@@ -44,6 +45,7 @@ Controller *controller_new(const ControllerOptions *options) {
     };
     controller->query.lines = controller->query.hide_idle = controller->query.adds_cpu_time = true;
     profile_source_start(controller->source, terminal_wake_fd());
+    controller->source_is_busy = profile_source_is_busy(controller->source);
     return controller;
 }
 
@@ -55,7 +57,7 @@ Worker *controller_worker(Controller *controller, WorkerId id) {
 
 bool controller_is_busy(const Controller *controller, WorkerId id) {
     if (id == WORKER_SOURCE)
-        return profile_source_is_busy(controller->source);
+        return controller->source_is_busy;
     return controller->workers[id] && worker_busy(controller->workers[id]);
 }
 
@@ -279,6 +281,7 @@ ControllerNews controller_collect(Controller *controller, bool is_typed) {
     ControllerNews news = {0};
     controller->search_is_typed = is_typed;
     collect_update(controller, &news);
+    controller->source_is_busy = profile_source_is_busy(controller->source);
     if (!is_held_by_search(controller))
         collect_analysis(controller, &news);
     return news;
@@ -363,6 +366,7 @@ void controller_toggle_window(Controller *controller) {
 
 void controller_rescan(Controller *controller, const char *debug_path) {
     profile_source_rescan(controller->source, debug_path);
+    controller->source_is_busy = profile_source_is_busy(controller->source);
 }
 
 void controller_stop(Controller *controller) {
