@@ -75,7 +75,7 @@ TEST(a_pipe_is_parsed_once_and_ends_as_its_file) {
     assert_int_equal(write(writer.fd, cursor_take(&writer.rest, PIPE_HEADER_SIZE), PIPE_HEADER_SIZE), PIPE_HEADER_SIZE);
     loader_watch(writer.loader, snapshot_and_go_on, &writer);
 
-    Progress progress = {0};
+    Progress progress = {.phase = NULL};
     Recording *found = loader_read_recording(writer.loader, &progress, &error);
     assert_true(writer.snapshots > 0);
     assert_string_equal(atomic_load(&progress.phase), "Receiving");
