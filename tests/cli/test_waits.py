@@ -139,7 +139,7 @@ def test_the_explorer_opens_on_the_wait_and_one_key_makes_each_hop(waited):
         screen.wait_for("waiting.c:").settle()
         assert re.search(r"wall time .* CPU .* of ", screen.line(0)) and THE_WAIT in screen.text
         assert "[wait: " in screen.cursor
-        # Their waits would make up two thirds of all. On a busy machine they queue for a CPU, which is not idle.
+        # Their waits would make up over half of all. On a busy machine they queue for a CPU, which is not idle.
         assert sum(float(part) for part in re.findall(r"^ *([\d.]+)%.* (?:stay_idle|pthread_join)", screen.text, re.M)) < 20
         screen.press("/take_lock\r", "W").wait_for("Meanwhile")
         assert "holder" in screen.cursor and "hold_lock" in screen.cursor
