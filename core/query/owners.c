@@ -54,7 +54,7 @@ static void adopt(uint8_t *owners, size_t count, bool (*wanted)(CodeOwner owner)
 
 Owners *owners_find(const Profile *profile, const FullTree *full, const Query *query, Error *error) {
     Owners *owners = memory_alloc(1, sizeof *owners);
-    *owners = (Owners){1, owner_classify(profile->recording, profile->symbols)};
+    *owners = (Owners){.references = 1, .of = owner_classify(profile->recording, profile->symbols)};
     for (size_t i = 0; i < query->owner_rules.count; i++) {
         if (!apply_rule(owners->of, profile->symbols, &query->owner_rules.items[i], error)) {
             owners_release(owners);

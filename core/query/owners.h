@@ -10,7 +10,14 @@
 typedef struct {
     atomic_uint references;
     uint8_t *of; // A CodeOwner for each function.
+    bool is_packaged;
 } Owners;
+
+// Whether the code that lines are charged to is the user's own project, and so may be called "your code". Otherwise
+// most of it is the own code of a program that came with the system, such as gcc or PostgreSQL, or a library's.
+static inline bool owners_are_users_own(const Owners *owners) {
+    return !owners->is_packaged;
+}
 
 // Returns NULL for a bad pattern.
 Owners *owners_find(const Profile *profile, const FullTree *full, const Query *query, Error *error);
