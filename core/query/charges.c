@@ -56,44 +56,25 @@ typedef struct {
 } SiteContext;
 
 typedef struct {
-    const FullTree *full;
-    const TransformedTree *transformed; // May be NULL.
+    ChargedSites sites;
     const Shape *shape;
-    SiteTree sites; // Those of the full tree or, where it has none, its nodes.
-    const double *weights;
-    const uint8_t *owners;
-    size_t place_count;
     SiteContext *contexts;
     CostlyLines *lines;
-    // A line's key is its place or, without one, the count of places plus its function.
     PairSums by_node, by_callee; // Of each line: the user's nodes, and the library functions.
     PairSums rows;               // Of each line: the nodes of its calls into libraries, and the user's for the rest.
 } Charging;
 
-static NodeId full_node(const Charging *charging, uint32_t site) {
-    return charging->sites.node ? charging->sites.node[site] : site;
-}
-
-static PlaceId place_of(const Charging *charging, uint32_t site) {
-    return charging->sites.place ? charging->sites.place[site] : 0;
-}
-
-static FunctionId function_of(const Charging *charging, uint32_t site) {
-    return charging->full->shape.function[full_node(charging, site)];
-}
-
 static NodeId node_of(const Charging *charging, uint32_t site) {
-    return transformed_tree_image(charging->transformed, full_node(charging, site));
+    return transformed_tree_image(charging->sites.transformed, charges_node(&charging->sites, site));
 }
 
 static void find_contexts(Charging *charging) {
-    const TransformedTree *unfolded = transformed_tree_unfolded(charging->transformed);
-    charging->contexts = memory_alloc(charging->sites.count, sizeof(SiteContext));
+    charging->contexts = memory_alloc(charging->sites.tree.count, sizeof(SiteContext));
     charging->contexts[0] = (SiteContext){NO_ID, NO_ID, NO_ID};
-    for (uint32_t site = 1; site < charging->sites.count; site++) {
-        SiteContext context = charging->contexts[charging->sites.parent[site]];
-        if (transformed_tree_image(unfolded, full_node(charging, site)) != NO_ID) {
-            CodeOwner owner = charging->owners[function_of(charging, site)];
+    for (uint32_t site = 1; site < charging->sites.tree.count; site++) {
+        SiteContext context = charging->contexts[charging->sites.tree.parent[site]];
+        if (charges_is_left(&charging->sites, site)) {
+            CodeOwner owner = charging->sites.owners[charges_function(&charging->sites, site)];
             if (owner_is_user(owner))
                 context = (SiteContext){site, NO_ID, site};
             else if (context.call == NO_ID && owner_is_library(owner) && !owner_is_glue(owner))
@@ -104,26 +85,21 @@ static void find_contexts(Charging *charging) {
     }
 }
 
-static bool site_counts(const Charging *charging, uint32_t site) {
-    return charging->weights[site] > 0 &&
-           transformed_tree_follow(charging->transformed, full_node(charging, site)) != NO_ID;
-}
-
 static void charge_sites(Charging *charging) {
-    for (uint32_t site = 1; site < charging->sites.count; site++) {
+    for (uint32_t site = 1; site < charging->sites.tree.count; site++) {
         SiteContext context = charging->contexts[site];
-        if (context.user == NO_ID || !site_counts(charging, site) ||
-            (charging->full->shape.flags[full_node(charging, site)] & FRAME_PARALLEL))
+        double weight = charges_weight(&charging->sites, site);
+        if (context.user == NO_ID || weight == 0 ||
+            (charging->sites.full->shape.flags[charges_node(&charging->sites, site)] & FRAME_PARALLEL))
             continue;
-        PlaceId place = place_of(charging, context.user);
-        uint32_t key = place ? place : (uint32_t)charging->place_count + function_of(charging, context.user);
+        uint32_t key = charges_key(&charging->sites, context.user);
         NodeId user = node_of(charging, context.user);
         NodeId call = context.call == NO_ID ? NO_ID : node_of(charging, context.call);
-        double weight = charging->weights[site];
         NodeId row = call == NO_ID ? user : call;
         pair_add(&charging->by_node, user, (PairSum){key, user, weight});
         if (context.call != NO_ID)
-            pair_add(&charging->by_callee, key, (PairSum){key, function_of(charging, context.call), weight});
+            pair_add(&charging->by_callee, key,
+                     (PairSum){key, charges_function(&charging->sites, context.call), weight});
         pair_add(&charging->rows, row, (PairSum){key, row, weight});
     }
 }
@@ -140,7 +116,7 @@ static CostlyLine describe_line(const Charging *charging, uint32_t key) {
     const Shape *shape = charging->shape;
     PairSum user = pair_heaviest(&charging->by_node, key), row = pair_heaviest(&charging->rows, key);
     PairSum callee = pair_heaviest(&charging->by_callee, key);
-    return (CostlyLine){.place = key < charging->place_count ? key : 0,
+    return (CostlyLine){.place = key < charging->sites.place_count ? key : 0,
                         .function = shape->function[user.id],
                         .calls = callee.id,
                         .in_calls = callee.weight,
@@ -166,8 +142,8 @@ static void list_lines(Charging *charging, size_t key_count) {
     free(row_of);
     if (lines->costly.count)
         qsort_r(lines->costly.items, lines->costly.count, sizeof(CostlyLine), compare_lines,
-                (void *)charging->full->name_ranks);
-    lines->rank_of = ids_new(charging->place_count);
+                (void *)charging->sites.full->name_ranks);
+    lines->rank_of = ids_new(charging->sites.place_count);
     for (uint32_t rank = 0; rank < lines->costly.count; rank++)
         if (lines->costly.items[rank].place)
             lines->rank_of[lines->costly.items[rank].place] = rank;
@@ -177,7 +153,7 @@ static void find_own_lines(Charging *charging) {
     double *most = memory_zeroed(charging->shape->count, sizeof *most);
     for (size_t i = 0; i < charging->by_node.pairs.count; i++) {
         PairSum pair = charging->by_node.pairs.items[i];
-        if (pair.key < charging->place_count && pair.weight > most[pair.id]) {
+        if (pair.key < charging->sites.place_count && pair.weight > most[pair.id]) {
             most[pair.id] = pair.weight;
             charging->lines->nodes[pair.id].own = pair.key;
         }
@@ -187,7 +163,7 @@ static void find_own_lines(Charging *charging) {
 
 // The site that makes a site's call, if that is of its node's parent; otherwise NO_ID.
 static uint32_t calling_site(const Charging *charging, uint32_t site, NodeId node) {
-    SiteContext above = charging->contexts[charging->sites.parent[site]];
+    SiteContext above = charging->contexts[charging->sites.tree.parent[site]];
     NodeId parent = charging->shape->parent[node];
     if (above.last != NO_ID && node_of(charging, above.last) == parent)
         return above.last;
@@ -199,18 +175,18 @@ static uint32_t calling_site(const Charging *charging, uint32_t site, NodeId nod
 static void find_calling_lines(Charging *charging) {
     struct {
         double all, library;
-    } *totals = memory_zeroed(charging->sites.count, sizeof *totals);
+    } *totals = memory_zeroed(charging->sites.tree.count, sizeof *totals);
     PairSums calls = {.rows = ids_new(charging->shape->count)};
-    for (uint32_t site = charging->sites.count; site-- > 1;) {
-        double own = site_counts(charging, site) ? charging->weights[site] : 0;
+    for (uint32_t site = charging->sites.tree.count; site-- > 1;) {
+        double own = charges_weight(&charging->sites, site);
         double all = totals[site].all + own, library = totals[site].library + own;
         NodeId node = all > 0 ? node_of(charging, site) : NO_ID;
-        totals[charging->sites.parent[site]].all += all;
-        totals[charging->sites.parent[site]].library += charging->contexts[site].user == site ? 0 : library;
+        totals[charging->sites.tree.parent[site]].all += all;
+        totals[charging->sites.tree.parent[site]].library += charging->contexts[site].user == site ? 0 : library;
         uint32_t caller = node == NO_ID ? NO_ID : calling_site(charging, site, node);
-        double weight = transformed_tree_role(charging->transformed, node) == FOLD_PLAIN ? all : library;
-        if (caller != NO_ID && place_of(charging, caller))
-            pair_add(&calls, node, (PairSum){node, place_of(charging, caller), weight});
+        double weight = transformed_tree_role(charging->sites.transformed, node) == FOLD_PLAIN ? all : library;
+        if (caller != NO_ID && charges_place(&charging->sites, caller))
+            pair_add(&calls, node, (PairSum){node, charges_place(&charging->sites, caller), weight});
     }
     pair_rank(&calls, charging->shape->count);
     for (uint32_t row = 0; row < calls.pairs.count; row++) {
@@ -224,19 +200,26 @@ static void find_calling_lines(Charging *charging) {
     free(totals);
 }
 
+ChargedSites charges_sites(const Symbols *symbols, const FullTree *full, const SampleSums *sums,
+                           const TransformedTree *transformed, const Owners *owners) {
+    ChargedSites sites = {full, transformed, full->sites, sums->at_sites, .owners = owners->of};
+    if (!full->sites.count) {
+        sites.tree = (SiteTree){.count = full->shape.count, .parent = full->shape.parent};
+        sites.weights = sums->series[MAIN_SERIES].own.self;
+    }
+    sites.place_count = (uint32_t)MAX(full->places.count, 1);
+    sites.key_count = sites.place_count + (uint32_t)symbols->functions.count;
+    return sites;
+}
+
 CostlyLines *charges_find(const Symbols *symbols, const FullTree *full, const SampleSums *sums,
                           const TransformedTree *transformed, const Owners *owners) {
     const Shape *shape = transformed ? &transformed->shape : &full->shape;
-    bool has_sites = full->sites.count > 0;
-    size_t key_count = MAX(full->places.count, 1) + symbols->functions.count;
+    ChargedSites sites = charges_sites(symbols, full, sums, transformed, owners);
+    size_t key_count = sites.key_count;
     Charging charging = {
-        .full = full,
-        .transformed = transformed,
+        .sites = sites,
         .shape = shape,
-        .sites = has_sites ? full->sites : (SiteTree){.count = full->shape.count, .parent = full->shape.parent},
-        .weights = has_sites ? sums->at_sites : sums->series[MAIN_SERIES].own.self,
-        .owners = owners->of,
-        .place_count = MAX(full->places.count, 1),
         .lines = memory_zeroed(1, sizeof(CostlyLines)),
         .by_node.rows = ids_new(shape->count),
         .by_callee.rows = ids_new(key_count),
@@ -248,7 +231,7 @@ CostlyLines *charges_find(const Symbols *symbols, const FullTree *full, const Sa
     pair_rank(&charging.by_callee, key_count);
     pair_rank(&charging.rows, key_count);
     list_lines(&charging, key_count);
-    if (has_sites) {
+    if (full->sites.count) {
         charging.lines->nodes = memory_zeroed(shape->count, sizeof(NodeLines));
         find_own_lines(&charging);
         find_calling_lines(&charging);

@@ -32,6 +32,58 @@ typedef struct {
     uint32_t *rank_of;      // For each place, its index in `costly`, or NO_ID.
 } CostlyLines;
 
+// The tree that samples are charged along: the sites of the full tree or, where it has none, its nodes.
+typedef struct {
+    const FullTree *full;
+    const TransformedTree *transformed; // May be NULL.
+    SiteTree tree;
+    const double *weights;
+    const uint8_t *owners;
+    // A line's key is its place or, without one, the count of places plus its function.
+    uint32_t place_count, key_count;
+} ChargedSites;
+
+ChargedSites charges_sites(const Symbols *symbols, const FullTree *full, const SampleSums *sums,
+                           const TransformedTree *transformed, const Owners *owners);
+
+// In the full tree.
+static inline NodeId charges_node(const ChargedSites *sites, uint32_t site) {
+    return sites->tree.node ? sites->tree.node[site] : site;
+}
+
+static inline PlaceId charges_place(const ChargedSites *sites, uint32_t site) {
+    return sites->tree.place ? sites->tree.place[site] : 0;
+}
+
+static inline FunctionId charges_function(const ChargedSites *sites, uint32_t site) {
+    return sites->full->shape.function[charges_node(sites, site)];
+}
+
+static inline uint32_t charges_key(const ChargedSites *sites, uint32_t site) {
+    PlaceId place = charges_place(sites, site);
+    return place ? place : sites->place_count + charges_function(sites, site);
+}
+
+static inline uint32_t charges_line_key(const ChargedSites *sites, const CostlyLine *line) {
+    return line->place ? line->place : sites->place_count + line->function;
+}
+
+// The weight of the samples that end at a site, and that the transforms have left.
+static inline double charges_weight(const ChargedSites *sites, uint32_t site) {
+    if (sites->weights[site] <= 0)
+        return 0;
+    return transformed_tree_follow(sites->transformed, charges_node(sites, site)) == NO_ID ? 0 : sites->weights[site];
+}
+
+// Whether the transforms have left a site's frame.
+static inline bool charges_is_left(const ChargedSites *sites, uint32_t site) {
+    return transformed_tree_image(transformed_tree_unfolded(sites->transformed), charges_node(sites, site)) != NO_ID;
+}
+
+static inline bool charges_is_users(const ChargedSites *sites, uint32_t site) {
+    return owner_is_user(sites->owners[charges_function(sites, site)]) && charges_is_left(sites, site);
+}
+
 // `transformed` may be NULL.
 CostlyLines *charges_find(const Symbols *symbols, const FullTree *full, const SampleSums *sums,
                           const TransformedTree *transformed, const Owners *owners);

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support.cli import ROOT
 
-LAYERS = ["core/base", "core/model", "core/query", "core/report", "loaders", "tui"]
+LAYERS = ["core/base", "core/model", "core/query", "core/findings", "core/report", "loaders", "tui"]
 C_LIBRARY = re.compile(r"(sys/\w+|assert|ctype|errno|fcntl|float|inttypes|limits|locale|math|poll|pthread|sched|signal|spawn|"
                        r"std\w+|strings?|time|unistd|wchar|wctype)\.h")
 TERMINAL = re.compile(r"curses|term\.h")
