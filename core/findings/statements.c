@@ -216,12 +216,17 @@ static bool continues(Str line, Str next) {
     return is_left_open || is_taken_up || str_starts(next, "&& ") || str_starts(next, "<< ") || str_starts(next, "+ ");
 }
 
-// The same for all the lines of one statement.
-static uint64_t statement_hash(const Ranking *ranking, const Candidate *candidate) {
-    int offset = 0;
+// From a line near the candidate's up to the first of its statement or signature.
+static int find_first_line(const Ranking *ranking, const Candidate *candidate, int offset) {
     while (offset > -MOST_STATEMENT_LINES &&
            continues(read_line(ranking, candidate, offset - 1), read_line(ranking, candidate, offset)))
         offset--;
+    return offset;
+}
+
+// The same for all the lines of one statement.
+static uint64_t statement_hash(const Ranking *ranking, const Candidate *candidate) {
+    int offset = find_first_line(ranking, candidate, 0);
     SourcePlace place = costly_source(ranking->analysis, place_of(ranking, candidate));
     return hash_mix(hash_pair(place.file, place.line - (uint32_t)-offset),
                     frame_function(ranking, candidate->heaviest));
@@ -268,9 +273,9 @@ static bool is_wrapper(const Ranking *ranking, uint32_t id) {
     Str text = read_line(ranking, candidate, 0), opening = read_line(ranking, candidate, -1);
     if (has_word(text, STR("for")) || has_word(text, STR("while")) || !str_ends(opening, "{"))
         return false;
-    if (str_is(opening, "{"))
-        opening = read_line(ranking, candidate, -2);
-    return names_function(ranking, opening, frame_function(ranking, candidate->heaviest)) &&
+    int signature = find_first_line(ranking, candidate, str_is(opening, "{") ? -2 : -1);
+    FunctionId function = frame_function(ranking, candidate->heaviest);
+    return names_function(ranking, read_line(ranking, candidate, signature), function) &&
            str_is(read_line(ranking, candidate, 1), "}");
 }
 
