@@ -2,8 +2,8 @@
 // text reports: they say what they have room for, and place the cells that they are given.
 #pragma once
 
+#include "core/model/units.h"
 #include "core/query/flat.h"
-#include "core/report/units.h"
 
 typedef struct {
     const Analysis *analysis;

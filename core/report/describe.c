@@ -1,7 +1,7 @@
 #include "core/report/describe.h"
 
-#include "core/report/names.h"
-#include "core/report/units.h"
+#include "core/model/names.h"
+#include "core/model/units.h"
 
 #include <math.h>
 

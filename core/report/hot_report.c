@@ -1,9 +1,9 @@
 #include "core/base/utf8.h"
+#include "core/model/names.h"
 #include "core/query/hot.h"
 #include "core/query/idle_waits.h"
 #include "core/report/describe.h"
 #include "core/report/line_words.h"
-#include "core/report/names.h"
 #include "core/report/parts.h"
 #include "core/report/reports.h"
 

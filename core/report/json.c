@@ -1,7 +1,7 @@
 #include "core/report/json.h"
 
 #include "core/base/utf8.h"
-#include "core/report/units.h"
+#include "core/model/units.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,9 +1,9 @@
 #include "core/report/line_words.h"
 
 #include "core/base/utf8.h"
+#include "core/model/names.h"
+#include "core/model/units.h"
 #include "core/report/describe.h"
-#include "core/report/names.h"
-#include "core/report/units.h"
 
 #define LONGEST_PLACE 40u
 #define CALLEE_WIDTH 60u

@@ -1,8 +1,8 @@
 #include "core/report/parts.h"
 
 #include "core/base/utf8.h"
+#include "core/model/names.h"
 #include "core/report/describe.h"
-#include "core/report/names.h"
 
 enum {
     LABEL_WIDTH = 12

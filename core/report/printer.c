@@ -1,7 +1,7 @@
 #include "core/report/printer.h"
 
 #include "core/base/utf8.h"
-#include "core/report/names.h"
+#include "core/model/names.h"
 
 enum {
     PIPE_WIDTH = 80, // Columns line up as on a terminal this wide, but for the names that are too long.

@@ -1,7 +1,7 @@
 #include "core/report/waits_report.h"
 
 #include "core/base/utf8.h"
-#include "core/report/names.h"
+#include "core/model/names.h"
 #include "core/report/parts.h"
 
 enum {

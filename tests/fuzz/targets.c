@@ -1,8 +1,8 @@
 #include "tests/fuzz/targets.h"
 
 #include "core/base/utf8.h"
+#include "core/model/names.h"
 #include "core/query/timeline.h"
-#include "core/report/names.h"
 #include "core/report/reports.h"
 #include "loaders/binaries/binaries.h"
 #include "loaders/binaries/elf/demangle.h"

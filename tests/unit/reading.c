@@ -1,8 +1,8 @@
 // Names and numbers as they are shown.
 #include "core/base/utf8.h"
 #include "core/model/name_parts.h"
-#include "core/report/names.h"
-#include "core/report/units.h"
+#include "core/model/names.h"
+#include "core/model/units.h"
 #include "tests/support/unit.h"
 
 #include <locale.h>

@@ -1,8 +1,8 @@
 // perfwalk annotate: one function's cost by line and by instruction.
 #include "core/base/utf8.h"
 #include "core/model/name_parts.h"
+#include "core/model/units.h"
 #include "core/query/flat.h"
-#include "core/report/units.h"
 #include "loaders/annotate/listing/wording.h"
 #include "loaders/annotate/types/skid.h"
 #include "tui/cli/annotate_json.h"

@@ -1,7 +1,7 @@
 // perfwalk crates: a Rust build's units, slowest first.
 #include "core/base/utf8.h"
+#include "core/model/units.h"
 #include "core/report/json.h"
-#include "core/report/units.h"
 #include "loaders/formats/formats.h"
 #include "loaders/formats/rustc/rustc.h"
 #include "loaders/formats/rustc/units/labels.h"

@@ -1,6 +1,6 @@
 #include "tui/cli/crates_findings.h"
 
-#include "core/report/units.h"
+#include "core/model/units.h"
 
 #define USUAL_ITEMS 10
 #define USUAL_ADVICE 5

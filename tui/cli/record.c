@@ -3,7 +3,7 @@
 #include "tui/cli/run.h"
 
 #include "core/base/fatal.h"
-#include "core/report/units.h"
+#include "core/model/units.h"
 #include "loaders/output.h"
 #include "loaders/recorder/cargo/rust_program.h"
 #include "loaders/recorder/obstacle.h"

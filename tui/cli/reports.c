@@ -1,7 +1,7 @@
 // The commands that print one of the core's reports, and the checks that may follow them.
 #include "core/report/reports.h"
+#include "core/model/units.h"
 #include "core/query/change.h"
-#include "core/report/units.h"
 #include "core/report/waits_report.h"
 #include "loaders/annotate/listing/line_texts.h"
 #include "tui/cli/run.h"

@@ -1,6 +1,6 @@
 // perfwalk types: the cost by data type, the layouts of the costliest, and why the rest has no type.
+#include "core/model/units.h"
 #include "core/report/describe.h"
-#include "core/report/units.h"
 #include "loaders/annotate/listing/wording.h"
 #include "loaders/annotate/types/skid.h"
 #include "tui/cli/annotate_json.h"

@@ -1,9 +1,9 @@
 #include "tui/explorer/active_filters.h"
 
 #include "core/base/utf8.h"
+#include "core/model/names.h"
+#include "core/model/units.h"
 #include "core/report/describe.h"
-#include "core/report/names.h"
-#include "core/report/units.h"
 
 enum {
     ROOMY_HEIGHT = 16 // From here on there is room for a second line.

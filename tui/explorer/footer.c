@@ -1,11 +1,11 @@
 #include "tui/explorer/footer.h"
 
 #include "core/base/utf8.h"
+#include "core/model/units.h"
 #include "core/query/hot.h"
 #include "core/query/sample_sums.h"
 #include "core/report/describe.h"
 #include "core/report/line_words.h"
-#include "core/report/units.h"
 #include "core/report/waits_report.h"
 #include "tui/explorer/line_pane.h"
 

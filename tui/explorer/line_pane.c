@@ -1,8 +1,8 @@
 #include "tui/explorer/line_pane.h"
 
 #include "core/base/utf8.h"
+#include "core/model/units.h"
 #include "core/report/line_words.h"
-#include "core/report/units.h"
 
 enum {
     LEAST_HEIGHT = 10, // Of a tree that can spare rows.

@@ -1,8 +1,8 @@
 #include "tui/explorer/owner_keys.h"
 
 #include "core/model/name_parts.h"
+#include "core/model/names.h"
 #include "core/query/owners.h"
-#include "core/report/names.h"
 
 enum {
     NAME_WIDTH = 44

@@ -2,7 +2,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/utf8.h"
-#include "core/report/names.h"
+#include "core/model/names.h"
 
 #include <curses.h>
 #include <math.h>

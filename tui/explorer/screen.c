@@ -1,8 +1,8 @@
 #include "tui/explorer/screen.h"
 
 #include "core/base/utf8.h"
+#include "core/model/units.h"
 #include "core/report/describe.h"
-#include "core/report/units.h"
 #include "tui/explorer/active_filters.h"
 #include "tui/explorer/footer.h"
 #include "tui/explorer/terminal.h"

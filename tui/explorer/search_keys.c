@@ -1,6 +1,6 @@
 #include "tui/explorer/search_keys.h"
 
-#include "core/report/units.h"
+#include "core/model/units.h"
 
 typedef enum {
     SEARCHING_NOTHING,

@@ -1,6 +1,6 @@
 #include "tui/explorer/setting_keys.h"
 
-#include "core/report/units.h"
+#include "core/model/units.h"
 #include "tui/explorer/terminal.h"
 
 // The menu lists each event, and then each of the others beside the one that is shown.

@@ -1,10 +1,10 @@
 #include "tui/views/columns.h"
 
 #include "core/base/utf8.h"
+#include "core/model/names.h"
 #include "core/query/change.h"
 #include "core/report/describe.h"
 #include "core/report/line_words.h"
-#include "core/report/names.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 // The page that explains a row: its whole name, its cost, what its marks mean and, for a dead end, why and the fix.
+#include "core/model/units.h"
 #include "core/query/owners.h"
 #include "core/report/describe.h"
-#include "core/report/units.h"
 #include "tui/explorer/fetching.h"
 #include "tui/views/page.h"
 

@@ -1,9 +1,9 @@
 #include "tui/views/trail.h"
 
 #include "core/base/utf8.h"
+#include "core/model/names.h"
 #include "core/query/change.h"
 #include "core/query/owners.h"
-#include "core/report/names.h"
 
 #include <limits.h>
 

@@ -1,7 +1,7 @@
 #include "tui/views/window.h"
 
+#include "core/model/names.h"
 #include "core/report/line_words.h"
-#include "core/report/names.h"
 #include "tui/views/columns.h"
 #include "tui/views/trail.h"
 

@@ -1,8 +1,8 @@
 #include "loaders/annotate/listing/wording.h"
 
 #include "core/base/utf8.h"
-#include "core/report/names.h"
-#include "core/report/units.h"
+#include "core/model/names.h"
+#include "core/model/units.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "loaders/annotate/types/memory_cost.h"
 
-#include "core/report/units.h"
+#include "core/model/units.h"
 
 // The fields of perf_mem_data_src, which has an old set of flags for the level and a newer number.
 enum {

@@ -1,7 +1,7 @@
 #include "loaders/annotate/types/type_profile.h"
 
+#include "core/model/units.h"
 #include "core/query/owners.h"
-#include "core/report/units.h"
 #include "loaders/annotate/types/hits.h"
 #include "loaders/annotate/types/skid.h"
 

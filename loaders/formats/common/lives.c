@@ -1,6 +1,6 @@
 #include "loaders/formats/common/lives.h"
 
-#include "core/report/units.h"
+#include "core/model/units.h"
 
 enum {
     MOST_UNSAMPLED = 4096, // Stretches of one thread that wait for its next sample.

@@ -1,6 +1,6 @@
 #include "loaders/formats/stacks/folded_write.h"
 
-#include "core/report/units.h"
+#include "core/model/units.h"
 #include "loaders/formats/common/speller.h"
 
 static void write_line(FILE *out, Str stack, Costs cost, size_t series_count) {

@@ -1,10 +1,10 @@
 #include "loaders/formats/svg/svg_write.h"
 
 #include "core/base/utf8.h"
+#include "core/model/names.h"
+#include "core/model/units.h"
 #include "core/query/change.h"
 #include "core/report/describe.h"
-#include "core/report/names.h"
-#include "core/report/units.h"
 #include "loaders/formats/common/speller.h"
 
 #include <math.h>

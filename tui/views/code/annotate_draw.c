@@ -1,7 +1,7 @@
 #include "tui/views/code/annotate_draw.h"
 
 #include "core/base/utf8.h"
-#include "core/report/units.h"
+#include "core/model/units.h"
 #include "loaders/annotate/listing/wording.h"
 #include "loaders/annotate/types/skid.h"
 

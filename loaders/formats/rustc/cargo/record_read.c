@@ -1,4 +1,4 @@
-#include "core/report/units.h"
+#include "core/model/units.h"
 #include "loaders/formats/rustc/cargo/record.h"
 #include "loaders/formats/rustc/units/fields.h"
 #include "loaders/formats/rustc/units/tree.h"

@@ -1,7 +1,7 @@
 #include "loaders/formats/rustc/cargo/target_dir.h"
 #include "core/base/match.h"
 #include "core/base/process.h"
-#include "core/report/units.h"
+#include "core/model/units.h"
 #include "loaders/formats/rustc/units/fields.h"
 #include "loaders/formats/rustc/units/time_line.h"
 #include "loaders/input/input.h"

@@ -1,6 +1,6 @@
 #include "loaders/formats/rustc/self_profile/self_profile.h"
 
-#include "core/report/units.h"
+#include "core/model/units.h"
 #include "loaders/binaries/elf/demangle.h"
 #include "loaders/formats/rustc/self_profile/item_table.h"
 #include "loaders/formats/rustc/self_profile/measureme.h"

@@ -1,6 +1,6 @@
 #include "loaders/formats/rustc/units/findings.h"
 
-#include "core/report/units.h"
+#include "core/model/units.h"
 
 #define LEAST_ADVISED (20 * MILLISECOND)
 #define ITEM_SHARE 20 // An item matters from this part of the work on, and a pass or a step from the next.

@@ -1,6 +1,6 @@
 #include "loaders/formats/rustc/units/tree.h"
 
-#include "core/report/units.h"
+#include "core/model/units.h"
 #include "loaders/formats/rustc/units/findings.h"
 #include "loaders/formats/rustc/units/labels.h"
 

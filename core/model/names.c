@@ -1,8 +1,8 @@
-#include "core/report/names.h"
+#include "core/model/names.h"
 
 #include "core/base/utf8.h"
 #include "core/model/name_parts.h"
-#include "core/report/name_spelling.h"
+#include "core/model/name_spelling.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-#include "core/report/units.h"
+#include "core/model/units.h"
 
 #include <inttypes.h>
 #include <math.h>

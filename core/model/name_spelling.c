@@ -1,4 +1,4 @@
-#include "core/report/name_spelling.h"
+#include "core/model/name_spelling.h"
 
 #include "core/base/vec.h"
 #include "core/model/name_parts.h"
