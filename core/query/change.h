@@ -5,7 +5,7 @@
 
 typedef enum {
     CHANGE_NONE,
-    CHANGE_NOISE, // Sampling alone could give this difference.
+    CHANGE_NOISE, // Sampling, or a change in the machine's speed, could give this difference.
     CHANGE_GREW,
     CHANGE_SHRANK,
     CHANGE_NEW, // Absent before, and beyond noise; likewise CHANGE_VANISHED.
@@ -15,6 +15,17 @@ typedef enum {
 // CHANGE_NONE if the analysis has no baseline.
 Change change_of_total(const Analysis *analysis, Costs cost);
 Change change_of_self(const Analysis *analysis, Costs cost);
+
+// The same for the totals of two whole runs, of which only `before` and `after` and the weights of a sample are known.
+Change change_of_times(double before, double before_grain, double after, double after_grain);
+
+// A function's verdict: that of its total or, where that has not changed, of its own cost.
+Change change_of_function(const Analysis *analysis, Costs cost);
+
+// For each function, the part of the change in its total that is more than a move. It is 1 for a function that both
+// sides have. One that was renamed, split off or inlined has only as much as its caller's work changed with it.
+// Released with free().
+double *change_net_parts(const Analysis *analysis);
 
 static inline bool change_is_growth(Change change) {
     return change == CHANGE_GREW || change == CHANGE_NEW;

@@ -164,13 +164,14 @@ static PlaceId *find_places(FullTree *full, const Symbols *symbols) {
 }
 
 // The sites are the nodes of the draft. This takes over their places and their nodes in the shape.
-static void keep_sites(FullTree *full, const Draft *draft, PlaceId *places, NodeId *nodes) {
+static void keep_sites(FullTree *full, const Draft *draft, PlaceId *places, NodeId *nodes, size_t side_count) {
     full->sites = (SiteTree){(uint32_t)draft->count, memory_alloc(draft->count, sizeof(uint32_t)), nodes, places};
     for (size_t i = 0; i < draft->count; i++)
         full->sites.parent[i] = draft->items[i].parent;
-    FullTreeSide *side = &full->sides[MAIN_SERIES];
-    side->sites = memory_alloc(side->event->count, sizeof *side->sites);
-    memcpy(side->sites, side->nodes, side->event->count * sizeof *side->sites);
+    for (FullTreeSide *side = full->sides; side < full->sides + side_count; side++) {
+        side->sites = memory_alloc(side->event->count, sizeof *side->sites);
+        memcpy(side->sites, side->nodes, side->event->count * sizeof *side->sites);
+    }
 }
 
 static bool draft_sides(FullTree *full, Draft *draft, IdVec *places, const Profile *profile, const Query *query,
@@ -239,7 +240,7 @@ FullTree *full_tree_build(const Profile *profile, const Query *query, Progress *
     }
     NodeId *map = shape_from_draft(&full->shape, &draft, profile->symbols->functions.count);
     if (places.count)
-        keep_sites(full, &draft, places.items, map);
+        keep_sites(full, &draft, places.items, map, query->baseline == NO_ID ? 1 : 2);
     vec_free(&draft);
     for (FullTreeSide *side = full->sides; side < full->sides + MOST_SERIES && side->event; side++)
         for (size_t i = 0; i < side->event->count; i++)

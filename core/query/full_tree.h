@@ -19,7 +19,7 @@ enum {
 typedef struct {
     const Event *event; // NULL if the query has no such series.
     NodeId *nodes;      // For each sample.
-    uint32_t *sites;    // For each sample. Only in the main series, and only if there are sites.
+    uint32_t *sites;    // For each sample. Only in the main series and a baseline, and only if there are sites.
     uint8_t *states;    // For each sample.
     bool *idle;         // For each sample: see idle_waits.h. NULL if there are no such waits.
     double idle_weight;

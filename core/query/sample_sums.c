@@ -125,8 +125,11 @@ static bool count_series(SampleSums *sums, const FullTree *full, SeriesPlan plan
     if (range_is_whole)
         series->whole = weigh_range(event, &passing);
     weights_init(&series->own, full->shape.count, event->calls, event->memory);
-    if (side->sites)
-        sums->at_sites = memory_zeroed(full->sites.count, sizeof(double));
+    double *at_sites = side->sites ? memory_zeroed(full->sites.count, sizeof(double)) : NULL;
+    if (which == MAIN_SERIES)
+        sums->at_sites = at_sites;
+    else
+        sums->before_at_sites = at_sites;
     double by_state[STACK_STATES] = {0};
     uint64_t samples = 0;
     Block block = {0};
@@ -137,7 +140,7 @@ static bool count_series(SampleSums *sums, const FullTree *full, SeriesPlan plan
         choose_block(&passing, event, from, &block);
         add_block(&series->own, side, &block);
         for (size_t i = 0; side->sites && i < block.count; i++)
-            sums->at_sites[side->sites[block.samples[i]]] += block.weights[i];
+            at_sites[side->sites[block.samples[i]]] += block.weights[i];
         for (size_t i = 0; i < block.count; i++) {
             by_state[side->states[block.samples[i]]] += block.weights[i];
             samples += event_samples_in(event, block.samples[i]);
@@ -190,6 +193,7 @@ void sample_sums_release(SampleSums *sums) {
         return;
     free(sums->thread_passes);
     free(sums->at_sites);
+    free(sums->before_at_sites);
     for (size_t side = 0; side < MOST_SERIES; side++)
         weights_free(&sums->series[side].own);
     free(sums);

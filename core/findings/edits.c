@@ -1,0 +1,118 @@
+#include "core/findings/edits.h"
+
+#include "core/model/name_parts.h"
+
+#include <stdlib.h>
+
+enum {
+    TAB_WIDTH = 8
+};
+
+Str edits_line(SourceText text, uint32_t number) {
+    return number && number <= text.count ? str_trim(text.lines[number - 1]) : (Str){0};
+}
+
+// Without a comment at its end. Empty for a line that has no code.
+static Str code_of(SourceText text, uint32_t number) {
+    Str line = edits_line(text, number);
+    if (str_is(line, "*") || str_starts(line, "* ") || str_starts(line, "*/") || str_starts(line, "# "))
+        return (Str){0};
+    line = str_trim(str_slice(line, 0, str_find(line, "//")));
+    bool ends_in_comment = str_ends(line, "*/") || str_starts(line, "/*");
+    return ends_in_comment ? str_trim(str_slice(line, 0, str_find(line, "/*"))) : line;
+}
+
+// Directives and labels stand at the margin, however deep they are.
+static bool shows_depth(SourceText text, uint32_t number) {
+    Str code = code_of(text, number);
+    bool is_label = str_ends(code, ":") && !str_contains(code, " ");
+    return code.len && !str_starts(code, "#") && !is_label;
+}
+
+static size_t indent_of(SourceText text, uint32_t number) {
+    Str line = text.lines[number - 1];
+    size_t indent = 0;
+    for (size_t i = 0; i < line.len && (line.ptr[i] == ' ' || line.ptr[i] == '\t'); i++)
+        indent += line.ptr[i] == '\t' ? TAB_WIDTH : 1;
+    return indent;
+}
+
+// The last word of the name without its arguments: "find" for "ns::Table<int>::find(int) const". Released with free().
+static char *own_name(Str name) {
+    StrBuf bare = {0};
+    name_add_bare(&bare, name_without_build_suffix(name));
+    size_t start = bare.len;
+    while (start && name_is_word_byte(bare.ptr[start - 1]))
+        start--;
+    char *word = str_copy(str_skip(strbuf_str(&bare), start));
+    strbuf_free(&bare);
+    return word;
+}
+
+static bool may_define(Str code, const char *name) {
+    size_t at = *name ? str_find(code, name) : STR_NOT_FOUND;
+    if (at == STR_NOT_FOUND || str_ends(code, ";"))
+        return false;
+    for (; at != STR_NOT_FOUND; at = str_find(code, name)) {
+        bool starts_word = at == 0 || !name_is_word_byte(code.ptr[at - 1]);
+        code = str_trim(str_skip(code, at + strlen(name)));
+        if (starts_word && (str_starts(code, "(") || str_starts(code, "<")))
+            return true;
+    }
+    return false;
+}
+
+// The nearest line at or above `first` that names the function and encloses all below it; or 0.
+static uint32_t find_head(SourceText text, const char *name, uint32_t first) {
+    size_t least = SIZE_MAX;
+    for (uint32_t number = first; number > 0; number--) {
+        if (!shows_depth(text, number) || indent_of(text, number) > least)
+            continue;
+        least = indent_of(text, number);
+        if (may_define(code_of(text, number), name))
+            return number;
+    }
+    return 0;
+}
+
+// The last line that lies deeper than the head, from `last` on.
+static uint32_t find_end(SourceText text, uint32_t head, uint32_t last) {
+    for (uint32_t number = last + 1; number <= text.count; number++) {
+        if (!shows_depth(text, number))
+            continue;
+        if (indent_of(text, number) <= indent_of(text, head))
+            break;
+        last = number;
+    }
+    return last;
+}
+
+static bool stands_at(SourceText text, uint32_t first, uint32_t last, SourceText other, uint32_t at) {
+    for (uint32_t number = first; number <= last; number++) {
+        Str code = code_of(text, number);
+        if (!code.len)
+            continue;
+        while (at <= other.count && !code_of(other, at).len)
+            at++;
+        if (!str_equal(code, code_of(other, at++)))
+            return false;
+    }
+    return true;
+}
+
+// A closure has no head to be found by, so its sampled lines stand for it.
+bool edits_touch_function(SourceText text, Str name, uint32_t first, uint32_t last, SourceText other) {
+    if (!first || last > text.count || !other.count)
+        return false;
+    char *word = own_name(name);
+    uint32_t head = find_head(text, word, first);
+    free(word);
+    if (head) {
+        first = head;
+        last = find_end(text, head, last);
+    }
+    for (uint32_t at = 1; at <= other.count; at++)
+        if (code_of(other, at).len && stands_at(text, first, last, other, at))
+            return false;
+    return true;
+}
