@@ -132,22 +132,6 @@ static Cost *sum_costs(const Shape *shape, const Weights *weights, const FoldMar
     return sums;
 }
 
-// Where folding has moved a function's callees up to an outer call, its total is taken from the tree as it was.
-static void restore_totals(const Analysis *analysis, Series *series, const SeriesSums *sums) {
-    const TransformedTree *unfolded = transformed_tree_unfolded(analysis->transformed);
-    const Shape *shape = unfolded ? &unfolded->shape : &analysis->full->shape;
-    size_t count = analysis_symbols(analysis)->functions.count;
-    Weights weights;
-    weights_sum(&weights, shape, &sums->own, unfolded ? unfolded->map : NULL, analysis->full->shape.count,
-                series->scale);
-    Cost *whole = sum_costs(shape, &weights, NULL, NULL, count);
-    for (FunctionId id = 0; id < count; id++)
-        if (owner_is_user(analysis->owners->of[id]))
-            series->functions[id].total = whole[id].total;
-    free(whole);
-    weights_free(&weights);
-}
-
 static void weigh_series(const Analysis *analysis, Series *series, const SeriesSums *sums) {
     const NodeId *map = analysis->transformed ? analysis->transformed->map : NULL;
     series->scale = find_scale(analysis, series, sums);
@@ -158,8 +142,6 @@ static void weigh_series(const Analysis *analysis, Series *series, const SeriesS
     series->coverage = sums->coverage;
     series->functions =
         sum_costs(analysis->shape, &series->weights, NULL, NULL, analysis_symbols(analysis)->functions.count);
-    if (analysis->folds && analysis->transformed->shortens_totals)
-        restore_totals(analysis, series, sums);
 }
 
 static void weigh(Analysis *analysis) {

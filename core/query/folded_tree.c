@@ -19,7 +19,6 @@ typedef struct {
     Position *positions;
     NodeId *lands; // For each old node, as transformed_tree_finish takes it.
     Recursion recursion;
-    bool merged_mutual_recursion;
 } Folding;
 
 static NodeId add_node(Folding *folding, DraftNode node, FoldMark mark) {
@@ -39,16 +38,17 @@ static bool is_users(const Folding *folding, NodeId drafted) {
 }
 
 static Position visit_user(Folding *folding, NodeId node, Position above) {
-    NodeId outer = recursion_outer_call(&folding->recursion, &folding->draft, folding->lands, node, above.anchor);
-    if (outer == NO_ID) {
-        FoldMark mark = {.skipped = is_users(folding, above.anchor) ? above.skipped : 0};
-        return (Position){keep(folding, node, above.anchor, mark), NO_ID, 0};
+    OpenCall call = recursion_visit(&folding->recursion, &folding->draft, node, above.anchor);
+    if (call.lands == folding->draft.count) {
+        unsigned skipped = is_users(folding, above.anchor) ? above.skipped : 0;
+        keep(folding, node, above.anchor,
+             (FoldMark){.skipped = skipped & FOLD_MOST_SKIPPED, .is_inner = call.recurses});
     }
-    if (outer != above.anchor)
-        folding->merged_mutual_recursion = true;
-    folding->marks.items[outer].recursive = true;
-    folding->lands[node] = outer;
-    return (Position){outer, NO_ID, 0};
+    FoldMark *outermost = &folding->marks.items[call.outermost];
+    if (call.recurses && call.depth > outermost->depth)
+        outermost->depth = MIN(call.depth, FOLD_MOST_DEPTH) & FOLD_MOST_DEPTH;
+    folding->lands[node] = call.lands;
+    return (Position){call.lands, NO_ID, 0};
 }
 
 static void merge_into_anchor(Folding *folding, NodeId node, NodeId anchor) {
@@ -60,7 +60,7 @@ static void merge_into_anchor(Folding *folding, NodeId node, NodeId anchor) {
 // A call is named by its first frame that is not glue.
 static Position visit_library(Folding *folding, NodeId node, Position above) {
     bool is_glue = owner_is_glue(folding->owners[folding->old->function[node]]);
-    if (!is_glue && above.skipped < UINT16_MAX)
+    if (!is_glue && above.skipped < FOLD_MOST_SKIPPED)
         above.skipped++;
     if (above.call != NO_ID)
         keep(folding, node, folding->lands[folding->old->parent[node]], (FoldMark){.role = FOLD_INSIDE});
@@ -82,8 +82,10 @@ static Position visit(Folding *folding, NodeId node) {
         return above;
     }
     // What runs in parallel is no part of its caller's cost, so it cannot be merged into that.
-    if (owner == OWNER_HEADING || starts_parallel(old->flags[node], old->flags[old->parent[node]]))
+    if (owner == OWNER_HEADING || starts_parallel(old->flags[node], old->flags[old->parent[node]])) {
+        (void)recursion_visit(&folding->recursion, &folding->draft, node, NO_ID);
         return (Position){keep(folding, node, above.anchor, (FoldMark){0}), NO_ID, 0};
+    }
     return owner_is_user(owner) ? visit_user(folding, node, above) : visit_library(folding, node, above);
 }
 
@@ -96,10 +98,15 @@ static NodeId find_sole_process(const Symbols *symbols, const Shape *shape) {
 static FoldMark *merge_marks(const Folding *folding, const NodeId *merged, size_t count) {
     FoldMark *marks = memory_alloc(count, sizeof *marks);
     for (NodeId node = 0; node < count; node++)
-        marks[node] = (FoldMark){.skipped = UINT16_MAX};
+        marks[node] = (FoldMark){.skipped = FOLD_MOST_SKIPPED};
     for (size_t i = 0; i < folding->marks.count; i++) {
         FoldMark *into = &marks[merged[i]], from = folding->marks.items[i];
-        *into = (FoldMark){from.role, into->recursive || from.recursive, MIN(into->skipped, from.skipped)};
+        into->role = from.role;
+        into->is_inner = into->is_inner || from.is_inner;
+        if (from.skipped < into->skipped)
+            into->skipped = from.skipped;
+        if (from.depth > into->depth)
+            into->depth = from.depth;
     }
     return marks;
 }
@@ -125,7 +132,6 @@ TransformedTree *folded_tree_make(const Symbols *symbols, const FullTree *full, 
     NodeId *merged;
     TransformedTree *folded = transformed_tree_finish(symbols, full, earlier, &folding.draft, folding.lands, &merged);
     folded->marks = merge_marks(&folding, merged, folded->shape.count);
-    folded->shortens_totals = folding.merged_mutual_recursion;
     free(merged);
     free(folding.lands);
     vec_free(&folding.draft);

@@ -1,5 +1,5 @@
 // The last step of an analysis: the tree as the user's code sees it. Each of the user's functions hangs under the
-// nearest one above it, whatever library frames lay between, and recursion continues from its outer call. What a
+// nearest one above it, whatever library frames lay between, and recursion is folded as recursion.h says. What a
 // library does by itself lies under one node for each call into it, or with LIBRARIES_HIDE belongs to the caller.
 #pragma once
 

@@ -249,8 +249,6 @@ static bool is_in_one_place(const Analysis *analysis, FunctionId function) {
     const Shape *shape = analysis->shape;
     Cost whole = analysis->main.functions[function];
     NodeId heaviest = analysis_heaviest_node(analysis, function);
-    if (heaviest == NO_ID) // It only passes a recursion on, and folding has left it no row.
-        return true;
     if (analysis->main.weights.total[heaviest] <= whole.total / 2)
         return false;
     double most = 0;

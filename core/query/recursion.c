@@ -3,12 +3,12 @@
 #include "core/base/sorted.h"
 
 #define NEAR_STEPS 32
+#define MOST_INLINED_STEPS 256
 #define PRIME ((UINT64_C(1) << 61) - 1)
 #define BASE UINT64_C(0x1e3779b97f4a7c15)
 
 Recursion recursion_new(const Shape *old, size_t function_count) {
-    return (Recursion){old, memory_zeroed(function_count, sizeof(OpenCall)),
-                       .outer = memory_alloc(old->count, sizeof(NodeId))};
+    return (Recursion){old, .innermost = ids_new(function_count)};
 }
 
 // The jumps are those of a skew-binary list.
@@ -35,19 +35,48 @@ static bool holds(Recursion *recursion, const Draft *draft, NodeId ancestor, Nod
     return node == ancestor;
 }
 
-NodeId recursion_outer_call(Recursion *recursion, const Draft *draft, const NodeId *lands, NodeId node, NodeId parent) {
-    OpenCall *open = &recursion->calls[recursion->old->function[node]];
-    NodeId outer = node < open->until ? open->innermost : NO_ID;
-    while (outer != NO_ID && node >= recursion->old->end[outer])
-        outer = recursion->outer[outer];
-    recursion->outer[node] = outer;
-    *open = (OpenCall){node, MAX(open->until, recursion->old->end[node])};
-    return outer != NO_ID && holds(recursion, draft, lands[outer], parent) ? lands[outer] : NO_ID;
+// A compiler that splits a function shows one part as inlined into the other, or as called by it. And functions that
+// share a name may be inlined into each other. Neither is a recursion.
+static bool is_called_again(const Shape *shape, NodeId outer, NodeId node) {
+    bool is_outer_inlined = shape->flags[outer] & FRAME_INLINED;
+    bool starts_run = shape->function[shape->parent[outer]] != shape->function[outer];
+    if (shape->parent[node] == outer && is_outer_inlined && starts_run)
+        return false;
+    for (int step = 0; step < MOST_INLINED_STEPS && node != outer && (shape->flags[node] & FRAME_INLINED); step++)
+        node = shape->parent[node];
+    return node != outer;
+}
+
+static void close_calls_before(Recursion *recursion, NodeId node) {
+    const Shape *old = recursion->old;
+    while (recursion->path.count && node >= old->end[vec_last(&recursion->path).node]) {
+        OpenCall closed = vec_pop(&recursion->path);
+        recursion->innermost[old->function[closed.node]] = closed.outer;
+    }
+}
+
+OpenCall recursion_visit(Recursion *recursion, const Draft *draft, NodeId node, NodeId parent) {
+    close_calls_before(recursion, node);
+    uint32_t *innermost = &recursion->innermost[recursion->old->function[node]];
+    NodeId fresh = (NodeId)draft->count;
+    OpenCall call = {node, .lands = fresh, .outermost = fresh, .newest = fresh, .outer = *innermost, .depth = 1};
+    if (call.outer != NO_ID && parent != NO_ID) {
+        OpenCall outer = *vec_at(&recursion->path, call.outer);
+        call.outermost = outer.outermost;
+        call.newest = vec_last(&recursion->path).newest;
+        call.depth = outer.depth + 1;
+        call.recurses = outer.recurses || is_called_again(recursion->old, outer.node, node);
+        if (outer.lands >= call.newest && holds(recursion, draft, outer.lands, parent))
+            call.lands = outer.lands;
+    }
+    *innermost = (uint32_t)recursion->path.count;
+    vec_push(&recursion->path, call);
+    return call;
 }
 
 void recursion_free(Recursion *recursion) {
-    free(recursion->calls);
-    free(recursion->outer);
+    vec_free(&recursion->path);
+    free(recursion->innermost);
     vec_free(&recursion->places);
 }
 

@@ -1,4 +1,4 @@
-// What keeps the work on deep recursion from growing with the square of its depth.
+// Folding recursion and comparing callers, without work that grows with the square of the depth.
 #pragma once
 
 #include "core/query/shape.h"
@@ -11,24 +11,32 @@ typedef struct {
 
 typedef VEC(Ancestry) Ancestries;
 
+// A call on the path from the root to where the walk stands.
 typedef struct {
-    NodeId innermost; // The function's node that was met last.
-    NodeId until;     // The end of its outermost one.
+    NodeId node;      // In the old shape. The next three are in the draft.
+    NodeId lands;     // Where it went.
+    NodeId outermost; // Where the first call of its function went.
+    NodeId newest;    // The last node on its path that brought a new function.
+    uint32_t outer;   // The open call of the same function that it lies in, or NO_ID.
+    uint32_t depth;   // How many calls of its function are open, with itself.
+    bool recurses;
 } OpenCall;
 
-// Finds the outer call that a recursive one merges into, while a shape is walked in preorder into a draft.
+// Folds recursion while a shape is walked in preorder into a draft. A call merges into an outer one of its function
+// only if every function between the two also lies further up. So no function leaves a stack and none gets a new
+// caller: a b c a b c a b becomes a b c a b, and a b c a b c becomes a b c.
 typedef struct {
     const Shape *old;
-    OpenCall *calls;   // For each function.
-    NodeId *outer;     // For each such node, the call of the same function that it lies in.
-    Ancestries places; // In the draft.
+    VEC(OpenCall) path;
+    uint32_t *innermost; // For each function, its place in `path`, or NO_ID.
+    Ancestries places;   // In the draft.
 } Recursion;
 
 Recursion recursion_new(const Shape *old, size_t function_count);
 
-// The node of the same function among `parent` and its ancestors in the draft, or NO_ID. `lands` has the draft's node
-// for each old node that was asked about before.
-NodeId recursion_outer_call(Recursion *recursion, const Draft *draft, const NodeId *lands, NodeId node, NodeId parent);
+// Takes an old node that belongs under `parent` in the draft. If it lands at the draft's count, the caller must add it
+// there. `parent` is NO_ID for a node that may not merge, and past which nothing may.
+OpenCall recursion_visit(Recursion *recursion, const Draft *draft, NodeId node, NodeId parent);
 
 void recursion_free(Recursion *recursion);
 

@@ -37,10 +37,15 @@ typedef enum {
     FOLD_INSIDE, // Below such a call.
 } FoldRole;
 
+// The counts stop at these.
+#define FOLD_MOST_SKIPPED 0xfffu
+#define FOLD_MOST_DEPTH 0x1ffffu
+
 typedef struct {
-    uint8_t role;
-    bool recursive;
-    uint16_t skipped; // The fewest library frames, other than glue, that lay between it and its parent.
+    unsigned role : 2;
+    unsigned skipped : 12; // The fewest library frames, other than glue, that lay between it and its parent.
+    unsigned depth : 17;   // At the outermost call of a recursion, the most calls of the function on a stack; or 0.
+    bool is_inner : 1;     // A function further up, called again. It holds its calls until they come round once more.
 } FoldMark;
 
 // A tree in which siblings may still share a function. Each node comes after its parent; node 0 is the root.

@@ -32,8 +32,8 @@ static void merge(Walk *walk, NodeId node, NodeId into) {
 }
 
 static void keep_outer_call(Walk *walk, NodeId node, NodeId parent) {
-    NodeId outer = recursion_outer_call(&walk->recursion, &walk->draft, walk->lands, node, parent);
-    if (outer == NO_ID)
+    NodeId outer = recursion_visit(&walk->recursion, &walk->draft, node, parent).lands;
+    if (outer == walk->draft.count)
         keep(walk, node, parent);
     else
         walk->under[node] = walk->lands[node] = outer;

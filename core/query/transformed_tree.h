@@ -12,10 +12,7 @@ typedef struct TransformedTree {
     Shape shape;
     NodeId *map;          // For each node of the full tree, where its samples end; as weights_sum takes it.
     bool matched_nothing; // No function is what the transform is about.
-
-    // Only in the link that folded_tree.h makes.
-    FoldMark *marks;      // For each node.
-    bool shortens_totals; // Functions called each other recursively, so some have more below them than it shows.
+    FoldMark *marks;      // For each node. Only in the link that folded_tree.h makes.
 } TransformedTree;
 
 // Applies one transform after `earlier`, which may be NULL and is retained. Returns NULL for a bad pattern.

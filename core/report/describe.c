@@ -317,3 +317,10 @@ void describe_diagnosis(const Analysis *analysis, DiagnosisId id, ParagraphSink 
     strbuf_add(&text, str_trim(strpool_str(&symbols->strings, diagnosis->evidence)));
     send(sink, context, "Evidence", &text);
 }
+
+void describe_recursion(FoldMark fold, bool brief, StrBuf *out) {
+    if (fold.depth)
+        strbuf_printf(next_item(out, 0), "%s%u deep", brief ? "" : "recursive, ", (unsigned)fold.depth);
+    else if (fold.is_inner)
+        strbuf_add_text(next_item(out, 0), "again");
+}

@@ -41,3 +41,6 @@ void describe_diagnosis(const Analysis *analysis, DiagnosisId id, ParagraphSink 
 
 // The diagnosis's own reason or, if it has none, what its cause means.
 const char *describe_reason(const Symbols *symbols, const Diagnosis *diagnosis);
+
+// "recursive, 12 deep" at the outermost call of a recursion, "again" at an inner one, and otherwise nothing.
+void describe_recursion(FoldMark fold, bool brief, StrBuf *out);

@@ -55,12 +55,13 @@ void parts_print_titles(const Printer *printer, const CostTable *table, const ch
     strbuf_free(&line);
 }
 
-void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *analysis, FunctionId id,
-                          uint8_t flags) {
+void parts_print_folded(const Printer *printer, StrBuf *line, const Analysis *analysis, FunctionId id, uint8_t flags,
+                        FoldMark fold) {
     const Symbols *symbols = analysis_symbols(analysis);
     const Function *function = symbols_function(symbols, id);
     StrBuf marks = {0};
     describe_marks(symbols, id, flags, false, &marks);
+    describe_recursion(fold, false, &marks);
     if (*describe_sign(function))
         strbuf_printf(line, "%s ", describe_sign(function));
     size_t marks_width = marks.len ? marks.len + 3 : 0, start = line->len;
@@ -81,6 +82,11 @@ void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *
     printer_line(printer, "%s", strbuf_text(line));
     strbuf_truncate(line, 0);
     strbuf_free(&marks);
+}
+
+void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *analysis, FunctionId id,
+                          uint8_t flags) {
+    parts_print_folded(printer, line, analysis, id, flags, (FoldMark){0});
 }
 
 CostTable parts_table(const Analysis *analysis, Direction direction) {

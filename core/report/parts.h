@@ -15,6 +15,10 @@ void parts_print_titles(const Printer *printer, const CostTable *table, const ch
 // Prints `line`, then the function's name, marks and module. The line is left empty.
 void parts_print_function(const Printer *printer, StrBuf *line, const Analysis *analysis, FunctionId id, uint8_t flags);
 
+// The same for a row of a folded tree, with what it tells of recursion.
+void parts_print_folded(const Printer *printer, StrBuf *line, const Analysis *analysis, FunctionId id, uint8_t flags,
+                        FoldMark fold);
+
 // The usual columns of a tree or a list.
 CostTable parts_table(const Analysis *analysis, Direction direction);
 

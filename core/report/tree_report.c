@@ -68,11 +68,17 @@ static void add_indent(const Walk *walk, StrBuf *line) {
         strbuf_add_text(line, glyphs.below);
 }
 
+static FoldMark fold_of(const Outline *outline, const Branch *branch) {
+    const FoldMark *folds = outline_analysis(outline)->folds;
+    return folds && outline_direction(outline) == OUTLINE_TOP_DOWN ? folds[branch->node] : (FoldMark){0};
+}
+
 static void print_branch(const Walk *walk, const Branch *branch) {
     StrBuf line = {0};
     parts_add_costs(&walk->table, branch, &line);
     add_indent(walk, &line);
-    parts_print_function(walk->printer, &line, outline_analysis(walk->outline), branch->function, branch->flags);
+    parts_print_folded(walk->printer, &line, outline_analysis(walk->outline), branch->function, branch->flags,
+                       fold_of(walk->outline, branch));
     strbuf_free(&line);
 }
 
@@ -92,12 +98,18 @@ static void print_small(const Walk *walk, Level *level) {
     strbuf_free(&line);
 }
 
-static void write_branch(JsonWriter *json, const Analysis *analysis, const Branch *branch) {
+static void write_branch(JsonWriter *json, const Outline *outline, const Branch *branch) {
+    const Analysis *analysis = outline_analysis(outline);
+    FoldMark fold = fold_of(outline, branch);
     jsonw_begin_object(json, NULL);
     jsonw_integer(json, "depth", branch->depth - 1);
     parts_write_function(json, analysis_symbols(analysis), branch->function, branch->flags);
     parts_write_costs(json, analysis, branch->cost, branch->calls, branch->memory);
     jsonw_bool(json, "inlined", branch->flags & FRAME_INLINED);
+    if (fold.depth)
+        jsonw_integer(json, "recursion_depth", fold.depth);
+    if (fold.is_inner)
+        jsonw_bool(json, "again", true);
     jsonw_end_object(json);
 }
 
@@ -122,7 +134,7 @@ static void visit_all(Walk *walk, JsonWriter *json) {
         BranchId id = level->next++;
         Branch branch = outline_branch(walk->outline, id);
         if (json)
-            write_branch(json, outline_analysis(walk->outline), &branch);
+            write_branch(json, walk->outline, &branch);
         else
             print_branch(walk, &branch);
         walk->rows++;

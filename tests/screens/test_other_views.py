@@ -151,8 +151,8 @@ def diff(shop_file, write):
 def test_diff_follows_the_regression(diff):
     assert "1,000 -> 2,000 samples (+100.0%)" in diff.lines[0]
     assert diff.cursor.startswith("150 1,145 +995") and "escape ◀ hot" in diff.cursor
-    assert {"500 505 ~+5 │ └ ▸ parse shop", "· 45 +45 ├ stroll [new] (recursive) shop",
-            "45 · -45 └ walk [vanished] (recursive) shop"} <= set(diff.body)
+    assert {"500 505 ~+5 │ └ ▸ parse shop", "· 45 +45 ├ stroll [new] (3 deep) shop",
+            "45 · -45 └ walk [vanished] (3 deep) shop"} <= set(diff.body)
 
 
 def test_diff_in_every_view_and_by_shares(diff):

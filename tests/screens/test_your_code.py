@@ -24,7 +24,7 @@ def test_callbacks_and_recursion_are_one_row_each_and_a_library_is_closed(app):
     assert app.body[1:] == ["100.0% · ▾ main app",
                             "55.0% · ├ ▾ … 2 frames › compare app",
                             "55.0% 25.0% │ ▸ strtod ◀ hot libc.so.6",
-                            "35.0% 35.0% ├ walk (recursive) app",
+                            "35.0% 35.0% ├ walk (recursive, 3 deep) app",
                             "10.0% · └ ▸ qsort libc.so.6"]
     assert app.lines[-3].split() == ["55.0%", "compare", "›", "strtod"]
     assert "mpn_mul" not in app.press("E").text and "mpn_mul" in app.press("Right").text

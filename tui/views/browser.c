@@ -255,8 +255,11 @@ static void browser_describe(Browser *browser, Footer *footer) {
         columns_describe_change(browser->rows.explorer, facts.branch.cost, &footer->remark);
     else if (facts.fold.skipped)
         strbuf_printf(&footer->remark, "It is called through a library; %s shows the frames between.", KEY(LIBRARIES));
-    else if (facts.fold.recursive)
-        strbuf_add_text(&footer->remark, "It calls itself, and all its levels are summed in this row.");
+    else if (facts.fold.depth)
+        strbuf_printf(&footer->remark, "It recurses, up to %u calls deep. This row's total covers all of them.",
+                      (unsigned)facts.fold.depth);
+    else if (facts.fold.is_inner)
+        strbuf_add_text(&footer->remark, "Its inner calls, until they come round again. Its whole total is above.");
 }
 
 void browser_draw(Browser *browser, Area area, Footer *footer) {

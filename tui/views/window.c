@@ -1,6 +1,7 @@
 #include "tui/views/window.h"
 
 #include "core/model/names.h"
+#include "core/report/describe.h"
 #include "core/report/line_words.h"
 #include "tui/views/columns.h"
 #include "tui/views/trail.h"
@@ -161,7 +162,11 @@ static void window_draw_name(const Explorer *explorer, Pen *pen, const RowFacts 
              hot ? glyphs->hot : "");
     columns_draw_name(explorer, pen, branch->function, flags, branch->cost,
                       *tag && pen_room(pen) >= (int)strlen(tag) + 13 ? tag : NULL);
-    pen_text(pen, STYLE_FAINT, facts->fold.recursive && pen_room(pen) >= 12 ? " (recursive)" : "");
+    StrBuf recursion = {0};
+    describe_recursion(facts->fold, pen_room(pen) < 24, &recursion);
+    if (recursion.len && pen_room(pen) >= (int)recursion.len + 3)
+        pen_printf(pen, STYLE_FAINT, " (%s)", strbuf_text(&recursion));
+    strbuf_free(&recursion);
 }
 
 // Where a row of the user's code, or a call into a library, is called. A row inside a library has its module there.
