@@ -190,23 +190,25 @@ static size_t opposite_series(size_t series) {
     return series == MAIN_SERIES ? OTHER_SERIES : MAIN_SERIES;
 }
 
-static bool is_edited(const Ranking *ranking, FunctionId function, size_t series) {
+static Edit find_edit(const Ranking *ranking, FunctionId function, size_t series) {
     if (!ranking->source.read || !ranking->analysis->full->sites.count)
-        return false;
+        return EDIT_NONE;
     LineCosts lines = sum_lines(ranking, function, series);
-    StrId file = lines.count ? source_of(ranking, lines.items[0].place).file : 0;
-    uint32_t first = UINT32_MAX, last = 0;
+    if (!lines.count)
+        return EDIT_NONE;
+    SourcePlace costliest = source_of(ranking, lines.items[0].place);
+    SampledLines sampled = {costliest.line, costliest.line, costliest.line};
     for (const LineCost *line = lines.items; line < vec_end(&lines); line++) {
         SourcePlace source = source_of(ranking, line->place);
-        if (source.file == file) {
-            first = MIN(first, source.line);
-            last = MAX(last, source.line);
+        if (source.file == costliest.file) {
+            sampled.first = MIN(sampled.first, source.line);
+            sampled.last = MAX(sampled.last, source.line);
         }
     }
     vec_free(&lines);
     Str name = str_from(symbols_name(analysis_symbols(ranking->analysis), function));
-    return file && edits_touch_function(read_side(ranking, series, file), name, first, last,
-                                        read_side(ranking, opposite_series(series), file));
+    return edits_find(read_side(ranking, series, costliest.file), name, sampled,
+                      read_side(ranking, opposite_series(series), costliest.file));
 }
 
 static int64_t shift_between(const Ranking *ranking, const LineCost *line, const LineCost *other) {
@@ -336,18 +338,32 @@ static void spend(Ranking *ranking, const FunctionChange *change, const Holders 
         ranking->is_spent[holder->function] = true;
 }
 
+// Among those that hold most of the change, the deepest with the most telling edit. A smaller one counts only if none
+// of those was edited.
+static Edit choose_holder(const Ranking *ranking, const Holders *holders, FunctionChange *change) {
+    Edit best = EDIT_NONE;
+    for (size_t i = 0; i < MIN(holders->count, MOST_READ) && best != EDIT_STATEMENT; i++) {
+        if (best != EDIT_NONE && holders->items[i].part <= MOST_OF_IT)
+            break;
+        Edit edit = find_edit(ranking, holders->items[i].function, change->series);
+        if (edit > best) {
+            change->function = holders->items[i].function;
+            best = edit;
+        }
+    }
+    return best;
+}
+
 static FunctionChange take_change(Ranking *ranking, double largest) {
     Holders holders = list_holders(ranking, largest);
     FunctionChange change = {vec_at(&holders, 0)->function, .series = costlier_series(largest), .calls = NO_ID};
-    for (size_t i = 0; i < MIN(holders.count, MOST_READ) && !change.is_edited; i++) {
-        change.is_edited = is_edited(ranking, holders.items[i].function, change.series);
-        if (change.is_edited)
-            change.function = holders.items[i].function;
-    }
+    change.is_edited = choose_holder(ranking, &holders, &change) != EDIT_NONE;
     change.node = find_node(ranking->analysis, change.function, largest);
     change.cost = analysis_function_cost(ranking->analysis, change.function);
     change.change = change_of_total(ranking->analysis, change.cost);
     change.held = held_by(ranking, change.function);
+    double unexplained = analysis_heat(ranking->analysis, ranking->holdings[change.function].cost).total;
+    change.is_remainder = unexplained / analysis_heat(ranking->analysis, change.cost).total < MOST_OF_IT;
     find_line(ranking, &change);
     spend(ranking, &change, &holders);
     vec_free(&holders);
@@ -362,6 +378,14 @@ static double largest_held(const Ranking *ranking) {
             largest = held;
     }
     return largest;
+}
+
+// A closure shares its line with the function around it.
+static bool has_line(const FunctionChanges *changes, const FunctionChange *change) {
+    for (const FunctionChange *earlier = changes->items; earlier < vec_end(changes); earlier++)
+        if (change->place && earlier->place == change->place && earlier->series == change->series)
+            return true;
+    return false;
 }
 
 // Among shares, what one function loses the others gain. The edited one is then the cause.
@@ -391,14 +415,15 @@ FunctionChanges changes_rank(const Analysis *analysis, SideReader source) {
                        .is_explained = memory_zeroed(analysis->full->shape.count, sizeof(bool)),
                        .costs = memory_alloc(analysis->full->shape.count, sizeof(Costs))};
     FunctionChanges changes = {0};
-    while (changes.count < MOST_CHANGES) {
+    for (int round = 0; round < MOST_CHANGES; round++) {
         sum_holdings(&ranking);
         double largest = largest_held(&ranking);
         double least = changes.count ? LEAST_PART * fabs(changes.items[0].held) : 0;
         if (fabs(largest) <= least)
             break;
         FunctionChange change = take_change(&ranking, largest);
-        vec_push(&changes, change);
+        if (!has_line(&changes, &change))
+            vec_push(&changes, change);
     }
     lead_with_edit(&changes);
     free(ranking.net_parts);

@@ -19,6 +19,7 @@ typedef struct {
     Change change; // Never noise.
     double held;   // The growth that it stands for and no earlier one does; negative for a gain.
     bool is_edited;
+    bool is_remainder; // Most of the change in its totals lies in earlier ones, which it calls.
 
     size_t series;    // The side on which it costs more. What follows is of that side.
     PlaceId place;    // The line that changed most, or 0.

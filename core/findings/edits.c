@@ -49,16 +49,26 @@ static char *own_name(Str name) {
     return word;
 }
 
-static bool may_define(Str code, const char *name) {
-    size_t at = *name ? str_find(code, name) : STR_NOT_FOUND;
-    if (at == STR_NOT_FOUND || str_ends(code, ";"))
-        return false;
-    for (; at != STR_NOT_FOUND; at = str_find(code, name)) {
-        bool starts_word = at == 0 || !name_is_word_byte(code.ptr[at - 1]);
-        code = str_trim(str_skip(code, at + strlen(name)));
-        if (starts_word && (str_starts(code, "(") || str_starts(code, "<")))
+// Moves `code` past the next place where it has that whole word. False if there is none.
+static bool skip_past_word(Str *code, const char *word) {
+    size_t length = strlen(word);
+    for (size_t at = 0; length && at + length <= code->len; at++) {
+        bool starts = at == 0 || !name_is_word_byte(code->ptr[at - 1]);
+        bool ends = at + length == code->len || !name_is_word_byte(code->ptr[at + length]);
+        if (starts && ends && str_starts(str_skip(*code, at), word)) {
+            *code = str_trim(str_skip(*code, at + length));
             return true;
+        }
     }
+    return false;
+}
+
+static bool may_define(Str code, const char *name) {
+    if (str_ends(code, ";"))
+        return false;
+    while (skip_past_word(&code, name))
+        if (str_starts(code, "(") || str_starts(code, "<"))
+            return true;
     return false;
 }
 
@@ -87,32 +97,51 @@ static uint32_t find_end(SourceText text, uint32_t head, uint32_t last) {
     return last;
 }
 
-static bool stands_at(SourceText text, uint32_t first, uint32_t last, SourceText other, uint32_t at) {
+static bool may_skip_work(Str code) {
+    static const char *const words[] = {"if", "return", "break", "continue", "goto", "else", "while", "static"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (skip_past_word(&code, words[i]))
+            return true;
+    return str_contains(code, "{") || str_contains(code, "}");
+}
+
+// Compares the lines from `first` to `last` with those of `other` from `at` on.
+static Edit compare_at(SourceText text, uint32_t first, uint32_t last, SourceText other, uint32_t at) {
+    Edit edit = EDIT_NONE;
     for (uint32_t number = first; number <= last; number++) {
         Str code = code_of(text, number);
         if (!code.len)
             continue;
-        while (at <= other.count && !code_of(other, at).len)
-            at++;
-        if (!str_equal(code, code_of(other, at++)))
-            return false;
+        for (; !str_equal(code, code_of(other, at)); at++) {
+            if (number == first || at > other.count || may_skip_work(code_of(other, at)))
+                return EDIT_FUNCTION;
+            if (code_of(other, at).len)
+                edit = EDIT_ADDITION;
+        }
+        at++;
     }
-    return true;
+    return edit;
+}
+
+static Edit compare_anywhere(SourceText text, uint32_t first, uint32_t last, SourceText other) {
+    Edit least = EDIT_FUNCTION;
+    for (uint32_t at = 1; at <= other.count && least != EDIT_NONE; at++) {
+        Edit edit = compare_at(text, first, last, other, at);
+        least = MIN(least, edit);
+    }
+    return least;
 }
 
 // A closure has no head to be found by, so its sampled lines stand for it.
-bool edits_touch_function(SourceText text, Str name, uint32_t first, uint32_t last, SourceText other) {
-    if (!first || last > text.count || !other.count)
-        return false;
+Edit edits_find(SourceText text, Str name, SampledLines lines, SourceText cheaper) {
+    if (!lines.first || lines.last > text.count || !cheaper.count)
+        return EDIT_NONE;
+    if (compare_anywhere(text, lines.costliest, lines.costliest, cheaper) != EDIT_NONE)
+        return EDIT_STATEMENT;
     char *word = own_name(name);
-    uint32_t head = find_head(text, word, first);
+    uint32_t head = find_head(text, word, lines.first);
     free(word);
-    if (head) {
-        first = head;
-        last = find_end(text, head, last);
-    }
-    for (uint32_t at = 1; at <= other.count; at++)
-        if (code_of(other, at).len && stands_at(text, first, last, other, at))
-            return false;
-    return true;
+    if (!head)
+        return compare_anywhere(text, lines.first, lines.last, cheaper);
+    return compare_anywhere(text, head, find_end(text, head, lines.last), cheaper);
 }

@@ -13,6 +13,19 @@ typedef struct {
 // A line, counted from 1, without the space around it. Empty if there is none.
 Str edits_line(SourceText text, uint32_t number);
 
-// True if `other`, another version of the file, does not have the function that holds the lines `first` to `last` of
-// `text` as it stands there. Comments, blank lines and indentation do not count. False if either text is not known.
-bool edits_touch_function(SourceText text, Str name, uint32_t first, uint32_t last, SourceText other);
+// How well an edit explains why a function costs more in one version than in the other, least first.
+typedef enum {
+    EDIT_NONE,      // Or a text is not known.
+    EDIT_ADDITION,  // The cheaper version only has more statements, none of which skips anything.
+    EDIT_FUNCTION,
+    EDIT_STATEMENT, // The cheaper version does not have its costliest line.
+} Edit;
+
+// The lines of a function that have samples.
+typedef struct {
+    uint32_t first, last, costliest;
+} SampledLines;
+
+// Looks for the function that holds these lines of `text` in the cheaper version of the file. Comments, blank lines and
+// indentation do not count.
+Edit edits_find(SourceText text, Str name, SampledLines lines, SourceText cheaper);

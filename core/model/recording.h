@@ -49,6 +49,7 @@ typedef struct {
     int64_t recorded_at;                      // When the recording ended, in seconds since 1970, or 0.
     uint64_t elapsed;  // Nanoseconds from the start of the recording to its end, or 0 if the input does not say.
     uint64_t cpu_time; // In nanoseconds, where the loader knows it and no timer event has it as its weight; or 0.
+    StrId command;     // What the recorder was told to run; empty if that is not known.
     bool launched;     // The recorder started the command, and did not attach to what was running.
     SamplingSetup sampling;
     uint64_t lost_records;

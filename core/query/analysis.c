@@ -1,6 +1,7 @@
 #include "core/query/analysis.h"
 
 #include "core/base/thread.h"
+#include "core/model/runs.h"
 #include "core/query/folded_tree.h"
 
 #include <math.h>
@@ -100,14 +101,18 @@ static double find_noise_limit(const Analysis *analysis) {
     return MAX(3, sqrt(2 * log(compared)) + 0.75);
 }
 
-// A series from a shorter range of time is stretched to the length of the main one.
+// A diff is of one run on each side. A series from a shorter range of time is stretched to the length of the main one.
 static double find_scale(const Analysis *analysis, const Series *series, const SeriesSums *sums) {
-    if (series->role != ROLE_BASELINE)
+    const Query *query = &analysis->query;
+    if (query->baseline == NO_ID)
         return 1;
-    if (analysis->query.normalize)
+    if (series->role != ROLE_BASELINE)
+        return 1.0 / runs_repeats(analysis_recording(analysis), query->event);
+    if (query->normalize)
         return sums->whole > 0 ? analysis->main.unfiltered / sums->whole : 1;
     uint64_t length = series->to - series->from, wanted = analysis->main.to - analysis->main.from;
-    return length == wanted ? 1 : (double)wanted / (double)length;
+    double stretch = length == wanted ? 1 : (double)wanted / (double)length;
+    return stretch / runs_repeats(analysis_recording(analysis), query->baseline);
 }
 
 // A total is taken at the outermost nodes of a key. What runs in parallel is taken for itself alone. With `folds`,
@@ -150,6 +155,7 @@ static void weigh(Analysis *analysis) {
     if (analysis->other.role == ROLE_PART)
         analysis->other.whole = analysis->main.whole;
     analysis->noise_limit = find_noise_limit(analysis);
+    analysis->is_rerun = analysis_is_diff(analysis) && runs_are_of_one_program(analysis_recording(analysis));
 }
 
 static void weigh_or_charge(void *context, size_t index, size_t thread) {

@@ -32,6 +32,7 @@ typedef struct {
         };
     };
     double noise_limit; // How many standard errors the difference between two series can reach by chance.
+    bool is_rerun;      // A diff of two runs of one build and command.
 
     const FoldMark *folds; // For each node. NULL unless libraries are folded or hidden.
     Owners *owners;        // NULL unless the query asks for lines, or for libraries to be folded or hidden.

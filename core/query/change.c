@@ -3,8 +3,11 @@
 #include <math.h>
 
 // Two runs of one program differ in their times, whatever the number of samples: clocks, caches and cores are shared.
-#define COMMON_DRIFT 0.2 // How much slower all of one run may be.
+#define COMMON_DRIFT 0.25 // How much slower all of one run may be.
 #define OWN_DRIFT 0.1    // How much further one function may stray from the rest.
+// Where neither the build nor the command has changed, the machine is the likelier cause even of a larger difference.
+#define RERUN_DRIFT 0.6
+#define RERUN_BURST 0.1 // Of the whole run: a stall, as in getting fresh memory, that falls on any one function.
 #define LEAST_ERRORS 3
 
 // Samples fall on a function like a Poisson process, so the variance of its weight is the weight times a sample's.
@@ -39,7 +42,11 @@ static bool is_real(const Analysis *analysis, Estimate before, Estimate after) {
         return stands_out(before, after, analysis->noise_limit, 0);
     if (!stands_out(before, after, analysis->noise_limit, OWN_DRIFT))
         return false;
-    return analysis->query.normalize || stands_out(before, after, analysis->noise_limit, COMMON_DRIFT) ||
+    double whole = MIN(analysis->other.unfiltered, analysis->main.unfiltered);
+    if (analysis->is_rerun && fabs(after.weight - before.weight) <= RERUN_BURST * whole)
+        return false;
+    double drift = analysis->is_rerun ? RERUN_DRIFT : COMMON_DRIFT;
+    return analysis->query.normalize || stands_out(before, after, analysis->noise_limit, drift) ||
            stands_out_from_rest(analysis, before, after);
 }
 
@@ -86,17 +93,16 @@ static bool is_on_one_side(const Analysis *analysis, FunctionId function) {
     return function != FUNCTION_ROOT && (cost.main.total == 0 || cost.other.total == 0);
 }
 
-// For each function that both sides have: its own cost as self, and as total that of its callees that only one has.
+// For each function that both sides have: its own cost as self, and as total that of the calls that only one makes.
 static Costs *sum_work(const Analysis *analysis) {
     const Shape *shape = analysis->shape;
     Costs *work = memory_zeroed(analysis_symbols(analysis)->functions.count, sizeof *work);
     for (NodeId node = 0; node < shape->count; node++) {
         Costs cost = analysis_cost(analysis, node);
-        if (is_on_one_side(analysis, shape->function[node]))
+        costs_add(&work[shape->function[node]], costs_self_only(cost));
+        if (node && (cost.main.total == 0 || cost.other.total == 0))
             costs_add(&work[shape->function[shape->parent[node]]],
                       (Costs){.main.total = cost.main.total, .other.total = cost.other.total});
-        else
-            costs_add(&work[shape->function[node]], costs_self_only(cost));
     }
     return work;
 }

@@ -188,7 +188,7 @@ static bool draft_sides(FullTree *full, Draft *draft, IdVec *places, const Profi
                          .states = find_states(recording, profile->symbols)};
     memset(drafting.placements, 0xff, recording->stacks.count * sizeof(Placement));
     if (query->baseline != NO_ID)
-        drafting.alias = align_functions(profile, query->baseline, query->event);
+        drafting.alias = full->alias = align_functions(profile, query->baseline, query->event);
     add_node(&drafting, NO_ID, FUNCTION_ROOT, 0);
     SeriesPlan plans[MOST_SERIES];
     size_t count = query_plan_series(query, recording, plans);
@@ -197,7 +197,6 @@ static bool draft_sides(FullTree *full, Draft *draft, IdVec *places, const Profi
         done = draft_side(&drafting, &full->sides[i], plans[i].event, progress);
     *draft = drafting.draft;
     free(drafting.frame_places);
-    free(drafting.alias);
     free(drafting.headings);
     free(drafting.placements);
     free(drafting.states);
@@ -267,6 +266,7 @@ void full_tree_release(FullTree *full) {
         return;
     shape_free(&full->shape);
     free(full->name_ranks);
+    free(full->alias);
     free(full->sites.parent);
     free(full->sites.node);
     free(full->sites.place);

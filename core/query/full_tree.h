@@ -39,11 +39,17 @@ typedef struct {
     Shape shape;
     FullTreeSide sides[MOST_SERIES];
     uint32_t *name_ranks; // For each function.
+    FunctionId *alias;    // For each function: see align.h. NULL outside a diff.
 
     // Both are empty unless the query asks for lines and the profile has some.
     SiteTree sites;
     VEC(SourcePlace) places;
 } FullTree;
+
+// The function whose rows a frame's function has.
+static inline FunctionId full_tree_function(const FullTree *full, FunctionId function) {
+    return full->alias ? full->alias[function] : function;
+}
 
 // Returns NULL when cancelled.
 FullTree *full_tree_build(const Profile *profile, const Query *query, Progress *progress);

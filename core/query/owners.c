@@ -25,9 +25,8 @@ static bool apply_rule(uint8_t *owners, const Symbols *symbols, const OwnerRule 
 }
 
 // Whether enough of the event's samples pass through the user's code.
-static bool user_has_enough(const uint8_t *owners, const FullTree *full) {
+static bool user_has_enough(const uint8_t *owners, const FullTree *full, const FullTreeSide *side) {
     const Shape *shape = &full->shape;
-    const FullTreeSide *side = &full->sides[MAIN_SERIES];
     bool *through_user = memory_zeroed(shape->count, sizeof *through_user);
     for (NodeId node = 1; node < shape->count; node++)
         through_user[node] = through_user[shape->parent[node]] || owner_is_user(owners[shape->function[node]]);
@@ -61,9 +60,13 @@ Owners *owners_find(const Profile *profile, const FullTree *full, const Query *q
             return NULL;
         }
     }
-    if (!user_has_enough(owners->of, full)) {
+    // A fix may leave so few samples that none is in the user's code.
+    const FullTreeSide *side = &full->sides[MAIN_SERIES];
+    if (query->baseline != NO_ID && full->sides[OTHER_SERIES].event->samples > side->event->samples)
+        side = &full->sides[OTHER_SERIES];
+    if (!user_has_enough(owners->of, full, side)) {
         adopt(owners->of, profile->symbols->functions.count, is_dependency);
-        if (!user_has_enough(owners->of, full))
+        if (!user_has_enough(owners->of, full, side))
             adopt(owners->of, profile->symbols->functions.count, is_guessed_library);
     }
     return owners;

@@ -1,5 +1,7 @@
 #include "core/query/query.h"
 
+#include "core/model/runs.h"
+
 static bool texts_equal(const char *a, const char *b) {
     return str_equal(str_from(a), str_from(b));
 }
@@ -69,7 +71,7 @@ static bool find_event(const Recording *recording, const char *name, EventId fro
     return false;
 }
 
-bool query_name_event(Query *query, const Recording *recording, const char *name, bool diff, Error *error) {
+static bool name_events(Query *query, const Recording *recording, const char *name, bool diff, Error *error) {
     query_choose_event(query, recording);
     if (!name)
         return true;
@@ -80,6 +82,21 @@ bool query_name_event(Query *query, const Recording *recording, const char *name
         return true;
     return find_event(recording, name, split, count, &query->event, error) &&
            (!diff || find_event(recording, name, 0, split, &query->baseline, error));
+}
+
+static bool took_equally_long(const Query *query, const Recording *recording) {
+    if (query->baseline == NO_ID || !event_traits(&recording->events.items[query->event])->is_cpu_time)
+        return false;
+    return runs_compare_lengths(runs_times(recording, query->baseline), runs_times(recording, query->event)) ==
+           RUNS_BOUNDED;
+}
+
+bool query_name_event(Query *query, const Recording *recording, const char *name, bool diff, Error *error) {
+    if (!name_events(query, recording, name, diff, error))
+        return false;
+    if (!query->absolute && took_equally_long(query, recording))
+        query->normalize = true;
+    return true;
 }
 
 const RoleTraits *query_role_traits(SeriesRole role) {

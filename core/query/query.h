@@ -69,6 +69,7 @@ typedef struct {
     bool adds_cpu_time; // Wall time gets CPU time beside it, if nothing else is there.
     bool opens_on_pair; // query_choose_event sets `beside` too, where just two events were sampled.
     bool normalize;     // Scale the baseline to the event's total, which compares shares.
+    bool absolute;      // Otherwise query_name_event sets `normalize` for runs that took equally long.
     bool relative;      // Percentages are of what the filter and the transforms leave.
     TopLevel by;
     bool inlines;

@@ -1,6 +1,7 @@
 #include "core/report/describe.h"
 
 #include "core/model/names.h"
+#include "core/model/runs.h"
 #include "core/model/units.h"
 
 #include <math.h>
@@ -33,7 +34,8 @@ static void add_cpu_time(const Recording *recording, double cpu, double elapsed,
 static void add_totals(const Analysis *analysis, StrBuf *out) {
     const Recording *recording = analysis_recording(analysis);
     const Event *event = analysis_event(analysis);
-    double before = analysis->other.event->weight, after = analysis->main.unfiltered;
+    double before = analysis->other.event->weight / runs_repeats(recording, analysis->query.baseline);
+    double after = analysis->main.unfiltered;
     if (analysis->query.filter.range_is_whole)
         before = analysis->query.normalize ? analysis->other.coverage.weight : analysis->other.whole;
     if (event_traits(event)->label)

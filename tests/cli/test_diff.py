@@ -1,4 +1,5 @@
 """Comparing two profiles."""
+import os
 from functools import partial
 
 import pytest
@@ -33,10 +34,10 @@ def changes(*arguments):
 def test_largest_change_comes_first(tmp_path):
     sides = write_sides(tmp_path)
     assert changes(*sides) == [("lookup", 0, 2500, "new"), ("old", 1000, 0, "vanished"), ("eval", 5000, 5600, "grew"),
-                               ("parse", 4000, 4030, "noise"), ("main", 0, 0, "same")]
+                               ("parse", 4000, 4030, "noise"), ("main", 0, 0, "grew")]
     text = perfwalk("diff", *sides).stdout
     assert "absolute weights: 10,000 before, 12,130 after" in text
-    assert text.splitlines()[-2].split() == ["+2,500", "+2,500", "lookup"]
+    assert text.splitlines()[4] == "lookup is new, with 2,500."
 
 
 def test_normalize_compares_shares(tmp_path):
@@ -67,8 +68,66 @@ def test_one_file_with_two_counts(tmp_path):
 def test_fail_above(tmp_path):
     before, after = write_sides(tmp_path)
     assert "lookup grew by 25.0%" in perfwalk("diff", "--fail-above", 22, before, after, status=1).stderr
-    perfwalk("diff", "--fail-above", 26, before, after)
+    assert "eval grew by 31.0%" in perfwalk("diff", "--fail-above", 26, before, after, status=1).stderr
+    perfwalk("diff", "--fail-above", 32, before, after)
     perfwalk("diff", "--fail-above", 0, before, before)
+
+
+def leading(*arguments):
+    return [(row["name"], row["change"]) for row in report("diff", *arguments)["changes"]]
+
+
+def timed(**milliseconds):
+    """The text of `perf script`, with a sample for each millisecond. Underscores part a stack's frames."""
+    return "".join("app 1 1.0: 1000000 cpu-clock:\n" +
+                   "".join(f"\t 10 {name}+0x0 (/bin/app)\n" for name in reversed(stack.split("_"))) + "\n"
+                   for stack, count in milliseconds.items() for _ in range(count))
+
+
+def test_a_subtree_is_judged_by_its_total(tmp_path):
+    spread = {f"main_setup_f{number}": 2 for number in range(45)}
+    slow, fast = write_sides(tmp_path, timed(main_work=500, **spread), timed(main_work=500, main_setup_f1=5))
+    assert {name: change for name, *_, change in changes(slow, fast)}["setup"] == "shrank"
+    assert leading(slow, fast) == [("setup", "shrank")]
+    assert "setup grew by 16.8%" in perfwalk("diff", "--fail-above", 10, fast, slow, status=1).stderr
+
+
+def test_a_slower_machine_is_noise_and_a_slower_function_is_not(tmp_path):
+    before, after = write_sides(tmp_path, timed(main_a=6000, main_b=3000), timed(main_a=7200, main_b=3600))
+    assert {change for *_, change in changes(before, after)} == {"noise"}
+    perfwalk("diff", "--fail-above", 0, before, after)
+    after.write_text(timed(main_a=7300, main_b=3000))
+    assert leading(before, after) == [("a", "grew")]
+
+
+def test_the_deepest_function_that_holds_most_of_the_change_leads(tmp_path):
+    before = "main;load;parse;a 300\nmain;load;parse;b 300\nmain;load;parse;c 300\nmain;load;open 90\nmain;run 500\n"
+    sides = write_sides(tmp_path, before, "main;load;parse;a 5\nmain;run 500\nmain;run;index 120\n")
+    assert leading(*sides)[0] == ("parse", "shrank") and ("index", "new") in leading(*sides)
+    assert leading(*reversed(sides))[0] == ("parse", "grew")
+
+
+@pytest.mark.parametrize("moved", ["main;renamed;inner 900\nmain;renamed 900\n", "main;inner 900\nmain 900\n",
+                                   "main;outer;inner 900\nmain;outer;split 900\n"])
+def test_a_function_that_was_renamed_inlined_or_split_has_not_changed(tmp_path, moved):
+    before = "main;outer;inner 900\nmain;outer 900\nmain;mended 400\n"
+    assert leading(*write_sides(tmp_path, before, moved + "main;mended 100\n")) == [("mended", "shrank")]
+
+
+def test_a_renamed_caller_fails_no_check(tmp_path):
+    perfwalk("diff", "--fail-above", 5, *write_sides(tmp_path, "main;old;work 900\n", "main;new;work 900\n"))
+
+
+def test_a_bare_diff_takes_the_last_two_recordings_or_builds(tmp_path):
+    assert "has no perf.data" in perfwalk("diff", cwd=tmp_path, status=1).stderr
+    (tmp_path / "perf.data").write_text(AFTER)
+    assert "only perf.data, without perf.data.old" in perfwalk("diff", cwd=tmp_path, status=1).stderr
+    (tmp_path / "perf.data.old").write_text(BEFORE)
+    assert perfwalk("diff", cwd=tmp_path).stdout.startswith("perf.data.old -> perf.data  10,000 -> 12,130")
+    os.utime(tmp_path / "perf.data", (1, 1))
+    for name in ("cargo-build.jsonl", "cargo-build.jsonl.old"):
+        (tmp_path / name).write_text(BEFORE)
+    assert perfwalk("diff", cwd=tmp_path).stdout.startswith("cargo-build.jsonl.old -> cargo-build.jsonl")
 
 
 @pytest.fixture(scope="module")

@@ -170,7 +170,7 @@ def test_the_default_file(tmp_path):
 
 
 @pytest.mark.parametrize("arguments", ["--nonsense", "top --by sideways", "top --pid x", "top --time 3-1", "top --focus (",
-                                       "top --tag", "top --limit", "diff", "annotate", "record", "export --to png -",
+                                       "top --tag", "top --limit", "diff a b c", "annotate", "record", "export --to png -",
                                        "top --format png", "top - -", "--json=1"])
 def test_wrong_usage(arguments):
     assert len(perfwalk(*arguments.split(), status=2).stderr.splitlines()) == 1

@@ -72,7 +72,7 @@ static void print_everything(Analysis *analysis, bool as_json) {
     report_top(&printer, analysis);
     report_symbols(&printer, analysis);
     if (analysis_is_diff(analysis))
-        report_diff(&printer, analysis);
+        report_diff(&printer, analysis, (SideReader){0});
     fclose(printer.out);
     for (Str rest = {text, length}; rest.len;) {
         uint32_t character = utf8_next(&rest);

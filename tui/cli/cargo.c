@@ -7,6 +7,7 @@
 #include "loaders/recorder/cargo/cargo_call.h"
 #include "loaders/recorder/cargo/cargo_wrapper.h"
 #include "loaders/system/procfs.h"
+#include "tui/cli/last_runs.h"
 #include "tui/cli/run.h"
 
 #include <errno.h>
@@ -17,7 +18,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define DEFAULT_OUTPUT "cargo-build.jsonl"
 #define NOT_FOUND_STATUS 127 // As from a shell.
 #define MOST_SWEEPS 3
 
@@ -307,7 +307,7 @@ int run_cargo(const Options *options) {
         run_say("name a cargo command, as in `perfwalk cargo build`");
         return EXIT_USAGE;
     }
-    const char *path = options->output ? options->output : DEFAULT_OUTPUT;
+    const char *path = options->output ? options->output : USUAL_BUILD_RECORD;
     Error error = {0};
     Outcome outcome = RECORD_FAILED;
     int status = record_cargo(options, path, &outcome, &error);

@@ -105,7 +105,7 @@ static bool has_its_operands(const Options *options) {
     case OPERANDS_FUNCTION:
         return options->function;
     case OPERANDS_PAIR:
-        return files == 1 || files == 2;
+        return files <= 2;
     case OPERANDS_ONE:
         return files == 1;
     case OPERANDS_PROGRAM:
@@ -156,7 +156,7 @@ bool options_parse(Options *options, int argc, char **argv, Error *error) {
     options->query.libraries = options_libraries(options, LIBRARIES_SHOW);
     options->load.diff = options->command->operands == OPERANDS_PAIR;
     options->default_file = options->load.files.count == 0 && !takes_program(options->command);
-    if (options->default_file)
+    if (options->default_file && !options->load.diff)
         path_list_add(&options->load.files, "perf.data");
     return good;
 }

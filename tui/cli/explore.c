@@ -51,7 +51,7 @@ static void open_on_largest_change(Explorer *explorer) {
     NodeId node = change_largest(explorer_analysis(explorer));
     Costs cost = analysis_cost(explorer_analysis(explorer), node == NO_ID ? 0 : node);
     if (node == NO_ID) {
-        explorer_say(explorer, "No function changed by more than sampling noise.");
+        explorer_say(explorer, "No function changed by more than noise.");
     } else if (cost.main.self < cost.other.self) {
         explorer_select(explorer, (Selection){explorer_analysis(explorer)->shape->function[node], node, 0});
         explorer_say(explorer, "This is the largest change, and it is a gain. %s lists them all.", KEY(VIEW_FUNCTIONS));
@@ -234,6 +234,8 @@ int run_explore_source(const Options *options, ProfileSource *source, const char
     search_keys_start(explorer);
     filter_keys_start(explorer);
     export_keys_start(explorer);
+    if (options->greeting.len)
+        explorer_say(explorer, "%.*s", STR_ARG(options->greeting));
     explore_loop(explorer);
     terminal_close();
     controller_stop(explorer->controller);

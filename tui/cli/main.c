@@ -45,7 +45,7 @@ static int dispatch(const Options *options) {
         keys_print(stdout);
     else if (options->completion)
         usage_print_completion(stdout, options->completion);
-    else if (options->default_file && access("perf.data", F_OK) != 0)
+    else if (options->default_file && !options->load.diff && access("perf.data", F_OK) != 0)
         return run_fail(&(Error){.file = "perf.data",
                                  .what = "there is no such file here",
                                  .remedy = "name a profile, or make one with: perfwalk record -- COMMAND"});

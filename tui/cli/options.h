@@ -32,11 +32,12 @@ typedef struct {
     double threshold;
     const char *completion; // --completion's shell, or NULL.
     Str said;               // Notes of the recording that the recorder has printed already.
+    Str greeting;           // For the explorer to say as it opens.
     PathList symbol_servers;
     bool json, ascii, debuginfod, tag, no_mouse, bottom_up;
     bool takes_two_events; // The command can show --event A,B.
     bool help, version, keys;
-    bool default_file; // No file was named, so it is ./perf.data.
+    bool default_file; // No file was named, so it is ./perf.data, or for a diff the last two recordings.
 } Options;
 
 // The way to show libraries: what was asked for, or else `usual`.

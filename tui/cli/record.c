@@ -11,6 +11,7 @@
 #include "loaders/recorder/perf_tool.h"
 #include "loaders/recorder/perf_writer.h"
 #include "tui/cli/ending.h"
+#include "tui/cli/last_runs.h"
 #include "tui/cli/status_line.h"
 
 #include <errno.h>
@@ -43,6 +44,8 @@ typedef struct {
     StrBuf gaps;                           // What the recording misses, with a sentence on each line.
     size_t gaps_said, recorder_gaps_taken; // In bytes.
     StrBuf totals;                         // For the closing message, if they are known.
+    RunTotals figures;                     // `repeats` is 0 unless they are known.
+    StrBuf comparison;                     // With the last run of the same command.
 } RecordRun;
 
 static void announce(RecordRun *run) {
@@ -181,11 +184,23 @@ static void follow(RecordRun *run, Recorder *recorder, PerfWriter *writer) {
     strbuf_free(&records);
 }
 
+static void add_figures(RecordRun *run, const RecordedEvent *cpu, StrBuf *feature) {
+    RunTotals *figures = &run->figures;
+    figures->samples = cpu->samples;
+    figures->cpu_time = (cpu->samples + cpu->lost) * SECOND / (run->plan.frequency ? run->plan.frequency : RECORDER_FREQUENCY);
+    figures->elapsed = run->stopped - run->started;
+    figures->repeats = 1;
+    if (run->cut_short || run->ran_out || run->plan.pids.count || run->plan.whole_machine)
+        figures->was_stopped = 1;
+    synthesize_bytes(feature, figures, sizeof *figures);
+}
+
 static bool finish_file(RecordRun *run, Recorder *recorder, PerfWriter *writer, Error *error) {
     StrBuf contents[FEATURE_COUNT] = {0};
     recorder_finish(recorder, contents);
     if (run->gaps.len)
         perf_header_text(&contents[FEATURE_GAPS], strbuf_str(&run->gaps));
+    add_figures(run, recorder_cpu_event(recorder), &contents[FEATURE_TOTALS]);
     PerfFeatures features = {0};
     for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
         perf_header_feature(recorder_events(recorder), feature, &contents[feature]);
@@ -354,6 +369,10 @@ static bool commit(RecordRun *run, Error *error) {
     if (*run->output.kept)
         run_say("kept the earlier recording as %s", run->output.kept);
     run_say("wrote %s%s%s", run->path, run->totals.len ? ": " : "", strbuf_text(&run->totals));
+    if (*run->output.kept && run->figures.repeats)
+        last_runs_compare(run->output.kept, &run->figures, &run->comparison);
+    if (run->comparison.len)
+        run_say("%s", strbuf_text(&run->comparison));
     return true;
 }
 
@@ -406,6 +425,8 @@ static int open_recording(const RecordRun *run) {
     shown.said = strbuf_str(&run->gaps);
     shown.query.opens_on_pair = shown.event && strchr(shown.event, ',') && !shown.json;
     shown.event = NULL;
+    shown.greeting = strbuf_str(&run->comparison);
+    shown.load.paths.keeps_sources = true;
     shown.query.group_unnamed = !shown.json;
     return run_open(&shown, run->path);
 }
@@ -448,8 +469,9 @@ int run_record(const Options *options) {
         run_say("--cargo goes on with run, test or bench, as in: perfwalk record --cargo run --release");
         return EXIT_USAGE;
     }
-    RecordRun run = {options, options->record, .path = memory_strdup(options->output ? options->output : "perf.data")};
+    RecordRun run = {options, options->record, .path = memory_strdup(options->output ? options->output : USUAL_RECORDING)};
     run.plan.keeps_files = true;
+    run.figures.target = last_runs_target(options);
     Error error = {0};
     bool ready = open_output(&run, &run.output, &error) && prepare_command(&run, &error);
     int status = ready ? record_and_open(&run) : run_fail(&error);
@@ -459,6 +481,7 @@ int run_record(const Options *options) {
     rust_program_free(&run.rust);
     strbuf_free(&run.gaps);
     strbuf_free(&run.totals);
+    strbuf_free(&run.comparison);
     free(run.path);
     return status;
 }

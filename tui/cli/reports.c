@@ -4,6 +4,8 @@
 #include "core/query/change.h"
 #include "core/report/waits_report.h"
 #include "loaders/annotate/listing/line_texts.h"
+#include "loaders/annotate/listing/side_sources.h"
+#include "tui/cli/last_runs.h"
 #include "tui/cli/run.h"
 
 #define USUAL_THRESHOLD 0.5
@@ -26,8 +28,26 @@ static bool has_regressed(const Options *options, const Analysis *analysis, Str 
     if (is_real || options->fail_above > 0)
         run_say("%.*s grew by %s of the first profile, which is above --fail-above %g%s.", STR_ARG(what),
                 units_percent(growth, analysis->other.whole).text, options->fail_above,
-                is_real ? "" : " but within sampling noise; record for longer to be sure");
+                is_real ? "" : " but within noise; record for longer to be sure");
     return is_real;
+}
+
+// The smallest one that is too large is named, as its callers only pass its growth on.
+static bool has_subtree_regressed(const Options *options, const Analysis *analysis, const FlatRows *rows) {
+    double *net_parts = change_net_parts(analysis);
+    const FlatRow *smallest = NULL;
+    double its_growth = 0;
+    for (const FlatRow *row = rows->items; row < vec_end(rows); row++) {
+        double growth = analysis_heat(analysis, row->cost).total * net_parts[row->function];
+        bool is_too_large = 100 * growth > options->fail_above * analysis->other.whole;
+        bool is_smaller = !smallest || row->cost.main.total < smallest->cost.main.total;
+        if (is_too_large && is_smaller && change_is_growth(change_of_total(analysis, row->cost))) {
+            smallest = row;
+            its_growth = growth;
+        }
+    }
+    free(net_parts);
+    return smallest && has_regressed(options, analysis, smallest->name, its_growth, CHANGE_GREW);
 }
 
 static bool check_regression(const Options *options, const Analysis *analysis) {
@@ -38,10 +58,11 @@ static bool check_regression(const Options *options, const Analysis *analysis) {
     for (const FlatRow *row = rows.items; row < vec_end(&rows) && !failed; row++)
         failed = has_regressed(options, analysis, row->name, analysis_heat(analysis, row->cost).self,
                                change_of_self(analysis, row->cost));
-    vec_free(&rows);
     Costs all = analysis_cost(analysis, 0);
-    failed = failed || has_regressed(options, analysis, STR("The total"), analysis_heat(analysis, all).total,
-                                     change_of_total(analysis, all));
+    failed = failed || has_subtree_regressed(options, analysis, &rows) ||
+             has_regressed(options, analysis, STR("The total"), analysis_heat(analysis, all).total,
+                           change_of_total(analysis, all));
+    vec_free(&rows);
     return !failed;
 }
 
@@ -62,7 +83,8 @@ static Direction direction_of(const Options *options) {
 }
 
 static void print_hot(const Options *options, const Printer *printer, Analysis *analysis) {
-    LineTexts texts = printer->json ? (LineTexts){0} : line_texts_read(analysis, NULL);
+    bool needs_files = !printer->json || options->load.paths.keeps_sources;
+    LineTexts texts = needs_files ? line_texts_read(analysis, NULL) : (LineTexts){0};
     report_hot(printer, analysis, direction_of(options), &texts);
     line_texts_free(&texts);
 }
@@ -85,7 +107,9 @@ static void print_symbols(__attribute__((unused)) const Options *options, const 
 }
 
 static void print_diff(__attribute__((unused)) const Options *options, const Printer *printer, Analysis *analysis) {
-    report_diff(printer, analysis);
+    SideSources *sources = side_sources_new(analysis, NULL);
+    report_diff(printer, analysis, side_sources_reader(sources));
+    side_sources_free(sources);
 }
 
 // A file that holds two sides is a diff, even if the user did not ask for one.
@@ -97,7 +121,7 @@ static void print_overview(const Options *options, const Printer *printer, Analy
     Query query = query_copy(&analysis->query);
     query.libraries = options->query.libraries;
     Analysis *as_asked = analysis_run(analysis->profile, &query, analysis, NULL, &(Error){0});
-    report_diff(printer, as_asked ? as_asked : analysis);
+    print_diff(options, printer, as_asked ? as_asked : analysis);
     analysis_release(as_asked);
     query_free(&query);
 }
@@ -146,7 +170,21 @@ int run_default(const Options *options) {
         return run_export(options);
     if (!options->json && options->fail_above < 0 && run_is_interactive())
         return run_explore(options);
-    return options->load.diff ? run_report(options, print_diff, false) : run_with_lines(options, print_overview);
+    if (!options->load.diff)
+        return run_with_lines(options, print_overview);
+    Options with_lines = *options;
+    with_lines.query.lines = true;
+    return run_report(&with_lines, print_diff, false);
+}
+
+int run_diff(const Options *options) {
+    if (!options->default_file)
+        return run_default(options);
+    Options of_last_two = *options;
+    Error error = {0};
+    int status = last_runs_find(&of_last_two.load.files, &error) ? run_default(&of_last_two) : run_fail(&error);
+    path_list_free(&of_last_two.load.files);
+    return status;
 }
 
 int run_open(const Options *options, const char *path) {

@@ -6,6 +6,7 @@
 #include "tui/cli/options.h"
 
 int run_default(const Options *options); // The explorer on a terminal, and otherwise a report.
+int run_diff(const Options *options);
 int run_explore(const Options *options);
 int run_info(const Options *options);
 int run_hot(const Options *options);

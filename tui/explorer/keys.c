@@ -93,7 +93,7 @@ static const Binding bindings[] = {
     {"Reading and sharing", ACTION_WHOLE_NAMES, "w", "Show whole or shortened names"},
     {"Reading and sharing", ACTION_UNITS, "%",
      "Show percentages of the whole or of the selection, or the event's own unit"},
-    {"Reading and sharing", ACTION_NORMALIZE, "=", "In a diff, compare shares or absolute weights"},
+    {"Reading and sharing", ACTION_NORMALIZE, "=", "In a diff: shares or weights; in source, the other side"},
     {"Reading and sharing", ACTION_COPY_NAME, "y", "Copy the name, or in Symbols the next command of the fix"},
     {"Reading and sharing", ACTION_COPY_PATH, "Y", "Copy the call path to the clipboard"},
     {"Reading and sharing", ACTION_EXPORT, "o", "Export what the filters select to a file"},

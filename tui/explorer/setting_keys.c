@@ -93,6 +93,7 @@ static void setting_keys_toggle_normalize(Explorer *explorer) {
         return;
     }
     Query query = query_copy(explorer_query(explorer));
+    query.absolute = query.normalize;
     query.normalize = !query.normalize;
     controller_set_query(explorer->controller, query);
 }

@@ -148,7 +148,7 @@ void columns_draw_name(const Explorer *explorer, Pen *pen, FunctionId function, 
 void columns_describe_change(const Explorer *explorer, Costs cost, StrBuf *out) {
     Change change = change_of_total(explorer_analysis(explorer), cost);
     if (change == CHANGE_NOISE)
-        strbuf_add_text(out, "~ marks a change that sampling noise alone could give.");
+        strbuf_add_text(out, "~ marks a change that noise alone could give.");
     else if (change == CHANGE_NEW || change == CHANGE_VANISHED)
         strbuf_printf(out, "Found only %s.", change == CHANGE_NEW ? "after" : "before");
     else if (change != CHANGE_NONE && cost.other.total > 0)

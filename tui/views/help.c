@@ -51,7 +51,7 @@ static void help_add_legend(Help *help, const Glyphs *glyphs) {
     help_add(help, "stacks", "The share of samples whose stack reaches the start of its thread");
     help_add(help, "? !", "Code without a name, and stacks that are broken");
     help_add(help, "[i]", "Inlined into its caller");
-    help_add(help, "~", "A change that sampling noise alone could give, or a ratio of few samples");
+    help_add(help, "~", "A change that noise alone could give, or a ratio of few samples");
     help_add(help, "+12", "Twelve levels of indentation are left out");
     help_add(help, glyphs->below, "The only row below the one above, so it is not indented");
 }

@@ -52,7 +52,7 @@ void trail_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
     const Analysis *analysis = outline_analysis(outline);
     Costs cost = outline_branch(outline, path.end).cost;
     if (change_of_total(analysis, cost) == CHANGE_NOISE)
-        strbuf_add_text(out, "its change is within sampling noise");
+        strbuf_add_text(out, "its change is within noise");
     else
         hot_describe_stop(outline, path, out);
     strbuf_add_char(out, '.');

@@ -14,6 +14,7 @@ typedef struct {
     IdVec nodes; // The call paths that count; none for all.
     ModuleId module;
     uint64_t address;
+    size_t series; // In a diff, the side whose costs and source are shown.
 } Subject;
 
 // The weight of the samples taken at a place, in inlined code too, and of those taken in the calls that it makes.
@@ -88,6 +89,7 @@ typedef struct {
 
 typedef struct {
     Analysis *analysis;
+    size_t series;
     FunctionId function; // Or NO_ID.
     const char *name, *module;
     Heat heat;

@@ -32,7 +32,7 @@ static void add_call(Annotation *annotation, IdMap *index, const Hit *hit, uint3
     FrameRun run = symbols->runs[hit->location];
     CodeCall call = {line, hit->callee, hit->level + 1 < run.count && annotation->analysis->query.inlines, {0, 0}};
     if (call.inlined)
-        call.function = symbols->frames.items[run.first + hit->level + 1].function;
+        call.function = full_tree_function(annotation->analysis->full, symbols->frames.items[run.first + hit->level + 1].function);
     if (call.function == NO_ID)
         return;
     uint64_t key = hash_pair(line << 1 | call.inlined, call.function);
@@ -101,18 +101,21 @@ static void name_subject(Annotation *annotation, const Subject *subject) {
 Annotation *annotation_make(Analysis *analysis, const Subject *subject, Progress *progress) {
     Annotation *annotation = memory_zeroed(1, sizeof *annotation);
     annotation->analysis = analysis_retain(analysis);
+    annotation->series = subject->series;
     annotation->function = subject->function;
     name_subject(annotation, subject);
     Annotator annotator = {annotation, progress, .images = images_make(analysis->profile, progress)};
     if (subject->function != NO_ID)
-        annotator.hits = hits_of_function(analysis, subject->function, &subject->nodes, progress);
+        annotator.hits = hits_of_function(analysis, subject->series, subject->function, &subject->nodes, progress);
     annotator.instruction_of_hit = ids_new(annotator.hits.count);
     bodies_add(&annotator, subject);
     add_line_costs(&annotator);
     note_sources(&annotator);
     if (subject->function == NO_ID && annotation->bodies.count)
         annotation->name = annotation->bodies.items[0].name;
-    if (analysis_comparison(analysis)->main_alone)
+    if (subject->series != MAIN_SERIES)
+        annotator_note(&annotator, "These are the costs before the change, not the difference.");
+    else if (analysis_comparison(analysis)->main_alone)
         annotator_note(&annotator, "%s", analysis_comparison(analysis)->main_alone);
     annotator_free(&annotator);
     if (!progress_cancelled(progress))

@@ -18,19 +18,22 @@ void annotator_note(Annotator *annotator, const char *format, ...) {
     strbuf_free(&note);
 }
 
-SourceFile annotator_read_source(Images *images, ModuleId module, const char *name, Arena *arena) {
+SourceFile annotator_read_source(Images *images, SourceId source, ModuleId module, const char *name, Arena *arena) {
     if (!name[0])
         return (SourceFile){.recorded = ""};
     const Recording *recording = images->recording;
+    if (module != NO_ID)
+        source = recording->modules.items[module].source;
+    int64_t recorded = recording->sources.items[source].recorded_at;
     SourceSearch search = {binaries_paths(images->binaries), "",
-                           recording_text(recording, recording->sources.items[0].path), 0};
+                           recording_text(recording, recording->sources.items[source].path), .built_at = recorded};
     if (module != NO_ID) {
         Image *image = images_get(images, module);
         search.paths = image_search_paths(image);
         search.binary_path = image_path(image);
+        search.build = &recording->modules.items[module].build_id;
         // A binary that was copied here is younger than its build, and the recording is the better bound.
         int64_t built = image_built_at(image);
-        int64_t recorded = recording->sources.items[recording->modules.items[module].source].recorded_at;
         search.built_at = built && recorded ? MIN(built, recorded) : MAX(built, recorded);
     }
     return source_read(&search, name, arena);
@@ -41,7 +44,7 @@ uint32_t annotator_line(Annotator *annotator, ModuleId module, Str file_name, ui
     StrId name = strpool_add(&annotator->texts, number ? file_name : STR(""));
     uint32_t file = idmap_intern(&annotator->file_of_name, name, (uint32_t)annotation->files.count);
     if (file == annotation->files.count)
-        vec_push(&annotation->files, annotator_read_source(&annotator->images, module,
+        vec_push(&annotation->files, annotator_read_source(&annotator->images, 0, module,
                                                            strpool_text(&annotator->texts, name), &annotation->arena));
     number = name ? number : 0;
     uint32_t line = idmap_intern(&annotator->line_of_place, hash_pair(file, number), (uint32_t)annotation->lines.count);

@@ -21,8 +21,8 @@ typedef struct {
 const char *annotator_keep(Annotator *annotator, Str text);
 PRINTF_LIKE(2, 3) void annotator_note(Annotator *annotator, const char *format, ...);
 
-// Finds and reads a source file of a module, which may be NO_ID.
-SourceFile annotator_read_source(Images *images, ModuleId module, const char *name, Arena *arena);
+// Finds and reads a source file of a module, or else, for NO_ID, of that input.
+SourceFile annotator_read_source(Images *images, SourceId source, ModuleId module, const char *name, Arena *arena);
 
 // Adds the line if it is new, and reads its file if that is. `module` may be NO_ID.
 uint32_t annotator_line(Annotator *annotator, ModuleId module, Str file, uint32_t number);

@@ -2,6 +2,9 @@
 
 #include "core/query/owners.h"
 #include "loaders/annotate/listing/annotator.h"
+#include "loaders/annotate/listing/kept_sources.h"
+#include "loaders/annotate/listing/side_sources.h"
+#include "loaders/binaries/binaries.h"
 
 enum {
     MOST_COSTLY = 200,
@@ -13,22 +16,33 @@ enum {
 typedef struct {
     const Analysis *analysis;
     Images images;
+    SideSources *sides; // In a diff.
+    bool keeps;
     Arena arena;
     IdMap file_rows;
     VEC(SourceFile) files;
     LineTexts texts;
 } TextReader;
 
+static SourceFile read_file(TextReader *reader, StrId name, FunctionId function) {
+    if (reader->sides)
+        return side_sources_read(reader->sides, MAIN_SERIES, name);
+    const Symbols *symbols = analysis_symbols(reader->analysis);
+    const Recording *recording = reader->images.recording;
+    LocationId example = symbols_function(symbols, function)->example;
+    ModuleId module = example == NO_ID ? NO_ID : recording->locations.items[example].module;
+    SourceFile file = annotator_read_source(&reader->images, 0, module, symbols_text(symbols, name), &reader->arena);
+    if (reader->keeps && module != NO_ID && file.state == SOURCE_FOUND && !file.is_kept)
+        kept_sources_add(recording, &recording->modules.items[module], file.recorded, file.path);
+    return file;
+}
+
 static const SourceFile *find_file(TextReader *reader, StrId name, FunctionId function) {
     uint32_t row = idmap_get(&reader->file_rows, name);
     if (row != NO_ID || reader->files.count == MOST_FILES)
         return row == NO_ID ? NULL : &reader->files.items[row];
-    const Symbols *symbols = analysis_symbols(reader->analysis);
-    LocationId example = symbols_function(symbols, function)->example;
-    ModuleId module = example == NO_ID ? NO_ID : reader->images.recording->locations.items[example].module;
     idmap_set(&reader->file_rows, name, (uint32_t)reader->files.count);
-    vec_push(&reader->files,
-             annotator_read_source(&reader->images, module, symbols_text(symbols, name), &reader->arena));
+    vec_push(&reader->files, read_file(reader, name, function));
     return &vec_last(&reader->files);
 }
 
@@ -52,6 +66,8 @@ LineTexts line_texts_read(const Analysis *analysis, Progress *progress) {
     TextReader reader = {.analysis = analysis,
                          .images = images_make(analysis->profile, progress),
                          .texts.of = memory_zeroed(analysis->full->places.count, sizeof(LineText))};
+    reader.sides = analysis_is_diff(analysis) ? side_sources_new(analysis, progress) : NULL;
+    reader.keeps = binaries_paths(reader.images.binaries)->keeps_sources;
     for (size_t i = 0; i < MIN(analysis->lines->costly.count, MOST_COSTLY); i++)
         read_line(&reader, analysis->lines->costly.items[i].place, analysis->lines->costly.items[i].function);
     const Shape *shape = analysis->shape;
@@ -65,6 +81,9 @@ LineTexts line_texts_read(const Analysis *analysis, Progress *progress) {
         read_line(&reader, lines.called_at, shape->function[shape->parent[node]]);
         node++;
     }
+    if (reader.keeps && reader.files.count)
+        kept_sources_trim();
+    side_sources_free(reader.sides);
     images_free(&reader.images);
     arena_free(&reader.arena);
     idmap_free(&reader.file_rows);

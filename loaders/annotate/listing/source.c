@@ -1,7 +1,7 @@
 #include "loaders/annotate/listing/source.h"
 
 #include "core/base/utf8.h"
-#include "loaders/input/input.h"
+#include "loaders/annotate/listing/kept_sources.h"
 
 #include <dirent.h>
 
@@ -119,14 +119,37 @@ static void read_first(SourceFile *file, PathList *candidates, int64_t built_at,
     *candidates = (PathList){0};
 }
 
+static bool has_same_lines(const SourceFile *file, const SourceFile *other) {
+    bool same = file->line_count == other->line_count;
+    for (size_t i = 0; same && i < file->line_count; i++)
+        same = str_equal(file->lines[i], other->lines[i]);
+    return same;
+}
+
+// The path stays that of the user's file, which is the one to edit.
+static void prefer_kept(SourceFile *file, const BuildId *build, Arena *arena) {
+    Input *input = kept_sources_open(build, file->recorded);
+    if (input && input->size) {
+        SourceFile kept = {file->recorded, file->path ? file->path : file->recorded, .state = SOURCE_FOUND};
+        split_lines(&kept, input, arena);
+        kept.is_kept = !has_same_lines(file, &kept);
+        *file = kept;
+    }
+    input_close(input);
+}
+
 SourceFile source_read(const SourceSearch *search, const char *recorded, Arena *arena) {
     SourceFile file = {.recorded = arena_copy(arena, str_from(recorded))};
     char *path = with_slashes(str_from(recorded));
     PathList candidates = {0};
     for (size_t i = 0; i < search->paths->source_maps.count; i++)
         add_mapped(&candidates, search->paths->source_maps.items[i], str_from(path));
-    add_unmapped(&candidates, search, str_from(path));
     read_first(&file, &candidates, search->built_at, arena);
+    if (!file.path) {
+        add_unmapped(&candidates, search, str_from(path));
+        read_first(&file, &candidates, search->built_at, arena);
+        prefer_kept(&file, search->build, arena);
+    }
     if (!file.path) {
         add_rustup(&candidates, str_from(path));
         read_first(&file, &candidates, 0, arena);
@@ -138,7 +161,9 @@ SourceFile source_read(const SourceSearch *search, const char *recorded, Arena *
 void source_describe_problem(const SourceFile *file, StrBuf *out) {
     Str commit, rest;
     char *path = with_slashes(str_from(file->recorded));
-    if (file->state == SOURCE_NEWER)
+    if (file->is_kept)
+        strbuf_printf(out, "Source as it was when recorded; the file has changed since: %s", file->path);
+    else if (file->state == SOURCE_NEWER)
         strbuf_printf(out, "Source is newer than the binary, so lines may have moved: %s", file->path);
     else if (file->state == SOURCE_MISSING && split_rust_path(str_from(path), &commit, &rest))
         strbuf_printf(out, "Source not found; run \"rustup component add rust-src\" for Rust %.9s: %.*s", commit.ptr,

@@ -238,7 +238,7 @@ void wording_cost(const Annotation *annotation, StrBuf *out) {
     double total = heat_total(annotation->heat);
     if (total > 0)
         strbuf_printf(out, "Shares are of its %s (%s of all)", units_weight(total, analysis_event(analysis)->unit).text,
-                      units_percent(total, analysis->main.whole).text);
+                      units_percent(total, analysis->series[annotation->series].whole).text);
     else
         strbuf_add_text(out, "No samples");
 }

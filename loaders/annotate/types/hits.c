@@ -38,14 +38,15 @@ static uint32_t intern_hit(HitCollector *collector, Hit hit) {
 static uint32_t walk_to_hit(HitCollector *collector, StackId stack, uint32_t skipped) {
     const Recording *recording = analysis_recording(collector->analysis);
     const Symbols *symbols = analysis_symbols(collector->analysis);
+    const FullTree *full = collector->analysis->full;
     uint32_t steps = 0;
     for (FunctionId callee = NO_ID; stack != NO_ID; stack = recording->stacks.items[stack].parent) {
         LocationId location = recording->stacks.items[stack].location;
         FrameRun run = symbols->runs[location];
         for (uint32_t level = collector->analysis->query.inlines ? run.count : MIN(run.count, 1); level-- > 0;)
-            if (symbols->frames.items[run.first + level].function == collector->function && skipped-- == 0)
+            if (full_tree_function(full, symbols->frames.items[run.first + level].function) == collector->function && skipped-- == 0)
                 return intern_hit(collector, (Hit){.location = location, .level = level, .callee = callee});
-        callee = run.count ? symbols->frames.items[run.first].function : callee;
+        callee = run.count ? full_tree_function(full, symbols->frames.items[run.first].function) : callee;
         if (++steps < SHALLOW_STEPS || stack % SHALLOW_STEPS)
             continue;
         uint32_t known = idmap_get(&collector->above_stack, hash_pair(stack, skipped));
@@ -63,12 +64,22 @@ static uint32_t find_hit(HitCollector *collector, StackId stack, uint32_t skippe
     return hit;
 }
 
-static void add_sample(const Analysis *analysis, size_t sample, Hit *hit) {
-    double weight = analysis_sample_weight(analysis, sample);
+// Negative if the filter leaves the sample out.
+static double weight_in(const Analysis *analysis, size_t series, size_t sample) {
+    const Series *of = &analysis->series[series];
+    const bool *idle = analysis->sums->hides_idle ? analysis->full->sides[series].idle : NULL;
+    if (!analysis->sums->thread_passes[(ThreadId)(of->event->thread[sample] + 1)] || (idle && idle[sample]))
+        return -1;
+    return sample_weight_between(of->event, sample, of->from, of->to) * of->scale;
+}
+
+static void add_sample(const Analysis *analysis, size_t series, size_t sample, Hit *hit) {
+    const Event *event = analysis->series[series].event;
+    double weight = weight_in(analysis, series, sample);
     hit->weight += weight;
     hit->samples++;
-    if (analysis_event(analysis)->access && hit->callee == NO_ID)
-        memory_cost_add_sample(&hit->memory, &analysis_event(analysis)->access[sample], weight);
+    if (event->access && hit->callee == NO_ID)
+        memory_cost_add_sample(&hit->memory, &event->access[sample], weight);
 }
 
 // For each node, how many calls of the function lie between it and the nearest chosen node above; or NO_ID.
@@ -90,14 +101,14 @@ static bool goes_on(Progress *progress, size_t sample) {
     return sample % SAMPLES_BETWEEN_POLLS || progress_set(progress, sample);
 }
 
-Hits hits_of_function(const Analysis *analysis, FunctionId function, const IdVec *nodes, Progress *progress) {
-    const Event *event = analysis_event(analysis);
+Hits hits_of_function(const Analysis *analysis, size_t series, FunctionId function, const IdVec *nodes, Progress *progress) {
+    const Event *event = analysis->series[series].event;
     HitCollector collector = {.analysis = analysis, .function = function};
     uint32_t *calls = calls_below_chosen(analysis->shape, function, nodes);
     progress_begin(progress, "Finding samples", event->count);
     for (size_t sample = 0; sample < event->count && goes_on(progress, sample); sample++) {
-        NodeId node = analysis_sample_node(analysis, sample);
-        if (node == NO_ID || calls[node] == NO_ID)
+        NodeId node = transformed_tree_follow(analysis->transformed, analysis->full->sides[series].nodes[sample]);
+        if (node == NO_ID || calls[node] == NO_ID || weight_in(analysis, series, sample) < 0)
             continue;
         uint64_t key = hash_pair(event->stack[sample], calls[node]);
         uint32_t id = idmap_get(&collector.of_stack, key);
@@ -106,7 +117,7 @@ Hits hits_of_function(const Analysis *analysis, FunctionId function, const IdVec
             idmap_set(&collector.of_stack, key, id);
         }
         if (id < collector.hits.count)
-            add_sample(analysis, sample, &collector.hits.items[id]);
+            add_sample(analysis, series, sample, &collector.hits.items[id]);
     }
     free(calls);
     hashindex_free(&collector.index);
@@ -129,7 +140,7 @@ Hits hits_of_all(const Analysis *analysis, Progress *progress) {
             hit.owner = owners_innermost_frame(analysis->owners, analysis->profile, event->stack[sample],
                                                analysis->query.inlines);
         uint32_t id = intern_hit(&collector, hit);
-        add_sample(analysis, sample, &collector.hits.items[id]);
+        add_sample(analysis, MAIN_SERIES, sample, &collector.hits.items[id]);
     }
     hashindex_free(&collector.index);
     return collector.hits;

@@ -34,7 +34,7 @@ Str path_directory(const char *path) {
 SearchPaths search_paths_copy(const SearchPaths *paths) {
     return (SearchPaths){path_list_copy(&paths->debug), path_list_copy(&paths->source_maps),
                          memory_strdup_or_null(paths->sysroot), .kallsyms = memory_strdup_or_null(paths->kallsyms),
-                         .detaches = paths->detaches};
+                         .detaches = paths->detaches, .keeps_sources = paths->keeps_sources};
 }
 
 void search_paths_free(SearchPaths *paths) {

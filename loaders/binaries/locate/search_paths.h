@@ -13,6 +13,7 @@ typedef struct {
     char *sysroot;        // Or NULL.
     char *kallsyms;       // Or NULL.
     bool detaches;        // The programs still run, so no file may keep one of their mounts busy.
+    bool keeps_sources;   // The recording has just been made, so its hot source files are to be kept.
 
     // A Binaries adds these to its own copy: see perf_cache.h. Either may be NULL.
     char *configured_cache;

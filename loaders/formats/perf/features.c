@@ -71,15 +71,20 @@ static void add_text_fact(const PerfFile *file, Builder *builder, const char *la
 static void add_command(const PerfFile *file, Builder *builder) {
     Cursor section = file->features[FEATURE_COMMAND_LINE];
     StrBuf command = {0};
+    size_t program = 0; // Where the words after the recorder's own options start.
     for (uint32_t left = cursor_u32(&section); left && cursor_left(&section) && command.len < 1 << 16; left--) {
         char *word = str_copy(str_slice(read_text(&section), 0, 1 << 16));
         if (command.len)
             strbuf_add_char(&command, ' ');
         strbuf_add_shell_word(&command, word);
+        if (!program && strcmp(word, "--") == 0)
+            program = command.len;
         free(word);
     }
     if (command.len)
         builder_fact(builder, "Command", "%s", strbuf_text(&command));
+    StrId words = builder_string(builder, str_skip(strbuf_str(&command), program));
+    builder_source(builder)->command = words;
     strbuf_free(&command);
 }
 

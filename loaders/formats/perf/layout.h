@@ -116,6 +116,7 @@ enum {
     FEATURE_COMPRESSION = 27,
     FEATURE_JIT_FILES = 200, // perfwalk's own. For each file: a u32 JitFileKind, a u32 pid, a u64 size, a zstd frame.
     FEATURE_GAPS = 201,      // perfwalk's own. What the recording misses, as text, with a sentence on each line.
+    FEATURE_TOTALS = 210,    // perfwalk's own. The fields of a RunTotals, each as a u64.
     FEATURE_COUNT = 256,
 };
 

@@ -27,3 +27,19 @@ PerfSummary summary_read(const char *path) {
     input_close(input);
     return summary;
 }
+
+bool summary_read_totals(const char *path, RunTotals *totals) {
+    Error error = {0};
+    Input *input = input_open_regular(path, &error);
+    if (!input)
+        return false;
+    PerfFile file;
+    Cursor section = file_open(&file, input, &error) ? file.features[FEATURE_TOTALS] : (Cursor){0};
+    uint64_t *fields[] = {&totals->target,  &totals->samples, &totals->cpu_time,
+                          &totals->elapsed, &totals->repeats, &totals->was_stopped};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        *fields[i] = cursor_u64(&section);
+    file_close(&file);
+    input_close(input);
+    return !section.failed && totals->repeats > 0 && totals->elapsed > 0;
+}

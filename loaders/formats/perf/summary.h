@@ -1,4 +1,4 @@
-// What `perfwalk record` wants to know of the perf.data that it has made. No sample is read for it.
+// What `perfwalk record` wants to know of a perf.data that it has made. No sample is read for it.
 #pragma once
 
 #include "core/base/strpool.h"
@@ -10,3 +10,15 @@ typedef struct {
 
 // An unreadable file has an empty summary. Release `programs` with strpool_free.
 PerfSummary summary_read(const char *path);
+
+// What a recording comes to, which its header holds so that the next one can be compared with it at once.
+typedef struct {
+    uint64_t target; // A hash of what was recorded.
+    uint64_t samples;
+    uint64_t cpu_time, elapsed; // In nanoseconds.
+    uint64_t repeats;
+    uint64_t was_stopped; // 1 if it was the recording that ended, and not the program.
+} RunTotals;
+
+// False if the file cannot be read, or has none.
+bool summary_read_totals(const char *path, RunTotals *totals);

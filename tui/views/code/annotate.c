@@ -2,6 +2,7 @@
 // over it, and going back returns.
 #include "tui/views/code/annotate.h"
 
+#include "core/query/change.h"
 #include "core/query/owners.h"
 #include "tui/views/code/annotate_draw.h"
 #include "tui/views/code/annotate_editor.h"
@@ -77,6 +78,8 @@ static void annotate_keep(Annotate *annotate, size_t count) {
 }
 
 static void annotate_push(Annotate *annotate, Explorer *explorer, Subject subject) {
+    if (annotate->visits.count)
+        subject.series = annotate_top(annotate)->subject.series;
     Visit visit = visit_make(explorer_analysis(explorer), subject);
     visit.list.area.height = explorer->screen.height * 2 / 3;
     vec_push(&annotate->visits, visit);
@@ -92,8 +95,17 @@ static void annotate_update(void *state, Explorer *explorer) {
     annotate_request(annotate, explorer);
 }
 
+// A gain is seen in the code that had the cost.
+static size_t telling_series(const Analysis *analysis, FunctionId function) {
+    Costs cost = analysis_function_cost(analysis, function);
+    Change change = change_of_total(analysis, cost);
+    bool is_gain = change == CHANGE_SHRANK || change == CHANGE_VANISHED;
+    bool ran_only_before = analysis_is_diff(analysis) && cost.main.total == 0;
+    return is_gain || ran_only_before ? OTHER_SERIES : MAIN_SERIES;
+}
+
 static void annotate_open(Annotate *annotate, Explorer *explorer, Selection selection, SourcePlace line) {
-    Subject subject = {.function = selection.function};
+    Subject subject = {selection.function, .series = telling_series(explorer_analysis(explorer), selection.function)};
     if (selection.node != NO_ID)
         vec_push(&subject.nodes, selection.node);
     annotate_keep(annotate, 0);
@@ -168,7 +180,7 @@ static bool annotate_follow_instruction(Annotate *annotate, Visit *visit, Explor
     } else if (instruction->callee != NO_ID) {
         annotate_push(annotate, explorer, visit_callee(visit, instruction->callee));
     } else if (instruction->target) {
-        annotate_push(annotate, explorer, (Subject){NO_ID, {0}, module, instruction->target});
+        annotate_push(annotate, explorer, (Subject){NO_ID, .module = module, .address = instruction->target});
     } else {
         return false;
     }
@@ -256,6 +268,12 @@ static bool annotate_act(void *state, Explorer *explorer, Action action) {
     if (action == ACTION_TOGGLE && visit->subject.nodes.count) {
         visit->all_paths = !visit->all_paths;
         visit->is_current = false;
+        annotate_request(state, explorer);
+        return true;
+    }
+    if (action == ACTION_NORMALIZE && analysis_is_diff(visit->analysis)) {
+        visit->subject.series = visit->subject.series == MAIN_SERIES ? OTHER_SERIES : MAIN_SERIES;
+        visit->is_current = visit->moved = false;
         annotate_request(state, explorer);
         return true;
     }

@@ -43,6 +43,8 @@ bool visit_translate(Visit *visit, Analysis *analysis) {
     }
     if (subject->nodes.count)
         translate_nodes(visit->analysis, analysis, subject->function, &subject->nodes);
+    if (!analysis_is_diff(analysis))
+        subject->series = MAIN_SERIES;
     if (analysis->profile != visit->analysis->profile)
         visit->wanted_line = (SourcePlace){0};
     analysis_release(visit->analysis);
