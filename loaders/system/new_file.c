@@ -114,8 +114,8 @@ static bool rename_to_free_name(int folder, const char *from, const char *to) {
     return false;
 }
 
-static unsigned first_free_age(int folder, const char *name) {
-    for (unsigned age = 0;; age++) {
+static unsigned first_free_age(int folder, const char *name, unsigned age) {
+    for (;; age++) {
         char *old = new_file_old_name(name, age);
         bool is_taken = exists(folder, old);
         free(old);
@@ -124,16 +124,20 @@ static unsigned first_free_age(int folder, const char *name) {
     }
 }
 
-static bool move_old_up(int folder, const char *name, bool *kept_old) {
+// Gives what has the temporary name the name of that age, after those from there on have moved up.
+static bool insert_at_age(const NewFile *file, const char *name, unsigned own_age, bool *kept_old) {
+    unsigned age = first_free_age(file->folder, name, own_age);
+    *kept_old = age > 0;
     bool moved = true;
-    for (unsigned age = first_free_age(folder, name); age > 0 && moved; age--) {
+    for (; age > own_age && moved; age--) {
         char *from = new_file_old_name(name, age - 1), *to = new_file_old_name(name, age);
-        moved = rename_to_free_name(folder, from, to);
-        if (moved && age == 1)
-            *kept_old = true;
+        moved = rename_to_free_name(file->folder, from, to);
         free(from);
         free(to);
     }
+    char *own_name = new_file_old_name(name, own_age);
+    moved = moved && rename_to_free_name(file->folder, file->part, own_name);
+    free(own_name);
     return moved;
 }
 
@@ -148,12 +152,16 @@ static int lock_folder(int folder) {
     return lock;
 }
 
+// Where the file system can exchange two names, NAME is never missing for a run that opens it meanwhile.
 bool new_file_succeed(NewFile *file, const char *name, bool *kept_old) {
+    if (!is_still_there(file))
+        return false;
     int lock = lock_folder(file->folder);
+    new_file_keep(file);
+    bool exchanged = renameat2(file->folder, file->part, file->folder, name, RENAME_EXCHANGE) == 0;
     bool named = false;
-    *kept_old = false;
-    for (int races = 0; races < MOST_RACES && is_still_there(file); races++) {
-        named = move_old_up(file->folder, name, kept_old) && rename_to_free_name(file->folder, file->part, name);
+    for (int races = 0; races < MOST_RACES; races++) {
+        named = insert_at_age(file, name, exchanged ? 1 : 0, kept_old);
         bool lost_race = !named && (errno == EEXIST || errno == ENOENT);
         if (!lost_race)
             break;
@@ -161,8 +169,6 @@ bool new_file_succeed(NewFile *file, const char *name, bool *kept_old) {
     int error_number = errno;
     if (lock >= 0)
         close(lock);
-    if (named)
-        new_file_keep(file);
     errno = error_number;
     return named;
 }

@@ -13,7 +13,7 @@ NewFile *new_file_open(int folder, const char *name, mode_t mode);
 int new_file_descriptor(const NewFile *file);
 const char *new_file_part_name(const NewFile *file);
 
-// Both give the file its name in that folder, or fail with errno set and leave it as it is, to be freed or kept.
+// Both give the file its name in that folder, or fail with errno set and lose nothing.
 // The first replaces what has that name. The second loses nothing, even to another run at the same time: that becomes
 // NAME.old, NAME.old becomes NAME.old.2, and so on up to the first free name.
 bool new_file_replace(NewFile *file, const char *name);
