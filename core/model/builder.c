@@ -188,7 +188,7 @@ Module *builder_module_row(Builder *builder, ModuleId module) {
 static bool locations_equal(const Location *a, const Location *b) {
     return a->address == b->address && a->module == b->module && a->name == b->name && a->file == b->file &&
            a->line == b->line && a->remark == b->remark && a->flags == b->flags && a->cause == b->cause &&
-           a->wait == b->wait;
+           a->wait == b->wait && a->defined_in == b->defined_in && a->traits == b->traits;
 }
 
 LocationId builder_location(Builder *builder, const Location *location) {

@@ -12,12 +12,17 @@ typedef enum {
     OWNER_USER_FILE, // It has a library's name, but is defined beside the user's functions.
     OWNER_PROGRAM_LIBRARY,
     OWNER_REMAINS,
+    OWNER_PACKAGED,     // The own code of a program that was installed, and not built, here.
     OWNER_NOTHING_ELSE, // The profile has next to nothing of the user's.
 
     OWNER_DISCLAIMED, // By the key.
     OWNER_STATED_LIBRARY,
     OWNER_TOOLCHAIN_PATH,
     OWNER_DEPENDENCY_PATH,
+    OWNER_BUILT_ELSEWHERE,
+    OWNER_IMPLICIT,
+    OWNER_GENERATED,
+    OWNER_WRAPPER,
     OWNER_STANDARD_NAME,
     OWNER_DEPENDENCY_NAME,
     OWNER_KERNEL,
@@ -32,6 +37,7 @@ typedef enum {
     // Glue: library code that only passes control on, so that its name says nothing of what a call does.
     OWNER_START_UP,
     OWNER_DISPATCH,
+    OWNER_THUNK,
     OWNER_COUNT
 } CodeOwner;
 

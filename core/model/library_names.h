@@ -24,3 +24,22 @@ bool library_is_system_path(Str path);
 
 // Whether this is where a thread enters the kernel, for inputs that do not mark the kernel's frames.
 bool library_is_kernel_entry(Str name);
+
+// Whether a binary lies where programs are installed, and not where they are built.
+bool library_is_packaged(Str path);
+
+// Whether the first lines of a source file say that a tool wrote it.
+bool library_is_generated_text(Str head);
+
+// Whether a source file is the input of a generator of scanners or parsers.
+bool library_is_grammar(Str path);
+
+// Whether a function of this name shows that its module's main is a runtime's.
+bool library_brings_main(Str name);
+
+// Both are for the names of a library's functions.
+bool library_is_allocator(Str name);
+bool library_fills_memory(Str name);
+
+// "malloc" for xmalloc, and "write" for safe_write. Empty for a name that is not a wrapper's.
+Str library_wrapped_name(Str name);

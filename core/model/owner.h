@@ -8,5 +8,8 @@
 // A CodeOwner for each function, released with free(). The symbols must be complete.
 uint8_t *owner_classify(const Recording *recording, const Symbols *symbols);
 
+// Whose it is, such as "Your code" or "A library's".
+const char *owner_title(CodeOwner owner);
+
 // The evidence, as a clause such as "it runs in the kernel".
 const char *owner_reason(CodeOwner owner);

@@ -125,6 +125,13 @@ enum {
     LOCATION_LIBRARY_CODE = 1 << 12,
 };
 
+// What debug info and source files tell of a function.
+enum {
+    TRAIT_IMPLICIT = 1 << 0,    // The compiler wrote it for a type: a special member function, or a derive.
+    TRAIT_GENERATED = 1 << 1,   // A tool wrote its source.
+    TRAIT_LIKE_MALLOC = 1 << 2, // It takes a number and returns an untyped pointer.
+};
+
 // A place in code. There are three forms:
 //  - named by the input: `name` is set, and `cause` is none or a reservation;
 //  - unnamed: it is looked up if it has an address and its module's kind allows. `cause` is what the loader knows, and
@@ -138,7 +145,9 @@ typedef struct {
     StrId remark; // One line about this function for the footer.
     uint16_t flags;
     uint8_t cause;
-    uint8_t wait; // A WaitKind, if this is the row that ends a wait's stack. The names above it may tell more.
+    uint8_t wait;     // A WaitKind, if this is the row that ends a wait's stack. The names above it may tell more.
+    StrId defined_in; // The file of its function, if the input tells that apart from the file of this line.
+    uint8_t traits;   // Of its function. Only with `defined_in`.
 } Location;
 
 // A stack is its innermost frame. A parent's id is always below its child's.

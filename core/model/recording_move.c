@@ -67,6 +67,7 @@ LocationId recording_move_location(RecordingMove *move, LocationId id) {
     location.module = recording_move_module(move, location.module);
     location.name = recording_move_string(move, location.name);
     location.file = recording_move_string(move, location.file);
+    location.defined_in = recording_move_string(move, location.defined_in);
     location.remark = recording_move_string(move, location.remark);
     move->locations[id] = builder_location(move->builder, &location);
     return move->locations[id];

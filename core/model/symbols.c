@@ -151,10 +151,25 @@ static FunctionId intern_named(Symbols *symbols, Function wanted, Str name) {
     return id;
 }
 
+static void add_definition(Symbols *symbols, Function *function, FunctionSource definition) {
+    if (function->has_definition) {
+        function->traits &= definition.traits;
+        return;
+    }
+    StrId file = strpool_add(&symbols->strings, definition.file);
+    if (file != function->file)
+        function->line = 0;
+    function->file = file;
+    function->traits = definition.traits;
+    function->has_definition = true;
+}
+
 static void add_frame(Symbols *symbols, const Function *wanted, const NamedFrame *named, unsigned flags) {
     Frame frame = {intern_named(symbols, *wanted, named->name), strpool_add(&symbols->strings, named->file),
                    named->line, (uint16_t)flags};
     Function *function = &symbols->functions.items[frame.function];
+    if (named->definition.file.len)
+        add_definition(symbols, function, named->definition);
     if (!function->file)
         function->file = frame.file;
     if (frame.line && frame.file == function->file && (!function->line || frame.line < function->line))
@@ -225,7 +240,9 @@ static void add_wait_rows(Symbols *symbols) {
 static void set_as_recorded(Symbols *symbols, const Recording *recording, LocationId id) {
     const Location *location = &recording->locations.items[id];
     NamedFrame frame = {strpool_str(&recording->strings, location->name),
-                        strpool_str(&recording->strings, location->file), location->line};
+                        strpool_str(&recording->strings, location->file),
+                        location->line,
+                        {strpool_str(&recording->strings, location->defined_in), .traits = location->traits}};
     symbols_set(symbols, recording, id, &frame, location->name ? 1 : 0, location->cause);
     if (location->wait && !symbols->wait_rows[WAIT_RUNNING])
         add_wait_rows(symbols);

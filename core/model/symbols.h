@@ -19,10 +19,12 @@ typedef struct {
     FunctionKind kind;
     StrId name, module; // The module's name, not its path.
     StrId key;          // The name, or what the names of its tiers in a JIT have in common.
-    StrId file;         // Of the first frame that has one.
+    StrId file;         // Where it is defined if that is known, or else that of the first frame that has one.
     uint32_t line;      // The lowest sampled line in that file, or 0.
     StrId remark;
-    uint16_t flags; // FRAME_ flags that describe the function, not one call of it.
+    uint16_t flags;      // FRAME_ flags that describe the function, not one call of it.
+    uint8_t traits;      // TRAIT_ flags. Functions that share a row have those that all of them have.
+    bool has_definition; // `file` is where it is defined.
     uint8_t cause;
     uint8_t wait; // A WaitKind, for a row such as "[wait: lock]" that ends a wait's stack. It is nobody's code.
     DiagnosisId diagnosis; // Of its cause or else of a notice; or NO_ID.
@@ -96,9 +98,17 @@ static inline bool function_is_code(const Function *function) {
 // Returns NO_ID if there is no such function.
 FunctionId symbols_find(const Symbols *symbols, FunctionKind kind, Str name, Str module, Cause cause);
 
+// Where a function is defined. Its lines may lie in other files. Without a file, nothing is known.
+typedef struct {
+    Str file;
+    uint32_t line;
+    uint8_t traits;
+} FunctionSource;
+
 typedef struct {
     Str name, file;
     uint32_t line;
+    FunctionSource definition;
 } NamedFrame;
 
 // Building: symbols_new, symbols_set for the locations that were looked up, symbols_complete, then fill in the texts of

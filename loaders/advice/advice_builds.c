@@ -11,8 +11,10 @@ static const struct {
 };
 
 static const char *compiler_of(const Provenance *provenance) {
-    if (provenance->language == LANGUAGE_UNKNOWN)
-        return "cc";
+    static const char *const compilers[LANGUAGE_COUNT] = {
+        [LANGUAGE_UNKNOWN] = "cc", [LANGUAGE_OCAML] = "ocamlopt", [LANGUAGE_D] = "ldc2", [LANGUAGE_PASCAL] = "fpc"};
+    if (compilers[provenance->language])
+        return compilers[provenance->language];
     if (provenance->by_clang)
         return provenance->language == LANGUAGE_CPP ? "clang++" : "clang";
     return provenance->language == LANGUAGE_CPP ? "g++" : "gcc";
@@ -116,11 +118,11 @@ static void add_debug_info_to_c(Case *subject) {
 void advise_no_debug_info(Case *subject) {
     subject->likely = false;
     subject->rerecord = true;
-    case_reason(
-        subject,
-        "Your code in %s has no debug info. Costs cannot be traced to lines, and a function that was inlined is "
-        "absent: its cost is shown as its caller's. Debug info does not slow a program down.",
-        subject->name);
+    case_reason(subject,
+                "The program's own code in %s has no debug info. Costs cannot be traced to lines, and a function that "
+                "was inlined is "
+                "absent: its cost is shown as its caller's. Debug info does not slow a program down.",
+                subject->name);
     const ElfFile *file = subject->binary ? binary_file(subject->binary) : NULL;
     Str link = file && !binary_debug_file(subject->binary)
                    ? elf_string_at(elf_file_read_named(file, ".gnu_debuglink"), 0)
@@ -137,6 +139,9 @@ void advise_no_debug_info(Case *subject) {
         case_rebuild(subject, REBUILD_WITH_LINES);
     } else if (subject->provenance.language == LANGUAGE_RUST) {
         add_debug_info_to_rust(subject);
+    } else if (subject->provenance.language >= LANGUAGE_OCAML) {
+        case_fix(subject, "Add -g to %s. Then record again:", compiler_of(&subject->provenance));
+        compile_with(subject, REBUILD_WITH_LINES);
     } else {
         add_debug_info_to_c(subject);
     }

@@ -17,11 +17,14 @@ static void fix_by_rebuilding(Case *subject) {
 }
 
 void advise_stripped(Case *subject) {
-    static const char *const languages[] = {[LANGUAGE_UNKNOWN] = "",
-                                            [LANGUAGE_C] = "",
-                                            [LANGUAGE_CPP] = "",
-                                            [LANGUAGE_RUST] = ", built by rustc,",
-                                            [LANGUAGE_GO] = ", built by Go,"};
+    static const char *const languages[LANGUAGE_COUNT] = {[LANGUAGE_UNKNOWN] = "",
+                                                          [LANGUAGE_C] = "",
+                                                          [LANGUAGE_CPP] = "",
+                                                          [LANGUAGE_RUST] = ", built by rustc,",
+                                                          [LANGUAGE_GO] = ", built by Go,",
+                                                          [LANGUAGE_OCAML] = "",
+                                                          [LANGUAGE_D] = "",
+                                                          [LANGUAGE_PASCAL] = ""};
     const ElfFile *file = binary_file(subject->binary);
     Package package = subject->provenance.package;
     if (package.name.len)

@@ -22,6 +22,12 @@ static Language find_language(const ElfFile *file) {
                                                    : section_contains(file, ".rodata", "/library/core/src/");
     if (rust)
         return LANGUAGE_RUST;
+    if (section_contains(file, ".strtab", "caml_program") || section_contains(file, ".dynstr", "caml_program"))
+        return LANGUAGE_OCAML;
+    if (elf_file_section(file, "__minfo") || elf_file_section(file, "minfo"))
+        return LANGUAGE_D;
+    if (section_contains(file, ".strtab", "FPC_INITIALIZEUNITS"))
+        return LANGUAGE_PASCAL;
     bool cpp = section_contains(file, ".dynstr", "c++.so") || section_contains(file, ".strtab", "__gxx_personality");
     return cpp ? LANGUAGE_CPP : LANGUAGE_C;
 }

@@ -9,7 +9,11 @@ typedef enum {
     LANGUAGE_C,
     LANGUAGE_CPP,
     LANGUAGE_RUST,
-    LANGUAGE_GO
+    LANGUAGE_GO,
+    LANGUAGE_OCAML,
+    LANGUAGE_D,
+    LANGUAGE_PASCAL,
+    LANGUAGE_COUNT
 } Language;
 
 typedef enum {

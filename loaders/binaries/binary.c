@@ -1,5 +1,6 @@
 #include "loaders/binaries/binary.h"
 
+#include "loaders/binaries/authorship.h"
 #include "loaders/binaries/elf/demangle.h"
 #include "loaders/binaries/elf/go_table.h"
 #include "loaders/binaries/elf/plt.h"
@@ -417,9 +418,11 @@ bool binary_has_debug_info(Binary *binary) {
 DebugFrames binary_frames(Binary *binary, const uint64_t *addresses, size_t count, Arena *arena, Progress *progress) {
     if (windows_of(binary))
         return windows_image_frames(binary->windows, addresses, count, progress);
-    if (binary_debug_info(binary))
-        return debug_info_frames(binary->debug_info, addresses, count, arena, progress);
-    return (DebugFrames){.runs = memory_zeroed(count, sizeof(DebugRun))};
+    if (!binary_debug_info(binary))
+        return (DebugFrames){.runs = memory_zeroed(count, sizeof(DebugRun))};
+    DebugFrames frames = debug_info_frames(binary->debug_info, addresses, count, arena, progress);
+    authorship_add(&frames, count, arena);
+    return frames;
 }
 
 void binary_park(Binary *binary, void *state, void (*release)(void *state)) {

@@ -99,7 +99,8 @@ static Profile *make_original(void) {
     add_measured_samples(builder);
     Recording *recording = builder_finish(builder, &(Error){0});
     Symbols *symbols = symbols_new(recording);
-    NamedFrame inlined[] = {{STR("main"), STR("main.rs"), 12}, {STR("<T as Run>::run"), STR("run.rs"), 34}};
+    NamedFrame inlined[] = {{STR("main"), STR("main.rs"), .line = 12},
+                            {STR("<T as Run>::run"), STR("run.rs"), .line = 34}};
     symbols_set(symbols, recording, 0, inlined, COUNT_OF(inlined), CAUSE_NONE);
     symbols_complete(symbols, recording);
     Profile *profile = profile_new(recording, symbols);

@@ -63,8 +63,7 @@ static void explain_add_owner(Page *page, const Explorer *explorer, Selection se
     CodeOwner owner = analysis->owners->of[selection.function];
     if (owner == OWNER_HEADING || owner == OWNER_WAIT)
         return;
-    page_printf(page, "Whose", "%s: %s. %s changes that.", owner_is_user(owner) ? "Your code" : "A library's",
-                owner_reason(owner), KEY(CHANGE_OWNER));
+    page_printf(page, "Whose", "%s: %s. %s changes that.", owner_title(owner), owner_reason(owner), KEY(CHANGE_OWNER));
     SourcePlace call = costly_source(analysis, costly_lines_of(analysis, selection.node).called_at);
     if (call.line)
         page_printf(page, "Called at", "%s:%u%s", symbols_text(analysis_symbols(analysis), call.file), call.line,

@@ -2,6 +2,7 @@
 // answers for all of them; it enters namespaces and types, where Rust and C++ keep their functions.
 #pragma once
 
+#include "core/model/symbols.h"
 #include "loaders/binaries/dwarf/debug_unit.h"
 #include "loaders/binaries/elf/address_range.h"
 
@@ -11,7 +12,8 @@ typedef struct {
     uint32_t caller;     // NO_ID for a function.
     uint32_t depth;      // How many callers it has.
     uint32_t file, line; // Of the call.
-    Str name;            // Zeroed, for the user of the calls to fill in.
+    Str name;            // This and the next are zeroed, for the user of the calls to fill in.
+    FunctionSource definition;
 } DebugCall;
 
 typedef struct {

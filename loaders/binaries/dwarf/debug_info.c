@@ -2,7 +2,7 @@
 
 #include "loaders/binaries/dwarf/debug_calls.h"
 #include "loaders/binaries/dwarf/debug_coverage.h"
-#include "loaders/binaries/dwarf/debug_lines.h"
+#include "loaders/binaries/dwarf/debug_declarations.h"
 #include "loaders/binaries/dwarf/debug_names.h"
 #include "loaders/binaries/dwarf/debug_split.h"
 
@@ -31,6 +31,7 @@ typedef struct {
     DebugInfo *info;
     Arena *arena;
     DebugNames names;
+    DebugDeclarations declarations;
     DebugFrames found;
     uint64_t bytes_walked;
 } Lookup;
@@ -84,8 +85,12 @@ static DebugRun add_frames(Lookup *lookup, UnitLookup *unit, uint32_t innermost,
         frames[run.count - 1].file = debug_lines_path(&unit->program, line.file, lookup->arena);
     for (uint32_t id = innermost; id != NO_ID; id = unit->calls.calls.items[id].caller) {
         DebugCall *call = &unit->calls.calls.items[id];
-        if (!call->name.ptr)
+        if (!call->name.ptr) {
             call->name = debug_names_get(&lookup->names, unit->functions, call->offset);
+            call->definition =
+                debug_declarations_get(&lookup->declarations, unit->functions, &unit->program, call->offset);
+        }
+        frames[call->depth].definition = call->definition;
         frames[call->depth].name = call->name;
         if (!call->depth)
             break;
@@ -131,7 +136,8 @@ static Request *sort_requests(const DebugInfo *info, const uint64_t *addresses, 
 
 DebugFrames debug_info_frames(DebugInfo *info, const uint64_t *addresses, size_t count, Arena *arena,
                               Progress *progress) {
-    Lookup lookup = {info, arena, {.arena = arena}, .found.runs = memory_zeroed(count, sizeof(DebugRun))};
+    Lookup lookup = {
+        info, arena, {.arena = arena}, {.arena = arena}, .found.runs = memory_zeroed(count, sizeof(DebugRun))};
     Request *requests = sort_requests(info, addresses, count);
     uint64_t *sorted = memory_alloc(count, sizeof *sorted);
     for (size_t i = 0; i < count; i++) {
@@ -151,6 +157,7 @@ DebugFrames debug_info_frames(DebugInfo *info, const uint64_t *addresses, size_t
     free(sorted);
     free(requests);
     debug_names_free(&lookup.names);
+    debug_declarations_free(&lookup.declarations);
     return lookup.found;
 }
 

@@ -160,6 +160,18 @@ static Attribute attribute_for(unsigned name) {
         return ATTRIBUTE_CALL_FILE;
     case DW_AT_call_line:
         return ATTRIBUTE_CALL_LINE;
+    case DW_AT_decl_file:
+        return ATTRIBUTE_DECL_FILE;
+    case DW_AT_decl_line:
+        return ATTRIBUTE_DECL_LINE;
+    case DW_AT_declaration:
+        return ATTRIBUTE_DECLARATION;
+    case DW_AT_artificial:
+        return ATTRIBUTE_ARTIFICIAL;
+    case DW_AT_defaulted:
+        return ATTRIBUTE_DEFAULTED;
+    case DW_AT_type:
+        return ATTRIBUTE_TYPE;
     case DW_AT_language:
         return ATTRIBUTE_LANGUAGE;
     case DW_AT_comp_dir:

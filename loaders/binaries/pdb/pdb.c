@@ -163,7 +163,7 @@ static NamedFrame frame_make(Pdb *pdb, const Compiland *compiland, Str name, Pdb
     Cursor table = msf_stream(&pdb->msf, pdb->dbi.strings_stream);
     cursor_skip(&table, 8); // The signature and the version.
     Cursor strings = cursor_split(&table, cursor_u32(&table));
-    return (NamedFrame){name, compiland_file_name(compiland, strings, source.file), source.line};
+    return (NamedFrame){name, compiland_file_name(compiland, strings, source.file), .line = source.line};
 }
 
 void pdb_frames(Pdb *pdb, uint32_t address, NamedFrames *frames) {

@@ -28,6 +28,9 @@ static const struct {
     {MARKS_MODULE, MODULE_IN_KERNEL, "kernel"},
     {MARKS_MODULE, MODULE_DELETED, "deleted"},
     {MARKS_MODULE, MODULE_32_BIT, "32-bit"},
+    {MARKS_FUNCTION, TRAIT_IMPLICIT, "implicit"},
+    {MARKS_FUNCTION, TRAIT_GENERATED, "generated"},
+    {MARKS_FUNCTION, TRAIT_LIKE_MALLOC, "like-malloc"},
 };
 
 // An event's name and unit tell the other measures.

@@ -10,7 +10,8 @@
 typedef enum {
     MARKS_FRAME, // FRAME_ and LOCATION_ flags.
     MARKS_EVENT,
-    MARKS_MODULE
+    MARKS_MODULE,
+    MARKS_FUNCTION // TRAIT_ flags.
 } MarkSet;
 
 // Writes the member "marks", an array of words, unless there are none.

@@ -74,9 +74,14 @@ static void name_foreign(PprofStacks *stacks, Location *location, uint64_t name)
 static LocationId read_line(PprofStacks *stacks, Location location, uint32_t row, Cursor message) {
     uint64_t line[PPROF_LINE_FIELDS], function[PPROF_FUNCTION_FIELDS];
     proto_read_numbers(message, line, COUNT_OF(line));
-    read_row(stacks, &stacks->file->functions, line[PPROF_LINE_FUNCTION], function, COUNT_OF(function));
+    uint32_t function_row =
+        read_row(stacks, &stacks->file->functions, line[PPROF_LINE_FUNCTION], function, COUNT_OF(function));
     location.file = keep_string(stacks, function[PPROF_FUNCTION_FILE]);
     location.line = line[PPROF_LINE_NUMBER] < NO_ID ? (uint32_t)line[PPROF_LINE_NUMBER] : 0;
+    if (stacks->snapshot && function_row != NO_ID) {
+        location.defined_in = stacks->snapshot->functions[function_row].defined_in;
+        location.traits = stacks->snapshot->functions[function_row].traits;
+    }
     if (stacks->snapshot && row != NO_ID) {
         location.name = keep_string(stacks, function[PPROF_FUNCTION_NAME]);
         return marks_restore(stacks->builder, location, stacks->snapshot->marks[row]);

@@ -116,6 +116,13 @@ static void read_frames(Reader *reader) {
     }
 }
 
+static void read_function(Reader *reader) {
+    uint32_t row = idmap_get(&reader->file->functions.by_id, number(reader, "id"));
+    if (row != NO_ID)
+        reader->snapshot->functions[row] =
+            (FunctionMarks){string(reader, "defined_in"), (uint8_t)marks_read(reader->record, MARKS_FUNCTION)};
+}
+
 static void read_diagnosis(Reader *reader) {
     uint32_t row = mapping_row(reader);
     Diagnosis diagnosis = {.cause = marks_read_cause(reader->record),
@@ -143,7 +150,7 @@ static const struct {
     void (*read)(Reader *reader);
 } RECORDS[] = {
     {"source", read_source},       {"event", read_event}, {"module", read_module}, {"frames", read_frames},
-    {"diagnosis", read_diagnosis}, {"fact", read_fact},   {"note", read_note},
+    {"diagnosis", read_diagnosis}, {"fact", read_fact},   {"note", read_note},     {"function", read_function},
 };
 
 static bool take_comment(Reader *reader, uint64_t string_index) {
@@ -197,6 +204,7 @@ bool snapshot_read(Snapshot *snapshot, const PprofFile *file, const Load *load) 
         return false;
     snapshot->modules = ids_new(file->mappings.rows.count);
     snapshot->marks = memory_zeroed(file->locations.rows.count, sizeof *snapshot->marks);
+    snapshot->functions = memory_zeroed(file->functions.rows.count, sizeof *snapshot->functions);
     snapshot->events = ids_new(file->sample_types.count);
     read_records(&reader);
     if (reader.before != NO_ID && reader.after != NO_ID && load->options->files.count <= 1)
@@ -207,5 +215,6 @@ bool snapshot_read(Snapshot *snapshot, const PprofFile *file, const Load *load) 
 void snapshot_free(Snapshot *snapshot) {
     free(snapshot->modules);
     free(snapshot->marks);
+    free(snapshot->functions);
     free(snapshot->events);
 }

@@ -5,9 +5,15 @@
 #include "loaders/formats/pprof/pprof_file.h"
 
 typedef struct {
-    ModuleId *modules; // For each row of the mappings; NO_ID where no comment describes it.
-    FrameMarks *marks; // For each row of the locations.
-    EventId *events;   // For each sample type.
+    StrId defined_in; // A builder string.
+    uint8_t traits;
+} FunctionMarks;
+
+typedef struct {
+    FunctionMarks *functions; // For each row of the functions.
+    ModuleId *modules;        // For each row of the mappings; NO_ID where no comment describes it.
+    FrameMarks *marks;        // For each row of the locations.
+    EventId *events;          // For each sample type.
 } Snapshot;
 
 // Adds the source's description, its facts, notes, events, modules and diagnoses. Returns false, and fills nothing, if

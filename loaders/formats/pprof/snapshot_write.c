@@ -149,6 +149,20 @@ static void write_frames(Writer *writer, const FrameGroup *group) {
     end_record(writer);
 }
 
+// pprof has a function for each file that holds lines of ours. Most need no record, as that is also where it is
+// defined.
+static void write_function(Writer *writer, size_t index) {
+    Frame frame = writer->content->tables->functions.items[index];
+    const Function *function = symbols_function(writer->symbols, frame.function);
+    if (!function->has_definition || (!function->traits && frame.file == function->file))
+        return;
+    begin_record(writer, "function");
+    put_number(writer, "id", index + 1);
+    put_text(writer, "defined_in", symbols_text(writer->symbols, function->file));
+    marks_write(&writer->json, MARKS_FUNCTION, function->traits);
+    end_record(writer);
+}
+
 static void write_diagnosis(Writer *writer, const Diagnosis *diagnosis) {
     uint32_t mapping = diagnosis->module == NO_ID ? 0 : writer->content->tables->mapping_ids[diagnosis->module];
     if (!diagnosis->reason || (!mapping && diagnosis->module != NO_ID))
@@ -226,6 +240,8 @@ static void write_records(Writer *writer) {
         write_module(writer, &tables->mappings.items[i]);
     for (size_t i = 0; i < tables->groups.count; i++)
         write_frames(writer, &tables->groups.items[i]);
+    for (size_t i = 0; i < tables->functions.count; i++)
+        write_function(writer, i);
     for (size_t i = 0; i < writer->symbols->diagnoses.count; i++)
         write_diagnosis(writer, &writer->symbols->diagnoses.items[i]);
     for (size_t i = 0; i < recording->facts.count; i++)
