@@ -111,7 +111,7 @@ static void survey_modules(Classifier *classifier) {
             module->owner = OWNER_REMAINS;
         if (module->owner == OWNER_SYSTEM_MODULE && is_program)
             module->owner = OWNER_REMAINS;
-        if (module->owner == OWNER_REMAINS && !is_shared && library_by_source(module->path) == OWNER_DEPENDENCY_PATH)
+        if (module->owner == OWNER_REMAINS && !is_shared && library_is_among_dependencies(module->path))
             vec_push(&classifier->inner_roots, module->path);
     }
 }
@@ -130,7 +130,7 @@ static CodeOwner judge_file(const Classifier *classifier, Str path) {
     CodeOwner owner = library_by_source(path);
     for (size_t i = 0; owner == OWNER_DEPENDENCY_PATH && i < classifier->inner_roots.count; i++) {
         size_t root = shared_folders(path, classifier->inner_roots.items[i]);
-        if (library_by_source(str_slice(path, 0, root + 1)) == OWNER_DEPENDENCY_PATH)
+        if (library_is_among_dependencies(str_slice(path, 0, root + 1)))
             owner = library_by_source(str_skip(path, root));
     }
     return owner;
@@ -178,7 +178,8 @@ static CodeOwner by_source(const Classifier *classifier, FunctionId id) {
     CodeOwner owner = file ? file_owner(classifier, file) : OWNER_REMAINS;
     if (module->go_root.len && str_equal(module->go_root, str_slice(path, 0, module->go_root.len)))
         return OWNER_TOOLCHAIN_PATH;
-    if (owner == OWNER_REMAINS && module->has_local_source && str_starts(path, "./"))
+    bool is_relative = str_starts(path, "./") && !module->is_go && !runtime_of_source(path);
+    if (owner == OWNER_REMAINS && module->has_local_source && is_relative)
         return OWNER_BUILT_ELSEWHERE;
     return owner;
 }
@@ -354,13 +355,13 @@ const char *owner_reason(CodeOwner owner) {
         [OWNER_HEADING] = "it is a heading, and no code",
         [OWNER_CLAIMED] = "you said so",
         [OWNER_STATED_USER] = "the input says so",
-        [OWNER_USER_FILE] = "it has a library's name, but its source file holds other functions of yours",
+        [OWNER_USER_FILE] = "it has a library's name, but its source file holds other functions of the program",
         [OWNER_PROGRAM_LIBRARY] = "its module is named after the program",
         [OWNER_REMAINS] = "neither its source path, its name nor its module is a known library's",
         [OWNER_PACKAGED] = "its module is an installed program, and it is no library's",
         [OWNER_NOTHING_ELSE] = "it looks like a library's, but the profile has next to nothing else",
         [OWNER_DISCLAIMED] = "you said so",
-        [OWNER_STATED_LIBRARY] = "the input names other code as yours",
+        [OWNER_STATED_LIBRARY] = "the input names other code as the program's own",
         [OWNER_TOOLCHAIN_PATH] = "its source file belongs to the toolchain or the system",
         [OWNER_DEPENDENCY_PATH] = "its source file lies where dependencies are kept",
         [OWNER_BUILT_ELSEWHERE] = "it was compiled elsewhere than the program, and linked in",

@@ -1,5 +1,6 @@
 #include "core/query/full_tree.h"
 
+#include "core/model/library_names.h"
 #include "core/model/wait_names.h"
 #include "core/query/align.h"
 #include "core/query/idle_waits.h"
@@ -143,6 +144,15 @@ static bool draft_side(Drafting *drafting, FullTreeSide *side, EventId id, Progr
     return true;
 }
 
+// An optimiser can leave a library's line in a function without saying what was inlined there.
+static bool is_stray_line(const Symbols *symbols, const Frame *frame) {
+    const Function *function = symbols_function(symbols, frame->function);
+    if (!function->has_definition || frame->file == function->file)
+        return false;
+    return library_by_source(strpool_str(&symbols->strings, frame->file)) !=
+           library_by_source(strpool_str(&symbols->strings, function->file));
+}
+
 // Returns the place of each frame, or NULL if none has a line.
 static PlaceId *find_places(FullTree *full, const Symbols *symbols) {
     PlaceId *places = memory_zeroed(symbols->frames.count, sizeof *places);
@@ -150,7 +160,7 @@ static PlaceId *find_places(FullTree *full, const Symbols *symbols) {
     vec_push(&full->places, (SourcePlace){0});
     for (size_t i = 0; i < symbols->frames.count; i++) {
         const Frame *frame = &symbols->frames.items[i];
-        if (frame->file && frame->line)
+        if (frame->file && frame->line && !is_stray_line(symbols, frame))
             places[i] = idmap_intern(&known, hash_pair(frame->file, frame->line), (PlaceId)full->places.count);
         if (places[i] == full->places.count)
             vec_push(&full->places, (SourcePlace){frame->file, frame->line});

@@ -55,6 +55,7 @@ def test_a_derive_is_charged_to_its_use(derives, kind, tmp_path):
 def test_no_address_makes_a_function_of_rusts_library_the_users(derives):
     found = lines("--limit", 0, sample(derives, function(derives, "7derives4main")))
     assert found and all("derives::" in line["function"] for line in found)
+    assert {line["file"] for line in found} <= {str(SOURCES / "derives.rs"), None}
 
 
 @pytest.mark.parametrize("kind", ["named", "typed", "churn", "worker"])
@@ -103,6 +104,11 @@ def charged(tmp_path, callee, file, program="/home/ann/shop/app", caller="/home/
     ("php::usleep", "php:internal")])
 def test_code_that_is_not_the_users(tmp_path, callee, file):
     assert charged(tmp_path, callee, file) == "work"
+
+
+@pytest.mark.parametrize("file", ["/home/ann/shop/src/external/mod.rs", "/home/ann/shop/external/Pay.java", "./pay.py"])
+def test_code_that_only_looks_like_a_dependency(tmp_path, file):
+    assert charged(tmp_path, "pay", file) == "pay"
 
 
 @pytest.mark.parametrize("folder", ["third_party", "external", "vendor"])

@@ -88,3 +88,10 @@ def test_sums_of_next_to_nothing_give_way_too(write):
     with explorer(write("deep.folded", text)) as screen:
         assert "level_10" in screen.settle().cursor and "30.0% 30.0% └ second" in screen.body
         assert "left out" in screen.press("Up").status and screen.press("Right").text.count(" a\n") == 1
+
+
+@pytest.mark.parametrize("program, whose", [("/usr/lib/postgresql/15/bin/postgres", "The program's own"),
+                                            ("/home/ann/postgres/build/postgres", "Your code")])
+def test_an_installed_program_is_not_called_the_users(write, program, whose):
+    with explorer(write("callgrind.out", f"events: Ir\nob={program}\nfn=ExecSort\n0 100\n")) as screen:
+        assert f"Whose      {whose}:" in screen.settle().press("x").text

@@ -275,6 +275,7 @@ RowFacts rows_facts(Rows *rows, Row row) {
     if (folds && outline_direction(rows->outline) == OUTLINE_TOP_DOWN)
         facts.fold = folds[facts.branch.node];
     facts.only_child = rows_mark(rows, row.branch)->fork != row.branch && rows_parent(rows, row).branch != NO_ID;
+    bool has_inlined = facts.branch.flags & FRAME_INLINED;
     for (BranchId id = row.branch, head = rows_head(rows, id); id != head; facts.count++) {
         id = rows_mark(rows, id)->parent;
         Branch above = outline_branch(rows->outline, id);
@@ -282,7 +283,10 @@ RowFacts rows_facts(Rows *rows, Row row) {
         costs_add(&facts.branch.cost, above.cost);
         facts.branch.calls += above.calls;
         facts.recursive = (facts.count == 1 || facts.recursive) && above.function == facts.branch.function;
+        has_inlined = has_inlined || (above.flags & FRAME_INLINED);
     }
+    if (facts.count == 2 && has_inlined) // The compiler split the function in two.
+        facts.recursive = false;
     return facts;
 }
 
