@@ -95,3 +95,10 @@ def test_sums_of_next_to_nothing_give_way_too(write):
 def test_an_installed_program_is_not_called_the_users(write, program, whose):
     with explorer(write("callgrind.out", f"events: Ir\nob={program}\nfn=ExecSort\n0 100\n")) as screen:
         assert f"Whose      {whose}:" in screen.settle().press("x").text
+
+
+@pytest.mark.parametrize("keys", [[], ["R", "r"]], ids=["folded", "collapsed"])
+def test_a_function_inside_a_recursion_keeps_its_total(write, keys):
+    with explorer(write("put.folded", "main;put 2\nmain;put;grow 48\nmain;put;grow;put 50\n")) as screen:
+        screen.settle().press(*keys, "g", "E")
+        assert any(row.startswith("98.0% 48.0%") and "grow" in row for row in screen.body)
