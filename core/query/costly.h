@@ -35,6 +35,8 @@ static inline bool costly_line_is_call(const CostlyLine *line) {
     return line->calls != NO_ID && line->in_calls >= line->total / 2;
 }
 
+#define EDITED_SINCE "(edited since) " // Precedes the text of a line that may have moved.
+
 typedef struct {
     const char *text; // NULL if it was not read.
     bool is_newer;    // The file has changed since the build.

@@ -228,7 +228,7 @@ void hot_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
     double own = own_heat_of(outline, path.end), all = heat_of(outline, path.end);
     Children children = outline_children(outline, path.end);
     if (path.stop == HOT_STOP_LIBRARY)
-        strbuf_add_text(out, "it leaves your code");
+        strbuf_add_text(out, "it goes on in a library");
     else if (path.stop == HOT_STOP_SCATTER && !outline_analysis(outline)->folds &&
              heat_of(outline, children.first) >= SCATTER_SHARE * all)
         strbuf_printf(out, "no %s holds %.0f%% of the whole", top_down ? "callee" : "caller", 100 * PATH_SHARE);

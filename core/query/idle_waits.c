@@ -1,6 +1,5 @@
 #include "core/query/idle_waits.h"
 
-#include "core/model/name_parts.h"
 #include "core/model/owner.h"
 #include "core/model/wait_names.h"
 
@@ -207,28 +206,11 @@ bool *idle_waits_find(const Profile *profile, const Event *event) {
     return NULL;
 }
 
-// Python runs one thread at a time. The others stop wherever they happen to be, which tells nothing.
-static bool may_await_interpreter(const Symbols *symbols, const WaitSite *site) {
-    return (site->kind == WAIT_FUTEX || site->kind == WAIT_CONDITION || site->kind == WAIT_LOCK) &&
-           site->function != NO_ID &&
-           name_parse_script(str_from(symbols_name(symbols, site->function))).syntax == NAME_PYTHON;
-}
-
-// In a pipeline, one process waits for as long as the other works. That is still a matter of CPU time.
-bool idle_waits_command_mostly_waited(const Profile *profile) {
-    const Recording *recording = profile->recording;
-    EventId event = recording_wall_time(recording);
-    if (event == NO_ID || !is_launched(recording))
-        return false;
-    IdleAnalysis analysis = analyse_waits(profile, &recording->events.items[event]);
-    double working = 0, held_up = 0;
-    for (size_t i = 0; i < analysis.sites.count; i++) {
-        const WaitSite *site = &analysis.sites.items[i];
-        if (!wait_is_blocked(site->kind))
-            working += site->total;
-        else if (!site->is_idle && site->has_stack && !may_await_interpreter(profile->symbols, site))
-            held_up += site->total;
-    }
+bool idle_waits_are_all(const Profile *profile, const Event *event) {
+    IdleAnalysis analysis = analyse_waits(profile, event);
+    bool all = analysis.sites.count > 0;
+    for (size_t i = 0; i < analysis.sites.count; i++)
+        all = all && analysis.sites.items[i].is_idle;
     idle_analysis_free(&analysis);
-    return working < (double)recording_elapsed(recording) / 2 || held_up > 1.25 * working;
+    return all;
 }

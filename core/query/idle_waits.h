@@ -8,5 +8,4 @@
 // is, or if all rows are.
 bool *idle_waits_find(const Profile *profile, const Event *event);
 
-// Whether the recording is of a command that was launched, and that spent more time held up than working.
-bool idle_waits_command_mostly_waited(const Profile *profile);
+bool idle_waits_are_all(const Profile *profile, const Event *event);

@@ -52,6 +52,9 @@ typedef struct {
 // included. With one: all that its threads did in it, running included.
 Waits waits_find(const Analysis *analysis, const WaitScope *scope);
 
+// The same without a scope, but with a row for each line and kind, whichever threads waited there.
+Waits waits_find_by_line(const Analysis *analysis);
+
 // The time of the ender's threads during the waits that it ended. `scope` is the one that `waits` was found with.
 WaitScope waits_follow(const Analysis *analysis, const Waits *waits, const WaitScope *scope, const WaitEnder *ender);
 

@@ -83,10 +83,6 @@ static double elapsed_of(const Analysis *analysis) {
                                            : recording_elapsed(analysis_recording(analysis)));
 }
 
-bool describe_hardly_ran(const Analysis *analysis) {
-    return analysis_traits(analysis)->is_cpu_time && analysis->main.unfiltered < elapsed_of(analysis) / 10;
-}
-
 static void add_ratio(const Analysis *analysis, StrBuf *out) {
     const Recording *recording = analysis_recording(analysis);
     const Series *first = &analysis->main, *second = &analysis->other;

@@ -7,9 +7,6 @@
 // count)", or for a diff "CPU 8.00 s -> 6.00 s (-25.0%)". Two spaces part the figures, the most telling first.
 void describe_event(const Analysis *analysis, StrBuf *out);
 
-// Whether this is CPU time, and so little of the elapsed time that it cannot be why the program is slow.
-bool describe_hardly_ran(const Analysis *analysis);
-
 // Adds "named 88%  stacks 99%", without the second part if the format cannot tell, and with "inferred 40%"
 // if some names are guesses. A share in which the sides of a diff differ is given as "61%->100%".
 void describe_coverage(const Analysis *analysis, StrBuf *out);

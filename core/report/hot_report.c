@@ -1,15 +1,13 @@
 #include "core/base/utf8.h"
 #include "core/model/names.h"
 #include "core/query/hot.h"
-#include "core/query/idle_waits.h"
-#include "core/report/describe.h"
 #include "core/report/line_words.h"
 #include "core/report/parts.h"
 #include "core/report/reports.h"
 
 enum {
     USUAL_PATHS = 5,
-    USUAL_LINES = 5,
+    USUAL_FINDINGS = 5,
     LINES_IN_JSON = 50,
     PIPE_WIDTH = 120,
     MOST_FOLDED_FRAMES = 6,
@@ -76,9 +74,38 @@ static void write_lines(JsonWriter *json, const Analysis *analysis, size_t limit
     jsonw_end_array(json);
 }
 
-static void write_all(const Printer *printer, Outline *outline, const HotPaths *paths, const SpreadFunctions *spread) {
+static void write_finding(JsonWriter *json, const Finding *finding) {
+    const Symbols *symbols = analysis_symbols(finding->analysis);
+    jsonw_begin_object(json, NULL);
+    jsonw_text(json, "kind", finding_kind_name(finding->kind));
+    char *text = finding->headline ? memory_printf("%s %s", finding->headline, finding->advice) : NULL;
+    jsonw_text(json, "text", text ? text : finding->advice);
+    free(text);
+    jsonw_text(json, "function", finding->function == NO_ID ? NULL : symbols_name(symbols, finding->function));
+    if (finding->source.file && finding->source.line) {
+        jsonw_text(json, "file", symbols_text(symbols, finding->source.file));
+        jsonw_integer(json, "line", finding->source.line);
+    } else {
+        jsonw_null(json, "file");
+        jsonw_null(json, "line");
+    }
+    jsonw_text(json, "calls", finding->calls == NO_ID ? NULL : symbols_name(symbols, finding->calls));
+    jsonw_null(json, "command");
+    jsonw_text(json, "event",
+               recording_text(analysis_recording(finding->analysis), analysis_event(finding->analysis)->name));
+    jsonw_number(json, "total", finding->total);
+    jsonw_null(json, "gain");
+    jsonw_end_object(json);
+}
+
+static void write_all(const Printer *printer, Outline *outline, const HotPaths *paths, const SpreadFunctions *spread,
+                      const Findings *findings) {
     const Analysis *analysis = outline_analysis(outline);
     JsonWriter json = parts_begin_json(printer, analysis);
+    jsonw_begin_array(&json, "findings");
+    for (size_t i = 0; i < findings->list.count && (!printer->limit || i < printer->limit); i++)
+        write_finding(&json, &findings->list.items[i]);
+    jsonw_end_array(&json);
     write_lines(&json, analysis, printer->limit ? printer->limit : LINES_IN_JSON);
     jsonw_begin_array(&json, "paths");
     for (size_t i = 0; i < paths->count; i++)
@@ -172,50 +199,82 @@ void report_hot_paths(const Printer *printer, Outline *outline, const HotPaths *
     strbuf_free(&text);
 }
 
-// The function, and the library's that takes most of the line's cost.
-static void add_functions(const Printer *printer, const Analysis *analysis, const CostlyLine *line, StrBuf *out) {
-    const Symbols *symbols = analysis_symbols(analysis);
+// The function, and the one that takes most of the finding's cost.
+static void add_functions(const Printer *printer, const Finding *finding, StrBuf *out) {
+    const Symbols *symbols = analysis_symbols(finding->analysis);
     size_t room = printer->width - MIN(printer->width, utf8_width(strbuf_str(out)) + strlen(", calling "));
-    bool calls = costly_line_is_call(line);
+    bool calls = finding->calls != NO_ID;
     size_t start = out->len;
-    name_shorten(out, str_from(symbols_name(symbols, line->function)), MAX(calls ? room / 2 : room, 8), printer->ascii);
+    name_shorten(out, str_from(symbols_name(symbols, finding->function)), MAX(calls ? room / 2 : room, 8),
+                 printer->ascii);
     if (!calls)
         return;
     room -= MIN(room, utf8_width(str_skip(strbuf_str(out), start)));
-    strbuf_add_text(out, symbols_function(symbols, line->calls)->wait ? ", in " : ", calling ");
-    name_shorten(out, str_from(symbols_name(symbols, line->calls)), MAX(room, 8), printer->ascii);
+    strbuf_add_text(out, symbols_function(symbols, finding->calls)->wait ? ", in " : ", calling ");
+    name_shorten(out, str_from(symbols_name(symbols, finding->calls)), MAX(room, 8), printer->ascii);
 }
 
-static void print_lines(const Printer *printer, const Analysis *analysis, const LineTexts *texts) {
-    const CostlyLines *lines = analysis->lines;
-    size_t count = MIN(lines->costly.count, printer->limit ? printer->limit : USUAL_LINES);
-    while (!printer->limit && count > 1 && lines->costly.items[count - 1].total < 0.01 * analysis_selected(analysis))
-        count--;
-    int place_width = line_place_width(analysis, count);
-    printer_line(printer, "  Cost  Your costliest %s", place_width ? "lines" : "functions");
-    StrBuf row = {0}, part = {0};
-    for (const CostlyLine *line = lines->costly.items; line < lines->costly.items + count; line++) {
-        line_add_place(analysis, line->place, &part);
-        strbuf_printf(&row, "%6s  %-*s%s", units_percent(line->total, analysis->main.whole).text, place_width,
-                      strbuf_text(&part), place_width ? "  " : "");
-        size_t indent = utf8_width(strbuf_str(&row));
-        strbuf_truncate(&part, 0);
-        line_add_text(texts, line->place, &part);
-        if (part.len) {
-            Str head = utf8_head(strbuf_str(&part), MAX(printer->width, indent + 8) - indent - 2);
-            printer_line(printer, "%s%.*s%s", strbuf_text(&row), STR_ARG(head), head.len < part.len ? ".." : "");
-            strbuf_truncate(&row, 0);
-            strbuf_repeat(&row, ' ', indent);
-        }
-        strbuf_add_text(&row, line->place ? "in " : "");
-        add_functions(printer, analysis, line, &row);
-        printer_line(printer, "%s", strbuf_text(&row));
-        strbuf_truncate(&row, 0);
-        strbuf_truncate(&part, 0);
+// Adds the place and the text of its line or, without a text, its functions.
+static void add_subject(const Printer *printer, const Finding *finding, int place_width, StrBuf *row) {
+    StrBuf place = {0};
+    line_add_source(finding->analysis, finding->source, &place);
+    if (place_width)
+        strbuf_printf(row, "%-*s  ", place_width, strbuf_text(&place));
+    strbuf_free(&place);
+    if (!finding->code) {
+        add_functions(printer, finding, row);
+        return;
     }
-    printer_blank(printer);
-    strbuf_free(&row);
-    strbuf_free(&part);
+    size_t used = utf8_width(strbuf_str(row));
+    Str code = str_from(finding->code), head = utf8_head(code, MAX(printer->width, used + 8) - used - 2);
+    strbuf_printf(row, "%.*s%s", STR_ARG(head), head.len < code.len ? ".." : "");
+}
+
+// The first few are printed, and every blind spot. Advice that was given just above is not given again.
+static void print_findings(const Printer *printer, const Analysis *shown, const Findings *findings) {
+    size_t most = printer->limit ? printer->limit : USUAL_FINDINGS;
+    int place_width = line_place_width(findings, most);
+    const char *advised = "";
+    printer_line(printer, "    Cost  Findings");
+    for (size_t i = 0; i < findings->list.count; i++) {
+        const Finding *finding = &findings->list.items[i];
+        if (i >= most && finding_is_cost(finding))
+            continue;
+        StrBuf row = {0};
+        strbuf_printf(&row, "%8s  ",
+                      line_finding_cost(findings, finding, shown, analysis_traits(shown)->shows_amounts).text);
+        if (finding->headline) {
+            printer_paragraph(printer, strbuf_text(&row), finding->headline);
+        } else {
+            add_subject(printer, finding, place_width, &row);
+            printer_line(printer, "%s", strbuf_text(&row));
+        }
+        if (strcmp(advised, finding->advice) != 0)
+            printer_paragraph(printer, "          ", finding->advice);
+        advised = finding->advice;
+        strbuf_free(&row);
+    }
+}
+
+static void print_ways_to_findings(const Printer *printer, const Findings *findings, size_t most) {
+    for (size_t i = 0, printed = 0; i < findings->list.count && printed < most; i++) {
+        const Finding *finding = &findings->list.items[i];
+        if (finding->node == NO_ID || !finding_is_cost(finding))
+            continue;
+        Analysis *analysis = evidence_of(findings->evidence, finding->analysis->query.event);
+        Outline *outline = outline_new(analysis, OUTLINE_TOP_DOWN);
+        BranchId end = outline_find_node(outline, finding->node);
+        if (end != NO_ID) {
+            printer_blank(printer);
+            printer_line(printer, "The way to finding %zu%s", i + 1,
+                         analysis == findings->evidence.waiting ? ", in wall time" : "");
+            CostTable table = parts_table(analysis, OUTLINE_TOP_DOWN);
+            parts_print_titles(printer, &table, "");
+            print_frames(printer, outline, (HotPath){.end = end});
+            printed++;
+        }
+        outline_free(outline);
+    }
 }
 
 static void print_spread(const Printer *printer, const Analysis *analysis, const SpreadFunctions *spread) {
@@ -236,64 +295,37 @@ static void print_spread(const Printer *printer, const Analysis *analysis, const
     strbuf_free(&line);
 }
 
-static void print_doubts(const Printer *printer, const Analysis *analysis) {
-    NodeId idle = hot_idle_node(analysis);
-    StrBuf text = {0};
-    if (idle != NO_ID)
-        strbuf_printf(&text,
-                      "\n%s, with %s, is the idle task: it runs when a CPU has nothing else to do. --comm picks other "
-                      "processes.\n",
-                      symbols_name(analysis_symbols(analysis), analysis->shape->function[idle]),
-                      units_percent(analysis->main.weights.total[idle], analysis->main.whole).text);
-    if (!analysis_traits(analysis)->has_waits && idle_waits_command_mostly_waited(analysis->profile))
-        strbuf_add_text(
-            &text, "\nThis is CPU time, and the command mostly waited. `perfwalk waits` shows where, and for whom.");
-    Problems problems = problems_rank(analysis);
-    strbuf_add_char(&text, '\n');
-    if (!line_add_notice(analysis, &problems, &text))
-        strbuf_truncate(&text, text.len - 1);
-    vec_free(&problems);
-    if (problems_mostly_broken(analysis))
-        strbuf_printf(&text,
-                      "\n%s, so these paths mislead. `perfwalk top` lists the functions, and `perfwalk symbols` says "
-                      "how to get whole stacks.",
-                      describe_broken_stacks(analysis));
-    else if (analysis->main.coverage.named < 0.95 * analysis->main.coverage.weight)
-        strbuf_add_text(&text, "\nSome code has no name. `perfwalk symbols` says why, and how to fix it.");
-    if (text.len)
-        printer_paragraph(printer, "", strbuf_text(&text));
-    strbuf_free(&text);
-}
-
-// Folded, it is meant to fit a screen: so names are shortened for a pipe too, and one path stands for all.
-static void print_all(const Printer *printer, Outline *outline, HotPaths paths, const SpreadFunctions *spread,
-                      const LineTexts *texts) {
+// It is meant to fit a screen: so names are shortened for a pipe too, and one way stands for all. Only who asks for
+// every frame, or for callers, gets the hot paths.
+static void print_all(const Printer *printer, Outline *outline, const HotPaths *paths, const SpreadFunctions *spread,
+                      const Findings *findings) {
     const Analysis *analysis = outline_analysis(outline);
     Printer fitted = *printer;
     fitted.width = printer->width ? printer->width : PIPE_WIDTH;
-    bool has_lines = analysis->lines->costly.count > 0 && analysis_comparison(analysis)->has_causes &&
-                     outline_direction(outline) == OUTLINE_TOP_DOWN && analysis_traits(analysis)->rows_are_calls;
-    bool is_brief = has_lines && analysis->folds && !printer->limit;
     parts_print_header(printer, analysis);
-    if (has_lines)
-        print_lines(&fitted, analysis, texts);
-    if (paths.count == 0)
+    if (findings->list.count)
+        print_findings(&fitted, analysis, findings);
+    else if (paths->count == 0)
         printer_line(printer, "There are no samples to show.");
-    paths.count = is_brief ? MIN(paths.count, 1) : paths.count;
-    report_hot_paths(analysis->folds ? &fitted : printer, outline, &paths);
-    if (!is_brief)
+    bool wants_paths = analysis->query.libraries == LIBRARIES_SHOW || outline_direction(outline) == OUTLINE_BOTTOM_UP;
+    if (wants_paths && findings->list.count && paths->count)
+        printer_blank(printer);
+    if (wants_paths || !findings->list.count)
+        report_hot_paths(analysis->folds ? &fitted : printer, outline, paths);
+    else
+        print_ways_to_findings(&fitted, findings, MAX(printer->limit, 1));
+    if (wants_paths || printer->limit)
         print_spread(printer, analysis, spread);
-    print_doubts(printer, analysis);
 }
 
-void report_hot(const Printer *printer, Analysis *analysis, Direction direction, const LineTexts *texts) {
+void report_hot(const Printer *printer, Analysis *analysis, Direction direction, const Findings *findings) {
     Outline *outline = outline_new(analysis, direction);
     HotPaths paths = hot_paths(outline, 0, printer->limit ? printer->limit : USUAL_PATHS);
     SpreadFunctions spread = hot_spread_functions(analysis, MOST_SPREAD);
     if (printer->json)
-        write_all(printer, outline, &paths, &spread);
+        write_all(printer, outline, &paths, &spread, findings);
     else
-        print_all(printer, outline, paths, &spread, texts);
+        print_all(printer, outline, &paths, &spread, findings);
     vec_free(&spread);
     vec_free(&paths);
     outline_free(outline);

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "core/findings/changes.h"
+#include "core/findings/findings.h"
 #include "core/query/flat.h"
 #include "core/query/hot.h"
 #include "core/report/printer.h"
 
 void report_info(const Printer *printer, const Recording *recording);
-// The analysis must have its costly lines.
-void report_hot(const Printer *printer, Analysis *analysis, Direction direction, const LineTexts *texts);
+// The analysis must have its costly lines. The findings may be of other analyses of its profile.
+void report_hot(const Printer *printer, Analysis *analysis, Direction direction, const Findings *findings);
 
 void report_top(const Printer *printer, const Analysis *analysis);
 void report_symbols(const Printer *printer, const Analysis *analysis);

@@ -67,7 +67,11 @@ static void print_everything(Analysis *analysis, bool as_json) {
     size_t length = 0;
     Printer printer = {.out = open_memstream(&text, &length), .width = 80, .json = as_json, .limit = 200};
     report_info(&printer, analysis_recording(analysis));
-    report_hot(&printer, analysis, as_json ? OUTLINE_BOTTOM_UP : OUTLINE_TOP_DOWN, &(LineTexts){0});
+    Evidence evidence =
+        evidence_gather(analysis->profile, &analysis->query, true, (Evidence){analysis, NULL}, NULL, &(Error){0});
+    Findings findings = evidence.work ? findings_rank(evidence, (LineReader){0}) : (Findings){0};
+    report_hot(&printer, analysis, as_json ? OUTLINE_BOTTOM_UP : OUTLINE_TOP_DOWN, &findings);
+    findings_free(&findings);
     report_tree(&printer, analysis, OUTLINE_TOP_DOWN, 0);
     report_top(&printer, analysis);
     report_symbols(&printer, analysis);

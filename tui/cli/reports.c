@@ -82,11 +82,23 @@ static Direction direction_of(const Options *options) {
     return options->bottom_up ? OUTLINE_BOTTOM_UP : OUTLINE_TOP_DOWN;
 }
 
+// The findings are the explorer's, so libraries are folded for them even in JSON. The text is of the event that they
+// are of, and JSON keeps its own.
 static void print_hot(const Options *options, const Printer *printer, Analysis *analysis) {
-    bool needs_files = !printer->json || options->load.paths.keeps_sources;
-    LineTexts texts = needs_files ? line_texts_read(analysis, NULL) : (LineTexts){0};
-    report_hot(printer, analysis, direction_of(options), &texts);
-    line_texts_free(&texts);
+    Query query = analysis->query;
+    query.libraries = options_libraries(options, LIBRARIES_FOLD);
+    if (!options->event && query.baseline == NO_ID && query.beside == NO_ID)
+        query.event = findings_work_event(analysis_recording(analysis));
+    Error error;
+    Evidence evidence =
+        evidence_gather(analysis->profile, &query, !options->event, (Evidence){analysis, NULL}, NULL, &error);
+    Findings findings = evidence.work ? line_texts_rank_findings(evidence, NULL) : (Findings){0};
+    report_hot(printer, evidence.work && !printer->json ? evidence.work : analysis, direction_of(options), &findings);
+    findings_free(&findings);
+    if (options->load.paths.keeps_sources) {
+        LineTexts kept = line_texts_read(analysis, NULL);
+        line_texts_free(&kept);
+    }
 }
 
 static void print_tree(const Options *options, const Printer *printer, Analysis *analysis) {
@@ -131,7 +143,7 @@ static int run_with_lines(const Options *options, Report *report) {
     with_lines.takes_two_events = true;
     with_lines.query.hide_idle = with_lines.query.lines = true;
     with_lines.query.libraries = options_libraries(options, options->json ? LIBRARIES_SHOW : LIBRARIES_FOLD);
-    return run_report(&with_lines, report, !options->json);
+    return run_report(&with_lines, report, true);
 }
 
 // The JSON of wall time holds no CPU time, unless both events are asked for.

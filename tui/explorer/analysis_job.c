@@ -1,29 +1,14 @@
 #include "tui/explorer/analysis_job.h"
 
-#include "core/query/idle_waits.h"
 #include "core/query/owners.h"
 #include "loaders/annotate/listing/line_texts.h"
 
 void analysis_facts_free(AnalysisFacts *facts) {
+    findings_free(&facts->findings);
     vec_free(&facts->problems);
     line_texts_free(&facts->line_texts);
     waits_free(&facts->waits);
     outline_free(facts->outline);
-}
-
-// Wall-time for a command that mostly waited. Otherwise CPU time, also where the samples count waiting threads too.
-static EventId opening_event(const Profile *profile, EventId usual) {
-    const Recording *recording = profile->recording;
-    if (idle_waits_command_mostly_waited(profile))
-        return recording_wall_time(recording);
-    if (recording->events.items[usual].flags & EVENT_PREFERRED)
-        return usual;
-    for (EventId id = 0; id < recording->events.count; id++) {
-        const Event *event = &recording->events.items[id];
-        if (event_traits(event)->is_cpu_time && !(event->flags & EVENT_TIMER) && event->weight > 0)
-            return id;
-    }
-    return usual;
 }
 
 // Source needs a file's name, assembly an address in a binary, and types both, in an ELF file.
@@ -54,10 +39,16 @@ static void survey_functions(const Analysis *analysis, AnalysisFacts *facts) {
 void analysis_job_run(void *data, Progress *progress) {
     AnalysisJob *job = data;
     if (job->chooses_event)
-        job->query.event = opening_event(job->profile, recording_busiest_event(job->profile->recording));
-    job->result = analysis_run(job->profile, &job->query, job->previous, progress, &job->error);
-    if (!job->result)
+        job->query.event = findings_work_event(job->profile->recording);
+    Evidence evidence =
+        evidence_gather(job->profile, &job->query, job->weighs_both, job->previous, progress, &job->error);
+    if (!evidence.work)
         return;
+    job->facts.findings = line_texts_rank_findings(evidence, progress);
+    const Finding *first = findings_first_with_row(&job->facts.findings);
+    if (job->chooses_event && first)
+        job->query.event = first->analysis->query.event;
+    job->result = analysis_retain(evidence_of(evidence, job->query.event));
     job->facts.problems = problems_rank(job->result);
     job->facts.outline = outline_prepare(job->result);
     job->facts.line_texts = line_texts_read(job->result, progress);
@@ -70,7 +61,7 @@ void analysis_job_free(void *data) {
     AnalysisJob *job = data;
     profile_release(job->profile);
     query_free(&job->query);
-    analysis_release(job->previous);
+    evidence_release(job->previous);
     analysis_release(job->result);
     analysis_facts_free(&job->facts);
     free(job);

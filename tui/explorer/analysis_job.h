@@ -2,12 +2,14 @@
 #pragma once
 
 #include "core/base/worker.h"
+#include "core/findings/findings.h"
 #include "core/query/costly.h"
 #include "core/query/outline.h"
 #include "core/query/problems.h"
 #include "core/query/waits.h"
 
 typedef struct {
+    Findings findings;
     Problems problems;
     LineTexts line_texts;
     Outline *outline;                // From outline_prepare.
@@ -22,8 +24,9 @@ void analysis_facts_free(AnalysisFacts *facts);
 typedef struct {
     Profile *profile;
     Query query;
-    bool chooses_event; // The job sets the query's event to the one that is best to open on.
-    Analysis *previous; // Whose parts may be used again, or NULL.
+    bool weighs_both;   // The findings are of CPU time and waits together.
+    bool chooses_event; // The job sets the query's event to that of the first finding.
+    Evidence previous;  // Whose parts may be used again.
 
     Analysis *result; // NULL if it failed.
     AnalysisFacts facts;

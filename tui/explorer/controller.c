@@ -134,7 +134,8 @@ static void analyse(Controller *controller, Reason reason) {
     job->profile = profile_retain(controller->profile);
     job->query = query_copy(&controller->query);
     job->chooses_event = chooses_event(controller);
-    job->previous = controller->analysis ? analysis_retain(controller->analysis) : NULL;
+    job->weighs_both = !controller->event;
+    job->previous = evidence_retain(controller->facts.findings.evidence);
     if (job->query.filter.from == 0 || job->query.filter.to == UINT64_MAX)
         controller->compares_with_past = false;
     if (controller->growth.is_live)

@@ -75,7 +75,7 @@ static bool dispatch_back(Explorer *explorer) {
     return true;
 }
 
-// A view that has no call paths of its own shows the hot path in the tree.
+// A view that has no call paths of its own shows findings and hot paths in the tree.
 static void dispatch_hot_path(Explorer *explorer, Action action) {
     explorer_jump(explorer, VIEW_TREE, explorer_selection(explorer));
     explorer_offer(explorer, action);
@@ -110,7 +110,7 @@ static bool dispatch_navigation(Explorer *explorer, Action action) {
         dispatch_on_function(explorer, action);
     else if (action == ACTION_WAITS)
         dispatch_waits(explorer);
-    else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH)
+    else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_FINDING || action == ACTION_PREVIOUS_FINDING)
         dispatch_hot_path(explorer, action);
     else
         return action == ACTION_BACK && dispatch_back(explorer);

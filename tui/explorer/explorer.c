@@ -127,6 +127,29 @@ Selection explorer_selection(Explorer *explorer) {
     return slot->view->selection ? slot->view->selection(slot->state) : explorer->carried;
 }
 
+const Finding *explorer_finding(Explorer *explorer) {
+    ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
+    return slot->view->finding ? slot->view->finding(slot->state, explorer) : NULL;
+}
+
+bool explorer_can_show(const Explorer *explorer, const Finding *finding) {
+    return finding->node == NO_ID || finding->analysis == explorer_analysis(explorer);
+}
+
+void explorer_go_to_finding(Explorer *explorer, const Finding *finding) {
+    size_t number = (size_t)(finding - explorer_findings(explorer)->list.items) + 1;
+    explorer_view(explorer, VIEW_TREE);
+    explorer->awaited_finding = explorer_can_show(explorer, finding) ? number : 0;
+    explorer_jump(explorer, VIEW_TREE, NO_SELECTION);
+    if (explorer_can_show(explorer, finding))
+        return;
+    explorer->awaited_finding = number;
+    Query query = query_copy(explorer_query(explorer));
+    query.event = finding->analysis->query.event;
+    controller_take_back_cursor(explorer->controller);
+    controller_set_query(explorer->controller, query);
+}
+
 void explorer_select(Explorer *explorer, Selection selection) {
     ViewSlot *slot = explorer_view(explorer, explorer_current(explorer));
     if (slot->view->show)

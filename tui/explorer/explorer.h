@@ -36,10 +36,11 @@ struct Explorer {
 
     ViewSlot views[VIEW_COUNT];
     ViewId tab;
-    ViewId origin;     // The tab from which a jump led here, or `tab` itself.
-    VEC(ViewId) pages; // Open over the tab, the uppermost last.
-    Selection carried; // What the last view with a selection handed on.
-    size_t keys_here;  // Pressed since the tab was switched to, counting the one in hand.
+    ViewId origin;          // The tab from which a jump led here, or `tab` itself.
+    VEC(ViewId) pages;      // Open over the tab, the uppermost last.
+    Selection carried;      // What the last view with a selection handed on.
+    size_t awaited_finding; // The number of the one to go to when its event is on screen, from 1; or 0.
+    size_t keys_here;       // Pressed since the tab was switched to, counting the one in hand.
 
     VEC(Key) typed_ahead; // While there was no analysis for them to act on.
     Prompt prompt;
@@ -70,6 +71,10 @@ static inline Analysis *explorer_analysis(const Explorer *explorer) {
 
 static inline const AnalysisFacts *explorer_facts(const Explorer *explorer) {
     return controller_facts(explorer->controller);
+}
+
+static inline const Findings *explorer_findings(const Explorer *explorer) {
+    return &explorer_facts(explorer)->findings;
 }
 
 static inline const Query *explorer_query(const Explorer *explorer) {
@@ -103,6 +108,15 @@ ViewSlot *explorer_view(Explorer *explorer, ViewId id);
 
 // Of the view on screen; if that has none of its own, what was carried to it.
 Selection explorer_selection(Explorer *explorer);
+
+// The finding under the cursor of the view on screen, or NULL.
+const Finding *explorer_finding(Explorer *explorer);
+
+// Whether a finding can be shown without a change of event.
+bool explorer_can_show(const Explorer *explorer, const Finding *finding);
+
+// Shows a finding in the tree, after a change of event if it needs one.
+void explorer_go_to_finding(Explorer *explorer, const Finding *finding);
 
 // Brings a view on screen. A tab closes all pages; a page opens over what is there.
 void explorer_show(Explorer *explorer, ViewId id, Selection selection);

@@ -2,12 +2,11 @@
 
 #include "core/base/utf8.h"
 #include "core/model/units.h"
-#include "core/query/hot.h"
 #include "core/query/sample_sums.h"
 #include "core/report/describe.h"
 #include "core/report/line_words.h"
 #include "core/report/waits_report.h"
-#include "tui/explorer/line_pane.h"
+#include "tui/explorer/findings_pane.h"
 
 enum {
     ROOMY_HEIGHT = 16 // From here on there is room for a rule and a title.
@@ -34,10 +33,32 @@ static int footer_title_height(Explorer *explorer) {
     return MAX(1, MIN(lines, explorer->screen.height / 3));
 }
 
-// The rows of a build carry advice, which takes more than a line.
-static int footer_remark_height(const Explorer *explorer) {
-    bool advises = explorer_analysis(explorer) && analysis_recording(explorer_analysis(explorer))->leads.count;
-    return advises && explorer->screen.height >= ROOMY_HEIGHT ? 2 : 1;
+static void footer_add_advice(const Explorer *explorer, const Finding *finding, StrBuf *out) {
+    const FindingList *list = &explorer_findings(explorer)->list;
+    strbuf_printf(out, "%td of %zu: %s", finding - list->items + 1, list->count, finding->advice);
+    if (finding->node == NO_ID || !explorer_can_show(explorer, finding))
+        return;
+    const Analysis *analysis = finding->analysis;
+    FunctionId row = analysis->shape->function[finding->node];
+    const WaitRow *wait = waits_row_for(analysis, &explorer_facts(explorer)->waits, row, finding->node);
+    const Function *function = symbols_function(analysis_symbols(analysis), row);
+    if (wait && waits_next_hop(wait))
+        strbuf_printf(out, " %s goes there.", KEY(WAITS));
+    else if (*describe_sign(function) || function->cause == CAUSE_UNVERIFIED_BINARY)
+        strbuf_printf(out, " %s explains.", KEY(EXPLAIN));
+}
+
+// A finding's advice gets the lines that it needs. Any row of a build may carry some.
+int footer_advice_height(const Explorer *explorer, const Finding *finding) {
+    if (explorer->screen.height < ROOMY_HEIGHT)
+        return 1;
+    int least = analysis_recording(explorer_analysis(explorer))->leads.count ? 2 : 1;
+    StrBuf advice = {0};
+    if (finding)
+        footer_add_advice(explorer, finding, &advice);
+    int needed = lines_needed(strbuf_str(&advice), explorer->screen.width, 3);
+    strbuf_free(&advice);
+    return MAX(least, needed);
 }
 
 int footer_height(Explorer *explorer, const View *view) {
@@ -46,7 +67,7 @@ int footer_height(Explorer *explorer, const View *view) {
         return notice;
     if (explorer->screen.height < ROOMY_HEIGHT)
         return MAX(notice, 2);
-    return MAX(notice, 1 + footer_title_height(explorer) + footer_remark_height(explorer));
+    return MAX(notice, 1 + footer_title_height(explorer) + footer_advice_height(explorer, explorer_finding(explorer)));
 }
 
 static void footer_add_remark(const Explorer *explorer, Selection selection, StrBuf *out) {
@@ -56,9 +77,6 @@ static void footer_add_remark(const Explorer *explorer, Selection selection, Str
         selection.node == NO_ID ? (uint8_t)function->flags : explorer_analysis(explorer)->shape->flags[selection.node];
     if (function->cause != CAUSE_NONE)
         strbuf_printf(out, "%s explains: %s", KEY(EXPLAIN), cause_meaning(function->cause));
-    else if (selection.node != NO_ID && !function_is_code(function) &&
-             selection.node == hot_idle_node(explorer_analysis(explorer)))
-        strbuf_printf(out, "The idle task, which runs when a CPU has nothing else to do; %s drops it.", KEY(DROP));
     else if (function->remark)
         strbuf_add_text(out, symbols_text(symbols, function->remark));
     else if (flags & FRAME_INFERRED)
@@ -71,7 +89,8 @@ static void footer_add_remark(const Explorer *explorer, Selection selection, Str
     else if (flags & FRAME_JOINED)
         strbuf_printf(out, "The callers from here up were taken from other samples; %s explains.", KEY(EXPLAIN));
     else if (analysis_role(explorer_analysis(explorer), selection.node) == FOLD_CALL)
-        strbuf_printf(out, "A call into a library. If this is your code, %s says so.", KEY(CHANGE_OWNER));
+        strbuf_printf(out, "A call into a library; %s opens it, and %s corrects whose it is.", KEY(RIGHT),
+                      KEY(CHANGE_OWNER));
 }
 
 // Who ended a wait matters more than what the view has to say of its row.
@@ -90,6 +109,11 @@ static void footer_describe_wait(const Explorer *explorer, Selection selection, 
 
 static void footer_complete(Explorer *explorer, Footer *footer) {
     Selection selection = explorer_selection(explorer);
+    const Finding *finding = explorer_finding(explorer);
+    if (finding) {
+        strbuf_truncate(&footer->remark, 0);
+        footer_add_advice(explorer, finding, &footer->remark);
+    }
     if (selection.function == NO_ID || footer->own)
         return;
     const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
@@ -107,6 +131,8 @@ static void footer_complete(Explorer *explorer, Footer *footer) {
     } else if (footer->place.len == 0) {
         strbuf_add_text(&footer->place, symbols_module(symbols, selection.function));
     }
+    if (finding)
+        return;
     footer_describe_wait(explorer, selection, footer);
     // The view's own remark must not hide the way to the fix.
     if (footer->remark.len > 0 && (*describe_sign(function) || function->cause == CAUSE_UNVERIFIED_BINARY))
@@ -116,10 +142,15 @@ static void footer_complete(Explorer *explorer, Footer *footer) {
 }
 
 // The name comes first: the place is shown only in the room that it leaves.
-static void footer_draw_title(const Explorer *explorer, const Footer *footer, Area area) {
+static void footer_draw_title(Explorer *explorer, const Footer *footer, Area area) {
+    const Finding *finding = explorer_finding(explorer);
+    Pen last = pen_at(&explorer->theme, area, area.height - 1);
+    if (finding && (!explorer->whole_names || finding->headline)) {
+        findings_pane_draw_row(explorer, finding, 0, &last);
+        return;
+    }
     if (footer->line && !explorer->whole_names && analysis_comparison(explorer_analysis(explorer))->has_causes) {
-        Pen pen = pen_at(&explorer->theme, area, area.height - 1);
-        line_pane_draw_line(explorer, footer->line, 0, &pen);
+        findings_pane_draw_line(explorer, footer->line, &last);
         return;
     }
     Str title = strbuf_str(&footer->title);
@@ -165,7 +196,7 @@ static void describe_damage(const Analysis *analysis, StrBuf *out) {
         strbuf_printf(out, ": press %s", KEY(INFO));
 }
 
-static Style describe_other_events(const Analysis *analysis, StrBuf *out) {
+static void describe_other_events(const Analysis *analysis, StrBuf *out) {
     const Recording *recording = analysis_recording(analysis);
     size_t events = 0;
     for (size_t i = 0; i < recording->events.count; i++)
@@ -174,16 +205,11 @@ static Style describe_other_events(const Analysis *analysis, StrBuf *out) {
     EventId other = recording_other_time(recording, analysis->query.event);
     bool offers_waits = other != NO_ID && other == recording_wall_time(recording);
     if (!analysis_comparison(analysis)->can_switch_event || (other == NO_ID && events < 2))
-        return STYLE_PLAIN;
-    if (offers_waits && describe_hardly_ran(analysis)) {
-        strbuf_printf(out, "it hardly used the CPU; press %s to see what it waited for", KEY(EVENT));
-        return STYLE_WARNING;
-    }
+        return;
     if (other == NO_ID)
         strbuf_printf(out, "%zu events: press %s", events, KEY(EVENT));
     else
         strbuf_printf(out, "%s: press %s", offers_waits ? "with waits" : "CPU time only", KEY(EVENT));
-    return STYLE_KEY;
 }
 
 // What went wrong in recording or loading stays in sight here, and so does the choice of events.
@@ -199,12 +225,8 @@ static void footer_draw_rule(const Explorer *explorer, Pen pen) {
         strbuf_printf(&text, "at 1/%u rate", divisor);
     rule_add(&pen, width, STYLE_WARNING, strbuf_text(&text));
     strbuf_truncate(&text, 0);
-    Style style = describe_other_events(analysis, &text);
-    rule_add(&pen, width, style, strbuf_text(&text));
-    strbuf_truncate(&text, 0);
-    if (analysis->main.coverage.named < analysis->main.coverage.weight / 2 && explorer->tab != VIEW_SYMBOLS)
-        strbuf_printf(&text, "most names are missing: %s has the fix", KEY(VIEW_SYMBOLS));
-    rule_add(&pen, width, STYLE_WARNING, strbuf_text(&text));
+    describe_other_events(analysis, &text);
+    rule_add(&pen, width, STYLE_KEY, strbuf_text(&text));
     rule_add(&pen, width, STYLE_PLAIN, analysis->sums->hidden ? "idle waits left out" : "");
     pen_fill(&pen, STYLE_FAINT, pen.theme->glyphs->rule);
     strbuf_free(&text);
@@ -220,8 +242,9 @@ void footer_draw(Explorer *explorer, Footer *footer, Area area) {
             style = explorer->message_warns ? STYLE_WARNING : STYLE_STRONG;
         footer_draw_wrapped(theme, style, notice, area_take_bottom(&area, lines_needed(notice, area.width, 3)));
     } else {
-        footer_draw_wrapped(theme, STYLE_PLAIN, strbuf_str(&footer->remark),
-                            area_take_bottom(&area, MIN(footer_remark_height(explorer), area.height)));
+        footer_draw_wrapped(
+            theme, STYLE_PLAIN, strbuf_str(&footer->remark),
+            area_take_bottom(&area, MIN(footer_advice_height(explorer, explorer_finding(explorer)), area.height)));
     }
     if (explorer->screen.height >= ROOMY_HEIGHT)
         footer_draw_rule(explorer, pen_at(theme, area_take_top(&area, 1), 0));

@@ -11,3 +11,6 @@ void footer_draw(Explorer *explorer, Footer *footer, Area area);
 
 // The last line: the hints of the view on screen, or the prompt.
 void footer_draw_keys(Explorer *explorer, Pen pen);
+
+// The rows that the remark takes with the cursor on a finding, or on none.
+int footer_advice_height(const Explorer *explorer, const Finding *finding);

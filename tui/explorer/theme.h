@@ -29,7 +29,7 @@ typedef enum {
 
 // All but `hot` are one column wide.
 typedef struct {
-    const char *open, *closed, *below, *ellipsis, *nothing, *path, *times, *hot, *sorted, *pointer;
+    const char *open, *closed, *below, *ellipsis, *nothing, *path, *times, *hot, *current, *sorted, *pointer;
     const char *rule, *trunk, *fork, *last_fork, *edge, *queued;
     const char *bar[9];   // By eighths filled from the left,
     const char *level[9]; // and from the bottom.

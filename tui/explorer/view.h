@@ -1,6 +1,7 @@
 // A view: one way to look at the analysis. Each is a file of tui/views/ and a row of the table in view_table.c.
 #pragma once
 
+#include "core/findings/findings.h"
 #include "core/query/costly.h"
 #include "tui/explorer/keys.h"
 #include "tui/explorer/pen.h"
@@ -15,7 +16,7 @@ typedef enum {
     VIEW_FLAME,
     VIEW_SYMBOLS,
     VIEW_TIMELINE,
-    VIEW_HOT,
+    VIEW_FINDINGS,
     VIEW_TYPES,
     // Pages, which open over another view and are closed by ACTION_BACK, unless they take it themselves.
     VIEW_ANNOTATE,
@@ -31,7 +32,7 @@ typedef enum {
 typedef struct {
     FunctionId function;
     NodeId node;   // One call path to the function; NO_ID stands for all of them.
-    PlaceId place; // The user's line that a hot path led to, or 0.
+    PlaceId place; // The line that a finding or a hot path led to, or 0.
 } Selection;
 
 #define NO_SELECTION ((Selection){NO_ID, NO_ID, 0})
@@ -82,6 +83,8 @@ typedef struct {
     // The place is on the screen, not within the area.
     void (*click)(void *state, Explorer *explorer, int row, int column);
     Selection (*selection)(void *state);
+    // The finding that the cursor stands on, or NULL. The footer then gives that.
+    const Finding *(*finding)(void *state, const Explorer *explorer);
     // Required of a view that can be searched: a search that is given up puts the view back as it was.
     void (*remember)(void *state);
     void (*restore)(void *state, Explorer *explorer);

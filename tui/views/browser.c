@@ -3,13 +3,13 @@
 #include "core/query/change.h"
 #include "tui/views/columns.h"
 
-// Of the selection: a hot path that holds this much is opened with the first, if there is room.
+// Of the selection: a finding that holds this much is opened with the first, if there is room.
 #define SHOWN_SHARE 0.08
 
 const Hint browser_hints[] = {
     {ACTION_ENTER, "drill in"},
     {ACTION_WAITS, "who"},
-    {ACTION_NEXT_PATH, "next path"},
+    {ACTION_NEXT_FINDING, "next finding"},
     {ACTION_ANNOTATE, "source"},
     {ACTION_LIBRARIES, "libraries"},
     {ACTION_SEARCH, "search"},
@@ -82,41 +82,74 @@ Selection browser_selection(const Browser *browser) {
     return (Selection){branch.function, branch.node, is_end ? browser->trail.path.place : 0};
 }
 
+const Finding *browser_finding(const Browser *browser) {
+    if (!browser->rows.outline || browser->window.cursor.rest)
+        return NULL;
+    return trail_finding(&browser->trail, browser->rows.explorer, browser->rows.outline, browser_cursor(browser));
+}
+
 // Where the cost scatters, the callees that it scatters over are shown.
-static void browser_follow(Browser *browser, Action action) {
-    if (outline_is_held(browser->rows.outline))
-        browser_carry_over(browser, outline_renew(browser->rows.outline), false);
-    BranchId end =
-        trail_follow(&browser->trail, browser->rows.outline, browser->rows.root, browser_cursor(browser), action);
+static void browser_arrive(Browser *browser, BranchId end) {
     browser_go(browser, end);
-    if (browser->trail.path.stop == HOT_STOP_SCATTER && browser_cursor(browser) == end)
+    const Finding *finding = browser_finding(browser);
+    bool scatters = browser->trail.path.stop == HOT_STOP_SCATTER;
+    if (finding)
+        scatters = finding->kind == FINDING_CALL && !explorer_findings(browser->rows.explorer)->is_flat;
+    if (scatters && browser_cursor(browser) == end)
         browser_open(browser);
 }
 
-// Rows that hold little give way to the later paths, but not rows that hold more than such a path.
+static void browser_release_order(Browser *browser) {
+    size_t number = browser->trail.number;
+    if (!outline_is_held(browser->rows.outline))
+        return;
+    browser_carry_over(browser, outline_renew(browser->rows.outline), false);
+    browser->trail.number = number;
+}
+
+void browser_lead_to(Browser *browser, const Finding *finding) {
+    browser_release_order(browser);
+    browser_arrive(browser, trail_lead_to(&browser->trail, browser->rows.explorer, browser->rows.outline, finding));
+}
+
+static void browser_follow(Browser *browser, Explorer *explorer, Action action) {
+    browser_release_order(browser);
+    BranchId end = trail_follow(&browser->trail, explorer, browser->rows.outline, browser->rows.root,
+                                browser_cursor(browser), action);
+    if (end != NO_ID)
+        browser_arrive(browser, end);
+}
+
+// Rows that hold little give way to the later findings, but not rows that hold more than such a finding. The first that
+// is a cost is shown in any case.
 void browser_fit(Browser *browser, int height) {
     Rows *rows = &browser->rows;
-    const HotPaths *paths = &browser->trail.paths;
-    double selected = analysis_selected(browser_analysis(browser));
+    const Analysis *analysis = browser_analysis(browser);
+    const FindingList *list = &explorer_findings(rows->explorer)->list;
     IdVec ends = {0};
     RowMarks before = {0};
     vec_push(&ends, browser_cursor(browser));
     bool fits = rows_trim(rows, ends.items, 1, height);
-    for (size_t i = 1; fits && i < paths->count; i++) {
-        double share = outline_branch(rows->outline, paths->items[i].end).cost.main.total / selected,
-               least = rows->least;
+    bool shows_cost = trail_mark(&browser->trail, rows->explorer) != NO_ID;
+    for (size_t i = 0; (fits || !shows_cost) && i < list->count; i++) {
+        const Finding *finding = &list->items[i];
+        if (finding->analysis != analysis || finding->node == NO_ID || !finding_is_cost(finding))
+            continue;
+        double share = analysis->main.weights.total[finding->node] / analysis_selected(analysis), least = rows->least;
         bool omits_sums = rows->omits_sums;
-        if (share < SHOWN_SHARE)
+        BranchId end = outline_find_node(rows->outline, finding->node);
+        if (end == NO_ID || end == ends.items[0] || (share < SHOWN_SHARE && shows_cost))
             continue;
         rows_save(rows, &before);
-        rows_reveal(rows, paths->items[i].end);
-        vec_push(&ends, paths->items[i].end);
+        rows_reveal(rows, end);
+        vec_push(&ends, end);
         fits = rows_trim(rows, ends.items, ends.count, height) && rows->least < share;
-        if (!fits) {
+        if (!fits && shows_cost) {
             rows_restore(rows, &before);
             rows->least = least;
             rows->omits_sums = omits_sums;
         }
+        shows_cost = true;
     }
     vec_free(&before);
     vec_free(&ends);
@@ -211,8 +244,8 @@ static bool browser_act_on_row(Browser *browser, Explorer *explorer, Action acti
         browser_set_open(browser, !facts.open, action == ACTION_TOGGLE_ALL_BELOW);
     else if (action == ACTION_EXPAND_ALL || action == ACTION_COLLAPSE_ALL)
         browser_set_all_open(browser, action == ACTION_EXPAND_ALL);
-    else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH)
-        browser_follow(browser, action);
+    else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_FINDING || action == ACTION_PREVIOUS_FINDING)
+        browser_follow(browser, explorer, action);
     else if (action != ACTION_FOLD)
         return false;
     else if (!browser_toggle_fold(browser))
@@ -223,8 +256,11 @@ static bool browser_act_on_row(Browser *browser, Explorer *explorer, Action acti
 bool browser_act(Browser *browser, Explorer *explorer, Action action) {
     if (action == ACTION_BACK)
         return browser_back(browser);
+    bool steps = action == ACTION_NEXT_FINDING || action == ACTION_PREVIOUS_FINDING;
+    if (steps && browser->rows.outline && outline_direction(browser->rows.outline) == OUTLINE_BOTTOM_UP)
+        return false; // Findings are shown in the tree.
     if (browser_cursor(browser) == NO_ID)
-        return action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH;
+        return steps || action == ACTION_HOT_PATH;
     return window_act(&browser->window, &browser->rows, action) || browser_act_on_row(browser, explorer, action);
 }
 
@@ -238,13 +274,21 @@ void browser_click(Browser *browser, int row, int column) {
         window_jump(&browser->window, clicked);
 }
 
+static void browser_describe_path(Browser *browser, Footer *footer) {
+    footer->line = costly_lines_at(browser_analysis(browser), browser->trail.path.place);
+    strbuf_add_text(&footer->remark, "The hot path ends here: ");
+    trail_describe_stop(browser->rows.outline, browser->trail.path, &footer->remark);
+}
+
 static void browser_describe(Browser *browser, Footer *footer) {
     Row row = browser->window.cursor;
     RowFacts facts = rows_facts(&browser->rows, row);
+    bool has_remark =
+        !row.rest && symbols_function(analysis_symbols(browser_analysis(browser)), facts.branch.function)->remark;
     if (row.rest)
         strbuf_printf(&footer->remark, "The sum of the smaller rows; %s shows them.", KEY(RIGHT));
-    else if (row.branch == trail_end(&browser->trail))
-        trail_describe(&browser->trail, browser->rows.outline, footer);
+    else if (row.branch == trail_end(&browser->trail) && !has_remark)
+        browser_describe_path(browser, footer);
     else if (facts.omits)
         strbuf_printf(&footer->remark, "Its smallest callees are left out; %s shows them.", KEY(RIGHT));
     else if (facts.count > 1)
@@ -271,7 +315,7 @@ void browser_draw(Browser *browser, Area area, Footer *footer) {
     if (outline_branch(browser->rows.outline, browser->rows.root).function != FUNCTION_ROOT)
         trail_draw_breadcrumb(browser->rows.outline, browser->rows.root,
                               pen_at(&explorer->theme, area_take_top(&area, 1), 0));
-    window_draw(&browser->window, &browser->rows, area, trail_end(&browser->trail));
+    window_draw(&browser->window, &browser->rows, area, trail_mark(&browser->trail, explorer));
     browser_describe(browser, footer);
 }
 
@@ -308,7 +352,6 @@ void browser_restore(Browser *browser) {
 void browser_free(Browser *browser) {
     rows_free(&browser->rows);
     window_free(&browser->window);
-    trail_clear(&browser->trail);
     vec_free(&browser->roots);
     vec_free(&browser->bookmark.marks);
     vec_free(&browser->bookmark.roots);

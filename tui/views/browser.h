@@ -40,7 +40,13 @@ bool browser_carry_over(Browser *browser, Outline *outline, bool keeps_order);
 // Opens the way to a branch, leaving any root that it does not lie under.
 void browser_go(Browser *browser, BranchId branch);
 
-// After the first hot path has been followed: opens the other costly ones and sums small rows, to fill `height` rows.
+// Puts the cursor on a finding that can be shown.
+void browser_lead_to(Browser *browser, const Finding *finding);
+
+// The finding under the cursor, or NULL.
+const Finding *browser_finding(const Browser *browser);
+
+// Once the cursor has been led: opens the ways to the other costly findings and sums small rows, to fill `height` rows.
 void browser_fit(Browser *browser, int height);
 
 // Opens the row under the cursor.

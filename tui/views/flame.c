@@ -245,12 +245,14 @@ static bool flame_act(void *state, Explorer *explorer, Action action) {
         const char *meaning = flame->by_kind ? "the kind of frame: ordinary, inlined, kernel or JIT" : "the module";
         explorer_say(explorer, "Colours show %s.",
                      flame_shows_change(explorer) ? "the change: red grew, green shrank" : meaning);
-    } else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_PATH || action == ACTION_PREVIOUS_PATH) {
+    } else if (action == ACTION_HOT_PATH || action == ACTION_NEXT_FINDING || action == ACTION_PREVIOUS_FINDING) {
         if (outline_is_held(flame->outline))
             flame_replace(flame, explorer, false);
         if (action != ACTION_HOT_PATH)
             flame->roots.count = flame->root = 0;
-        flame_go(flame, trail_follow(&flame->trail, flame->outline, flame->root, flame->cursor, action), LEAST_WIDTH);
+        BranchId end = trail_follow(&flame->trail, explorer, flame->outline, flame->root, flame->cursor, action);
+        if (end != NO_ID)
+            flame_go(flame, end, LEAST_WIDTH);
     } else {
         return action == ACTION_BACK ? flame_back(flame) : flame_move(flame, explorer, action);
     }
@@ -410,10 +412,16 @@ static void flame_restore(void *state, Explorer *explorer) {
     flame->cursor = flame->remembered_cursor;
 }
 
+// Only where it was led there: otherwise the footer has the box's figures, which the graph does not show.
+static const Finding *flame_finding(void *state, const Explorer *explorer) {
+    const Flame *flame = state;
+    bool was_led = flame->cursor == trail_end(&flame->trail);
+    return was_led ? trail_finding(&flame->trail, explorer, flame->outline, flame->cursor) : NULL;
+}
+
 static void flame_close(void *state) {
     Flame *flame = state;
     outline_free(flame->outline);
-    trail_clear(&flame->trail);
     vec_free(&flame->roots);
     vec_free(&flame->boxes);
     vec_free(&flame->rests);
@@ -422,7 +430,7 @@ static void flame_close(void *state) {
 static const Hint flame_hints[] = {
     {ACTION_ENTER, "zoom"},         {ACTION_BACK, "zoom out"},
     {ACTION_HOT_PATH, "hot path"},  {ACTION_SEARCH, "search"},
-    {ACTION_GROUP, "colours"},      {ACTION_NEXT_PATH, "next path"},
+    {ACTION_GROUP, "colours"},      {ACTION_NEXT_FINDING, "next finding"},
     {ACTION_CALLERS_OF, "callers"}, {0},
 };
 
@@ -439,5 +447,6 @@ const View flame_view = {
     .selection = flame_selection,
     .remember = flame_remember,
     .restore = flame_restore,
+    .finding = flame_finding,
     .close = flame_close,
 };

@@ -12,7 +12,7 @@ static const Hint first_keys[] = {
     {ACTION_DOWN, "Choose a row; Right opens it and Left closes it"},
     {ACTION_ENTER, "Drill into the row"},
     {ACTION_BACK, "Go back, or undo the last filter"},
-    {ACTION_NEXT_PATH, "Go to the next costliest place"},
+    {ACTION_NEXT_FINDING, "Go to the next finding"},
     {ACTION_ANNOTATE, "Show the source, with the cost of each line"},
     {ACTION_CALLERS_OF, "Show who calls this function"},
     {ACTION_SEARCH, "Search for a function, or here for a key"},

@@ -12,40 +12,93 @@ enum {
     GAP_WIDTH = 4 // An ellipsis and its separator.
 };
 
-// 0 unless the path ends where one of the numbered ones does.
-static size_t trail_number(const Trail *trail, BranchId root) {
-    for (size_t i = 0; trail->followed && trail->root == root && i < trail->paths.count; i++)
-        if (trail->paths.items[i].end == trail->path.end)
-            return i + 1;
-    return 0;
+static const Finding *trail_current(const Trail *trail, const Explorer *explorer) {
+    const FindingList *list = &explorer_findings(explorer)->list;
+    return trail->number > 0 && trail->number <= list->count ? &list->items[trail->number - 1] : NULL;
 }
 
-static void trail_step(Trail *trail, Outline *outline, BranchId root, bool forward) {
-    if (trail->paths.count == 0 || trail->root != root) {
-        vec_free(&trail->paths);
-        trail->paths = hot_paths(outline, root, TRAIL_MOST_PATHS + 1);
-        trail->more = trail->paths.count > TRAIL_MOST_PATHS;
-        trail->paths.count = MIN(trail->paths.count, TRAIL_MOST_PATHS);
-        trail->root = root;
+static bool lies_below(const Outline *outline, BranchId branch, const Finding *finding) {
+    const Analysis *analysis = outline_analysis(outline);
+    NodeId top = outline_branch(outline, branch).node;
+    return finding->analysis == analysis && finding->node > top && finding->node < analysis->shape->end[top];
+}
+
+BranchId trail_lead_to(Trail *trail, const Explorer *explorer, Outline *outline, const Finding *finding) {
+    BranchId end = outline_find_node(outline, finding->node);
+    if (end == NO_ID) {
+        Children top = outline_children(outline, 0);
+        end = top.count ? top.first : 0;
     }
-    size_t count = trail->paths.count, number = trail_number(trail, root);
-    size_t previous = number > 1 ? number - 1 : count;
-    number = forward ? number + 1 : previous;
-    trail->path = count > 0 ? trail->paths.items[(number - 1) % count] : hot_path_from(outline, root);
+    *trail = (Trail){.number = (size_t)(finding - explorer_findings(explorer)->list.items) + 1,
+                     .path = {.end = end, .place = finding->place},
+                     .followed = true};
+    return end;
 }
 
-BranchId trail_follow(Trail *trail, Outline *outline, BranchId root, BranchId cursor, Action action) {
-    if (action == ACTION_HOT_PATH)
-        trail->path = hot_path_from(outline, cursor);
-    else
-        trail_step(trail, outline, root, action == ACTION_NEXT_PATH);
-    trail->followed = true;
-    trail->number = trail_number(trail, root);
-    return trail->path.end;
+// Below a root that was drilled into, only the findings that lie there count. NULL if there is none.
+static const Finding *trail_step(const Trail *trail, const Explorer *explorer, const Outline *outline, BranchId root,
+                                 bool forward) {
+    const FindingList *list = &explorer_findings(explorer)->list;
+    size_t number = trail->number;
+    for (size_t tried = 0; tried < list->count; tried++) {
+        if (forward)
+            number = number % list->count + 1;
+        else
+            number = number > 1 ? number - 1 : list->count;
+        if (root == 0 || lies_below(outline, root, &list->items[number - 1]))
+            return &list->items[number - 1];
+    }
+    return NULL;
+}
+
+// Where every frame is shown, a hot path goes on into libraries.
+static const Finding *best_below(const Explorer *explorer, const Outline *outline, BranchId branch) {
+    const FindingList *list = &explorer_findings(explorer)->list;
+    if (!outline_analysis(outline)->folds || outline_direction(outline) != OUTLINE_TOP_DOWN)
+        return NULL;
+    for (size_t i = 0; i < list->count; i++)
+        if (finding_is_cost(&list->items[i]) && lies_below(outline, branch, &list->items[i]))
+            return &list->items[i];
+    return NULL;
+}
+
+BranchId trail_follow(Trail *trail, Explorer *explorer, Outline *outline, BranchId root, BranchId cursor,
+                      Action action) {
+    bool steps = action != ACTION_HOT_PATH;
+    const Finding *here = trail_finding(trail, explorer, outline, cursor);
+    if (here && !trail->followed)
+        trail_lead_to(trail, explorer, outline, here);
+    const Finding *finding = steps ? trail_step(trail, explorer, outline, root, action == ACTION_NEXT_FINDING)
+                                   : best_below(explorer, outline, cursor);
+    if (finding && !explorer_can_show(explorer, finding)) {
+        explorer_go_to_finding(explorer, finding);
+        return NO_ID;
+    }
+    if (finding)
+        return trail_lead_to(trail, explorer, outline, finding);
+    *trail = (Trail){.path = hot_path_from(outline, steps ? root : cursor), .followed = true};
+    here = trail_finding(trail, explorer, outline, trail->path.end);
+    return here ? trail_lead_to(trail, explorer, outline, here) : trail->path.end;
 }
 
 BranchId trail_end(const Trail *trail) {
     return trail->followed ? trail->path.end : NO_ID;
+}
+
+BranchId trail_mark(const Trail *trail, const Explorer *explorer) {
+    const Finding *finding = trail_current(trail, explorer);
+    bool is_hot = !finding || (finding_is_cost(finding) && finding->node != NO_ID);
+    return is_hot ? trail_end(trail) : NO_ID;
+}
+
+const Finding *trail_finding(const Trail *trail, const Explorer *explorer, const Outline *outline, BranchId branch) {
+    if (!outline || outline_analysis(outline) != explorer_analysis(explorer) ||
+        outline_direction(outline) != OUTLINE_TOP_DOWN)
+        return NULL;
+    if (trail->number > 0 && (branch == trail_end(trail) || branch == NO_ID))
+        return trail_current(trail, explorer);
+    NodeId node = branch == NO_ID ? NO_ID : outline_branch(outline, branch).node;
+    return findings_at(explorer_findings(explorer), outline_analysis(outline), node);
 }
 
 void trail_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
@@ -58,39 +111,7 @@ void trail_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
     strbuf_add_char(out, '.');
 }
 
-void trail_describe(const Trail *trail, Outline *outline, Footer *footer) {
-    const Analysis *analysis = outline_analysis(outline);
-    Branch end = outline_branch(outline, trail->path.end);
-    const Function *function = symbols_function(analysis_symbols(analysis), end.function);
-    bool remarked = function->remark != 0;
-    if (remarked && (function->file || trail->path.stop == HOT_STOP_LIBRARY))
-        return;
-    StrBuf *out = remarked ? &footer->place : &footer->remark;
-    footer->line = costly_lines_at(analysis, trail->path.place);
-    if (remarked) {
-        strbuf_add_text(out, "Hot: ");
-        trail_describe_stop(outline, trail->path, out);
-        return;
-    }
-    bool has_causes = analysis_comparison(analysis)->has_causes;
-    if (trail->number > 0)
-        strbuf_printf(out, "Hot path %zu of %zu%s ", trail->number, trail->paths.count, trail->more ? "+" : "");
-    else
-        strbuf_add_text(out, "The hot path ");
-    if (trail->path.stop == HOT_STOP_LIBRARY && has_causes) {
-        strbuf_add_text(out, "leaves your code here.");
-        if (end.has_children)
-            strbuf_printf(out, " %s opens the library.", KEY(RIGHT));
-    } else if (footer->line && has_causes) {
-        strbuf_printf(out, "ends at this line of yours. %s shows the source around it.", KEY(ANNOTATE));
-    } else {
-        strbuf_add_text(out, "ends here: ");
-        trail_describe_stop(outline, trail->path, out);
-    }
-}
-
 void trail_clear(Trail *trail) {
-    vec_free(&trail->paths);
     *trail = (Trail){0};
 }
 

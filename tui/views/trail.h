@@ -1,34 +1,35 @@
-// What the tree and the flame graph share: stepping through hot paths, and the breadcrumb of a root drilled into.
+// What the tree and the flame graph share: stepping through findings, and the breadcrumb of a root drilled into.
 #pragma once
 
 #include "core/query/hot.h"
 #include "tui/explorer/explorer.h"
 
-enum {
-    TRAIL_MOST_PATHS = 20
-};
-
-// The hot path that the cursor was last led along. A zeroed Trail has none.
+// Where the cursor was last led: to a finding, or along a hot path. A zeroed Trail has led nowhere.
 typedef struct {
-    HotPaths paths; // Under `root`; worked out when first needed.
-    bool more;      // There are more than those.
-    BranchId root;
-    size_t number; // Of `path` among them, from 1; or 0 for one that starts at the cursor.
+    size_t number; // Of the finding, from 1; or 0.
     HotPath path;
     bool followed;
 } Trail;
 
-// Serves ACTION_HOT_PATH, ACTION_NEXT_PATH and ACTION_PREVIOUS_PATH, and returns the branch at which the path ends.
-BranchId trail_follow(Trail *trail, Outline *outline, BranchId root, BranchId cursor, Action action);
+// Serves ACTION_HOT_PATH, ACTION_NEXT_FINDING and ACTION_PREVIOUS_FINDING, and returns the branch to go to. That is
+// NO_ID if the finding is of another event, which the explorer then shows.
+BranchId trail_follow(Trail *trail, Explorer *explorer, Outline *outline, BranchId root, BranchId cursor,
+                      Action action);
 
-// The end of the path, or NO_ID.
+// Leads to a finding that can be shown, and returns its branch. For one without a row, that is the first.
+BranchId trail_lead_to(Trail *trail, const Explorer *explorer, Outline *outline, const Finding *finding);
+
+// Where it has led, or NO_ID.
 BranchId trail_end(const Trail *trail);
+
+// The same, if that row is to be marked as hot.
+BranchId trail_mark(const Trail *trail, const Explorer *explorer);
+
+// The finding that a branch stands for, or NULL.
+const Finding *trail_finding(const Trail *trail, const Explorer *explorer, const Outline *outline, BranchId branch);
 
 // Adds why a path ends where it does, as the end of a sentence.
 void trail_describe_stop(Outline *outline, HotPath path, StrBuf *out);
-
-// Says that in the footer; beside the name, if the function has a remark of its own.
-void trail_describe(const Trail *trail, Outline *outline, Footer *footer);
 
 // Forgets everything, as when the outline is replaced.
 void trail_clear(Trail *trail);

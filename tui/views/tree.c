@@ -1,10 +1,10 @@
-// The Tree view: from callers down to callees. It opens on the hot path.
-#include "core/query/hot.h"
-#include "tui/explorer/line_pane.h"
+// The Tree view: from callers down to callees. It opens on the first finding.
+#include "tui/explorer/findings_pane.h"
+#include "tui/explorer/footer.h"
 #include "tui/views/browser.h"
 
 enum {
-    CHROME_ROWS = 7 // Above and below the rows.
+    CHROME_ROWS = 6 // Above and below the rows, without the advice.
 };
 
 // A focus makes quite another tree, so the whole one is kept as it was for when the focus is undone.
@@ -26,18 +26,34 @@ static size_t query_focus_count(const Query *query) {
     return count;
 }
 
-// A path through the idle task tells nothing, so where that leads, the tree opens on the list of processes.
+// The one that the user has asked for, or else the first that this event can show. NULL if there is none.
+static const Finding *tree_choose_finding(Explorer *explorer) {
+    const FindingList *list = &explorer_findings(explorer)->list;
+    size_t first = explorer->awaited_finding ? explorer->awaited_finding - 1 : 0;
+    explorer->awaited_finding = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        const Finding *finding = &list->items[(first + i) % list->count];
+        bool is_mere_remark = finding->node == NO_ID && finding->weight == 0 && i > 0;
+        if (explorer_can_show(explorer, finding) && !is_mere_remark)
+            return finding;
+    }
+    return NULL;
+}
+
 static void tree_lead(Browser *browser, Explorer *explorer) {
-    NodeId idle = hot_idle_node(explorer_analysis(explorer));
-    if (idle != NO_ID && browser_selection(browser).node == idle)
+    const Analysis *analysis = explorer_analysis(explorer);
+    const Finding *finding = tree_choose_finding(explorer);
+    if (finding)
+        browser_lead_to(browser, finding);
+    else
+        browser_act(browser, explorer, ACTION_HOT_PATH);
+    if (browser_cursor(browser) == NO_ID || !analysis_comparison(analysis)->has_causes)
         return;
-    browser_act(browser, explorer, ACTION_NEXT_PATH);
-    bool has_leads = analysis_recording(explorer_analysis(explorer))->leads.count;
-    if (browser_cursor(browser) == NO_ID || !(explorer_analysis(explorer)->folds || has_leads) ||
-        !analysis_comparison(explorer_analysis(explorer))->has_causes)
+    bool shows_all_frames = !analysis->folds && !analysis_recording(analysis)->leads.count;
+    if (shows_all_frames && (!finding || finding_is_cost(finding)))
         return;
-    int height = explorer->screen.height - CHROME_ROWS - (has_leads ? 1 : 0);
-    browser_fit(browser, height - line_pane_height(explorer, height));
+    int height = explorer->screen.height - CHROME_ROWS - footer_advice_height(explorer, finding);
+    browser_fit(browser, height - findings_pane_height(explorer, height));
 }
 
 static void tree_update(void *state, Explorer *explorer) {
@@ -60,9 +76,15 @@ static void tree_update(void *state, Explorer *explorer) {
     }
 }
 
-// A hot path that the user has never seen is closed again, as it would only bury the row that was asked for.
+// A way that the user has never seen is closed again, as it would only bury the row that was asked for.
 static void tree_show(void *state, Explorer *explorer, Selection selection) {
     Browser *browser = tree_browser(state);
+    if (explorer->awaited_finding) {
+        const Finding *finding = tree_choose_finding(explorer);
+        if (finding)
+            browser_lead_to(browser, finding);
+        return;
+    }
     BranchId branch = trail_locate(browser->rows.outline, selection, browser_cursor(browser));
     if (branch == NO_ID || branch == 0)
         return;
@@ -76,13 +98,14 @@ static void tree_show(void *state, Explorer *explorer, Selection selection) {
 static void tree_draw(void *state, Explorer *explorer, Area area, Footer *footer) {
     Browser *browser = tree_browser(state);
     ((Tree *)state)->seen = true;
-    line_pane_draw_notice(explorer, &area);
+    const Finding *current = browser_finding(browser);
+    const Finding *blind_spot = findings_pane_draw_blind_spot(explorer, current, &area);
     browser_draw(browser, area, footer);
     if (browser_cursor(browser) == NO_ID || browser->rows.root != 0)
         return;
     Area spare = browser->window.area;
     area_take_top(&spare, (int)browser->window.shown.count);
-    line_pane_draw(explorer, spare);
+    findings_pane_draw(explorer, current, blind_spot, spare);
 }
 
 static bool tree_act(void *state, Explorer *explorer, Action action) {
@@ -97,6 +120,11 @@ static void tree_click(void *state, Explorer *explorer, int row, int column) {
 
 static Selection tree_selection(void *state) {
     return browser_selection(tree_browser(state));
+}
+
+static const Finding *tree_finding(void *state, const Explorer *explorer) {
+    (void)explorer;
+    return browser_finding(tree_browser(state));
 }
 
 static void tree_remember(void *state) {
@@ -125,6 +153,7 @@ const View tree_view = {
     .act = tree_act,
     .click = tree_click,
     .selection = tree_selection,
+    .finding = tree_finding,
     .remember = tree_remember,
     .restore = tree_restore,
     .close = tree_close,

@@ -46,6 +46,14 @@ static const SourceFile *find_file(TextReader *reader, StrId name, FunctionId fu
     return &vec_last(&reader->files);
 }
 
+static Str copy_line(Arena *arena, const SourceFile *file, uint32_t number) {
+    StrBuf line = {0};
+    source_add_line(file, number, &line);
+    Str text = str_from(arena_copy(arena, str_trim(strbuf_str(&line))));
+    strbuf_free(&line);
+    return text;
+}
+
 static void read_line(TextReader *reader, PlaceId place, FunctionId function) {
     if (!place || reader->texts.of[place].text || !owner_is_user(reader->analysis->owners->of[function]))
         return;
@@ -53,21 +61,32 @@ static void read_line(TextReader *reader, PlaceId place, FunctionId function) {
     const SourceFile *file = find_file(reader, source.file, function);
     if (!file)
         return;
-    StrBuf line = {0};
-    source_add_line(file, source.line, &line);
-    reader->texts.of[place] =
-        (LineText){arena_copy(&reader->texts.arena, str_trim(strbuf_str(&line))), file->state == SOURCE_NEWER};
-    strbuf_free(&line);
+    Str text = copy_line(&reader->texts.arena, file, source.line);
+    reader->texts.of[place] = (LineText){text.ptr, file->state == SOURCE_NEWER};
+}
+
+static TextReader text_reader_new(const Analysis *analysis, Progress *progress) {
+    TextReader reader = {.analysis = analysis, .images = images_make(analysis->profile, progress)};
+    reader.sides = analysis_is_diff(analysis) ? side_sources_new(analysis, progress) : NULL;
+    reader.keeps = binaries_paths(reader.images.binaries)->keeps_sources;
+    return reader;
+}
+
+static void text_reader_free(TextReader *reader) {
+    if (reader->keeps && reader->files.count)
+        kept_sources_trim();
+    side_sources_free(reader->sides);
+    images_free(&reader->images);
+    arena_free(&reader->arena);
+    idmap_free(&reader->file_rows);
+    vec_free(&reader->files);
 }
 
 LineTexts line_texts_read(const Analysis *analysis, Progress *progress) {
     if (!analysis->lines || !analysis->lines->nodes)
         return (LineTexts){0};
-    TextReader reader = {.analysis = analysis,
-                         .images = images_make(analysis->profile, progress),
-                         .texts.of = memory_zeroed(analysis->full->places.count, sizeof(LineText))};
-    reader.sides = analysis_is_diff(analysis) ? side_sources_new(analysis, progress) : NULL;
-    reader.keeps = binaries_paths(reader.images.binaries)->keeps_sources;
+    TextReader reader = text_reader_new(analysis, progress);
+    reader.texts.of = memory_zeroed(analysis->full->places.count, sizeof(LineText));
     for (size_t i = 0; i < MIN(analysis->lines->costly.count, MOST_COSTLY); i++)
         read_line(&reader, analysis->lines->costly.items[i].place, analysis->lines->costly.items[i].function);
     const Shape *shape = analysis->shape;
@@ -81,12 +100,28 @@ LineTexts line_texts_read(const Analysis *analysis, Progress *progress) {
         read_line(&reader, lines.called_at, shape->function[shape->parent[node]]);
         node++;
     }
-    if (reader.keeps && reader.files.count)
-        kept_sources_trim();
-    side_sources_free(reader.sides);
-    images_free(&reader.images);
-    arena_free(&reader.arena);
-    idmap_free(&reader.file_rows);
-    vec_free(&reader.files);
+    text_reader_free(&reader);
     return reader.texts;
+}
+
+// Lines may have moved in a file that has changed since the build, so nothing is concluded from them.
+static Str read_trusted_line(void *context, FunctionId function, SourcePlace place) {
+    TextReader *reader = context;
+    const SourceFile *file = place.file ? find_file(reader, place.file, function) : NULL;
+    return file && file->state != SOURCE_NEWER ? copy_line(&reader->arena, file, place.line) : (Str){0};
+}
+
+Findings line_texts_rank_findings(Evidence evidence, Progress *progress) {
+    TextReader reader = text_reader_new(evidence.work, progress);
+    Findings findings = findings_rank(evidence, (LineReader){read_trusted_line, &reader});
+    for (size_t i = 0; i < findings.list.count; i++) {
+        Finding *finding = &findings.list.items[i];
+        const SourceFile *file = finding->place ? find_file(&reader, finding->source.file, finding->function) : NULL;
+        Str text = file ? copy_line(&reader.arena, file, finding->source.line) : (Str){0};
+        if (text.len)
+            finding->code =
+                arena_printf(&findings.texts, "%s%.*s", file->state == SOURCE_NEWER ? EDITED_SINCE : "", STR_ARG(text));
+    }
+    text_reader_free(&reader);
+    return findings;
 }

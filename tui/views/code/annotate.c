@@ -118,6 +118,14 @@ static void annotate_show(void *state, Explorer *explorer, Selection selection) 
     const Analysis *analysis = explorer_analysis(explorer);
     if (selection.function == NO_ID)
         return;
+    const Finding *finding = findings_at(explorer_findings(explorer), analysis, selection.node);
+    if (finding && finding->place && (!selection.place || selection.place == finding->place)) {
+        NodeId node = selection.node;
+        while (node != NO_ID && analysis->shape->function[node] != finding->function)
+            node = analysis->shape->parent[node];
+        annotate_open(state, explorer, (Selection){finding->function, node, 0}, finding->source);
+        return;
+    }
     PlaceId place = selection.place;
     const CostlyLine *line = selection.place ? costly_lines_at(analysis, selection.place)
                                              : costly_line_for(analysis, selection.function, selection.node);

@@ -1,0 +1,168 @@
+// `blind`: what cannot be seen, with its fix. One that could hide more than the first finding shows comes before that.
+#include "core/findings/kinds.h"
+#include "core/model/units.h"
+#include "core/query/problems.h"
+
+#include <math.h>
+
+#define NOTABLE_SHARE 0.1 // Of the selection.
+#define MOST_PROBLEMS 3u
+#define FEW_SAMPLES 100u
+#define WANTED_SAMPLES 500.0
+#define STRAY 2.5 // A share of n samples is off by up to about STRAY / sqrt(n), between two rows.
+
+// `shown` is the weight of the first finding of another kind. A blind spot that only comes second has just that.
+static void add_blind_spot(Survey *survey, Finding finding, double hides, double shown) {
+    finding.weight = MAX(hides, MIN(finding.weight, shown));
+    vec_push(&survey->found, finding);
+}
+
+// Other inputs have counts too, but nothing says that they are samples.
+static bool is_sampled_run(const Analysis *analysis) {
+    const Recording *recording = analysis_recording(analysis);
+    const Event *event = analysis_event(analysis);
+    bool is_recorded = recording->sources.items[0].sampling.recorder != RECORDER_OTHER || (event->flags & EVENT_TIMER);
+    bool is_whole = !recording->partial && !filter_is_active(&analysis->query.filter);
+    return is_recorded && is_whole && !(event->flags & EVENT_MEASURED);
+}
+
+static void find_short_run(Survey *survey, double shown) {
+    const Analysis *work = survey->work;
+    uint64_t samples = analysis_event(work)->samples;
+    Finding finding = survey_begin(survey, work, NO_ID, analysis_selected(work));
+    bool waits_outweigh = shown > 2 * finding.weight;
+    if (samples >= FEW_SAMPLES || !is_sampled_run(work) || waits_outweigh)
+        return;
+    finding.headline = arena_printf(&survey->texts, "Only %s sample%s taken, too few to trust these shares.",
+                                    units_count(samples).text, samples == 1 ? " was" : "s were");
+    double count = (double)MAX(samples, 1);
+    finding.advice = "Record for longer, while it is busy.";
+    if (vec_last(&analysis_recording(work)->sources).launched)
+        finding.advice =
+            arena_printf(&survey->texts, "Record many runs as one: perfwalk record --repeat %.0f -- COMMAND",
+                         10 * ceil(WANTED_SAMPLES / count / 10));
+    add_blind_spot(survey, finding, finding.weight * STRAY / sqrt(count), shown);
+}
+
+// Context switches give the true running time. Where only user space was sampled, the rest of that was the kernel's.
+static void find_unsampled_kernel(Survey *survey, double shown) {
+    const Analysis *waiting = survey->waiting;
+    if (!waiting || !analysis_recording(waiting)->sources.items[0].sampling.user_only)
+        return;
+    FunctionId row = analysis_symbols(waiting)->wait_rows[WAIT_RUNNING];
+    double unsampled = row ? waiting->main.functions[row].total : 0;
+    double running = unsampled + analysis_selected(survey->work) * survey->work_scale;
+    if (survey->work == waiting)
+        running = unsampled + (double)recording_cpu_time(analysis_recording(waiting));
+    if (unsampled <= NOTABLE_SHARE * running || unsampled <= NOTABLE_SHARE * shown)
+        return;
+    Finding finding = survey_begin(survey, waiting, analysis_heaviest_node(waiting, row), unsampled);
+    finding.function = NO_ID;
+    finding.headline = arena_printf(&survey->texts, "%s of the CPU time was in the kernel, and was not sampled.",
+                                    units_share(unsampled, running).text);
+    finding.advice = "To see which calls took it, record as root: sudo perfwalk record -- COMMAND";
+    add_blind_spot(survey, finding, unsampled, shown);
+}
+
+static Str first_sentence(Str text) {
+    text = str_slice(text, 0, str_find_char(text, '\n'));
+    size_t end = str_find(text, ". ");
+    return end == STR_NOT_FOUND ? text : str_slice(text, 0, end + 1);
+}
+
+// A fix may lead up to its commands with a colon.
+static const char *shorten_fix(Survey *survey, const Diagnosis *diagnosis) {
+    if (!diagnosis->fix)
+        return cause_meaning(diagnosis->cause);
+    Str fix = strpool_str(&analysis_symbols(survey->work)->strings, diagnosis->fix), sentence = first_sentence(fix);
+    StrBuf text = {0};
+    strbuf_add(&text, sentence);
+    Str rest = str_skip(fix, sentence.len);
+    for (bool leads_on = str_ends(sentence, ":") && str_eat(&rest, "\n"); leads_on && str_eat(&rest, "  ");) {
+        strbuf_add_char(&text, ' ');
+        strbuf_add(&text, str_cut(&rest, '\n'));
+    }
+    const char *kept = arena_copy(&survey->texts, strbuf_str(&text));
+    strbuf_free(&text);
+    return kept;
+}
+
+static const char *describe_problem(Survey *survey, DiagnosisId id, Cause cause) {
+    const char *module = problems_module_name(survey->work->profile, id);
+    if (cause == CAUSE_NO_CALL_GRAPH)
+        return "No stacks were recorded, so callers are missing.";
+    if (!*module)
+        module = "some code";
+    if (cause == CAUSE_NO_DEBUG_INFO)
+        return arena_printf(&survey->texts, "%s has no debug info, so lines are missing.", module);
+    if (cause == CAUSE_INTERPRETER)
+        return arena_printf(&survey->texts, "These are the functions of %s, not of the program that it runs.", module);
+    if (cause_class(cause) == CAUSE_CLASS_STACK)
+        return arena_printf(&survey->texts, "Stacks break in %s, so callers are missing.", module);
+    if (cause == CAUSE_UNVERIFIED_BINARY)
+        return arena_printf(&survey->texts, "The names in %s may be those of another build.", module);
+    if (cause == CAUSE_DEBUG_INFO_INCOMPLETE)
+        return arena_printf(&survey->texts, "The debug info of %s is incomplete, so lines are missing.", module);
+    return arena_printf(&survey->texts, "Functions in %s have no names.", module);
+}
+
+// The row of the function without a name that costs most by itself, or NO_ID.
+static NodeId find_unnamed_row(const Analysis *analysis, DiagnosisId diagnosis) {
+    const Symbols *symbols = analysis_symbols(analysis);
+    FunctionId best = NO_ID;
+    double most = 0;
+    for (FunctionId id = 0; id < symbols->functions.count; id++) {
+        double self = analysis->main.functions[id].self;
+        if (self > most && problems_same(analysis->profile, symbols_function(symbols, id)->diagnosis, diagnosis)) {
+            best = id;
+            most = self;
+        }
+    }
+    NodeId node = best == NO_ID ? NO_ID : analysis_heaviest_node(analysis, best);
+    while (analysis_role(analysis, node) == FOLD_INSIDE)
+        node = analysis->shape->parent[node];
+    return node;
+}
+
+// What a library does without names is still charged to the line that called it.
+static bool is_charged_to_caller(const Analysis *analysis, NodeId node) {
+    NodeId caller = survey_users_row(analysis, node);
+    return caller != NO_ID && caller != node;
+}
+
+static void add_problem(Survey *survey, const Problem *problem, double shown) {
+    const Analysis *work = survey->work;
+    const Diagnosis *diagnosis = &analysis_symbols(work)->diagnoses.items[problem->diagnosis];
+    bool lacks_names = cause_class(diagnosis->cause) == CAUSE_CLASS_UNNAMED;
+    double total = lacks_names ? problem->self : problem->total, hides = problem->recovers;
+    if (total <= NOTABLE_SHARE * analysis_selected(work) || total * survey->work_scale <= NOTABLE_SHARE * shown)
+        return;
+    NodeId node = lacks_names ? find_unnamed_row(work, problem->diagnosis) : NO_ID;
+    if (is_charged_to_caller(work, node))
+        return;
+    Finding finding = survey_begin(survey, work, node, total);
+    finding.function = NO_ID;
+    finding.headline = describe_problem(survey, problem->diagnosis, diagnosis->cause);
+    finding.advice = shorten_fix(survey, diagnosis);
+    add_blind_spot(survey, finding, hides * survey->work_scale, shown);
+}
+
+static void find_problems(Survey *survey, double shown) {
+    Problems problems = problems_rank(survey->work);
+    size_t most = survey->found.count + MOST_PROBLEMS;
+    for (size_t i = 0; i < problems.count && survey->found.count < most; i++) {
+        Cause cause = analysis_symbols(survey->work)->diagnoses.items[problems.items[i].diagnosis].cause;
+        if (cause != CAUSE_NO_WAIT_STACK)
+            add_problem(survey, &problems.items[i], shown);
+    }
+    vec_free(&problems);
+}
+
+void find_blind_spots(Survey *survey) {
+    if (analysis_is_diff(survey->work))
+        return;
+    find_unsampled_kernel(survey, survey_heaviest(survey));
+    double shown = survey_heaviest(survey);
+    find_short_run(survey, shown);
+    find_problems(survey, shown);
+}

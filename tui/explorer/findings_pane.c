@@ -1,0 +1,140 @@
+#include "tui/explorer/findings_pane.h"
+
+#include "core/base/utf8.h"
+#include "core/report/line_words.h"
+
+enum {
+    LEAST_HEIGHT = 10, // Of a tree that can spare rows.
+    FIX_LINES = 2,
+    CHROME_LINES = 2 // A gap and the heading.
+};
+
+#define LARGE_SHARE 0.2 // Of the selection, for a blind spot to stay in sight.
+
+// A single finding is in the footer already, and a function that has a row in the tree says no more here.
+static size_t count_listed(const Explorer *explorer, size_t most) {
+    const Findings *findings = explorer_findings(explorer);
+    size_t count = MIN(most, findings->list.count);
+    bool tells_more = findings->is_flat;
+    for (size_t i = 0; i < count; i++) {
+        const Finding *finding = &findings->list.items[i];
+        if (finding->place || finding->analysis != explorer_analysis(explorer))
+            tells_more = true;
+    }
+    return count > 1 && tells_more ? count : 0;
+}
+
+static const Finding *find_blind_spot(const Explorer *explorer, const Finding *current, int height) {
+    const FindingList *list = &explorer_findings(explorer)->list;
+    for (size_t i = 0; i < list->count && height >= LEAST_HEIGHT; i++) {
+        const Finding *finding = &list->items[i];
+        if (finding->kind == FINDING_BLIND && finding->total >= LARGE_SHARE * analysis_selected(finding->analysis))
+            return finding == current ? NULL : finding;
+    }
+    return NULL;
+}
+
+static int blind_spot_height(const Explorer *explorer, const Finding *finding) {
+    if (!finding)
+        return 0;
+    int count = 0;
+    for (Str rest = str_from(finding->advice); rest.len && count < FIX_LINES; count++)
+        utf8_wrap(&rest, (size_t)explorer->screen.width);
+    return 1 + count;
+}
+
+int findings_pane_height(const Explorer *explorer, int height) {
+    int rows = blind_spot_height(explorer, find_blind_spot(explorer, explorer_findings(explorer)->list.items, height));
+    size_t count = height < LEAST_HEIGHT ? 0 : count_listed(explorer, (size_t)height / 5);
+    return rows + (count ? (int)count + CHROME_LINES : 0);
+}
+
+const Finding *findings_pane_draw_blind_spot(const Explorer *explorer, const Finding *current, Area *area) {
+    const Finding *finding = find_blind_spot(explorer, current, area->height);
+    if (!finding)
+        return NULL;
+    Area own = area_take_bottom(area, blind_spot_height(explorer, finding));
+    Pen pen = pen_at(&explorer->theme, area_take_top(&own, 1), 0);
+    findings_pane_draw_row(explorer, finding, 0, &pen);
+    Str rest = str_from(finding->advice);
+    for (int row = 0; row < own.height; row++) {
+        pen = pen_at(&explorer->theme, own, row);
+        pen_clipped(&pen, STYLE_WARNING, row + 1 < own.height ? utf8_wrap(&rest, (size_t)own.width) : rest);
+    }
+    return finding;
+}
+
+static int figure_width(const Explorer *explorer) {
+    return explorer->absolute_units ? 8 : 6;
+}
+
+static void draw_functions(const Finding *finding, Pen *pen) {
+    const Symbols *symbols = analysis_symbols(finding->analysis);
+    Pen name = *pen;
+    name.end -= finding->calls != NO_ID ? pen_room(pen) / 2 : 0;
+    pen_name(&name, STYLE_PLAIN, str_from(symbols_name(symbols, finding->function)));
+    pen->column = name.column;
+    if (finding->calls == NO_ID)
+        return;
+    pen_printf(pen, STYLE_FAINT, " %s ", pen->theme->glyphs->path);
+    pen_name(pen, STYLE_PLAIN, str_from(symbols_name(symbols, finding->calls)));
+}
+
+void findings_pane_draw_row(const Explorer *explorer, const Finding *finding, int place_width, Pen *pen) {
+    Figure cost =
+        line_finding_cost(explorer_findings(explorer), finding, explorer_analysis(explorer), explorer->absolute_units);
+    pen_figure(pen, STYLE_PLAIN, cost.text, MAX(figure_width(explorer), (int)strlen(cost.text)));
+    pen_skip(pen, 2);
+    if (finding->headline) {
+        pen_clipped(pen, finding->kind == FINDING_BLIND ? STYLE_WARNING : STYLE_STRONG, str_from(finding->headline));
+        return;
+    }
+    StrBuf place = {0};
+    line_add_source(finding->analysis, finding->source, &place);
+    Pen left = pen_take(pen, MIN(MAX(place_width, (int)utf8_width(strbuf_str(&place))), pen_room(pen) / 2));
+    pen_tail(&left, STYLE_KEY, strbuf_str(&place));
+    pen_skip(pen, place.len || place_width ? 2 : 0);
+    if (finding->code)
+        pen_clipped(pen, STYLE_STRONG, str_from(finding->code));
+    else
+        draw_functions(finding, pen);
+    strbuf_free(&place);
+}
+
+void findings_pane_draw_line(const Explorer *explorer, const CostlyLine *line, Pen *pen) {
+    const Analysis *analysis = explorer_analysis(explorer);
+    StrBuf text = {0};
+    line_add_text(&explorer_facts(explorer)->line_texts, line->place, &text);
+    Finding shown = {.kind = FINDING_LINE,
+                     .analysis = analysis,
+                     .function = line->function,
+                     .calls = costly_line_is_call(line) ? line->calls : NO_ID,
+                     .source = costly_source(analysis, line->place),
+                     .total = line->total,
+                     .code = text.len ? strbuf_text(&text) : NULL};
+    findings_pane_draw_row(explorer, &shown, 0, pen);
+    strbuf_free(&text);
+}
+
+void findings_pane_draw(const Explorer *explorer, const Finding *current, const Finding *left_out, Area area) {
+    const Findings *findings = explorer_findings(explorer);
+    int room = MIN(area.height - CHROME_LINES, explorer->screen.height / 3);
+    size_t count = count_listed(explorer, (size_t)MAX(room, 0)), rows = count;
+    if (count == 0)
+        return;
+    if (left_out && left_out < findings->list.items + count)
+        rows--;
+    area = area_take_bottom(&area, (int)rows + 1);
+    Pen pen = pen_at(&explorer->theme, area_take_top(&area, 1), 0);
+    pen_figure(&pen, STYLE_HEADING, "Cost", figure_width(explorer));
+    pen_text(&pen, STYLE_HEADING, "  Findings");
+    int place_width = line_place_width(findings, count);
+    for (const Finding *finding = findings->list.items; finding < findings->list.items + count; finding++) {
+        if (finding == left_out)
+            continue;
+        pen = pen_at(&explorer->theme, area_take_top(&area, 1), 0);
+        if (finding == current)
+            pen_flush_right(&pen, STYLE_KEY, explorer->theme.glyphs->current);
+        findings_pane_draw_row(explorer, finding, place_width, &pen);
+    }
+}
