@@ -21,16 +21,26 @@ void line_add_text(const LineTexts *texts, PlaceId place, StrBuf *out) {
         strbuf_printf(out, "%s%s", line.is_newer ? EDITED_SINCE : "", line.text);
 }
 
-int line_place_width(const Findings *findings, size_t count) {
+static int place_width(const Analysis *analysis, SourcePlace source) {
     StrBuf place = {0};
-    size_t width = 0;
-    for (size_t i = 0; i < MIN(count, findings->list.count); i++) {
-        strbuf_truncate(&place, 0);
-        line_add_source(findings->evidence.work, findings->list.items[i].source, &place);
-        width = MAX(width, utf8_width(strbuf_str(&place)));
-    }
+    line_add_source(analysis, source, &place);
+    size_t width = utf8_width(strbuf_str(&place));
     strbuf_free(&place);
     return (int)MIN(width, LONGEST_PLACE);
+}
+
+int line_place_width(const Findings *findings, size_t count) {
+    int width = 0;
+    for (size_t i = 0; i < MIN(count, findings->list.count); i++)
+        width = MAX(width, place_width(findings->evidence.work, findings->list.items[i].source));
+    return width;
+}
+
+int line_costly_place_width(const Analysis *analysis, size_t count) {
+    int width = 0;
+    for (size_t i = 0; i < MIN(count, analysis->lines->costly.count); i++)
+        width = MAX(width, place_width(analysis, costly_source(analysis, analysis->lines->costly.items[i].place)));
+    return width;
 }
 
 Figure line_finding_cost(const Findings *findings, const Finding *finding, const Analysis *shown, bool absolute) {

@@ -97,16 +97,23 @@ typedef struct {
     int start[VIEW_TAB_COUNT + 1];
 } Tabs;
 
-static Tabs tabs_lay_out(const Explorer *explorer, int gap, bool all_named) {
+// What the labels give, from the most to the least.
+typedef enum {
+    TABS_COUNTED,
+    TABS_NAMED,
+    TABS_NUMBERED
+} TabDetail;
+
+static Tabs tabs_lay_out(const Explorer *explorer, int gap, TabDetail detail) {
     Tabs tabs = {.start = {1}};
     for (ViewId id = 0; id < VIEW_TAB_COUNT; id++) {
         const View *view = explorer->views[id].view;
         char *label = tabs.label[id];
         if (!explorer_shows_tab(explorer, id))
             *label = '\0';
-        else if (!all_named && id != explorer->tab)
+        else if (detail == TABS_NUMBERED && id != explorer->tab)
             snprintf(label, sizeof *tabs.label, "%d", id + 1);
-        else if (id == VIEW_SYMBOLS && explorer_facts(explorer)->problems.count > 0)
+        else if (detail == TABS_COUNTED && id == VIEW_SYMBOLS && explorer_facts(explorer)->problems.count > 0)
             snprintf(label, sizeof *tabs.label, "%d %s (%zu)", id + 1, view->name,
                      explorer_facts(explorer)->problems.count);
         else
@@ -117,12 +124,14 @@ static Tabs tabs_lay_out(const Explorer *explorer, int gap, bool all_named) {
 }
 
 static Tabs tabs_fit(const Explorer *explorer) {
-    for (int gap = 3; gap > 0; gap--) {
-        Tabs tabs = tabs_lay_out(explorer, gap, true);
-        if (tabs.start[VIEW_TAB_COUNT] - gap <= explorer->screen.width)
-            return tabs;
+    for (TabDetail detail = TABS_COUNTED; detail < TABS_NUMBERED; detail++) {
+        for (int gap = 3; gap > 0; gap--) {
+            Tabs tabs = tabs_lay_out(explorer, gap, detail);
+            if (tabs.start[VIEW_TAB_COUNT] - gap <= explorer->screen.width)
+                return tabs;
+        }
     }
-    return tabs_lay_out(explorer, 2, false);
+    return tabs_lay_out(explorer, 2, TABS_NUMBERED);
 }
 
 static void tabs_draw(const Explorer *explorer, Pen pen) {
