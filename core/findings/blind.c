@@ -65,21 +65,20 @@ static void find_unsampled_kernel(Survey *survey, double shown) {
 }
 
 static Str first_sentence(Str text) {
-    text = str_slice(text, 0, str_find_char(text, '\n'));
     size_t end = str_find(text, ". ");
     return end == STR_NOT_FOUND ? text : str_slice(text, 0, end + 1);
 }
 
-// A fix may lead up to its commands with a colon.
+// The first sentence or, where the first line leads up to commands with a colon, that line and its commands.
 static const char *shorten_fix(Survey *survey, const Diagnosis *diagnosis) {
     if (!diagnosis->fix)
         return cause_meaning(diagnosis->cause);
-    Str fix = strpool_str(&analysis_symbols(survey->work)->strings, diagnosis->fix), sentence = first_sentence(fix);
+    Str rest = strpool_str(&analysis_symbols(survey->work)->strings, diagnosis->fix), line = str_cut(&rest, '\n');
+    bool leads_on = str_ends(line, ":");
     StrBuf text = {0};
-    strbuf_add(&text, sentence);
-    Str rest = str_skip(fix, sentence.len);
-    for (bool leads_on = str_ends(sentence, ":") && str_eat(&rest, "\n"); leads_on && str_eat(&rest, "  ");) {
-        strbuf_add_char(&text, ' ');
+    strbuf_add(&text, leads_on ? line : first_sentence(line));
+    for (const char *gap = " "; leads_on && str_eat(&rest, "  "); gap = "; ") {
+        strbuf_add_text(&text, gap);
         strbuf_add(&text, str_cut(&rest, '\n'));
     }
     const char *kept = arena_copy(&survey->texts, strbuf_str(&text));
@@ -130,11 +129,23 @@ static bool is_charged_to_caller(const Analysis *analysis, NodeId node) {
     return caller != NO_ID && caller != node;
 }
 
+// A finding in a function without a name shows next to nothing.
+static bool hides_first(const Survey *survey, DiagnosisId diagnosis, double shown) {
+    for (size_t i = 0; i < survey->found.count; i++) {
+        const Finding *finding = &survey->found.items[i];
+        if (finding->weight < shown || finding->function == NO_ID)
+            continue;
+        const Function *function = symbols_function(analysis_symbols(survey->work), finding->function);
+        return problems_same(survey->work->profile, function->diagnosis, diagnosis);
+    }
+    return false;
+}
+
 static void add_problem(Survey *survey, const Problem *problem, double shown) {
     const Analysis *work = survey->work;
     const Diagnosis *diagnosis = &analysis_symbols(work)->diagnoses.items[problem->diagnosis];
     bool lacks_names = cause_class(diagnosis->cause) == CAUSE_CLASS_UNNAMED;
-    double total = lacks_names ? problem->self : problem->total, hides = problem->recovers;
+    double total = lacks_names ? problem->self : problem->total;
     if (total <= NOTABLE_SHARE * analysis_selected(work) || total * survey->work_scale <= NOTABLE_SHARE * shown)
         return;
     NodeId node = lacks_names ? find_unnamed_row(work, problem->diagnosis) : NO_ID;
@@ -144,7 +155,10 @@ static void add_problem(Survey *survey, const Problem *problem, double shown) {
     finding.function = NO_ID;
     finding.headline = describe_problem(survey, problem->diagnosis, diagnosis->cause);
     finding.advice = shorten_fix(survey, diagnosis);
-    add_blind_spot(survey, finding, hides * survey->work_scale, shown);
+    double hides = problem->recovers * survey->work_scale;
+    if (lacks_names && hides_first(survey, problem->diagnosis, shown))
+        hides = MAX(hides, nextafter(shown, INFINITY));
+    add_blind_spot(survey, finding, hides, shown);
 }
 
 static void find_problems(Survey *survey, double shown) {

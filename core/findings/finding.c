@@ -19,6 +19,8 @@ Finding survey_begin_statement(const Survey *survey, const Statement *statement)
     Finding finding = survey_begin(survey, survey->work, statement->node, statement->total);
     finding.function = statement->function;
     finding.calls = statement->calls == statement->function ? NO_ID : statement->calls;
+    if (!statement->is_call && survey->work->query.libraries == LIBRARIES_HIDE)
+        finding.calls = NO_ID;
     finding.place = statement->place;
     finding.source = costly_source(survey->work, statement->place);
     return finding;

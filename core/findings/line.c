@@ -8,13 +8,18 @@
 
 static const char *advise(Survey *survey, const Finding *finding) {
     const char *noun = finding->place ? "line" : "function";
+    bool has_calls = survey->work->shape->function[finding->node] != finding->function;
     if (!owners_are_users_own(survey->work->owners)) {
-        const char *where = finding->calls == NO_ID ? "its own work" : survey_name(survey, finding->calls);
+        const char *where = has_calls ? "it and what it calls" : "its own work";
+        if (finding->calls != NO_ID)
+            where = survey_name(survey, finding->calls);
         return arena_printf(&survey->texts, "The cost is in %s: give the program less of such work.", where);
     }
     if (finding->calls != NO_ID)
         return arena_printf(&survey->texts, "The cost is in %s: call it less, or with less.",
                             survey_name(survey, finding->calls));
+    if (has_calls)
+        return arena_printf(&survey->texts, "The cost is in this %s and what it calls: run it less often.", noun);
     return arena_printf(&survey->texts, "The cost is this %s's own: do less in it, or run it less often.", noun);
 }
 

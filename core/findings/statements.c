@@ -81,6 +81,21 @@ static int compare_candidates(const void *left, const void *right) {
     return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(b->heaviest, a->heaviest);
 }
 
+// So many can only be links of long chains. Those that have much cost of their own are where the chains lead.
+static void drop_excess(Ranking *ranking) {
+    const CostlyLines *lines = ranking->analysis->lines;
+    double least = LEAST_SHARE * analysis_selected(ranking->analysis);
+    IdMap costly = {0};
+    for (size_t i = 0; i < lines->costly.count && lines->costly.items[i].total >= least; i++)
+        idmap_set(&costly, charges_line_key(&ranking->sites, &lines->costly.items[i]), 0);
+    size_t kept = 0;
+    for (size_t i = 0; i < ranking->candidates.count; i++)
+        if (i < MOST_CANDIDATES || idmap_get(&costly, ranking->candidates.items[i].key) != NO_ID)
+            ranking->candidates.items[kept++] = ranking->candidates.items[i];
+    ranking->candidates.count = kept;
+    idmap_free(&costly);
+}
+
 // In a recursion a statement counts once, at its outermost frame.
 static void find_candidates(Ranking *ranking) {
     size_t key_count = ranking->sites.key_count;
@@ -100,7 +115,7 @@ static void find_candidates(Ranking *ranking) {
         if (totals[key] > 0 && totals[key] >= least)
             vec_push(&ranking->candidates, (Candidate){key, heaviest[key], totals[key], .callee = NO_ID});
     vec_sort(&ranking->candidates, compare_candidates);
-    ranking->candidates.count = MIN(ranking->candidates.count, MOST_CANDIDATES);
+    drop_excess(ranking);
     ranking->candidate_of = ids_new(key_count);
     for (uint32_t id = 0; id < ranking->candidates.count; id++)
         ranking->candidate_of[ranking->candidates.items[id].key] = id;

@@ -386,3 +386,14 @@ CodeOwner library_glue(Str name) {
 bool library_is_kernel_entry(Str name) {
     return verdict_on((Fields){[FIELD_UNCLAIMED_FUNCTION] = name}) == OWNER_KERNEL;
 }
+
+bool library_name_enters_interrupt(Str name) {
+    static const char *const entries[] = {"asm_sysvec_",   "asm_common_interrupt", "apic_timer_interrupt",
+                                          "ret_from_intr", "reschedule_interrupt", "call_function_single_interrupt",
+                                          "el0t_64_irq",   "el1h_64_irq",          "el0_irq",
+                                          "el1_irq",       "irq_exit_rcu",         "__irq_exit_rcu"};
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        if (str_starts(name, entries[i]))
+            return true;
+    return false;
+}

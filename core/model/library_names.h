@@ -25,6 +25,9 @@ bool library_is_system_path(Str path);
 // Whether this is where a thread enters the kernel, for inputs that do not mark the kernel's frames.
 bool library_is_kernel_entry(Str name);
 
+// Whether a hard or soft interrupt enters the kernel at a function of this name.
+bool library_name_enters_interrupt(Str name);
+
 // Whether any folder of a path is one in which projects keep their dependencies.
 bool library_is_among_dependencies(Str path);
 

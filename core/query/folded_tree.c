@@ -1,5 +1,6 @@
 #include "core/query/folded_tree.h"
 
+#include "core/model/library_names.h"
 #include "core/query/recursion.h"
 
 // Where the walk stands at a node of the old shape. All are nodes of the draft.
@@ -7,12 +8,14 @@ typedef struct {
     NodeId anchor; // The nearest of the user's functions, or the heading.
     NodeId call;   // The call into a library that it lies in, or NO_ID.
     uint16_t skipped;
+    bool in_interrupt;
 } Position;
 
 typedef struct {
     const Shape *old;
     const uint8_t *owners;
     LibraryMode libraries;
+    bool *is_interrupt;  // For each function: whether an interrupt enters the kernel there.
     NodeId sole_process; // An old node that is left out, or NO_ID.
     Draft draft;
     VEC(FoldMark) marks;
@@ -48,7 +51,7 @@ static Position visit_user(Folding *folding, NodeId node, Position above) {
     if (call.recurses && call.depth > outermost->depth)
         outermost->depth = MIN(call.depth, FOLD_MOST_DEPTH) & FOLD_MOST_DEPTH;
     folding->lands[node] = call.lands;
-    return (Position){call.lands, NO_ID, 0};
+    return (Position){call.lands, .call = NO_ID};
 }
 
 static void merge_into_anchor(Folding *folding, NodeId node, NodeId anchor) {
@@ -63,7 +66,7 @@ static Position visit_library(Folding *folding, NodeId node, Position above) {
     if (!is_glue && above.skipped < FOLD_MOST_SKIPPED)
         above.skipped++;
     if (above.call != NO_ID)
-        keep(folding, node, folding->lands[folding->old->parent[node]], (FoldMark){.role = FOLD_INSIDE});
+        keep(folding, node, folding->lands[folding->old->parent[node]] & ~MAP_MERGED, (FoldMark){.role = FOLD_INSIDE});
     else if (folding->libraries == LIBRARIES_HIDE || (is_glue && is_users(folding, above.anchor)))
         merge_into_anchor(folding, node, above.anchor);
     else if (is_glue)
@@ -71,6 +74,16 @@ static Position visit_library(Folding *folding, NodeId node, Position above) {
     else
         above.call = keep(folding, node, above.anchor, (FoldMark){.role = FOLD_CALL});
     return above;
+}
+
+// An interrupt has nothing to do with the code that it stopped, so it is no call of that. Its time stays that code's.
+static bool folds_as_interrupt(const Folding *folding, NodeId node, Position above) {
+    const Shape *old = folding->old;
+    CodeOwner owner = folding->owners[old->function[node]];
+    if (!owner_is_library(owner) || owner == OWNER_WAIT)
+        return false;
+    bool stopped_code = folding->owners[old->function[old->parent[node]]] != OWNER_HEADING;
+    return above.in_interrupt || (stopped_code && folding->is_interrupt[old->function[node]]);
 }
 
 static Position visit(Folding *folding, NodeId node) {
@@ -84,7 +97,12 @@ static Position visit(Folding *folding, NodeId node) {
     // What runs in parallel is no part of its caller's cost, so it cannot be merged into that.
     if (owner == OWNER_HEADING || starts_parallel(old->flags[node], old->flags[old->parent[node]])) {
         (void)recursion_visit(&folding->recursion, &folding->draft, node, NO_ID);
-        return (Position){keep(folding, node, above.anchor, (FoldMark){0}), NO_ID, 0};
+        return (Position){keep(folding, node, above.anchor, (FoldMark){0}), .call = NO_ID};
+    }
+    if (folds_as_interrupt(folding, node, above)) {
+        folding->lands[node] = folding->lands[old->parent[node]] | MAP_MERGED;
+        above.in_interrupt = true;
+        return above;
     }
     return owner_is_user(owner) ? visit_user(folding, node, above) : visit_library(folding, node, above);
 }
@@ -93,6 +111,13 @@ static NodeId find_sole_process(const Symbols *symbols, const Shape *shape) {
     bool is_sole = shape->count > 1 && shape->end[1] == shape->count &&
                    symbols_function(symbols, shape->function[1])->kind == FUNCTION_PROCESS;
     return is_sole ? 1 : NO_ID;
+}
+
+static bool *find_interrupts(const Symbols *symbols) {
+    bool *found = memory_alloc(symbols->functions.count, sizeof *found);
+    for (FunctionId id = 0; id < symbols->functions.count; id++)
+        found[id] = library_name_enters_interrupt(strpool_str(&symbols->strings, symbols_function(symbols, id)->name));
+    return found;
 }
 
 static FoldMark *merge_marks(const Folding *folding, const NodeId *merged, size_t count) {
@@ -117,16 +142,18 @@ TransformedTree *folded_tree_make(const Symbols *symbols, const FullTree *full, 
     Folding folding = {.old = old,
                        .owners = owners->of,
                        .libraries = libraries,
+                       .is_interrupt = find_interrupts(symbols),
                        .sole_process = find_sole_process(symbols, old),
                        .positions = memory_alloc(old->count, sizeof(Position)),
                        .lands = memory_alloc(old->count, sizeof(NodeId)),
                        .recursion = recursion_new(old, symbols->functions.count)};
     vec_reserve(&folding.draft, old->count);
     vec_reserve(&folding.marks, old->count);
-    folding.positions[0] = (Position){keep(&folding, 0, NO_ID, (FoldMark){0}), NO_ID, 0};
+    folding.positions[0] = (Position){keep(&folding, 0, NO_ID, (FoldMark){0}), .call = NO_ID};
     for (NodeId node = 1; node < old->count; node++)
         folding.positions[node] = visit(&folding, node);
     free(folding.positions);
+    free(folding.is_interrupt);
     recursion_free(&folding.recursion);
 
     NodeId *merged;

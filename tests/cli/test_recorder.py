@@ -180,7 +180,7 @@ def test_a_cargo_program_is_built_apart_and_recorded_alone(tmp_path):
     tool("cargo", "build", "--release", "--offline", cwd=tmp_path)
     built = (tmp_path / "target/release/my-app").read_bytes()
     result = perfwalk("record", "--cargo", "run", "--release", "--offline", cwd=tmp_path)
-    assert answer(source).replace(source.name, "main.rs") in result.stdout.split("Your costliest lines\n")[1].splitlines()[0]
+    assert answer(source).replace(source.name, "main.rs") in result.stdout.split("Findings\n")[1].splitlines()[0]
     assert {path[0] for path in stacks(tmp_path / "perf.data")} == {"my-app"}
     assert (tmp_path / "target/release/my-app").read_bytes() == built
     assert "perfwalk record --cargo run" in perfwalk("record", "--", "cargo", "run", "--help", cwd=tmp_path).stderr

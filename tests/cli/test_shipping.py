@@ -25,7 +25,7 @@ def test_install_deb_and_uninstall(tmp_path):
     assert {"bin/perfwalk", "share/man/man1/perfwalk.1", "share/bash-completion/completions/perfwalk",
             "share/zsh/site-functions/_perfwalk", "share/fish/vendor_completions.d/perfwalk.fish",
             "share/doc/perfwalk/docs/reports.md"} <= set(files_in(stage / "opt"))
-    assert "Hot path 1" in tool(stage / "opt/bin/perfwalk", "share/doc/perfwalk/examples/demo.pb.gz", cwd=stage / "opt")
+    assert "The way to finding 1" in tool(stage / "opt/bin/perfwalk", "share/doc/perfwalk/examples/demo.pb.gz", cwd=stage / "opt")
     make("uninstall", f"DESTDIR={stage}", "PREFIX=/opt")
     assert files_in(stage) == []
 
@@ -36,7 +36,7 @@ def test_install_deb_and_uninstall(tmp_path):
     [package] = (tmp_path / "build").iterdir()
     assert "libdw1" in tool("dpkg-deb", "--field", package, "Depends")
     tool("dpkg-deb", "--extract", package, tmp_path / "root")
-    assert "Hot path 1" in tool(tmp_path / "root/usr/bin/perfwalk", "-", input="main;work 1\n", cwd=tmp_path)
+    assert "The way to finding 1" in tool(tmp_path / "root/usr/bin/perfwalk", "-", input="main;work 1\n", cwd=tmp_path)
 
 
 def test_the_tarball_holds_every_source(tmp_path):

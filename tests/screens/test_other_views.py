@@ -1,4 +1,4 @@
-"""The Functions, Flame, Timeline and Hot views, the pages, and diffs."""
+"""The Functions, Flame, Timeline and Findings views, the pages, and diffs."""
 import re
 
 import pytest
@@ -60,9 +60,8 @@ def test_flame_colours_by_kind(shop):
     assert papers[0] == papers[1] != papers[2]
 
 
-def test_hot_list_leads_to_each_place(shop):
-    assert shop.press("7").body[1:3] == ["40.0% 40.0% tokenize in parse in serve in main",
-                                         "15.0% 15.0% escape in render in serve in main"]
+def test_the_list_of_findings_leads_to_each_place(shop):
+    assert shop.press("7").body[1:4] == ["line 40.0% tokenize", "line 15.0% escape", "line 15.0% log › write"]
     assert "escape ◀ hot" in shop.press("j", "Enter").cursor
     assert shop.press("Esc", "G").body[-2:] == ["Total Self Hot across many callers", "14.0% 14.0% malloc"]
     assert shop.press("Enter").body[0].startswith("Callers of malloc")
@@ -78,12 +77,11 @@ def test_flame_stays_whole_for_a_narrow_box_that_is_carried_in(shop):
     assert shop.press("G", "kk", "4").body[0] == "all" and shop.lines[-3].startswith("walk")
 
 
-def test_hot_list_leads_with_the_costliest_and_names_costs_on_the_way(write):
+def test_own_cost_on_the_way_to_another_is_a_finding_too(write):
     text = "main;loop 30\nmain;other 25\n" + "".join(f"main;loop;step;f{n} 15\n" for n in range(3))
     with explorer("--libraries=show", write("loop.folded", text)) as screen:
-        assert screen.settle().press("7").cursor == "25.0% 25.0% █ other in main"
-        assert screen.body[-2:] == ["Total Self Hot on the way there", "75.0% 30.0% loop in main"]
-        assert screen.press("G", "Enter").cursor.endswith("▾ loop")
+        assert screen.settle().press("7").body[1:3] == ["line 30.0% loop", "line 25.0% other"]
+        assert screen.press("Enter").cursor.endswith("▾ loop ◀ hot")
 
 
 def script(*samples):
@@ -94,9 +92,9 @@ def script(*samples):
 
 def test_the_idle_task_is_explained_and_can_be_dropped(write):
     path = write("machine.txt", script(("swapper", 0, "halt", 90), ("app", 7, "work", 10)))
-    assert "swapper, with 90.0%, is the idle task" in perfwalk("hot", path).stdout
+    assert "90.0%  The idle task runs when" in perfwalk("hot", path).stdout
     with explorer(path) as screen:
-        assert screen.settle().body[1:] == ["90.0% · ▸ swapper", "10.0% · ▸ app"] and "idle task" in screen.status
+        assert "▸ swapper" in screen.settle().cursor and "idle task" in screen.lines[-3] and "10.0% 10.0% ↳ work" in screen.body
         assert "work ◀ hot" in screen.press("D").cursor and screen.body[0].startswith("10.0%: drop swapper")
 
 
@@ -120,7 +118,7 @@ def test_timeline_without_times(shop):
 
 def test_top_level_and_thread_zoom(threads_file):
     with explorer("--libraries=show", threads_file) as screen:
-        assert "66.7%: thread writer" in screen.settle().press("t").body[0] and "reader" not in screen.text
+        assert "66.7%: thread writer" in screen.settle().press("g", "t").body[0] and "reader" not in screen.text
         assert "reader" in screen.press("t").text
         assert "102" in screen.press("T", "g").cursor
         assert screen.press("T", "g").cursor.endswith("main")

@@ -12,7 +12,7 @@ def names(screen):
     return [re.sub(r"^.*[▾▸↳│├└%·] ", "", row).split()[0] for row in screen.body if row[0] in "0123456789<"]
 
 
-def test_opens_on_the_hot_path(shop):
+def test_opens_on_the_first_finding(shop):
     assert shop.lines[0].split() == ["shop.folded", "1,000", "samples", "(a", "count)", "named", "90%"]
     assert shop.body == [
         "Total Self Function Module",
@@ -28,7 +28,7 @@ def test_opens_on_the_hot_path(shop):
         "0.2% 0.2% └ tock shop",
     ]
     assert "tokenize" in shop.cursor
-    assert re.match(r"Hot path 1 of \d+ ends here: all of this call's cost is its own", shop.status)
+    assert re.match(r"1 of \d+: The cost is this function's own: do less in it", shop.status)
 
 
 def test_moving(shop):
@@ -47,9 +47,9 @@ def test_opening_and_closing(shop):
     assert "vfs_write" in names(shop.press("E"))
 
 
-def test_stepping_through_hot_paths(shop):
-    assert "escape ◀ hot" in shop.press("]").cursor and "Hot path 2 of" in shop.status
-    assert "vfs_write ◀ hot" in shop.press("]").cursor
+def test_stepping_through_findings(shop):
+    assert "escape ◀ hot" in shop.press("]").cursor and shop.status.startswith("2 of")
+    assert "write ◀ hot" in shop.press("]").cursor and "log › write" in shop.lines[-3]
     assert "escape ◀ hot" in shop.press("[").cursor
     assert "vfs_write ◀ hot" in shop.press("C", "+", "jj", "H").cursor
 
@@ -88,7 +88,7 @@ def test_the_way_to_rows_that_scrolled_off_names_the_programs_own_functions(writ
     stacks = [["start", "std::rt", "app::main", "app::words", *library[:depth]] for depth in range(31)]
     text = "".join(f"{';'.join(stack)} {999 if len(stack) == 34 else 1}\n" for stack in stacks)
     with explorer("--libraries=show", write("library.folded", text)) as screen:
-        assert screen.settle().body[1] == "Under start › … › app::main › app::words › …"
+        assert screen.settle().press("H").body[1] == "Under start › … › app::main › app::words › …"
 
 
 def test_long_and_wide_names(write):
@@ -131,8 +131,9 @@ def test_callers_opens_the_first_row_too(shop):
 
 def test_marks_are_whole_or_left_out(write):
     with explorer(write("marks.folded", "app!main;app!0x15a40 9\n")) as screen:
-        assert "? 0x15a40 [pdb-missing] ◀ hot" in screen.settle().cursor
-        assert screen.resize(44, 24).cursor.endswith("? 0x15a40 ◀ hot") and "(x explains)" in screen.lines[-3]
+        assert "Functions in app have no names" in screen.settle().text and "hot" not in screen.cursor
+        assert "? 0x15a40 [pdb-missing] ◀ hot" in screen.press("]").cursor
+        assert screen.resize(44, 24).cursor.endswith("? 0x15a40 ◀ hot") and "explains" in screen.status
 
 
 def test_callers_of_one_function_count_its_total(shop):
@@ -147,7 +148,7 @@ def test_the_selection_is_carried_from_view_to_view(shop):
     for key, tab in ("Tab", "Callers"), ("Tab", "Functions"), ("Tab", "Flame"), ("Shift-Tab", "Functions"), ("1", "Tree"):
         assert "escape" in shop.press(key).cursor and shop.cell(1, shop.line(1).index(tab)).reverse, key
     # These have no row for it, and hand it on.
-    for key, tab in ("5", "Symbols"), ("6", "Timeline"), ("7", "Hot"):
+    for key, tab in ("5", "Symbols"), ("6", "Timeline"), ("7", "Findings"):
         assert shop.press(key).cell(1, shop.line(1).index(tab)).reverse, key
         assert "escape" in shop.press("3").cursor, key
 
@@ -189,12 +190,12 @@ def test_compiler_passes_show_memory_and_remarks(write):
     with explorer(write("build.log", log)) as screen:
         assert "Memory" in screen.settle().body[0]
         assert re.search(r"3\d\d MB .*type_check_crate", screen.cursor)
-        assert screen.status and "ends here" not in screen.status and "Hot: " in screen.lines[-3]
+        assert screen.status.startswith("1 of 3: Infers and checks types") and "800 ms  type_check_crate" in screen.lines[-3]
 
 
-def test_a_real_profile_opens_on_the_reports_hot_path():
+def test_a_real_profile_opens_on_the_reports_first_finding():
     path = max(corpus("folded/inferno").iterdir(), key=lambda file: file.stat().st_size)
-    end = report("hot", "--libraries=fold", path)["paths"][0]["frames"][-1]["name"]
+    end = report("hot", path)["findings"][0]["function"]
     with explorer(path, size=(300, 24)) as screen:
         assert end[:200] in screen.settle().press("w").cursor
 
@@ -202,4 +203,4 @@ def test_a_real_profile_opens_on_the_reports_hot_path():
 def test_the_readme_shows_a_real_screen(tmp_path):
     shown = (ROOT / "README.md").read_text().split("```")[1].strip("\n").split("\n")
     with explorer(FIXTURES / "examples/demo.pb.gz", "--sysroot", tmp_path, size=(80, len(shown))) as screen:
-        assert screen.wait_for("Hot path 1").settle().lines == shown
+        assert screen.wait_for("1 of ").settle().lines == shown

@@ -30,11 +30,11 @@ def test_callbacks_and_recursion_are_one_row_each_and_a_library_is_closed(app):
     assert "mpn_mul" not in app.press("E").text and "mpn_mul" in app.press("Right").text
 
 
-@pytest.mark.parametrize("view", "2347")
+@pytest.mark.parametrize("view", "234")
 def test_every_view_follows_the_setting(app, view):
     assert "strtod" in app.press(view).text and "mpn_mul" not in "".join(app.body[:-3])
     assert "mpn_mul" in app.press("R", view).text
-    assert ("strtod" in app.press("R", view).text) == (view == "7")
+    assert "strtod" not in "".join(app.press("R", view).body)
     assert "strtod" in app.press("R", view).text
 
 
@@ -55,7 +55,7 @@ def test_small_rows_never_keep_a_costly_one_off_the_screen(write):
 
 def test_the_source_opens_on_the_line_that_calls_the_library():
     with explorer(DEMO) as screen:
-        assert 'orders.cpp:22  std::regex code("SKU-[0-9]+");' in screen.wait_for("Hot path 1").settle().lines[-3]
+        assert 'orders.cpp:22  std::regex code("SKU-[0-9]+");' in screen.wait_for("1 of ").settle().lines[-3]
         assert "22 std::regex code" in screen.press("a").cursor
 
 

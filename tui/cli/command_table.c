@@ -7,8 +7,8 @@ static const Command commands[] = {
     {"info", "[FILE...]", "What was recorded, and what was skipped", OPERANDS_FILES, run_info,
      "Prints the command that was recorded, the host, the events, what was lost, and notes on what was skipped or "
      "assumed."},
-    {"hot", "[FILE...]", "The costliest lines of your code", OPERANDS_FILES, run_hot,
-     "Prints the lines of your code that cost most, and the call paths that lead to them. This is the place to "
+    {"hot", "[FILE...]", "What to change, best first", OPERANDS_FILES, run_hot,
+     "Prints the findings: the lines, calls and waits that cost most, and what cannot be seen. This is the place to "
      "start.\nExample: perfwalk hot --focus module:libssl perf.data"},
     {"tree", "[FILE...]", "The call tree", OPERANDS_FILES, run_tree,
      "Prints the call tree, with the total and own cost of each call.\nExample: perfwalk tree --callers --threshold 2"},

@@ -36,6 +36,7 @@ typedef struct {
     PathList symbol_servers;
     bool json, ascii, debuginfod, tag, no_mouse, bottom_up;
     bool takes_two_events; // The command can show --event A,B.
+    bool takes_work_event; // Without --event, it shows what the explorer would: see findings_work_event.
     bool help, version, keys;
     bool default_file; // No file was named, so it is ./perf.data, or for a diff the last two recordings.
 } Options;

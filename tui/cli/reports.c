@@ -82,8 +82,7 @@ static Direction direction_of(const Options *options) {
     return options->bottom_up ? OUTLINE_BOTTOM_UP : OUTLINE_TOP_DOWN;
 }
 
-// The findings are the explorer's, so libraries are folded for them even in JSON. The text is of the event that they
-// are of, and JSON keeps its own.
+// The findings are the explorer's, even where JSON shows the rest with every frame, and of another event.
 static void print_hot(const Options *options, const Printer *printer, Analysis *analysis) {
     Query query = analysis->query;
     query.libraries = options_libraries(options, LIBRARIES_FOLD);
@@ -93,7 +92,7 @@ static void print_hot(const Options *options, const Printer *printer, Analysis *
     Evidence evidence =
         evidence_gather(analysis->profile, &query, !options->event, (Evidence){analysis, NULL}, NULL, &error);
     Findings findings = evidence.work ? line_texts_rank_findings(evidence, NULL) : (Findings){0};
-    report_hot(printer, evidence.work && !printer->json ? evidence.work : analysis, direction_of(options), &findings);
+    report_hot(printer, analysis, direction_of(options), &findings);
     findings_free(&findings);
     if (options->load.paths.keeps_sources) {
         LineTexts kept = line_texts_read(analysis, NULL);
@@ -141,6 +140,7 @@ static void print_overview(const Options *options, const Printer *printer, Analy
 static int run_with_lines(const Options *options, Report *report) {
     Options with_lines = *options;
     with_lines.takes_two_events = true;
+    with_lines.takes_work_event = !options->json;
     with_lines.query.hide_idle = with_lines.query.lines = true;
     with_lines.query.libraries = options_libraries(options, options->json ? LIBRARIES_SHOW : LIBRARIES_FOLD);
     return run_report(&with_lines, report, true);
@@ -174,7 +174,9 @@ int run_waits(const Options *options) {
 }
 
 int run_symbols(const Options *options) {
-    return run_report(options, print_symbols, true);
+    Options of_work = *options;
+    of_work.takes_work_event = !options->json;
+    return run_report(&of_work, print_symbols, true);
 }
 
 int run_default(const Options *options) {

@@ -1,5 +1,6 @@
 #include "tui/cli/run.h"
 
+#include "core/findings/findings.h"
 #include "loaders/binaries/fetch/fetch.h"
 
 #include <fcntl.h>
@@ -50,6 +51,8 @@ bool run_is_interactive(void) {
 static Analysis *analyse(const Options *options, Profile *profile, Error *error) {
     Query query = query_copy(&options->query);
     bool found = query_name_event(&query, profile->recording, options->event, options->load.diff, error);
+    if (options->takes_work_event && !options->event && query.baseline == NO_ID && query.beside == NO_ID)
+        query.event = findings_work_event(profile->recording);
     if (found && query.beside != NO_ID && !options->takes_two_events)
         found =
             error_set(error, "tree, top, hot and the explorer show two side by side", "this command takes one event");

@@ -43,8 +43,10 @@ static void setting_keys_offer_events(Explorer *explorer) {
     menu_open(&explorer->menu, "Show which event?", setting_keys_choose_event);
     for (size_t i = 0; i < recording->events.count; i++) {
         const Event *event = &recording->events.items[i];
-        menu_add(&explorer->menu, "%s (%s samples)", recording_text(recording, event->name),
-                 units_count(event->samples).text);
+        Figure count = units_count(event->samples);
+        if (event->unit == UNIT_SAMPLES && event->weight != (double)event->samples)
+            count = units_weight(event->weight, UNIT_SAMPLES);
+        menu_add(&explorer->menu, "%s (%s samples)", recording_text(recording, event->name), count.text);
     }
     const char *shown = recording_text(recording, recording->events.items[explorer_query(explorer)->event].name);
     for (EventId id = 0; id < recording->events.count; id++)

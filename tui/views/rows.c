@@ -14,6 +14,8 @@ enum {
 };
 
 #define OMITTED_SHARE 0.02 // Of the selection.
+#define MOST_SUMMED 0.2    // Likewise: a sum holds no more, unless all its rows are
+#define TINY_SHARE 0.01    // below this.
 
 typedef struct RowMark {
     BranchId parent;
@@ -64,12 +66,25 @@ static bool rows_is_open(Rows *rows, BranchId id) {
     return (rows_mark(rows, id)->state & MARK_OPEN) || rows_is_headless(rows, id);
 }
 
+// What a branch and its smaller siblings hold together.
+static double rows_tail(Rows *rows, BranchId id) {
+    BranchId parent = rows_mark(rows, id)->parent;
+    Cost above = outline_branch(rows->outline, parent).cost.main;
+    double tail = above.total - above.self;
+    for (BranchId earlier = outline_children(rows->outline, parent).first; earlier < id; earlier++)
+        tail -= outline_branch(rows->outline, earlier).cost.main.total;
+    return tail;
+}
+
 static bool rows_is_small(Rows *rows, BranchId id) {
     const Analysis *analysis = outline_analysis(rows->outline);
     if ((rows_mark(rows, id)->state & MARK_SHOWN) || analysis->main.whole <= 0)
         return false;
-    double share = rows->least * analysis_selected(analysis) / analysis->main.whole;
-    return analysis_is_below(analysis, outline_branch(rows->outline, id).cost, share);
+    double selected = analysis_selected(analysis);
+    Costs cost = outline_branch(rows->outline, id).cost;
+    if (!analysis_is_below(analysis, cost, rows->least * selected / analysis->main.whole))
+        return false;
+    return cost.main.total < TINY_SHARE * selected || rows_tail(rows, id) <= MOST_SUMMED * selected;
 }
 
 // A sum of one row would save nothing.

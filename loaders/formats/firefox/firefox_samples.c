@@ -123,7 +123,7 @@ static void add_running_event(const FirefoxSamples *samples) {
     for (size_t i = 0; i < samples->running.count; i++)
         builder_sample(builder, event, &samples->running.items[i]);
     builder_note(builder,
-                 "%.0f%% of the weight is of threads that were waiting, not running. --event cpu-time leaves that out.",
+                 "%.0f%% of all samples are of threads that were waiting. The event cpu-time leaves those out.",
                  100 * samples->waiting_weight / samples->weight);
 }
 
