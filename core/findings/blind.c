@@ -7,6 +7,7 @@
 
 #define NOTABLE_SHARE 0.1 // Of the selection.
 #define MOST_PROBLEMS 3u
+#define LOST_CALL (1.0 / 3) // Broken stacks hide only calls, and a call gives way to a line that holds so much of it.
 #define FEW_SAMPLES 100u
 #define WANTED_SAMPLES 500.0
 #define STRAY 2.5 // A share of n samples is off by up to about STRAY / sqrt(n), between two rows.
@@ -129,14 +130,18 @@ static bool is_charged_to_caller(const Analysis *analysis, NodeId node) {
     return caller != NO_ID && caller != node;
 }
 
-// A finding in a function without a name shows next to nothing.
-static bool hides_first(const Survey *survey, DiagnosisId diagnosis, double shown) {
+// A finding shows next to nothing if its function has no name, or is a library's whose callers are lost.
+static bool hides_first(const Survey *survey, DiagnosisId id, double shown) {
+    const Symbols *symbols = analysis_symbols(survey->work);
     for (size_t i = 0; i < survey->found.count; i++) {
         const Finding *finding = &survey->found.items[i];
-        if (finding->weight < shown || finding->function == NO_ID)
+        if (finding->weight < shown || finding->function == NO_ID || finding->analysis != survey->work)
             continue;
-        const Function *function = symbols_function(analysis_symbols(survey->work), finding->function);
-        return problems_same(survey->work->profile, function->diagnosis, diagnosis);
+        CauseClass class = cause_class(symbols->diagnoses.items[id].cause);
+        if (class == CAUSE_CLASS_STACK)
+            return survey_users_row(survey->work, finding->node) == NO_ID;
+        DiagnosisId own = symbols_function(symbols, finding->function)->diagnosis;
+        return class == CAUSE_CLASS_UNNAMED && problems_same(survey->work->profile, own, id);
     }
     return false;
 }
@@ -156,8 +161,10 @@ static void add_problem(Survey *survey, const Problem *problem, double shown) {
     finding.headline = describe_problem(survey, problem->diagnosis, diagnosis->cause);
     finding.advice = shorten_fix(survey, diagnosis);
     double hides = problem->recovers * survey->work_scale;
-    if (lacks_names && hides_first(survey, problem->diagnosis, shown))
+    if (hides_first(survey, problem->diagnosis, shown))
         hides = MAX(hides, nextafter(shown, INFINITY));
+    else if (cause_class(diagnosis->cause) == CAUSE_CLASS_STACK)
+        hides *= LOST_CALL;
     add_blind_spot(survey, finding, hides, shown);
 }
 

@@ -36,7 +36,7 @@ void find_idleness(Survey *survey) {
         return;
     Finding finding = survey_begin(survey, survey->waiting, NO_ID, survey->elapsed);
     finding.weight = INFINITY;
-    finding.headline = "Nothing held it up: its threads were waiting for work.";
-    finding.advice = "Record it again while it is slow, or under load.";
+    finding.headline = "It hardly ran, and its threads seem to wait for work.";
+    finding.advice = "Record it under load. If it was slow just then, see: perfwalk waits";
     vec_push(&survey->found, finding);
 }

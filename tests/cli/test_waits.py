@@ -211,15 +211,15 @@ def test_switches_that_were_lost_or_never_closed_invent_no_time(tmp_path):
     assert any("switch" in note for note in report("info", path)["notes"])
 
 
-def test_a_program_that_hardly_ran_points_to_its_waits(tmp_path):
+def test_a_program_that_hardly_ran_says_so(tmp_path):
     data = SwitchData([Event(BASIC)])
     data.comm("app")
     for milliseconds, out in (100, False), (110, True), (1100, False), (1110, True):
         data.switch(milliseconds, out)
     data.sample(0x1000, time=105 * MILLISECOND, period=MILLISECOND)
     with explorer(data.save(tmp_path / "perf.data")) as screen:
-        screen.wait_for("hardly used the CPU; press v").press("v").wait_for_frame("wall time")
-        assert "hardly" not in screen.text
+        assert "It hardly ran" in screen.settle().lines[-3] and "perfwalk waits" in screen.status
+        screen.press("v").wait_for_frame("wall time")
 
 
 class OffCpuData(PerfData):

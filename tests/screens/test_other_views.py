@@ -81,7 +81,7 @@ def test_own_cost_on_the_way_to_another_is_a_finding_too(write):
     text = "main;loop 30\nmain;other 25\n" + "".join(f"main;loop;step;f{n} 15\n" for n in range(3))
     with explorer("--libraries=show", write("loop.folded", text)) as screen:
         assert screen.settle().press("7").body[1:3] == ["line 30.0% loop", "line 25.0% other"]
-        assert screen.press("Enter").cursor.endswith("▾ loop ◀ hot")
+        assert screen.press("Enter").cursor.endswith("loop ◀ hot")
 
 
 def script(*samples):

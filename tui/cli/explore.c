@@ -60,7 +60,9 @@ static void open_on_largest_change(Explorer *explorer) {
 
 static void choose_opening_view(Explorer *explorer) {
     bool has_enough = controller_steering(explorer->controller) != STEERING_OPENING;
-    if (has_enough && problems_mostly_broken(explorer_analysis(explorer))) {
+    const FindingList *findings = &explorer_findings(explorer)->list;
+    bool is_at_rest = findings->count && findings->items[0].kind == FINDING_IDLE && findings->items[0].node == NO_ID;
+    if (has_enough && !is_at_rest && problems_mostly_broken(explorer_analysis(explorer))) {
         open_on_functions(explorer);
     } else {
         explorer_show(explorer, explorer->options.bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
