@@ -238,6 +238,13 @@ static bool pair_sides(Builder *builder, EventId first_after, Error *error) {
         return error_set(error, "give two profiles, or one collapsed file with two counts on each line",
                          "these files do not make two sides of a diff");
     EventId after = recording_busiest_event_in(recording, first_after, (EventId)recording->events.count);
+    // A fix may leave too short a run for any sample, and then only the derived event has rows.
+    if (event_traits(&recording->events.items[after])->is_derived) {
+        StrId usual = recording->events.items[recording_busiest_event_in(recording, 0, first_after)].name;
+        for (EventId id = first_after; id < recording->events.count; id++)
+            if (recording->events.items[id].name == usual)
+                after = id;
+    }
     builder_set_diff(builder, event_like(recording, after, first_after), after);
     return true;
 }

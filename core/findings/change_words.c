@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+#define WAIT_CHANGE_SHARE 0.25 // Of the longer run.
+#define LEAST_WAIT_CHANGE 5e7  // Nanoseconds.
+
 static Figure amount(const Analysis *analysis, double weight) {
     if (analysis->query.normalize)
         return units_percent(weight, analysis->main.whole);
@@ -47,6 +50,21 @@ static void add_starving(RunTimes before, RunTimes after, StrBuf *out) {
                       time_of(first ? before.queued : after.queued).text);
 }
 
+// Threads that wait side by side leave nothing to be concluded, which shows as no time.
+static double time_blocked(RunTimes run) {
+    return MAX(0, run.elapsed - run.cpu - run.queued);
+}
+
+static void add_waiting(const Analysis *analysis, RunTimes before, RunTimes after, StrBuf *out) {
+    if (!analysis_traits(analysis)->is_cpu_time || !before.knows_queue || !after.knows_queue)
+        return;
+    double change = fabs(time_blocked(after) - time_blocked(before));
+    double least = MAX(LEAST_WAIT_CHANGE, WAIT_CHANGE_SHARE * MAX(before.elapsed, after.elapsed));
+    if (change > least && change > fabs(after.cpu - before.cpu) && runs_compare_lengths(before, after) == RUNS_DIFFER)
+        strbuf_printf(out, "Waiting went from %s to %s; --event wall-time compares that. ",
+                      time_of(time_blocked(before)).text, time_of(time_blocked(after)).text);
+}
+
 void change_words_add_runs(const Analysis *analysis, StrBuf *out) {
     const Query *query = &analysis->query;
     if (query->baseline == query->event)
@@ -57,6 +75,7 @@ void change_words_add_runs(const Analysis *analysis, StrBuf *out) {
     add_lengths(analysis, before, after, out);
     if (analysis->is_rerun)
         strbuf_add_text(out, "The build and the command are the same. ");
+    add_waiting(analysis, before, after, out);
     add_starving(before, after, out);
     if (before.repeats > 1 || after.repeats > 1)
         strbuf_printf(out, "Figures are for one run, of %u before and %u after. ", before.repeats, after.repeats);

@@ -7,7 +7,7 @@
 #define OWN_DRIFT 0.1    // How much further one function may stray from the rest.
 // Where neither the build nor the command has changed, the machine is the likelier cause even of a larger difference.
 #define RERUN_DRIFT 0.6
-#define RERUN_BURST 0.1 // Of the whole run: a stall, as in getting fresh memory, that falls on any one function.
+#define RERUN_BURST 0.125 // Of the whole run: a stall, as in getting fresh memory, that falls on any one function.
 #define LEAST_ERRORS 3
 
 // Samples fall on a function like a Poisson process, so the variance of its weight is the weight times a sample's.

@@ -152,3 +152,9 @@ def test_a_run_that_was_starved_of_cpu_is_said_to_be(tmp_path):
     record(tmp_path, command=["taskset", "-c", cpu, "sh", "-c", "./app & ./app; wait"])
     assert report("diff", cwd=tmp_path)["run_after"]["starved"]
     assert "starved of CPU" in perfwalk("diff", cwd=tmp_path).stdout
+
+
+def test_a_run_without_samples_is_compared_by_cpu_time(loop, tmp_path):
+    record(tmp_path, "-F", 1, command=["true"])
+    found = report("diff", loop[0] / "perf.data.old", tmp_path / "perf.data")
+    assert (found["event"], found["total_after"], found["changes"][0]["name"]) == ("cpu-clock", 0, "load_table()")

@@ -85,6 +85,8 @@ void last_runs_compare(const char *earlier, const RunTotals *now, StrBuf *out) {
     Figure verdict = units_percent_change(after.cpu - before.cpu, before.cpu);
     if (change_of_times(before.cpu, grain_of(&then), after.cpu, grain_of(now)) == CHANGE_NOISE)
         verdict = (Figure){"noise"};
+    else if (runs_compare_lengths(before, after) == RUNS_BOUNDED)
+        verdict = (Figure){"equally long"};
     else if (before.cpu == 0)
         verdict = (Figure){"grew"};
     strbuf_printf(out, "CPU %s -> %s (%s), elapsed %s -> %s", time_of(before.cpu).text, time_of(after.cpu).text,
