@@ -17,7 +17,8 @@ static Figure amount(const Analysis *analysis, double weight) {
 void change_words_add_costs(const Analysis *analysis, const FunctionChange *change, StrBuf *out) {
     Figure before = amount(analysis, change->cost.other.total), after = amount(analysis, change->cost.main.total);
     if (change->is_remainder)
-        strbuf_printf(out, "%s by another %s", change->held > 0 ? "grew" : "shrank", amount(analysis, fabs(change->held)).text);
+        strbuf_printf(out, "%s by another %s", change->held > 0 ? "grew" : "shrank",
+                      amount(analysis, fabs(change->held)).text);
     else if (change->change == CHANGE_NEW)
         strbuf_printf(out, "is new, with %s", after.text);
     else if (change->change == CHANGE_VANISHED)
@@ -37,7 +38,8 @@ static void add_lengths(const Analysis *analysis, RunTimes before, RunTimes afte
     else if (lengths == RUNS_BOUNDED)
         strbuf_add_text(out, "Both runs took equally long, so only their shares can differ. ");
     else if (lengths == RUNS_PACED)
-        strbuf_printf(out, "Both runs took equally long, %s, but were idle for part of it. ", time_of(after.elapsed).text);
+        strbuf_printf(out, "Both runs took equally long, %s, but were idle for part of it. ",
+                      time_of(after.elapsed).text);
 }
 
 static void add_starving(RunTimes before, RunTimes after, StrBuf *out) {

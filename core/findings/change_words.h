@@ -8,5 +8,6 @@
 void change_words_add_costs(const Analysis *analysis, const FunctionChange *change, StrBuf *out);
 
 // Adds a sentence for each thing that bears on how the runs compare, with a space between them: that they took equally
-// long, that nothing was rebuilt, that waits changed, that one was starved of CPU, that they were repeated. Nothing if there is none.
+// long, that nothing was rebuilt, that waits changed, that one was starved of CPU, that they were repeated. Nothing if
+// there is none.
 void change_words_add_runs(const Analysis *analysis, StrBuf *out);

@@ -23,9 +23,9 @@ typedef struct {
     SideReader source;
     ChargedSites sides[MOST_SERIES];
     uint32_t function_count;
-    double *net_parts; // For each function: see change_net_parts.
-    bool *is_spent;    // For each function.
-    Holding *holdings; // For each function.
+    double *net_parts;  // For each function: see change_net_parts.
+    bool *is_spent;     // For each function.
+    Holding *holdings;  // For each function.
     bool *is_explained; // For each node of the full tree.
     Costs *costs;       // Likewise, of the samples that are not.
 } Ranking;
@@ -220,7 +220,8 @@ static int64_t find_shift(const Ranking *ranking, const LineCosts *lines, const 
     int64_t best = 0;
     double most = 0;
     for (size_t pair = 0; pair < lines->count * others->count; pair++) {
-        int64_t shift = shift_between(ranking, &lines->items[pair / others->count], &others->items[pair % others->count]);
+        int64_t shift =
+            shift_between(ranking, &lines->items[pair / others->count], &others->items[pair % others->count]);
         double met = 0;
         for (const LineCost *line = lines->items; line < vec_end(lines); line++)
             for (const LineCost *other = others->items; other < vec_end(others); other++)
@@ -311,7 +312,8 @@ static Holders list_holders(const Ranking *ranking, double largest) {
         const Holding *holding = &ranking->holdings[id];
         double part = held_by(ranking, id) / largest;
         if (part >= EDITED_PART)
-            vec_push(&holders, (Holder){id, part, holding->depth / (holding->cost.main.total + holding->cost.other.total)});
+            vec_push(&holders,
+                     (Holder){id, part, holding->depth / (holding->cost.main.total + holding->cost.other.total)});
     }
     vec_sort(&holders, compare_holders);
     return holders;
@@ -402,7 +404,8 @@ static void lead_with_edit(FunctionChanges *changes) {
 
 FunctionChanges changes_rank(const Analysis *analysis, SideReader source) {
     const Symbols *symbols = analysis_symbols(analysis);
-    ChargedSites after = charges_sites(symbols, analysis->full, analysis->sums, analysis->transformed, analysis->owners);
+    ChargedSites after =
+        charges_sites(symbols, analysis->full, analysis->sums, analysis->transformed, analysis->owners);
     ChargedSites before = after;
     before.weights = analysis->sums->before_at_sites;
     Ranking ranking = {.analysis = analysis,

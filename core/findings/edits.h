@@ -15,8 +15,8 @@ Str edits_line(SourceText text, uint32_t number);
 
 // How well an edit explains why a function costs more in one version than in the other, least first.
 typedef enum {
-    EDIT_NONE,      // Or a text is not known.
-    EDIT_ADDITION,  // The cheaper version only has more statements, none of which skips anything.
+    EDIT_NONE,     // Or a text is not known.
+    EDIT_ADDITION, // The cheaper version only has more statements, none of which skips anything.
     EDIT_FUNCTION,
     EDIT_STATEMENT, // The cheaper version does not have its costliest line.
 } Edit;

@@ -10,7 +10,8 @@ StrId recording_move_string(RecordingMove *move, StrId id) {
 
 static void move_source(RecordingMove *move) {
     Source source = move->old->sources.items[0];
-    StrId *texts[] = {&source.path, &source.format, &source.host, &source.kernel_release, &source.architecture, &source.command};
+    StrId *texts[] = {&source.path,           &source.format,       &source.host,
+                      &source.kernel_release, &source.architecture, &source.command};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = recording_move_string(move, *texts[i]);
     *builder_source(move->builder) = source;

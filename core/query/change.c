@@ -4,7 +4,7 @@
 
 // Two runs of one program differ in their times, whatever the number of samples: clocks, caches and cores are shared.
 #define COMMON_DRIFT 0.25 // How much slower all of one run may be.
-#define OWN_DRIFT 0.1    // How much further one function may stray from the rest.
+#define OWN_DRIFT 0.1     // How much further one function may stray from the rest.
 // Where neither the build nor the command has changed, the machine is the likelier cause even of a larger difference.
 #define RERUN_DRIFT 0.6
 #define RERUN_BURST 0.125 // Of the whole run: a stall, as in getting fresh memory, that falls on any one function.
@@ -26,12 +26,14 @@ static bool stands_out(Estimate before, Estimate after, double errors, double dr
 
 // The rest of the program shows how the machine's speed changed. Only what goes beyond that is the code's doing.
 static bool stands_out_from_rest(const Analysis *analysis, Estimate before, Estimate after) {
-    double rest_before = analysis->other.unfiltered - before.weight, rest_after = analysis->main.unfiltered - after.weight;
+    double rest_before = analysis->other.unfiltered - before.weight,
+           rest_after = analysis->main.unfiltered - after.weight;
     if (rest_before <= analysis->other.grain || rest_after <= analysis->main.grain)
         return false;
     double speed = rest_after / rest_before;
     double doubt = analysis->other.grain / rest_before + analysis->main.grain / rest_after;
-    Estimate expected = {speed * before.weight, speed * speed * (before.variance + before.weight * before.weight * doubt)};
+    Estimate expected = {speed * before.weight,
+                         speed * speed * (before.variance + before.weight * before.weight * doubt)};
     bool goes_same_way = (after.weight - expected.weight) * (after.weight - before.weight) > 0;
     return goes_same_way && stands_out(expected, after, analysis->noise_limit, OWN_DRIFT);
 }

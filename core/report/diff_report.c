@@ -50,7 +50,8 @@ static void write_change(JsonWriter *json, const Analysis *analysis, const Funct
     jsonw_end_object(json);
 }
 
-static void write_all(const Printer *printer, const Analysis *analysis, const FunctionChanges *changes, const FlatRows *rows) {
+static void write_all(const Printer *printer, const Analysis *analysis, const FunctionChanges *changes,
+                      const FlatRows *rows) {
     Costs all = analysis_cost(analysis, 0);
     JsonWriter json = parts_begin_json(printer, analysis);
     jsonw_bool(&json, "normalized", analysis->query.normalize);

@@ -29,7 +29,8 @@ static const Command commands[] = {
      "Says which crates a Rust build spent its time on, and which of them decided how long it took, from a record of "
      "perfwalk cargo, a -Z time-passes log, a target directory, a timings page or self-profiles."},
     {"diff", "[BEFORE AFTER]", "Compare two profiles, or the last two", OPERANDS_PAIR, run_diff,
-     "Explores what grew and what shrank between two profiles, or the last two recordings in this folder; off a terminal, prints it. With -o or --to it exports "
+     "Explores what grew and what shrank between two profiles, or the last two recordings in this folder; off a "
+     "terminal, prints it. With -o or --to it exports "
      "the comparison.\nExample: perfwalk diff -o change.svg old.data new.data"},
     {"export", "--to FORMAT [FILE...]", "Write a profile for other tools", OPERANDS_FILES, run_export,
      "Writes what the filters select as folded, svg, speedscope or pprof. The name after -o can stand in for "

@@ -33,7 +33,8 @@ bool last_runs_find(PathList *files, Error *error) {
         return error_set(error, "record again after your change, or name two: perfwalk diff BEFORE AFTER",
                          "a diff needs two recordings, and this folder has only %s, without %s.old", single, single);
     if (!paired)
-        return error_set(error, "run perfwalk record before and after your change, or name two: perfwalk diff BEFORE AFTER",
+        return error_set(error,
+                         "run perfwalk record before and after your change, or name two: perfwalk diff BEFORE AFTER",
                          "a diff needs two recordings, and this folder has no " USUAL_RECORDING);
     vec_push(files, new_file_old_name(paired, 1));
     path_list_add(files, paired);

@@ -238,7 +238,8 @@ static const Option options[] = {
     {NULL, "show", 0, "source|asm|both", "What to list", "annotate", store_text, AT(show)},
     {NULL, "tag", 0, NULL, "Reprint the log with each line's crate in front", "crates", store_true, AT(tag)},
     {NULL, "normalize", 0, NULL, "Compare shares, not absolute weights", "diff", store_true, AT(query.normalize)},
-    {NULL, "absolute", 0, NULL, "Compare weights even if the runs took as long", "diff", store_true, AT(query.absolute)},
+    {NULL, "absolute", 0, NULL, "Compare weights even if the runs took as long", "diff", store_true,
+     AT(query.absolute)},
     {NULL, "to", 0, "FORMAT", "The format to write", "export diff", store_text, AT(to)},
     {NULL, "output", 'o', "FILE", "The file to write", "export diff record cargo", store_text, AT(output)},
 

@@ -187,7 +187,8 @@ static void follow(RecordRun *run, Recorder *recorder, PerfWriter *writer) {
 static void add_figures(RecordRun *run, const RecordedEvent *cpu, StrBuf *feature) {
     RunTotals *figures = &run->figures;
     figures->samples = cpu->samples;
-    figures->cpu_time = (cpu->samples + cpu->lost) * SECOND / (run->plan.frequency ? run->plan.frequency : RECORDER_FREQUENCY);
+    figures->cpu_time =
+        (cpu->samples + cpu->lost) * SECOND / (run->plan.frequency ? run->plan.frequency : RECORDER_FREQUENCY);
     figures->elapsed = run->stopped - run->started;
     figures->repeats = 1;
     if (run->cut_short || run->ran_out || run->plan.pids.count || run->plan.whole_machine)
@@ -469,7 +470,8 @@ int run_record(const Options *options) {
         run_say("--cargo goes on with run, test or bench, as in: perfwalk record --cargo run --release");
         return EXIT_USAGE;
     }
-    RecordRun run = {options, options->record, .path = memory_strdup(options->output ? options->output : USUAL_RECORDING)};
+    RecordRun run = {options, options->record,
+                     .path = memory_strdup(options->output ? options->output : USUAL_RECORDING)};
     run.plan.keeps_files = true;
     run.figures.target = last_runs_target(options);
     Error error = {0};

@@ -32,7 +32,8 @@ static void add_call(Annotation *annotation, IdMap *index, const Hit *hit, uint3
     FrameRun run = symbols->runs[hit->location];
     CodeCall call = {line, hit->callee, hit->level + 1 < run.count && annotation->analysis->query.inlines, {0, 0}};
     if (call.inlined)
-        call.function = full_tree_function(annotation->analysis->full, symbols->frames.items[run.first + hit->level + 1].function);
+        call.function =
+            full_tree_function(annotation->analysis->full, symbols->frames.items[run.first + hit->level + 1].function);
     if (call.function == NO_ID)
         return;
     uint64_t key = hash_pair(line << 1 | call.inlined, call.function);

@@ -64,7 +64,8 @@ static bool may_keep(const struct stat *program, int fd, const struct stat *file
 }
 
 static void copy_file(int from, const struct stat *status, int folder, const char *name) {
-    if (utimensat(folder, name, NULL, AT_SYMLINK_NOFOLLOW) == 0 || !own_disk_has_room(folder, (uint64_t)status->st_size))
+    if (utimensat(folder, name, NULL, AT_SYMLINK_NOFOLLOW) == 0 ||
+        !own_disk_has_room(folder, (uint64_t)status->st_size))
         return;
     NewFile *copy = new_file_open(folder, name, 0600);
     struct stat now;

@@ -29,7 +29,8 @@ static void index_side(const Analysis *analysis, Side *side) {
             if (!frame->file)
                 continue;
             (void)idmap_intern(&side->module_of_file, frame->file, module);
-            (void)idmap_intern(&side->file_of_function, full_tree_function(analysis->full, frame->function), frame->file);
+            (void)idmap_intern(&side->file_of_function, full_tree_function(analysis->full, frame->function),
+                               frame->file);
         }
     }
 }
@@ -99,8 +100,9 @@ SourceFile side_sources_read(SideSources *sources, size_t series, StrId file) {
         return sources->files.items[row];
     ModuleId module = idmap_get(&side->module_of_file, file);
     const char *name = symbols_text(analysis_symbols(sources->analysis), file);
-    SourceFile read = module == NO_ID ? read_counterpart(sources, other, side, file)
-                                      : annotator_read_source(&sources->images, side->source, module, name, &sources->arena);
+    SourceFile read = module == NO_ID
+                          ? read_counterpart(sources, other, side, file)
+                          : annotator_read_source(&sources->images, side->source, module, name, &sources->arena);
     vec_push(&sources->files, read);
     return read;
 }

@@ -44,7 +44,8 @@ static uint32_t walk_to_hit(HitCollector *collector, StackId stack, uint32_t ski
         LocationId location = recording->stacks.items[stack].location;
         FrameRun run = symbols->runs[location];
         for (uint32_t level = collector->analysis->query.inlines ? run.count : MIN(run.count, 1); level-- > 0;)
-            if (full_tree_function(full, symbols->frames.items[run.first + level].function) == collector->function && skipped-- == 0)
+            if (full_tree_function(full, symbols->frames.items[run.first + level].function) == collector->function &&
+                skipped-- == 0)
                 return intern_hit(collector, (Hit){.location = location, .level = level, .callee = callee});
         callee = run.count ? full_tree_function(full, symbols->frames.items[run.first].function) : callee;
         if (++steps < SHALLOW_STEPS || stack % SHALLOW_STEPS)
@@ -101,7 +102,8 @@ static bool goes_on(Progress *progress, size_t sample) {
     return sample % SAMPLES_BETWEEN_POLLS || progress_set(progress, sample);
 }
 
-Hits hits_of_function(const Analysis *analysis, size_t series, FunctionId function, const IdVec *nodes, Progress *progress) {
+Hits hits_of_function(const Analysis *analysis, size_t series, FunctionId function, const IdVec *nodes,
+                      Progress *progress) {
     const Event *event = analysis->series[series].event;
     HitCollector collector = {.analysis = analysis, .function = function};
     uint32_t *calls = calls_below_chosen(analysis->shape, function, nodes);

@@ -16,9 +16,10 @@ typedef struct {
 
 typedef VEC(Hit) Hits;
 
-// Of a series' samples that pass through one of `nodes`, or through any node of the function if there are none. Each counts
-// once: at the call that its node stands for or, without nodes, at the innermost one. Released with vec_free.
-Hits hits_of_function(const Analysis *analysis, size_t series, FunctionId function, const IdVec *nodes, Progress *progress);
+// Of a series' samples that pass through one of `nodes`, or through any node of the function if there are none. Each
+// counts once: at the call that its node stands for or, without nodes, at the innermost one. Released with vec_free.
+Hits hits_of_function(const Analysis *analysis, size_t series, FunctionId function, const IdVec *nodes,
+                      Progress *progress);
 
 // The same for the innermost location of every sample that the analysis selects.
 Hits hits_of_all(const Analysis *analysis, Progress *progress);

@@ -32,9 +32,9 @@ Str path_directory(const char *path) {
 }
 
 SearchPaths search_paths_copy(const SearchPaths *paths) {
-    return (SearchPaths){path_list_copy(&paths->debug), path_list_copy(&paths->source_maps),
+    return (SearchPaths){path_list_copy(&paths->debug),         path_list_copy(&paths->source_maps),
                          memory_strdup_or_null(paths->sysroot), .kallsyms = memory_strdup_or_null(paths->kallsyms),
-                         .detaches = paths->detaches, .keeps_sources = paths->keeps_sources};
+                         .detaches = paths->detaches,           .keeps_sources = paths->keeps_sources};
 }
 
 void search_paths_free(SearchPaths *paths) {
