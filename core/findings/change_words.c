@@ -1,10 +1,12 @@
 #include "core/findings/change_words.h"
 
+#include "core/base/utf8.h"
 #include "core/model/runs.h"
 #include "core/model/units.h"
 
 #include <math.h>
 
+#define LONGEST_CODE 160u
 #define WAIT_CHANGE_SHARE 0.25 // Of the longer run.
 #define LEAST_WAIT_CHANGE 5e7  // Nanoseconds.
 
@@ -25,6 +27,24 @@ void change_words_add_costs(const Analysis *analysis, const FunctionChange *chan
         strbuf_printf(out, "shrank from %s to no samples", before.text);
     else
         strbuf_printf(out, "%s from %s to %s", change_name(change->change), before.text, after.text);
+    strbuf_add_text(out, change->is_edited ? ", and was edited." : ".");
+}
+
+void change_words_add_code(const FunctionChange *change, StrBuf *out) {
+    Str code = utf8_head(change->text, LONGEST_CODE);
+    for (size_t i = 0; i < code.len; i++)
+        strbuf_add(out, code.ptr[i] == '\t' ? STR(" ") : str_slice(code, i, i + 1));
+}
+
+const char *change_words_for_none(const Analysis *analysis) {
+    Change largest = CHANGE_NONE;
+    for (FunctionId id = 0; id < analysis_symbols(analysis)->functions.count; id++) {
+        Change change = change_of_function(analysis, analysis_function_cost(analysis, id));
+        largest = MAX(largest, change);
+    }
+    if (largest > CHANGE_NOISE)
+        return "Costs have moved, but no function of the program holds a gain or a loss.";
+    return largest == CHANGE_NOISE ? "No function changed by more than noise." : "No function changed.";
 }
 
 static Figure time_of(double nanoseconds) {

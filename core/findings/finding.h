@@ -2,10 +2,12 @@
 #pragma once
 
 #include "core/base/arena.h"
+#include "core/findings/changes.h"
 #include "core/findings/statements.h"
 
 // In the order in which they are sought. A kind may look at what the earlier ones have found.
 typedef enum {
+    FINDING_CHANGE,
     FINDING_WAIT,
     FINDING_CALL,
     FINDING_LINE,
@@ -24,7 +26,7 @@ typedef struct {
     FunctionId calls;         // The function that takes most of it, or NO_ID.
     PlaceId place;
     SourcePlace source;
-    double total;
+    double total;         // Of a change, the growth.
     double weight;        // Ranks it. Where two events are weighed together, in nanoseconds.
     const char *headline; // A sentence that takes the place of the line and the function, or NULL.
     const char *advice;   // What to change, as a sentence.
@@ -49,6 +51,7 @@ typedef struct {
     Statements statements; // Of `work`, without the idle task's.
     bool is_flat;          // No statement stands out, so the largest parts of the tree take their place.
     LineReader source;
+    SideReader sides; // In a diff.
     FindingList found;
     Arena texts;
 } Survey;

@@ -15,6 +15,7 @@ static const struct {
     void (*find)(Survey *survey);
     bool is_cost;
 } KINDS[FINDING_KIND_COUNT] = {
+    [FINDING_CHANGE] = {"change", find_changes, .is_cost = false},
     [FINDING_WAIT] = {"wait", find_waits, .is_cost = true},
     [FINDING_CALL] = {"call", find_calls, .is_cost = true},
     [FINDING_LINE] = {"line", find_lines, .is_cost = true},
@@ -188,14 +189,15 @@ static bool mixes_events(const Survey *survey) {
     return false;
 }
 
-Findings findings_rank(Evidence evidence, LineReader source) {
+Findings findings_rank(Evidence evidence, LineReader source, SideReader sides) {
     const Analysis *work = evidence.work;
     Survey survey = {.work = work,
                      .waiting = evidence.waiting,
                      .work_scale = find_work_scale(evidence),
                      .elapsed = find_elapsed(work),
                      .idle_task = hot_idle_node(work),
-                     .source = source};
+                     .source = source,
+                     .sides = sides};
     if (analysis_comparison(work)->has_causes && analysis_traits(work)->rows_are_calls) {
         rank_statements(&survey);
         survey.is_flat = is_flat(&survey);

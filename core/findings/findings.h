@@ -28,7 +28,7 @@ Evidence evidence_retain(Evidence evidence);
 void evidence_release(Evidence evidence);
 
 // Takes over the evidence.
-Findings findings_rank(Evidence evidence, LineReader source);
+Findings findings_rank(Evidence evidence, LineReader source, SideReader sides);
 
 // The best finding that has a row, or NULL.
 const Finding *findings_first_with_row(const Findings *findings);

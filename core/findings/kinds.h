@@ -3,6 +3,7 @@
 
 #include "core/findings/finding.h"
 
+void find_changes(Survey *survey);
 void find_waits(Survey *survey);
 void find_calls(Survey *survey);
 void find_lines(Survey *survey);

@@ -1,6 +1,5 @@
 // `line`: a line that costs much, itself and through libraries. Without lines it is a function.
 #include "core/findings/kinds.h"
-#include "core/query/change.h"
 #include "core/query/hot.h"
 
 #define LEAST_SHARE 0.01 // Of the selection.
@@ -76,35 +75,18 @@ static void add_library_calls(Survey *survey) {
     }
 }
 
-static void add_growth(Survey *survey, Outline *outline, HotPath path) {
-    Branch end = outline_branch(outline, path.end);
-    if (!change_is_growth(change_of_total(survey->work, end.cost)))
-        return;
-    Finding finding = survey_begin(survey, survey->work, end.node, analysis_heat(survey->work, end.cost).total);
-    finding.advice = "This grew by more than sampling noise: see what changed here.";
-    vec_push(&survey->found, finding);
-}
-
 static void add_path_ends(Survey *survey) {
     Outline *outline = outline_new((Analysis *)survey->work, OUTLINE_TOP_DOWN);
     HotPaths paths = hot_paths(outline, 0, MOST_PATHS);
-    for (size_t i = 0; i < paths.count; i++) {
-        if (analysis_is_diff(survey->work))
-            add_growth(survey, outline, paths.items[i]);
-        else
-            add_library_row(survey, outline_branch(outline, paths.items[i].end).node);
-    }
+    for (size_t i = 0; i < paths.count; i++)
+        add_library_row(survey, outline_branch(outline, paths.items[i].end).node);
     vec_free(&paths);
     outline_free(outline);
 }
 
 void find_lines(Survey *survey) {
     const Analysis *work = survey->work;
-    if (analysis_is_diff(work)) {
-        add_path_ends(survey);
-        return;
-    }
-    if (survey->is_flat || !analysis_traits(work)->rows_are_calls)
+    if (analysis_is_diff(work) || survey->is_flat || !analysis_traits(work)->rows_are_calls)
         return;
     add_statements(survey);
     if (work->folds)

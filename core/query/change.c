@@ -145,29 +145,6 @@ double *change_net_parts(const Analysis *analysis) {
     return parts;
 }
 
-NodeId change_largest(const Analysis *analysis) {
-    FunctionId function = NO_ID;
-    double largest = 0;
-    for (FunctionId id = 0; id < analysis_symbols(analysis)->functions.count; id++) {
-        Costs cost = analysis_function_cost(analysis, id);
-        double change = analysis_heat(analysis, cost).self;
-        if (fabs(change) > fabs(largest) && change_of_self(analysis, cost) > CHANGE_NOISE) {
-            function = id;
-            largest = change;
-        }
-    }
-    NodeId found = NO_ID;
-    double most = 0;
-    for (NodeId node = 0; function != NO_ID && node < analysis->shape->count; node++) {
-        double share = analysis_heat(analysis, analysis_cost(analysis, node)).self / largest;
-        if (analysis->shape->function[node] == function && share > most) {
-            found = node;
-            most = share;
-        }
-    }
-    return found;
-}
-
 const char *change_name(Change change) {
     static const char *const names[] = {"same", "noise", "grew", "shrank", "new", "vanished"};
     return names[change];

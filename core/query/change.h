@@ -31,8 +31,5 @@ static inline bool change_is_growth(Change change) {
     return change == CHANGE_GREW || change == CHANGE_NEW;
 }
 
-// Where the function whose own cost changed most, either way, changed most. NO_ID if all change is noise.
-NodeId change_largest(const Analysis *analysis);
-
 // "same", "noise", "grew", "shrank", "new" or "vanished".
 const char *change_name(Change change);

@@ -11,7 +11,6 @@ enum {
     // With these the report fits in 24 lines.
     USUAL_CHANGES = 3,
     USUAL_ROWS = 6,
-    USUAL_WIDTH = 80,
     LEAST_NAME = 20
 };
 
@@ -113,7 +112,6 @@ static void add_name(const Printer *printer, const Analysis *analysis, FunctionI
 static void print_change(const Printer *printer, const Analysis *analysis, const FunctionChange *change) {
     StrBuf line = {0}, costs = {0};
     change_words_add_costs(analysis, change, &costs);
-    strbuf_add_text(&costs, change->is_edited ? ", and was edited." : ".");
     add_name(printer, analysis, change->function, costs.len + 1, &line);
     printer_line(printer, "%s %s", strbuf_text(&line), strbuf_text(&costs));
     strbuf_truncate(&line, 0);
@@ -121,40 +119,24 @@ static void print_change(const Printer *printer, const Analysis *analysis, const
         strbuf_add_text(&line, change->series == MAIN_SERIES ? "  now at " : "  was at ");
         line_add_place(analysis, change->place, &line);
         strbuf_add_text(&line, "  ");
-        strbuf_add(&line, change->text);
+        change_words_add_code(change, &line);
         if (!change->text.len && change->calls != NO_ID) {
             strbuf_add_text(&line, "calling ");
             add_name(printer, analysis, change->calls, 0, &line);
         }
-        for (char *tab; (tab = strchr(line.ptr, '\t'));)
-            *tab = ' ';
-        Str shown = utf8_head(strbuf_str(&line), printer->width ? printer->width : 2 * (size_t)USUAL_WIDTH);
+        Str shown = printer->width ? utf8_head(strbuf_str(&line), printer->width) : strbuf_str(&line);
         printer_line(printer, "%.*s", STR_ARG(shown));
     }
     strbuf_free(&line);
     strbuf_free(&costs);
 }
 
-static bool has_real_change(const Analysis *analysis, const FlatRows *rows) {
-    for (const FlatRow *row = rows->items; row < vec_end(rows); row++)
-        if (change_of_function(analysis, row->cost) > CHANGE_NOISE)
-            return true;
-    return false;
-}
-
-static void print_changes(const Printer *printer, const Analysis *analysis, const FunctionChanges *changes,
-                          const FlatRows *rows) {
+static void print_changes(const Printer *printer, const Analysis *analysis, const FunctionChanges *changes) {
     size_t limit = printer->limit ? printer->limit : USUAL_CHANGES;
     for (size_t i = 0; i < MIN(changes->count, limit); i++)
         print_change(printer, analysis, &changes->items[i]);
-    if (changes->count)
-        return;
-    if (has_real_change(analysis, rows))
-        printer_line(printer, "Cost has moved between functions, but none of the program's holds a gain or a loss.");
-    else if (rows->count && analysis_heat(analysis, rows->items[0].cost).self != 0)
-        printer_line(printer, "No function changed by more than noise.");
-    else
-        printer_line(printer, "No function changed.");
+    if (!changes->count)
+        printer_line(printer, "%s", change_words_for_none(analysis));
 }
 
 static void print_functions(const Printer *printer, const Analysis *analysis, const FlatRows *rows) {
@@ -187,7 +169,7 @@ void report_diff(const Printer *printer, const Analysis *analysis, SideReader so
     } else {
         parts_print_header(printer, analysis);
         print_summary(printer, analysis);
-        print_changes(printer, analysis, &changes, &rows);
+        print_changes(printer, analysis, &changes);
         print_functions(printer, analysis, &rows);
     }
     vec_free(&changes);

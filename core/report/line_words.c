@@ -45,6 +45,10 @@ int line_costly_place_width(const Analysis *analysis, size_t count) {
 
 Figure line_finding_cost(const Findings *findings, const Finding *finding, const Analysis *shown, bool absolute) {
     const Analysis *analysis = finding->analysis;
+    if (finding->kind == FINDING_CHANGE && absolute && !analysis->query.normalize)
+        return units_weight_change(finding->total, analysis_event(analysis)->unit);
+    if (finding->kind == FINDING_CHANGE)
+        return units_percent_change(finding->total, analysis->other.whole);
     bool is_of_shown = analysis->query.event == shown->query.event;
     bool is_elapsed_time = finding->kind == FINDING_IDLE && finding->node == NO_ID;
     if (absolute || findings->shows_amounts || !is_of_shown || is_elapsed_time)

@@ -75,6 +75,15 @@ def test_the_edited_function_leads_with_its_line_as_it_was(loop):
     assert "  was at app.cpp:12  sum += load_table();" in text.splitlines() and len(text.splitlines()) < 24
 
 
+def test_the_explorer_opens_on_it_and_shows_either_side(loop):
+    folder, _ = loop
+    with explorer("diff", folder / "perf.data.old", folder / "perf.data") as screen:
+        screen.wait_for("sum += load_table();")
+        assert "serve" in screen.cursor and "app.cpp:12" in screen.text
+        screen.press("a").wait_for("while (clock() < 300000)")
+        assert "sum += load_table();" in screen.cursor
+
+
 def test_without_an_edit_the_deepest_function_of_the_users_leads(tmp_path):
     build(tmp_path, SLOW)
     record(tmp_path)
@@ -157,4 +166,4 @@ def test_a_run_that_was_starved_of_cpu_is_said_to_be(tmp_path):
 def test_a_run_without_samples_is_compared_by_cpu_time(loop, tmp_path):
     record(tmp_path, "-F", 1, command=["true"])
     found = report("diff", loop[0] / "perf.data.old", tmp_path / "perf.data")
-    assert (found["event"], found["total_after"], found["changes"][0]["name"]) == ("cpu-clock", 0, "load_table()")
+    assert (found["event"], found["total_after"], found["changes"][0]["name"]) == ("cpu-clock", 0, "serve()")

@@ -69,7 +69,7 @@ static void print_everything(Analysis *analysis, bool as_json) {
     report_info(&printer, analysis_recording(analysis));
     Evidence evidence =
         evidence_gather(analysis->profile, &analysis->query, true, (Evidence){analysis, NULL}, NULL, &(Error){0});
-    Findings findings = evidence.work ? findings_rank(evidence, (LineReader){0}) : (Findings){0};
+    Findings findings = evidence.work ? findings_rank(evidence, (LineReader){0}, (SideReader){0}) : (Findings){0};
     report_hot(&printer, analysis, as_json ? OUTLINE_BOTTOM_UP : OUTLINE_TOP_DOWN, &findings);
     findings_free(&findings);
     report_tree(&printer, analysis, OUTLINE_TOP_DOWN, 0);

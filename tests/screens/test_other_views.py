@@ -175,9 +175,8 @@ def test_diff_explains_both_sides(diff):
 
 def test_diff_with_only_gains_opens_on_them_and_says_that_names_differ(write):
     with explorer("diff", write("a", "main;work 100\nmain;0x1234 100\n"), write("b", "main;work 105\n")) as screen:
-        assert screen.settle().cursor.startswith("100 · -100") and "0x1234" in screen.cursor
-        assert "largest change" in screen.status
-        assert screen.press("]").status.endswith("its change is within noise.")
+        assert screen.settle().cursor == "200 105 -95 ▾ main" and "0x1234" in screen.text
+        assert screen.status == "1 of 1: main shrank from 200 to 105."
         assert screen.lines[0].endswith("named 50%->100%")
 
 

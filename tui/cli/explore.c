@@ -2,7 +2,6 @@
 #include "core/base/clock.h"
 #include "core/base/fatal.h"
 #include "core/base/process.h"
-#include "core/query/change.h"
 #include "core/query/hot.h"
 #include "core/report/describe.h"
 #include "tui/cli/ending.h"
@@ -46,32 +45,16 @@ static void open_on_functions(Explorer *explorer) {
                       KEY(DROP));
 }
 
-// The hot path of a diff follows what grew, which would lead away from a larger gain.
-static void open_on_largest_change(Explorer *explorer) {
-    NodeId node = change_largest(explorer_analysis(explorer));
-    Costs cost = analysis_cost(explorer_analysis(explorer), node == NO_ID ? 0 : node);
-    if (node == NO_ID) {
-        explorer_say(explorer, "No function changed by more than noise.");
-    } else if (cost.main.self < cost.other.self) {
-        explorer_select(explorer, (Selection){explorer_analysis(explorer)->shape->function[node], node, 0});
-        explorer_say(explorer, "This is the largest change, and it is a gain. %s lists them all.", KEY(VIEW_FUNCTIONS));
-    }
-}
-
+// A diff's findings need no whole stacks.
 static void choose_opening_view(Explorer *explorer) {
+    const Analysis *analysis = explorer_analysis(explorer);
     bool has_enough = controller_steering(explorer->controller) != STEERING_OPENING;
-    const FindingList *findings = &explorer_findings(explorer)->list;
-    bool is_at_rest = findings->count && findings->items[0].kind == FINDING_IDLE && findings->items[0].node == NO_ID;
-    if (has_enough && !is_at_rest && problems_mostly_broken(explorer_analysis(explorer))) {
+    if (has_enough && problems_mostly_broken(analysis) && !analysis_is_diff(analysis))
         open_on_functions(explorer);
-    } else {
+    else
         explorer_show(explorer, explorer->options.bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);
-        if (analysis_is_diff(explorer_analysis(explorer)))
-            open_on_largest_change(explorer);
-    }
 }
 
-// The largest change of a diff may be another in each analysis, so a diff opens afresh until the user moves.
 static void explore_adopt(Explorer *explorer, const ControllerNews *news, bool was_opening) {
     const Analysis *analysis = explorer_analysis(explorer);
     if (news->replaced)
@@ -79,8 +62,7 @@ static void explore_adopt(Explorer *explorer, const ControllerNews *news, bool w
     else
         explorer->absolute_units = analysis_is_diff(analysis) || analysis_traits(analysis)->shows_amounts;
     analysis_release(news->replaced);
-    bool follows_diff = analysis_is_diff(analysis) && !explorer_user_has_cursor(explorer) && !explorer->pages.count;
-    if (was_opening || follows_diff)
+    if (was_opening)
         choose_opening_view(explorer);
     search_keys_refresh(explorer);
     if (news->reason == REASON_RESCAN)

@@ -65,7 +65,8 @@ const Finding *findings_pane_draw_blind_spot(const Explorer *explorer, const Fin
 }
 
 static int figure_width(const Explorer *explorer) {
-    return explorer->absolute_units ? 8 : 6;
+    int sign = analysis_is_diff(explorer_analysis(explorer)) ? 1 : 0;
+    return sign + (explorer->absolute_units ? 8 : 6);
 }
 
 static void draw_functions(const Finding *finding, Pen *pen) {
@@ -126,7 +127,8 @@ void findings_pane_draw(const Explorer *explorer, const Finding *current, const 
         rows--;
     area = area_take_bottom(&area, (int)rows + 1);
     Pen pen = pen_at(&explorer->theme, area_take_top(&area, 1), 0);
-    pen_figure(&pen, STYLE_HEADING, "Cost", figure_width(explorer));
+    pen_figure(&pen, STYLE_HEADING, analysis_is_diff(explorer_analysis(explorer)) ? "Change" : "Cost",
+               figure_width(explorer));
     pen_text(&pen, STYLE_HEADING, "  Findings");
     int place_width = line_place_width(findings, count);
     for (const Finding *finding = findings->list.items; finding < findings->list.items + count; finding++) {

@@ -95,7 +95,8 @@ static void browser_arrive(Browser *browser, BranchId end) {
     bool scatters = browser->trail.path.stop == HOT_STOP_SCATTER;
     if (finding)
         scatters = finding->kind == FINDING_CALL && !explorer_findings(browser->rows.explorer)->is_flat;
-    if (scatters && browser_cursor(browser) == end)
+    bool is_change = finding && finding->kind == FINDING_CHANGE && finding->node != NO_ID;
+    if ((scatters || is_change) && browser_cursor(browser) == end)
         browser_open(browser);
 }
 

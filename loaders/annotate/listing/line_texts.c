@@ -113,8 +113,9 @@ static Str read_trusted_line(void *context, FunctionId function, SourcePlace pla
 
 Findings line_texts_rank_findings(Evidence evidence, Progress *progress) {
     TextReader reader = text_reader_new(evidence.work, progress);
-    Findings findings = findings_rank(evidence, (LineReader){read_trusted_line, &reader});
-    for (size_t i = 0; i < findings.list.count; i++) {
+    SideReader sides = reader.sides ? side_sources_reader(reader.sides) : (SideReader){0};
+    Findings findings = findings_rank(evidence, (LineReader){read_trusted_line, &reader}, sides);
+    for (size_t i = 0; !reader.sides && i < findings.list.count; i++) {
         Finding *finding = &findings.list.items[i];
         const SourceFile *file = finding->place ? find_file(&reader, finding->source.file, finding->function) : NULL;
         Str text = file ? copy_line(&reader.arena, file, finding->source.line) : (Str){0};
