@@ -120,6 +120,15 @@ static bool is_merged(const Transform *transform, char letter, char caller) {
     }
 }
 
+// The last call of a function on a path, unless going back to it would take another function off the path.
+static const char *outer_call(const char *path, size_t length, char function) {
+    const char *outer = memrchr(path, function, length);
+    for (const char *later = outer; outer && later < path + length; later++)
+        if (!memchr(path, *later, (size_t)(outer - path) + 1))
+            return NULL;
+    return outer;
+}
+
 // Returns false if the sample is left out.
 static bool transform_path(const Transform *transform, char *path) {
     char result[DEEPEST + 3] = {0};
@@ -130,7 +139,7 @@ static bool transform_path(const Transform *transform, char *path) {
         (transform->kind == TRANSFORM_KEEP_MODULE && strcmp(module_of(path[strlen(path) - 1]), transform->module) != 0))
         return false;
     for (; *start; start++) {
-        const char *outer = transform->kind == TRANSFORM_COLLAPSE_RECURSION ? memchr(result, *start, length) : NULL;
+        const char *outer = transform->kind == TRANSFORM_COLLAPSE_RECURSION ? outer_call(result, length, *start) : NULL;
         if (outer)
             length = (size_t)(outer - result) + 1;
         else if (!is_merged(transform, *start, length ? result[length - 1] : '0'))
