@@ -10,7 +10,7 @@ from support.binaries import LOADED_AT, build, function, map_with_build_id
 from support.cli import FIXTURES, corpus, functions, perfwalk, record, report, stacks, tool
 from support.etl import APP, PID as APP_PID, THREAD_START, TID, machine, save
 from support.perf_data import BASIC, CALLCHAIN, IN_USER, PID, RAW, Event, PerfData
-from support.preconditions import record_unstalled
+from support.preconditions import record_with_stall
 from support.screen import explorer
 from support.users import need_namespaces, program, running, share, user, wait_until
 
@@ -36,21 +36,21 @@ def without_stack(path, *kinds):
     return sum(spent for names, spent in found.items() if "[no stack recorded]" in names and names[-1] in kinds)
 
 
-def check_shares(path, output, points, unplaced=0):
+def check_shares(path, output, stalled, points, unplaced=0):
     """Each function has the time that it measured, to so many points of the whole. `unplaced` may be missing from any."""
-    check_life(path, output)
+    check_life(path, output, unknown=stalled)
     rows, truth = functions(*WALL, "--comm", "^subject$", "-n", 0, path), truth_in(output)
-    margin = sum(truth.values()) * points / 100
+    margin = sum(truth.values()) * points / 100 + stalled
     assert len(truth) == 3
     for name, spent in truth.items():
         assert spent - unplaced - margin <= rows[name]["total"] <= spent + margin, name
-    assert rows["take_lock"]["total"] > 0.8 * truth["take_lock"]
+    assert rows["take_lock"]["total"] > 0.8 * truth["take_lock"] - stalled
 
 
 def record_waiting(someone, *arguments, flags=(), before=()):
-    """Returns what the program printed."""
+    """Returns what the program printed, and for how long the host stalled it."""
     waiting = program(someone.folder, "waiting", *flags)
-    return record_unstalled(lambda: someone.perfwalk("record", "--", waiting, *arguments, before=before).stdout)
+    return record_with_stall(lambda: someone.perfwalk("record", "--", waiting, *arguments, before=before).stdout)
 
 
 def sleeping_threads(pid):
@@ -75,12 +75,12 @@ def waited():
 @pytest.mark.parametrize("kind", ["root", "plain"])
 def test_each_function_has_its_share_and_the_mutex_s_holder_is_named(kind, flags):
     with user(kind) as someone:
-        output = record_waiting(someone, 10, 80000, flags=[flags])
+        output, stalled = record_waiting(someone, 10, 80000, flags=[flags])
         path = someone.folder / "perf.data"
         # Without privilege a switch has no stack. What a thread runs, or is queued for, between its last sample and a wait
         # then has none either. That is at most a period of running in each round, and any length of queueing.
         unplaced = 0 if someone.is_root else without_stack(path, "[running]", "[wait: queued for a CPU]")
-        check_shares(path, output, 1, unplaced)
+        check_shares(path, output, stalled, 1, unplaced)
         assert functions(*WALL, "-n", 0, path)["compute"]["total"] > 0.1 * truth_in(output)["compute"]
         lock = wait_of(path, "subject", "take_lock")
         assert (lock["kind"], lock["woken_by"][0]["thread"]) == ("lock", "holder")
@@ -90,7 +90,7 @@ def test_each_function_has_its_share_and_the_mutex_s_holder_is_named(kind, flags
 
 def test_short_waits_have_their_shares_as_root():
     with user("root") as root:
-        check_shares(root.folder / "perf.data", record_waiting(root, 300, 2000), 2)
+        check_shares(root.folder / "perf.data", *record_waiting(root, 300, 2000), 2)
 
 
 def test_a_storm_of_switches_thins_the_stacks_and_keeps_the_time():
@@ -112,9 +112,10 @@ def test_a_thread_that_was_blocked_all_along_is_included(kind):
         command = ["sh", "-c", f"echo ready; exec {program(someone.folder, 'waiting')} 1000 50000"]
         with running(*someone.prefix, *command) as process:
             wait_until(lambda: sleeping_threads(process.pid).count("idle") == 3)
-            record_unstalled(lambda: someone.perfwalk("record", "-p", process.pid, "--duration", "0.4"))
+            _, stalled = record_with_stall(lambda: someone.perfwalk("record", "-p", process.pid, "--duration", "0.4"))
         path = someone.folder / "perf.data"
-        assert report("top", *WALL, "--comm", "^idle$", path)["selected"] == pytest.approx(3 * report("info", path)["elapsed"], rel=0.1)
+        elapsed = report("info", path)["elapsed"]
+        assert report("top", *WALL, "--comm", "^idle$", path)["selected"] / 3 == pytest.approx(elapsed, abs=0.1 * elapsed + stalled)
 
 
 def test_the_report_follows_the_chain_and_blames_no_thread_for_a_timer(waited):
@@ -158,8 +159,8 @@ def test_perf_s_own_switch_recordings(options, tmp_path):
     command = ["unshare", "--mount", "sh", "-c",
                f"mount -t tracefs none /sys/kernel/tracing; perf record -q -N -e cpu-clock/freq=999/ {options} --call-graph dwarf "
                f"-m 8M -o {tmp_path}/perf.data -- {program(tmp_path, 'waiting')} 8 60000 >{output}"]
-    record_unstalled(lambda: tool(*command))
-    check_shares(tmp_path / "perf.data", output.read_text(), 1)
+    _, stalled = record_with_stall(lambda: tool(*command))
+    check_shares(tmp_path / "perf.data", output.read_text(), stalled, 1)
 
 
 def time_without_switches(path):

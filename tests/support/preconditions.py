@@ -8,6 +8,8 @@ import pytest
 
 Recording = TypeVar("Recording")
 MOST_RECORDINGS = 5
+MOST_STALLED_RECORDINGS = 3
+BRIEF_STALL_MILLISECONDS = 30
 # Why each recording was made again. conftest.py takes them for the run's summary.
 repeats: list[str] = []
 
@@ -35,13 +37,27 @@ def stolen_milliseconds() -> float:
     return int(Path("/proc/stat").read_text().split()[8]) * 1000 / os.sysconf("SC_CLK_TCK")
 
 
-def record_unstalled(make: Callable[[], Recording], milliseconds: float = 30) -> Recording:
-    """For a test that compares times. The precondition is that the host took no more than `milliseconds` meanwhile."""
-    def watched() -> tuple[Recording, float]:
+def record_with_stall(make: Callable[[], Recording]) -> tuple[Recording, float]:
+    """For a test that compares times. The precondition is that the host took the CPUs for no more than a moment.
+
+    A busy host does so for minutes on end, so the last recording is taken as it is. The nanoseconds that the host took from
+    it are returned too: no time can be wrong by more on that account, so the test allows for them.
+    """
+    stalls: list[float] = []
+
+    def watched() -> Recording:
         before = stolen_milliseconds()
-        return make(), stolen_milliseconds() - before
+        recording = make()
+        stalls.append(stolen_milliseconds() - before)
+        return recording
 
-    def stall(result: tuple[Recording, float]) -> str | None:
-        return f"the host took the CPUs away for {result[1]:.0f} ms" if result[1] > milliseconds else None
+    def flaw(_: Recording) -> str | None:
+        is_taken = stalls[-1] <= BRIEF_STALL_MILLISECONDS or len(stalls) == MOST_STALLED_RECORDINGS
+        return None if is_taken else f"the host took the CPUs away for {stalls[-1]:.0f} ms"
 
-    return record_until_fit(watched, stall)[0]
+    return record_until_fit(watched, flaw), stalls[-1] * 1e6
+
+
+def record_unstalled(make: Callable[[], Recording]) -> Recording:
+    """The same, for a test whose bounds are wide enough for a stall."""
+    return record_with_stall(make)[0]
