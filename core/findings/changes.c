@@ -191,7 +191,9 @@ static size_t opposite_series(size_t series) {
 }
 
 static Edit find_edit(const Ranking *ranking, FunctionId function, size_t series) {
-    if (!ranking->source.read || !ranking->analysis->full->sites.count)
+    StrId file = symbols_function(analysis_symbols(ranking->analysis), function)->file;
+    if (!file || !ranking->analysis->full->sites.count ||
+        !edits_differ(read_side(ranking, MAIN_SERIES, file), read_side(ranking, OTHER_SERIES, file)))
         return EDIT_NONE;
     LineCosts lines = sum_lines(ranking, function, series);
     if (!lines.count)

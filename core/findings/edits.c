@@ -12,6 +12,15 @@ Str edits_line(SourceText text, uint32_t number) {
     return number && number <= text.count ? str_trim(text.lines[number - 1]) : (Str){0};
 }
 
+bool edits_differ(SourceText text, SourceText other) {
+    if (!text.count || !other.count)
+        return false;
+    for (size_t i = 0; i < MIN(text.count, other.count); i++)
+        if (!str_equal(text.lines[i], other.lines[i]))
+            return true;
+    return text.count != other.count;
+}
+
 // Without a comment at its end. Empty for a line that has no code.
 static Str code_of(SourceText text, uint32_t number) {
     Str line = edits_line(text, number);

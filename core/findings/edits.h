@@ -13,6 +13,9 @@ typedef struct {
 // A line, counted from 1, without the space around it. Empty if there is none.
 Str edits_line(SourceText text, uint32_t number);
 
+// False also if either is not known.
+bool edits_differ(SourceText text, SourceText other);
+
 // How well an edit explains why a function costs more in one version than in the other, least first.
 typedef enum {
     EDIT_NONE,     // Or a text is not known.

@@ -182,7 +182,7 @@ static void print_frames(const Printer *printer, const Outline *outline, HotPath
     vec_free(&frames);
 }
 
-void report_hot_paths(const Printer *printer, Outline *outline, const HotPaths *paths) {
+static void print_hot_paths(const Printer *printer, Outline *outline, const HotPaths *paths) {
     StrBuf text = {0};
     for (size_t i = 0; i < paths->count; i++) {
         if (i)
@@ -311,7 +311,7 @@ static void print_all(const Printer *printer, Outline *outline, const HotPaths *
     if (wants_paths && findings->list.count && paths->count)
         printer_blank(printer);
     if (wants_paths || !findings->list.count)
-        report_hot_paths(analysis->folds ? &fitted : printer, outline, paths);
+        print_hot_paths(analysis->folds ? &fitted : printer, outline, paths);
     else
         print_ways_to_findings(&fitted, findings, MAX(printer->limit, 1));
     if (wants_paths || printer->limit)

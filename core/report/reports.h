@@ -18,6 +18,3 @@ void report_diff(const Printer *printer, const Analysis *analysis, SideReader so
 
 // Branches below `threshold`, a share of the whole, are left out; in text they are summed in one row.
 void report_tree(const Printer *printer, Analysis *analysis, Direction direction, double threshold);
-
-// The text of some paths, without a header.
-void report_hot_paths(const Printer *printer, Outline *outline, const HotPaths *paths);

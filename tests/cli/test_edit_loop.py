@@ -55,15 +55,15 @@ def loop(tmp_path_factory):
 
 def test_a_new_recording_says_how_it_compares(loop):
     _, (first, second) = loop
-    assert "Since the last run" not in first
-    [line] = [line for line in second.splitlines() if "Since the last run" in line]
+    assert "vs last run" not in first
+    [line] = [line for line in second.splitlines() if "vs last run" in line]
     assert "CPU " in line and ("(-9" in line or "(-8" in line or "(-100" in line)
 
 
 def test_nothing_is_said_of_another_command(tmp_path):
     record(tmp_path, command=["true"])
-    assert "Since the last run" not in record(tmp_path, command=["true", "other"])
-    assert "Since the last run" in record(tmp_path, command=["true", "other"])
+    assert "vs last run" not in record(tmp_path, command=["true", "other"])
+    assert "vs last run" in record(tmp_path, command=["true", "other"])
 
 
 def test_the_edited_function_leads_with_its_line_as_it_was(loop):

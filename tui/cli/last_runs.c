@@ -77,7 +77,7 @@ void last_runs_compare(const char *earlier, const RunTotals *now, StrBuf *out) {
     if (!summary_read_totals(earlier, &then) || then.target != now->target)
         return;
     RunTimes before = times_of(&then), after = times_of(now);
-    strbuf_add_text(out, "Since the last run: ");
+    strbuf_add_text(out, "vs last run: ");
     if (then.was_stopped || now->was_stopped) {
         strbuf_printf(out, "busy %.0f%% -> %.0f%% of a CPU, over %s -> %s", 100 * before.cpu / before.elapsed,
                       100 * after.cpu / after.elapsed, time_of(before.elapsed).text, time_of(after.elapsed).text);
@@ -90,6 +90,6 @@ void last_runs_compare(const char *earlier, const RunTotals *now, StrBuf *out) {
         verdict = (Figure){"equally long"};
     else if (before.cpu == 0)
         verdict = (Figure){"grew"};
-    strbuf_printf(out, "CPU %s -> %s (%s), elapsed %s -> %s", time_of(before.cpu).text, time_of(after.cpu).text,
+    strbuf_printf(out, "CPU %s -> %s (%s), wall %s -> %s", time_of(before.cpu).text, time_of(after.cpu).text,
                   verdict.text, time_of(before.elapsed).text, time_of(after.elapsed).text);
 }

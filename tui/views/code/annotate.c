@@ -135,7 +135,10 @@ static void annotate_show(void *state, Explorer *explorer, Selection selection) 
         selection = caller == NO_ID ? (Selection){line->function, NO_ID, 0}
                                     : (Selection){analysis->shape->function[caller], caller, 0};
     }
-    annotate_open(state, explorer, selection, costly_source(analysis, line ? line->place : place));
+    // The costly lines are the second side's, and may have moved since the first.
+    if (line && telling_series(analysis, selection.function) == MAIN_SERIES)
+        place = line->place;
+    annotate_open(state, explorer, selection, costly_source(analysis, place));
 }
 
 void annotate_open_at(Explorer *explorer, FunctionId function, uint64_t address, uint32_t line) {
