@@ -62,7 +62,9 @@ static Str host_part(const char *name) {
         end += strcspn(name + end, "]/");
     end += strcspn(name + end, ":/");
     bool is_drive = end == 1 && name[1] == ':' && name[2] == '\\';
-    return (Str){name, name[end] == ':' && !is_drive && *name != '-' ? end : 0};
+    bool is_scope = name[end] == ':' && name[end + 1] == ':'; // A function's name in the wrong place.
+    bool is_host = name[end] == ':' && !is_drive && !is_scope && *name != '-';
+    return (Str){name, is_host ? end : 0};
 }
 
 static Remote *find_host(Str host) {

@@ -111,6 +111,7 @@ def test_local_names_make_no_connection(host, tmp_path):
     (tmp_path / "server:12.folded").write_text("main;work 3\n")
     with host.serve() as server:
         assert names("server:12.folded", env=server.env, cwd=tmp_path) == {"work"}
+        assert "No such file" in perfwalk("top", "server::handle", env=server.env, cwd=tmp_path, status=1).stderr
         for absent in ("./server:13.folded", r"C:\traces\cpu.etl"):
             assert "No such file" in perfwalk("top", absent, env=server.env, cwd=tmp_path, status=1).stderr
         assert server.connections == 0
