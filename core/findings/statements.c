@@ -226,6 +226,7 @@ static bool names_function(const Ranking *ranking, Str text, FunctionId function
 
 // By the operator or the bracket that leaves a line open, or that the next begins with.
 static bool continues(Str line, Str next) {
+    line = str_trim(str_slice(line, 0, str_find(line, "//")));
     bool is_left_open = line.len && strchr("(=+-|&?,", line.ptr[line.len - 1]);
     bool is_taken_up = next.len && strchr(".|?", next.ptr[0]);
     return is_left_open || is_taken_up || str_starts(next, "&& ") || str_starts(next, "<< ") || str_starts(next, "+ ");
@@ -347,9 +348,12 @@ static Statement call_statement(const Ranking *ranking, const Candidate *candida
     PlaceId place = place_of(ranking, candidate);
     uint32_t called = place ? candidate->callee : candidate->heaviest;
     NodeId node = charges_node(&ranking->sites, ranking->frames.items[called].site);
+    uint32_t first_below = ranking->candidate_of[ranking->frames.items[called].key];
+    bool calls_wrapper = first_below != NO_ID && ranking->candidates.items[first_below].is_wrapper &&
+                         candidate->in_callee >= candidate->total / 2;
     return (Statement){.place = place,
                        .function = frame_function(ranking, candidate->heaviest),
-                       .is_call = true,
+                       .is_call = !calls_wrapper,
                        .calls = frame_function(ranking, called),
                        .node = transformed_tree_image(ranking->analysis->transformed, node),
                        .total = candidate->total,

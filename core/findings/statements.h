@@ -15,8 +15,8 @@ typedef struct {
 typedef struct {
     PlaceId place;
     FunctionId function;
-    bool is_call;     // Most of it lies in the user's functions that it calls.
-    FunctionId calls; // The function that takes most of it: the user's for a call, and otherwise a library's. Or NO_ID.
+    bool is_call;     // Most of it lies in the user's functions that it calls, other than a wrapper.
+    FunctionId calls; // The function that takes most of it, or NO_ID.
     NodeId node;      // The row that holds most of it.
     double total;
     double largest_below; // For a call: the most that one statement below it holds.
