@@ -374,11 +374,12 @@ static FunctionChange take_change(Ranking *ranking, double largest) {
     return change;
 }
 
+// Of a growth and a gain that are equal, the growth.
 static double largest_held(const Ranking *ranking) {
     double largest = 0;
     for (FunctionId id = 0; id < ranking->function_count; id++) {
         double held = held_by(ranking, id);
-        if (fabs(held) > fabs(largest))
+        if (fabs(held) > fabs(largest) || held == fabs(largest))
             largest = held;
     }
     return largest;
@@ -404,6 +405,18 @@ static void lead_with_edit(FunctionChanges *changes) {
     }
 }
 
+// Where only shares are known, work that took another's place cannot be told from a new name. So it counts in full if
+// nothing else has changed.
+static void count_moves_if_alone(Ranking *ranking) {
+    if (!ranking->analysis->query.normalize)
+        return;
+    sum_holdings(ranking);
+    if (largest_held(ranking) != 0)
+        return;
+    for (FunctionId id = 0; id < ranking->function_count; id++)
+        ranking->net_parts[id] = 1;
+}
+
 FunctionChanges changes_rank(const Analysis *analysis, SideReader source) {
     const Symbols *symbols = analysis_symbols(analysis);
     ChargedSites after =
@@ -419,6 +432,7 @@ FunctionChanges changes_rank(const Analysis *analysis, SideReader source) {
                        .holdings = memory_alloc(symbols->functions.count, sizeof(Holding)),
                        .is_explained = memory_zeroed(analysis->full->shape.count, sizeof(bool)),
                        .costs = memory_alloc(analysis->full->shape.count, sizeof(Costs))};
+    count_moves_if_alone(&ranking);
     FunctionChanges changes = {0};
     for (int round = 0; round < MOST_CHANGES; round++) {
         sum_holdings(&ranking);

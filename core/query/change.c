@@ -90,9 +90,11 @@ Change change_of_function(const Analysis *analysis, Costs cost) {
     return MAX(total, own);
 }
 
-static bool is_on_one_side(const Analysis *analysis, FunctionId function) {
+// Within one build, nothing can have been renamed.
+static bool may_have_moved(const Analysis *analysis, FunctionId function) {
     Costs cost = analysis_function_cost(analysis, function);
-    return function != FUNCTION_ROOT && (cost.main.total == 0 || cost.other.total == 0);
+    bool is_one_build = analysis->is_rerun || analysis->query.baseline == analysis->query.event;
+    return !is_one_build && function != FUNCTION_ROOT && (cost.main.total == 0 || cost.other.total == 0);
 }
 
 // For each function that both sides have: its own cost as self, and as total that of the calls that only one makes.
@@ -129,7 +131,7 @@ double *change_net_parts(const Analysis *analysis) {
     for (NodeId node = 0; node < shape->count; node++) {
         FunctionId function = shape->function[node];
         callers[node] = function;
-        if (!is_on_one_side(analysis, function))
+        if (!may_have_moved(analysis, function))
             continue;
         callers[node] = callers[shape->parent[node]];
         Costs cost = analysis_cost(analysis, node);

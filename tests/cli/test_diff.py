@@ -114,6 +114,11 @@ def test_a_function_that_was_renamed_inlined_or_split_has_not_changed(tmp_path, 
     assert leading(*write_sides(tmp_path, before, moved + "main;mended 100\n")) == [("mended", "shrank")]
 
 
+def test_among_shares_a_function_that_took_anothers_place_leads(tmp_path):
+    sides = write_sides(tmp_path, "main;scan 900\nmain;print 100\n", "main;look 900\nmain;print 100\n")
+    assert leading("--normalize", *sides) == [("look", "new"), ("scan", "vanished")] and leading(*sides) == []
+
+
 def test_a_renamed_caller_fails_no_check(tmp_path):
     perfwalk("diff", "--fail-above", 5, *write_sides(tmp_path, "main;old;work 900\n", "main;new;work 900\n"))
 
