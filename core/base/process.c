@@ -6,6 +6,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -16,6 +18,12 @@ enum {
     CANCEL_POLL_MILLISECONDS = 50,
     EXIT_NOT_RUN = 127
 };
+
+typedef struct Repetition {
+    atomic_int run; // Its pid, or 0.
+    atomic_uint count;
+    atomic_bool is_stopped;
+} Repetition;
 
 static void close_fd(int *fd) {
     if (*fd >= 0)
@@ -84,26 +92,88 @@ static void reset_signals(void) {
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+// Signals are blocked, so those that the group was sent are still pending.
+static bool has_ending_signal(void) {
+    static const int ending[] = {SIGINT, SIGTERM, SIGHUP};
+    sigset_t pending;
+    sigpending(&pending);
+    for (size_t i = 0; i < COUNT_OF(ending); i++)
+        if (sigismember(&pending, ending[i]) == 1 && sigismember(&ignored_at_start, ending[i]) != 1)
+            return true;
+    return false;
+}
+
+static _Noreturn void end_with(int status) {
+    if (WIFSIGNALED(status)) {
+        sigset_t others;
+        sigfillset(&others);
+        sigdelset(&others, WTERMSIG(status));
+        prctl(PR_SET_DUMPABLE, 0);
+        sigaction(WTERMSIG(status), &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        kill(getpid(), WTERMSIG(status));
+        sigprocmask(SIG_SETMASK, &others, NULL);
+    }
+    _exit(process_exit_status(status));
+}
+
+// A run gives its pid before it looks at `is_stopped`, so whoever stops it either is seen or sees the pid.
+static void begin_run(Repetition *repetition) {
+    repetition->run = getpid();
+    if (repetition->is_stopped)
+        _exit(0);
+    repetition->count++;
+}
+
+// Returns in a new child for each run, and itself ends after the last. Only the first run has the gate.
+static void repeat(unsigned repeats, Repetition *repetition, int *gate) {
+    off_t input = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    pid_t recorder = getppid();
+    int status = 0;
+    for (unsigned done = 0; done < repeats && status == 0; done++) {
+        if (repetition->is_stopped || has_ending_signal() || getppid() != recorder)
+            break;
+        if (input >= 0)
+            lseek(STDIN_FILENO, input, SEEK_SET);
+        pid_t run = fork();
+        if (run == 0) {
+            begin_run(repetition);
+            return;
+        }
+        close_fd(gate);
+        if (run < 0 || TEMP_FAILURE_RETRY(waitpid(run, &status, 0)) < 0)
+            status = W_EXITCODE(EXIT_NOT_RUN, 0);
+        repetition->run = 0;
+    }
+    end_with(status);
+}
+
 // Other threads may have held locks at the fork, so only async-signal-safe functions are called here.
-static _Noreturn void exec_child(const ProcessPlan *plan, const char **environment, const int *streams, int gate) {
+static _Noreturn void exec_child(const ProcessPlan *plan, const char **environment, const int *streams, int gate,
+                                 Repetition *repetition) {
     if (plan->own_session)
         setsid();
     if (plan->death_signal)
         prctl(PR_SET_PDEATHSIG, plan->death_signal);
-    reset_signals();
+    if (!repetition)
+        reset_signals();
     for (int number = 0; number < STREAM_COUNT; number++)
         if (streams[number] >= 0)
             dup2(streams[number], number);
     char go;
-    if (read(gate, &go, 1) == 1 && (!plan->directory || chdir(plan->directory) == 0))
+    if (read(gate, &go, 1) == 1 && (!plan->directory || chdir(plan->directory) == 0)) {
+        if (repetition) {
+            repeat(plan->repeats, repetition, &gate);
+            reset_signals();
+        }
         execvpe(plan->arguments[0], (char *const *)plan->arguments, (char *const *)environment);
+    }
     int failure = errno;
     send(gate, &failure, sizeof failure, MSG_NOSIGNAL);
     _exit(EXIT_NOT_RUN);
 }
 
 // Signals are blocked across the fork, so that none of our handlers runs in the child.
-static pid_t fork_child(const ProcessPlan *plan, const int *streams, const int *gate) {
+static pid_t fork_child(const ProcessPlan *plan, const int *streams, const int *gate, Repetition *repetition) {
     const char **environment = environment_with(plan->environment);
     sigset_t all, old;
     sigfillset(&all);
@@ -111,11 +181,30 @@ static pid_t fork_child(const ProcessPlan *plan, const int *streams, const int *
     pid_t pid = fork();
     if (pid == 0) {
         close(gate[0]);
-        exec_child(plan, environment, streams, gate[1]);
+        exec_child(plan, environment, streams, gate[1], repetition);
     }
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     free(environment);
     return MAX(pid, 0);
+}
+
+static bool share_repetition(Process *process) {
+    void *shared = mmap(NULL, sizeof(Repetition), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    process->repetition = shared == MAP_FAILED ? NULL : shared;
+    return process->repetition != NULL;
+}
+
+pid_t process_current_run(const Process *process) {
+    return process->repetition ? process->repetition->run : process->pid;
+}
+
+unsigned process_count_runs(const Process *process) {
+    return process->repetition ? process->repetition->count : 1;
+}
+
+void process_stop_repeating(const Process *process) {
+    if (process->repetition)
+        process->repetition->is_stopped = true;
 }
 
 static bool fail_with(Process *process, int failure) {
@@ -134,8 +223,9 @@ bool process_start(Process *process, const ProcessPlan *plan) {
     if (open_stream(plan->input, STDIN_FILENO, &process->input, &streams[STDIN_FILENO]) &&
         open_stream(plan->output, STDOUT_FILENO, &process->output, &streams[STDOUT_FILENO]) &&
         open_stream(plan->errors, STDERR_FILENO, &process->errors, &streams[STDERR_FILENO]) &&
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0)
-        process->pid = fork_child(plan, streams, gate);
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0 &&
+        (plan->repeats <= 1 || share_repetition(process)))
+        process->pid = fork_child(plan, streams, gate, process->repetition);
     int failure = errno;
     process->gate = gate[0];
     close_fd(&gate[1]);
@@ -166,10 +256,17 @@ int process_wait(Process *process) {
     if (process->pid)
         TEMP_FAILURE_RETRY(waitpid(process->pid, &status, 0));
     process->pid = 0;
+    if (process->repetition)
+        munmap(process->repetition, sizeof(Repetition));
+    process->repetition = NULL;
     return status;
 }
 
 void process_kill(Process *process) {
+    process_stop_repeating(process);
+    pid_t run = process_current_run(process);
+    if (run && run != process->pid)
+        kill(run, SIGKILL);
     // A child that has not yet made its session has no group of its own.
     if (process->pid && (!process->own_session || kill(-process->pid, SIGKILL) != 0))
         kill(process->pid, SIGKILL);

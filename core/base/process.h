@@ -31,6 +31,9 @@ typedef struct {
     int death_signal; // Sent to the child when the thread that started it ends.
     bool own_session; // It has no terminal, so it gets no Ctrl-C. process_kill then ends its children too.
     bool held;        // It exists, but runs the program only at process_release.
+    // Above 1, the child runs the program so many times in turn, and ends as the last run did. It stops at a run that
+    // fails, and when the group gets a signal that ends a program. Each run reads a file on standard input afresh.
+    unsigned repeats;
 } ProcessPlan;
 
 typedef struct {
@@ -38,6 +41,7 @@ typedef struct {
     int input, output, errors; // Our ends of its pipes, or -1. A caller that closes one sets it to -1.
     int gate;                  // Private: releases a held child, and brings the errno of a failed start.
     bool own_session;
+    struct Repetition *repetition; // Private: memory that is shared with a child that repeats, or NULL.
 } Process;
 
 // To be called before any signal's action is changed. Children then ignore just the signals that our parent had us
@@ -47,6 +51,15 @@ void process_note_ignored_signals(void);
 // These two return false with errno set if the program cannot be run. Nothing is then left to wait for.
 bool process_start(Process *process, const ProcessPlan *plan);
 bool process_release(Process *process);
+
+// The pid of the program itself, which is the one to send signals to. Between two runs it is 0.
+pid_t process_current_run(const Process *process);
+
+// How many runs have begun. Valid until the process is waited for.
+unsigned process_count_runs(const Process *process);
+
+// No run begins after this, but for one that process_current_run gives from now on.
+void process_stop_repeating(const Process *process);
 
 // Does not wait for the process, so its pid stays its own. `status`, which may be NULL, gets the wait status.
 bool process_has_ended(const Process *process, int *status);

@@ -8,6 +8,7 @@
 #define NOTABLE_SHARE 0.1 // Of the selection.
 #define MOST_PROBLEMS 3u
 #define LOST_CALL (1.0 / 3) // Broken stacks hide only calls, and a call gives way to a line that holds so much of it.
+#define LONG_WAIT 2e7       // Nanoseconds. Waits are measured, so one run tells enough of them.
 #define FEW_SAMPLES 100u
 #define WANTED_SAMPLES 500.0
 #define STRAY 2.5 // A share of n samples is off by up to about STRAY / sqrt(n), between two rows.
@@ -31,18 +32,20 @@ static void find_short_run(Survey *survey, double shown) {
     const Analysis *work = survey->work;
     uint64_t samples = analysis_event(work)->samples;
     Finding finding = survey_begin(survey, work, NO_ID, analysis_selected(work));
-    bool waits_outweigh = shown > 2 * finding.weight;
+    bool waits_outweigh = survey->waiting && shown > MAX(2 * finding.weight, LONG_WAIT);
     if (samples >= FEW_SAMPLES || !is_sampled_run(work) || waits_outweigh)
         return;
-    finding.headline = arena_printf(&survey->texts, "Only %s sample%s taken, too few to trust these shares.",
-                                    units_count(samples).text, samples == 1 ? " was" : "s were");
-    double count = (double)MAX(samples, 1);
+    finding.headline = "The run was too short for any sample to be taken.";
+    if (samples)
+        finding.headline = arena_printf(&survey->texts, "Only %s sample%s taken, too few to trust these shares.",
+                                        units_count(samples).text, samples == 1 ? " was" : "s were");
+    const Source *source = &vec_last(&analysis_recording(work)->sources);
+    double count = (double)MAX(samples, 1), runs = MAX(source->repeats, 1) * WANTED_SAMPLES / count;
     finding.advice = "Record for longer, while it is busy.";
-    if (vec_last(&analysis_recording(work)->sources).launched)
-        finding.advice =
-            arena_printf(&survey->texts, "Record many runs as one: perfwalk record --repeat %.0f -- COMMAND",
-                         10 * ceil(WANTED_SAMPLES / count / 10));
-    add_blind_spot(survey, finding, finding.weight * STRAY / sqrt(count), shown);
+    if (source->launched)
+        finding.advice = arena_printf(
+            &survey->texts, "Record many runs as one: perfwalk record --repeat %.0f -- COMMAND", 10 * ceil(runs / 10));
+    add_blind_spot(survey, finding, MAX(finding.weight, shown) * STRAY / sqrt(count), shown);
 }
 
 // Context switches give the true running time. Where only user space was sampled, the rest of that was the kernel's.

@@ -51,6 +51,7 @@ typedef struct {
     uint64_t cpu_time; // In nanoseconds, where the loader knows it and no timer event has it as its weight; or 0.
     StrId command;     // What the recorder was told to run; empty if that is not known.
     bool launched;     // The recorder started the command, and did not attach to what was running.
+    uint32_t repeats;  // How many times it ran the command; 0 if the input does not say.
     SamplingSetup sampling;
     uint64_t lost_records;
     uint64_t time_origin; // The input's own time of its first sample; sample times count from here.

@@ -25,7 +25,7 @@ static double sum_queued(const Recording *recording, const Event *event) {
 
 uint32_t runs_repeats(const Recording *recording, EventId event) {
     const Source *source = source_of(recording, event);
-    return source ? MAX(1u /*REPEATS*/, 1) : 1;
+    return source ? MAX(source->repeats, 1) : 1;
 }
 
 RunTimes runs_times(const Recording *recording, EventId event) {

@@ -20,17 +20,57 @@ static uint32_t pid_of(const PerfRecord *record) {
     return cursor_u32(&body);
 }
 
-// When the command's program was started, or 0.
-static uint64_t find_exec(const PerfFile *file, pid_t command) {
+// The processes that were our own until they became the command: the one that was launched or, if that repeats the
+// command, its children.
+typedef struct {
+    IdMap row_of_pid;
+    VEC(uint64_t) began; // For each, the time of its first exec; UINT64_MAX for the one that repeats.
+} Launches;
+
+static void add_launch(Launches *launches, uint32_t pid, uint64_t time) {
+    uint32_t row = idmap_intern(&launches->row_of_pid, pid, (uint32_t)launches->began.count);
+    if (row == launches->began.count)
+        vec_push(&launches->began, time);
+    uint64_t *began = vec_at(&launches->began, row);
+    *began = MIN(*began, time);
+}
+
+static bool is_before_launch(const Launches *launches, uint32_t pid, uint64_t time) {
+    uint32_t row = idmap_get(&launches->row_of_pid, pid);
+    return row != NO_ID && time < *vec_at(&launches->began, row);
+}
+
+// In a fork record, the parent's pid follows the child's.
+static void find_runs(const PerfFile *file, pid_t repeater, Launches *launches) {
+    add_launch(launches, (uint32_t)repeater, UINT64_MAX);
     Records records = records_open(file, NULL, NULL);
-    uint64_t time = 0;
-    for (PerfRecord record; command && !time && records_next(&records, &record);) {
-        if (record.type == RECORD_COMM && record.misc & MISC_COMM_EXEC && pid_of(&record) == (uint32_t)command)
-            time = sample_trailer_time(file, &record);
-        records_release(&records, record.sequence);
+    for (PerfRecord record; records_next(&records, &record); records_release(&records, record.sequence)) {
+        Cursor fields = record.body;
+        uint32_t pid = cursor_u32(&fields), parent = cursor_u32(&fields);
+        if (record.type == RECORD_FORK && parent == (uint32_t)repeater)
+            add_launch(launches, pid, UINT64_MAX);
     }
     records_close(&records);
-    return time;
+}
+
+static Launches find_launches(const PerfCopy *copy, const PerfFile *file) {
+    Launches launches = {0};
+    if (!copy->command)
+        return launches;
+    if (copy->is_repeated)
+        find_runs(file, copy->command, &launches);
+    Records records = records_open(file, NULL, NULL);
+    for (PerfRecord record; records_next(&records, &record); records_release(&records, record.sequence)) {
+        if (record.type != RECORD_COMM || !(record.misc & MISC_COMM_EXEC))
+            continue;
+        uint32_t pid = pid_of(&record);
+        if (pid == (uint32_t)copy->command || idmap_get(&launches.row_of_pid, pid) != NO_ID)
+            add_launch(&launches, pid, sample_trailer_time(file, &record));
+        if (pid == (uint32_t)copy->command)
+            break;
+    }
+    records_close(&records);
+    return launches;
 }
 
 // A stack copy is its size, its bytes, and how many of them were filled. The rest are left over from older records.
@@ -56,11 +96,11 @@ static void add_sample(const PerfRecord *record, const PerfSample *sample, StrBu
     synthesize_end(out, begun, NULL);
 }
 
-static void add_record(const PerfCopy *copy, const PerfFile *file, const PerfRecord *record, uint64_t began,
+static void add_record(const PerfCopy *copy, const PerfFile *file, const PerfRecord *record, const Launches *launches,
                        StrBuf *out) {
     if (record->type == RECORD_SAMPLE) {
         PerfSample sample;
-        if (sample_parse(file, record, &sample) && sample.time >= began)
+        if (sample_parse(file, record, &sample) && !is_before_launch(launches, sample.pid, sample.time))
             add_sample(record, &sample, out);
         return;
     }
@@ -70,7 +110,7 @@ static void add_record(const PerfCopy *copy, const PerfFile *file, const PerfRec
         uint64_t time = sample_trailer_time(file, record);
         bool describes_process =
             record->type == RECORD_MMAP || record->type == RECORD_MMAP2 || record->type == RECORD_COMM;
-        if (describes_process && time < began && pid_of(record) == (uint32_t)copy->command)
+        if (describes_process && is_before_launch(launches, pid_of(record), time))
             return;
         family_see(copy->family, record, time);
     }
@@ -78,12 +118,12 @@ static void add_record(const PerfCopy *copy, const PerfFile *file, const PerfRec
 }
 
 static bool copy_records(const PerfCopy *copy, const PerfFile *file, PerfWriter *writer) {
-    uint64_t began = find_exec(file, copy->command);
+    Launches launches = find_launches(copy, file);
     Records records = records_open(file, NULL, NULL);
     StrBuf batch = {0};
     bool written = true;
     for (PerfRecord record; written && records_next(&records, &record);) {
-        add_record(copy, file, &record, began, &batch);
+        add_record(copy, file, &record, &launches, &batch);
         if (batch.len < BATCH_BYTES)
             continue;
         written = perf_writer_add(writer, strbuf_str(&batch));
@@ -96,6 +136,8 @@ static bool copy_records(const PerfCopy *copy, const PerfFile *file, PerfWriter 
     records_close(&records);
     written = perf_writer_add(writer, strbuf_str(&batch));
     strbuf_free(&batch);
+    idmap_free(&launches.row_of_pid);
+    vec_free(&launches.began);
     return written;
 }
 
@@ -113,6 +155,7 @@ static bool write_copy(const PerfCopy *copy, const PerfFile *file, const Input *
     perf_header_text(&gaps, strbuf_str(copy->gaps));
     if (copy->gaps->len)
         features.content[FEATURE_GAPS] = strbuf_str(&gaps);
+    features.content[FEATURE_TOTALS] = copy->totals;
     bool finished = perf_writer_finish(writer, &features);
     strbuf_free(&command_line);
     strbuf_free(&gaps);

@@ -10,8 +10,10 @@ typedef struct {
     int to;        // An empty regular file.
     pid_t command; // The recorded command, or 0.
     bool compresses;
-    Family *family; // Is shown the records.
-    StrBuf *gaps;   // What the recording misses. It is added to, and written to the copy.
+    Family *family;   // Is shown the records.
+    StrBuf *gaps;     // What the recording misses. It is added to, and written to the copy.
+    Str totals;       // The content of FEATURE_TOTALS.
+    bool is_repeated; // `command` only starts the runs.
 } PerfCopy;
 
 typedef enum {

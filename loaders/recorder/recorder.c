@@ -30,6 +30,7 @@ struct Recorder {
     RuntimeSetup runtimes;
     Process *command;
     Family family;
+    int anchor;      // See anchor_events. Or -1.
     int command_end; // A descriptor that becomes readable when the command ends, or -1.
     int drain_milliseconds;
     StrBuf described, early; // From /proc, and from the rings meanwhile. The first drain gives them in this order.
@@ -243,10 +244,24 @@ static bool hold_command(Recorder *recorder, Error *error) {
     return true;
 }
 
+// The process that repeats a command never calls exec, so its events stay off, and each run's copy comes on at its own
+// exec. But the kernel swaps the events of a parent and a child that has copies of them all, and the next run would
+// then inherit from the last. An event that is not inherited prevents that.
+static bool anchor_events(Recorder *recorder) {
+    if (recorder->plan.command.repeats <= 1)
+        return true;
+    struct perf_event_attr attr = events_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    attr.read_format = 0;
+    attr.inherit = 0;
+    attr.exclude_kernel = 1;
+    recorder->anchor = events_open_one(&attr, recorder->command->pid, -1);
+    return recorder->anchor >= 0;
+}
+
 static bool open_command(Recorder *recorder, Error *error) {
     const char *name = recorder->plan.command.arguments[0];
     pid_t pid = recorder->command->pid;
-    if (!events_open_thread(recorder->events, pid))
+    if (!events_open_thread(recorder->events, pid) || !anchor_events(recorder))
         return obstacle_to_events(errno, false, error);
     events_expect_no_duplicates(recorder->events);
     events_enable(recorder->events);
@@ -271,8 +286,8 @@ static bool start(Recorder *recorder, Error *error) {
 Recorder *recorder_start(const RecorderPlan *plan, Process *command, Error *error) {
     *command = (Process){0};
     Recorder *recorder = memory_alloc(1, sizeof *recorder);
-    *recorder =
-        (Recorder){*plan, .command = command, .command_end = -1, .drain_milliseconds = FIRST_DRAIN_MILLISECONDS};
+    *recorder = (Recorder){*plan, .command = command, .anchor = -1, .command_end = -1,
+                           .drain_milliseconds = FIRST_DRAIN_MILLISECONDS};
     if (start(recorder, error))
         return recorder;
     if (command->pid)
@@ -350,6 +365,8 @@ void recorder_free(Recorder *recorder) {
     events_free(recorder->events);
     family_free(&recorder->family);
     strbuf_free(&recorder->gaps);
+    if (recorder->anchor >= 0)
+        close(recorder->anchor);
     if (recorder->command_end >= 0)
         close(recorder->command_end);
     strbuf_free(&recorder->described);

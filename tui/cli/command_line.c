@@ -129,6 +129,9 @@ static bool check_usage(const Parser *parser, Error *error) {
     bool has_two_targets = options->with_cargo ? has_pids || whole_machine : has_pids && whole_machine;
     if (has_two_targets)
         return error_set(error, "give one of them", "-p, -a and --cargo each say what to record");
+    if (options->record.command.repeats && !*options->arguments)
+        return error_set(error, "name one, as in: perfwalk record --repeat 20 -- ./program",
+                         "--repeat needs a command to run");
     size_t from_standard_input = 0;
     for (size_t i = 0; i < options->load.files.count; i++)
         if (strcmp(options->load.files.items[i], "-") == 0)

@@ -110,16 +110,18 @@ static void send_once(const Ending *ending, pid_t pid, int number) {
 
 void ending_relay(const Ending *ending) {
     static const int relayed[] = {SIGUSR1, SIGUSR2, SIGQUIT};
-    for (size_t i = 0; i < COUNT_OF(relayed) && ending->process.pid; i++)
+    pid_t run = process_current_run(&ending->process);
+    for (size_t i = 0; i < COUNT_OF(relayed) && run; i++)
         if (atomic_exchange(&caught.awaits_relay[relayed[i]], false))
-            send_once(ending, ending->process.pid, relayed[i]);
+            send_once(ending, run, relayed[i]);
 }
 
 // A daemon, which has left the command's session, is on its own.
 static void find_family(Ending *ending) {
     pid_t command = ending->process.pid;
     PidList found = {0};
-    vec_push(&found, command);
+    if (ending->run)
+        vec_push(&found, ending->run);
     procfs_descendants(command, &found);
     for (size_t i = 0; i < ending->children.count; i++)
         if (getsid(ending->children.items[i]) == getsid(command))
@@ -145,7 +147,7 @@ static void tell_family(Ending *ending, bool all) {
     for (size_t i = 0; i < ending->family.count; i++) {
         pid_t pid = ending->family.items[i];
         bool is_orphan = !pid_list_has(&ending->family, (pid_t)procfs_status(pid, "PPid"));
-        bool is_due = all || pid == ending->process.pid || (ending->asked_by == SIGTERM && is_orphan);
+        bool is_due = all || pid == ending->run || (ending->asked_by == SIGTERM && is_orphan);
         if (is_due || has_had(ending, pid, ending->asked_by))
             tell(ending, pid);
     }
@@ -166,6 +168,8 @@ static void ask(Ending *ending, int number, bool insists) {
     ending->asked_at = clock_now();
     ending->is_announced = false;
     ending->told.count = ending->deaf.count = 0;
+    process_stop_repeating(&ending->process);
+    ending->run = process_current_run(&ending->process);
     find_family(ending);
     drop_ended(&ending->family);
     tell_family(ending, number == SIGKILL);
@@ -177,9 +181,9 @@ void ending_ask(Ending *ending) {
 }
 
 static void pass_on_interrupt(Ending *ending) {
-    pid_t pid = ending->process.pid;
+    pid_t pid = process_current_run(&ending->process);
     // A script's background jobs ignore SIGINT. Whoever sends it to us alone still means them to end.
-    if (!has_had(ending, pid, SIGINT) && procfs_has_signal(pid, "SigIgn", SIGINT))
+    if (pid && !has_had(ending, pid, SIGINT) && procfs_has_signal(pid, "SigIgn", SIGINT))
         ending_ask(ending);
     else
         ask(ending, SIGINT, false);

@@ -26,6 +26,7 @@ typedef struct {
 
     // Private.
     pid_t witness;
+    pid_t run;    // The command or, if that is repeated, the run that was last asked to end.
     int asked_by; // The signal that it was last sent to end it, or 0.
     bool insists; // That was our own wish, so nothing of the command is to be left.
     uint64_t asked_at;

@@ -156,6 +156,14 @@ STORE(store_duration) {
            refuse(option, value, "give seconds, as in 10 or 0.5, or a time such as 200ms or 5m", error);
 }
 
+STORE(store_repeats) {
+    uint64_t runs;
+    if (!str_to_u64(str_from(value), 10, &runs) || !runs || runs > INT32_MAX)
+        return refuse(option, value, "give a whole number of runs, such as 20", error);
+    *(unsigned *)field = (unsigned)runs;
+    return true;
+}
+
 STORE(store_frequency) {
     uint64_t hertz;
     if (!str_to_u64(str_from(value), 10, &hertz) || !hertz || hertz > INT32_MAX)
@@ -251,6 +259,8 @@ static const Option options[] = {
      store_window, AT(window)},
     {NULL, "no-waits", 0, NULL, "Record CPU time only", "record live", store_true, AT(record.no_waits)},
     {NULL, "duration", 0, "SECONDS", "Stop after this long", "record", store_duration, AT(duration)},
+    {NULL, "repeat", 0, "N", "Run the command N times, in one recording", "record", store_repeats,
+     AT(record.command.repeats)},
     {NULL, "cargo", 0, NULL, "Build, and record the program: run, test or bench follows", "record", store_true,
      AT(with_cargo)},
     {NULL, "items", 0, NULL, "Also time each function, constant and derive of the workspace", "cargo", store_true,

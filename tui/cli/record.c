@@ -58,6 +58,8 @@ static void announce(RecordRun *run) {
         strbuf_printf(&text, "%s (%d)", name, plan->pids.items[0]);
     else
         strbuf_add_text(&text, plan->whole_machine ? "the whole machine" : run->command.name);
+    if (plan->command.repeats > 1 && !name && !plan->whole_machine)
+        strbuf_printf(&text, " %u times", plan->command.repeats);
     if (run->options->duration)
         strbuf_printf(&text, " for %g s", (double)run->options->duration / 1e9);
     else if (plan->command.arguments && (name || plan->whole_machine))
@@ -184,13 +186,17 @@ static void follow(RecordRun *run, Recorder *recorder, PerfWriter *writer) {
     strbuf_free(&records);
 }
 
+static unsigned count_runs(const RecordRun *run) {
+    return MAX(process_count_runs(&run->command.process), 1);
+}
+
 static void add_figures(RecordRun *run, const RecordedEvent *cpu, StrBuf *feature) {
     RunTotals *figures = &run->figures;
     figures->samples = cpu->samples;
     figures->cpu_time =
         (cpu->samples + cpu->lost) * SECOND / (run->plan.frequency ? run->plan.frequency : RECORDER_FREQUENCY);
     figures->elapsed = run->stopped - run->started;
-    figures->repeats = 1;
+    figures->repeats = count_runs(run);
     if (run->cut_short || run->ran_out || run->plan.pids.count || run->plan.whole_machine)
         figures->was_stopped = 1;
     synthesize_bytes(feature, figures, sizeof *figures);
@@ -286,7 +292,10 @@ static bool copy_perf_file(RecordRun *run, const PerfTool *tool, Error *error) {
     bool records_command = !run->plan.pids.count && !run->plan.whole_machine;
     PerfCopy plan = {
         tool->path, fileno(copy.stream), records_command ? run->command.process.pid : 0, perf_tool_compresses(tool),
-        &family,    &run->gaps};
+        &family,    .gaps = &run->gaps};
+    plan.is_repeated = run->plan.command.repeats > 1;
+    RunTotals totals = {.repeats = count_runs(run)};
+    plan.totals = (Str){(const char *)&totals, sizeof totals};
     PerfCopyResult result = perf_copy(&plan, error);
     if (records_command)
         family_running(&family, &run->command.children);
@@ -342,6 +351,8 @@ static bool command_failed(const RecordRun *run) {
         run_say("%s ended with status %d", run->command.name, WEXITSTATUS(status));
     else
         run_say("%s was ended by a signal: %s", run->command.name, strsignal(WTERMSIG(status)));
+    if (run->plan.command.repeats > 1)
+        run_say("that was run %u of %u", count_runs(run), run->plan.command.repeats);
     return true;
 }
 
@@ -412,6 +423,7 @@ static bool prepare_command(RecordRun *run, Error *error) {
     if (!obstacle_check(NULL, 0, false, error) || !rust_program_build(&run->rust, words, error))
         return false;
     run->plan.command = run->rust.plan;
+    run->plan.command.repeats = run->options->record.command.repeats;
     if (run->rust.skips_doc_tests)
         run_say("doc tests are left out; `cargo test --doc` runs them");
     if (!run->rust.is_optimized)

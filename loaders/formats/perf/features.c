@@ -68,6 +68,16 @@ static void add_text_fact(const PerfFile *file, Builder *builder, const char *la
         builder_fact(builder, label, "%.*s", STR_ARG(text));
 }
 
+// The count is the fifth of a RunTotals' fields.
+static void add_repeats(const PerfFile *file, Builder *builder) {
+    Cursor totals = file->features[FEATURE_TOTALS];
+    cursor_skip(&totals, 4 * sizeof(uint64_t));
+    uint64_t repeats = cursor_u64(&totals);
+    builder_source(builder)->repeats = (uint32_t)MIN(repeats, UINT32_MAX);
+    if (repeats > 1)
+        builder_fact(builder, "Runs", "%u", builder_source(builder)->repeats);
+}
+
 static void add_command(const PerfFile *file, Builder *builder) {
     Cursor section = file->features[FEATURE_COMMAND_LINE];
     StrBuf command = {0};
@@ -159,6 +169,7 @@ void features_describe(const PerfFile *file, Builder *builder) {
     source->kernel_release = release;
     source->architecture = architecture;
     add_command(file, builder);
+    add_repeats(file, builder);
     add_machine(file, builder);
     add_text_fact(file, builder, features_are_ours(file) ? "Recorder" : "perf version", FEATURE_PERF_VERSION);
     add_sampling(file, builder);

@@ -56,6 +56,8 @@ static void read_source(Reader *reader) {
     source->lost_records = number(reader, "lost_records");
     source->elapsed = number(reader, "elapsed");
     source->cpu_time = number(reader, "cpu_time");
+    uint64_t repeats = number(reader, "repeats");
+    source->repeats = (uint32_t)MIN(repeats, UINT32_MAX);
     source->launched = is_true(reader, "launched");
 }
 

@@ -89,6 +89,8 @@ static void write_source(Writer *writer) {
     put_number(writer, "elapsed", until - MIN(filter->from, until));
     put_number(writer, "cpu_time", filter_is_active(filter) ? 0 : recording_cpu_time(writer->recording));
     put_bool(writer, "launched", source.launched);
+    if (source.repeats > 1)
+        put_number(writer, "repeats", source.repeats);
     end_record(writer);
 }
 
