@@ -6,9 +6,11 @@
 #include <math.h>
 
 #define NOTABLE_SHARE 0.1 // Of the selection.
+#define LONGEST_FIX 220u
 #define MOST_PROBLEMS 3u
+#define MOST_SEARCHED 100u
 #define LOST_CALL (1.0 / 3) // Broken stacks hide only calls, and a call gives way to a line that holds so much of it.
-#define LONG_WAIT 2e7       // Nanoseconds. Waits are measured, so one run tells enough of them.
+#define MEASURABLE 2e7      // Nanoseconds. Of so much time between switches, one run tells enough.
 #define FEW_SAMPLES 100u
 #define WANTED_SAMPLES 500.0
 #define STRAY 2.5 // A share of n samples is off by up to about STRAY / sqrt(n), between two rows.
@@ -28,12 +30,20 @@ static bool is_sampled_run(const Analysis *analysis) {
     return is_recorded && is_whole && !(event->flags & EVENT_MEASURED);
 }
 
+// Wall time is the busiest event only where no other has a sample.
+static bool was_never_sampled(const Analysis *analysis) {
+    const Recording *recording = analysis_recording(analysis);
+    return analysis_traits(analysis)->has_waits && recording_busiest_event(recording) == analysis->query.event &&
+           !recording->partial && vec_last(&recording->sources).launched;
+}
+
 static void find_short_run(Survey *survey, double shown) {
     const Analysis *work = survey->work;
-    uint64_t samples = analysis_event(work)->samples;
+    bool has_none = was_never_sampled(work);
+    uint64_t samples = has_none ? 0 : analysis_event(work)->samples;
     Finding finding = survey_begin(survey, work, NO_ID, analysis_selected(work));
-    bool waits_outweigh = survey->waiting && shown > MAX(2 * finding.weight, LONG_WAIT);
-    if (samples >= FEW_SAMPLES || !is_sampled_run(work) || waits_outweigh)
+    bool waits_outweigh = survey->waiting && shown > MEASURABLE && (has_none || shown > 2 * finding.weight);
+    if (samples >= FEW_SAMPLES || waits_outweigh || !(has_none || is_sampled_run(work)))
         return;
     finding.headline = "The run was too short for any sample to be taken.";
     if (samples)
@@ -58,7 +68,7 @@ static void find_unsampled_kernel(Survey *survey, double shown) {
     double running = unsampled + analysis_selected(survey->work) * survey->work_scale;
     if (survey->work == waiting)
         running = unsampled + (double)recording_cpu_time(analysis_recording(waiting));
-    if (unsampled <= NOTABLE_SHARE * running || unsampled <= NOTABLE_SHARE * shown)
+    if (unsampled < MEASURABLE || unsampled <= NOTABLE_SHARE * running || unsampled <= NOTABLE_SHARE * shown)
         return;
     Finding finding = survey_begin(survey, waiting, analysis_heaviest_node(waiting, row), unsampled);
     finding.function = NO_ID;
@@ -85,6 +95,10 @@ static const char *shorten_fix(Survey *survey, const Diagnosis *diagnosis) {
         strbuf_add_text(&text, gap);
         strbuf_add(&text, str_cut(&rest, '\n'));
     }
+    if (leads_on && text.len > LONGEST_FIX) {
+        strbuf_truncate(&text, line.len - 1);
+        strbuf_add_text(&text, ". `perfwalk symbols` has the commands.");
+    }
     const char *kept = arena_copy(&survey->texts, strbuf_str(&text));
     strbuf_free(&text);
     return kept;
@@ -109,14 +123,18 @@ static const char *describe_problem(Survey *survey, DiagnosisId id, Cause cause)
     return arena_printf(&survey->texts, "Functions in %s have no names.", module);
 }
 
-// The row of the function without a name that costs most by itself, or NO_ID.
-static NodeId find_unnamed_row(const Analysis *analysis, DiagnosisId diagnosis) {
+// What the functions without a name cost by themselves, inside libraries too, and the row of the costliest; or NO_ID.
+static NodeId find_unnamed(const Analysis *analysis, DiagnosisId diagnosis, double *total) {
     const Symbols *symbols = analysis_symbols(analysis);
     FunctionId best = NO_ID;
     double most = 0;
+    *total = 0;
     for (FunctionId id = 0; id < symbols->functions.count; id++) {
         double self = analysis->main.functions[id].self;
-        if (self > most && problems_same(analysis->profile, symbols_function(symbols, id)->diagnosis, diagnosis)) {
+        if (self <= 0 || !problems_same(analysis->profile, symbols_function(symbols, id)->diagnosis, diagnosis))
+            continue;
+        *total += self;
+        if (self > most) {
             best = id;
             most = self;
         }
@@ -152,18 +170,23 @@ static bool hides_first(const Survey *survey, DiagnosisId id, double shown) {
 static void add_problem(Survey *survey, const Problem *problem, double shown) {
     const Analysis *work = survey->work;
     const Diagnosis *diagnosis = &analysis_symbols(work)->diagnoses.items[problem->diagnosis];
-    bool lacks_names = cause_class(diagnosis->cause) == CAUSE_CLASS_UNNAMED;
-    double total = lacks_names ? problem->self : problem->total;
-    if (total <= NOTABLE_SHARE * analysis_selected(work) || total * survey->work_scale <= NOTABLE_SHARE * shown)
-        return;
-    NodeId node = lacks_names ? find_unnamed_row(work, problem->diagnosis) : NO_ID;
-    if (is_charged_to_caller(work, node))
+    double total = problem->total, hides = problem->recovers, least = NOTABLE_SHARE * analysis_selected(work);
+    NodeId node = NO_ID;
+    if (cause_class(diagnosis->cause) == CAUSE_CLASS_UNNAMED) {
+        node = find_unnamed(work, problem->diagnosis, &total);
+        hides = total;
+    }
+    if (is_charged_to_caller(work, node)) {
+        least = analysis_selected(work) / 2;
+        hides = 0;
+    }
+    if (total <= least || total * survey->work_scale <= NOTABLE_SHARE * shown)
         return;
     Finding finding = survey_begin(survey, work, node, total);
     finding.function = NO_ID;
     finding.headline = describe_problem(survey, problem->diagnosis, diagnosis->cause);
     finding.advice = shorten_fix(survey, diagnosis);
-    double hides = problem->recovers * survey->work_scale;
+    hides *= survey->work_scale;
     if (hides_first(survey, problem->diagnosis, shown))
         hides = MAX(hides, nextafter(shown, INFINITY));
     else if (cause_class(diagnosis->cause) == CAUSE_CLASS_STACK)
@@ -174,7 +197,7 @@ static void add_problem(Survey *survey, const Problem *problem, double shown) {
 static void find_problems(Survey *survey, double shown) {
     Problems problems = problems_rank(survey->work);
     size_t most = survey->found.count + MOST_PROBLEMS;
-    for (size_t i = 0; i < problems.count && survey->found.count < most; i++) {
+    for (size_t i = 0; i < MIN(problems.count, MOST_SEARCHED) && survey->found.count < most; i++) {
         Cause cause = analysis_symbols(survey->work)->diagnoses.items[problems.items[i].diagnosis].cause;
         if (cause != CAUSE_NO_WAIT_STACK)
             add_problem(survey, &problems.items[i], shown);

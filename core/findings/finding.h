@@ -41,6 +41,8 @@ typedef struct {
     Analysis *waiting; // Of wall time, or NULL.
 } Evidence;
 
+#define SURVEY_WHOLE_RUN 0.97 // Of the selection: a call that holds so much is just the program.
+
 // A search for findings that is under way.
 typedef struct {
     const Analysis *work, *waiting;

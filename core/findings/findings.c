@@ -7,8 +7,7 @@
 #define LEAST_SHARE 0.01   // Of the first finding, for a later one to be listed; of wall time, for waits to be sought.
 #define WEIGHTY_SHARE 0.25 // Of the first finding.
 #define FLAT_LINE 0.05     // In a flat profile no line holds so much of the selection,
-#define FLAT_FUNCTION 0.1  // and no function or call so much,
-#define WHOLE_RUN 0.97     // but for a call that is just the program.
+#define FLAT_FUNCTION 0.1  // and no function so much.
 
 static const struct {
     const char *name;
@@ -121,7 +120,7 @@ static void rank_statements(Survey *survey) {
     survey->statements.count = kept;
 }
 
-// Of a packaged program nobody can make a call less often, so there a call that scatters is only a part of the tree.
+// A call that holds most of the cost stands out, unless it is the whole run, or in a program that nobody can edit.
 static bool is_flat(const Survey *survey) {
     const Analysis *work = survey->work;
     double selected = analysis_selected(work);
@@ -133,7 +132,7 @@ static bool is_flat(const Survey *survey) {
     if (!survey->statements.count || !owners_are_users_own(work->owners))
         return true;
     double first = survey->statements.items[0].total;
-    return first < FLAT_FUNCTION * selected || first >= WHOLE_RUN * selected;
+    return first < selected / 2 || first >= SURVEY_WHOLE_RUN * selected;
 }
 
 static bool comes_before(const Finding *a, const Finding *b) {

@@ -15,7 +15,7 @@ static const char *advise(Survey *survey, const Finding *finding) {
         return arena_printf(&survey->texts, "The cost is in %s: give the program less of such work.", where);
     }
     if (finding->calls != NO_ID)
-        return arena_printf(&survey->texts, "The cost is in %s: call it less, or with less.",
+        return arena_printf(&survey->texts, "The cost is in %s: call it less often.",
                             survey_name(survey, finding->calls));
     if (has_calls)
         return arena_printf(&survey->texts, "The cost is in this %s and what it calls: run it less often.", noun);

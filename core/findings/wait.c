@@ -11,16 +11,16 @@
 #define ASKED_FOR 3       // Wall time by itself is looked at for its waits, so they weigh so many times more.
 
 static const struct {
-    const char *what, *cure;
+    const char *verb, *object, *cure;
 } WORDS[WAIT_KIND_COUNT] = {
-    [WAIT_OTHER] = {"waited", "do this less often"},
-    [WAIT_FUTEX] = {"waited for another thread", "speed that up, or share less"},
-    [WAIT_LOCK] = {"waited for a lock", "hold it for less time"},
-    [WAIT_CONDITION] = {"waited for another thread", "speed that up"},
-    [WAIT_JOIN] = {"waited for a thread or process to end", "speed that up"},
-    [WAIT_SLEEP] = {"slept", "sleep less"},
-    [WAIT_IO] = {"waited for I/O", "ask less often, or speed up the other end"},
-    [WAIT_POLL] = {"waited for a reply or an event", "speed up the other end"},
+    [WAIT_OTHER] = {"waited", "", "do this less often"},
+    [WAIT_FUTEX] = {"waited", " for another thread", "speed that up, or share less"},
+    [WAIT_LOCK] = {"waited", " for a lock", "hold it for less time"},
+    [WAIT_CONDITION] = {"waited", " for another thread", "speed that up"},
+    [WAIT_JOIN] = {"waited", " for a thread or process to end", "speed that up"},
+    [WAIT_SLEEP] = {"slept", "", "sleep less"},
+    [WAIT_IO] = {"waited", " for I/O", "ask less often, or speed up the other end"},
+    [WAIT_POLL] = {"waited", " for a reply or an event", "speed up the other end"},
 };
 
 // How the selected wall time divides.
@@ -86,11 +86,12 @@ static NodeId find_row(const Analysis *analysis, NodeId node) {
     return node;
 }
 
-static void add_ender(Survey *survey, const WaitEnder *ender, StrBuf *out) {
+static void add_ender(Survey *survey, const WaitRow *row, const WaitEnder *ender, StrBuf *out) {
     const Recording *recording = analysis_recording(survey->waiting);
     const Thread *thread = &recording->threads.items[ender->thread];
     const char *name = recording_text(recording, thread->name ? thread->name : thread->process);
-    strbuf_printf(out, ", %s by %s", ender->kind == WAKER_HOLDER ? "held" : "woken", *name ? name : "a thread");
+    bool held = ender->kind == WAKER_HOLDER || row->kind == WAIT_LOCK;
+    strbuf_printf(out, ", %s by %s", held ? "held" : "woken", *name ? name : "a thread");
     if (ender->place.function != NO_ID)
         strbuf_printf(out, " in %s", survey_name(survey, ender->place.function));
     if (ender->place.file && ender->place.line) {
@@ -102,11 +103,12 @@ static void add_ender(Survey *survey, const WaitEnder *ender, StrBuf *out) {
 // A thread that ended under a tenth of a wait does not explain it.
 static const char *advise(Survey *survey, const WaitRow *row) {
     StrBuf text = {0};
-    strbuf_printf(&text, "It %s %s time%s", WORDS[row->kind].what, units_count(row->count).text,
-                  row->count == 1 ? "" : "s");
+    const char *times =
+        row->count == 1 ? "once" : arena_printf(&survey->texts, "%s times", units_count(row->count).text);
+    strbuf_printf(&text, "It %s %s%s", WORDS[row->kind].verb, times, WORDS[row->kind].object);
     const WaitEnder *ender = waits_next_hop(row);
     if (ender && ender->total >= row->total / 10)
-        add_ender(survey, ender, &text);
+        add_ender(survey, row, ender, &text);
     if (row->place.function == NO_ID)
         strbuf_add_text(&text, ", and the recording has no stack that says where.");
     else

@@ -259,7 +259,8 @@ static void print_findings(const Printer *printer, const Analysis *shown, const 
 static void print_ways_to_findings(const Printer *printer, const Findings *findings, size_t most) {
     for (size_t i = 0, printed = 0; i < findings->list.count && printed < most; i++) {
         const Finding *finding = &findings->list.items[i];
-        if (finding->node == NO_ID || !finding_is_cost(finding))
+        bool is_unseen_time = finding->kind == FINDING_BLIND && finding->analysis == findings->evidence.waiting;
+        if (finding->node == NO_ID || !(finding_is_cost(finding) || is_unseen_time))
             continue;
         Analysis *analysis = evidence_of(findings->evidence, finding->analysis->query.event);
         Outline *outline = outline_new(analysis, OUTLINE_TOP_DOWN);

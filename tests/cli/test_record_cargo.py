@@ -197,3 +197,8 @@ def test_a_timed_build_runs_the_users_wrapper_and_hides_its_own(project, tmp_pat
         line for line in seen(expected) if "LD_LIBRARY_PATH" not in line]
     assert "-Ztime-passes" in (tmp_path / "wrapped").read_text()
     assert len(report("crates", folder / "cargo-build.jsonl")["units"]) == 2
+
+
+def test_a_program_is_built_once_and_run_many_times(project):
+    once = seen(perfwalk("record", "--cargo", "run", cwd=project).stdout)
+    assert once and seen(perfwalk("record", "--repeat", 3, "--cargo", "run", cwd=project).stdout) == 3 * once

@@ -152,6 +152,34 @@ def test_the_explorer_opens_on_the_wait_and_one_key_makes_each_hop(waited):
         assert "compute" in screen.text
 
 
+def test_waits_and_work_are_one_list_and_the_next_finding_changes_the_event(waited):
+    found = report("hot", waited)
+    kinds = [one["kind"] for one in found["findings"]]
+    assert found["event"].startswith("cpu-clock") and kinds[0] == "wait" and "line" in kinds
+    assert "wait" not in [one["kind"] for one in report("hot", "--event", "cpu-clock", waited)["findings"]]
+    with explorer(waited) as screen:
+        screen.wait_for("waiting.c:").settle()
+        for number, one in enumerate(found["findings"], 1):
+            screen.wait_for_frame(f"{number} of {len(kinds)}: ").settle()
+            if one["line"]:
+                assert ("wall time" in screen.line(0)) == (one["event"] == "wall-time") and "◀ hot" in screen.cursor
+                assert f"waiting.c:{one['line']} " in "".join(screen.lines[-5:])
+            screen.press("]")
+        screen.wait_for_frame(f"1 of {len(kinds)}: ").wait_for("wall time")
+
+
+def test_kernel_time_that_a_plain_user_cannot_sample_leads():
+    with user("plain") as plain:
+        spent = plain.perfwalk("record", "--", program(plain.folder, "in_kernel")).stdout
+        if "user CPU" not in spent:  # This machine lets anyone sample the kernel, so the line is found.
+            assert "read(" in spent.split("Findings\n")[1].splitlines()[0]
+            return
+        first = report("hot", plain.folder / "perf.data")["findings"][0]
+        assert first["kind"] == "blind" and "in the kernel" in first["text"] and first["total"] > 200 * MILLISECOND
+        with explorer(plain.folder / "perf.data") as screen:
+            assert "in the kernel, and was not sampled" in screen.wait_for("1 of ").settle().text and "◀ hot" not in screen.text
+
+
 @pytest.mark.parametrize("options", ["-e cs/period=1/ --switch-events", "-e sched:sched_switch --switch-events"])
 def test_perf_s_own_switch_recordings(options, tmp_path):
     need_namespaces()

@@ -45,11 +45,13 @@ static void open_on_functions(Explorer *explorer) {
                       KEY(DROP));
 }
 
-// A diff's findings need no whole stacks.
+// Where broken stacks hide the answer, the tree has little to show.
 static void choose_opening_view(Explorer *explorer) {
-    const Analysis *analysis = explorer_analysis(explorer);
+    const FindingList *findings = &explorer_findings(explorer)->list;
     bool has_enough = controller_steering(explorer->controller) != STEERING_OPENING;
-    if (has_enough && problems_mostly_broken(analysis) && !analysis_is_diff(analysis))
+    bool is_blind = findings->count && findings->items[0].kind == FINDING_BLIND &&
+                    !analysis_traits(findings->items[0].analysis)->has_waits;
+    if (has_enough && is_blind && problems_mostly_broken(explorer_analysis(explorer)))
         open_on_functions(explorer);
     else
         explorer_show(explorer, explorer->options.bottom_up ? VIEW_CALLERS : VIEW_TREE, NO_SELECTION);

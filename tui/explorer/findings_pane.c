@@ -43,10 +43,15 @@ static int blind_spot_height(const Explorer *explorer, const Finding *finding) {
     return 1 + count;
 }
 
+int findings_pane_list_height(const Explorer *explorer, int height) {
+    int most = height / (explorer_findings(explorer)->is_flat ? 4 : 5);
+    size_t count = height < LEAST_HEIGHT ? 0 : count_listed(explorer, (size_t)most);
+    return count ? (int)count + CHROME_LINES : 0;
+}
+
 int findings_pane_height(const Explorer *explorer, int height) {
     int rows = blind_spot_height(explorer, find_blind_spot(explorer, explorer_findings(explorer)->list.items, height));
-    size_t count = height < LEAST_HEIGHT ? 0 : count_listed(explorer, (size_t)height / 5);
-    return rows + (count ? (int)count + CHROME_LINES : 0);
+    return rows + findings_pane_list_height(explorer, height - rows);
 }
 
 const Finding *findings_pane_draw_blind_spot(const Explorer *explorer, const Finding *current, Area *area) {
@@ -64,9 +69,17 @@ const Finding *findings_pane_draw_blind_spot(const Explorer *explorer, const Fin
     return finding;
 }
 
-static int figure_width(const Explorer *explorer) {
-    int sign = analysis_is_diff(explorer_analysis(explorer)) ? 1 : 0;
-    return sign + (explorer->absolute_units ? 8 : 6);
+static Figure cost_of(const Explorer *explorer, const Finding *finding) {
+    return line_finding_cost(explorer_findings(explorer), finding, explorer_analysis(explorer),
+                             explorer->absolute_units);
+}
+
+int findings_pane_figure_width(const Explorer *explorer) {
+    const FindingList *list = &explorer_findings(explorer)->list;
+    size_t width = explorer->absolute_units ? 8 : 6;
+    for (size_t i = 0; i < list->count; i++)
+        width = MAX(width, strlen(cost_of(explorer, &list->items[i]).text));
+    return (int)width;
 }
 
 static void draw_functions(const Finding *finding, Pen *pen) {
@@ -82,9 +95,8 @@ static void draw_functions(const Finding *finding, Pen *pen) {
 }
 
 void findings_pane_draw_row(const Explorer *explorer, const Finding *finding, int place_width, Pen *pen) {
-    Figure cost =
-        line_finding_cost(explorer_findings(explorer), finding, explorer_analysis(explorer), explorer->absolute_units);
-    pen_figure(pen, STYLE_PLAIN, cost.text, MAX(figure_width(explorer), (int)strlen(cost.text)));
+    Figure cost = cost_of(explorer, finding);
+    pen_figure(pen, STYLE_PLAIN, cost.text, MAX(findings_pane_figure_width(explorer), (int)strlen(cost.text)));
     pen_skip(pen, 2);
     if (finding->headline) {
         pen_clipped(pen, finding->kind == FINDING_BLIND ? STYLE_WARNING : STYLE_STRONG, str_from(finding->headline));
@@ -117,26 +129,36 @@ void findings_pane_draw_line(const Explorer *explorer, const CostlyLine *line, P
     strbuf_free(&text);
 }
 
+// As many as there is room for, and far enough down the list to include `current`.
+static IdVec choose_rows(const Findings *findings, const Finding *current, const Finding *left_out, size_t room) {
+    IdVec rows = {0};
+    for (uint32_t i = 0; i < findings->list.count; i++) {
+        const Finding *finding = &findings->list.items[i];
+        if (finding != left_out && (rows.count < room || (current && finding <= current)))
+            vec_push(&rows, i);
+    }
+    size_t scrolled = rows.count - MIN(rows.count, room);
+    vec_drop_first(&rows, scrolled);
+    return rows;
+}
+
 void findings_pane_draw(const Explorer *explorer, const Finding *current, const Finding *left_out, Area area) {
     const Findings *findings = explorer_findings(explorer);
     int room = MIN(area.height - CHROME_LINES, explorer->screen.height / 3);
-    size_t count = count_listed(explorer, (size_t)MAX(room, 0)), rows = count;
+    size_t count = count_listed(explorer, (size_t)MAX(room, 0));
     if (count == 0)
         return;
-    if (left_out && left_out < findings->list.items + count)
-        rows--;
-    area = area_take_bottom(&area, (int)rows + 1);
+    IdVec rows = choose_rows(findings, current, left_out, count);
+    area = area_take_bottom(&area, (int)rows.count + 1);
     Pen pen = pen_at(&explorer->theme, area_take_top(&area, 1), 0);
-    pen_figure(&pen, STYLE_HEADING, analysis_is_diff(explorer_analysis(explorer)) ? "Change" : "Cost",
-               figure_width(explorer));
+    pen_figure(&pen, STYLE_HEADING, "Cost", findings_pane_figure_width(explorer));
     pen_text(&pen, STYLE_HEADING, "  Findings");
-    int place_width = line_place_width(findings, count);
-    for (const Finding *finding = findings->list.items; finding < findings->list.items + count; finding++) {
-        if (finding == left_out)
-            continue;
-        pen = pen_at(&explorer->theme, area_take_top(&area, 1), 0);
+    for (size_t i = 0; i < rows.count; i++) {
+        const Finding *finding = &findings->list.items[rows.items[i]];
+        pen = pen_at(&explorer->theme, area, (int)i);
         if (finding == current)
             pen_flush_right(&pen, STYLE_KEY, explorer->theme.glyphs->current);
-        findings_pane_draw_row(explorer, finding, place_width, &pen);
+        findings_pane_draw_row(explorer, finding, line_place_width(findings, vec_last(&rows) + 1), &pen);
     }
+    vec_free(&rows);
 }

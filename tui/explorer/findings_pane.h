@@ -3,7 +3,8 @@
 
 #include "tui/explorer/explorer.h"
 
-// The rows that the pane would like in an area of this height.
+// The rows that the list would like in an area of this height, and those that it and a blind spot would.
+int findings_pane_list_height(const Explorer *explorer, int height);
 int findings_pane_height(const Explorer *explorer, int height);
 
 // A large blind spot stays in sight with its fix, unless it is `current`, which the footer shows. This takes its rows
@@ -12,6 +13,9 @@ const Finding *findings_pane_draw_blind_spot(const Explorer *explorer, const Fin
 
 // At the bottom of the area, if it has room. `current` is marked and `left_out` is not listed; either may be NULL.
 void findings_pane_draw(const Explorer *explorer, const Finding *current, const Finding *left_out, Area area);
+
+// The columns that the findings' costs need.
+int findings_pane_figure_width(const Explorer *explorer);
 
 // A cost, a place and its text or, without a text, the function and what that calls. `place_width` aligns the texts.
 void findings_pane_draw_row(const Explorer *explorer, const Finding *finding, int place_width, Pen *pen);

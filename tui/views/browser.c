@@ -93,8 +93,11 @@ static void browser_arrive(Browser *browser, BranchId end) {
     browser_go(browser, end);
     const Finding *finding = browser_finding(browser);
     bool scatters = browser->trail.path.stop == HOT_STOP_SCATTER;
-    if (finding)
-        scatters = finding->kind == FINDING_CALL && !explorer_findings(browser->rows.explorer)->is_flat;
+    if (finding) {
+        bool is_one_of_many = explorer_findings(browser->rows.explorer)->is_flat &&
+                              finding->total < analysis_selected(finding->analysis) / 2;
+        scatters = finding->kind == FINDING_CALL && !is_one_of_many;
+    }
     bool is_change = finding && finding->kind == FINDING_CHANGE && finding->node != NO_ID;
     if ((scatters || is_change) && browser_cursor(browser) == end)
         browser_open(browser);

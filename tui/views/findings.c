@@ -175,7 +175,7 @@ static void entry_draw(const Entry *entry, const Columns *columns, Pen pen) {
                              symbols_module(analysis_symbols(analysis), function));
         columns_draw_name(explorer, &pen, function, 0, cost, NULL);
     } else if (entry[1].finding) {
-        pen_printf(&pen, STYLE_HEADING, "%-8s%*s  Finding", "Kind", columns->table.figure, "Cost");
+        pen_printf(&pen, STYLE_HEADING, "%-8s%*s  Finding", "Kind", findings_pane_figure_width(explorer), "Cost");
     } else {
         columns_draw_headings(columns, &pen, NULL);
         pen_clipped(&pen, STYLE_HEADING, STR("Hot across many callers"));

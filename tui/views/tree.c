@@ -100,11 +100,15 @@ static void tree_draw(void *state, Explorer *explorer, Area area, Footer *footer
     ((Tree *)state)->seen = true;
     const Finding *current = browser_finding(browser);
     const Finding *blind_spot = findings_pane_draw_blind_spot(explorer, current, &area);
+    // While the cursor is where it was led, the list keeps its rows. Otherwise it has those that the tree leaves.
+    bool was_led = current && browser->rows.root == 0 && browser_cursor(browser) == trail_end(&browser->trail);
+    Area kept = area_take_bottom(&area, was_led ? findings_pane_list_height(explorer, area.height) : 0);
     browser_draw(browser, area, footer);
     if (browser_cursor(browser) == NO_ID || browser->rows.root != 0)
         return;
     Area spare = browser->window.area;
     area_take_top(&spare, (int)browser->window.shown.count);
+    spare.height += kept.height;
     findings_pane_draw(explorer, current, blind_spot, spare);
 }
 
