@@ -52,7 +52,7 @@ def replay(tmp_path):
 
 def figures(screen):
     """Each function's Self column, from top to bottom."""
-    found = (re.match(r"[\d.]+% ([\d.]+)% (hot_loop|descend|main)\b", row) for row in screen.body)
+    found = (re.match(r"[\d.]+% ([\d.]+)% (?:[├└] )?(hot_loop|descend|main)\b", row) for row in screen.body)
     return {match[2]: float(match[1]) for match in found if match}
 
 
