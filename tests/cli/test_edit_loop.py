@@ -167,3 +167,12 @@ def test_a_run_without_samples_is_compared_by_cpu_time(loop, tmp_path):
     record(tmp_path, "-F", 1, command=["true"])
     found = report("diff", loop[0] / "perf.data.old", tmp_path / "perf.data")
     assert (found["event"], found["total_after"], found["changes"][0]["name"]) == ("cpu-clock", 0, "serve()")
+
+
+def test_repeated_commands_are_compared_for_one_run(tmp_path):
+    build(tmp_path, BOUNDED.replace("for (;;)", "while (clock() < 60000)"))
+    record(tmp_path)
+    record(tmp_path, "--repeat", 4)
+    found = report("diff", "--absolute", cwd=tmp_path)
+    assert (found["run_before"]["repeats"], found["run_after"]["repeats"]) == (1, 4)
+    assert found["total_after"] == pytest.approx(report("top", cwd=tmp_path)["total"] / 4)
