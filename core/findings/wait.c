@@ -135,7 +135,7 @@ static void add_wait(Survey *survey, const WaitRow *row, WaitTotals totals) {
 static void add_starvation(Survey *survey, double queued) {
     Finding finding = survey_begin(survey, survey->waiting, NO_ID, queued);
     finding.weight = 0;
-    finding.headline = "Threads were ready to run, and every CPU was busy.";
+    finding.headline = "Threads had to queue, as every CPU was busy.";
     finding.advice = "Run fewer threads or programs at once, or give it more CPUs.";
     vec_push(&survey->found, finding);
 }
