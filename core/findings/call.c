@@ -20,7 +20,7 @@ static const char *advise(Survey *survey) {
     return arena_printf(&survey->texts,
                         "The profile is flat: no function's own cost is over %s. This is one of its largest parts: "
                         "look for a way to skip it.",
-                        units_percent(most, work->main.whole).text);
+                        units_percent(MAX(most, work->main.whole / 1000), work->main.whole).text);
 }
 
 // A call is summed over all the ways to it, so in a flat profile a large one makes a better part than a row does.

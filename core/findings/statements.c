@@ -287,7 +287,8 @@ static bool is_wrapper(const Ranking *ranking, uint32_t id) {
     if (caller == NO_ID || *below(ranking, caller, id) < GATHERED_SHARE * candidate->total)
         return false;
     Str text = read_line(ranking, candidate, 0), opening = read_line(ranking, candidate, -1);
-    if (has_word(text, STR("for")) || has_word(text, STR("while")) || !str_ends(opening, "{"))
+    bool is_one_call = str_contains(text, "(") && !has_word(text, STR("for")) && !has_word(text, STR("while"));
+    if (!is_one_call || !str_ends(opening, "{"))
         return false;
     int signature = find_first_line(ranking, candidate, str_is(opening, "{") ? -2 : -1);
     FunctionId function = frame_function(ranking, candidate->heaviest);
