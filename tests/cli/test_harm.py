@@ -70,7 +70,7 @@ def test_after_ctrl_c_a_command_takes_its_time_and_gives_its_status(recorder, sa
 
 
 def test_only_further_ctrl_cs_hurry_it(saving, tmp_path):
-    with Screen([PERFWALK, "record", "--json", "--", saving, 600_000], cwd=tmp_path) as screen:
+    with Screen([PERFWALK, "record", "--json", "--", saving, 600_000], cwd=tmp_path, size=(200, 24)) as screen:
         screen.wait_for("ready").send("Ctrl-C").wait_for("Ctrl-C again sends it SIGTERM")
         assert "got TRM" not in screen.text
         screen.send("Ctrl-C").wait_for("got TRM").wait_for("Ctrl-C kills it").send("Ctrl-C")

@@ -11,7 +11,8 @@ enum {
 typedef struct {
     Browser whole, focused;
     size_t focus_count;
-    bool seen; // It has been on screen, or has taken a key.
+    bool keeps_list; // The findings have their rows, from when the cursor is led until a key that is more than a step.
+    bool seen;       // It has been on screen, or has taken a key.
 } Tree;
 
 static Browser *tree_browser(void *state) {
@@ -95,14 +96,30 @@ static void tree_show(void *state, Explorer *explorer, Selection selection) {
     browser_go(browser, branch);
 }
 
+// The footer does not grow for a finding that the cursor only passes, as that would move every row.
+static const Finding *tree_finding(void *state, const Explorer *explorer) {
+    const Browser *browser = tree_browser(state);
+    const Finding *finding = browser_finding(browser);
+    bool was_led = browser_cursor(browser) == trail_end(&browser->trail);
+    bool fits = footer_advice_height(explorer, finding) == footer_advice_height(explorer, NULL);
+    return was_led || fits ? finding : NULL;
+}
+
 static void tree_draw(void *state, Explorer *explorer, Area area, Footer *footer) {
-    Browser *browser = tree_browser(state);
-    ((Tree *)state)->seen = true;
-    const Finding *current = browser_finding(browser);
-    const Finding *blind_spot = findings_pane_draw_blind_spot(explorer, current, &area);
-    // While the cursor is where it was led, the list keeps its rows. Otherwise it has those that the tree leaves.
-    bool was_led = current && browser->rows.root == 0 && browser_cursor(browser) == trail_end(&browser->trail);
-    Area kept = area_take_bottom(&area, was_led ? findings_pane_list_height(explorer, area.height) : 0);
+    Tree *tree = state;
+    Browser *browser = tree_browser(tree);
+    tree->seen = true;
+    BranchId led_to = trail_end(&browser->trail);
+    if (browser->trail.number > 0 && browser_cursor(browser) == led_to)
+        tree->keeps_list = true;
+    bool keeps_list = tree->keeps_list && browser->trail.number > 0 && browser->rows.root == 0;
+    const Finding *in_footer = tree_finding(tree, explorer);
+    const Finding *current =
+        keeps_list ? trail_finding(&browser->trail, explorer, browser->rows.outline, led_to) : NULL;
+    if (keeps_list)
+        area_take_bottom(&area, footer_advice_height(explorer, current) - footer_advice_height(explorer, in_footer));
+    const Finding *blind_spot = findings_pane_draw_blind_spot(explorer, keeps_list ? current : in_footer, &area);
+    Area kept = area_take_bottom(&area, keeps_list ? findings_pane_list_height(explorer, area.height) : 0);
     browser_draw(browser, area, footer);
     if (browser_cursor(browser) == NO_ID || browser->rows.root != 0)
         return;
@@ -112,8 +129,12 @@ static void tree_draw(void *state, Explorer *explorer, Area area, Footer *footer
     findings_pane_draw(explorer, current, blind_spot, spare);
 }
 
+// A step must not repaint the screen, so it leaves the layout as it is.
 static bool tree_act(void *state, Explorer *explorer, Action action) {
-    ((Tree *)state)->seen = true;
+    Tree *tree = state;
+    tree->seen = true;
+    if (action != ACTION_UP && action != ACTION_DOWN)
+        tree->keeps_list = false;
     return browser_act(tree_browser(state), explorer, action);
 }
 
@@ -124,11 +145,6 @@ static void tree_click(void *state, Explorer *explorer, int row, int column) {
 
 static Selection tree_selection(void *state) {
     return browser_selection(tree_browser(state));
-}
-
-static const Finding *tree_finding(void *state, const Explorer *explorer) {
-    (void)explorer;
-    return browser_finding(tree_browser(state));
 }
 
 static void tree_remember(void *state) {
