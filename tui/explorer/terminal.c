@@ -30,14 +30,16 @@ static struct {
     bool stale;    // The next frame is to be sent whole.
     bool emulator; // It ignores the private modes that it does not know.
     int key_fd, wake[2];
+    int drawn_fd; // A copy of standard output, for all that is drawn.
+    FILE *drawn;
     struct termios shell_modes;
     char reset_sequence[256]; // Undoes all that curses and we have switched on.
     atomic_bool taken, resized, continued, stop_asked;
 } terminal;
 
-static void terminal_send(const char *text) {
+static void write_all(int fd, const char *text) {
     for (size_t left = strlen(text); left > 0;) {
-        ssize_t written = write(STDOUT_FILENO, text, left);
+        ssize_t written = write(fd, text, left);
         if (written < 0 && errno == EINTR)
             continue;
         if (written <= 0)
@@ -47,14 +49,21 @@ static void terminal_send(const char *text) {
     }
 }
 
+static void terminal_send(const char *text) {
+    write_all(terminal.drawn_fd, text);
+}
+
+// On another thread this may run while a frame is being drawn, which must not reach the shell's screen. So the
+// descriptor for drawing becomes one that cannot be written.
 static void terminal_restore_at_exit(void) {
     if (!atomic_exchange(&terminal.taken, false))
         return;
+    dup2(terminal.wake[0], terminal.drawn_fd);
     tcsetattr(terminal.key_fd, TCSANOW, &terminal.shell_modes);
     // A link that has stalled must not keep the process from ending.
     struct pollfd out = {STDOUT_FILENO, POLLOUT, 0};
     if (poll(&out, 1, 200) > 0)
-        terminal_send(terminal.reset_sequence);
+        write_all(STDOUT_FILENO, terminal.reset_sequence);
 }
 
 static void terminal_on_signal(int number) {
@@ -124,7 +133,7 @@ static void terminal_give_back(void) {
     if (terminal.mouse)
         terminal_send(MOUSE_OFF);
     endwin();
-    fflush(stdout);
+    fflush(terminal.drawn);
     tcsetattr(terminal.key_fd, TCSADRAIN, &terminal.shell_modes);
     atomic_store(&terminal.taken, false);
 }
@@ -150,7 +159,10 @@ bool terminal_open(bool mouse) {
     terminal_handle(SIGTSTP, terminal_on_signal, NULL);
 
     terminal.unicode = terminal_choose_locale();
-    terminal.screen = terminfo_start(stdout);
+    fflush(stdout);
+    terminal.drawn_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    terminal.drawn = fdopen(terminal.drawn_fd, "w");
+    terminal.screen = terminal.drawn ? terminfo_start(terminal.drawn) : NULL;
     if (!terminal.screen) {
         terminal_close();
         return false;
@@ -172,6 +184,8 @@ void terminal_close(void) {
         terminal_give_back();
         delscreen(terminal.screen);
     }
+    if (terminal.drawn)
+        fclose(terminal.drawn);
     terminal_handle(SIGTSTP, SIG_DFL, NULL);
     close(terminal.key_fd);
 }
