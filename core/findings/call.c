@@ -5,6 +5,7 @@
 
 #define LARGEST_PART 0.4 // Of the selection: a row that holds more is divided, if that gives a part worth naming.
 #define LEAST_PART 0.02
+#define SCATTERED 0.5 // Of a call: no line below it holds so much.
 #define LARGE_CALL 0.1
 #define LEAST_DIVISION 0.2 // Of a row, for its largest child to be such a part.
 
@@ -36,7 +37,8 @@ static void add_statements(Survey *survey, const char *advice) {
         if (!is_listed(survey, &survey->statements.items[i]))
             continue;
         Finding finding = survey_begin_statement(survey, &survey->statements.items[i]);
-        finding.advice = advice;
+        bool scatters = survey->statements.items[i].largest_below < SCATTERED * finding.total;
+        finding.advice = scatters ? advice : "The cost is in the functions that this line calls: run it less often.";
         vec_push(&survey->found, finding);
     }
 }

@@ -3,12 +3,20 @@
 #include "core/model/name_parts.h"
 #include "core/query/costly.h"
 
-#define LEAST_SHARE 0.01         // Of the selection, for a statement to be looked at.
-#define GATHERED_SHARE (1.0 / 3) // Of a call: a statement below it that holds so much is where its cost is.
-#define DOMINANT_SHARE (2.0 / 3) // The same for a statement that itself divides its cost among several calls.
-#define WHOLE_RUN_SHARE 0.97     // A call that holds so much may just be the program,
-#define WHOLE_RUN_GATHERED 0.25  // so it gives way sooner.
-#define WRAPPED_SHARE 0.9        // Of a wrapper's cost lies in a library.
+#define LEAST_SHARE 0.01 // Of the selection, for a statement to be looked at.
+// A call gives way to a statement below it that holds this share of it. The more a call looks like a mere phase of the
+// program, the sooner it does.
+#define DOMINANT_SHARE (2.0 / 3) // Always.
+#define LINE_SHARE 0.5           // If that statement's cost is its own.
+#define GATHERED_SHARE (1.0 / 3) // If the call only dispatches, or is most of the run.
+#define WHOLE_RUN_GATHERED 0.25  // If it is the whole run.
+
+// Of the selection.
+#define PLAIN_TO_SEE 0.3 // A line that holds so much needs no call to speak for it.
+#define MOST_OF_RUN 0.8
+#define WHOLE_RUN 0.97
+
+#define WRAPPED_SHARE 0.9 // Of a wrapper's cost lies in a library.
 #define MOST_CANDIDATES 512u
 #define MOST_STATEMENT_LINES 8
 
@@ -313,35 +321,48 @@ static void add_charges(Ranking *ranking) {
         ranking->candidates.items[id].is_wrapper = is_wrapper(ranking, id);
 }
 
+// The most that one statement below another holds of it, and one whose cost is mostly its own.
+typedef struct {
+    double any, line;
+} Largest;
+
 // In a cycle of calls each comes after the other, and the one that does so more often is the lower.
-static double find_largest_below(const Ranking *ranking, size_t upper) {
-    double largest = 0;
+static Largest find_largest_below(const Ranking *ranking, size_t upper) {
+    Largest largest = {0};
     for (size_t lower = 0; lower < ranking->candidates.count; lower++) {
         double total = *below(ranking, upper, lower);
-        if (!ranking->candidates.items[lower].is_wrapper && total > *below(ranking, lower, upper))
-            largest = MAX(largest, total);
+        const Candidate *candidate = &ranking->candidates.items[lower];
+        if (candidate->is_wrapper || total <= *below(ranking, lower, upper))
+            continue;
+        largest.any = MAX(largest.any, total);
+        if (candidate->own >= candidate->total / 2)
+            largest.line = MAX(largest.line, total);
     }
     return largest;
 }
 
-// As in `a(x) + b(x)`. A call through a pointer also has several callees, but only dispatches to them.
-static bool divides_its_cost(const Ranking *ranking, const Candidate *candidate) {
-    if (candidate->callee == NO_ID || candidate->in_callee >= DOMINANT_SHARE * candidate->total)
+// As opposed to a call through a pointer, which only dispatches.
+static bool names_its_callee(const Ranking *ranking, const Candidate *candidate) {
+    if (candidate->callee == NO_ID || !place_of(ranking, candidate))
         return false;
-    const UserFrame *callee = &ranking->frames.items[candidate->callee];
-    bool is_inlined = ranking->analysis->full->shape.flags[charges_node(&ranking->sites, callee->site)] & FRAME_INLINED;
-    FunctionId function = frame_function(ranking, candidate->callee);
-    return place_of(ranking, candidate) &&
-           (is_inlined || names_function(ranking, read_line(ranking, candidate, 0), function));
+    NodeId callee = charges_node(&ranking->sites, ranking->frames.items[candidate->callee].site);
+    if (ranking->analysis->full->shape.flags[callee] & FRAME_INLINED)
+        return true;
+    return names_function(ranking, read_line(ranking, candidate, 0), frame_function(ranking, candidate->callee));
 }
 
-static bool counts_in_full(const Ranking *ranking, const Candidate *candidate, double largest_below) {
-    if (largest_below >= DOMINANT_SHARE * candidate->total)
+static bool counts_in_full(const Ranking *ranking, const Candidate *candidate, Largest largest) {
+    double total = candidate->total, selected = analysis_selected(ranking->analysis);
+    if (largest.any >= DOMINANT_SHARE * total)
         return false;
-    if (divides_its_cost(ranking, candidate))
+    bool is_direct = names_its_callee(ranking, candidate);
+    if (is_direct && candidate->in_callee < DOMINANT_SHARE * total) // As in `a(x) + b(x)`.
         return true;
-    bool is_whole_run = candidate->total >= WHOLE_RUN_SHARE * analysis_selected(ranking->analysis);
-    return largest_below < (is_whole_run ? WHOLE_RUN_GATHERED : GATHERED_SHARE) * candidate->total;
+    if (total >= WHOLE_RUN * selected)
+        return largest.any < WHOLE_RUN_GATHERED * total;
+    if (total >= MOST_OF_RUN * selected || !is_direct)
+        return largest.any < GATHERED_SHARE * total;
+    return largest.line < MIN(LINE_SHARE * total, PLAIN_TO_SEE * selected);
 }
 
 // A function without lines stands for all the calls of it.
@@ -382,11 +403,11 @@ static Statements list_statements(const Ranking *ranking) {
         const Candidate *candidate = &ranking->candidates.items[id];
         if (candidate->is_wrapper)
             continue;
-        double largest = find_largest_below(ranking, id);
+        Largest largest = find_largest_below(ranking, id);
         bool in_full = counts_in_full(ranking, candidate, largest);
         double total = in_full ? candidate->total : candidate->own;
         if (in_full && candidate->own < total / 2 && candidate->callee != NO_ID)
-            vec_push(&statements, call_statement(ranking, candidate, largest));
+            vec_push(&statements, call_statement(ranking, candidate, largest.line));
         else if (candidate->line && total >= least)
             vec_push(&statements, line_statement(candidate->line, total));
     }

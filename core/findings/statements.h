@@ -19,7 +19,7 @@ typedef struct {
     FunctionId calls; // The function that takes most of it, or NO_ID.
     NodeId node;      // The row that holds most of it.
     double total;
-    double largest_below; // For a call: the most that one statement below it holds.
+    double largest_below; // For a call: the most that one line below it holds.
 } Statement;
 
 typedef VEC(Statement) Statements;
