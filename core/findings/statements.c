@@ -34,6 +34,7 @@ typedef struct {
     uint32_t callee;        // The costliest frame of the function that takes most of it, or NO_ID.
     double in_callee;
     bool is_wrapper;
+    bool is_hidden; // It is a wrapper, or no statement at all.
 } Candidate;
 
 typedef struct {
@@ -304,6 +305,19 @@ static bool is_wrapper(const Ranking *ranking, uint32_t id) {
            str_is(read_line(ranking, candidate, 1), "}");
 }
 
+static bool is_inlined(const Ranking *ranking, uint32_t frame) {
+    NodeId node = charges_node(&ranking->sites, vec_at(&ranking->frames, frame)->site);
+    return ranking->analysis->full->shape.flags[node] & FRAME_INLINED;
+}
+
+// Where the compiler has split a function, its first part calls the rest, and one of the two is inlined.
+static bool joins_parts(const Ranking *ranking, const Candidate *candidate) {
+    if (candidate->callee == NO_ID || candidate->own > 0)
+        return false;
+    bool calls_itself = frame_function(ranking, candidate->callee) == frame_function(ranking, candidate->heaviest);
+    return calls_itself && (is_inlined(ranking, candidate->heaviest) || is_inlined(ranking, candidate->callee));
+}
+
 static void add_charges(Ranking *ranking) {
     const CostlyLines *lines = ranking->analysis->lines;
     for (size_t i = 0; i < lines->costly.count; i++) {
@@ -317,8 +331,11 @@ static void add_charges(Ranking *ranking) {
         if (!candidate->line)
             candidate->line = line;
     }
-    for (uint32_t id = 0; id < ranking->candidates.count; id++)
-        ranking->candidates.items[id].is_wrapper = is_wrapper(ranking, id);
+    for (uint32_t id = 0; id < ranking->candidates.count; id++) {
+        Candidate *candidate = &ranking->candidates.items[id];
+        candidate->is_wrapper = is_wrapper(ranking, id);
+        candidate->is_hidden = candidate->is_wrapper || joins_parts(ranking, candidate);
+    }
 }
 
 // The most that one statement below another holds of it, and one whose cost is mostly its own.
@@ -332,7 +349,7 @@ static Largest find_largest_below(const Ranking *ranking, size_t upper) {
     for (size_t lower = 0; lower < ranking->candidates.count; lower++) {
         double total = *below(ranking, upper, lower);
         const Candidate *candidate = &ranking->candidates.items[lower];
-        if (candidate->is_wrapper || total <= *below(ranking, lower, upper))
+        if (candidate->is_hidden || total <= *below(ranking, lower, upper))
             continue;
         largest.any = MAX(largest.any, total);
         if (candidate->own >= candidate->total / 2)
@@ -345,8 +362,7 @@ static Largest find_largest_below(const Ranking *ranking, size_t upper) {
 static bool names_its_callee(const Ranking *ranking, const Candidate *candidate) {
     if (candidate->callee == NO_ID || !place_of(ranking, candidate))
         return false;
-    NodeId callee = charges_node(&ranking->sites, ranking->frames.items[candidate->callee].site);
-    if (ranking->analysis->full->shape.flags[callee] & FRAME_INLINED)
+    if (is_inlined(ranking, candidate->callee))
         return true;
     return names_function(ranking, read_line(ranking, candidate, 0), frame_function(ranking, candidate->callee));
 }
@@ -401,7 +417,7 @@ static Statements list_statements(const Ranking *ranking) {
     double least = LEAST_SHARE * analysis_selected(ranking->analysis);
     for (size_t id = 0; id < ranking->candidates.count; id++) {
         const Candidate *candidate = &ranking->candidates.items[id];
-        if (candidate->is_wrapper)
+        if (candidate->is_hidden)
             continue;
         Largest largest = find_largest_below(ranking, id);
         bool in_full = counts_in_full(ranking, candidate, largest);
