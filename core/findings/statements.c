@@ -51,6 +51,24 @@ static double *below(const Ranking *ranking, size_t upper, size_t lower) {
     return &ranking->below[upper * ranking->candidates.count + lower];
 }
 
+// A small function has no candidate, and matters only as the callee of one. Most of a large tree is left out by this.
+static bool is_needed(const Ranking *ranking, const bool *is_small, uint32_t site) {
+    const ChargedSites *sites = &ranking->sites;
+    if (is_small[charges_function(sites, site)] && is_small[charges_function(sites, sites->tree.parent[site])])
+        return false;
+    return charges_is_users(sites, site);
+}
+
+// Those of the user's that are too small even for a statement that they share with a closure.
+static bool *find_small_functions(const Analysis *analysis) {
+    size_t count = analysis_symbols(analysis)->functions.count;
+    bool *is_small = memory_alloc(count, sizeof *is_small);
+    double least = LEAST_SHARE * analysis_selected(analysis);
+    for (FunctionId id = 0; id < count; id++)
+        is_small[id] = owner_is_user(analysis->owners->of[id]) && analysis->main.functions[id].total < least / 2;
+    return is_small;
+}
+
 // Children come after their parents, so a pass from the end has each subtree's cost and size in time.
 static void list_frames(Ranking *ranking) {
     const ChargedSites *sites = &ranking->sites;
@@ -59,9 +77,10 @@ static void list_frames(Ranking *ranking) {
         uint32_t frames; // The user's, in its subtree. Later, where the next child's go.
         uint32_t user;   // The innermost frame at or above it.
     } *rows = memory_zeroed(sites->tree.count, sizeof *rows);
+    bool *is_small = find_small_functions(ranking->analysis);
     for (uint32_t site = sites->tree.count; site-- > 1;) {
         rows[site].total += charges_weight(sites, site);
-        if (rows[site].total > 0 && charges_is_users(sites, site))
+        if (rows[site].total > 0 && is_needed(ranking, is_small, site))
             rows[site].frames++;
         rows[sites->tree.parent[site]].total += rows[site].total;
         rows[sites->tree.parent[site]].frames += rows[site].frames;
@@ -75,13 +94,14 @@ static void list_frames(Ranking *ranking) {
         rows[parent].frames = end;
         rows[site].frames = first;
         rows[site].user = rows[parent].user;
-        if (first == end || !charges_is_users(sites, site))
+        if (first == end || !is_needed(ranking, is_small, site))
             continue;
         ranking->frames.items[first] =
             (UserFrame){site, charges_key(sites, site), rows[site].user, end, rows[site].total};
         rows[site].user = first;
         rows[site].frames++;
     }
+    free(is_small);
     free(rows);
 }
 

@@ -1,5 +1,6 @@
 #include "tui/explorer/analysis_job.h"
 
+#include "core/base/thread.h"
 #include "core/query/owners.h"
 #include "loaders/annotate/listing/line_texts.h"
 
@@ -36,6 +37,30 @@ static void survey_functions(const Analysis *analysis, AnalysisFacts *facts) {
     }
 }
 
+typedef struct {
+    AnalysisJob *job;
+    Evidence evidence;
+    Progress *progress;
+} FactSearch;
+
+static void find_facts_of_rows(AnalysisJob *job) {
+    job->facts.problems = problems_rank(job->result);
+    job->facts.outline = outline_prepare(job->result);
+    if (analysis_traits(job->result)->has_waits && analysis_comparison(job->result)->has_causes)
+        job->facts.waits = waits_find(job->result, NULL);
+    survey_functions(job->result, &job->facts);
+}
+
+static void find_facts(void *context, size_t index, size_t thread) {
+    (void)thread;
+    FactSearch *search = context;
+    if (index == 0)
+        search->job->facts.findings = line_texts_rank_findings(search->evidence, search->progress);
+    else
+        find_facts_of_rows(search->job);
+}
+
+// Where the first finding decides the event, the other facts have to wait for it.
 void analysis_job_run(void *data, Progress *progress) {
     AnalysisJob *job = data;
     if (job->chooses_event)
@@ -44,17 +69,17 @@ void analysis_job_run(void *data, Progress *progress) {
         evidence_gather(job->profile, &job->query, job->weighs_both, job->previous, progress, &job->error);
     if (!evidence.work)
         return;
-    job->facts.findings = line_texts_rank_findings(evidence, progress);
-    const Finding *first = findings_first_with_row(&job->facts.findings);
-    if (job->chooses_event && first)
-        job->query.event = first->analysis->query.event;
-    job->result = analysis_retain(evidence_of(evidence, job->query.event));
-    job->facts.problems = problems_rank(job->result);
-    job->facts.outline = outline_prepare(job->result);
+    if (job->chooses_event && evidence.waiting) {
+        job->facts.findings = line_texts_rank_findings(evidence, progress);
+        const Finding *first = findings_first_with_row(&job->facts.findings);
+        job->query.event = first ? first->analysis->query.event : job->query.event;
+        job->result = analysis_retain(evidence_of(evidence, job->query.event));
+        find_facts_of_rows(job);
+    } else {
+        job->result = analysis_retain(evidence_of(evidence, job->query.event));
+        parallel_for(2, find_facts, &(FactSearch){job, evidence, progress});
+    }
     job->facts.line_texts = line_texts_read(job->result, progress);
-    if (analysis_traits(job->result)->has_waits && analysis_comparison(job->result)->has_causes)
-        job->facts.waits = waits_find(job->result, NULL);
-    survey_functions(job->result, &job->facts);
 }
 
 void analysis_job_free(void *data) {
