@@ -7,8 +7,7 @@
 #include <math.h>
 
 #define LONGEST_CODE 160u
-#define WAIT_CHANGE_SHARE 0.25 // Of the longer run.
-#define LEAST_WAIT_CHANGE 5e7  // Nanoseconds.
+#define LONGEST_COMMANDS 70u // Together, to be quoted.
 
 static Figure amount(const Analysis *analysis, double weight) {
     if (analysis->query.normalize)
@@ -72,19 +71,40 @@ static void add_starving(RunTimes before, RunTimes after, StrBuf *out) {
                       time_of(first ? before.queued : after.queued).text);
 }
 
-// Threads that wait side by side leave nothing to be concluded, which shows as no time.
-static double time_blocked(RunTimes run) {
-    return MAX(0, run.elapsed - run.cpu - run.queued);
+static void add_waiting(const Analysis *analysis, RunTimes before, RunTimes after, StrBuf *out) {
+    if (!runs_differ_by_waiting(before, after))
+        return;
+    strbuf_printf(out, "Waiting changed more than CPU time: the run went from %s to %s", time_of(before.elapsed).text,
+                  time_of(after.elapsed).text);
+    if (analysis_traits(analysis)->has_waits)
+        strbuf_printf(out, ", and its CPU time from %s to %s. ", time_of(before.cpu).text, time_of(after.cpu).text);
+    else
+        strbuf_add_text(out, "; --event wall-time compares that. ");
 }
 
-static void add_waiting(const Analysis *analysis, RunTimes before, RunTimes after, StrBuf *out) {
-    if (!analysis_traits(analysis)->is_cpu_time || !before.knows_queue || !after.knows_queue)
+static void add_commands(const Analysis *analysis, StrBuf *out) {
+    const Recording *recording = analysis_recording(analysis);
+    if (!runs_differ_in_command(recording))
         return;
-    double change = fabs(time_blocked(after) - time_blocked(before));
-    double least = MAX(LEAST_WAIT_CHANGE, WAIT_CHANGE_SHARE * MAX(before.elapsed, after.elapsed));
-    if (change > least && change > fabs(after.cpu - before.cpu) && runs_compare_lengths(before, after) == RUNS_DIFFER)
-        strbuf_printf(out, "Waiting went from %s to %s; --event wall-time compares that. ",
-                      time_of(time_blocked(before)).text, time_of(time_blocked(after)).text);
+    Str first = str_trim(strpool_str(&recording->strings, recording->sources.items[0].command));
+    Str second = str_trim(strpool_str(&recording->strings, recording->sources.items[1].command));
+    strbuf_add_text(out, "The commands differ");
+    if (analysis->is_unrelated)
+        strbuf_add_text(out, ", and have next to no code in common");
+    if (analysis->is_unrelated && first.len + second.len <= LONGEST_COMMANDS)
+        strbuf_printf(out, ": `%.*s`, then `%.*s`", STR_ARG(first), STR_ARG(second));
+    strbuf_add_text(out, ". ");
+}
+
+static void add_causes(const Analysis *analysis, StrBuf *out) {
+    bool is_real = change_of_total(analysis, analysis_cost(analysis, 0)) > CHANGE_NOISE;
+    if (analysis->is_rerun && is_real)
+        strbuf_add_text(out, "The build and the command are the same, so the cause is the input, the environment or "
+                             "the machine. ");
+    else if (analysis->is_rerun)
+        strbuf_add_text(out, "The build and the command are the same, so a small change is put down to the machine. ");
+    else if (change_is_uniform(analysis))
+        strbuf_add_text(out, "All of the program moved alike, which a busier machine in one run could also cause. ");
 }
 
 void change_words_add_runs(const Analysis *analysis, StrBuf *out) {
@@ -94,9 +114,9 @@ void change_words_add_runs(const Analysis *analysis, StrBuf *out) {
     size_t start = out->len;
     RunTimes before = runs_times(analysis_recording(analysis), query->baseline);
     RunTimes after = runs_times(analysis_recording(analysis), query->event);
+    add_commands(analysis, out);
     add_lengths(analysis, before, after, out);
-    if (analysis->is_rerun)
-        strbuf_add_text(out, "The build and the command are the same. ");
+    add_causes(analysis, out);
     add_waiting(analysis, before, after, out);
     add_starving(before, after, out);
     if (before.repeats > 1 || after.repeats > 1)

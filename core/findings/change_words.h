@@ -13,7 +13,7 @@ void change_words_add_code(const FunctionChange *change, StrBuf *out);
 // The sentence for a diff in which changes_rank finds nothing.
 const char *change_words_for_none(const Analysis *analysis);
 
-// Adds a sentence for each thing that bears on how the runs compare, with a space between them: that they took equally
-// long, that nothing was rebuilt, that waits changed, that one was starved of CPU, that they were repeated. Nothing if
-// there is none.
+// Adds a sentence for each thing that bears on how the runs compare, with a space between them: that the commands
+// differ, that they took equally long, that nothing was rebuilt or all moved alike, that waits changed, that one was
+// starved of CPU, that they were repeated. Nothing if there is none.
 void change_words_add_runs(const Analysis *analysis, StrBuf *out);

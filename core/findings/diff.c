@@ -35,9 +35,25 @@ static void add_change(Survey *survey, const FunctionChange *change, double weig
     vec_push(&survey->found, finding);
 }
 
+// The row that costs most by itself, or NO_ID.
+static NodeId costliest_row(const Analysis *analysis) {
+    NodeId best = NO_ID;
+    double most = 0;
+    for (NodeId node = 1; node < analysis->shape->count; node++) {
+        Costs cost = analysis_closed_cost(analysis, node);
+        if (cost.main.self + cost.other.self > most) {
+            best = node;
+            most = cost.main.self + cost.other.self;
+        }
+    }
+    return best;
+}
+
+// The tree then opens on where the time goes.
 static void add_no_change(Survey *survey) {
     const Analysis *work = survey->work;
-    Finding finding = survey_begin(survey, work, NO_ID, analysis_heat(work, analysis_cost(work, 0)).total);
+    Finding finding =
+        survey_begin(survey, work, costliest_row(work), analysis_heat(work, analysis_cost(work, 0)).total);
     finding.headline = change_words_for_none(work);
     StrBuf text = {0};
     strbuf_add_text(&text, "A longer run would show smaller changes.");

@@ -5,10 +5,11 @@
 #include "core/query/costly.h"
 #include "core/query/waits.h"
 
-#define LEAST_SHARE 0.01  // Of the wall time that is selected.
-#define STARVED_SHARE 0.5 // Likewise, for the time that threads were queued for a CPU.
-#define HELD_UP 1.25      // Threads that wait so many times as long as they work hold each other up.
-#define ASKED_FOR 3       // Wall time by itself is looked at for its waits, so they weigh so many times more.
+#define LEAST_SHARE 0.01    // Of the wall time that is selected.
+#define STARVED_SHARE 0.5   // Likewise, for the time that threads were queued for a CPU.
+#define HELD_UP 1.25        // Threads that wait so many times as long as they work hold each other up.
+#define SEVERAL_THREADS 1.1 // On average, more than so many wanted a CPU at once.
+#define ASKED_FOR 3         // Wall time by itself is looked at for its waits, so they weigh so many times more.
 
 static const struct {
     const char *verb, *object, *cure;
@@ -132,11 +133,17 @@ static void add_wait(Survey *survey, const WaitRow *row, WaitTotals totals) {
 }
 
 // Where a thread happened to be when it lost its CPU says nothing, and no change to the program cures it.
-static void add_starvation(Survey *survey, double queued) {
-    Finding finding = survey_begin(survey, survey->waiting, NO_ID, queued);
+static void add_starvation(Survey *survey, WaitTotals totals) {
+    Finding finding = survey_begin(survey, survey->waiting, NO_ID, totals.queued);
     finding.weight = 0;
-    finding.headline = "Threads had to queue, as every CPU was busy.";
-    finding.advice = "Run fewer threads or programs at once, or give it more CPUs.";
+    double ready = analysis_selected(survey->waiting) - totals.blocked;
+    if (ready > SEVERAL_THREADS * survey->elapsed) {
+        finding.headline = "Threads had to queue, as every CPU was busy.";
+        finding.advice = "Run fewer threads or programs at once, or give it more CPUs.";
+    } else {
+        finding.headline = "The program had to queue for a CPU.";
+        finding.advice = "Run it when the machine is less busy, or raise its CPU limit if it has one.";
+    }
     vec_push(&survey->found, finding);
 }
 
@@ -152,6 +159,6 @@ void find_waits(Survey *survey) {
             add_wait(survey, row, totals);
     }
     if (totals.queued >= STARVED_SHARE * analysis_selected(analysis))
-        add_starvation(survey, totals.queued);
+        add_starvation(survey, totals);
     waits_free(&waits);
 }

@@ -6,6 +6,9 @@
 
 #include <math.h>
 
+#define RELATED_SHARE 0.1 // Of the shorter run, in functions that the other has too.
+#define LEAST_SAMPLES 30  // In the shorter run, to tell what program it is.
+
 static bool check_sides(const Recording *recording, const Query *query, Error *error) {
     if (query->baseline == NO_ID || query->normalize)
         return true;
@@ -149,13 +152,46 @@ static void weigh_series(const Analysis *analysis, Series *series, const SeriesS
         sum_costs(analysis->shape, &series->weights, NULL, NULL, analysis_symbols(analysis)->functions.count);
 }
 
+static bool are_unrelated(const Analysis *analysis) {
+    size_t shorter = analysis->main.unfiltered < analysis->other.unfiltered ? MAIN_SERIES : OTHER_SERIES;
+    if (!runs_differ_in_command(analysis_recording(analysis)) ||
+        analysis->series[shorter].coverage.samples < LEAST_SAMPLES)
+        return false;
+    double shared = 0;
+    for (FunctionId id = 0; id < analysis_symbols(analysis)->functions.count; id++) {
+        Costs cost = analysis_function_cost(analysis, id);
+        if (cost.main.total > 0 && cost.other.total > 0)
+            shared += cost.of[shorter].self;
+    }
+    return shared < RELATED_SHARE * analysis->series[shorter].weights.total[0];
+}
+
+// If no larger change lies elsewhere, these functions may be the very ones that were changed, and prove nothing.
+static Costs find_remainder(const Analysis *analysis) {
+    Costs remainder = {0}, all = analysis_cost(analysis, 0);
+    if (analysis->query.normalize)
+        return remainder;
+    for (FunctionId id = 0; id < analysis_symbols(analysis)->functions.count; id++) {
+        Costs cost = analysis_function_cost(analysis, id);
+        if (MAX(cost.other.self, cost.main.self) <= (1 + RUNS_MOST_DRIFT) * MIN(cost.other.self, cost.main.self))
+            costs_add(&remainder, costs_self_only(cost));
+    }
+    double drift = remainder.main.self - remainder.other.self;
+    double elsewhere = all.main.total - all.other.total - drift;
+    return fabs(elsewhere) > 2 * fabs(drift) ? remainder : (Costs){0};
+}
+
 static void weigh(Analysis *analysis) {
     for (size_t i = 0; i < analysis->series_count; i++)
         weigh_series(analysis, &analysis->series[i], &analysis->sums->series[i]);
     if (analysis->other.role == ROLE_PART)
         analysis->other.whole = analysis->main.whole;
     analysis->noise_limit = find_noise_limit(analysis);
-    analysis->is_rerun = analysis_is_diff(analysis) && runs_are_of_one_program(analysis_recording(analysis));
+    if (!analysis_is_diff(analysis))
+        return;
+    analysis->is_rerun = runs_are_of_one_program(analysis_recording(analysis));
+    analysis->is_unrelated = are_unrelated(analysis);
+    analysis->remainder = find_remainder(analysis);
 }
 
 static void weigh_or_charge(void *context, size_t index, size_t thread) {

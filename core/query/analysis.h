@@ -33,6 +33,8 @@ typedef struct {
     };
     double noise_limit; // How many standard errors the difference between two series can reach by chance.
     bool is_rerun;      // A diff of two runs of one build and command.
+    bool is_unrelated;  // A diff of two commands that have next to no code in common.
+    Costs remainder;    // In a diff, as self: the code that only drifted while a larger change lay elsewhere.
 
     const FoldMark *folds; // For each node. NULL unless libraries are folded or hidden.
     Owners *owners;        // NULL unless the query asks for lines, or for libraries to be folded or hidden.

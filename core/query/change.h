@@ -5,7 +5,7 @@
 
 typedef enum {
     CHANGE_NONE,
-    CHANGE_NOISE, // Sampling, or a change in the machine's speed, could give this difference.
+    CHANGE_NOISE, // Sampling could give this difference, or there is evidence that the machine's speed did.
     CHANGE_GREW,
     CHANGE_SHRANK,
     CHANGE_NEW, // Absent before, and beyond noise; likewise CHANGE_VANISHED.
@@ -16,8 +16,11 @@ typedef enum {
 Change change_of_total(const Analysis *analysis, Costs cost);
 Change change_of_self(const Analysis *analysis, Costs cost);
 
-// The same for the totals of two whole runs, of which only `before` and `after` and the weights of a sample are known.
-Change change_of_times(double before, double before_grain, double after, double after_grain);
+// The verdict on the CPU time of two whole runs, given the weights of a sample. It is also that of their diff's root.
+Change change_of_times(double before, double before_grain, double after, double after_grain, bool is_rerun);
+
+// Whether the CPU time really changed, but by one factor in every function, and no further than a machine's speed can.
+bool change_is_uniform(const Analysis *analysis);
 
 // A function's verdict: that of its total or, where that has not changed, of its own cost.
 Change change_of_function(const Analysis *analysis, Costs cost);

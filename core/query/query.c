@@ -99,6 +99,31 @@ bool query_name_event(Query *query, const Recording *recording, const char *name
     return true;
 }
 
+bool query_can_switch_time(const Query *query, const Recording *recording) {
+    if (query->baseline == NO_ID || query->baseline == query->event || recording->after == NO_ID)
+        return false;
+    EventId before = runs_wall_time(recording, query->baseline), after = runs_wall_time(recording, query->event);
+    return before != NO_ID && after != NO_ID && before != recording->before && after != recording->after;
+}
+
+void query_switch_time(Query *query, const Recording *recording) {
+    EventId wall = runs_wall_time(recording, query->event);
+    if (query->event == wall) {
+        query_choose_event(query, recording);
+        return;
+    }
+    query->event = wall;
+    query->baseline = runs_wall_time(recording, query->baseline);
+}
+
+bool query_follow_waits(Query *query, const Recording *recording) {
+    if (query->normalize || !query_can_switch_time(query, recording) ||
+        !runs_differ_by_waiting(runs_times(recording, query->baseline), runs_times(recording, query->event)))
+        return false;
+    query_switch_time(query, recording);
+    return true;
+}
+
 const RoleTraits *query_role_traits(SeriesRole role) {
     static const RoleTraits traits[] = {
         [ROLE_MAIN] = {"self", "total", "cost", .has_causes = true, .can_switch_event = true},

@@ -126,6 +126,15 @@ void query_choose_event(Query *query, const Recording *recording);
 // event and one to show beside it. Fails if there is none.
 bool query_name_event(Query *query, const Recording *recording, const char *name, bool diff, Error *error);
 
+// Whether both sides of a diff have wall time, and another event.
+bool query_can_switch_time(const Query *query, const Recording *recording);
+
+// Takes such a diff to wall time, or from there to its usual event.
+void query_switch_time(Query *query, const Recording *recording);
+
+// Takes a diff of weights to wall time if waiting is its larger change. Returns whether it did.
+bool query_follow_waits(Query *query, const Recording *recording);
+
 // The row under which a thread's samples go. The top level must not be BY_NONE.
 FunctionId query_heading(const Query *query, ThreadFunctions thread);
 

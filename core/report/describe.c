@@ -3,6 +3,7 @@
 #include "core/model/names.h"
 #include "core/model/runs.h"
 #include "core/model/units.h"
+#include "core/query/change.h"
 
 #include <math.h>
 
@@ -38,16 +39,19 @@ static void add_totals(const Analysis *analysis, StrBuf *out) {
     double after = analysis->main.unfiltered;
     if (analysis->query.filter.range_is_whole)
         before = analysis->query.normalize ? analysis->other.coverage.weight : analysis->other.whole;
+    else if (!analysis->query.normalize)
+        before = analysis->other.unfiltered;
     if (event_traits(event)->label)
         strbuf_printf(out, "%s ", event_traits(event)->label);
     strbuf_printf(out, "%s -> %s", units_weight(before, analysis->other.event->unit).text,
                   units_weight(after, event->unit).text);
     if (event->unit <= UNIT_EVENTS)
         strbuf_printf(out, " %s", event->unit == UNIT_SAMPLES ? "samples" : recording_text(recording, event->name));
+    bool is_noise = change_of_total(analysis, (Costs){.main.total = after, .other.total = before}) == CHANGE_NOISE;
     if (analysis->query.normalize)
         strbuf_add_text(out, ", comparing shares");
     else if (before > 0)
-        strbuf_printf(out, " (%s)", units_percent_change(after - before, before).text);
+        strbuf_printf(out, " (%s%s)", units_percent_change(after - before, before).text, is_noise ? ", noise" : "");
 }
 
 static void add_sample_count(const char *event_name, Figure count, bool is_one, StrBuf *out) {

@@ -1,11 +1,16 @@
 """Comparing two profiles."""
 import os
+from dataclasses import dataclass
 from functools import partial
 
 import pytest
+from support.binaries import LOADED_AT, build, function, map_with_build_id
 from support.cli import perfwalk, record, report, tool
+from support.perf_data import BASIC, PID, Event, PerfData, padded
 from support.preconditions import record_unstalled
+from support.screen import explorer
 
+MILLISECOND = 1_000_000
 BEFORE = "main;parse 4000\nmain;eval 5000\nmain;old 1000\n"
 AFTER = "main;parse 4030\nmain;eval;lookup 2500\nmain;eval 5600\n"
 
@@ -92,12 +97,115 @@ def test_a_subtree_is_judged_by_its_total(tmp_path):
     assert "setup grew by 16.8%" in perfwalk("diff", "--fail-above", 10, fast, slow, status=1).stderr
 
 
-def test_a_slower_machine_is_noise_and_a_slower_function_is_not(tmp_path):
-    before, after = write_sides(tmp_path, timed(main_a=6000, main_b=3000), timed(main_a=7200, main_b=3600))
-    assert {change for *_, change in changes(before, after)} == {"noise"}
-    perfwalk("diff", "--fail-above", 0, before, after)
+def said(*arguments):
+    return " ".join(perfwalk("diff", *arguments).stdout.split())
+
+
+def test_a_change_in_which_all_moved_alike_is_real(tmp_path):
+    before, after = write_sides(tmp_path, timed(main_a=6000, main_b=3000), timed(main_a=6480, main_b=3240))
+    assert report("diff", before, after)["change"] == "grew" and "moved alike" in said(before, after)
+    perfwalk("diff", "--fail-above", 5, before, after, status=1)
     after.write_text(timed(main_a=7300, main_b=3000))
-    assert leading(before, after) == [("a", "grew")]
+    assert leading(before, after) == [("a", "grew")] and "moved alike" not in said(before, after)
+
+
+def test_what_drifted_with_the_remainder_is_noise(tmp_path):
+    before, after = write_sides(tmp_path, timed(main_a=4000, main_b=3000, main_c=3000),
+                                timed(main_a=100, main_b=3450, main_c=3450))
+    assert leading(before, after) == [("a", "shrank")]
+    perfwalk("diff", "--fail-above", 1, before, after)
+    after.write_text(timed(main_a=100, main_b=3600, main_c=3000))
+    assert leading(before, after) == [("a", "shrank"), ("b", "grew")]
+
+
+def test_a_stray_sample_draws_no_warning(tmp_path):
+    sides = write_sides(tmp_path, timed(main_a=12), timed(main_a=11, main_stray=1))
+    assert perfwalk("diff", "--fail-above", 5, *sides).stderr == ""
+
+
+def test_a_diff_that_is_all_noise_says_so_and_opens_on_the_cost(tmp_path):
+    sides = write_sides(tmp_path, timed(main_load_parse=150), timed(main_load_parse=153))
+    with explorer("diff", *sides) as screen:
+        assert "(+2.0%, noise)" in screen.settle().lines[0]
+        assert "parse" in screen.cursor and "hot" not in screen.cursor
+
+
+@dataclass
+class Run(PerfData):
+    command: str = ""
+
+    def attr(self, event):
+        whole = bytearray(super().attr(event))
+        whole[41] |= 16  # enable_on_exec
+        whole[43] |= 4  # context_switch
+        return bytes(whole)
+
+    def features(self):
+        words = [padded(word) for word in ("perf", "record", "--", *self.command.split())]
+        line = self.pack("I", len(words)) + b"".join(self.pack("I", len(word)) + word for word in words)
+        return {**super().features(), 11: line}
+
+
+@pytest.fixture(scope="module")
+def run_of(tmp_path_factory):
+    """Makes the recording of a command that runs in one function and, half way, waits. Times are in milliseconds."""
+    folder = tmp_path_factory.mktemp("made")
+    binary = build(folder / "spin", "-g")
+
+    def make(running, waiting=0, command="./spin", name="hot_loop"):
+        data, address = Run([Event(BASIC)], command=command), LOADED_AT + function(binary, name).start + 4
+        data.comm("spin", is_exec=True)
+        map_with_build_id(data, binary, binary, LOADED_AT, 1 << 20)
+        now = MILLISECOND
+        for pause in (waiting, 0):
+            data.add_with_trailer(14, b"", PID, PID, now, 0)
+            for _ in range(running // 2):
+                now += MILLISECOND
+                data.sample(address, time=now - 1, period=MILLISECOND)
+            data.add_with_trailer(14, b"", PID, PID, now, 1 << 13)
+            now += pause * MILLISECOND + 1
+        return data.save(folder / f"{len(list(folder.iterdir()))}.data")
+    return make
+
+
+def test_one_build_and_command_excuse_only_a_small_change(run_of):
+    first, slower, doubled = run_of(3000), run_of(3500), run_of(6000)
+    assert "(+16.7%, noise)" in said(first, slower) and "build and the command are the same" in said(first, slower)
+    assert report("diff", first, doubled)["change"] == "grew" and "the cause is the input" in said(first, doubled)
+    assert report("diff", first, run_of(3500, command="./spin more"))["change"] == "grew"
+
+
+def test_two_programs_do_not_differ_by_noise(run_of):
+    text = said(run_of(150), run_of(120, command="./other", name="descend"))
+    assert "The commands differ" in text and "descend is new" in text and "noise" not in text
+
+
+def test_short_runs_that_agree_are_not_compared_by_shares(run_of):
+    assert not report("diff", run_of(150), run_of(150))["normalized"]
+    assert report("diff", run_of(600), run_of(600))["normalized"]
+
+
+def test_a_changed_wait_leads_but_json_and_checks_keep_to_cpu_time(run_of):
+    slow, fast = run_of(600, waiting=900), run_of(600, waiting=100)
+    assert "wall time 1.50 s -> 700 ms" in said(slow, fast)
+    assert "CPU 600 ms -> 600 ms" in said("--event", "cpu-clock", slow, fast)
+    found = report("diff", slow, fast)
+    assert (found["event"], found["normalized"]) == ("cpu-clock", False)
+    perfwalk("diff", "--fail-above", 5, fast, slow)
+    with explorer("diff", slow, fast) as screen:
+        screen.wait_for("wall time 1.50 s -> 700 ms").press("v").wait_for("CPU 600 ms -> 600 ms")
+        screen.press("v").wait_for("wall time 1.50 s -> 700 ms")
+
+
+def test_one_thread_that_queued_is_not_told_to_run_fewer(tmp_path):
+    data = Run([Event(BASIC)], command="./app")
+    data.comm("app", is_exec=True)
+    for start in range(1, 2000, 10):
+        data.add_with_trailer(14, b"", PID, PID, start * MILLISECOND, 0)
+        data.sample(0x1000, time=start * MILLISECOND + 1, period=MILLISECOND)
+        data.add_with_trailer(14, b"", PID, PID, (start + 1) * MILLISECOND, 3 << 13)  # Preempted.
+    text = perfwalk("hot", data.save(tmp_path / "perf.data")).stdout
+    assert "had to queue for a CPU" in text and "fewer threads" not in text
 
 
 def test_the_deepest_function_that_holds_most_of_the_change_leads(tmp_path):

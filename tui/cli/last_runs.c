@@ -72,7 +72,24 @@ static Figure time_of(double nanoseconds) {
     return units_weight(nanoseconds, UNIT_NANOSECONDS);
 }
 
-void last_runs_compare(const char *earlier, const RunTotals *now, StrBuf *out) {
+static uint64_t builds_of(const char *path) {
+    PerfSummary summary = summary_read(path);
+    strpool_free(&summary.programs);
+    return summary.builds;
+}
+
+// The files are read only if the verdict turns on whether the program was rebuilt.
+static bool is_noise(const char *earlier, const RunTotals *then, const char *path, const RunTotals *now) {
+    double before = times_of(then).cpu, after = times_of(now).cpu;
+    if (change_of_times(before, grain_of(then), after, grain_of(now), false) == CHANGE_NOISE)
+        return true;
+    if (change_of_times(before, grain_of(then), after, grain_of(now), true) != CHANGE_NOISE)
+        return false;
+    uint64_t builds = builds_of(path);
+    return builds && builds == builds_of(earlier);
+}
+
+void last_runs_compare(const char *earlier, const char *path, const RunTotals *now, StrBuf *out) {
     RunTotals then;
     if (!summary_read_totals(earlier, &then) || then.target != now->target)
         return;
@@ -84,7 +101,7 @@ void last_runs_compare(const char *earlier, const RunTotals *now, StrBuf *out) {
         return;
     }
     Figure verdict = units_percent_change(after.cpu - before.cpu, before.cpu);
-    if (change_of_times(before.cpu, grain_of(&then), after.cpu, grain_of(now)) == CHANGE_NOISE)
+    if (is_noise(earlier, &then, path, now))
         verdict = (Figure){"noise"};
     else if (runs_compare_lengths(before, after) == RUNS_BOUNDED)
         verdict = (Figure){"equally long"};

@@ -13,5 +13,5 @@ bool last_runs_find(PathList *files, Error *error);
 // For RunTotals.target. A process that was attached to counts by its name, as a rebuilt one has another pid.
 uint64_t last_runs_target(const Options *options);
 
-// Adds one line on how a run compares with the recording at `earlier`; nothing unless that is of the same target.
-void last_runs_compare(const char *earlier, const RunTotals *now, StrBuf *out);
+// Adds one line on how the run at `path` compares with that at `earlier`; nothing unless that is of the same target.
+void last_runs_compare(const char *earlier, const char *path, const RunTotals *now, StrBuf *out);

@@ -382,7 +382,7 @@ static bool commit(RecordRun *run, Error *error) {
         run_say("kept the earlier recording as %s", run->output.kept);
     run_say("wrote %s%s%s", run->path, run->totals.len ? ": " : "", strbuf_text(&run->totals));
     if (*run->output.kept && run->figures.repeats)
-        last_runs_compare(run->output.kept, &run->figures, &run->comparison);
+        last_runs_compare(run->output.kept, run->path, &run->figures, &run->comparison);
     if (run->comparison.len)
         run_say("%s", strbuf_text(&run->comparison));
     return true;

@@ -9,6 +9,7 @@
 #include "tui/cli/run.h"
 
 #define USUAL_THRESHOLD 0.5
+#define SUSPECT_SAMPLES 10 // A function that grew by fewer, and within noise, is not worth a warning.
 
 typedef void Report(const Options *options, const Printer *printer, Analysis *analysis);
 
@@ -55,9 +56,12 @@ static bool check_regression(const Options *options, const Analysis *analysis) {
         return true;
     FlatRows rows = flat_rows(analysis, GROUP_FUNCTION);
     bool failed = false;
-    for (const FlatRow *row = rows.items; row < vec_end(&rows) && !failed; row++)
-        failed = has_regressed(options, analysis, row->name, analysis_heat(analysis, row->cost).self,
-                               change_of_self(analysis, row->cost));
+    for (const FlatRow *row = rows.items; row < vec_end(&rows) && !failed; row++) {
+        double growth = analysis_heat(analysis, row->cost).self;
+        Change change = change_of_self(analysis, row->cost);
+        if (change > CHANGE_NOISE || growth >= SUSPECT_SAMPLES * analysis->main.grain)
+            failed = has_regressed(options, analysis, row->name, growth, change);
+    }
     Costs all = analysis_cost(analysis, 0);
     failed = failed || has_subtree_regressed(options, analysis, &rows) ||
              has_regressed(options, analysis, STR("The total"), analysis_heat(analysis, all).total,
@@ -117,10 +121,17 @@ static void print_symbols(__attribute__((unused)) const Options *options, const 
     report_symbols(printer, analysis);
 }
 
-static void print_diff(__attribute__((unused)) const Options *options, const Printer *printer, Analysis *analysis) {
-    SideSources *sources = side_sources_new(analysis, NULL);
-    report_diff(printer, analysis, side_sources_reader(sources));
+// The text is of wall time if waiting is the larger change. JSON and --fail-above keep to the usual event.
+static void print_diff(const Options *options, const Printer *printer, Analysis *analysis) {
+    Query query = analysis->query;
+    Analysis *of_waits = NULL;
+    if (!options->json && !options->event && query_follow_waits(&query, analysis_recording(analysis)))
+        of_waits = analysis_run(analysis->profile, &query, NULL, NULL, &(Error){0});
+    Analysis *shown = of_waits ? of_waits : analysis;
+    SideSources *sources = side_sources_new(shown, NULL);
+    report_diff(printer, shown, side_sources_reader(sources));
     side_sources_free(sources);
+    analysis_release(of_waits);
 }
 
 // A file that holds two sides is a diff, even if the user did not ask for one.

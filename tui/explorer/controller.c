@@ -147,8 +147,11 @@ static void analyse(Controller *controller, Reason reason) {
 
 // An event that is asked for by name may be yet to come. Returns false if it is certain not to.
 static bool name_event(Controller *controller, const Recording *recording, ControllerNews *news) {
-    if (query_name_event(&controller->query, recording, controller->event, controller->is_diff, &news->error))
+    if (query_name_event(&controller->query, recording, controller->event, controller->is_diff, &news->error)) {
+        if (!controller->event)
+            query_follow_waits(&controller->query, recording);
         return true;
+    }
     if (!recording->partial && !controller->analysis) {
         news->failed = true;
         return false;

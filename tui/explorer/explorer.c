@@ -93,6 +93,8 @@ bool explorer_has_use_for(const Explorer *explorer, Action action) {
     case ACTION_WAITS:
         return explorer_facts(explorer)->waits.rows.count > 0;
     case ACTION_EVENT:
+        if (query_can_switch_time(explorer_query(explorer), analysis_recording(explorer_analysis(explorer))))
+            return true;
         return analysis_recording(explorer_analysis(explorer))->events.count > 1 &&
                analysis_comparison(explorer_analysis(explorer))->can_switch_event;
     default:

@@ -198,6 +198,11 @@ static void describe_damage(const Analysis *analysis, StrBuf *out) {
 
 static void describe_other_events(const Analysis *analysis, StrBuf *out) {
     const Recording *recording = analysis_recording(analysis);
+    if (query_can_switch_time(&analysis->query, recording)) {
+        strbuf_printf(out, "%s: press %s", analysis_traits(analysis)->has_waits ? "CPU time only" : "with waits",
+                      KEY(EVENT));
+        return;
+    }
     size_t events = 0;
     for (size_t i = 0; i < recording->events.count; i++)
         if (recording->events.items[i].count > 0)

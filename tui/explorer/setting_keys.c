@@ -3,6 +3,12 @@
 #include "core/model/units.h"
 #include "tui/explorer/terminal.h"
 
+static void setting_keys_show_event(Explorer *explorer, Query query) {
+    explorer->pages.count = 0;
+    controller_take_back_cursor(explorer->controller); // The costliest place of one event says nothing of another's.
+    controller_set_query(explorer->controller, query);
+}
+
 // The menu lists each event, and then each of the others beside the one that is shown.
 static void setting_keys_choose_event(Explorer *explorer, size_t index) {
     const Recording *recording = analysis_recording(explorer_analysis(explorer));
@@ -22,13 +28,17 @@ static void setting_keys_choose_event(Explorer *explorer, size_t index) {
     Query query = query_copy(explorer_query(explorer));
     query.event = event;
     query.beside = beside;
-    explorer->pages.count = 0;
-    controller_take_back_cursor(explorer->controller); // The costliest place of one event says nothing of another's.
-    controller_set_query(explorer->controller, query);
+    setting_keys_show_event(explorer, query);
 }
 
 static void setting_keys_offer_events(Explorer *explorer) {
     const Recording *recording = analysis_recording(explorer_analysis(explorer));
+    if (query_can_switch_time(explorer_query(explorer), recording)) {
+        Query query = query_copy(explorer_query(explorer));
+        query_switch_time(&query, recording);
+        setting_keys_show_event(explorer, query);
+        return;
+    }
     if (!analysis_comparison(explorer_analysis(explorer))->can_switch_event || recording->events.count == 1) {
         explorer_say(explorer, "%s",
                      recording->events.count == 1 ? "This profile has only one event."

@@ -87,7 +87,7 @@ BranchId trail_end(const Trail *trail) {
 
 BranchId trail_mark(const Trail *trail, const Explorer *explorer) {
     const Finding *finding = trail_current(trail, explorer);
-    bool is_growth = finding && finding->kind == FINDING_CHANGE && finding->total > 0;
+    bool is_growth = finding && finding->kind == FINDING_CHANGE && !finding->headline && finding->total > 0;
     bool is_hot = !finding || ((finding_is_cost(finding) || is_growth) && finding->node != NO_ID);
     return is_hot ? trail_end(trail) : NO_ID;
 }

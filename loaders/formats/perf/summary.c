@@ -10,6 +10,23 @@ static void add_programs(PerfSummary *summary, const Changes *changes) {
     }
 }
 
+static uint64_t hash_builds(const Changes *changes) {
+    IdMap seen = {0};
+    uint64_t sum = 0;
+    bool all_have_one = true;
+    for (uint32_t i = 0; i < changes->list.count && all_have_one; i++) {
+        const TaskChange *change = &changes->list.items[i];
+        if (change->kind != TASK_MAP_CODE || str_starts(changes_text(changes, change), "["))
+            continue;
+        all_have_one = change->map.build_id.length > 0;
+        uint64_t hash = hash_bytes(change->map.build_id.bytes, change->map.build_id.length);
+        if (idmap_intern(&seen, hash, i) == i)
+            sum += hash;
+    }
+    idmap_free(&seen);
+    return all_have_one ? sum : 0;
+}
+
 PerfSummary summary_read(const char *path) {
     PerfSummary summary = {0};
     Error error = {0};
@@ -20,6 +37,7 @@ PerfSummary summary_read(const char *path) {
     Sideband sideband = {0};
     if (file_open(&file, input, &error) && sideband_read(&sideband, &file, NULL, &error)) {
         add_programs(&summary, &sideband.changes);
+        summary.builds = hash_builds(&sideband.changes);
         summary.user_only = file_is_user_only(&file);
     }
     sideband_free(&sideband);

@@ -5,6 +5,7 @@
 
 typedef struct {
     StrPool programs; // The paths of the files whose code was mapped with a build id.
+    uint64_t builds;  // A hash of the set of their build ids; 0 if any code had none, as generated code does not.
     bool user_only;   // Time in the kernel was not sampled.
 } PerfSummary;
 
