@@ -17,8 +17,8 @@ typedef struct {
     bool *thread_passes; // For each thread, after one entry for samples that have none.
     uint64_t from, to;
     bool hides_idle;
-    const bool *hidden; // The main series' idle waits, if they are left out. It belongs to the full tree.
-    double *at_sites;   // The main series' weight at each of the full tree's sites, or NULL if it has none.
+    const bool *hidden;      // The main series' idle waits, if they are left out. It belongs to the full tree.
+    double *at_sites;        // The main series' weight at each of the full tree's sites, or NULL if it has none.
     double *before_at_sites; // The same for a baseline, before it is scaled.
     SeriesSums series[MOST_SERIES];
 } SampleSums;

@@ -46,7 +46,8 @@ Columns columns_plan(const Explorer *explorer, int width) {
 
 void columns_plan_call_sites(Columns *columns, int width) {
     const Explorer *explorer = columns->explorer;
-    int wanted = explorer_analysis(explorer)->folds ? line_costly_place_width(explorer_analysis(explorer), MEASURED_LINES) : 0;
+    int wanted =
+        explorer_analysis(explorer)->folds ? line_costly_place_width(explorer_analysis(explorer), MEASURED_LINES) : 0;
     if (wanted == 0 || width < (columns->is_crowded ? 100 : 70) || explorer->whole_names)
         return;
     columns->call_site = MIN(MAX(wanted + 1, LEAST_CALL_SITE), width / 4);
