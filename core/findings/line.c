@@ -18,7 +18,7 @@ static const char *advise(Survey *survey, const Finding *finding) {
         return arena_printf(&survey->texts, "The cost is in %s: call it less often.",
                             survey_name(survey, finding->calls));
     if (survey->work->folds && survey->work->folds[finding->node].depth > 1)
-        return "The cost is in a recursion: make it call itself less often, or do less in each call.";
+        return "The cost is in a recursion: make fewer calls, or do less in each.";
     if (has_calls)
         return arena_printf(&survey->texts, "The cost is in this %s and what it calls: run it less often.", noun);
     return arena_printf(&survey->texts, "The cost is this %s's own: do less in it, or run it less often.", noun);

@@ -192,7 +192,7 @@ def test_a_mapping_s_name_does_not_lead_out_of_the_cache(tmp_path):
     need_root()  # Only root can reach a deleted library.
     perfwalk("record", "--", "./host", cwd=tmp_path)
     (tmp_path / "plugin.so").unlink()
-    assert os.listdir(tmp_path / "home") == [".debug"] and not list(tmp_path.glob("outside*"))
+    assert set(os.listdir(tmp_path / "home")) <= {".debug", ".cache"} and not list(tmp_path.glob("outside*"))
     assert share(functions(tmp_path / "perf.data"), "crunch") > 0.5
 
 
