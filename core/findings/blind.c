@@ -1,4 +1,5 @@
 // `blind`: what cannot be seen, with its fix. One that could hide more than the first finding shows comes before that.
+#include "core/findings/findings.h"
 #include "core/findings/kinds.h"
 #include "core/model/units.h"
 #include "core/query/problems.h"
@@ -11,7 +12,6 @@
 #define MOST_SEARCHED 100u
 #define LOST_CALL (1.0 / 3) // Broken stacks hide only calls, and a call gives way to a line that holds so much of it.
 #define MEASURABLE 2e7      // Nanoseconds. Of so much time between switches, one run tells enough.
-#define FEW_SAMPLES 100u
 #define WANTED_SAMPLES 500.0
 #define STRAY 2.5 // A share of n samples is off by up to about STRAY / sqrt(n), between two rows.
 
@@ -43,8 +43,9 @@ static void find_short_run(Survey *survey, double shown) {
     uint64_t samples = has_none ? 0 : analysis_event(work)->samples;
     Finding finding = survey_begin(survey, work, NO_ID, analysis_selected(work));
     bool waits_outweigh = survey->waiting && shown > MEASURABLE && (has_none || shown > 2 * finding.weight);
-    if (samples >= FEW_SAMPLES || waits_outweigh || !(has_none || is_sampled_run(work)))
+    if (samples >= FINDING_FEW_SAMPLES || waits_outweigh || !(has_none || is_sampled_run(work)))
         return;
+    finding.has_no_figure = true;
     finding.headline = "The run was too short for any sample to be taken.";
     if (samples)
         finding.headline = arena_printf(&survey->texts, "Only %s sample%s taken, too few to trust these shares.",
@@ -58,24 +59,62 @@ static void find_short_run(Survey *survey, double shown) {
     add_blind_spot(survey, finding, MAX(finding.weight, shown) * STRAY / sqrt(count), shown);
 }
 
-// Context switches give the true running time. Where only user space was sampled, the rest of that was the kernel's.
-static void find_unsampled_kernel(Survey *survey, double shown) {
-    const Analysis *waiting = survey->waiting;
-    if (!waiting || !analysis_recording(waiting)->sources.items[0].sampling.user_only)
+static void add_unsampled_kernel(Survey *survey, Finding finding, double unsampled, double running, double shown) {
+    if (unsampled < MEASURABLE || unsampled <= NOTABLE_SHARE * running || finding.weight <= NOTABLE_SHARE * shown)
         return;
-    FunctionId row = analysis_symbols(waiting)->wait_rows[WAIT_RUNNING];
-    double unsampled = row ? waiting->main.functions[row].total : 0;
-    double running = unsampled + analysis_selected(survey->work) * survey->work_scale;
-    if (survey->work == waiting)
-        running = unsampled + (double)recording_cpu_time(analysis_recording(waiting));
-    if (unsampled < MEASURABLE || unsampled <= NOTABLE_SHARE * running || unsampled <= NOTABLE_SHARE * shown)
-        return;
-    Finding finding = survey_begin(survey, waiting, analysis_heaviest_node(waiting, row), unsampled);
     finding.function = NO_ID;
     finding.headline = arena_printf(&survey->texts, "%s of the CPU time was in the kernel, and was not sampled.",
                                     units_share(unsampled, running).text);
     finding.advice = "To see which calls took it, record as root: sudo perfwalk record -- COMMAND";
-    add_blind_spot(survey, finding, unsampled, shown);
+    add_blind_spot(survey, finding, finding.weight, shown);
+}
+
+static void find_kernel_in_wall_time(Survey *survey, double shown) {
+    const Analysis *waiting = survey->waiting;
+    FunctionId row = analysis_symbols(waiting)->wait_rows[WAIT_RUNNING];
+    if (!row)
+        return;
+    double unsampled = waiting->main.functions[row].total;
+    double running = unsampled + analysis_selected(survey->work) * survey->work_scale;
+    if (survey->work == waiting)
+        running = unsampled + (double)recording_cpu_time(analysis_recording(waiting));
+    Finding finding = survey_begin(survey, waiting, analysis_heaviest_node(waiting, row), unsampled);
+    add_unsampled_kernel(survey, finding, unsampled, running, shown);
+}
+
+static double sum_unsampled_running(const Recording *recording, const Event *wall) {
+    double sum = 0;
+    for (size_t i = 0; i < wall->count; i++) {
+        LocationId innermost = recording->stacks.items[wall->stack[i]].location;
+        if (recording->locations.items[innermost].wait == WAIT_RUNNING)
+            sum += sample_weight_between(wall, i, 0, UINT64_MAX);
+    }
+    return sum;
+}
+
+// Without an analysis of wall time there is no row to show, and the share is known only of the whole recording.
+static void find_kernel_beside_work(Survey *survey, double shown) {
+    const Analysis *work = survey->work;
+    const Recording *recording = analysis_recording(work);
+    EventId wall = recording_wall_time(recording);
+    double sampled = (double)recording_cpu_time(recording);
+    bool is_whole = !filter_is_active(&work->query.filter) && !work->query.transforms.count;
+    if (wall == NO_ID || sampled <= 0 || !is_whole || work->query.event != findings_work_event(recording))
+        return;
+    double unsampled = sum_unsampled_running(recording, &recording->events.items[wall]);
+    Finding finding = survey_begin(survey, work, NO_ID, unsampled * analysis_event(work)->weight / sampled);
+    finding.has_no_figure = true;
+    add_unsampled_kernel(survey, finding, unsampled, unsampled + sampled, shown);
+}
+
+// Context switches give the true running time. Where only user space was sampled, the rest of that was the kernel's.
+static void find_unsampled_kernel(Survey *survey, double shown) {
+    if (!analysis_recording(survey->work)->sources.items[0].sampling.user_only)
+        return;
+    if (survey->waiting)
+        find_kernel_in_wall_time(survey, shown);
+    else
+        find_kernel_beside_work(survey, shown);
 }
 
 static Str first_sentence(Str text) {
@@ -145,6 +184,22 @@ static NodeId find_unnamed(const Analysis *analysis, DiagnosisId diagnosis, doub
     return node;
 }
 
+// The row that shows most of what functions without a name cost, and no more than that. `node` is one such row.
+static NodeId find_largest_unnamed(const Analysis *analysis, DiagnosisId diagnosis, NodeId node, double total) {
+    const Symbols *symbols = analysis_symbols(analysis);
+    const double *totals = analysis->main.weights.total;
+    for (FunctionId id = 0; id < symbols->functions.count; id++) {
+        double held = analysis->main.functions[id].total;
+        if (held <= totals[node] || held > total ||
+            !problems_same(analysis->profile, symbols_function(symbols, id)->diagnosis, diagnosis))
+            continue;
+        NodeId row = analysis_heaviest_node(analysis, id);
+        if (row != NO_ID && totals[row] > totals[node] && analysis_role(analysis, row) != FOLD_INSIDE)
+            node = row;
+    }
+    return node;
+}
+
 // What a library does without names is still charged to the line that called it.
 static bool is_charged_to_caller(const Analysis *analysis, NodeId node) {
     NodeId caller = survey_users_row(analysis, node);
@@ -182,6 +237,8 @@ static void add_problem(Survey *survey, const Problem *problem, double shown) {
     }
     if (total <= least || total * survey->work_scale <= NOTABLE_SHARE * shown)
         return;
+    if (node != NO_ID && work->main.weights.total[node] < NOTABLE_SHARE * total)
+        node = find_largest_unnamed(work, problem->diagnosis, node, total);
     Finding finding = survey_begin(survey, work, node, total);
     finding.function = NO_ID;
     finding.headline = describe_problem(survey, problem->diagnosis, diagnosis->cause);
@@ -208,8 +265,9 @@ static void find_problems(Survey *survey, double shown) {
 void find_blind_spots(Survey *survey) {
     if (analysis_is_diff(survey->work))
         return;
-    find_unsampled_kernel(survey, survey_heaviest(survey));
+    double costliest = survey_heaviest(survey);
+    find_unsampled_kernel(survey, costliest);
     double shown = survey_heaviest(survey);
-    find_short_run(survey, shown);
+    find_short_run(survey, survey->waiting ? shown : costliest);
     find_problems(survey, shown);
 }

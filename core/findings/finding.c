@@ -15,12 +15,21 @@ Finding survey_begin(const Survey *survey, const Analysis *analysis, NodeId node
                      .weight = analysis == survey->work ? total * survey->work_scale : total};
 }
 
+static bool is_queue(const Analysis *analysis, FunctionId function) {
+    return function != NO_ID && symbols_function(analysis_symbols(analysis), function)->wait == WAIT_CPU_QUEUE;
+}
+
+// Time in the queue for a CPU is no call that the line makes.
 Finding survey_begin_statement(const Survey *survey, const Statement *statement) {
     Finding finding = survey_begin(survey, survey->work, statement->node, statement->total);
     finding.function = statement->function;
     finding.calls = statement->calls == statement->function ? NO_ID : statement->calls;
     if (!statement->is_call && survey->work->query.libraries == LIBRARIES_HIDE)
         finding.calls = NO_ID;
+    if (is_queue(survey->work, finding.calls))
+        finding.calls = NO_ID;
+    if (is_queue(survey->work, survey->work->shape->function[finding.node]))
+        finding.node = survey->work->shape->parent[finding.node];
     finding.place = statement->place;
     finding.source = costly_source(survey->work, statement->place);
     return finding;

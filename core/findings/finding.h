@@ -31,6 +31,8 @@ typedef struct {
     const char *headline; // A sentence that takes the place of the line and the function, or NULL.
     const char *advice;   // What to change, as a sentence.
     const char *code;     // The text of the line, or NULL. Whoever can read files fills it in.
+    const char *overlap;  // Such as "within #1", if it shares cost with an earlier finding; or NULL.
+    bool has_no_figure;   // Its total would be mistaken for a cost.
 } Finding;
 
 typedef VEC(Finding) FindingList;
@@ -41,6 +43,7 @@ typedef struct {
     Analysis *waiting; // Of wall time, or NULL.
 } Evidence;
 
+#define FINDING_FEW_SAMPLES 100u
 #define SURVEY_WHOLE_RUN 0.97 // Of the selection: a call that holds so much is just the program.
 
 // A search for findings that is under way.

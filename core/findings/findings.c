@@ -1,11 +1,13 @@
 #include "core/findings/findings.h"
 
 #include "core/findings/kinds.h"
+#include "core/query/costly.h"
 #include "core/query/hot.h"
 
 #define MOST_FINDINGS 20u
 #define LEAST_SHARE 0.01   // Of the first finding, for a later one to be listed; of wall time, for waits to be sought.
 #define WEIGHTY_SHARE 0.25 // Of the first finding.
+#define SUMMED 1.05        // A finding that holds so many times more than its row has other rows too.
 #define FLAT_LINE 0.05     // In a flat profile no line holds so much of the selection,
 #define FLAT_FUNCTION 0.1  // and no function so much.
 
@@ -175,6 +177,45 @@ static void drop_small(Survey *survey) {
     list->count = kept;
 }
 
+bool finding_exceeds_row(const Finding *finding) {
+    const Analysis *analysis = finding->analysis;
+    if (finding->node == NO_ID)
+        return false;
+    if (finding->kind != FINDING_CHANGE)
+        return finding->total > SUMMED * analysis->main.weights.total[finding->node];
+    Costs row = analysis_cost(analysis, finding->node);
+    Costs all = analysis_function_cost(analysis, analysis->shape->function[finding->node]);
+    return all.main.total + all.other.total > SUMMED * (row.main.total + row.other.total);
+}
+
+// Whether the row of `inner` runs under a call, by whichever way that call was reached.
+static bool runs_under(const Finding *inner, const Finding *call) {
+    const Analysis *analysis = call->analysis;
+    if (call->kind != FINDING_CALL || call->node == NO_ID || inner->analysis != analysis || !finding_is_cost(inner))
+        return false;
+    for (NodeId node = inner->node; node != NO_ID; node = analysis->shape->parent[node]) {
+        if (call->place && costly_lines_of(analysis, node).called_at == call->place)
+            return true;
+        if (!call->place && analysis->shape->function[node] == call->function)
+            return true;
+    }
+    return false;
+}
+
+static void mark_overlaps(Survey *survey) {
+    for (size_t i = 1; i < survey->found.count; i++) {
+        Finding *later = &survey->found.items[i];
+        for (size_t k = 0; k < i && !later->overlap; k++) {
+            const Finding *earlier = &survey->found.items[k];
+            bool is_under = runs_under(later, earlier);
+            if (is_under && !finding_exceeds_row(later))
+                later->overlap = arena_printf(&survey->texts, "within #%zu", k + 1);
+            else if (is_under || runs_under(earlier, later))
+                later->overlap = arena_printf(&survey->texts, "overlaps #%zu", k + 1);
+        }
+    }
+}
+
 static bool mixes_events(const Survey *survey) {
     const Finding *first = survey->found.items;
     if (survey->work == survey->waiting || analysis_event(survey->work)->unit != UNIT_NANOSECONDS)
@@ -205,6 +246,7 @@ Findings findings_rank(Evidence evidence, LineReader source, SideReader sides) {
         KINDS[survey.kind].find(&survey);
     sort_findings(&survey.found);
     drop_small(&survey);
+    mark_overlaps(&survey);
     vec_free(&survey.statements);
     return (Findings){survey.found, evidence, survey.is_flat, mixes_events(&survey), survey.texts};
 }

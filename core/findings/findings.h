@@ -42,4 +42,7 @@ const char *finding_kind_name(FindingKind kind);
 // Whether its row is a cost to cut, and not only something to know.
 bool finding_is_cost(const Finding *finding);
 
+// Whether its figure is a sum, of which its row shows only a part.
+bool finding_exceeds_row(const Finding *finding);
+
 void findings_free(Findings *findings);

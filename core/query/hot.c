@@ -227,7 +227,9 @@ void hot_describe_stop(Outline *outline, HotPath path, StrBuf *out) {
     bool top_down = outline_direction(outline) == OUTLINE_TOP_DOWN;
     double own = own_heat_of(outline, path.end), all = heat_of(outline, path.end);
     Children children = outline_children(outline, path.end);
-    if (path.stop == HOT_STOP_LIBRARY)
+    if (top_down && symbols_function(analysis_symbols(outline_analysis(outline)), end.function)->wait)
+        strbuf_add_text(out, "nothing is recorded below it");
+    else if (path.stop == HOT_STOP_LIBRARY)
         strbuf_add_text(out, "it goes on in a library");
     else if (path.stop == HOT_STOP_SCATTER && !outline_analysis(outline)->folds &&
              heat_of(outline, children.first) >= SCATTER_SHARE * all)

@@ -246,7 +246,12 @@ static void print_findings(const Printer *printer, const Analysis *shown, const 
         if (finding->headline) {
             printer_paragraph(printer, strbuf_text(&row), finding->headline);
         } else {
-            add_subject(printer, finding, place_width, &row);
+            Printer narrower = *printer;
+            if (finding->overlap)
+                narrower.width -= MIN(narrower.width, strlen(finding->overlap) + strlen("  ()"));
+            add_subject(&narrower, finding, place_width, &row);
+            if (finding->overlap)
+                strbuf_printf(&row, "  (%s)", finding->overlap);
             printer_line(printer, "%s", strbuf_text(&row));
         }
         if (strcmp(advised, finding->advice) != 0)
@@ -267,7 +272,8 @@ static void print_ways_to_findings(const Printer *printer, const Findings *findi
         BranchId end = outline_find_node(outline, finding->node);
         if (end != NO_ID) {
             printer_blank(printer);
-            printer_line(printer, "The way to finding %zu%s", i + 1,
+            printer_line(printer, "The way to finding %zu%s%s", i + 1,
+                         finding_exceeds_row(finding) ? " (the costliest of several)" : "",
                          analysis == findings->evidence.waiting ? ", in wall time" : "");
             CostTable table = parts_table(analysis, OUTLINE_TOP_DOWN);
             parts_print_titles(printer, &table, "");

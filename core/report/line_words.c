@@ -45,6 +45,8 @@ int line_costly_place_width(const Analysis *analysis, size_t count) {
 
 Figure line_finding_cost(const Findings *findings, const Finding *finding, const Analysis *shown, bool absolute) {
     const Analysis *analysis = finding->analysis;
+    if (finding->has_no_figure)
+        return (Figure){0};
     if (finding->kind == FINDING_CHANGE && absolute && !analysis->query.normalize)
         return units_weight_change(finding->total, analysis_event(analysis)->unit);
     if (finding->kind == FINDING_CHANGE)

@@ -1,6 +1,7 @@
 """One list of findings: the explorer and `perfwalk hot` follow it, and it says what is not known."""
 import pytest
 from support.cli import corpus, functions, perfwalk, report
+from support.perf_data import BASIC, PID, Event, PerfData
 from support.screen import explorer
 
 
@@ -108,3 +109,96 @@ def test_a_profile_that_samples_waiting_threads_opens_on_what_ran():
         assert "samples (63,297 samples)" in screen.press("v").text and "cpu-time (20,911 samples)" in screen.text
     assert "20,911 samples" in perfwalk("symbols", path).stdout.splitlines()[0]
     assert report("hot", path)["event"] == "samples"
+
+
+def footer(screen):
+    below_rule = screen.text.rsplit("───", 1)[1]
+    return " ".join(below_rule.split())
+
+
+def pane(screen):
+    rows = screen.text.split("Cost  Findings\n")[1].split("───")[0]
+    return [" ".join(row.split()) for row in rows.splitlines()]
+
+
+def test_a_figure_that_is_summed_over_callers_says_so(write):
+    path = write("sum.folded", "main;a;hash 300\nmain;b;hash 200\nmain;a 250\nmain;b 250\n")
+    with explorer(path) as screen:
+        assert screen.settle().cursor.startswith("30.0%") and "50.0% hash" in footer(screen)
+        assert "Summed over several callers; this row has 30.0%." in footer(screen)
+
+
+def test_a_finding_within_an_earlier_call_is_marked(write):
+    path = write("call.folded", "main;other 200\n" + "".join(f"main;lookup;step_{n} 80\n" for n in range(10)))
+    with explorer(path) as screen:
+        rows = screen.settle().press("7").body[1:4]
+        assert [row.split(maxsplit=2)[2] for row in rows] == ["lookup", "other", "step_0 within #1"]
+    assert "step_0  (within #1)" in perfwalk("hot", path).stdout
+
+
+def test_a_blind_spot_keeps_its_rank_and_gets_a_row_worth_seeing(write):
+    text = "".join(f"app!main;app!{part};app!{part}_{n} 10\n" for part, count in (("parse", 38), ("emit", 20)) for n in range(count))
+    text += "".join(f"app!main;app!link;app!0x{0x100 + n // 10:x};app!0x{0x1000 + n:x} 10\n" for n in range(30))
+    with explorer(write("unnamed.folded", text), size=(80, 30)) as screen:
+        def order():
+            return [row.split()[:2] for row in pane(screen) if "%" in row.split()[0]]
+        screen.settle()
+        first = order()
+        while "have no names" not in footer(screen):
+            assert screen.press("]") and order() == first and "1 of " not in footer(screen)
+        assert screen.cursor.startswith("11.4%") and "this row has 11.4%" in footer(screen)
+
+
+def test_a_short_run_has_no_figure(write):
+    path = write("short.txt", script({"main;a": 45, "main;b": 15}))
+    assert "\n          Only 60 samples" in perfwalk("hot", path).stdout
+
+
+def switched(tmp_path, stretches, sampled, user_only=False):
+    """A thread that runs for each (from, to, is then pre-empted), with samples of 1 ms. Times are in milliseconds."""
+    class Switches(PerfData):
+        def attr(self, event):
+            whole = bytearray(super().attr(event))
+            whole[43] |= 4  # context_switch
+            whole[40] |= 0x20 if user_only else 0  # exclude_kernel
+            return bytes(whole)
+
+    data = Switches([Event(BASIC)])
+    data.comm("app")
+    for start, end, is_preempted in stretches:
+        data.add_with_trailer(14, b"", PID, PID, start * 10**6, 0)
+        for time in sampled:
+            if start < time <= end:
+                data.sample(0x1000, time=time * 10**6 - 1, period=10**6)
+        data.add_with_trailer(14, b"", PID, PID, end * 10**6, 0x6000 if is_preempted else 0x2000)
+    return data.save(tmp_path / "perf.data")
+
+
+def test_after_a_change_of_event_the_list_is_of_what_is_shown(tmp_path):
+    path = switched(tmp_path, [(100, 200, True), (900, 1000, False)], range(1001))
+    with explorer(path) as screen:
+        screen.settle().press("1")
+        for event in "wall time", "200 samples":
+            screen.press("v").wait_for_frame(event).settle()
+            assert "1 of " in footer(screen) and "hot path" not in footer(screen)
+    queued = [one["text"] for one in findings(path) if "queue" in one["text"]]
+    assert len(queued) == 1 and "machine is less busy" in queued[0] and "threads" not in queued[0]
+
+
+def test_time_in_the_kernel_is_named_whichever_event_is_asked_for(tmp_path):
+    path = switched(tmp_path, [(100, 300, False)], range(120, 301, 20), user_only=True)
+    for options in (), ("--event", "cpu-clock"), ("--event", "wall-time"):
+        assert findings(*options, path)[0]["text"].startswith("95% of the CPU time was in the kernel")
+    with explorer(path) as screen:
+        assert "[running in the kernel, not sampled]" in screen.settle().cursor
+
+
+def test_the_source_view_folds_interrupts(write, tmp_path):
+    source = write("work.c", "void work(void) {\n    spin();\n}\n")
+    frames = f"\t10 work+0x1 (/home/me/app)\n  {source}:2\n\t20 main+0x1 (/home/me/app)\n\n"
+    interrupt = "\tffffffff81000010 asm_sysvec_apic_timer_interrupt+0x1 ([kernel.kallsyms])\n"
+    path = write("irq.txt", "".join(f"app 7/7 {10 + step / 1000:.6f}: 1000000 cpu-clock:\n" + interrupt * (step % 2) + frames
+                                    for step in range(200)))
+    with explorer(path) as screen:
+        screen.settle().press("a").wait_for("Source").settle()
+        assert "spin();" in screen.cursor and "100.0%" in screen.cursor and "asm_sysvec" not in screen.text

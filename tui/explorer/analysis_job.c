@@ -5,6 +5,7 @@
 #include "loaders/annotate/listing/line_texts.h"
 
 void analysis_facts_free(AnalysisFacts *facts) {
+    evidence_release(facts->evidence);
     findings_free(&facts->findings);
     vec_free(&facts->problems);
     line_texts_free(&facts->line_texts);
@@ -60,6 +61,26 @@ static void find_facts(void *context, size_t index, size_t thread) {
         find_facts_of_rows(search->job);
 }
 
+static bool tells_of(const Findings *findings, const Analysis *shown) {
+    for (size_t i = 0; i < findings->list.count; i++) {
+        const Finding *finding = &findings->list.items[i];
+        bool is_at_rest = finding->kind == FINDING_IDLE && finding->node == NO_ID;
+        if (is_at_rest || (finding->analysis == shown && finding->node != NO_ID))
+            return true;
+    }
+    return false;
+}
+
+// Where the user has chosen an event in whose tree no finding lies, the list is of that event alone.
+static void follow_chosen_event(AnalysisJob *job, Progress *progress) {
+    Evidence both = job->facts.evidence;
+    if (!both.waiting || both.waiting == both.work || tells_of(&job->facts.findings, job->result))
+        return;
+    Evidence alone = {job->result, job->result == both.waiting ? job->result : NULL};
+    findings_free(&job->facts.findings);
+    job->facts.findings = line_texts_rank_findings(evidence_retain(alone), progress);
+}
+
 // Where the first finding decides the event, the other facts have to wait for it.
 void analysis_job_run(void *data, Progress *progress) {
     AnalysisJob *job = data;
@@ -69,6 +90,7 @@ void analysis_job_run(void *data, Progress *progress) {
         evidence_gather(job->profile, &job->query, job->weighs_both, job->previous, progress, &job->error);
     if (!evidence.work)
         return;
+    job->facts.evidence = evidence_retain(evidence);
     if (job->chooses_event && evidence.waiting) {
         job->facts.findings = line_texts_rank_findings(evidence, progress);
         const Finding *first = findings_first_with_row(&job->facts.findings);
@@ -78,6 +100,7 @@ void analysis_job_run(void *data, Progress *progress) {
     } else {
         job->result = analysis_retain(evidence_of(evidence, job->query.event));
         parallel_for(2, find_facts, &(FactSearch){job, evidence, progress});
+        follow_chosen_event(job, progress);
     }
     job->facts.line_texts = line_texts_read(job->result, progress);
 }

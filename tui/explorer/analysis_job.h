@@ -9,6 +9,7 @@
 #include "core/query/waits.h"
 
 typedef struct {
+    Evidence evidence; // For the next analysis to reuse. The findings may rest on only one of its events.
     Findings findings;
     Problems problems;
     LineTexts line_texts;

@@ -135,7 +135,7 @@ static void analyse(Controller *controller, Reason reason) {
     job->query = query_copy(&controller->query);
     job->chooses_event = chooses_event(controller);
     job->weighs_both = !controller->event;
-    job->previous = evidence_retain(controller->facts.findings.evidence);
+    job->previous = evidence_retain(controller->facts.evidence);
     if (job->query.filter.from == 0 || job->query.filter.to == UINT64_MAX)
         controller->compares_with_past = false;
     if (controller->growth.is_live)

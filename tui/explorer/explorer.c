@@ -194,6 +194,14 @@ void explorer_leave_analysis(Explorer *explorer, const Analysis *replaced) {
     explorer->matches = (Matches){0};
 }
 
+const char *explorer_name(const Explorer *explorer, FunctionId function) {
+    const Analysis *analysis = explorer_analysis(explorer);
+    bool has_no_sample = symbols_function(analysis_symbols(analysis), function)->wait == WAIT_RUNNING;
+    if (has_no_sample && analysis_recording(analysis)->sources.items[0].sampling.user_only)
+        return "[running in the kernel, not sampled]";
+    return symbols_name(analysis_symbols(analysis), function);
+}
+
 // Only an outline that has not been opened can be given an older order.
 Outline *explorer_outline(const Explorer *explorer) {
     const Outline *prepared = explorer_facts(explorer)->outline;

@@ -133,6 +133,9 @@ void explorer_select(Explorer *explorer, Selection selection);
 // To be called when a new analysis has taken the place of `replaced`, in which the selection and the matches were made.
 void explorer_leave_analysis(Explorer *explorer, const Analysis *replaced);
 
+// A function's name as it is shown.
+const char *explorer_name(const Explorer *explorer, FunctionId function);
+
 // A new top-down outline of the analysis on screen.
 Outline *explorer_outline(const Explorer *explorer);
 

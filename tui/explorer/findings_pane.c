@@ -6,6 +6,7 @@
 enum {
     LEAST_HEIGHT = 10, // Of a tree that can spare rows.
     FIX_LINES = 2,
+    ROOM_FOR_OVERLAP = 50,
     CHROME_LINES = 2 // A gap and the heading.
 };
 
@@ -54,19 +55,19 @@ int findings_pane_height(const Explorer *explorer, int height) {
     return rows + findings_pane_list_height(explorer, height - rows);
 }
 
-const Finding *findings_pane_draw_blind_spot(const Explorer *explorer, const Finding *current, Area *area) {
+const Finding *findings_pane_keep_blind_spot(const Explorer *explorer, const Finding *current, Area *area) {
     const Finding *finding = find_blind_spot(explorer, current, area->height);
-    if (!finding)
-        return NULL;
-    Area own = area_take_bottom(area, blind_spot_height(explorer, finding));
-    Pen pen = pen_at(&explorer->theme, area_take_top(&own, 1), 0);
-    findings_pane_draw_row(explorer, finding, 0, &pen);
+    area_take_bottom(area, blind_spot_height(explorer, finding));
+    return finding;
+}
+
+static void draw_fix(const Explorer *explorer, const Finding *finding, Area *area) {
+    Area own = area_take_top(area, blind_spot_height(explorer, finding) - 1);
     Str rest = str_from(finding->advice);
     for (int row = 0; row < own.height; row++) {
-        pen = pen_at(&explorer->theme, own, row);
+        Pen pen = pen_at(&explorer->theme, own, row);
         pen_clipped(&pen, STYLE_WARNING, row + 1 < own.height ? utf8_wrap(&rest, (size_t)own.width) : rest);
     }
-    return finding;
 }
 
 static Figure cost_of(const Explorer *explorer, const Finding *finding) {
@@ -102,6 +103,8 @@ void findings_pane_draw_row(const Explorer *explorer, const Finding *finding, in
         pen_clipped(pen, finding->kind == FINDING_BLIND ? STYLE_WARNING : STYLE_STRONG, str_from(finding->headline));
         return;
     }
+    if (finding->overlap && pen_room(pen) >= ROOM_FOR_OVERLAP)
+        pen_flush_right(pen, STYLE_FAINT, finding->overlap);
     StrBuf place = {0};
     line_add_source(finding->analysis, finding->source, &place);
     Pen left = pen_take(pen, MIN(MAX(place_width, (int)utf8_width(strbuf_str(&place))), pen_room(pen) / 2));
@@ -129,36 +132,47 @@ void findings_pane_draw_line(const Explorer *explorer, const CostlyLine *line, P
     strbuf_free(&text);
 }
 
-// As many as there is room for, and far enough down the list to include `current`.
-static IdVec choose_rows(const Findings *findings, const Finding *current, const Finding *left_out, size_t room) {
+// As many as there is room for, and far enough down the list to include `current`. The blind spot has its own room.
+static IdVec choose_rows(const Findings *findings, const Finding *current, const Finding *blind_spot, size_t room) {
+    const Finding *all = findings->list.items;
+    size_t others = 0;
+    for (const Finding *finding = all; current && finding <= current; finding++)
+        if (finding != blind_spot)
+            others++;
+    size_t first = others - MIN(others, room), rank = 0;
     IdVec rows = {0};
     for (uint32_t i = 0; i < findings->list.count; i++) {
-        const Finding *finding = &findings->list.items[i];
-        if (finding != left_out && (rows.count < room || (current && finding <= current)))
+        if (&all[i] == blind_spot || (rank >= first && rank < first + room))
             vec_push(&rows, i);
+        if (&all[i] != blind_spot)
+            rank++;
     }
-    size_t scrolled = rows.count - MIN(rows.count, room);
-    vec_drop_first(&rows, scrolled);
     return rows;
 }
 
-void findings_pane_draw(const Explorer *explorer, const Finding *current, const Finding *left_out, Area area) {
+void findings_pane_draw(const Explorer *explorer, const Finding *current, const Finding *blind_spot, Area area) {
     const Findings *findings = explorer_findings(explorer);
     int room = MIN(area.height - CHROME_LINES, explorer->screen.height / 3);
     size_t count = count_listed(explorer, (size_t)MAX(room, 0));
-    if (count == 0)
+    if (count == 0 && !blind_spot)
         return;
-    IdVec rows = choose_rows(findings, current, left_out, count);
-    area = area_take_bottom(&area, (int)rows.count + 1);
-    Pen pen = pen_at(&explorer->theme, area_take_top(&area, 1), 0);
-    pen_figure(&pen, STYLE_HEADING, "Cost", findings_pane_figure_width(explorer));
-    pen_text(&pen, STYLE_HEADING, "  Findings");
+    IdVec rows = choose_rows(findings, current, blind_spot, count);
+    int kept = blind_spot_height(explorer, blind_spot), fix_lines = MAX(kept - 1, 0);
+    area.height += kept;
+    area = area_take_bottom(&area, (int)rows.count + fix_lines + (count ? 1 : 0));
+    if (count) {
+        Pen pen = pen_at(&explorer->theme, area_take_top(&area, 1), 0);
+        pen_figure(&pen, STYLE_HEADING, "Cost", findings_pane_figure_width(explorer));
+        pen_text(&pen, STYLE_HEADING, "  Findings");
+    }
     for (size_t i = 0; i < rows.count; i++) {
         const Finding *finding = &findings->list.items[rows.items[i]];
-        pen = pen_at(&explorer->theme, area, (int)i);
+        Pen pen = pen_at(&explorer->theme, area_take_top(&area, 1), 0);
         if (finding == current)
             pen_flush_right(&pen, STYLE_KEY, explorer->theme.glyphs->current);
         findings_pane_draw_row(explorer, finding, line_place_width(findings, vec_last(&rows) + 1), &pen);
+        if (finding == blind_spot)
+            draw_fix(explorer, finding, &area);
     }
     vec_free(&rows);
 }

@@ -9,10 +9,11 @@ int findings_pane_height(const Explorer *explorer, int height);
 
 // A large blind spot stays in sight with its fix, unless it is `current`, which the footer shows. This takes its rows
 // off the bottom of the area, and returns it; or NULL.
-const Finding *findings_pane_draw_blind_spot(const Explorer *explorer, const Finding *current, Area *area);
+const Finding *findings_pane_keep_blind_spot(const Explorer *explorer, const Finding *current, Area *area);
 
-// At the bottom of the area, if it has room. `current` is marked and `left_out` is not listed; either may be NULL.
-void findings_pane_draw(const Explorer *explorer, const Finding *current, const Finding *left_out, Area area);
+// At the bottom of the area, if it has room. The rows kept for `blind_spot` lie just below the area, and it is listed
+// in its rank. `current` is marked. Either may be NULL.
+void findings_pane_draw(const Explorer *explorer, const Finding *current, const Finding *blind_spot, Area area);
 
 // The columns that the findings' costs need.
 int findings_pane_figure_width(const Explorer *explorer);

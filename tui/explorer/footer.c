@@ -33,6 +33,29 @@ static int footer_title_height(Explorer *explorer) {
     return MAX(1, MIN(lines, explorer->screen.height / 3));
 }
 
+static const char *what_is_summed(const Finding *finding) {
+    const Shape *shape = finding->analysis->shape;
+    if (finding->function == NO_ID)
+        return "functions";
+    uint32_t rows = shape->function_start[finding->function + 1] - shape->function_start[finding->function];
+    return rows > 1 ? "callers" : "rows";
+}
+
+static void footer_add_sum(const Explorer *explorer, const Finding *finding, StrBuf *out) {
+    Finding part = *finding;
+    part.total = analysis_heat(finding->analysis, analysis_cost(finding->analysis, finding->node)).total;
+    Figure figure = line_finding_cost(explorer_findings(explorer), &part, finding->analysis, explorer->absolute_units);
+    strbuf_printf(out, " Summed over several %s; this row has %s.", what_is_summed(finding), figure.text);
+}
+
+// Beside waits that outweigh it, a handful of samples is no finding of its own.
+static bool rests_on_few_samples(const Findings *findings, const Finding *finding) {
+    const Analysis *work = findings->evidence.work;
+    bool is_beside_waits = findings->list.items[0].analysis != work;
+    return is_beside_waits && finding->analysis == work && finding_is_cost(finding) &&
+           analysis_event(work)->samples < FINDING_FEW_SAMPLES;
+}
+
 static void footer_add_advice(const Explorer *explorer, const Finding *finding, StrBuf *out) {
     const FindingList *list = &explorer_findings(explorer)->list;
     strbuf_printf(out, "%td of %zu: %s", finding - list->items + 1, list->count, finding->advice);
@@ -46,6 +69,10 @@ static void footer_add_advice(const Explorer *explorer, const Finding *finding, 
         strbuf_printf(out, " %s goes there.", KEY(WAITS));
     else if (*describe_sign(function) || function->cause == CAUSE_UNVERIFIED_BINARY)
         strbuf_printf(out, " %s explains.", KEY(EXPLAIN));
+    if (rests_on_few_samples(explorer_findings(explorer), finding))
+        strbuf_add_text(out, " It rests on too few samples to trust.");
+    if (finding_exceeds_row(finding) && explorer_current(explorer) != VIEW_FINDINGS)
+        footer_add_sum(explorer, finding, out);
 }
 
 // A finding's advice gets the lines that it needs. Any row of a build may carry some.
@@ -121,7 +148,7 @@ static void footer_complete(Explorer *explorer, Footer *footer) {
     if (!footer->line && footer->title.len == 0)
         footer->line = costly_line_for(explorer_analysis(explorer), selection.function, selection.node);
     if (footer->title.len == 0)
-        strbuf_add_text(&footer->title, symbols_name(symbols, selection.function));
+        strbuf_add_text(&footer->title, explorer_name(explorer, selection.function));
     if (footer->place.len == 0 && footer->line && footer->line->place) {
         line_add_place(explorer_analysis(explorer), footer->line->place, &footer->place);
     } else if (footer->place.len == 0 && function->file) {

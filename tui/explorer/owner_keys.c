@@ -48,6 +48,12 @@ static FunctionId selected_code(Explorer *explorer) {
     return owner == OWNER_HEADING || owner == OWNER_WAIT ? NO_ID : id;
 }
 
+static const char *owner_words(const Explorer *explorer, bool is_users) {
+    if (!is_users)
+        return "a library's";
+    return owners_are_users_own(explorer_analysis(explorer)->owners) ? "your code" : "the program's own";
+}
+
 static void owner_keys_choose(Explorer *explorer, size_t index) {
     const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     FunctionId id = selected_code(explorer);
@@ -64,7 +70,7 @@ static void owner_keys_choose(Explorer *explorer, size_t index) {
         query_add_owner_rule(&query, rule, name);
         free(name);
         explorer_say(explorer, "That %s now counts as %s; %s changes it back.", scopes[i].label,
-                     rule.is_users ? "your code" : "a library's", KEY(CHANGE_OWNER));
+                     owner_words(explorer, rule.is_users), KEY(CHANGE_OWNER));
         controller_set_query(explorer->controller, query);
         return;
     }
@@ -78,7 +84,12 @@ static void owner_keys_offer(Explorer *explorer) {
         return;
     }
     bool is_users = owner_is_user(explorer_analysis(explorer)->owners->of[id]);
-    menu_open(&explorer->menu, is_users ? "Count what as a library's?" : "Count what as your code?", owner_keys_choose);
+    const char *title = "Count what as the program's own?";
+    if (is_users)
+        title = "Count what as a library's?";
+    else if (owners_are_users_own(explorer_analysis(explorer)->owners))
+        title = "Count what as your code?";
+    menu_open(&explorer->menu, title, owner_keys_choose);
     for (size_t i = 0; i < COUNT_OF(scopes); i++) {
         if (!has_scope(symbols, id, scopes[i].grouping))
             continue;

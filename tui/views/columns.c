@@ -114,7 +114,7 @@ void columns_draw_name(const Explorer *explorer, Pen *pen, FunctionId function, 
                        const char *tag) {
     const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     const char *sign = describe_sign(symbols_function(symbols, function));
-    Str name = str_from(symbols_name(symbols, function));
+    Str name = str_from(explorer_name(explorer, function));
     pen_printf(pen, STYLE_WARNING, "%s%s", sign, *sign ? " " : "");
 
     int room = pen_room(pen) - (tag ? (int)utf8_width(str_from(tag)) + 1 : 0);

@@ -118,15 +118,14 @@ static void tree_draw(void *state, Explorer *explorer, Area area, Footer *footer
         keeps_list ? trail_finding(&browser->trail, explorer, browser->rows.outline, led_to) : NULL;
     if (keeps_list)
         area_take_bottom(&area, footer_advice_height(explorer, current) - footer_advice_height(explorer, in_footer));
-    const Finding *blind_spot = findings_pane_draw_blind_spot(explorer, keeps_list ? current : in_footer, &area);
+    const Finding *blind_spot = findings_pane_keep_blind_spot(explorer, keeps_list ? current : in_footer, &area);
     Area kept = area_take_bottom(&area, keeps_list ? findings_pane_list_height(explorer, area.height) : 0);
     browser_draw(browser, area, footer);
-    if (browser_cursor(browser) == NO_ID || browser->rows.root != 0)
-        return;
-    Area spare = browser->window.area;
-    area_take_top(&spare, (int)browser->window.shown.count);
-    spare.height += kept.height;
-    findings_pane_draw(explorer, current, blind_spot, spare);
+    int spare = kept.height;
+    if (browser_cursor(browser) != NO_ID && browser->rows.root == 0)
+        spare += browser->window.area.height - (int)browser->window.shown.count;
+    area.height += kept.height;
+    findings_pane_draw(explorer, current, blind_spot, area_take_bottom(&area, spare));
 }
 
 // A step must not repaint the screen, so it leaves the layout as it is.

@@ -1,5 +1,6 @@
 #include "loaders/annotate/types/hits.h"
 
+#include "core/model/library_names.h"
 #include "core/query/owners.h"
 
 enum {
@@ -33,6 +34,13 @@ static uint32_t intern_hit(HitCollector *collector, Hit hit) {
     return (uint32_t)collector->hits.count - 1;
 }
 
+// Where the tree folds an interrupt into the code that it stopped, it is no call of a line either.
+static FunctionId unless_interrupt(const Analysis *analysis, FunctionId callee) {
+    if (callee == NO_ID || !analysis->folds)
+        return callee;
+    return library_name_enters_interrupt(str_from(symbols_name(analysis_symbols(analysis), callee))) ? NO_ID : callee;
+}
+
 // Walks outwards to the function's frame, past `skipped` inner calls of it. Far out in a deep stack, it
 // ends where an earlier walk did that came the same way.
 static uint32_t walk_to_hit(HitCollector *collector, StackId stack, uint32_t skipped) {
@@ -46,7 +54,9 @@ static uint32_t walk_to_hit(HitCollector *collector, StackId stack, uint32_t ski
         for (uint32_t level = collector->analysis->query.inlines ? run.count : MIN(run.count, 1); level-- > 0;)
             if (full_tree_function(full, symbols->frames.items[run.first + level].function) == collector->function &&
                 skipped-- == 0)
-                return intern_hit(collector, (Hit){.location = location, .level = level, .callee = callee});
+                return intern_hit(collector, (Hit){.location = location,
+                                                   .level = level,
+                                                   .callee = unless_interrupt(collector->analysis, callee)});
         callee = run.count ? full_tree_function(full, symbols->frames.items[run.first].function) : callee;
         if (++steps < SHALLOW_STEPS || stack % SHALLOW_STEPS)
             continue;
