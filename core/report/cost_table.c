@@ -6,7 +6,8 @@
 
 enum {
     ENOUGH_SAMPLES = 25, // With fewer of either event, chance alone moves a ratio by a fifth or more.
-    LONGEST_HEADING = 12
+    LONGEST_HEADING = 12,
+    RATIO_WITH_UNIT = 10 // Columns, as for "~14.4 MB/s".
 };
 
 // The part of a row that a column shows.
@@ -91,6 +92,29 @@ static TableCell weight_cell(const CostTable *table, const FlatRow *row, size_t 
                                                  : units_percent(weight, own->whole)};
 }
 
+static bool is_amount(Unit unit) {
+    return unit == UNIT_NANOSECONDS || unit == UNIT_BYTES;
+}
+
+static bool ratio_has_unit(const Analysis *analysis) {
+    Unit above = analysis->main.event->unit, below = analysis->other.event->unit;
+    return above != below && (is_amount(above) || is_amount(below));
+}
+
+Figure cost_table_ratio(const Analysis *analysis, double ratio) {
+    if (!ratio_has_unit(analysis))
+        return units_ratio(ratio);
+    Unit above = analysis->main.event->unit, below = analysis->other.event->unit;
+    const char *per = below == UNIT_BYTES ? "/B" : "";
+    if (below == UNIT_NANOSECONDS) {
+        ratio *= 1e9;
+        per = "/s";
+    }
+    Figure amount = is_amount(above) ? units_weight(ratio, above) : units_ratio(ratio), figure;
+    snprintf(figure.text, sizeof figure.text, "%.28s%s", amount.text, per);
+    return figure;
+}
+
 static TableCell ratio_cell(const CostTable *table, const FlatRow *row, size_t series, Quantity quantity) {
     (void)series;
     const Analysis *analysis = table->analysis;
@@ -100,7 +124,7 @@ static TableCell ratio_cell(const CostTable *table, const FlatRow *row, size_t s
     bool is_rough = weight < ENOUGH_SAMPLES * analysis->main.grain || divisor < ENOUGH_SAMPLES * analysis->other.grain;
     TableCell cell = {.tone = is_rough ? TONE_NOISE : TONE_PLAIN};
     snprintf(cell.figure.text, sizeof cell.figure.text, "%s%.30s", is_rough ? "~" : "",
-             units_ratio(weight / divisor).text);
+             cost_table_ratio(analysis, weight / divisor).text);
     return cell;
 }
 
@@ -208,8 +232,12 @@ static Figure heading_of(const CostTable *table, const Column *column) {
 }
 
 static int width_of(const CostTable *table, const Column *column) {
-    if (!column->heading)
-        return MAX(table->figure, (int)strlen(heading_of(table, column).text));
+    if (!column->heading) {
+        int gap = table->on_screen && column->series == OTHER_SERIES ? 1 : 0; // After the mark of the sorted column.
+        return MAX(table->figure, (int)strlen(heading_of(table, column).text) + gap);
+    }
+    if (column->cell == ratio_cell && ratio_has_unit(table->analysis))
+        return RATIO_WITH_UNIT;
     if (column->width == WIDTH_CHANGE)
         return table->figure + (table->on_screen ? 2 : 1);
     if (column->width == WIDTH_WEIGHT)

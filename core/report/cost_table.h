@@ -47,3 +47,6 @@ TableCells cost_table_row(const CostTable *table, const FlatRow *row);
 // A weight of the main series, or a change in one, as the table would give it.
 Figure cost_table_weight(const CostTable *table, double weight);
 Figure cost_table_change(const CostTable *table, double change);
+
+// A ratio of the first event to the second, with its unit if it has one: "0.32", "14.4 us" or "69.4 k/s".
+Figure cost_table_ratio(const Analysis *analysis, double ratio);

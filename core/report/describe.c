@@ -4,6 +4,7 @@
 #include "core/model/runs.h"
 #include "core/model/units.h"
 #include "core/query/change.h"
+#include "core/report/cost_table.h"
 
 #include <math.h>
 
@@ -93,7 +94,7 @@ static void add_ratio(const Analysis *analysis, StrBuf *out) {
     strbuf_printf(out, "%s / %s", recording_text(recording, first->event->name),
                   recording_text(recording, second->event->name));
     if (second->unfiltered > 0)
-        strbuf_printf(out, " = %s", units_ratio(first->unfiltered / second->unfiltered).text);
+        strbuf_printf(out, " = %s", cost_table_ratio(analysis, first->unfiltered / second->unfiltered).text);
     strbuf_printf(out, "  %s / %s", units_weight(first->unfiltered, first->event->unit).text,
                   units_weight(second->unfiltered, second->event->unit).text);
     if (analysis->sums->hides_idle && (analysis->sums->hidden || analysis->full->sides[OTHER_SERIES].idle))

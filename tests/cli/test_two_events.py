@@ -114,3 +114,16 @@ def test_every_view_takes_a_selection_that_only_the_second_event_has(pair):
         for key in "3214":
             screen.press(key, "G", "Enter", "]", "%")
         assert "stall" in screen.press("1", "E").text
+
+
+@pytest.mark.parametrize("events, ratio", [("cpu,faults", "14.4 us"), ("faults,cpu", "69.4 k/s")])
+def test_a_ratio_of_time_and_a_count_has_its_unit(tmp_path, events, ratio):
+    profile = Profile(("cpu", "nanoseconds"), ("faults", "count"))
+    profile.sample([profile.location("main")], 14_400_000, 1000)
+    lines = perfwalk("top", "--event", events, profile.save(tmp_path / "p")).stdout.splitlines()
+    assert f"= {ratio}" in lines[0] and ratio in lines[3]
+
+
+def test_the_headings_of_two_events_stay_apart(pair):
+    with explorer(*PAIR, pair) as screen:
+        assert "instructions▾ cycles" in screen.settle().press("3").text
