@@ -95,8 +95,7 @@ def test_a_step_sends_at_most_700_bytes(write):
         screen.settle()
         for view in "1E234":
             screen.press(view)
-            most = 1000 if view == "4" else 700  # Each box has a colour of its own, and a row here has 25 of them.
-            assert max(screen.cost(key) for key in ["Up"] * 25 + ["Down"] * 45) <= most, view
+            assert max(screen.cost(key) for key in ["Up"] * 25 + ["Down"] * 45) <= 700, view
 
 
 def test_frames_come_only_for_keys_and_held_keys_share_one(shop):

@@ -8,6 +8,7 @@
 
 enum {
     AMPLE_NAME = 24,
+    LEAST_NAMED = 4, // Columns of a box, with its edge.
     LEAST_WIDTH = 6, // The graph zooms in rather than lead the cursor to a narrower box.
     CHROME_ROWS = 6  // Above and below the view.
 };
@@ -282,7 +283,8 @@ static Style kind_style(uint8_t flags) {
     return flags & FRAME_INLINED ? STYLE_TILE + 2 : STYLE_TILE;
 }
 
-static Style box_style(const Flame *flame, const Explorer *explorer, const Branch *branch) {
+// Boxes too narrow for a name have no colour, which takes some thirty bytes for each on a slow link.
+static Style box_style(const Flame *flame, const Explorer *explorer, const Branch *branch, int columns) {
     const Symbols *symbols = analysis_symbols(explorer_analysis(explorer));
     const Function *function = symbols_function(symbols, branch->function);
     if (explorer_matches(explorer, branch->function))
@@ -295,6 +297,8 @@ static Style box_style(const Flame *flame, const Explorer *explorer, const Branc
     }
     if (function->kind != FUNCTION_CODE)
         return function->cause != CAUSE_NONE ? STYLE_TILE_UNRESOLVED : STYLE_TILE_NEUTRAL;
+    if (columns < LEAST_NAMED)
+        return STYLE_PLAIN;
     if (flame->by_kind)
         return kind_style(branch->flags);
     Str module = strpool_str(&symbols->strings, function->module);
@@ -333,15 +337,16 @@ static void box_draw(const Flame *flame, const Explorer *explorer, Box box) {
     Branch branch = outline_branch(flame->outline, box.branch);
     Pen pen = box_pen(flame, explorer, box);
     pen.selected = box.branch == flame->cursor;
-    Style style = box_style(flame, explorer, &branch);
-    Str name = str_from(symbols_name(analysis_symbols(explorer_analysis(explorer)), branch.function));
+    Style style = box_style(flame, explorer, &branch, box_columns(box));
+    Str name = str_from(explorer_name(explorer, branch.function));
     const char *sign = box_sign(explorer, &branch, pen_room(&pen) - 1 - (int)MIN(name.len, AMPLE_NAME));
     if (pen_room(&pen) > 1 || !*sign)
         pen_text(&pen, style, pen.theme->glyphs->edge);
     pen_text(&pen, style, sign);
-    if (pen_room(&pen) >= 3)
+    if (pen_room(&pen) >= LEAST_NAMED - 1)
         (explorer->whole_names ? pen_clipped : pen_name)(&pen, style, name);
-    pen_fill(&pen, style, explorer->theme.coloured || pen.selected ? " " : "_");
+    bool has_background = pen.selected || (explorer->theme.coloured && style != STYLE_PLAIN);
+    pen_fill(&pen, style, has_background ? " " : "_");
 }
 
 static void flame_describe(Flame *flame, const Explorer *explorer, Footer *footer) {
