@@ -338,7 +338,8 @@ static bool take(void *state, struct perf_event_header *header) {
     if (event != probe->stack_event)
         return rewrite_wake(probe, sample, is_from_cpu);
     Cursor raw = raw_data(probe, &sample->header);
-    memset((uint8_t *)raw.bytes, 0, raw.size);
+    if (raw.size)
+        memset((uint8_t *)raw.bytes, 0, raw.size);
     return sample->tid != 0;
 }
 
