@@ -125,7 +125,7 @@ def test_a_figure_that_is_summed_over_callers_says_so(write):
     path = write("sum.folded", "main;a;hash 300\nmain;b;hash 200\nmain;a 250\nmain;b 250\n")
     with explorer(path) as screen:
         assert screen.settle().cursor.startswith("30.0%") and "50.0% hash" in footer(screen)
-        assert "Summed over several callers; this row has 30.0%." in footer(screen)
+        assert "summed over several callers, and this row has 30.0%" in footer(screen)
 
 
 def test_a_finding_within_an_earlier_call_is_marked(write):

@@ -41,11 +41,16 @@ static const char *what_is_summed(const Finding *finding) {
     return rows > 1 ? "callers" : "rows";
 }
 
-static void footer_add_sum(const Explorer *explorer, const Finding *finding, StrBuf *out) {
+static void describe_sum(Explorer *explorer, StrBuf *out) {
+    const Finding *finding = explorer_finding(explorer);
+    if (!finding || finding->node == NO_ID || !explorer_can_show(explorer, finding))
+        return;
+    if (!finding_exceeds_row(finding) || explorer_current(explorer) == VIEW_FINDINGS)
+        return;
     Finding part = *finding;
     part.total = analysis_heat(finding->analysis, analysis_cost(finding->analysis, finding->node)).total;
     Figure figure = line_finding_cost(explorer_findings(explorer), &part, finding->analysis, explorer->absolute_units);
-    strbuf_printf(out, " Summed over several %s; this row has %s.", what_is_summed(finding), figure.text);
+    strbuf_printf(out, "summed over several %s, and this row has %s", what_is_summed(finding), figure.text);
 }
 
 // Beside waits that outweigh it, a handful of samples is no finding of its own.
@@ -71,8 +76,6 @@ static void footer_add_advice(const Explorer *explorer, const Finding *finding, 
         strbuf_printf(out, " %s explains.", KEY(EXPLAIN));
     if (rests_on_few_samples(explorer_findings(explorer), finding))
         strbuf_add_text(out, " It rests on too few samples to trust.");
-    if (finding_exceeds_row(finding) && explorer_current(explorer) != VIEW_FINDINGS)
-        footer_add_sum(explorer, finding, out);
 }
 
 // A finding's advice gets the lines that it needs. Any row of a build may carry some.
@@ -245,7 +248,7 @@ static void describe_other_events(const Analysis *analysis, StrBuf *out) {
 }
 
 // What went wrong in recording or loading stays in sight here, and so does the choice of events.
-static void footer_draw_rule(const Explorer *explorer, Pen pen) {
+static void footer_draw_rule(Explorer *explorer, Pen pen) {
     const Analysis *analysis = explorer_analysis(explorer);
     int width = pen_room(&pen);
     StrBuf text = {0};
@@ -260,6 +263,9 @@ static void footer_draw_rule(const Explorer *explorer, Pen pen) {
     describe_other_events(analysis, &text);
     rule_add(&pen, width, STYLE_KEY, strbuf_text(&text));
     rule_add(&pen, width, STYLE_PLAIN, analysis->sums->hidden ? "idle waits left out" : "");
+    strbuf_truncate(&text, 0);
+    describe_sum(explorer, &text);
+    rule_add(&pen, width, STYLE_PLAIN, strbuf_text(&text));
     pen_fill(&pen, STYLE_FAINT, pen.theme->glyphs->rule);
     strbuf_free(&text);
 }
