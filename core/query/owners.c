@@ -77,7 +77,9 @@ static bool only_wraps(const Wrapper *wrapper, const uint8_t *owners, const Symb
             bool is_library = owner_is_library(owners[callee]);
             bool is_it = (is_library || library_wrapped_name(name).len) && is_wrapped(wrapper, name);
             calls_it = calls_it || is_it;
-            bool fills = is_library && wraps_allocator(wrapper) && library_fills_memory(name);
+            // Without the C library's debug info, its variants of memset and memcpy have no names.
+            bool is_unnamed = symbols_function(symbols, shape->function[child])->kind == FUNCTION_UNRESOLVED;
+            bool fills = is_library && wraps_allocator(wrapper) && (is_unnamed || library_fills_memory(name));
             if (is_it || fills)
                 vec_push(&calls, child);
         }
