@@ -122,7 +122,8 @@ def test_lost_samples_are_counted(server, tmp_path):
                           stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as recorder:
         recorder.stdout.readline()
         recorder.send_signal(signal.SIGSTOP)
-        child = Path(f"/proc/{tool('pgrep', '-P', recorder.pid, 'server').strip()}/stat")
+        children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
+        child = next(stat for stat in (Path(f"/proc/{pid}/stat") for pid in children) if "(server)" in stat.read_text())
         while child.read_text().split()[2] != "Z":
             time.sleep(0.02)
         recorder.send_signal(signal.SIGCONT)

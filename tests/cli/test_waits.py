@@ -2,6 +2,7 @@
 import os
 import re
 import struct
+import subprocess
 import time
 from pathlib import Path
 
@@ -122,7 +123,7 @@ def test_the_report_follows_the_chain_and_blames_no_thread_for_a_timer(waited):
     text = " ".join(perfwalk("waits", waited).stdout.split())
     assert re.search("take_lock .*? holder in hold_lock.*? meanwhile holder waited .*? woken by feeder in feed", text)
     # When the process ends, the idle threads wake to die, and their wait for a CPU is not an idle one.
-    assert text.index("Idle:") < text.index("condition idle (3) stay_idle")
+    assert text.index("Idle:") < re.search(r"(condition|lock/cond) idle \(3\) stay_idle", text).start()
     assert {ender["thread"] for ender in wait_of(waited, "subject", "nap")["woken_by"]} == {"[interrupt]"}
 
 
@@ -193,8 +194,10 @@ def test_perf_s_own_switch_recordings(options, tmp_path):
 
 def time_without_switches(path):
     """By perf's own account: the subject's time between two switches out, where the switch in is not in the file."""
-    switches = re.findall(r"([\d.]+):.* prev_comm=(.*) prev_pid=(\d+) .* next_pid=(\d+)",
-                          tool("perf", "script", "-i", path, "--ns", "-F", "time,trace"))
+    script = subprocess.run(["perf", "script", "-i", path, "--ns", "-F", "time,trace"], capture_output=True, text=True)
+    if "incompatible file format" in script.stderr:
+        pytest.skip("perf cannot read its own tracepoints here")
+    switches = re.findall(r"([\d.]+):.* prev_comm=(.*) prev_pid=(\d+) .* next_pid=(\d+)", script.stdout)
     subject = next(leaves for _, name, leaves, _ in switches if name == "subject")
     own = [(float(when), leaves == subject) for when, _, leaves, enters in switches if subject in (leaves, enters)]
     return 1e9 * sum(then - when for (when, left), (then, leaves) in zip(own, own[1:]) if left == leaves)

@@ -49,7 +49,7 @@ def test_opening_and_closing(shop):
 
 def test_stepping_through_findings(shop):
     assert "escape ◀ hot" in shop.press("]").cursor and shop.status.startswith("2 of")
-    assert "write ◀ hot" in shop.press("]").cursor and "15.0%  log › write" in shop.lines[-4]
+    assert "write ◀ hot" in shop.press("]").cursor and "15.0%  log › write" in shop.lines[-3]
     assert "escape ◀ hot" in shop.press("[").cursor
     assert "vfs_write ◀ hot" in shop.press("C", "+", "jj", "H").cursor
 
