@@ -84,7 +84,7 @@ def test_the_vdso_is_unwound(tmp_path, shapes):
 
 def test_stacks_are_perfs_for_any_number_of_threads(tmp_path, shapes):
     recording = record(tmp_path / "perf.data", [shapes, "family", 200], *DWARF)
-    if "clone" not in tool("perf", "script", "-F", "ip,sym", "--no-inline", "-i", recording):
+    if "start_thread" not in tool("perf", "script", "-F", "ip,sym", "--no-inline", "-i", recording):
         pytest.skip("perf names a thread's root only with the C library's debug symbols")
     counts, differences = compare_with_perf(recording)
     assert counts["we_complete"] >= counts["perf_completes"] > 100
