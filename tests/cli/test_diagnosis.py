@@ -154,7 +154,8 @@ def test_rebuilt_binary_is_never_used(spin, tmp_path):
     assert "innocent" not in perfwalk("top", "--json", recording).stdout
     problem = find(problems(recording), "build-id-mismatch", "spin")
     assert causes_in("spin", *reopened(problem, "--debug-dir", tmp_path / "old")) == set()
-    assert causes_in("spin", record_as_told(problem, tmp_path / "again.data", [spin])) == set()
+    # A chance sample may fall in the C library's start-up code, which is linked in without unwind rules.
+    assert causes_in("spin", record_as_told(problem, tmp_path / "again.data", [spin])) <= {"no-unwind-info"}
 
 
 def test_names_are_suspect_after_a_rebuild_without_build_ids(spin, tmp_path):
@@ -164,7 +165,8 @@ def test_names_are_suspect_after_a_rebuild_without_build_ids(spin, tmp_path):
     build(tmp_path / "new", "-g", "-DHOT=innocent").rename(spin)
     problem = find(problems(recording), "unverified-binary", "spin")
     assert problem["likely"]
-    assert causes_in("spin", record_as_told(problem, tmp_path / "again.data", [spin])) == set()
+    # A chance sample may fall in the C library's start-up code, which is linked in without unwind rules.
+    assert causes_in("spin", record_as_told(problem, tmp_path / "again.data", [spin])) <= {"no-unwind-info"}
 
 
 def test_unreadable(spin, tmp_path):

@@ -103,6 +103,7 @@ def test_the_event_menu_offers_pairs(pair, tmp_path):
 def test_an_export_holds_the_first_event(pair, tmp_path):
     with explorer(*PAIR, pair, cwd=tmp_path) as screen:
         screen.press("o")
+        screen.wait_for("  folded ")
         screen.press(screen.lines[screen.find("  folded ")[0]].split()[0], "Ctrl-U", "out.folded", "Enter")
         screen.wait((tmp_path / "out.folded").exists)
     assert sorted((tmp_path / "out.folded").read_text().splitlines()) == sorted(

@@ -51,5 +51,6 @@ def command(source: Path, directory: Path) -> list[object]:
 def plant(source: Path, directory: Path) -> Planted:
     output = directory / f"{source.stem}.data"
     perfwalk("record", "-o", output, "--", *command(source, directory), cwd=directory,
-             env={"PYTHONPATH": str(FOLDER / "site-packages"), "PYTHONDONTWRITEBYTECODE": "1"})
+             env={"PYTHONPATH": str(FOLDER / "site-packages"), "PYTHONDONTWRITEBYTECODE": "1",
+                  "GOGC": "1000"})  # Or Go's collector can truly cost more than the planted line.
     return Planted(output, answer(source))
