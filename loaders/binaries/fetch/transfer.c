@@ -197,6 +197,7 @@ bool transfer_download(Transfer *transfer, ProcessPlan plan, uint64_t patience, 
     if (pipe2(ends, O_CLOEXEC) != 0)
         return transfer_fail(transfer, FETCH_GIVE_UP, "was not asked: %s", strerror(errno));
     plan.input = PROCESS_NULL;
+    plan.death_signal = SIGKILL; // We may die before its pid is noted.
     plan.output = plan.errors = PROCESS_FD(ends[1]);
     Process client;
     bool good = process_start(&client, &plan);
