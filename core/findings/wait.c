@@ -91,8 +91,10 @@ static void add_ender(Survey *survey, const WaitRow *row, const WaitEnder *ender
     const Recording *recording = analysis_recording(survey->waiting);
     const Thread *thread = &recording->threads.items[ender->thread];
     const char *name = recording_text(recording, thread->name ? thread->name : thread->process);
+    if (!*name)
+        name = "a thread";
     bool held = ender->kind == WAKER_HOLDER || row->kind == WAIT_LOCK;
-    strbuf_printf(out, ", %s by %s", held ? "held" : "woken", *name ? name : "a thread");
+    strbuf_printf(out, ", %s by %s", held ? "held" : "woken", name);
     if (ender->place.function != NO_ID)
         strbuf_printf(out, " in %s", survey_name(survey, ender->place.function));
     if (ender->place.file && ender->place.line) {

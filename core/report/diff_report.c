@@ -84,12 +84,13 @@ static void print_summary(const Printer *printer, const Analysis *analysis) {
     Unit unit = analysis_event(analysis)->unit;
     bool is_noise = change_of_total(analysis, all) == CHANGE_NOISE;
     Figure change = units_percent_change(all.main.total - all.other.total, all.other.total);
+    const char *growth = all.other.total > 0 ? change.text : "new";
     if (analysis->query.normalize)
         printer_line(printer, "Comparing shares: each side counts as 100%%.");
     else
         printer_line(printer, "Comparing absolute weights: %s before, %s after (%s%s).",
-                     units_weight(all.other.total, unit).text, units_weight(all.main.total, unit).text,
-                     all.other.total > 0 ? change.text : "new", is_noise ? ", within noise" : "");
+                     units_weight(all.other.total, unit).text, units_weight(all.main.total, unit).text, growth,
+                     is_noise ? ", within noise" : "");
     StrBuf runs = {0};
     change_words_add_runs(analysis, &runs);
     if (runs.len)

@@ -186,8 +186,13 @@ bool procfs_next_map(Str *text, ProcMap *map) {
     map->start = number_of(str_cut(&line, '-'), 16);
     map->end = number_of(str_cut(&line, ' '), 16);
     Str rights = str_cut(&line, ' ');
-    map->protection = (str_contains(rights, "r") ? PROT_READ : 0u) | (str_contains(rights, "w") ? PROT_WRITE : 0u) |
-                      (str_contains(rights, "x") ? PROT_EXEC : 0u);
+    map->protection = PROT_NONE;
+    if (str_contains(rights, "r"))
+        map->protection |= PROT_READ;
+    if (str_contains(rights, "w"))
+        map->protection |= PROT_WRITE;
+    if (str_contains(rights, "x"))
+        map->protection |= PROT_EXEC;
     map->shared = str_contains(rights, "s");
     map->offset = number_of(str_cut(&line, ' '), 16);
     map->major = (uint32_t)number_of(str_cut(&line, ':'), 16);

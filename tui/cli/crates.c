@@ -171,7 +171,9 @@ static void print_text(const Table *table, const Printer *printer) {
                   units_weight(table->total, UNIT_NANOSECONDS).text);
     if (table->build->elapsed)
         strbuf_printf(&title, ", %s elapsed", time_or_dash(table->build->elapsed).text);
-    printer_line(printer, "%s%s", strbuf_text(&title), table->has_guesses ? "; ? marks an inferred name" : "");
+    if (table->has_guesses)
+        strbuf_printf(&title, "; ? marks an inferred name");
+    printer_line(printer, "%s", strbuf_text(&title));
     strbuf_free(&title);
     printer_blank(printer);
     printer_line(printer, "%s%-*s  %s", strbuf_text(&headings), (int)label_width, "Unit",

@@ -35,10 +35,14 @@ static void explain_add_cost(Page *page, const Analysis *analysis, const char *l
         explain_add_series(page, "", "after:  ", &analysis->main, costs.main);
         return;
     }
+    if (analysis->series_count == 1) {
+        explain_add_series(page, label, "", &analysis->main, costs.main);
+        return;
+    }
     for (size_t i = 0; i < analysis->series_count; i++) {
         const Series *series = &analysis->series[i];
         char *name = memory_printf("%s: ", recording_text(analysis_recording(analysis), series->event->name));
-        explain_add_series(page, i == 0 ? label : "", analysis->series_count > 1 ? name : "", series, costs.of[i]);
+        explain_add_series(page, i == 0 ? label : "", name, series, costs.of[i]);
         free(name);
     }
 }

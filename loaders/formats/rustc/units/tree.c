@@ -366,7 +366,11 @@ static EventId add_event(Builder *builder, const RustBuild *build, uint32_t run)
     for (size_t i = 0; i < build->units.count; i++)
         timed &= build->units.items[i].run != run || build->units.items[i].start != TIME_UNKNOWN;
     char *name = build_run_name(run);
-    unsigned flags = EVENT_MEASURED | (timed ? EVENT_HAS_TIME | EVENT_SPANS : 0) | (run ? 0 : EVENT_PREFERRED);
+    unsigned flags = EVENT_MEASURED;
+    if (timed)
+        flags |= EVENT_HAS_TIME | EVENT_SPANS;
+    if (run == 0)
+        flags |= EVENT_PREFERRED;
     EventId event = builder_event_measuring(builder, MEASURE_BUILD_TIME, str_from(name), UNIT_NANOSECONDS, flags);
     free(name);
     return event;
