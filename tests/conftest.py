@@ -7,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support.cli import CORPUS  # noqa: E402
+from support.cli import CORPUS, need_perf  # noqa: E402
 from support.preconditions import repeats  # noqa: E402
 
 
@@ -19,6 +19,17 @@ def private_home(tmp_path_factory):
                      "NO_COLOR", "COLUMNS", "LINES"):
         os.environ.pop(variable, None)
     os.environ.update(HOME=str(tmp_path_factory.mktemp("home")), LC_ALL="C.UTF-8")
+
+
+@pytest.fixture
+def own_home(tmp_path, monkeypatch):
+    """Other tests must not find the copies that are kept in ~/.debug."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+
+@pytest.fixture
+def own_home_with_perf(own_home):
+    need_perf()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support.cli import PERFWALK, functions, need, need_perf, perfwalk, report, stacks, tool
+from support.cli import PERFWALK, functions, need, perfwalk, report, stacks, tool
 from support.perf_data import BASIC, Event, PerfData
 from support.screen import Screen, explorer
 from support.users import need_namespaces, need_root, program, running, share, user
@@ -18,11 +18,7 @@ from support.users import need_namespaces, need_root, program, running, share, u
 recorders = pytest.mark.parametrize("recorder", [[], ["--perf"]], ids=["own", "perf"])
 SECRET = b"made-up-secret"
 
-
-@pytest.fixture(autouse=True)
-def own_home(tmp_path, monkeypatch):
-    need_perf()
-    monkeypatch.setenv("HOME", str(tmp_path))
+pytestmark = pytest.mark.usefixtures("own_home_with_perf")
 
 
 @pytest.fixture(scope="module")

@@ -7,11 +7,7 @@ import pytest
 from support.binaries import build
 from support.cli import functions, need_perf, perfwalk, report
 
-
-@pytest.fixture(autouse=True)
-def own_home(tmp_path, monkeypatch):
-    """Other tests must not find the copies that are kept in ~/.debug."""
-    monkeypatch.setenv("HOME", str(tmp_path))
+pytestmark = pytest.mark.usefixtures("own_home")
 
 
 def stand_in(directory, script):

@@ -8,17 +8,12 @@ import time
 from pathlib import Path
 
 import pytest
-from support.cli import FIXTURES, PERFWALK, functions, need, need_perf, perfwalk, record, report, stacks, tool
+from support.cli import FIXTURES, PERFWALK, functions, need, perfwalk, record, report, stacks, tool
 from support.planted import answer
 from support.rust import write_lines
 from support.users import IN_CONTAINER, inner_process, need_namespaces, program, running, share, user, while_it_works
 
-
-@pytest.fixture(autouse=True)
-def own_home(tmp_path, monkeypatch):
-    """Other tests must not find the copies that are kept in ~/.debug."""
-    need_perf()
-    monkeypatch.setenv("HOME", str(tmp_path))
+pytestmark = pytest.mark.usefixtures("own_home_with_perf")
 
 
 @pytest.fixture(scope="module")

@@ -4,16 +4,12 @@ import signal
 import subprocess
 
 import pytest
-from support.cli import PERFWALK, need_perf, perfwalk, report, stacks
+from support.cli import PERFWALK, perfwalk, report, stacks
 from support.users import program, user, wait_until
 
 RECORDERS = pytest.mark.parametrize("recorder", [[], ["--perf"]], ids=["own", "perf"])
 
-
-@pytest.fixture(autouse=True)
-def own_home(tmp_path, monkeypatch):
-    need_perf()
-    monkeypatch.setenv("HOME", str(tmp_path))
+pytestmark = pytest.mark.usefixtures("own_home_with_perf")
 
 
 @pytest.mark.parametrize("kind, recorder", [("root", []), ("plain", []), ("root", ["--perf"])])
